@@ -1,0 +1,1 @@
+"""The service half of fitserve. It knows HTTP, the database and jobs, and no algorithm."""

@@ -1,0 +1,28 @@
+"""A caller, and what it may reach."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from app.errors import Forbidden
+
+Role = Literal["predict", "engage", "train", "admin"]
+_RANKS = {"predict": 1, "engage": 2, "train": 3, "admin": 4}
+
+
+@dataclass(frozen=True, slots=True)
+class Principal:
+    key_id: str
+    role: Role
+    #: None for every model.
+    models: frozenset[str] | None
+
+    def require(self, role: Role, model: str | None = None) -> None:
+        if _RANKS[self.role] < _RANKS[role]:
+            raise Forbidden(
+                "role_too_low", f"This needs a key with the role {role}, and yours has {self.role}."
+            )
+        if model is not None and not self.reaches(model):
+            raise Forbidden("model_not_allowed", f"This key is not for the model '{model}'.")
+
+    def reaches(self, model: str) -> bool:
+        return self.models is None or model in self.models

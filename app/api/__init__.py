@@ -1,0 +1,1 @@
+"""HTTP routes. They check, call one service function, and shape the answer."""

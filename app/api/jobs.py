@@ -1,0 +1,99 @@
+"""Follow and cancel jobs."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+import orjson
+from fastapi import Header, Query, Response
+from fastapi.responses import StreamingResponse
+
+from app.access.principal import Principal
+from app.api.guard import Caller, TheService, needs, new_router
+from app.db.paging import Page
+from app.jobs import store
+from app.jobs.states import ACTIVE
+from app.jobs.store import Job, JobFilter
+from app.jobs.submit import Submission
+from app.names import Name
+from app.service import Service
+
+router = new_router("jobs")
+Wait = Annotated[
+    float,
+    Query(
+        ge=0, le=86_400, description="Hold the answer until the job ends, up to so many seconds."
+    ),
+]
+_KEEP_ALIVE_SECONDS = 15
+
+
+async def _wait_for(service: Service, caller: Principal, job: Job, seconds: float) -> Job:
+    started = time.monotonic()
+    while job.state in ACTIVE and (waited := time.monotonic() - started) < seconds:
+        # Short jobs are answered promptly, and long ones cost few queries.
+        await asyncio.sleep(min(0.01 + waited / 30, 0.25, seconds - waited))
+        job = await asyncio.to_thread(store.get, service.database, job.id, caller)
+    if job.state == "succeeded":
+        # Whoever sees the job succeed can use what it made.
+        await service.directory.refresh()
+    return job
+
+
+async def answer_with_job(submit: Submission, job: Job, wait: float, response: Response) -> object:
+    job = await _wait_for(submit.service, submit.principal, job, wait)
+    response.status_code = 202 if job.state in ACTIVE else 200
+    response.headers["Location"] = f"/v1/jobs/{job.id}"
+    return job.model_dump()
+
+
+@router.get("/jobs", openapi_extra=needs("train"))
+def list_jobs(
+    service: TheService, caller: Caller, wanted: Annotated[JobFilter, Query()]
+) -> Page[Job]:
+    return store.page(service.database, caller, wanted)
+
+
+@router.get("/jobs/{id}", openapi_extra=needs("train"))
+async def get_job(service: TheService, caller: Caller, id: Name, wait: Wait = 0) -> Job:
+    job = await asyncio.to_thread(store.get, service.database, id, caller)
+    return await _wait_for(service, caller, job, wait)
+
+
+@router.post("/jobs/{id}/cancel", openapi_extra=needs("train"))
+def cancel_job(service: TheService, caller: Caller, id: Name) -> Job:
+    return store.cancel(service.database, id, caller)
+
+
+class EventStream(StreamingResponse):
+    media_type = "text/event-stream"
+
+
+@router.get("/jobs/{id}/events", response_class=EventStream, openapi_extra=needs("train"))
+async def job_events(
+    service: TheService,
+    caller: Caller,
+    id: Name,
+    last_event_id: Annotated[int, Header(ge=0, lt=2**31)] = 0,
+) -> EventStream:
+    """Server-sent events: `progress` with the losses from the start on, then `end` with the job."""
+
+    async def events(job: Job, position: int) -> AsyncIterator[bytes]:
+        last_sent = time.monotonic()
+        while True:
+            job = await _wait_for(service, caller, job, 0.01)
+            found = await asyncio.to_thread(store.events_after, service.database, id, position)
+            for position, data in found:
+                yield b"id: %d\nevent: progress\ndata: %b\n\n" % (position, orjson.dumps(data))
+            if job.state not in ACTIVE:
+                yield b"event: end\ndata: %b\n\n" % job.model_dump_json().encode()
+                return
+            if time.monotonic() - last_sent > _KEEP_ALIVE_SECONDS:
+                last_sent = time.monotonic()
+                yield b": waiting\n\n"
+            await asyncio.sleep(0.1)
+
+    first = await asyncio.to_thread(store.get, service.database, id, caller)
+    headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+    return EventStream(events(first, last_event_id), headers=headers)

@@ -1,0 +1,117 @@
+"""Models, versions and aliases."""
+
+from asyncio import to_thread
+from typing import Annotated
+
+from fastapi import BackgroundTasks, Query
+
+from app.api.guard import Caller, TheService, needs, new_router
+from app.db import blobs
+from app.db.paging import Page, Paging
+from app.names import LIVE, AliasName, Name, VersionNumber
+from app.registry import aliases, deletion, records
+from app.registry.aliases import AliasMove
+from app.registry.records import Model, Version
+from models.shapes import Strict
+from models.tasks.base import Signature
+
+router = new_router("models", "/v1/models")
+Paged = Annotated[Paging, Query()]
+
+
+class Rollback(Strict):
+    force: bool = False
+    """Move even where that breaks callers."""
+
+
+class Move(Rollback):
+    version: VersionNumber
+
+
+class Schema(Signature):
+    model: str
+    version: int
+    task: str
+    family: str
+
+
+@router.get("", openapi_extra=needs("train"))
+def list_models(service: TheService, caller: Caller, paging: Paged) -> Page[Model]:
+    return records.page_models(service.database, caller, paging)
+
+
+@router.get("/{model}", openapi_extra=needs("train"))
+def get_model(service: TheService, model: Name) -> Model:
+    return records.get_model(service.database, model)
+
+
+@router.delete("/{model}", status_code=204, openapi_extra=needs("admin"))
+async def delete_model(service: TheService, model: Name, later: BackgroundTasks) -> None:
+    await to_thread(deletion.delete_model, service.database, model)
+    await service.directory.refresh()
+    later.add_task(blobs.sweep, service.database)
+
+
+@router.get("/{model}/schema", openapi_extra=needs("predict"))
+def get_schema(
+    service: TheService, model: Name, version: VersionNumber | AliasName = LIVE
+) -> Schema:
+    """The inputs that a version takes, and what it predicts."""
+    return Schema(**dict(records.get_version(service.database, model, version)))
+
+
+@router.get("/{model}/versions", openapi_extra=needs("train"))
+def list_versions(service: TheService, model: Name, paging: Paged) -> Page[Version]:
+    return records.page_versions(service.database, model, paging)
+
+
+@router.get("/{model}/versions/{version}", openapi_extra=needs("train"))
+def get_version(service: TheService, model: Name, version: VersionNumber | AliasName) -> Version:
+    return records.get_version(service.database, model, version)
+
+
+@router.delete("/{model}/versions/{version}", status_code=204, openapi_extra=needs("admin"))
+async def delete_version(
+    service: TheService, model: Name, version: VersionNumber, later: BackgroundTasks
+) -> None:
+    await to_thread(deletion.delete_version, service.database, model, version)
+    await service.directory.refresh()
+    later.add_task(blobs.sweep, service.database)
+
+
+@router.put("/{model}/aliases/{alias}", openapi_extra=needs("train"))
+async def move_alias(
+    service: TheService, caller: Caller, model: Name, alias: AliasName, body: Move
+) -> AliasMove:
+    # A version that cannot be loaded is refused before any traffic goes to it.
+    _, version = await service.directory.find(model, str(body.version))
+    await service.directory.predictors.get(version)
+    move = await to_thread(
+        aliases.move, service.database, model, alias, body.version, caller.key_id, body.force
+    )
+    await service.directory.refresh()
+    return move
+
+
+@router.post("/{model}/aliases/{alias}/rollback", openapi_extra=needs("train"))
+async def roll_back_alias(
+    service: TheService, caller: Caller, model: Name, alias: AliasName, body: Rollback | None = None
+) -> AliasMove:
+    """Undo the alias's last move. Each further call goes one move further back."""
+    force = body is not None and body.force
+    move = await to_thread(aliases.roll_back, service.database, model, alias, caller.key_id, force)
+    await service.directory.refresh()
+    return move
+
+
+@router.get("/{model}/aliases/{alias}/history", openapi_extra=needs("train"))
+def alias_history(
+    service: TheService, model: Name, alias: AliasName, paging: Paged
+) -> Page[AliasMove]:
+    return aliases.history(service.database, model, alias, paging)
+
+
+@router.delete("/{model}/aliases/{alias}", status_code=204, openapi_extra=needs("admin"))
+async def delete_alias(service: TheService, caller: Caller, model: Name, alias: AliasName) -> None:
+    await to_thread(aliases.remove, service.database, model, alias, caller.key_id)
+    await service.directory.refresh()

@@ -1,0 +1,75 @@
+"""Errors as RFC 9457 problem documents."""
+
+from collections.abc import Sequence
+from http import HTTPStatus
+from typing import Any
+
+import orjson
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+
+from app.errors import Invalid, explain
+from models.errors import quote
+from models.shapes import Record
+
+MEDIA_TYPE = "application/problem+json"
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "1"},
+    503: {"Retry-After": "5"},
+}
+
+
+class Problem(Record):
+    type: str = "about:blank"
+    title: str
+    status: int
+    code: str
+    """Stable, for programs."""
+    detail: str
+    """The cause and the remedy, for people."""
+
+
+def problem_response(error: Exception) -> Response:
+    if isinstance(error, ClientDisconnect):
+        error = HTTPException(400, "The request was broken off.")
+    if isinstance(error, RequestValidationError):
+        error = invalid_request(error.errors())
+    if isinstance(error, HTTPException):
+        status, detail, headers = error.status_code, error.detail, error.headers
+        code = HTTPStatus(status).phrase.lower().replace(" ", "_")
+        if status in (404, 405):
+            detail = "No route has this method and path. /docs lists them."
+    else:
+        known = explain(error)
+        status, code, detail, headers = (
+            known.status,
+            known.code,
+            known.detail,
+            _HEADERS.get(known.status),
+        )
+    # A detail may quote half of a surrogate pair from the request.
+    detail = detail.encode(errors="replace").decode()
+    problem = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
+    return Response(orjson.dumps(problem.model_dump()), status, headers, MEDIA_TYPE)
+
+
+async def handle(_: Request, error: Exception) -> Response:
+    return problem_response(error)
+
+
+def invalid_request(faults: Sequence[Any]) -> Invalid:
+    sentences = []
+    for fault in faults[:5]:
+        steps = [str(step) for step in fault["loc"] if step not in ("body", "query", "path")]
+        # Pydantic names the member of a union that it tried, which is no part of the request.
+        place = ".".join(x for x in steps if "[" not in x and "constrained-" not in x) or "body"
+        reason = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "extra_forbidden":
+            reason = "there is no such field; /docs lists them"
+        elif isinstance(fault.get("input"), str | int | float):
+            reason += f", not {quote(fault['input'])}"
+        sentences.append(f"`{place}`: {reason}.")
+    return Invalid("invalid_request", " ".join(sentences))

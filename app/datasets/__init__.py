@@ -1,0 +1,1 @@
+"""Files in, typed Parquet parts in the database, tables out."""

@@ -1,0 +1,74 @@
+"""Parquet and Arrow, whose columns bring their own types."""
+
+from collections.abc import Iterable, Iterator
+from typing import IO, Any
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.ipc
+import pyarrow.parquet
+
+from app.datasets.source import PART_BYTES, Source, checked_names, unreadable
+from app.settings import Settings
+from models.errors import LimitError, quote
+from models.features.select import TAG_SEPARATOR
+
+
+def read_parquet(file: IO[bytes], settings: Settings) -> Source:
+    try:
+        parquet = pyarrow.parquet.ParquetFile(file)
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise unreadable(f"This is not a whole Parquet file: {error}") from None
+    names = checked_names(parquet.schema_arrow.names, settings.max_columns, "The file")
+    batches = parquet.iter_batches(max(1, min(65_536, PART_BYTES // 16 // (len(names) or 1))))
+    return Source(names, _parts(batches, names, settings.max_decompressed_size))
+
+
+def read_arrow(file: IO[bytes], most_columns: int, most_bytes: int) -> Source:
+    is_file = file.read(6) == b"ARROW1"
+    file.seek(0)
+    try:
+        reader = (pyarrow.ipc.open_file if is_file else pyarrow.ipc.open_stream)(file)
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise unreadable(f"This is not an Arrow IPC stream: {error}") from None
+    names = checked_names(reader.schema.names, most_columns, "The stream")
+    batches = map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader
+    return Source(names, _parts(batches, names, most_bytes))
+
+
+def _parts(batches: Iterable[Any], names: list[str], most_bytes: int) -> Iterator[pl.DataFrame]:
+    waiting, size, total = [], 0, 0
+    try:
+        for batch in batches:
+            batch.validate(full=True)
+            waiting.append(batch.rename_columns(names))
+            size += batch.nbytes
+            if total + size > most_bytes:
+                raise LimitError("too_large", f"The table unpacks to over {most_bytes:,} bytes.")
+            if size >= PART_BYTES:
+                yield _frame(waiting)
+                waiting, size, total = [], 0, total + size
+        if waiting:
+            yield _frame(waiting)
+    except (pa.ArrowException, OSError, pl.exceptions.PolarsError) as error:
+        raise unreadable(f"The file is damaged: {error}") from None
+
+
+def _frame(batches: list[Any]) -> pl.DataFrame:
+    return pl.DataFrame([_simple(x) for x in pl.DataFrame(pa.Table.from_batches(batches))])
+
+
+def _simple(series: pl.Series) -> pl.Series:
+    """The series as numbers, booleans, dates or text."""
+    kind = series.dtype
+    if kind == pl.Decimal:
+        return series.cast(pl.String)
+    if kind.is_numeric() or kind in (pl.String, pl.Boolean, pl.Date, pl.Datetime):
+        return series
+    if kind == pl.Duration:
+        return series.dt.total_microseconds() / 1e6
+    if kind in (pl.Categorical, pl.Enum, pl.Null, pl.Time):
+        return series.cast(pl.String)
+    if isinstance(kind, pl.List) and not kind.inner.is_nested():
+        return series.cast(pl.List(pl.String)).list.join(TAG_SEPARATOR)
+    raise unreadable(f"Column {quote(series.name)} holds {kind}. Flatten it, or leave it out.")

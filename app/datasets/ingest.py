@@ -1,0 +1,91 @@
+"""Turn a source into a stored dataset, one part at a time."""
+
+import io
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from app.datasets.source import Source, unreadable
+from app.datasets.store import Dataset
+from app.db import blobs
+from app.db.database import Database, new_id
+from app.db.schema import datasets
+from models.errors import CellError, InputError
+from models.tables.cells import AmbiguousError
+from models.tables.columns import Column, Profile, TypeOptions
+from models.tables.infer import infer_columns
+from models.tables.profile import Profiler
+
+
+@dataclass
+class Staged:
+    """A table that is read and checked. It exists once `save` is committed."""
+
+    profile: Profile
+    save: Callable[[sa.Connection, str, str], Dataset]
+
+
+@contextmanager
+def stage(database: Database, source: Source, options: TypeOptions) -> Iterator[Staged]:
+    with blobs.writing(database) as blob:
+        profile, part_rows = _write_parts(source, options, blob)
+
+        def save(connection: sa.Connection, name: str, key_id: str) -> Dataset:
+            values = profile.model_dump() | {"warnings": source.warnings, "part_rows": part_rows}
+            values |= {
+                "id": new_id(),
+                "name": name,
+                "key_id": key_id,
+                "blob_id": blob.keep(connection),
+            }
+            row = connection.execute(datasets.insert().values(values).returning(datasets)).one()
+            return Dataset(**row._mapping)
+
+        yield Staged(profile, save)
+
+
+def _write_parts(
+    source: Source, options: TypeOptions, blob: blobs.BlobWriter
+) -> tuple[Profile, list[int]]:
+    profiler: Profiler | None = None
+    columns: list[Column] = []
+    part_rows: list[int] = []
+    try:
+        for part in filter(len, source.parts):
+            if profiler is None:
+                columns = infer_columns(part, options)
+                profiler = Profiler(columns)
+            parquet = io.BytesIO()
+            profiler.add(part).write_parquet(parquet, compression="lz4", statistics=False)
+            blob.add_part(parquet.getvalue())
+            part_rows.append(len(part))
+    except CellError as error:
+        place = source.locate(sum(part_rows) + error.row)
+        raise _with_remedy(error, place, columns) from None
+    if profiler is None:
+        raise unreadable("The file has no rows of data.")
+
+    profile = profiler.finish()
+    blank = [
+        x for x in profile.columns if x.name.startswith("unnamed_") and x.missing == profile.rows
+    ]
+    if blank and len(blank) < len(profile.columns):
+        profile.columns = [column for column in profile.columns if column not in blank]
+        source.warnings.append(f"{len(blank)} column(s) without a name or a value were skipped.")
+    return profile, part_rows
+
+
+def _with_remedy(error: CellError, place: str, columns: list[Column]) -> InputError:
+    kind = next((column.type for column in columns if column.name == error.column), None)
+    if isinstance(error.__cause__, AmbiguousError):
+        option = (
+            "decimal=. or decimal=," if kind == "number" else "day_first=true or day_first=false"
+        )
+        return error.at(place, f" Settle it with the upload option {option} in the URL.")
+    remedy = (
+        " Correct the cell, or upload with missing=VALUE to count it as missing, or with "
+        f"types={error.column}:category to keep the column as it is spelled."
+    )
+    return error.at(place, remedy if kind else "")

@@ -1,0 +1,87 @@
+"""JSON rows: a list, `{"rows": [...]}`, JSON Lines, or the rows inside a request."""
+
+import mmap
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
+from typing import IO, Any
+
+import msgspec
+import polars as pl
+
+from app.datasets.source import Source, checked_names, unreadable
+from models.errors import CellError, InputError
+from models.features.inputs import decode_json
+from models.features.select import TAG_SEPARATOR
+from models.tables.cells import as_text
+
+_CELLS_PER_PART = 1_000_000
+Record = dict[str, Any]
+
+
+class _Wrapped(msgspec.Struct):
+    rows: list[msgspec.Raw] | None = None
+    data: list[msgspec.Raw] | None = None
+
+
+def read_json(file: IO[bytes], most_columns: int) -> Source:
+    # Rows stay slices of the mapped file until their part is read.
+    content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    found = decode_json(content, list[msgspec.Raw] | _Wrapped)
+    rows = found if isinstance(found, list) else found.rows or found.data
+    if rows is None:
+        raise unreadable('JSON must be a list of objects, {"rows": [...]}, or one object per line.')
+    return _source(
+        lambda: (_decode(row, f"Row {i}") for i, row in enumerate(rows, 1)), most_columns
+    )
+
+
+def read_json_lines(file: IO[bytes], most_columns: int) -> Source:
+    def records() -> Iterator[Record]:
+        file.seek(0)
+        return (_decode(line, f"Line {i}") for i, line in enumerate(file, 1) if line.strip())
+
+    return _source(records, most_columns)
+
+
+def read_records(records: Sequence[Record], most_columns: int) -> Source:
+    return _source(lambda: iter(records), most_columns)
+
+
+def _decode(text: Any, place: str) -> Record:
+    try:
+        record: Record = decode_json(text, Record)
+    except InputError as error:
+        raise unreadable(f"{place}: {error.detail}") from None
+    return record
+
+
+def _source(records: Callable[[], Iterator[Record]], most_columns: int) -> Source:
+    keys = list(dict.fromkeys(chain.from_iterable(records())))
+    if not keys:
+        raise unreadable("The file has no rows.")
+    names = checked_names(keys, most_columns, "The JSON")
+
+    def parts() -> Iterator[pl.DataFrame]:
+        remaining = records()
+        while some := list(islice(remaining, max(1, _CELLS_PER_PART // len(keys)))):
+            columns = zip(names, keys, strict=True)
+            yield pl.DataFrame([_series(name, [x.get(key) for x in some]) for name, key in columns])
+
+    return Source(names, parts())
+
+
+def _series(name: str, values: list[Any]) -> pl.Series:
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds == {bool}:
+        return pl.Series(name, values, pl.Boolean)
+    if kinds and kinds <= {int, float} and all(abs(x) < 2**63 for x in values if type(x) is int):
+        return pl.Series(name, values, pl.Int64 if kinds == {int} else pl.Float64, strict=False)
+    texts = []
+    for row, value in enumerate(values):
+        try:
+            if isinstance(value, list):
+                value = TAG_SEPARATOR.join(filter(None, map(as_text, value)))
+            texts.append(as_text(value))
+        except ValueError as error:
+            raise CellError(name, row, str(error)) from None
+    return pl.Series(name, texts, pl.String)

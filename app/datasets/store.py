@@ -1,0 +1,86 @@
+"""Stored datasets: finding, listing and deleting them."""
+
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from app.access.principal import Principal
+from app.db import blobs
+from app.db.database import Database
+from app.db.paging import Page, Paging, fetch_page
+from app.db.schema import datasets, job_datasets, jobs, models, version_datasets, versions
+from app.errors import Conflict, NotFound
+from app.jobs.states import ACTIVE
+from models.errors import quote, quote_all
+from models.tables.columns import Profile
+
+_TRAINED_ON = version_datasets.join(versions).join(models)
+
+
+class Dataset(Profile):
+    id: str
+    name: str
+    warnings: list[str]
+    created_at: datetime
+
+
+def _visible(principal: Principal | None) -> Any:
+    """A key limited to some models sees its own uploads, and what those models have used."""
+    query = datasets.select()
+    if principal is None or principal.models is None:
+        return query
+    names = sorted(principal.models)
+    of_jobs = sa.select(job_datasets.c.dataset_id).join(jobs).where(jobs.c.model.in_(names))
+    of_versions = sa.select(version_datasets.c.dataset_id).select_from(_TRAINED_ON)
+    return query.where(
+        (datasets.c.key_id == principal.key_id)
+        | datasets.c.id.in_(of_jobs)
+        | datasets.c.id.in_(of_versions.where(models.c.name.in_(names)))
+    )
+
+
+def find(connection: sa.Connection, dataset_id: str, principal: Principal | None) -> sa.Row[Any]:
+    row = connection.execute(_visible(principal).where(datasets.c.id == dataset_id)).first()
+    if row is None:
+        raise NotFound(
+            "dataset_not_found",
+            f"There is no dataset with the id {quote(dataset_id)}. GET /v1/datasets lists them.",
+        )
+    return row
+
+
+def get(database: Database, dataset_id: str, principal: Principal | None) -> Dataset:
+    with database.read() as connection:
+        return Dataset(**find(connection, dataset_id, principal)._mapping)
+
+
+def page(
+    database: Database, principal: Principal, name: str | None, paging: Paging
+) -> Page[Dataset]:
+    query = _visible(principal).where(sa.true() if name is None else datasets.c.name == name)
+    with database.read() as connection:
+        return fetch_page(connection, query, datasets.c.id, paging, lambda x: Dataset(**x._mapping))
+
+
+def delete(database: Database, dataset_id: str, principal: Principal) -> None:
+    with database.exclusive() as connection:
+        row = find(connection, dataset_id, principal)
+        trained = connection.execute(
+            sa.select(models.c.name, versions.c.number)
+            .select_from(_TRAINED_ON)
+            .where(version_datasets.c.dataset_id == dataset_id)
+        ).all()
+        if trained:
+            users = [f"{name}:{number}" for name, number in trained if principal.reaches(name)]
+            raise Conflict(
+                "dataset_in_use",
+                f"Versions were trained on this dataset: {quote_all(users)}. Delete them first.",
+            )
+        reading = sa.select(jobs.c.id).join(job_datasets).where(jobs.c.state.in_(ACTIVE))
+        if job_id := connection.scalar(reading.where(job_datasets.c.dataset_id == dataset_id)):
+            raise Conflict(
+                "dataset_in_use", f"Job {job_id} reads this dataset. Wait, or cancel it."
+            )
+        connection.execute(datasets.delete().where(datasets.c.id == dataset_id))
+        blobs.release(connection, [row.blob_id])

@@ -1,0 +1,1 @@
+"""The database, which holds all state."""

@@ -1,0 +1,124 @@
+"""Large values as checksummed chunks, in transactions short enough for other writers to pass.
+
+A blob is a list of parts. It expires unless the transaction that stores its owner keeps it, so
+that a writer which dies leaves nothing behind for long.
+"""
+
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from app.db.database import Database, new_id
+from app.db.schema import blobs, chunks, now
+from app.errors import ServiceError, Unavailable
+
+_CHUNK = 2**20
+_CHUNKS_PER_WRITE = 4
+_GRACE = timedelta(minutes=15)
+
+
+class BlobWriter:
+    def __init__(self, database: Database) -> None:
+        self.id = new_id()
+        self._database = database
+        self._sizes: list[int] = []
+        self._waiting: list[dict[str, object]] = []
+        self._started = False
+
+    def add_part(self, data: bytes) -> None:
+        part = len(self._sizes)
+        self._sizes.append(len(data))
+        for position, start in enumerate(range(0, len(data), _CHUNK)):
+            piece = memoryview(data)[start : start + _CHUNK]
+            place = {"blob_id": self.id, "part": part, "position": position}
+            self._waiting.append(place | {"checksum": zlib.crc32(piece), "data": piece})
+            if len(self._waiting) >= _CHUNKS_PER_WRITE:
+                with self._database.write() as connection:
+                    self._flush(connection, {"expires_at": now() + _GRACE})
+                self._started = True
+
+    def keep(self, connection: sa.Connection) -> str:
+        """Finish the blob inside the transaction that stores its owner."""
+        self._flush(connection, {"expires_at": None})
+        return self.id
+
+    def _flush(self, connection: sa.Connection, values: dict[str, object]) -> None:
+        values |= {"part_sizes": self._sizes}
+        if not self._started:
+            connection.execute(blobs.insert().values(id=self.id, **values))
+        elif not connection.execute(_unexpired(self.id).values(values)).rowcount:
+            raise Unavailable("write_expired", "The write stalled and was given up. Try again.")
+        if self._waiting:
+            connection.execute(chunks.insert(), self._waiting)
+        self._waiting = []
+
+    def abandon(self) -> None:
+        if self._started:
+            with self._database.write() as connection:
+                connection.execute(_unexpired(self.id).values(expires_at=now()))
+            sweep(self._database)
+
+
+def _unexpired(blob_id: str) -> sa.Update:
+    return blobs.update().where(blobs.c.id == blob_id, blobs.c.expires_at > now())
+
+
+@contextmanager
+def writing(database: Database) -> Iterator[BlobWriter]:
+    writer = BlobWriter(database)
+    try:
+        yield writer
+    finally:
+        # Without a database the blob expires by itself.
+        with suppress(sa.exc.DBAPIError):
+            writer.abandon()
+
+
+def read_part(database: Database, blob_id: str, part: int) -> bytes:
+    pieces: list[Any] = []
+    with database.read() as connection:
+        sizes = connection.scalar(sa.select(blobs.c.part_sizes).where(blobs.c.id == blob_id))
+        of_part = sa.select(chunks.c.checksum, chunks.c.data).where(
+            chunks.c.blob_id == blob_id, chunks.c.part == part
+        )
+        # A read held open across a large part would keep SQLite from trimming its log.
+        for first in range(0, -(-sizes[part] // _CHUNK) if sizes else 0, 16):
+            query = of_part.where(chunks.c.position.between(first, first + 15))
+            pieces += connection.execute(query.order_by(chunks.c.position)).all()
+    data = b"".join(piece.data for piece in pieces)
+    if (
+        not sizes
+        or len(data) != sizes[part]
+        or any(zlib.crc32(x.data) != x.checksum for x in pieces)
+    ):
+        raise ServiceError(
+            "stored_data_damaged",
+            "The stored bytes are missing or fail their checksum. Restore them from a backup, "
+            "or upload or train again.",
+        )
+    return data
+
+
+def release(connection: sa.Connection, blob_ids: list[str]) -> None:
+    """Hand blobs to `sweep`, inside the transaction that deletes their owner."""
+    connection.execute(blobs.update().where(blobs.c.id.in_(blob_ids)).values(expires_at=now()))
+
+
+def sweep(database: Database) -> None:
+    with database.read() as connection:
+        expired = connection.scalars(sa.select(blobs.c.id).where(blobs.c.expires_at <= now())).all()
+    for blob_id in expired:
+        own = chunks.c.blob_id == blob_id
+        some = sa.select(chunks.c.part, chunks.c.position).where(own).limit(_CHUNKS_PER_WRITE * 2)
+        delete = chunks.delete().where(own, sa.tuple_(chunks.c.part, chunks.c.position).in_(some))
+        while True:
+            with database.write() as connection:
+                if connection.execute(delete).rowcount < _CHUNKS_PER_WRITE * 2:
+                    connection.execute(blobs.delete().where(blobs.c.id == blob_id))
+                    break
+            time.sleep(0.01)

@@ -1,0 +1,87 @@
+"""Connections and transactions that behave alike on SQLite and Postgres."""
+
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+import orjson
+import sqlalchemy as sa
+
+from app.db import schema
+from app.errors import StartupError
+from app.settings import Settings
+
+
+def new_id() -> str:
+    """Unique, and ordered by time, which lists use for paging."""
+    return f"{time.time_ns() // 1000:014x}{secrets.token_hex(7)}"
+
+
+def database_url(settings: Settings) -> sa.URL:
+    if settings.database_url is None:
+        return sa.URL.create("sqlite", database=str(settings.data_dir / "fitserve.db"))
+    try:
+        url = sa.make_url(settings.database_url.get_secret_value())
+    except (sa.exc.ArgumentError, ValueError):
+        raise StartupError("FITSERVE_DATABASE_URL is not a URL.") from None
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
+        raise StartupError("FITSERVE_DATABASE_URL must be postgresql://... or sqlite:///FILE.")
+    return url
+
+
+def _to_json(value: Any) -> str:
+    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+
+
+def _set_up_sqlite(connection: Any, _: object) -> None:
+    connection.isolation_level = "IMMEDIATE"
+    for pragma in ("synchronous=FULL", "foreign_keys=ON", f"journal_size_limit={2**26}"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+class Database:
+    def __init__(self, settings: Settings) -> None:
+        self.url = database_url(settings)
+        self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        self.engine = sa.create_engine(
+            self.url,
+            connect_args={"timeout": 30} if self.is_sqlite else {"connect_timeout": 5},
+            pool_pre_ping=not self.is_sqlite,
+            json_serializer=_to_json,
+            json_deserializer=orjson.loads,
+            # Statements carry users' rows, which must stay out of logs.
+            hide_parameters=True,
+        )
+        if self.is_sqlite:
+            sa.event.listen(self.engine, "connect", _set_up_sqlite)
+
+    def read(self) -> sa.Connection:
+        return self.engine.connect()
+
+    def write(self) -> AbstractContextManager[sa.Connection]:
+        return self.engine.begin()
+
+    @contextmanager
+    def exclusive(self) -> Iterator[sa.Connection]:
+        """A write that overlaps no other exclusive one, so that what it checks stays true."""
+        with self.engine.begin() as connection:
+            connection.execute(schema.service.update().values(id=schema.service.c.id))
+            yield connection
+
+    def clock(self) -> sa.ColumnElement[float]:
+        """The database's time in seconds."""
+        sql = "((julianday('now') - 2440587.5) * 86400)"
+        return sa.literal_column(sql if self.is_sqlite else "extract(epoch from now())", sa.Double)
+
+
+def announce(connection: sa.Connection, model_id: str | None = None) -> None:
+    """Tell every API process that keys, or one model's versions or aliases, have changed."""
+    service, models = schema.service, schema.models
+    connection.execute(service.update().values(revision=service.c.revision + 1))
+    if model_id is not None:
+        changed = models.update().where(models.c.id == model_id)
+        connection.execute(changed.values(revision=models.c.revision + 1))

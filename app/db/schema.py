@@ -1,0 +1,215 @@
+"""The tables. A change here needs a migration, and a test compares the two."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+
+class UtcTime(sa.TypeDecorator[datetime]):
+    """SQLite drops the zone, so both databases store UTC without one."""
+
+    impl = sa.DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+metadata = sa.MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+    }
+)
+_JSON = sa.JSON(none_as_null=True)
+
+
+def _required(name: str, kind: Any, *args: Any, **options: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, *args, nullable=False, **options)
+
+
+def _id() -> sa.Column[Any]:
+    return sa.Column("id", sa.Text, primary_key=True)
+
+
+def _created_at() -> sa.Column[Any]:
+    return _required("created_at", UtcTime, default=now)
+
+
+def _part_of(name: str, table: str, **options: Any) -> sa.Column[Any]:
+    return _required(name, sa.Text, sa.ForeignKey(f"{table}.id", ondelete="CASCADE"), **options)
+
+
+def _needs(name: str, table: str, **options: Any) -> sa.Column[Any]:
+    return _required(name, sa.Text, sa.ForeignKey(f"{table}.id"), index=True, **options)
+
+
+#: One row. Writers that must not overlap lock it, and API processes watch its revision.
+service = sa.Table(
+    "service",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+    _required("revision", sa.BigInteger),
+    _required("token_secret", sa.Text),
+)
+
+keys = sa.Table(
+    "keys",
+    metadata,
+    _id(),
+    _required("name", sa.Text),
+    _required("digest", sa.LargeBinary, unique=True),
+    _required("role", sa.Text),
+    sa.Column("models", _JSON),
+    _required("from_settings", sa.Boolean, default=False),
+    _created_at(),
+    sa.Column("revoked_at", UtcTime),
+)
+
+blobs = sa.Table(
+    "blobs",
+    metadata,
+    _id(),
+    _required("part_sizes", _JSON),
+    # Set while nothing owns the blob: once it has passed, the blob is swept away.
+    sa.Column("expires_at", UtcTime, index=True),
+)
+
+chunks = sa.Table(
+    "chunks",
+    metadata,
+    sa.Column("blob_id", sa.Text, sa.ForeignKey("blobs.id"), primary_key=True),
+    sa.Column("part", sa.Integer, primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    _required("checksum", sa.BigInteger),
+    _required("data", sa.LargeBinary),
+)
+
+datasets = sa.Table(
+    "datasets",
+    metadata,
+    _id(),
+    _required("name", sa.Text, index=True),
+    _required("rows", sa.BigInteger),
+    _required("columns", _JSON),
+    _required("warnings", _JSON),
+    _required("part_rows", _JSON),
+    _needs("blob_id", "blobs"),
+    _needs("key_id", "keys"),
+    _created_at(),
+)
+
+models = sa.Table(
+    "models",
+    metadata,
+    _id(),
+    _required("name", sa.Text, unique=True),
+    _required("task", sa.Text),
+    _required("last_version", sa.Integer, default=0),
+    _required("revision", sa.BigInteger, default=0),
+    _created_at(),
+)
+
+versions = sa.Table(
+    "versions",
+    metadata,
+    _id(),
+    _part_of("model_id", "models"),
+    _required("number", sa.Integer),
+    _required("job_id", sa.Text, unique=True),
+    _required("family", sa.Text),
+    _required("request", _JSON),
+    _required("libraries", _JSON),
+    _required("report", _JSON),
+    _needs("blob_id", "blobs"),
+    _created_at(),
+    sa.UniqueConstraint("model_id", "number"),
+)
+
+version_datasets = sa.Table(
+    "version_datasets",
+    metadata,
+    _part_of("version_id", "versions", primary_key=True),
+    _needs("dataset_id", "datasets", primary_key=True),
+)
+
+aliases = sa.Table(
+    "aliases",
+    metadata,
+    _part_of("model_id", "models", primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    _needs("version_id", "versions"),
+)
+
+alias_moves = sa.Table(
+    "alias_moves",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    _part_of("model_id", "models", index=True),
+    _required("alias", sa.Text),
+    sa.Column("version", sa.Integer),
+    sa.Column("previous", sa.Integer),
+    _required("reason", sa.Text),
+    _required("key_id", sa.Text),
+    _created_at(),
+)
+
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    _id(),
+    _required("kind", sa.Text),
+    _required("state", sa.Text, index=True),
+    _required("progress", sa.Float, default=0.0),
+    sa.Column("stage", sa.Text),
+    _required("model", sa.Text, index=True),
+    _required("family", sa.Text),
+    _required("task", sa.Text),
+    sa.Column("version", sa.Integer),
+    _required("request", _JSON),
+    sa.Column("result", _JSON),
+    sa.Column("error", _JSON),
+    _needs("key_id", "keys"),
+    sa.Column("idempotency_key", sa.Text),
+    sa.Column("request_digest", sa.LargeBinary),
+    # Each start takes the next attempt, and only the newest attempt may write.
+    _required("attempt", sa.Integer, default=0),
+    _required("interruptions", sa.Integer, default=0),
+    _created_at(),
+    sa.Column("started_at", UtcTime),
+    sa.Column("finished_at", UtcTime),
+    sa.UniqueConstraint("key_id", "idempotency_key"),
+)
+
+job_datasets = sa.Table(
+    "job_datasets",
+    metadata,
+    _part_of("job_id", "jobs", primary_key=True),
+    _part_of("dataset_id", "datasets", primary_key=True, index=True),
+)
+
+job_events = sa.Table(
+    "job_events",
+    metadata,
+    _part_of("job_id", "jobs", primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    _required("data", _JSON),
+)
+
+workers = sa.Table(
+    "workers",
+    metadata,
+    _id(),
+    # Seconds on the database's clock, so that machines need not agree on the time.
+    _required("expires_at", sa.Double),
+)

@@ -1,0 +1,87 @@
+"""What the service raises, and the one place where any exception gets its HTTP status."""
+
+import errno
+import logging
+import sqlite3
+
+from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
+
+from models.errors import ArtifactError, LimitError, ModelError
+
+logger = logging.getLogger("fitserve")
+
+
+class ServiceError(Exception):
+    status = 500
+
+    def __init__(self, code: str, detail: str) -> None:
+        super().__init__(detail)
+        self.code = code
+        self.detail = detail
+
+
+class Unauthorized(ServiceError):
+    status = 401
+
+
+class Forbidden(ServiceError):
+    status = 403
+
+
+class NotFound(ServiceError):
+    status = 404
+
+
+class Conflict(ServiceError):
+    status = 409
+
+
+class TooLarge(ServiceError):
+    status = 413
+
+
+class Invalid(ServiceError):
+    status = 422
+
+
+class TooMany(ServiceError):
+    status = 429
+
+
+class Unavailable(ServiceError):
+    status = 503
+
+
+class DiskFull(ServiceError):
+    status = 507
+
+
+class StartupError(Exception):
+    """The service cannot start as it is set up. The message is for the operator."""
+
+
+def explain(error: BaseException) -> ServiceError:
+    if isinstance(error, ServiceError):
+        return error
+    if isinstance(error, ModelError):
+        kinds: dict[type, type[ServiceError]] = {LimitError: TooLarge, ArtifactError: ServiceError}
+        return kinds.get(type(error), Invalid)(error.code, error.detail)
+    if _is_full_disk(error):
+        return DiskFull("disk_full", "The disk is full, and nothing was stored. Free some space.")
+    if isinstance(error, OperationalError | InterfaceError | PoolTimeoutError):
+        logger.warning("The database did not answer: %s", getattr(error, "orig", error))
+        return Unavailable("database_unavailable", "The database does not answer. Try again soon.")
+    if isinstance(error, MemoryError):
+        return ServiceError("out_of_memory", "There is not enough memory. Use less data.")
+    logger.error("Unexpected error", exc_info=error)
+    return ServiceError("internal_error", f"Unexpected {type(error).__name__}. The log has more.")
+
+
+def _is_full_disk(error: BaseException) -> bool:
+    cause = error.orig if isinstance(error, DBAPIError) else error
+    return (
+        getattr(cause, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        or getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+        or getattr(cause, "sqlstate", None) == "53100"
+    )

@@ -1,0 +1,1 @@
+"""Long work: accepted durably, run in child processes."""

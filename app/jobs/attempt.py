@@ -1,0 +1,68 @@
+"""One start of a job. Its writes count only while the job runs and has no newer attempt."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from app.db.database import Database
+from app.db.schema import jobs, now
+from app.jobs.states import ACTIVE
+
+
+class Superseded(Exception):
+    """The job was cancelled, or another worker has taken it over."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    job_id: str
+    number: int
+
+    @property
+    def _current(self) -> sa.ColumnElement[bool]:
+        return (
+            (jobs.c.id == self.job_id)
+            & (jobs.c.attempt == self.number)
+            & (jobs.c.state == "running")
+        )
+
+    def is_current(self, database: Database) -> bool:
+        with database.read() as connection:
+            return connection.scalar(sa.select(jobs.c.id).where(self._current)) is not None
+
+    def update(self, connection: sa.Connection, **values: Any) -> None:
+        if not connection.execute(jobs.update().where(self._current).values(values)).rowcount:
+            raise Superseded
+
+    def succeed(self, connection: sa.Connection, **values: Any) -> None:
+        self.update(
+            connection, state="succeeded", progress=1.0, stage=None, finished_at=now(), **values
+        )
+
+    def fail(self, database: Database, code: str, detail: str) -> None:
+        self._end(
+            database, state="failed", error={"code": code, "detail": detail}, finished_at=now()
+        )
+
+    def hand_back(self, database: Database) -> None:
+        """Queue the job again, without counting an interruption against it."""
+        self._end(database, state="queued", progress=0.0, stage=None)
+
+    def _end(self, database: Database, **values: Any) -> None:
+        with database.write() as connection:
+            connection.execute(jobs.update().where(self._current).values(values))
+
+
+def claim(database: Database, job_id: str) -> sa.Row[Any] | None:
+    """Start the next attempt, unless the job has ended."""
+    start = jobs.update().where(jobs.c.id == job_id, jobs.c.state.in_(ACTIVE))
+    start = start.values(
+        state="running",
+        progress=0.0,
+        attempt=jobs.c.attempt + 1,
+        interruptions=jobs.c.interruptions + sa.case((jobs.c.state == "running", 1), else_=0),
+        started_at=now(),
+    )
+    with database.write() as connection:
+        return connection.execute(start.returning(jobs)).first()

@@ -1,0 +1,110 @@
+"""The worker's handle on a `nursery` process and on the children that it forks."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+
+import psutil
+
+from app.jobs.attempt import Attempt
+from app.settings import Settings
+
+
+@dataclass
+class Child:
+    process: psutil.Process | None = None
+    #: Stays None where the nursery died and took the child along.
+    exit_code: int | None = None
+    ended: threading.Event = field(default_factory=threading.Event)
+
+    def kill(self) -> None:
+        if self.process is not None:
+            with suppress(psutil.Error):
+                self.process.kill()
+
+    def memory(self) -> int:
+        with suppress(psutil.Error):
+            return int(self.process.memory_info().rss) if self.process else 0
+        return 0
+
+
+class Launcher:
+    def __init__(self, settings: Settings, group: str) -> None:
+        self._settings, self._group = settings, group
+        self._lock = threading.Lock()
+        self._orders: Connection | None = None
+        self._nursery: subprocess.Popen[bytes] | None = None
+        self._children: dict[str, Child] = {}
+        self._last_used = time.monotonic()
+
+    def warm(self) -> None:
+        with self._lock:
+            self._ensure_nursery()
+
+    def start(self, attempt: Attempt) -> Child:
+        name = f"{attempt.job_id}/{attempt.number}"
+        with self._lock:
+            orders = self._ensure_nursery()
+            child = self._children[name] = Child()
+            # If the nursery has just died, its reader ends the child.
+            with suppress(OSError):
+                orders.send_bytes(json.dumps(asdict(attempt) | {"name": name}).encode())
+        return child
+
+    def stop(self, if_idle_for: float | None = None) -> None:
+        with self._lock:
+            busy = self._children or time.monotonic() - self._last_used < (if_idle_for or 0)
+            if self._nursery is not None and (if_idle_for is None or not busy):
+                for child in self._children.values():
+                    child.kill()
+                self._nursery.kill()
+
+    def _ensure_nursery(self) -> Connection:
+        if self._orders is None:
+            (their_orders, self._orders), (reports, their_reports) = Pipe(False), Pipe(False)
+            ends = [their_orders.fileno(), their_reports.fileno()]
+            # -P: a user's own `app` or `models` folder must not come first on the path.
+            command = [sys.executable, "-P", "-m", "app.jobs.nursery", *map(str, ends), self._group]
+            with their_orders, their_reports:
+                self._nursery = subprocess.Popen(command, pass_fds=ends, env=self._environment())
+            threading.Thread(target=self._read, args=(self._nursery, reports), daemon=True).start()
+        return self._orders
+
+    def _environment(self) -> dict[str, str]:
+        pools = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")
+        return {
+            # Threads that spin while they wait make a fit tens of times slower on a busy machine.
+            "OMP_WAIT_POLICY": "passive",
+            "OPENBLAS_THREAD_TIMEOUT": "4",
+            **os.environ,
+            **dict.fromkeys(pools, str(self._settings.job_threads)),
+        }
+
+    def _read(self, nursery: "subprocess.Popen[bytes]", reports: Connection) -> None:
+        with suppress(EOFError, OSError), reports:
+            while True:
+                report = json.loads(reports.recv_bytes())
+                with self._lock:
+                    self._apply(report["name"], report["pid"], report["exit_code"])
+        nursery.wait()
+        with self._lock:
+            for child in self._children.values():
+                child.ended.set()
+            self._children, self._orders, self._nursery = {}, None, None
+
+    def _apply(self, name: str, pid: int, exit_code: int | None) -> None:
+        self._last_used = time.monotonic()
+        if exit_code is None:
+            with suppress(psutil.Error):
+                self._children[name].process = psutil.Process(pid)
+        else:
+            child = self._children.pop(name)
+            child.exit_code = exit_code
+            child.ended.set()

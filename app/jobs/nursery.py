@@ -1,0 +1,73 @@
+"""A process with the training libraries imported, which forks one child per job.
+
+Importing takes seconds and forking milliseconds. No library may start its threads here, as a
+forked child would wait for them for ever. `Launcher` is the other end of the two pipes.
+"""
+
+import gc
+import json
+import multiprocessing
+import os
+import signal
+import sys
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+from app.db.database import Database
+from app.jobs import work
+from app.jobs.attempt import Attempt
+from app.logs import set_up_logging
+from app.processes import when_parent_dies
+from app.registry.publish import library_versions
+from app.settings import Settings
+from models import catalog
+
+
+def _child(settings: Settings, database: Database, pools: Any, order: dict[str, Any]) -> None:
+    when_parent_dies(lambda: os._exit(1))
+    # When memory runs out, Linux should pick a fit, and not the API or the database.
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    done = work.perform(settings, database, pools, Attempt(order["job_id"], order["number"]))
+    sys.exit(0 if done else os.EX_TEMPFAIL)
+
+
+def main(orders: Connection, reports: Connection, group: str) -> None:
+    # A signal to the whole process group is for the worker, which hands the jobs back.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    set_up_logging()
+    settings = Settings()
+    database = Database(settings)
+    for family in catalog.prepare_training(group):
+        library_versions(family)
+    pools = ThreadpoolController()
+    gc.freeze()
+
+    children: dict[Any, BaseProcess] = {}
+    while True:
+        for ready in wait([orders, *children]):
+            if ready is orders:
+                order = json.loads(orders.recv_bytes())
+                child: BaseProcess = multiprocessing.get_context("fork").Process(
+                    target=_child, args=(settings, database, pools, order), name=order["name"]
+                )
+                child.start()
+                children[child.sentinel] = child
+            else:
+                child = children.pop(ready)
+                child.join()
+            report = {"name": child.name, "pid": child.pid}
+            report["exit_code"] = None if ready is orders else child.exitcode
+            reports.send_bytes(json.dumps(report).encode())
+
+
+if __name__ == "__main__":
+    with suppress(EOFError, BrokenPipeError):
+        main(Connection(int(sys.argv[1])), Connection(int(sys.argv[2])), sys.argv[3])
+    os._exit(0)

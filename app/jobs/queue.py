@@ -1,0 +1,138 @@
+"""The durable queue. This is the only module that knows DBOS."""
+
+import os
+import threading
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+import sqlalchemy as sa
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
+
+from app.db.database import Database
+
+_APPLICATION = "fitserve"
+#: DBOS runs a workflow only under the version that queued it, so this must outlast upgrades.
+_VERSION = "1"
+_QUEUE = "jobs"
+_WORKFLOW = "run_job"
+_CHANNEL = "fitserve_jobs"
+
+
+def migrate_queue(database: Database) -> None:
+    DBOS.migrate(database.url.render_as_string(hide_password=False))
+
+
+def _client(database: Database) -> DBOSClient:
+    return DBOSClient(
+        system_database_engine=database.engine,
+        serializer=DBOSPortableJSONSerializer(),
+        application_name=_APPLICATION,
+        retry_connection_errors=False,
+    )
+
+
+class Producer:
+    """The API's end. `doorbell` leads to the worker that `fitserve serve` started."""
+
+    def __init__(self, database: Database, doorbell: Connection | None) -> None:
+        self._database = database
+        self._client = _client(database)
+        self._doorbell = doorbell
+
+    def enqueue(self, connection: sa.Connection, job_id: str) -> None:
+        """In the caller's transaction, so that a job is recorded and queued, or neither."""
+        self._client.enqueue_in_transaction(
+            connection,
+            {
+                "workflow_name": _WORKFLOW,
+                "queue_name": _QUEUE,
+                "workflow_id": job_id,
+                "app_version": _VERSION,
+            },
+            job_id,
+        )
+        if not self._database.is_sqlite:
+            connection.execute(sa.select(sa.func.pg_notify(_CHANNEL, "")))
+
+    def wake(self) -> None:
+        if self._doorbell is not None:
+            with suppress(OSError):
+                os.write(self._doorbell.fileno(), b".")
+
+
+class Consumer:
+    """A worker's end. It calls `run` with each job's id at least once, on a thread."""
+
+    def __init__(
+        self, database: Database, worker_id: str, slots: int, run: Callable[[str], None]
+    ) -> None:
+        self._database = database
+        DBOS(
+            config={
+                "name": _APPLICATION,
+                "system_database_url": database.url.render_as_string(hide_password=False),
+                "system_database_engine": database.engine,
+                "application_version": _VERSION,
+                "executor_id": worker_id,
+                "serializer": DBOSPortableJSONSerializer(),
+                "run_migrations": False,
+                "log_level": "ERROR",
+            }
+        )
+
+        @DBOS.step(name="supervise")
+        def step(job_id: str) -> None:
+            run(job_id)
+
+        # Jobs count their own interruptions, so that the last one can be reported to the user.
+        @DBOS.workflow(name=_WORKFLOW, max_recovery_attempts=None)
+        def run_job(job_id: str) -> None:
+            step(job_id)
+            # The slot is free only after this function has returned.
+            for delay in (0.02, 0.15):
+                threading.Timer(delay, self.wake).start()
+
+        _client(database).register_queue(_QUEUE, worker_concurrency=slots)
+
+    def start(self, doorbell: Connection | None) -> None:
+        DBOS.launch()
+        self.wake()
+        if not self._database.is_sqlite:
+            threading.Thread(target=self._listen, daemon=True).start()
+        elif doorbell is not None:
+            threading.Thread(target=self._answer, args=(doorbell,), daemon=True).start()
+
+    def wake(self) -> None:
+        DBOS.wake_queue(_QUEUE)
+
+    def _answer(self, doorbell: Connection) -> None:
+        while os.read(doorbell.fileno(), 4096):
+            self.wake()
+
+    def _listen(self) -> None:
+        while True:
+            # Polling finds the jobs that are queued while this connection is down.
+            with suppress(Exception), self._database.read() as connection:
+                connection.execute(sa.text(f"LISTEN {_CHANNEL}"))
+                connection.commit()
+                try:
+                    for _ in connection.connection.notifies():
+                        self.wake()
+                finally:
+                    connection.invalidate()
+            threading.Event().wait(1)
+
+    def workers_with_jobs(self) -> set[str]:
+        pending = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
+        return {workflow.executor_id for workflow in pending if workflow.executor_id}
+
+    def take_over(self, worker_ids: Collection[str]) -> None:
+        DBOS.recover_workflows(list(worker_ids))
+        self.wake()
+
+    def prune(self) -> None:
+        """The jobs table keeps the history."""
+        done = DBOS.list_workflows(status="SUCCESS", limit=500, load_input=False, load_output=False)
+        if done:
+            DBOS.delete_workflows([workflow.workflow_id for workflow in done])

@@ -1,0 +1,119 @@
+"""Jobs as their users see them."""
+
+from datetime import datetime
+from typing import Any, Generic, TypeVar
+
+import sqlalchemy as sa
+
+from app.access.principal import Principal
+from app.db.database import Database
+from app.db.paging import Page, Paging, fetch_page
+from app.db.schema import job_events, jobs, now
+from app.errors import Conflict, NotFound
+from app.jobs.states import ACTIVE, JobState
+from app.names import Name
+from models.shapes import Record
+from models.tasks.base import BySplit, Evaluation
+
+Result = TypeVar("Result")
+
+
+class TrainResult(Record):
+    version: int
+    live: bool
+    """Whether `live` moved to this version."""
+    metrics: BySplit
+    baseline: BySplit
+    metrics_describe: str
+    warnings: list[str]
+
+
+class JobError(Record):
+    code: str
+    detail: str
+
+
+class JobOf(Record, Generic[Result]):
+    id: str
+    kind: str
+    state: JobState
+    progress: float
+    stage: str | None
+    model: str
+    family: str
+    version: int | None
+    """The version that was trained, or that the job reads."""
+    result: Result | None
+    error: JobError | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class TrainJob(JobOf[TrainResult]):
+    pass
+
+
+class EvaluateJob(JobOf[Evaluation]):
+    pass
+
+
+class Job(JobOf[dict[str, Any]]):
+    """`result` has the shape that the submitting route documents."""
+
+
+class JobFilter(Paging):
+    model: Name | None = None
+    state: JobState | None = None
+
+
+def _visible(principal: Principal) -> Any:
+    everything = jobs.select()
+    return (
+        everything
+        if principal.models is None
+        else everything.where(jobs.c.model.in_(principal.models))
+    )
+
+
+def _find(connection: sa.Connection, job_id: str, principal: Principal) -> Job:
+    if (row := connection.execute(_visible(principal).where(jobs.c.id == job_id)).first()) is None:
+        raise NotFound("job_not_found", f"There is no job with the id '{job_id}'.")
+    return Job(**row._mapping)
+
+
+def get(database: Database, job_id: str, principal: Principal) -> Job:
+    with database.read() as connection:
+        return _find(connection, job_id, principal)
+
+
+def page(database: Database, principal: Principal, wanted: JobFilter) -> Page[Job]:
+    query = _visible(principal).filter_by(
+        **wanted.model_dump(include={"model", "state"}, exclude_none=True)
+    )
+    with database.read() as connection:
+        return fetch_page(connection, query, jobs.c.id, wanted, lambda row: Job(**row._mapping))
+
+
+def cancel(database: Database, job_id: str, principal: Principal) -> Job:
+    """From this commit on the job can publish nothing. Its worker sees that, and kills it."""
+    with database.write() as connection:
+        _find(connection, job_id, principal)
+        active = jobs.update().where(jobs.c.id == job_id, jobs.c.state.in_(ACTIVE))
+        connection.execute(active.values(state="cancelled", finished_at=now()))
+        job = _find(connection, job_id, principal)
+    if job.state != "cancelled":
+        raise Conflict("job_ended", f"The job has already {job.state}.")
+    return job
+
+
+def events_after(
+    database: Database, job_id: str, position: int
+) -> list[tuple[int, dict[str, Any]]]:
+    query = sa.select(job_events.c.position, job_events.c.data).where(
+        job_events.c.job_id == job_id, job_events.c.position > position
+    )
+    with database.read() as connection:
+        return [
+            (at, data) for at, data in connection.execute(query.order_by(job_events.c.position))
+        ]

@@ -1,0 +1,99 @@
+"""The worker process: takes jobs, shows that it lives, and takes over from those that do not."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+import sqlalchemy as sa
+
+from app.db import blobs
+from app.db.database import Database, new_id
+from app.db.schema import workers
+from app.errors import explain
+from app.jobs.queue import Consumer
+from app.jobs.supervise import Supervisor
+from app.settings import Settings
+
+_TIDY_SECONDS = 60
+
+
+class Heartbeat:
+    def __init__(self, database: Database, expiry: float) -> None:
+        self.worker_id = new_id()
+        self._database, self._expiry = database, expiry
+        self._last_beat = time.monotonic()
+        self._judges_from = 0.0
+
+    def beat(self) -> None:
+        expires_at = self._database.clock() + self._expiry
+        with self._database.write() as connection:
+            own = workers.update().where(workers.c.id == self.worker_id)
+            if not connection.execute(own.values(expires_at=expires_at)).rowcount:
+                connection.execute(
+                    workers.insert().values(id=self.worker_id, expires_at=expires_at)
+                )
+        # What kept this worker from the database may have kept the others too.
+        if time.monotonic() - self._last_beat > self._expiry / 2:
+            self._judges_from = time.monotonic() + self._expiry
+        self._last_beat = time.monotonic()
+
+    def dead_among(self, worker_ids: set[str]) -> set[str]:
+        if not worker_ids - {self.worker_id} or time.monotonic() < self._judges_from:
+            return set()
+        alive = sa.select(workers.c.id).where(workers.c.expires_at > self._database.clock())
+        with self._database.read() as connection:
+            return worker_ids - {self.worker_id, *connection.scalars(alive)}
+
+    def forget(self, own: bool = False) -> None:
+        gone = (
+            workers.c.id == self.worker_id if own else workers.c.expires_at < self._database.clock()
+        )
+        with self._database.write() as connection:
+            connection.execute(workers.delete().where(gone))
+
+
+def run_worker(settings: Settings, doorbell: Connection | None = None) -> None:
+    stopping = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopping.set())
+    database = Database(settings)
+    supervisor = Supervisor(settings, database)
+    heartbeat = Heartbeat(database, settings.worker_expiry_seconds)
+    heartbeat.beat()
+    consumer = Consumer(database, heartbeat.worker_id, settings.worker_slots, supervisor.run)
+    consumer.start(doorbell)
+
+    def watch_peers() -> None:
+        heartbeat.beat()
+        if dead := heartbeat.dead_among(consumer.workers_with_jobs()):
+            consumer.take_over(dead)
+
+    def tidy() -> None:
+        consumer.prune()
+        heartbeat.forget()
+        supervisor.retire_idle()
+        blobs.sweep(database)
+
+    def repeat(chore: Callable[[], None], seconds: float) -> None:
+        while not stopping.is_set():
+            try:
+                chore()
+            except Exception as error:
+                explain(error)
+            stopping.wait(seconds)
+
+    for chore, seconds in (
+        (watch_peers, settings.worker_expiry_seconds / 5),
+        (tidy, _TIDY_SECONDS),
+    ):
+        threading.Thread(target=repeat, args=(chore, seconds), daemon=True).start()
+    stopping.wait()
+    with suppress(sa.exc.SQLAlchemyError):
+        supervisor.stop()
+        heartbeat.forget(own=True)
+    # The queue's threads hold jobs that must stay unfinished, so they are not waited for.
+    os._exit(0)

@@ -1,0 +1,129 @@
+"""Models and versions as the API shows them, and how they are looked up."""
+
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from app.access.principal import Principal
+from app.db.database import Database
+from app.db.paging import Page, Paging, fetch_page
+from app.db.schema import aliases, models, versions
+from app.errors import NotFound
+from models.shapes import Record
+from models.tasks.base import Report
+
+
+class Model(Record):
+    name: str
+    task: str
+    aliases: dict[str, int]
+    versions: list[int]
+    created_at: datetime
+
+
+class Version(Report):
+    model: str
+    version: int
+    task: str
+    family: str
+    aliases: list[str]
+    dataset: str
+    seed: int
+    request: dict[str, Any]
+    """The train request with its defaults filled in. Sent again, it gives this version again."""
+    libraries: dict[str, str]
+    job: str
+    created_at: datetime
+
+
+def no_model(name: str) -> NotFound:
+    return NotFound(
+        "model_not_found", f"There is no model '{name}'. Its first finished training creates it."
+    )
+
+
+def no_version(model: str, version: object) -> NotFound:
+    return NotFound(
+        "version_not_found", f"The model '{model}' has no version or alias '{version}'."
+    )
+
+
+def find_model(connection: sa.Connection, name: str) -> sa.Row[Any]:
+    if (row := connection.execute(models.select().where(models.c.name == name)).first()) is None:
+        raise no_model(name)
+    return row
+
+
+def find_version(connection: sa.Connection, model: sa.Row[Any], version: int | str) -> sa.Row[Any]:
+    """By number or by alias."""
+    query = versions.select().where(versions.c.model_id == model.id)
+    if isinstance(version, int):
+        query = query.where(versions.c.number == version)
+    else:
+        query = query.join(aliases).where(aliases.c.name == version)
+    if (row := connection.execute(query).first()) is None:
+        raise no_version(model.name, version)
+    return row
+
+
+def alias_numbers(connection: sa.Connection, model_id: str) -> dict[str, int]:
+    query = sa.select(aliases.c.name, versions.c.number).select_from(aliases.join(versions))
+    rows = connection.execute(query.where(aliases.c.model_id == model_id).order_by(aliases.c.name))
+    return {row.name: row.number for row in rows}
+
+
+def _model(connection: sa.Connection, row: sa.Row[Any]) -> Model:
+    numbers = sa.select(versions.c.number).where(versions.c.model_id == row.id)
+    return Model(
+        **row._mapping,
+        aliases=alias_numbers(connection, row.id),
+        versions=list(connection.scalars(numbers.order_by(versions.c.number))),
+    )
+
+
+def _version(model: sa.Row[Any], row: sa.Row[Any], named: dict[str, int]) -> Version:
+    return Version(
+        **row.report,
+        model=model.name,
+        version=row.number,
+        task=model.task,
+        family=row.family,
+        aliases=[alias for alias, number in named.items() if number == row.number],
+        dataset=row.request["dataset"],
+        seed=row.request["seed"],
+        request=row.request,
+        libraries=row.libraries,
+        job=row.job_id,
+        created_at=row.created_at,
+    )
+
+
+def get_model(database: Database, name: str) -> Model:
+    with database.read() as connection:
+        return _model(connection, find_model(connection, name))
+
+
+def page_models(database: Database, principal: Principal, paging: Paging) -> Page[Model]:
+    query = models.select()
+    if principal.models is not None:
+        query = query.where(models.c.name.in_(principal.models))
+    with database.read() as connection:
+        return fetch_page(connection, query, models.c.id, paging, lambda x: _model(connection, x))
+
+
+def get_version(database: Database, name: str, version: int | str) -> Version:
+    with database.read() as connection:
+        model = find_model(connection, name)
+        row = find_version(connection, model, version)
+        return _version(model, row, alias_numbers(connection, model.id))
+
+
+def page_versions(database: Database, name: str, paging: Paging) -> Page[Version]:
+    with database.read() as connection:
+        model = find_model(connection, name)
+        named = alias_numbers(connection, model.id)
+        query = versions.select().where(versions.c.model_id == model.id)
+        return fetch_page(
+            connection, query, versions.c.number, paging, lambda x: _version(model, x, named)
+        )

@@ -1,0 +1,125 @@
+"""`fitserve serve`: start the API processes and the worker, and replace any that dies."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+from app.errors import StartupError, logger
+from app.logs import set_up_logging
+from app.processes import when_parent_dies
+from app.settings import Settings
+from app.startup import prepare
+
+_DRAIN_SECONDS = 20
+#: A process that ends sooner than this after its start would only fail again.
+_SHORTEST_LIFE_SECONDS = 5
+
+
+def _run_api(settings: Settings, listener: socket.socket, doorbell: Connection | None) -> None:
+    # Requests already run side by side.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    import uvicorn
+
+    from app.api.application import create_application
+
+    set_up_logging()
+    when_parent_dies(lambda: os._exit(1))
+    config = uvicorn.Config(
+        create_application(settings, doorbell),
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        ws="none",
+        # Longer than load balancers keep an idle connection, so that they close it first.
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
+    )
+    uvicorn.Server(config).run([listener])
+
+
+def _run_worker(settings: Settings, listener: socket.socket, doorbell: Connection) -> None:
+    from app.jobs.worker import run_worker
+
+    listener.close()
+    set_up_logging()
+    when_parent_dies(lambda: os._exit(1))
+    run_worker(settings, doorbell)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise StartupError(
+            f"Cannot listen on {host}:{port}: {error}. Try another --port."
+        ) from None
+
+
+def serve(settings: Settings, host: str, port: int, api_processes: int, with_worker: bool) -> None:
+    prepare(settings, with_admin_key=True)
+    listener = _listen(host, port)
+    inside, outside = multiprocessing.Pipe(duplex=False)
+    os.set_blocking(outside.fileno(), False)
+    roles = [
+        partial(_run_api, settings, listener, outside if with_worker else None)
+    ] * api_processes
+    if with_worker:
+        roles.append(partial(_run_worker, settings, listener, inside))
+
+    address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    logger.info("Serving on %s, with its reference at %s/docs", address, address)
+    if settings.admin_key is None and settings.admin_key_file.exists():
+        logger.info("The admin key is in %s", settings.admin_key_file)
+    _keep_running(roles)
+
+
+def _start(role: Callable[[], None]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
+    role()
+
+
+def _keep_running(roles: list[partial[None]]) -> None:
+    # Forked children share the libraries that are imported already. Only Linux forks safely.
+    context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    running: dict[Any, tuple[BaseProcess, Callable[[], None], float]] = {}
+
+    def start(role: Callable[[], None]) -> None:
+        process = context.Process(target=_start, args=(role,))
+        process.start()
+        running[process.sentinel] = (process, role, time.monotonic())
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: sys.exit(0))
+    gc.freeze()
+    try:
+        for role in roles:
+            start(role)
+        while True:
+            for sentinel in wait(list(running)):
+                process, ended_role, started = running.pop(sentinel)
+                process.join()
+                if process.exitcode == 1 and time.monotonic() - started < _SHORTEST_LIFE_SECONDS:
+                    raise StartupError("A process failed at its start. The log above says why.")
+                logger.warning(
+                    "Process %s ended with %s. Starting another.", process.pid, process.exitcode
+                )
+                time.sleep(0.1)
+                start(ended_role)
+    finally:
+        for process, _, _ in running.values():
+            process.terminate()
+        for process, _, _ in running.values():
+            process.join(_DRAIN_SECONDS + 5)
+            process.kill()

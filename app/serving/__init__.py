@@ -1,0 +1,1 @@
+"""What an API process holds in memory so that a prediction needs no database."""

@@ -1,0 +1,74 @@
+"""Loaded versions, within a bound in bytes. Only the event loop touches the cache."""
+
+import asyncio
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from cachetools import LRUCache
+
+from app.db import blobs
+from app.db.database import Database
+from app.registry.publish import STATE_PART
+from models import artifact
+from models.catalog import load_predictor
+from models.tasks.base import Predictor
+
+#: What a loaded version takes beyond its weights: parsers, lookups and the like.
+_OVERHEAD_BYTES = 64 * 1024
+
+
+@dataclass(frozen=True, slots=True)
+class VersionRef:
+    number: int
+    family: str
+    #: Unlike a name and a number, this is never used again after a deletion.
+    blob_id: str
+
+
+@dataclass(slots=True)
+class Loaded:
+    predictor: Predictor
+    size: int
+    #: How long the last request of each kind took per byte, to judge the next by.
+    seconds_per_byte: dict[object, float] = field(default_factory=dict)
+
+
+class PredictorCache:
+    def __init__(self, database: Database, size: int) -> None:
+        self._database = database
+        self._size = size
+        self._loaded: LRUCache[str, Loaded] = LRUCache(size, lambda loaded: loaded.size)
+        self._loading: dict[str, asyncio.Task[Loaded]] = {}
+
+    def __contains__(self, version: VersionRef) -> bool:
+        return version.blob_id in self._loaded
+
+    @property
+    def has_room(self) -> bool:
+        return self._loaded.currsize < self._size / 2
+
+    async def get(self, version: VersionRef) -> Loaded:
+        try:
+            return self._loaded[version.blob_id]
+        except KeyError:
+            if version.blob_id not in self._loading:
+                self._loading[version.blob_id] = asyncio.create_task(self._load(version.blob_id))
+        # One caller's going away must not cancel the load for the others.
+        return await asyncio.shield(self._loading[version.blob_id])
+
+    async def _load(self, blob_id: str) -> Loaded:
+        def read() -> Loaded:
+            data = blobs.read_part(self._database, blob_id, STATE_PART)
+            # A version larger than the whole cache is served too, alone.
+            size = min(len(data) + _OVERHEAD_BYTES, self._size)
+            return Loaded(load_predictor(artifact.unpack(data)), size)
+
+        try:
+            self._loaded[blob_id] = loaded = await asyncio.to_thread(read)
+            return loaded
+        finally:
+            del self._loading[blob_id]
+
+    def keep_only(self, blob_ids: Collection[str]) -> None:
+        for blob_id in [x for x in self._loaded if x not in blob_ids]:
+            del self._loaded[blob_id]

@@ -1,0 +1,115 @@
+"""This process's copy of the keys, models and aliases, kept within a second of the database."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from app.access import keys
+from app.access.principal import Principal
+from app.db import schema
+from app.db.database import Database
+from app.errors import explain
+from app.names import LIVE
+from app.registry.records import alias_numbers, no_model, no_version
+from app.serving.cache import PredictorCache, VersionRef
+
+POLL_SECONDS = 0.3
+_REVISION = sa.select(schema.service.c.revision)
+
+
+@dataclass(frozen=True, slots=True)
+class ModelEntry:
+    id: str
+    name: str
+    task: str
+    revision: int
+    #: By alias, and by number written as text.
+    versions: dict[str, VersionRef]
+
+
+@dataclass
+class _Snapshot:
+    revision: int
+    principals: dict[bytes, Principal]
+    models: dict[str, ModelEntry]
+
+
+class Directory:
+    def __init__(self, database: Database, cache_size: int) -> None:
+        self.predictors = PredictorCache(database, cache_size)
+        self.principals: dict[bytes, Principal] = {}
+        self.models: dict[str, ModelEntry] = {}
+        self._database = database
+        self._revision = -1
+        self._refreshed_at = 0.0
+        self._refreshing = asyncio.Lock()
+
+    async def find(self, name: str, version: str = LIVE) -> tuple[ModelEntry, VersionRef]:
+        model = self.models.get(name)
+        if model is None or version not in model.versions:
+            # Another process may have made it a moment ago.
+            await self.refresh()
+            if (model := self.models.get(name)) is None:
+                raise no_model(name)
+            if version not in model.versions:
+                raise no_version(name, version[:100])
+        return model, model.versions[version]
+
+    async def refresh(self) -> None:
+        """On return, everything that was committed before the call is in effect here."""
+        asked_at = time.monotonic()
+        async with self._refreshing:
+            if self._refreshed_at > asked_at:
+                return
+            started_at = time.monotonic()
+            if snapshot := await asyncio.to_thread(self._read):
+                self.principals = snapshot.principals
+                await self._load_successors(snapshot.models)
+                self.models, self._revision = snapshot.models, snapshot.revision
+                kept = {
+                    x.blob_id for model in self.models.values() for x in model.versions.values()
+                }
+                self.predictors.keep_only(kept)
+            self._refreshed_at = started_at
+
+    async def _load_successors(self, models: dict[str, ModelEntry]) -> None:
+        """An alias in use moves only when its new version is loaded, so that no request waits."""
+        for name, model in models.items():
+            if (before := self.models.get(name)) is not None and before is not model:
+                for alias, version in model.versions.items():
+                    if alias in before.versions and before.versions[alias] in self.predictors:
+                        await self.preload(version)
+
+    async def preload(self, version: VersionRef) -> None:
+        try:
+            await self.predictors.get(version)
+        except Exception as error:
+            # The requests for this version will get the error. Others must not.
+            explain(error)
+
+    def _read(self) -> _Snapshot | None:
+        table = schema.models
+        with self._database.read() as connection:
+            if (revision := connection.execute(_REVISION).scalar_one()) == self._revision:
+                return None
+            models = {}
+            for row in connection.execute(table.select().order_by(table.c.id.desc())).all():
+                known = self.models.get(row.name)
+                if known is None or (known.id, known.revision) != (row.id, row.revision):
+                    versions = _read_versions(connection, row.id)
+                    known = ModelEntry(row.id, row.name, row.task, row.revision, versions)
+                models[row.name] = known
+            return _Snapshot(revision, keys.principals(connection), models)
+
+
+def _read_versions(connection: sa.Connection, model_id: str) -> dict[str, VersionRef]:
+    # Aliases first: a version published between the two reads then does no harm.
+    named = alias_numbers(connection, model_id)
+    table = schema.versions
+    query = sa.select(table.c.number, table.c.family, table.c.blob_id).where(
+        table.c.model_id == model_id
+    )
+    found = {str(row.number): VersionRef(*row) for row in connection.execute(query)}
+    return found | {alias: found[str(n)] for alias, n in named.items() if str(n) in found}

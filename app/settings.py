@@ -1,0 +1,63 @@
+"""Every setting, each read from `FITSERVE_<NAME>`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from platformdirs import user_data_path
+from pydantic import ByteSize, Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+_MIB = 2**20
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="FITSERVE_", env_ignore_empty=True, hide_input_in_errors=True
+    )
+
+    data_dir: Path = Field(default_factory=lambda: user_data_path("fitserve"))
+    database_url: SecretStr | None = None
+    admin_key: SecretStr | None = Field(None, min_length=24)
+    cors_origins: Annotated[list[str], NoDecode] = []
+
+    max_upload_size: ByteSize = ByteSize(4096 * _MIB)
+    max_decompressed_size: ByteSize = ByteSize(16_384 * _MIB)
+    max_body_size: ByteSize = ByteSize(128 * _MIB)
+    max_columns: int = Field(10_000, ge=1)
+    max_predict_rows: int = Field(10_000, ge=1)
+    max_queued_jobs: int = Field(1_000, ge=1)
+    max_model_weights: int = Field(50_000_000, ge=1)
+    model_cache_size: ByteSize = ByteSize(2048 * _MIB)
+
+    worker_slots: int = Field(2, ge=1)
+    job_threads: int = Field(default_factory=_usable_cores, ge=1)
+    job_memory: ByteSize | None = None
+    job_timeout_seconds: float = Field(6 * 3600, gt=0)
+    job_attempts: int = Field(5, ge=1)
+    worker_expiry_seconds: float = Field(10, ge=1)
+
+    @field_validator("cors_origins", mode="before")
+    @classmethod
+    def _split_origins(cls, value: object) -> object:
+        if isinstance(value, str):
+            return [origin.strip().rstrip("/") for origin in value.split(",")]
+        return value
+
+    @field_validator("data_dir")
+    @classmethod
+    def _absolute(cls, path: Path) -> Path:
+        return path.expanduser().resolve()
+
+    @property
+    def admin_key_file(self) -> Path:
+        return self.data_dir / "admin.key"
+
+    @property
+    def scratch_dir(self) -> Path:
+        """For uploads in flight. The system's temporary folder is often held in memory."""
+        return self.data_dir / "scratch"

@@ -1,0 +1,22 @@
+"""Measure fitserve and its peers side by side: python -m benchmarks --data FOLDER [SUITE ...]"""
+
+import argparse
+import platform
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+import psutil
+
+SUITES = ["serving", "tables", "latency"]
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; default: all")
+parser.add_argument("--data", type=Path, required=True, help="the folder of public data sets")
+arguments = parser.parse_args()
+
+print(f"{platform.machine()}, {psutil.cpu_count()} cores, Python {platform.python_version()}")
+for suite in arguments.suites or SUITES:
+    print(f"\n## {suite}\n", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        import_module(f"benchmarks.{suite}").run(arguments.data.resolve(), Path(scratch))

@@ -1,0 +1,143 @@
+"""What the suites share: peers in environments of their own, pinned servers, and wrk."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import psutil
+
+from tests.harness import ADMIN_KEY, ROOT, eventually
+
+PEERS = Path(__file__).parent / "peers"
+_WEB = ["fastapi", "uvicorn[standard]"]
+_XGBOOST = ["xgboost-cpu==3.2.0", "scikit-learn==1.9.1", "pandas"]
+_ENVIRONMENTS = {
+    "libraries": [*_WEB, *_XGBOOST],
+    "mlserver": ["mlserver==1.7.1", "mlserver-xgboost==1.7.1"],
+    "h2o": ["h2o==3.46.*", "pandas"],
+}
+SERVER_CORE, LOAD_CORE = 0, 1
+
+
+def peer_python(name):
+    """The interpreter of a peer's environment, which is installed on first need."""
+    folder, wanted = ROOT / ".peers" / name, _ENVIRONMENTS[name]
+    python, stamp = folder / "bin" / "python", folder / "installed.json"
+    if not stamp.exists() or json.loads(stamp.read_text()) != wanted:
+        uv = [Path(sys.executable).with_name("uv"), "--quiet"]
+        subprocess.run([*uv, "venv", "--clear", "--python", sys.executable, folder], check=True)
+        install = ["pip", "install", "--compile-bytecode", "--python", python, *wanted]
+        subprocess.run([*uv, *install], check=True)
+        stamp.write_text(json.dumps(wanted))
+    return python
+
+
+def run_peer(environment, script, *arguments):
+    """Run a script of `peers/`, and return the JSON on its last line."""
+    command = [peer_python(environment), PEERS / script, *map(str, arguments)]
+    return json.loads(subprocess.check_output(command, text=True).splitlines()[-1])
+
+
+def pin(pid, cores):
+    top = psutil.Process(pid)
+    for process in (top, *top.children(recursive=True)):
+        with suppress(psutil.Error, ProcessLookupError):
+            for thread in process.threads():
+                os.sched_setaffinity(thread.id, cores)
+
+
+@contextmanager
+def peer_server(command, ready_url, folder, **environment):
+    """A peer's server, held to one core from its start so that it sizes its threads to that."""
+    with (folder / "peer.log").open("ab") as log:
+        process = subprocess.Popen(
+            ["taskset", "-c", str(SERVER_CORE), *map(str, command)],
+            cwd=folder,
+            env=os.environ | environment,
+            stdout=log,
+            stderr=log,
+        )
+
+    def is_ready():
+        assert process.poll() is None, (folder / "peer.log").read_text()
+        with suppress(httpx.TransportError):
+            return httpx.get(ready_url).is_success
+
+    try:
+        eventually(is_ready, 180)
+        yield process
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def plain_fastapi(module, port, folder, environment="libraries", **variables):
+    command = [peer_python(environment), "-m", "uvicorn", "--app-dir", PEERS, f"{module}:app"]
+    command += ["--port", port, "--no-access-log"]
+    return peer_server(command, f"http://127.0.0.1:{port}/docs", folder, **variables)
+
+
+@dataclass
+class Load:
+    per_second: float
+    p99_ms: float
+
+
+def load(url, folder, body=None, content_type="application/json", connections=16, **options):
+    """The better of two runs of wrk. `paths` are asked in turn, and `headers` added."""
+    headers = {"Content-Type": content_type, "Authorization": f"Bearer {ADMIN_KEY}"}
+    headers |= options.get("headers", {})
+    lines = [f"wrk.headers[{json.dumps(k)}] = {json.dumps(v)}" for k, v in headers.items()]
+    if body is not None:
+        (folder / "body").write_bytes(
+            body if isinstance(body, bytes) else json.dumps(body).encode()
+        )
+        lines += ['wrk.method = "POST"', 'wrk.body = io.open("body", "rb"):read("*a")']
+    if paths := options.get("paths"):
+        lines += [
+            f"paths, turn = {{{', '.join(map(json.dumps, paths))}}}, 0",
+            "request = function() turn = turn % #paths + 1; return wrk.format(nil, paths[turn]) end",
+        ]
+    (folder / "load.lua").write_text("\n".join(lines))
+    command = ["taskset", "-c", str(LOAD_CORE), "wrk", "-t1", f"-c{connections}", "--latency"]
+    command += [f"-d{options.get('seconds', 3)}s", "--timeout", "20s", "-s", "load.lua", url]
+    runs = []
+    for _ in range(2):
+        printed = subprocess.check_output(command, cwd=folder, text=True)
+        assert "Non-2xx" not in printed, printed
+        assert "Socket errors" not in printed, printed
+        value, unit = re.search(r"99%\s+([\d.]+)(\w+)", printed).groups()
+        p99 = float(value) * {"us": 0.001, "ms": 1, "s": 1000}[unit]
+        runs.append(Load(float(re.search(r"Requests/sec:\s+([\d.]+)", printed)[1]), p99))
+    return max(runs, key=lambda run: run.per_second)
+
+
+def timed(action):
+    started = time.perf_counter()
+    result = action()
+    return time.perf_counter() - started, result
+
+
+def memory_mb(*processes):
+    """Proportional set size, which counts shared pages once."""
+    return sum(process.memory_full_info().pss for process in processes) / 2**20
+
+
+def show(*rows):
+    """Print a Markdown table whose first row is the header."""
+
+    def cell(value):
+        if isinstance(value, float):
+            return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+        return "" if value is None else str(value)
+
+    for row in (rows[0], ["---"] * len(rows[0]), *rows[1:]):
+        print("| " + " | ".join(map(cell, row)) + " |")
+    print(flush=True)

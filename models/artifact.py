@@ -1,0 +1,47 @@
+"""Weights as bytes: one safetensors file that holds arrays and a JSON manifest."""
+
+import json
+from typing import Any
+
+import numpy as np
+import orjson
+import safetensors.numpy
+
+from models.arrays import Array, State
+from models.errors import ArtifactError
+
+FORMAT_VERSION = 1
+
+
+def pack(state: State) -> bytes:
+    arrays: dict[str, Array] = {}
+
+    def set_aside(value: object) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        if not isinstance(value, np.ndarray):
+            raise TypeError(type(value))
+        name = str(len(arrays))
+        # safetensors writes an array's memory as it lies.
+        arrays[name] = np.ascontiguousarray(value)
+        return {"$array": name}
+
+    manifest = orjson.dumps({"format": FORMAT_VERSION, "state": state}, default=set_aside)
+    return safetensors.numpy.save({**arrays, "manifest": np.frombuffer(manifest, np.uint8)})
+
+
+def unpack(data: bytes) -> State:
+    arrays = safetensors.numpy.load(data)
+
+    def put_back(entry: dict[str, Any]) -> Any:
+        return arrays[entry["$array"]] if entry.keys() == {"$array"} else entry
+
+    manifest = json.loads(arrays["manifest"].tobytes(), object_hook=put_back)
+    if manifest["format"] > FORMAT_VERSION:
+        raise ArtifactError(
+            "artifact_too_new",
+            f"These weights have format {manifest['format']}, and this fitserve reads up to "
+            f"{FORMAT_VERSION}. Upgrade fitserve.",
+        )
+    state: State = manifest["state"]
+    return state

@@ -1,0 +1,41 @@
+"""The one list of families, and the way from stored weights back to a predictor."""
+
+from importlib import import_module
+
+from models.arrays import State
+from models.errors import ArtifactError
+from models.family import Family
+from models.tasks.base import Predictor
+
+_FOLDERS = (
+    "linear",
+    "logistic",
+    "xgboost",
+)
+
+FAMILIES: dict[str, Family] = {
+    name: import_module(f"models.families.{name}").FAMILY for name in _FOLDERS
+}
+
+
+def prepare_training(group: str) -> list[Family]:
+    """Do what a group's first job would otherwise wait for, without starting any thread."""
+    from models.kernels import trees
+
+    families = [family for family in FAMILIES.values() if family.group == group]
+    for family in families:
+        family.import_trainer()
+        family.request.model_rebuild()
+        for task in family.tasks:
+            task.training()
+    trees.warm_up()
+    return families
+
+
+def load_predictor(state: State) -> Predictor:
+    family = FAMILIES.get(state["family"])
+    if family is None:
+        raise ArtifactError(
+            "artifact_too_new", f"This fitserve has no family '{state['family']}'. Upgrade it."
+        )
+    return family.task(state["task"]).load(family, state)

@@ -1,0 +1,1 @@
+"""One folder per algorithm: `__init__` is the light half, `train` the heavy one."""

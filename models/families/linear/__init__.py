@@ -1,0 +1,67 @@
+"""Multiple and polynomial regression. Cost: Σ(f − y)² / 2m + λ Σw² / 2m."""
+
+from math import comb
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from models.arrays import Array, State
+from models.family import Family
+from models.features.inputs import Inputs, Rows
+from models.features.params import ScaledParams
+from models.features.scaled import ScaledEncoder
+from models.tasks.tabular.predictor import Estimator
+from models.tasks.tabular.regression import REGRESSION
+from models.tasks.tabular.requests import RegressionRequest
+
+
+class LinearParams(ScaledParams):
+    degree: int = Field(1, ge=1, le=20)
+    """Adds the powers and products of the numbers, up to this degree."""
+    l2: float | None = Field(None, ge=0, le=1e12)
+    """λ, the penalty on the weights of the scaled features. Default: chosen on validation."""
+    solver: Literal["direct", "gradient_descent"] = "direct"
+    learning_rate: float | None = Field(None, gt=0, le=1e6)
+    """α, for gradient descent. Default: a rate that cannot diverge on this data."""
+    tolerance: float | None = Field(None, ge=0)
+    """Gradient descent ends when an iteration lowers the cost by this or less. Default: 1e-14
+    of the first cost."""
+    max_iterations: int = Field(10_000, ge=1, le=1_000_000)
+    max_terms: int = Field(20_000, ge=1, le=200_000)
+    """The commonest words or tags of a text column that are kept."""
+
+    def weights_needed(self, numbers: int) -> int:
+        # The solver holds a square matrix of the polynomial terms.
+        return comb(numbers + self.degree, self.degree) ** 2 if self.degree > 1 else 0
+
+
+class LinearRequest(RegressionRequest):
+    params: LinearParams = LinearParams()
+
+
+def load(inputs: Inputs, weights: State) -> Estimator:
+    encoder = ScaledEncoder.load(inputs, weights["encoder"])
+    slopes, intercepts = weights["slopes"], weights["intercepts"]
+    sparse = bool(inputs.textual) and encoder.is_sparse()
+
+    def estimate(rows: Rows) -> Array:
+        # Unlike a matrix product, both ways add up a row alike whatever batch it is in.
+        if sparse and len(rows) > 0:
+            return np.asarray(encoder.encode(rows, sparse=True) @ slopes.T + intercepts)
+        return np.asarray(
+            np.matvec(slopes, np.ascontiguousarray(encoder.encode(rows))) + intercepts
+        )
+
+    return estimate
+
+
+FAMILY = Family(
+    name="linear",
+    summary="Multiple and polynomial regression",
+    request=LinearRequest,
+    tasks=(REGRESSION,),
+    load=load,
+    trainer="models.families.linear.train",
+    libraries=("scipy",),
+)

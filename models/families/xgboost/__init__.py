@@ -1,0 +1,63 @@
+"""Gradient-boosted trees, trained by XGBoost and served by the shared tree engine."""
+
+from pydantic import Field
+
+from models.arrays import Array, State
+from models.families.links import probabilities
+from models.families.params import ClassWeight
+from models.family import Family
+from models.features.inputs import Inputs, Rows
+from models.features.native import NativeEncoder
+from models.features.params import FeatureParams
+from models.tasks.tabular.classification import CLASSIFICATION
+from models.tasks.tabular.predictor import Estimator
+from models.tasks.tabular.regression import REGRESSION
+from models.tasks.tabular.requests import EitherRequest
+
+
+class XgboostParams(FeatureParams):
+    n_estimators: int | None = Field(None, ge=1, le=20_000)
+    """The most rounds. Default: 1,000 with early stopping, and otherwise 100."""
+    max_depth: int | None = Field(None, ge=1, le=24)
+    """Default: 6, or on small tables the better of 3 and 6 on validation."""
+    learning_rate: float | None = Field(None, gt=0, le=1)
+    """Default: 0.1 on small tables and 0.2 on larger ones, or 0.3 without early stopping."""
+    early_stopping_rounds: int | None = Field(20, ge=1, le=20_000)
+    """Stop after this many rounds without a better validation loss. Null turns it off."""
+    min_child_weight: float | None = Field(None, ge=0, le=1e9)
+    """Default: 1, or 0 under 30 rows."""
+    subsample: float = Field(1.0, gt=0, le=1)
+    colsample_bytree: float = Field(1.0, gt=0, le=1)
+    colsample_bynode: float = Field(1.0, gt=0, le=1)
+    reg_lambda: float = Field(1.0, ge=0, le=1e9)
+    reg_alpha: float = Field(0.0, ge=0, le=1e9)
+    gamma: float = Field(0.0, ge=0, le=1e18)
+    max_bin: int = Field(256, ge=2, le=4_096)
+    class_weight: ClassWeight = None
+
+
+class XgboostRequest(EitherRequest):
+    params: XgboostParams = XgboostParams()
+
+
+def load(inputs: Inputs, weights: State) -> Estimator:
+    from models.kernels.trees import TreeEnsemble  # Numba is imported on first need.
+
+    encoder = NativeEncoder.load(inputs, weights["encoder"])
+    ensemble = TreeEnsemble(weights["trees"])
+
+    def margins(rows: Rows) -> Array:
+        return ensemble(encoder.encode(rows))
+
+    return (lambda rows: probabilities(margins(rows))) if weights["logits"] else margins
+
+
+FAMILY = Family(
+    name="xgboost",
+    summary="Gradient-boosted trees",
+    request=XgboostRequest,
+    tasks=(REGRESSION, CLASSIFICATION),
+    load=load,
+    trainer="models.families.xgboost.train",
+    libraries=("xgboost",),
+)

@@ -1,0 +1,43 @@
+"""An XGBoost model as the node arrays of the shared tree engine."""
+
+from typing import Any
+
+import numpy as np
+import orjson
+
+from models.arrays import Array, State
+from models.kernels.tree_layout import Tree, lay_out
+
+
+def convert(booster: Any, levels: Array, center: float = 0.0, scale: float = 1.0) -> State:
+    """The ensemble returns margins, times `scale`, plus `center`."""
+    learner = orjson.loads(booster.save_raw("json"))["learner"]
+    model = learner["gradient_booster"]["model"]
+    # Stored as a prediction: for two classes a probability, and otherwise a margin per output.
+    base = np.array(orjson.loads(learner["learner_model_param"]["base_score"]), float, ndmin=1)
+    if learner["objective"]["name"] == "binary:logistic":
+        base = base.clip(1e-6, 1 - 1e-6)
+        base = np.log(base / (1 - base))
+    trees = [
+        _tree(tree, output, scale)
+        for tree, output in zip(model["trees"], model["tree_info"], strict=True)
+    ]
+    return lay_out(trees, levels, base * scale + center)
+
+
+def _tree(tree: dict[str, Any], output: int, scale: float) -> Tree:
+    # A leaf's value stands where a split's threshold would.
+    conditions = np.array(tree["split_conditions"], np.float32)
+    spans = zip(
+        tree["categories_nodes"], tree["categories_segments"], tree["categories_sizes"], strict=True
+    )
+    return Tree(
+        left=np.array(tree["left_children"]),
+        right=np.array(tree["right_children"]),
+        feature=np.array(tree["split_indices"]),
+        threshold=conditions,
+        missing_right=~np.array(tree["default_left"], bool),
+        right_categories={node: tree["categories"][at : at + size] for node, at, size in spans},
+        values=conditions.astype(float)[:, None] * scale,
+        output=output,
+    )

@@ -1,0 +1,125 @@
+"""Boost with XGBoost, stopping early on the validation rows."""
+
+from typing import Any
+
+import numpy as np
+import xgboost
+
+from models.families.xgboost import XgboostParams
+from models.families.xgboost.convert import convert
+from models.features.native import NativeEncoder
+from models.run import Run
+from models.tasks.split import FEWEST_ROWS_TO_SPLIT
+from models.tasks.tabular.examples import Examples, Fit
+
+_SMALL_TABLE_ROWS = 10_000
+_OWN_PARAMS = {"transforms", "max_categories", "max_terms", "class_weight"}
+_LOOP_PARAMS = {"n_estimators", "early_stopping_rounds"}
+
+
+def fit(examples: Examples, validation: Examples | None, params: XgboostParams, run: Run) -> Fit:
+    encoder = NativeEncoder(examples.derive(params))
+    target = _Target(examples)
+    threads = run.threads_for(len(examples) * len(encoder.features))
+
+    def matrix(part: Examples, reference: Any = None) -> Any:
+        return xgboost.QuantileDMatrix(
+            encoder.encode_for_training(part.rows),
+            (part.y - target.center) / target.scale,
+            weight=part.weights(params.class_weight),
+            feature_types=["c" if levels else "q" for levels in encoder.levels],
+            enable_categorical=True,
+            max_bin=params.max_bin,
+            ref=reference,
+            nthread=threads,
+        )
+
+    training = matrix(examples)
+    held_out = None if validation is None else matrix(validation, training)
+    candidates = _candidates(params, len(examples), validation is not None)
+    results = []
+    for i, candidate in enumerate(candidates):
+        progress = _Progress(
+            candidate, target, run.within(i / len(candidates), (i + 1) / len(candidates))
+        )
+        booster = xgboost.train(
+            target.settings(candidate) | {"nthread": threads, "seed": run.seed},
+            training,
+            candidate.n_estimators or 0,
+            evals=[] if held_out is None else [(held_out, "validation")],
+            verbose_eval=False,
+            callbacks=[progress],
+        )
+        results.append((progress, booster))
+
+    progress, booster = min(results, key=lambda result: result[0].best_loss)
+    booster = booster[: progress.rounds]
+    settled = {"n_estimators": progress.rounds, "early_stopping_rounds": None}
+    trees = convert(booster, encoder.levels, target.center, target.scale)
+    return Fit(
+        weights={"encoder": encoder.state, "trees": trees, "logits": examples.classes > 0},
+        params=progress.params.model_copy(update=settled),
+        width=len(encoder.features),
+        choices={"validation_history": progress.history} if progress.history else {},
+        archive={
+            "booster": np.frombuffer(booster.save_raw("ubj"), np.uint8),
+            "center": target.center,
+            "scale": target.scale,
+        },
+    )
+
+
+def _candidates(params: XgboostParams, rows: int, validated: bool) -> list[XgboostParams]:
+    """The params with their defaults filled in, once for each depth to try."""
+    stops_early = validated and params.early_stopping_rounds is not None
+    small = rows < _SMALL_TABLE_ROWS
+    defaults = {
+        "n_estimators": 1_000 if stops_early else 100,
+        "learning_rate": (0.1 if small else 0.2) if stops_early else 0.3,
+        "min_child_weight": 0.0 if rows < FEWEST_ROWS_TO_SPLIT else 1.0,
+    }
+    filled = {name: value for name, value in defaults.items() if getattr(params, name) is None}
+    depths = [params.max_depth] if params.max_depth else [3, 6] if small and stops_early else [6]
+    return [params.model_copy(update=filled | {"max_depth": depth}) for depth in depths]
+
+
+class _Target:
+    """XGBoost works in single precision and ignores tiny gains, so a number is standardized."""
+
+    def __init__(self, examples: Examples) -> None:
+        self._classes = examples.classes
+        self.center = 0.0 if self._classes else float(examples.y.mean())
+        self.scale = 1.0 if self._classes else float(examples.y.std()) or 1.0
+
+    def settings(self, params: XgboostParams) -> dict[str, Any]:
+        settings = params.model_dump(exclude=_OWN_PARAMS | _LOOP_PARAMS)
+        settings["gamma"] = min(params.gamma / self.scale / self.scale, 1e30)
+        settings["reg_alpha"] = min(params.reg_alpha / self.scale, 1e30)
+        if self._classes > 2:
+            return settings | {"objective": "multi:softprob", "num_class": self._classes}
+        return settings | {"objective": "binary:logistic" if self._classes else "reg:squarederror"}
+
+
+class _Progress(xgboost.callback.TrainingCallback):
+    """Reports each round's validation loss in the target's units, and stops early."""
+
+    def __init__(self, params: XgboostParams, target: _Target, run: Run) -> None:
+        self.params = params
+        self.history: list[float] = []
+        self.best_loss = np.inf
+        self.rounds = params.n_estimators or 0
+        self._scale, self._run = target.scale, run
+
+    def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
+        done = (epoch + 1) / (self.params.n_estimators or 1)
+        if not evals_log:
+            self._run.report(done)
+            return False
+        (losses,) = evals_log["validation"].values()
+        self.history.append(loss := losses[-1] * self._scale)
+        self._run.report(done, epoch + 1, validation=loss)
+        if self.params.early_stopping_rounds is None:
+            return False
+        if loss < self.best_loss:
+            self.best_loss, self.rounds = loss, epoch + 1
+        return epoch + 1 - self.rounds >= self.params.early_stopping_rounds

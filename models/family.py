@@ -1,0 +1,34 @@
+"""What the service knows of a family. Nothing here imports a training library."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from models.tasks.base import Task, TrainRequest
+
+DEFAULT_GROUP = "default"
+
+
+@dataclass(frozen=True)
+class Family:
+    name: str
+    summary: str
+    #: The train request, with this family's typed `params`.
+    request: type[TrainRequest]
+    tasks: tuple[Task, ...]
+    #: Turns stored weights into what the task calls to predict.
+    load: Callable[..., Any]
+    #: The module of the heavy half, which has `fit`.
+    trainer: str
+    #: Libraries whose versions go into the lineage, beside those that every family uses.
+    libraries: tuple[str, ...] = ()
+    #: Families of one group train in children of one process, which imports their libraries.
+    group: str = DEFAULT_GROUP
+
+    def task(self, name: str) -> Task:
+        return next(task for task in self.tasks if task.name == name)
+
+    def import_trainer(self) -> ModuleType:
+        return import_module(self.trainer)

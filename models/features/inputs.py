@@ -1,0 +1,248 @@
+"""A version's inputs: which columns it takes, and how rows in any format become arrays."""
+
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
+from math import nan
+from operator import getitem
+from typing import TYPE_CHECKING, Annotated, Any
+
+import msgspec
+import numpy as np
+from msgspec.structs import astuple
+
+from models.arrays import Array
+from models.errors import CellError, InputError, LimitError, quote, quote_all
+from models.tables import cells
+from models.tables.columns import Column, Names, Profile
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_Number = Annotated[float, msgspec.Meta(ge=-cells.LARGEST_NUMBER, le=cells.LARGEST_NUMBER)] | None
+_Scalar = str | int | float | bool | None
+
+
+class Input(Column):
+    categories: list[str] | None = None
+    """The values known from training. A category without this list is an id."""
+    separator: str | None = None
+    """Set where the text is a list of tags."""
+    aliases: list[str] = []
+    """Other names that rows may use."""
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.type in cells.NUMERIC_READERS or self.categories is not None
+
+
+@dataclass(slots=True)
+class Rows:
+    #: One column per `Inputs.numeric`. Categories are codes, dates seconds, and missing is NaN.
+    values: Array
+    #: One sequence per `Inputs.textual`.
+    texts: list[Sequence[Any]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: Array) -> "Rows":
+        """Some rows, by increasing position."""
+        if len(rows) == len(self):
+            return self
+        return Rows(self.values[rows], [[column[i] for i in rows] for column in self.texts])
+
+    def block(self, start: int, stop: int) -> "Rows":
+        texts = [column[start:stop] for column in self.texts]
+        return Rows(self.values[start:stop], texts, self.warnings)
+
+
+class _Reader(dict[Any, Any]):
+    """Reads one input's cells. As a dict it answers the usual spellings without a call."""
+
+    def __init__(self, spec: Input) -> None:
+        self.spec = spec
+        self._codes = {name: float(code) for code, name in enumerate(spec.categories or ())}
+        self._names = Names(spec.categories or ())
+        self.update(self._codes)
+        if spec.type == "boolean":
+            for word, truth in cells.BOOLEANS.items():
+                self.update(dict.fromkeys((word, word.title(), word.upper(), truth), truth))
+
+    def __missing__(self, value: object) -> Any:
+        """Raises ValueError for a cell that cannot be read, and KeyError for an unseen category."""
+        spec = self.spec
+        if reader := cells.NUMERIC_READERS.get(spec.type):
+            return reader(value, spec)
+        if spec.categories is None:
+            return cells.read_text(value, spec) if spec.type == "text" else cells.as_text(value)
+        if (text := cells.read_text(value, spec)) is None:
+            return nan
+        return self._codes[self._names.find(text) or text]
+
+    def read(self, unseen: list[object], value: object) -> Any:
+        if isinstance(value, list) and self.spec.separator:
+            value = self.spec.separator.join(map(str, value))
+        try:
+            return self.__missing__(value)
+        except KeyError:
+            unseen.append(value)
+            return nan
+
+
+class Inputs:
+    def __init__(self, specs: Sequence[Input]) -> None:
+        self.specs = list(specs)
+        numbers = [spec for spec in specs if spec.type == "number"]
+        self.numeric = numbers + [x for x in specs if x.is_numeric and x.type != "number"]
+        self.textual = [spec for spec in specs if not spec.is_numeric]
+        self._readers = [_Reader(spec) for spec in self.numeric + self.textual]
+        self._numbers = len(numbers)
+        self._decode_plain = self._plain_decoder()
+
+    def _plain_decoder(self) -> Callable[[bytes], Any] | None:
+        """Parses bodies with exact names and JSON numbers straight into tuples."""
+        names = {f"f{i}": reader.spec.name for i, reader in enumerate(self._readers)}
+        fields = [(key, _Number if i < self._numbers else _Scalar) for i, key in enumerate(names)]
+        try:
+            row = msgspec.defstruct("Row", fields, rename=names, gc=False)
+        except ValueError:  # msgspec takes no quote or backslash in a name.
+            return None
+        rows = list[row]  # type: ignore[valid-type]
+        return msgspec.json.Decoder(msgspec.defstruct("Body", [("rows", rows)])).decode
+
+    def from_json(self, body: bytes, most_rows: int) -> Rows:
+        """Read `{"rows": [...]}`. Anything unusual takes the longer way, which names the cause."""
+        if self._decode_plain is not None:
+            try:
+                rows = self._decode_plain(body).rows
+                check_row_count(len(rows), most_rows)
+                return self._from_structs(rows)
+            except (ValueError, KeyError, RecursionError):
+                pass
+        records = decode_json(body, _Body).rows
+        check_row_count(len(records), most_rows)
+        return self.from_records(records)
+
+    def _from_structs(self, rows: list[Any]) -> Rows:
+        numbers, width = self._numbers, len(self.numeric)
+        if numbers == len(self._readers):
+            flat = chain.from_iterable(map(astuple, rows))
+            return Rows(np.fromiter(flat, float, len(rows) * width).reshape(len(rows), width))
+        tuples = list(map(astuple, rows))
+        readers = self._readers[numbers:width]
+        read: list[float] = []
+        for row in tuples:
+            read += row[:numbers]
+            read += map(getitem, readers, row[numbers:])
+        texts: list[Sequence[Any]] = [
+            [reader[row[i]] for row in tuples]
+            for i, reader in enumerate(self._readers[width:], width)
+        ]
+        return Rows(np.array(read, float).reshape(len(rows), width), texts)
+
+    def from_records(self, records: Sequence[dict[str, Any]]) -> Rows:
+        keys_by_layout: dict[tuple[str, ...], list[str]] = {}
+        table = []
+        for number, record in enumerate(records, 1):
+            if (layout := tuple(record)) not in keys_by_layout:
+                keys_by_layout[layout] = self.match(layout, f"Row {number}")
+            table.append([record[key] for key in keys_by_layout[layout]])
+
+        def read_column(position: int, read: Callable[[object], Any]) -> Sequence[Any]:
+            column = []
+            for row, values in enumerate(table):
+                try:
+                    column.append(read(values[position]))
+                except ValueError as error:
+                    raise CellError(self._readers[position].spec.name, row, str(error)) from error
+            return column
+
+        return self._collect(len(records), read_column)
+
+    def from_frame(self, frame: "pl.DataFrame", profile: Profile | None = None) -> Rows:
+        """Read a table. Its `profile` says how that file writes numbers and dates."""
+        from models.tables import series  # Polars is imported on first need.
+
+        names = self.match(frame.columns, "The table")
+        written = {column.name: column for column in profile.columns} if profile else {}
+
+        def read_column(position: int, read: Callable[[object], Any]) -> Any:
+            column: Column = self._readers[position].spec
+            cell_values, own = frame[names[position]], written.get(names[position])
+            if own is not None:
+                column = column.as_written_in(own)
+            if column.type in cells.NUMERIC_READERS:
+                return series.read_numeric(cell_values, column)
+            kind = float if position < len(self.numeric) else object
+            return series.map_distinct(cell_values, read, column, dtype=kind)
+
+        return self._collect(len(frame), read_column)
+
+    def _collect(
+        self, count: int, read_column: Callable[[int, Callable[[object], Any]], Sequence[Any]]
+    ) -> Rows:
+        rows = Rows(np.empty((count, len(self.numeric)), order="F"))
+        for position, reader in enumerate(self._readers):
+            unseen: list[object] = []
+            column = read_column(position, partial(reader.read, unseen))
+            if reader.spec.is_numeric:
+                rows.values[:, position] = column
+            else:
+                rows.texts.append(column)
+            if unseen:
+                rows.warnings.append(
+                    f"Column {quote(reader.spec.name)}: {quote_all(dict.fromkeys(unseen))} "
+                    "was unseen or rare in training, and counts as missing."
+                )
+        return rows
+
+    def match(self, given: Iterable[str], place: str) -> list[str]:
+        """The given name for each input, numeric ones first."""
+        exact = dict.fromkeys(given)
+        taken = {spec.name for spec in self.specs}
+        # A key that is exactly one input's name never stands in for another.
+        loose = Names([name for name in exact if name not in taken])
+        found, absent = [], []
+        for spec in self.numeric + self.textual:
+            candidates = filter(None, map(loose.find, (spec.name, *spec.aliases)))
+            name = spec.name if spec.name in exact else next(candidates, None)
+            if name is None:
+                absent.append(spec.name)
+            else:
+                found.append(name)
+        if absent:
+            raise InputError(
+                "missing_feature",
+                f"{place} lacks {quote_all(absent, 30)}. Send null for a value that is missing.",
+            )
+        return found
+
+
+class _Body(msgspec.Struct):
+    rows: list[dict[str, Any]]
+
+
+def decode_json(body: bytes | memoryview, shape: Any = Any) -> Any:
+    text = memoryview(body)
+    try:
+        return msgspec.json.decode(text[3:] if bytes(text[:3]) == BOM_UTF8 else text, type=shape)
+    except RecursionError:
+        raise InputError("invalid_json", "The JSON is nested too deeply.") from None
+    except msgspec.ValidationError as error:
+        raise InputError("invalid_request", f"The JSON does not fit: {error}.") from None
+    except ValueError as error:
+        raise InputError(
+            "invalid_json", f"This is not JSON: {error}. Write a missing value as null, not NaN."
+        ) from None
+
+
+def check_row_count(count: int, most: int) -> None:
+    if count > most:
+        raise LimitError(
+            "too_many_rows",
+            f"The request has {count:,} rows, and the limit is {most:,}. Send them in several.",
+        )

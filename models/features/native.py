@@ -1,0 +1,43 @@
+"""Features for trees, which take category codes and missing values as they are."""
+
+import numpy as np
+
+from models.arrays import Array, State
+from models.features.derived import Derived
+from models.features.inputs import Inputs, Rows
+
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+class NativeEncoder:
+    def __init__(self, derived: Derived) -> None:
+        self._derived = derived
+        self.state = derived.state
+        self.features = derived.features + derived.term_features
+        #: The number of categories of each feature, and 0 for one that is split by size.
+        self.levels = np.array(
+            [0 if x.ordered else len(x.levels or ()) for x in self.features], np.uint32
+        )
+
+    @classmethod
+    def load(cls, inputs: Inputs, state: State) -> "NativeEncoder":
+        return cls(Derived(inputs, state))
+
+    def encode(self, rows: Rows) -> Array:
+        values = self._derived.values(rows)
+        if not self._derived.term_features:
+            return values
+        matrix = np.zeros((len(rows), len(self.features)))
+        matrix[:, : values.shape[1]] = values
+        at, terms, weights = self._derived.terms(rows)
+        matrix[at, terms + values.shape[1]] = weights
+        return matrix
+
+    def encode_for_training(self, rows: Rows) -> Array:
+        """Tree libraries take single precision, and refuse what overflows it."""
+        matrix = np.empty((len(rows), len(self.features)), np.float32)
+        step = max(1, 2**20 // len(self.features))
+        for start in range(0, len(rows), step):
+            block = self.encode(rows.block(start, start + step))
+            matrix[start : start + step] = np.clip(block, -_LARGEST, _LARGEST)
+        return matrix

@@ -1,0 +1,159 @@
+"""Features for models that add up weighted inputs: scaled numbers, one-hot codes, no gaps."""
+
+from collections import Counter
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from models.arrays import Array, Matrix, State
+from models.features.derived import Derived, Feature
+from models.features.inputs import Inputs, Rows
+from models.tables.cells import LARGEST_NUMBER
+
+
+class ScaledEncoder:
+    """Columns, in order: numbers and their products, gap flags, one-hot codes, text terms."""
+
+    def __init__(self, derived: Derived, state: State) -> None:
+        self._derived = derived
+        self.state = state | {"derived": derived.state}
+        source = derived.features
+        self._numbers = np.array([i for i, x in enumerate(source) if x.levels is None], int)
+        self._codes = np.array([i for i, x in enumerate(source) if x.levels is not None], int)
+        numbers = [source[i] for i in self._numbers]
+        self._fill: Array = state["fill"]
+        self._flagged: Array = state["flagged"]
+        self._products = _products(numbers, state["degree"])
+        #: A number's encoded value is (x - center) * factor.
+        self.center: Array = state["center"]
+        self.factor: Array = state["factor"]
+
+        self.features = numbers + [
+            _product_feature([numbers[i] for i in term]) for x in self._products for term in x
+        ]
+        self.features += [
+            Feature(f"{numbers[i].name} is missing", numbers[i].sources) for i in self._flagged
+        ]
+        starts = []
+        for coded in (source[i] for i in self._codes):
+            starts.append(len(self.features) + 1)
+            self.features.append(Feature(f"{coded.name} is missing", coded.sources))
+            self.features += [
+                Feature(f"{coded.name}={x}", coded.sources) for x in coded.levels or ()
+            ]
+        self._starts = np.array(starts, int)
+        self._first_term = len(self.features)
+        self.features += derived.term_features
+
+    @classmethod
+    def load(cls, inputs: Inputs, state: State) -> "ScaledEncoder":
+        return cls(Derived(inputs, state["derived"]), state)
+
+    @classmethod
+    def fit(cls, derived: Derived, rows: Rows, scaling: str, degree: int = 1) -> "ScaledEncoder":
+        values = derived.values(rows)
+        columns = [values[:, i] for i, x in enumerate(derived.features) if x.levels is None]
+        gaps = np.array([np.isnan(column).sum() for column in columns], int)
+        fill = [
+            0.0 if count == len(rows) else np.nanmean(column) if count else column.mean()
+            for column, count in zip(columns, gaps, strict=True)
+        ]
+        state = {"fill": np.array(fill), "flagged": np.flatnonzero(gaps), "degree": degree}
+        unscaled = cls(derived, state | {"center": np.zeros(0), "factor": np.zeros(0)})
+        numbers, _ = unscaled._filled(values)
+        return cls(derived, state | _fit_scaling(numbers, scaling))
+
+    def _filled(self, values: Array) -> tuple[Array, Array]:
+        numbers = values[:, self._numbers] if len(self._codes) else values
+        gaps = np.isnan(numbers)
+        numbers = np.where(gaps, self._fill, numbers)
+        if self._products:
+            with np.errstate(over="ignore", invalid="ignore"):
+                products = np.hstack([_multiply(numbers, terms) for terms in self._products])
+            products = np.nan_to_num(products).clip(-LARGEST_NUMBER, LARGEST_NUMBER)
+            numbers = np.hstack([numbers, products])
+        return numbers, gaps
+
+    def encode(self, rows: Rows, sparse: bool = False) -> Matrix:
+        values = self._derived.values(rows)
+        numbers, gaps = self._filled(values)
+        numbers -= self.center
+        numbers *= self.factor
+        if len(self._flagged):
+            numbers = np.hstack([numbers, gaps[:, self._flagged]])
+        count, width = numbers.shape
+        if width == len(self.features):
+            return numbers
+        # fmax turns a missing code into -1, the slot before a category's first level.
+        hot = np.fmax(values[:, self._codes], -1).astype(int) + self._starts
+        if sparse:
+            return self._sparse(numbers, hot, rows)
+        matrix = np.zeros((count, len(self.features)))
+        matrix[:, :width] = numbers
+        matrix[np.arange(count)[:, None], hot] = 1.0
+        if self._derived.term_features:
+            at, terms, weights = self._derived.terms(rows)
+            matrix[at, terms + self._first_term] = weights
+        return matrix
+
+    def is_sparse(self) -> bool:
+        """Whether so many cells are zero that training is quicker without them."""
+        filled = len(self.center) + len(self._flagged) + len(self._codes)
+        return len(self.features) > max(300, 10 * filled)
+
+    def _sparse(self, numbers: Array, hot: Array, rows: Rows) -> Matrix:
+        from scipy.sparse import csr_array  # Serving seldom needs SciPy.
+
+        count, width = numbers.shape
+        columns = np.hstack([np.broadcast_to(np.arange(width), numbers.shape), hot]).ravel()
+        weights = np.hstack([numbers, np.ones(hot.shape)]).ravel()
+        at = np.repeat(np.arange(count), width + hot.shape[1])
+        if self._derived.term_features:
+            term_rows, terms, term_weights = self._derived.terms(rows)
+            at = np.concatenate([at, term_rows])
+            columns = np.concatenate([columns, terms + self._first_term])
+            weights = np.concatenate([weights, term_weights])
+        places = (at.astype(np.int32), columns.astype(np.int32))
+        return csr_array((weights, places), shape=(count, len(self.features)))
+
+    def in_own_units(self, weights: Array, intercept: float) -> tuple[Array, float]:
+        """The same linear function, of the columns as the user wrote them."""
+        own = weights.copy()
+        own[: len(self.factor)] *= self.factor
+        return own, float(intercept - own[: len(self.center)] @ self.center)
+
+
+def _fit_scaling(numbers: Array, scaling: str) -> State:
+    low, high, mean = numbers.min(axis=0), numbers.max(axis=0), numbers.mean(axis=0)
+    largest = np.maximum(np.abs(low), np.abs(high))
+    if scaling == "zscore":
+        spread = numbers.std(axis=0)
+    else:
+        spread = {"mean": high - low, "max": largest, "none": np.ones_like(mean)}[scaling]
+    # A feature that never varied tells nothing, whatever it is later.
+    varies = (high - low > 1e-14 * largest) & (spread > 0)
+    return {
+        "center": mean if scaling in ("zscore", "mean") else np.zeros_like(mean),
+        "factor": np.divide(1.0, spread, out=np.zeros_like(mean), where=varies),
+    }
+
+
+def _products(numbers: list[Feature], degree: int) -> list[Array]:
+    """For each degree from 2, the columns that each term multiplies."""
+    factors = [i for i, feature in enumerate(numbers) if not feature.binary]
+    if degree == 1 or not factors:
+        return []
+    return [np.array(list(combinations_with_replacement(factors, n))) for n in range(2, degree + 1)]
+
+
+def _multiply(numbers: Array, terms: Array) -> Array:
+    product: Array = numbers[:, terms[:, 0]]
+    for factors in terms.T[1:]:
+        product *= numbers[:, factors]
+    return product
+
+
+def _product_feature(factors: list[Feature]) -> Feature:
+    powers = Counter(factor.name for factor in factors)
+    name = "*".join(name if power == 1 else f"{name}^{power}" for name, power in powers.items())
+    return Feature(name, tuple(dict.fromkeys(x for factor in factors for x in factor.sources)))

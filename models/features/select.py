@@ -1,0 +1,112 @@
+"""Choose the columns that a model learns from, and fit their vocabularies."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from models.arrays import Array
+from models.errors import InputError, quote
+from models.features.inputs import Input, Inputs
+from models.features.params import FeatureParams
+from models.tables.columns import Column, ColumnProfile
+from models.tables.series import count_values, read_texts
+from models.tables.table import Table
+
+_ID_WORD = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid)$|^id[\W_])|[a-z0-9](?:Id|ID)$")
+_ROW_COUNTER = re.compile(
+    r"(?i)index|idx|row|row[ _]?(?:number|num|no)|unnamed(?:: ?\d+|_\d+)|#|__index_level_0__"
+)
+#: With fewer values than this, `store_id` is a category that a model can learn from.
+_FEWEST_IDS = 20
+TAG_SEPARATOR = "|"
+
+
+@dataclass
+class Selection:
+    #: Every column that rows must bring.
+    columns: list[Column] = field(default_factory=list)
+    #: Those among them that only feed a transform.
+    only_transformed: list[str] = field(default_factory=list)
+    #: Column name to reason.
+    left_out: dict[str, str] = field(default_factory=dict)
+    #: An id column that repeats, and so is the default group of the split.
+    group: str | None = None
+
+
+def select_features(
+    table: Table, features: list[str] | None, reserved: Collection[object], params: FeatureParams
+) -> Selection:
+    """Named `features` are all taken. Otherwise every useful column that is not `reserved` is."""
+    selection = Selection()
+    if features is not None:
+        selection.columns += {x.name: x for x in table.profile.select(features)}.values()
+    else:
+        for column in table.profile.columns:
+            if column.name not in reserved:
+                _consider(column, table, selection)
+    taken = {column.name for column in selection.columns}
+    for column in table.profile.select(x for step in params.transforms for x in step.columns):
+        if column.name not in taken:
+            taken.add(column.name)
+            selection.columns.append(column)
+            selection.only_transformed.append(column.name)
+    if not selection.columns:
+        reasons = "".join(f" {quote(x)}: {why}." for x, why in selection.left_out.items())
+        raise InputError(
+            "no_features",
+            f"No column is left to learn from.{reasons} Name the columns to use in `features`.",
+        )
+    return selection
+
+
+def _consider(column: ColumnProfile, table: Table, selection: Selection) -> None:
+    present = table.profile.rows - column.missing
+    if not present:
+        selection.left_out[column.name] = "it is empty"
+        return
+    if column.type == "category" or (column.type == "number" and column.whole):
+        named_id = _ID_WORD.search(column.name) is not None
+        counter = _ROW_COUNTER.fullmatch(column.name) is not None
+        if named_id or counter or column.type == "category":
+            cell_values = table.frame[column.name].drop_nulls()
+            distinct = cell_values.n_unique()
+            unique = distinct > 0.9 * len(cell_values)
+            many = distinct >= _FEWEST_IDS
+            id_like = (unique and (named_id or counter or many)) or (named_id and many)
+            if id_like and not _is_tag_list(cell_values):
+                selection.left_out[column.name] = "it looks like an id"
+                if named_id and distinct < len(cell_values) and selection.group is None:
+                    selection.group = column.name
+                return
+            if named_id:
+                column = column.model_copy(update={"type": "category"})
+    selection.columns.append(column)
+
+
+def _is_tag_list(series: pl.Series) -> bool:
+    if series.dtype != pl.String:
+        return False
+    sample = series.drop_nulls().head(5_000)
+    listed = sample.str.contains(TAG_SEPARATOR, literal=True)
+    if listed.sum() <= 0.05 * len(sample):
+        return False
+    tags = sample.str.split(TAG_SEPARATOR).explode()
+    return tags.n_unique() < 0.7 * len(tags)
+
+
+def fit_inputs(columns: list[Column], table: Table, train: Array, params: FeatureParams) -> Inputs:
+    """Vocabularies come from the rows at the positions `train` alone."""
+    specs = []
+    for column in columns:
+        spec = Input(**column.model_dump(include=set(Column.model_fields)))
+        if column.type in ("category", "text"):
+            texts = read_texts(table.frame[column.name].gather(train), column)
+            if _is_tag_list(texts):
+                spec.type, spec.separator = "text", TAG_SEPARATOR
+            elif column.type == "category":
+                commonest = count_values(texts)[: params.max_categories]
+                spec.categories = sorted(value for value, _ in commonest)
+        specs.append(spec)
+    return Inputs(specs)

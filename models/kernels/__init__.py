@@ -1,0 +1,1 @@
+"""Numba kernels, kept only where they measure faster than a library."""

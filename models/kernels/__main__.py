@@ -1,0 +1,5 @@
+"""`python -m models.kernels` fills Numba's cache, so that no request or job waits for it."""
+
+from models.kernels import trees
+
+trees.warm_up()

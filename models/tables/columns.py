@@ -1,0 +1,104 @@
+"""Descriptions of columns, and how a name finds its column."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from typing import Literal
+
+from models.errors import InputError, quote, quote_all
+from models.shapes import Record, Strict
+
+ColumnType = Literal["number", "category", "boolean", "datetime", "text", "image"]
+
+
+class Column(Record):
+    """A column's type, and what settles the spellings that could mean two things."""
+
+    name: str
+    type: ColumnType
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, where the data or an option showed it."""
+    grouped: bool = False
+    """Whether numbers are written with thousands separators."""
+    day_first: bool | None = None
+    """Whether 01/02/2024 is in February, where the data or an option showed it."""
+    missing_words: list[str] = []
+    """Spellings of a missing value beyond the usual ones."""
+
+    def as_written_in(self, other: "Column") -> "Column":
+        """This column, read by whatever conventions another file's column has shown."""
+        shown: dict[str, object] = {"missing_words": self.missing_words + other.missing_words}
+        if other.decimal is not None:
+            shown |= {"decimal": other.decimal, "grouped": other.grouped}
+        if other.day_first is not None:
+            shown["day_first"] = other.day_first
+        return self.model_copy(update=shown)
+
+
+class TypeOptions(Strict):
+    """What the user says of the columns. It overrides anything inferred."""
+
+    types: dict[str, ColumnType] = {}
+    decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
+    missing: list[str] = []
+    infer: bool = True
+    """False keeps every column of text as a category."""
+
+
+class Frequency(Record):
+    value: str
+    count: int
+
+
+class ColumnProfile(Column):
+    missing: int = 0
+    distinct: int = 0
+    """Counted on the first part of a large table, as `top` is."""
+    top: list[Frequency] = []
+    whole: bool = False
+    """Whether every number is whole."""
+    min: float | str | None = None
+    max: float | str | None = None
+    mean: float | None = None
+    std: float | None = None
+
+
+class Profile(Record):
+    rows: int
+    columns: list[ColumnProfile]
+
+    def column(self, name: str) -> ColumnProfile:
+        return self.select([name])[0]
+
+    def select(self, names: Iterable[str]) -> list[ColumnProfile]:
+        by_name = {column.name: column for column in self.columns}
+        known = Names(list(by_name))
+        return [by_name[known.require(name)] for name in names]
+
+
+def fold(text: str) -> str:
+    return text.strip().casefold()
+
+
+class Names:
+    """Matches exactly, else ignoring case and padding where that leaves one candidate."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = dict.fromkeys(names)
+        counts = Counter(map(fold, names))
+        self._folded = {fold(name): name for name in names if counts[fold(name)] == 1}
+
+    def find(self, name: str) -> str | None:
+        return name if name in self._names else self._folded.get(fold(name))
+
+    def require(self, name: str) -> str:
+        if (found := self.find(name)) is not None:
+            return found
+        close = get_close_matches(name[:200], self._names, n=1)
+        hint = f"Did you mean {quote(close[0])}? " if close else ""
+        raise InputError(
+            "unknown_column",
+            f"There is no column {quote(name)}. {hint}"
+            f"The columns are {quote_all(self._names, 30)}.",
+        )

@@ -1,0 +1,98 @@
+"""Check and summarize a table one part at a time, so that memory stays flat."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from math import inf, sqrt
+
+import numpy as np
+import polars as pl
+
+from models.arrays import Array
+from models.tables import cells
+from models.tables.columns import Column, ColumnProfile, Frequency, Profile
+from models.tables.infer import CODE
+from models.tables.series import count_values, read_numeric, read_texts
+
+
+@dataclass
+class _Moments:
+    count: int = 0
+    mean: float = 0.0
+    squares: float = 0.0
+    low: float = inf
+    high: float = -inf
+    whole: bool = True
+
+    def add(self, values: Array) -> None:
+        if not len(values):
+            return
+        mean, total = float(values.mean()), self.count + len(values)
+        shift = mean - self.mean
+        self.squares += float(values.var()) * len(values)
+        self.squares += shift**2 * self.count * len(values) / total
+        self.mean += shift * len(values) / total
+        self.count = total
+        self.low, self.high = min(self.low, values.min()), max(self.high, values.max())
+        self.whole = self.whole and bool((values == np.rint(values)).all())
+
+
+class Profiler:
+    def __init__(self, columns: list[Column]) -> None:
+        self.rows = 0
+        self._columns = [ColumnProfile(**column.model_dump()) for column in columns]
+        self._moments = [_Moments() for _ in columns]
+
+    def add(self, part: pl.DataFrame) -> pl.DataFrame:
+        """Read every cell, and return the part as it is best stored."""
+        stored = []
+        for series, column, moments in zip(part, self._columns, self._moments, strict=True):
+            if column.type in cells.NUMERIC_READERS:
+                series = _compact(series, column)
+                values = read_numeric(series, column)
+                present = values[~np.isnan(values)]
+                column.missing += len(values) - len(present)
+                moments.add(present)
+                column.distinct = column.distinct or pl.Series(present).n_unique()
+            else:
+                texts = read_texts(series, column)
+                column.missing += texts.null_count()
+                if not column.distinct:
+                    counts = count_values(texts)
+                    column.distinct = len(counts)
+                    column.top = [Frequency(value=x[:200], count=n) for x, n in counts[:10]]
+            stored.append(series)
+        self.rows += len(part)
+        return pl.DataFrame(stored)
+
+    def finish(self) -> Profile:
+        for column, moments in zip(self._columns, self._moments, strict=True):
+            if moments.count and column.type == "datetime":
+                column.min, column.max = iso_time(moments.low), iso_time(moments.high)
+            elif moments.count:
+                column.min, column.max = float(moments.low), float(moments.high)
+                column.mean, column.std = moments.mean, sqrt(moments.squares / moments.count)
+                column.whole = moments.whole
+        return Profile(rows=self.rows, columns=self._columns)
+
+
+def iso_time(seconds: float) -> str:
+    earliest, latest = -62_135_596_800, 253_402_300_799
+    moment = datetime(1970, 1, 1) + timedelta(seconds=min(max(seconds, earliest), latest))
+    return moment.isoformat().removesuffix("T00:00:00")
+
+
+def _compact(series: pl.Series, column: Column) -> pl.Series:
+    """Plain numbers become numbers. Any other spelling is kept: the column may hold ids."""
+    if series.dtype != pl.String or column.type != "number" or column.decimal == ",":
+        return series
+    if column.missing_words:
+        return series
+    for dtype in (pl.Int64, pl.Float64):
+        if series.head(20).cast(dtype, strict=False).null_count() > series.head(20).null_count():
+            continue
+        numbers = series.cast(dtype, strict=False)
+        if numbers.null_count() > series.null_count():
+            continue
+        lossy = series.str.contains(CODE) if dtype == pl.Int64 else ~numbers.is_finite()
+        return series if lossy.any() else numbers
+    return series

@@ -1,0 +1,104 @@
+"""Whole columns read by the rules in `cells`.
+
+Polars converts the plain spellings. Each distinct value that is left goes through `cells`.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from models.arrays import Array
+from models.errors import CellError
+from models.tables import cells
+from models.tables.columns import Column
+
+_ISO_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
+
+
+def read_numeric(series: pl.Series, column: Column) -> Array:
+    """A number, boolean or datetime column as floats, with NaN for missing."""
+    values = _plain(series, column).to_numpy()
+    unread = ~(np.abs(values) <= cells.LARGEST_NUMBER)
+    if unread.any() and len(rows := np.flatnonzero(unread & series.is_not_null().to_numpy())):
+        reader = cells.NUMERIC_READERS[column.type]
+        values = values.copy()
+        values[rows] = map_distinct(series.gather(rows), lambda x: reader(x, column), column, rows)
+    return values
+
+
+def _plain(series: pl.Series, column: Column) -> pl.Series:
+    if column.type == "number":
+        if series.dtype.is_numeric() or series.dtype == pl.Boolean:
+            return series.cast(pl.Float64)
+        if series.dtype == pl.String and column.decimal != ",":
+            return series.cast(pl.Float64, strict=False)
+        if series.dtype == pl.String and not column.grouped:
+            return series.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    if column.type == "datetime":
+        if series.dtype == pl.String:
+            series = _plain_dates(series)
+        if series.dtype in (pl.Date, pl.Datetime):
+            return series.dt.epoch("us") / 1e6
+    return pl.repeat(None, len(series), dtype=pl.Float64, eager=True)
+
+
+def _plain_dates(series: pl.Series) -> pl.Series:
+    iso = series.str.extract(r"^(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:[0-5]\d)?)Z?$")
+    first = iso.drop_nulls().first()
+    pattern = _ISO_FORMATS[len(str(first)) if first else 10]
+    return iso.str.replace("T", " ", literal=True).str.to_datetime(pattern, strict=False)
+
+
+def factorize(series: pl.Series) -> tuple[list[Any], Array]:
+    """The distinct values in order of appearance, and each row's position among them."""
+    distinct = series.unique(maintain_order=True)
+    if len(distinct) <= 1:
+        return distinct.to_list(), np.zeros(len(series), np.int64)
+    positions = series.replace_strict(distinct, pl.int_range(len(distinct), eager=True))
+    return distinct.to_list(), positions.to_numpy()
+
+
+def map_distinct(
+    series: pl.Series,
+    read: Callable[[Any], Any],
+    column: Column,
+    rows: Array | None = None,
+    dtype: type = float,
+) -> Array:
+    """Apply `read` once per distinct value. `rows` places a filtered series in its table."""
+    distinct, positions = factorize(series)
+    results: Array = np.empty(len(distinct), dtype)
+    for position, value in enumerate(distinct):
+        try:
+            results[position] = read(value)
+        except ValueError as error:
+            row = int(np.argmax(positions == position))
+            row = row if rows is None else int(rows[row])
+            raise CellError(column.name, row, str(error)) from error
+    mapped: Array = results[positions]
+    return mapped
+
+
+def read_texts(series: pl.Series, column: Column, verbatim: bool = False) -> pl.Series:
+    """Spellings, null for missing. Ids and labels are `verbatim`: `NA` is then a value."""
+    if series.dtype == pl.String:
+        texts = series.str.strip_chars()
+    elif series.dtype.is_integer():
+        texts = series.cast(pl.String)
+    else:
+        spelled = map_distinct(series, cells.as_text, column, dtype=object)
+        texts = pl.Series(series.name, spelled.tolist(), pl.String)
+    text = pl.col("text")
+    missing = text.is_in(["", *column.missing_words])
+    if not verbatim:
+        missing |= text.str.to_lowercase().is_in(list(cells.MISSING_IN_CATEGORIES))
+    kept = texts.to_frame("text").select(pl.when(~missing).then(text))
+    return kept.to_series().alias(series.name)
+
+
+def count_values(texts: pl.Series) -> list[tuple[str, int]]:
+    """Commonest first. Ties go by spelling, so that the order of rows does not matter."""
+    counts = texts.drop_nulls().alias("value").value_counts(name="rows")
+    return counts.sort(["rows", "value"], descending=[True, False]).rows()

@@ -1,0 +1,58 @@
+"""A table in memory: its cells as stored, and what they mean."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from models.arrays import Array
+from models.tables import cells
+from models.tables.columns import Profile, TypeOptions
+from models.tables.infer import infer_columns
+from models.tables.profile import Profiler, iso_time
+from models.tables.series import read_numeric, read_texts
+
+
+@dataclass(frozen=True)
+class Table:
+    frame: pl.DataFrame
+    profile: Profile
+
+    @classmethod
+    def infer(cls, frame: pl.DataFrame, options: TypeOptions | None = None) -> "Table":
+        profiler = Profiler(infer_columns(frame, options or TypeOptions()))
+        return cls(profiler.add(frame), profiler.finish())
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def take(self, rows: Array) -> "Table":
+        """Some rows, by increasing position. The profile still describes the whole."""
+        return self if len(rows) == len(self) else Table(self.frame[rows], self.profile)
+
+    def numeric(self, name: str) -> Array:
+        column = self.profile.column(name)
+        series = self.frame[column.name]
+        if column.type not in cells.NUMERIC_READERS:
+            column = column.model_copy(update={"type": "number"})
+        return read_numeric(series, column)
+
+    def texts(self, name: str, verbatim: bool = False) -> pl.Series:
+        column = self.profile.column(name)
+        return read_texts(self.frame[column.name], column, verbatim)
+
+    def records(self) -> list[dict[str, Any]]:
+        """The rows as JSON values."""
+        columns = {name: self._json_values(name) for name in self.frame.columns}
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    def _json_values(self, name: str) -> list[Any]:
+        column, series = self.profile.column(name), self.frame[name]
+        if column.type not in cells.NUMERIC_READERS:
+            return self.texts(name, verbatim=True).to_list()
+        if column.type == "number" and series.dtype.is_integer():
+            return series.to_list()
+        number = int if column.whole else float
+        convert: Any = {"number": number, "boolean": bool, "datetime": iso_time}[column.type]
+        return [None if np.isnan(value) else convert(value) for value in self.numeric(name)]

@@ -1,0 +1,1 @@
+"""A task is the question asked: its data, split, answer and metrics."""

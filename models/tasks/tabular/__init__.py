@@ -1,0 +1,1 @@
+"""Tasks that give one answer for each row of a table."""

@@ -1,0 +1,151 @@
+"""Predict one label out of several."""
+
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from models.arrays import Array, State
+from models.errors import InputError, quote, quote_all
+from models.tables.cells import MISSING_IN_CATEGORIES
+from models.tasks.base import Answer, Label, Metrics, PredictOptions
+from models.tasks.tabular import class_metrics
+from models.tasks.tabular.head import Head
+from models.tasks.tabular.labels import Labels
+from models.tasks.tabular.predictor import tabular_task
+
+if TYPE_CHECKING:
+    from models.tables.table import Table
+
+_RARE_CLASS_ROWS = 5
+
+
+class ClassificationAnswer(Answer):
+    predictions: list[Label]
+    classes: list[Label]
+    probabilities: list[list[float]]
+    """For each row, one per class."""
+
+
+class ClassificationHead(Head):
+    loss = "log_loss"
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self.labels = Labels(state["labels"])
+        self.classes = self.labels.classes
+        #: With two classes, the code of the one looked for.
+        self.positive: int | None = state["positive"]
+        self.threshold: float | None = state["threshold"]
+
+    @classmethod
+    def fit(cls, table: "Table", request: Any) -> Self:
+        labels = Labels.fit(table, request.target)
+        count = len(labels.classes)
+        if count < 2:
+            raise InputError("one_class", f"The target {quote(request.target)} needs two classes.")
+        state: State = {"labels": labels.state, "positive": None, "threshold": None, "rule": None}
+        rule = request.model_dump(include={"threshold"})["threshold"]
+        if count == 2:
+            state["positive"] = (
+                labels.default_positive()
+                if request.positive is None
+                else labels.require(request.positive, "positive")
+            )
+            state |= (
+                {"threshold": rule} if isinstance(rule, float) else {"threshold": 0.5, "rule": rule}
+            )
+        elif request.positive is not None or rule != 0.5:
+            raise InputError(
+                "invalid_request",
+                f"`positive` and `threshold` are for two classes, and the target has {count}.",
+            )
+        return cls(state)
+
+    def signature(self) -> dict[str, Any]:
+        return {
+            "target": self.labels.column.name,
+            "classes": self.classes,
+            "positive": None if self.positive is None else self.classes[self.positive],
+            "threshold": self.threshold,
+        }
+
+    def targets(self, table: "Table") -> Array:
+        return self.labels.codes(table)
+
+    def strata(self, y: Array) -> Array:
+        return y
+
+    def naive_output(self, y: Array) -> Array:
+        return np.bincount(y.astype(int), minlength=len(self.classes)) / len(y)
+
+    def tuned(self, y: Array, outputs: Array) -> Self:
+        if self.state["rule"] is None:
+            return self
+        truth, scores = y == self.positive, outputs[:, self.positive]
+        threshold = class_metrics.choose_threshold(truth, scores, self.state["rule"])
+        return type(self)(self.state | {"threshold": threshold})
+
+    def decide(self, outputs: Array, threshold: float | None = None) -> Array:
+        """The predicted class codes."""
+        if self.positive is None:
+            if threshold is not None:
+                raise InputError("invalid_request", "`threshold` is for models with two classes.")
+            return np.asarray(outputs.argmax(axis=1))
+        hit: Array = outputs[:, self.positive] >= (
+            self.threshold if threshold is None else threshold
+        )
+        return hit if self.positive else ~hit
+
+    def answer(self, outputs: Array, options: PredictOptions) -> dict[str, Any]:
+        classes = self.classes
+        predictions = [classes[code] for code in self.decide(outputs, options.threshold).tolist()]
+        return {"predictions": predictions, "classes": classes, "probabilities": outputs}
+
+    def _confusion(self, y: Array, outputs: Array) -> Array:
+        # The extra class holds labels that training did not have.
+        return class_metrics.confusion(y, self.decide(outputs), len(self.classes) + 1)
+
+    def metrics(self, y: Array, outputs: Array) -> Metrics:
+        counts = self._confusion(y, outputs)
+        if self.positive is not None:
+            figures = class_metrics.class_figures(counts, self.positive)
+            auc = class_metrics.auc(y == self.positive, outputs[:, self.positive])
+        else:
+            figures = class_metrics.macro_figures(counts)
+            each = (class_metrics.auc(y == code, scores) for code, scores in enumerate(outputs.T))
+            defined = [area for area in each if area is not None]
+            auc = float(np.mean(defined)) if defined else None
+        return {
+            "accuracy": float(counts.trace() / len(y)),
+            "log_loss": float(class_metrics.log_losses(y, outputs).mean()),
+            "auc": auc,
+            **figures,
+        }
+
+    def look_closer(self, y: Array, outputs: Array) -> dict[str, Any]:
+        counts = self._confusion(y, outputs)
+        return {
+            "confusion_matrix": {"classes": self.classes, "counts": counts[:-1, :-1].tolist()},
+            "per_class": class_metrics.per_class(counts, self.classes),
+        }
+
+    def warnings(self, y: Array) -> list[str]:
+        *counts, unknown = np.bincount(y.astype(int), minlength=len(self.classes) + 1)
+        found = []
+        if unknown:
+            found.append(f"{unknown} rows have a label that training did not, and count as errors.")
+        rare = [x for x, n in zip(self.classes, counts, strict=True) if 0 < n < _RARE_CLASS_ROWS]
+        if rare:
+            found.append(
+                f"Rare classes, with fewer than {_RARE_CLASS_ROWS} rows: {quote_all(rare)}. "
+                "Their figures mean little."
+            )
+        if blank := [x for x in self.classes if str(x).lower() in MISSING_IN_CATEGORIES]:
+            found.append(
+                f"The label {quote_all(blank)} is a class. If it stands for no label, upload with "
+                f"missing={blank[0]}."
+            )
+        return found
+
+
+CLASSIFICATION = tabular_task("classification", ClassificationHead, ClassificationAnswer)

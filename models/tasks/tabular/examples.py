@@ -1,0 +1,63 @@
+"""What a tabular family's `fit(examples, validation, params, run)` takes and returns."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from models.arrays import Array, State
+from models.features.derived import Derived
+from models.features.inputs import Inputs, Rows
+from models.features.params import FeatureParams
+from models.tasks.tabular.classification import ClassificationHead
+from models.tasks.tabular.head import Head
+
+
+@dataclass(frozen=True)
+class Examples:
+    inputs: Inputs
+    rows: Rows
+    y: Array
+    head: Head
+    only_transformed: list[str]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def classes(self) -> int:
+        """The number of classes, and 0 for any other task."""
+        return len(self.head.classes) if isinstance(self.head, ClassificationHead) else 0
+
+    def derive(self, params: FeatureParams) -> Derived:
+        return Derived.fit(self.inputs, self.rows, params, self.only_transformed)
+
+    def weights(self, class_weight: str | dict[str, float] | None) -> Array | None:
+        """A weight per row, from `balanced` or a weight per label."""
+        if class_weight is None or not isinstance(self.head, ClassificationHead):
+            return None
+        codes = self.y.astype(int)
+        if isinstance(class_weight, str):
+            counts = np.bincount(codes)
+            return np.asarray(len(codes) / np.count_nonzero(counts) / counts[codes])
+        by_class = np.ones(self.classes)
+        for label, weight in class_weight.items():
+            by_class[self.head.labels.require(label, "class_weight")] = weight
+        return np.take(by_class, codes)
+
+
+@dataclass
+class Fit:
+    #: What the family's `load` gets.
+    weights: State
+    #: Params that repeat this fit without validation rows.
+    params: Any
+    #: How many numbers one encoded row takes.
+    width: int
+    #: What was learned. The report shows those of the served fit.
+    details: dict[str, Any] = field(default_factory=dict)
+    #: How the params were chosen. The report shows those of the fit that had validation rows.
+    choices: dict[str, Any] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    #: Weights that only jobs need.
+    archive: State = field(default_factory=dict)

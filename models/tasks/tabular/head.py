@@ -1,0 +1,67 @@
+"""The part of a tabular task that differs from the others: its target, answer and metrics."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from models.arrays import Array, State
+from models.tasks.base import Metrics, PredictOptions
+
+if TYPE_CHECKING:
+    from models.tables.table import Table
+
+
+class Head(ABC):
+    """`outputs` are what the family's estimator returns, and `y` is what `targets` returns."""
+
+    #: The metric by which fits are compared. Lower is better.
+    loss: ClassVar[str]
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, table: "Table", request: Any) -> Self: ...
+
+    @abstractmethod
+    def targets(self, table: "Table") -> Array:
+        """Floats, with NaN for a row that has no target."""
+
+    @abstractmethod
+    def answer(self, outputs: Array, options: PredictOptions) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def metrics(self, y: Array, outputs: Array) -> Metrics: ...
+
+    def signature(self) -> dict[str, Any]:
+        return {}
+
+    def strata(self, y: Array) -> Array | None:
+        return None
+
+    def naive_output(self, y: Array) -> Array | None:
+        """The best output that ignores the features."""
+        return None
+
+    def tuned(self, y: Array, outputs: Array) -> Self:
+        """This head with whatever it chooses on validation rows."""
+        return self
+
+    def look_closer(self, y: Array, outputs: Array) -> dict[str, Any]:
+        return {}
+
+    def warnings(self, y: Array) -> list[str]:
+        return []
+
+    def baseline(self, y: Array, naive: Array | None) -> Metrics:
+        return {} if naive is None else self.metrics(y, np.tile(naive, (len(y), 1)))
+
+
+def ratio(top: float, bottom: float) -> float | None:
+    return float(top / bottom) if bottom else None
+
+
+def finite(metrics: Metrics) -> Metrics:
+    return {name: x if x is not None and np.isfinite(x) else None for name, x in metrics.items()}

@@ -1,0 +1,46 @@
+"""Serve a tabular version: inputs, then the family's estimator, then the task's head."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from models.arrays import Array, State
+from models.features.inputs import Input, Inputs, Rows
+from models.tasks.base import Answer, PredictOptions, Task
+from models.tasks.tabular.head import Head
+
+if TYPE_CHECKING:
+    from models.family import Family
+
+#: Rows to outputs, shaped (rows, outputs). A classifier's outputs are probabilities.
+Estimator: TypeAlias = Callable[[Rows], Array]
+#: Estimators get at most about this many encoded cells at once, which bounds their memory.
+_CELLS_PER_BLOCK = 2**21
+
+
+class TabularPredictor:
+    def __init__(self, head: type[Head], family: "Family", state: State) -> None:
+        self.state = state
+        self.inputs = Inputs([Input(**spec) for spec in state["inputs"]])
+        self.head = head(state["head"])
+        self.estimator: Estimator = family.load(self.inputs, state["weights"])
+        self._block = max(1, _CELLS_PER_BLOCK // state["width"])
+
+    def outputs(self, rows: Rows) -> Array:
+        if len(rows.values) <= self._block:
+            return self.estimator(rows)
+        starts = range(0, len(rows), self._block)
+        return np.vstack([self.estimator(rows.block(i, i + self._block)) for i in starts])
+
+    def predict(self, rows: Rows, options: PredictOptions) -> dict[str, Any]:
+        return self.head.answer(self.outputs(rows), options)
+
+
+HEADS: dict[str, type[Head]] = {}
+
+
+def tabular_task(name: str, head: type[Head], answer: type[Answer]) -> Task:
+    HEADS[name] = head
+    return Task(name, answer, partial(TabularPredictor, head), "models.tasks.tabular.training")

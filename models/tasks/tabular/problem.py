@@ -1,0 +1,128 @@
+"""A table made ready for learning: its target read, its features chosen and its rows split."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from models.arrays import Array, State
+from models.artifact import pack, unpack
+from models.errors import InputError, quote
+from models.family import Family
+from models.features.inputs import Rows
+from models.features.select import fit_inputs, select_features
+from models.run import Run
+from models.tables.series import factorize
+from models.tables.table import Table
+from models.tasks.fingerprints import fingerprint_rows
+from models.tasks.split import Parts, split_rows, split_warnings
+from models.tasks.tabular.examples import Examples, Fit
+from models.tasks.tabular.head import Head
+from models.tasks.tabular.predictor import HEADS, TabularPredictor
+from models.tasks.tabular.requests import TabularRequest
+
+
+@dataclass
+class Candidate:
+    fit: Fit
+    #: Loaded from the packed weights, as serving will load it.
+    predictor: TabularPredictor
+    #: All of the problem's rows, as this candidate reads them.
+    rows: Rows
+
+    def outputs(self, positions: Array) -> Array:
+        return self.predictor.outputs(self.rows.take(positions))
+
+    def state_with(self, head: Head) -> State:
+        return self.predictor.state | {"head": head.state}
+
+
+def with_targets(head: Head, table: Table) -> tuple[Array, Array]:
+    """The positions of the rows that have a target, and those targets."""
+    y = head.targets(table)
+    kept = np.flatnonzero(~np.isnan(y.reshape(len(y), -1)).any(axis=1))
+    if not len(kept):
+        raise InputError("invalid_target", "No row has a target.")
+    return kept, y[kept]
+
+
+class Problem:
+    def __init__(self, task: str, request: TabularRequest, table: Table) -> None:
+        self.task = task
+        self.request = request
+        self.head = HEADS[task].fit(table, request)
+        #: Where this problem's rows are in the dataset.
+        self.positions, self.y = with_targets(self.head, table)
+        self.table = table.take(self.positions)
+        self.without_target = len(table) - len(self.table)
+        reserved = {*request.target_names(), request.split.group}
+        self.selection = select_features(self.table, request.features, reserved, request.params)
+        self.fingerprints = fingerprint_rows(self.table, self.selection.columns, self.y)
+        self.warnings = self.head.warnings(self.y)
+        if self.without_target:
+            self.warnings.append(f"{self.without_target} rows have no target and were left out.")
+        self.warnings += [
+            f"Column {quote(name)} was left out, as {reason}. Name it in `features` to use it."
+            for name, reason in self.selection.left_out.items()
+        ]
+        self.groups = self._groups()
+        self.parts = self._split()
+        self.warnings += split_warnings(len(self), request.split, self.parts)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def _groups(self) -> Array | None:
+        split = self.request.split
+        if split.time:
+            return None
+        if name := split.group or self.selection.group:
+            if not split.group:
+                self.warnings.append(f"Rows with one {quote(name)} stay on one side of the split.")
+            ids = self.table.texts(name, verbatim=True)
+            _, groups = factorize(ids)
+            # A row without an id belongs with no other.
+            return np.where(ids.is_null().to_numpy(), -1 - np.arange(len(self)), groups)
+        ordered = np.sort(self.fingerprints)
+        repeats = int((ordered[1:] == ordered[:-1]).sum())
+        # Where nearly every row repeats, the features have few combinations and new rows will too.
+        if not repeats or repeats > 0.9 * len(self) or len(self) - repeats < 30:
+            return None
+        self.warnings.append(
+            f"{repeats} rows are duplicates. Each set stays on one side of the split."
+        )
+        return self.fingerprints
+
+    def _split(self) -> Parts:
+        split = self.request.split
+        return split_rows(
+            len(self),
+            split,
+            self.request.seed,
+            strata=self.head.strata(self.y),
+            groups=self.groups,
+            times=self.table.numeric(split.time) if split.time else None,
+        )
+
+    def fit(
+        self, family: Family, params: Any, train: Array, validation: Array | None, run: Run
+    ) -> Candidate:
+        """Everything is learned from the `train` rows. The family may choose on `validation`."""
+        inputs = fit_inputs(self.selection.columns, self.table, train, params)
+        rows = inputs.from_frame(self.table.frame)
+
+        def examples(positions: Array) -> Examples:
+            extra = self.selection.only_transformed
+            return Examples(inputs, rows.take(positions), self.y[positions], self.head, extra)
+
+        held_out = examples(validation) if validation is not None and len(validation) else None
+        fit: Fit = family.import_trainer().fit(examples(train), held_out, params, run)
+        state = {
+            "family": family.name,
+            "task": self.task,
+            "inputs": [spec.model_dump() for spec in inputs.specs],
+            "head": self.head.state,
+            "weights": fit.weights,
+            "width": max(1, fit.width),
+        }
+        return Candidate(fit, TabularPredictor(type(self.head), family, unpack(pack(state))), rows)

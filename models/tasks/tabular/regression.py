@@ -1,0 +1,54 @@
+"""Predict a number."""
+
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from models.arrays import Array
+from models.errors import InputError
+from models.tasks.base import Answer, Metrics, PredictOptions
+from models.tasks.tabular.head import Head, finite
+from models.tasks.tabular.predictor import tabular_task
+
+if TYPE_CHECKING:
+    from models.tables.table import Table
+
+
+class RegressionAnswer(Answer):
+    predictions: list[float]
+
+
+class RegressionHead(Head):
+    loss = "rmse"
+
+    @classmethod
+    def fit(cls, table: "Table", request: Any) -> Self:
+        return cls({"target": request.target})
+
+    def signature(self) -> dict[str, Any]:
+        return {"target": self.state["target"]}
+
+    def targets(self, table: "Table") -> Array:
+        return table.numeric(self.state["target"])
+
+    def naive_output(self, y: Array) -> Array:
+        return np.array([y.mean()])
+
+    def answer(self, outputs: Array, options: PredictOptions) -> dict[str, Any]:
+        if options.threshold is not None:
+            raise InputError("invalid_request", "`threshold` is for models with two classes.")
+        return {"predictions": outputs.ravel()}
+
+    def metrics(self, y: Array, outputs: Array) -> Metrics:
+        return regression_metrics(y, outputs[:, 0])
+
+
+def regression_metrics(y: Array, predicted: Array) -> Metrics:
+    errors = predicted - y
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        mse = float(np.mean(errors**2))
+        r2 = float(1 - mse / y.var()) if y.max() > y.min() else None
+    return finite({"rmse": mse**0.5, "mse": mse, "mae": float(np.abs(errors).mean()), "r2": r2})
+
+
+REGRESSION = tabular_task("regression", RegressionHead, RegressionAnswer)

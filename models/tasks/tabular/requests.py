@@ -1,0 +1,143 @@
+"""Train requests of the tabular tasks, and the checks that need only a dataset's profile."""
+
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from models.errors import InputError, quote
+from models.shapes import Strict
+from models.tables.columns import ColumnProfile, Profile
+from models.tasks.base import Label, TrainRequest
+
+MOST_CLASSES = 1_000
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class TabularRequest(TrainRequest):
+    features: list[str] | None = Field(None, max_length=20_000)
+    """The columns to learn from. Default: all but the target, ids and empty columns."""
+
+    def target_names(self) -> list[str]:
+        return []
+
+    def weights_needed(self, profiles: Mapping[str, Profile]) -> int:
+        profile = profiles["dataset"]
+        columns = profile.columns if self.features is None else profile.select(self.features)
+        numbers = {x.name for x in columns if x.type in ("number", "datetime")}
+        count = len(numbers - set(self.target_names())) + len(self.params.transforms)
+        return int(self.params.weights_needed(count))
+
+    def resolve_features(self, profile: Profile) -> None:
+        self.resolve_split(profile)
+        if self.features is not None:
+            self.features = [column.name for column in profile.select(self.features)]
+        operands = []
+        for transform in self.params.transforms:
+            operands += (columns := profile.select(transform.columns))
+            transform.columns = [column.name for column in columns]
+        for column in operands:
+            if column.type != "number":
+                raise InputError(
+                    "invalid_transform",
+                    f"Transforms take numbers, and {quote(column.name)} is a {column.type}.",
+                )
+        for name in self.target_names():
+            if name in (self.features or ()) or any(name == column.name for column in operands):
+                raise InputError(
+                    "target_as_feature", f"The target {quote(name)} cannot also be a feature."
+                )
+
+
+class SupervisedRequest(TabularRequest):
+    target: str
+    """The column to predict."""
+
+    def target_names(self) -> list[str]:
+        return [self.target]
+
+    def resolve(self, profiles: Mapping[str, Profile], task: str | None) -> str:
+        profile = profiles["dataset"]
+        column = profile.column(self.target)
+        self.target = column.name
+        self.resolve_features(profile)
+        present = profile.rows - column.missing
+        if not present:
+            raise InputError("invalid_target", f"The target {quote(column.name)} is empty.")
+        chosen = self.choose_task(column, present, task)
+        (check_numeric if chosen == "regression" else check_classes)(column, present)
+        return chosen
+
+    def choose_task(self, column: ColumnProfile, present: int, task: str | None) -> str:
+        raise NotImplementedError
+
+
+class RegressionRequest(SupervisedRequest):
+    task: Literal["regression"] = "regression"
+
+    def choose_task(self, column: ColumnProfile, present: int, task: str | None) -> str:
+        return self.task
+
+
+class MinimumPrecision(Strict):
+    min_precision: Share
+
+
+class MinimumRecall(Strict):
+    min_recall: Share
+
+
+class _BinaryOptions(SupervisedRequest):
+    positive: Label | None = None
+    """Of two classes, the one looked for. Default: yes, true or 1, otherwise the rarer."""
+    threshold: Share | Literal["best_f1"] | MinimumPrecision | MinimumRecall = 0.5
+    """The probability from which a row is positive, or a rule applied on validation rows."""
+
+
+class ClassificationRequest(_BinaryOptions):
+    task: Literal["classification"] = "classification"
+
+    def choose_task(self, column: ColumnProfile, present: int, task: str | None) -> str:
+        return self.task
+
+
+class EitherRequest(_BinaryOptions):
+    task: Literal["regression", "classification"] | None = None
+    """Default: the model's own. Else classification, unless the target is a number that is
+    fractional or has over 10 values."""
+
+    def choose_task(self, column: ColumnProfile, present: int, task: str | None) -> str:
+        binary_options = self.positive is not None or self.threshold != 0.5
+        if self.task == "regression" and binary_options:
+            raise InputError("invalid_request", "`positive` and `threshold` are for two classes.")
+        if self.task is None:
+            few = column.whole and 2 <= column.distinct <= min(10, present / 2)
+            if column.type != "number" or binary_options or task == "classification":
+                self.task = "classification"
+            else:
+                self.task = "classification" if few and task != "regression" else "regression"
+        return self.task
+
+
+def check_numeric(column: ColumnProfile, present: int) -> None:
+    if column.type not in ("number", "boolean"):
+        raise InputError(
+            "invalid_target",
+            f"Regression needs a numeric target, and {quote(column.name)} is a {column.type}. "
+            "To predict a label, train a classifier such as logistic or xgboost.",
+        )
+
+
+def check_classes(column: ColumnProfile, present: int) -> None:
+    name = quote(column.name)
+    if column.type in ("datetime", "image"):
+        raise InputError("invalid_target", f"The target {name} is a {column.type}, not a label.")
+    if column.distinct > MOST_CLASSES or (present >= 30 and column.distinct > present / 2):
+        raise InputError(
+            "too_many_classes",
+            f"The target {name} has {column.distinct:,} values in {present:,} rows. Classification "
+            f"takes up to {MOST_CLASSES:,} classes that repeat. For a quantity, use regression.",
+        )
+    # A label such as NA counts as missing in the profile, and yet is a class.
+    if column.distinct < 2 and not column.missing and column.distinct < present:
+        raise InputError("one_class", f"The target {name} has one value. Two classes are needed.")

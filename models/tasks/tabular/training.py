@@ -1,0 +1,99 @@
+"""Train and evaluate any tabular family: choose on validation, report on test, refit on all."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from models.arrays import Array, State
+from models.family import Family
+from models.run import Run
+from models.tables.table import Table
+from models.tasks.base import BySplit, Evaluation, Report, Trained
+from models.tasks.fingerprints import among, fingerprint_rows
+from models.tasks.split import describe_fit
+from models.tasks.tabular.predictor import TabularPredictor
+from models.tasks.tabular.problem import Problem, with_targets
+from models.tasks.tabular.requests import TabularRequest
+
+#: Training metrics only show overfitting, and a sample of this size shows it as well.
+_MOST_TRAINING_ROWS_SCORED = 50_000
+
+
+def train(
+    family: Family, task: str, request: TabularRequest, tables: Mapping[str, Table], run: Run
+) -> Trained:
+    problem = Problem(task, request, tables["dataset"])
+    parts, y = problem.parts, problem.y
+    refit = request.refit and parts.holds_out
+    first_run = run.within(0.05, 0.55 if refit else 0.95, "fit")
+    measured = problem.fit(family, request.params, parts.train, parts.validation, first_run)
+
+    scored = parts.named() | {"train": sample(parts.train, _MOST_TRAINING_ROWS_SCORED, run.seed)}
+    outputs = {name: measured.outputs(rows) for name, rows in scored.items()}
+    chosen_on = "validation" if "validation" in scored else "train"
+    head = problem.head.tuned(y[scored[chosen_on]], outputs[chosen_on])
+    naive = head.naive_output(y[parts.train])
+    reported_on = "test" if "test" in scored else chosen_on
+
+    served, learned_from = measured, parts.train
+    if refit:
+        learned_from = np.arange(len(problem))
+        refit_run = run.within(0.6, 0.95, "refit")
+        served = problem.fit(family, measured.fit.params, learned_from, None, refit_run)
+
+    report = Report(
+        inputs=served.predictor.inputs.specs,
+        **head.signature(),
+        params=served.fit.params.model_dump(mode="json"),
+        metrics=BySplit(**{x: head.metrics(y[rows], outputs[x]) for x, rows in scored.items()}),
+        baseline=BySplit(**{x: head.baseline(y[rows], naive) for x, rows in scored.items()}),
+        metrics_describe=describe_fit(parts, refit),
+        rows={name: len(rows) for name, rows in parts.named().items()}
+        | {"learned_from": len(learned_from), "without_target": problem.without_target},
+        left_out=problem.selection.left_out,
+        warnings=list(
+            dict.fromkeys(problem.warnings + measured.fit.warnings + served.fit.warnings)
+        ),
+        evaluation={"rows": reported_on}
+        | head.look_closer(y[scored[reported_on]], outputs[reported_on]),
+        details=served.fit.details | measured.fit.choices,
+    )
+    archive = {
+        "fingerprints": np.sort(problem.fingerprints[learned_from]),
+        "naive": head.naive_output(y[learned_from]),
+        "weights": served.fit.archive,
+    }
+    return Trained(served.state_with(head), archive, report)
+
+
+def sample(rows: Array, most: int, seed: int) -> Array:
+    if len(rows) <= most:
+        return rows
+    return np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))
+
+
+def evaluate(predictor: TabularPredictor, archive: State, table: Table) -> Evaluation:
+    head = predictor.head
+    kept, y = with_targets(head, table)
+    # Read before rows are dropped, so that an error counts rows as the user does.
+    rows = predictor.inputs.from_frame(table.frame, table.profile)
+    outputs = predictor.outputs(rows.take(kept))
+    fingerprints = fingerprint_rows(table.take(kept), predictor.inputs.specs, y)
+    unseen = ~among(fingerprints, archive["fingerprints"])
+    seen = int((~unseen).sum())
+    warnings = rows.warnings + head.warnings(y)
+    if seen:
+        warnings.append(
+            f"{seen} of {len(y)} rows were seen in training, which flatters `metrics`. "
+            "`unseen_metrics` leaves them out."
+        )
+    return Evaluation(
+        rows=len(y),
+        metrics=head.metrics(y, outputs),
+        baseline=head.baseline(y, archive["naive"]),
+        rows_seen_in_training=seen,
+        unseen_metrics=head.metrics(y[unseen], outputs[unseen]) if unseen.any() else {},
+        rows_without_target=len(table) - len(y),
+        evaluation=head.look_closer(y, outputs),
+        warnings=warnings,
+    )

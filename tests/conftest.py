@@ -1,0 +1,79 @@
+import os
+from contextlib import ExitStack, contextmanager
+
+import psycopg
+import pytest
+import sqlalchemy as sa
+from hypothesis import settings
+
+pytest.register_assert_rewrite("tests.harness")
+
+from tests.harness import Client, Server, fresh  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+POSTGRES_URL = os.environ.get("FITSERVE_TEST_POSTGRES_URL")
+DATABASES = ["sqlite", "postgres"]
+
+
+@contextmanager
+def new_database(kind):
+    """Yields the URL of an empty database, or None for the default SQLite file."""
+    if kind == "sqlite":
+        yield None
+        return
+    if POSTGRES_URL is None:
+        pytest.skip("needs Postgres: set FITSERVE_TEST_POSTGRES_URL")
+    name = fresh("test").replace("-", "_")
+    with psycopg.connect(POSTGRES_URL, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+        yield sa.make_url(POSTGRES_URL).set(database=name).render_as_string(hide_password=False)
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(params=DATABASES)
+def database_url(request):
+    with new_database(request.param) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def shared_server(tmp_path_factory):
+    """One service per database, started on first need, for tests that leave it running."""
+    servers = {}
+    with ExitStack() as stack:
+
+        def get(kind):
+            if kind not in servers:
+                url = stack.enter_context(new_database(kind))
+                servers[kind] = stack.enter_context(Server(tmp_path_factory.mktemp(kind), url))
+            return servers[kind]
+
+        yield get
+    for server in servers.values():
+        assert "Traceback" not in server.log.read_text(), server.log
+
+
+@pytest.fixture(params=DATABASES)
+def server(request, shared_server):
+    return shared_server(request.param)
+
+
+@pytest.fixture
+def api(server):
+    """A client of each database's service in turn."""
+    return server.client
+
+
+@pytest.fixture(scope="session")
+def client(shared_server):
+    """A client for tests in which the database plays no part."""
+    return shared_server("sqlite").client
+
+
+@pytest.fixture
+def connect():
+    """Makes further clients, and closes them."""
+    with ExitStack() as stack:
+        yield lambda url, key: stack.enter_context(Client(url, key))

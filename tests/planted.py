@@ -1,0 +1,73 @@
+"""Tables whose answer is known, and what each family must reach on them."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+COLORS = {"red": 0.0, "green": 2.0, "blue": -2.0}
+
+
+def mixed_rows(count=400, seed=0):
+    """Every column type, an id and gaps. `amount` and `label` follow from the others."""
+    random = np.random.default_rng(seed)
+    rows = []
+    for i in range(count):
+        x, color = random.normal(), str(random.choice(list(COLORS)))
+        member, glad = bool(random.random() < 0.5), random.random() < 0.5
+        signal = 3 * x + COLORS[color] + member + 2 * glad - 1.5 + random.normal(0, 0.3)
+        rows.append(
+            {
+                "row_id": f"r{seed}-{i}",
+                "x": round(x, 4),
+                "noise": None if i % 10 == 0 else round(random.normal(), 4),
+                "color": color,
+                "member": member,
+                "joined": f"2024-{random.integers(1, 13):02}-{random.integers(1, 29):02}",
+                "note": f"the visit was {'great' if glad else 'awful'} on the whole",
+                "amount": round(float(signal), 4),
+                "label": "yes" if signal > 0 else "no",
+            }
+        )
+    return rows
+
+
+def line_rows(count=60):
+    return [{"x": x, "y": 3 * x + 0.25} for x in range(count)]
+
+
+FEATURES = ["x", "noise", "color", "member", "joined", "note"]
+_CRAWL = {"solver": "gradient_descent", "learning_rate": 1e-7, "tolerance": 0}
+#: A linear fit that lasts until it is stopped, for any table.
+ENDLESS = _CRAWL | {"max_iterations": 1_000_000}
+
+
+@dataclass
+class Planted:
+    family: str
+    request: dict
+    #: The metric, lower being better, and the share of the baseline's that it must stay under.
+    metric: str
+    share: float
+    #: Params under which a fit takes many seconds.
+    slow: dict
+    rows: object = field(default=mixed_rows, repr=False)
+    #: An input of predict rows, and a value that it refuses.
+    bad_cell: tuple = ("x", "plenty")
+
+    @property
+    def id(self):
+        return f"{self.family}-{self.metric}"
+
+
+_AMOUNT = {"target": "amount", "features": FEATURES}
+_LABEL = {"target": "label", "features": FEATURES}
+_MANY_ROUNDS = {"n_estimators": 20_000, "early_stopping_rounds": None, "learning_rate": 1e-4}
+
+PLANTED = [
+    Planted("linear", _AMOUNT, "rmse", 0.12, ENDLESS),
+    Planted("logistic", _LABEL, "log_loss", 0.35, ENDLESS),
+    Planted("xgboost", _AMOUNT, "rmse", 0.25, _MANY_ROUNDS),
+    Planted("xgboost", _LABEL, "log_loss", 0.45, _MANY_ROUNDS),
+]
+REGRESSORS = [x.family for x in PLANTED if x.request is _AMOUNT]
+CLASSIFIERS = [x.family for x in PLANTED if x.request is _LABEL]
