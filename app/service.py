@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from app.access.rates import Rates
 from app.db.database import Database
 from app.jobs.queue import Producer
+from app.recommend.activity import Activities
 from app.serving.directory import Directory
 from app.settings import Settings
 
@@ -14,3 +16,5 @@ class Service:
     database: Database
     queue: Producer
     directory: Directory
+    activities: Activities
+    rates: Rates

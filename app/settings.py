@@ -32,6 +32,7 @@ class Settings(BaseSettings):
     max_predict_rows: int = Field(10_000, ge=1)
     max_queued_jobs: int = Field(1_000, ge=1)
     max_model_weights: int = Field(50_000_000, ge=1)
+    token_feedback_per_minute: int = Field(120, ge=1)
     model_cache_size: ByteSize = ByteSize(2048 * _MIB)
 
     worker_slots: int = Field(2, ge=1)

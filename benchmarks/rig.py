@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ _XGBOOST = ["xgboost-cpu==3.2.0", "scikit-learn==1.9.1", "pandas"]
 _ENVIRONMENTS = {
     "libraries": [*_WEB, *_XGBOOST],
     "mlserver": ["mlserver==1.7.1", "mlserver-xgboost==1.7.1"],
+    "recommenders": [*_WEB, "scikit-surprise==1.1.5", "cmfrec==3.5.*", "implicit==0.7.3", "pandas"],
     "h2o": ["h2o==3.46.*", "pandas"],
 }
 SERVER_CORE, LOAD_CORE = 0, 1
@@ -103,7 +105,8 @@ def load(url, folder, body=None, content_type="application/json", connections=16
     if paths := options.get("paths"):
         lines += [
             f"paths, turn = {{{', '.join(map(json.dumps, paths))}}}, 0",
-            "request = function() turn = turn % #paths + 1; return wrk.format(nil, paths[turn]) end",
+            "function request() turn = turn % #paths + 1",
+            "return wrk.format(nil, paths[turn]) end",
         ]
     (folder / "load.lua").write_text("\n".join(lines))
     command = ["taskset", "-c", str(LOAD_CORE), "wrk", "-t1", f"-c{connections}", "--latency"]
@@ -128,6 +131,23 @@ def timed(action):
 def memory_mb(*processes):
     """Proportional set size, which counts shared pages once."""
     return sum(process.memory_full_info().pss for process in processes) / 2**20
+
+
+@contextmanager
+def peak_memory(processes):
+    """Yields a list whose one entry is the highest total resident memory seen, in MB."""
+    peak, done = [0.0], threading.Event()
+
+    def watch():
+        while not done.wait(0.05):
+            with suppress(psutil.Error):
+                peak[0] = max(peak[0], sum(x.memory_info().rss for x in processes()) / 2**20)
+
+    threading.Thread(target=watch).start()
+    try:
+        yield peak
+    finally:
+        done.set()
 
 
 def show(*rows):

@@ -2,6 +2,7 @@
 
 from importlib import import_module
 
+from models import kernels
 from models.arrays import State
 from models.errors import ArtifactError
 from models.family import Family
@@ -11,6 +12,8 @@ _FOLDERS = (
     "linear",
     "logistic",
     "xgboost",
+    "collaborative",
+    "content",
 )
 
 FAMILIES: dict[str, Family] = {
@@ -20,15 +23,13 @@ FAMILIES: dict[str, Family] = {
 
 def prepare_training(group: str) -> list[Family]:
     """Do what a group's first job would otherwise wait for, without starting any thread."""
-    from models.kernels import trees
-
     families = [family for family in FAMILIES.values() if family.group == group]
     for family in families:
         family.import_trainer()
         family.request.model_rebuild()
         for task in family.tasks:
             task.training()
-    trees.warm_up()
+    kernels.warm_up()
     return families
 
 

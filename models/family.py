@@ -8,7 +8,7 @@ from typing import Any
 
 from models.tasks.base import Task, TrainRequest
 
-DEFAULT_GROUP = "default"
+DEFAULT_GROUP, TENSORFLOW_GROUP = "default", "tensorflow"
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,12 @@
 import os
+import shutil
 from contextlib import ExitStack, contextmanager
 
 import psycopg
 import pytest
 import sqlalchemy as sa
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 pytest.register_assert_rewrite("tests.harness")
 
@@ -77,3 +79,11 @@ def connect():
     """Makes further clients, and closes them."""
     with ExitStack() as stack:
         yield lambda url, key: stack.enter_context(Client(url, key))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if (chromium := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
+        pytest.skip("needs a browser: install chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])

@@ -35,6 +35,42 @@ def line_rows(count=60):
     return [{"x": x, "y": 3 * x + 0.25} for x in range(count)]
 
 
+GENRES = ["Action", "Comedy", "Drama", "Horror"]
+
+
+def film_rows():
+    """Film f7 is of genre 7 % 4, and every third is also a classic."""
+    genres = [GENRES[i % 4] + "|Classic" * (i % 3 == 0) for i in range(60)]
+    return [
+        {
+            "item": f"f{i}",
+            "title": f"Film, part {i}",
+            "genres": own,
+            "year": 1960 + i,
+            "margin": i % 5,
+        }
+        for i, own in enumerate(genres)
+    ]
+
+
+def rating_rows(seed=0):
+    """User u7 picks and loves genre 7 % 4, and rates little else. Seeds give different pairs."""
+    rows = []
+    for user, draws in enumerate(np.random.default_rng(0).random((80, 60))):
+        for film, draw in enumerate(draws):
+            own = user % 4 == film % 4
+            share = 0.6 if own else 0.12
+            if draw < share if seed == 0 else share <= draw < 1.3 * share:
+                rows.append(
+                    {
+                        "user": f"u{user}",
+                        "item": f"f{film}",
+                        "rating": (4 if own else 1) + (film % 3 == 0),
+                    }
+                )
+    return rows
+
+
 FEATURES = ["x", "noise", "color", "member", "joined", "note"]
 _CRAWL = {"solver": "gradient_descent", "learning_rate": 1e-7, "tolerance": 0}
 #: A linear fit that lasts until it is stopped, for any table.
@@ -53,6 +89,12 @@ class Planted:
     rows: object = field(default=mixed_rows, repr=False)
     #: An input of predict rows, and a value that it refuses.
     bad_cell: tuple = ("x", "plenty")
+    #: Further tables, by the field of the request that names each.
+    tables: dict = field(default_factory=dict)
+
+    def body(self, api):
+        uploaded = {name: api.upload(rows())["id"] for name, rows in self.tables.items()}
+        return {"rows": self.rows(), **self.request, **uploaded}
 
     @property
     def id(self):
@@ -61,6 +103,8 @@ class Planted:
 
 _AMOUNT = {"target": "amount", "features": FEATURES}
 _LABEL = {"target": "label", "features": FEATURES}
+_RATING = {"rating": "rating"}
+_MANY_FACTORS = {"iterations": 10_000, "factors": 200}
 _MANY_ROUNDS = {"n_estimators": 20_000, "early_stopping_rounds": None, "learning_rate": 1e-4}
 
 PLANTED = [
@@ -68,6 +112,17 @@ PLANTED = [
     Planted("logistic", _LABEL, "log_loss", 0.35, ENDLESS),
     Planted("xgboost", _AMOUNT, "rmse", 0.25, _MANY_ROUNDS),
     Planted("xgboost", _LABEL, "log_loss", 0.45, _MANY_ROUNDS),
+    Planted("collaborative", _RATING, "rmse", 0.4, _MANY_FACTORS, rating_rows, ("item", [1])),
+    Planted(
+        "content",
+        _RATING,
+        "rmse",
+        0.5,
+        {"epochs": 10_000},
+        rating_rows,
+        ("item", [1]),
+        {"items": film_rows},
+    ),
 ]
 REGRESSORS = [x.family for x in PLANTED if x.request is _AMOUNT]
 CLASSIFIERS = [x.family for x in PLANTED if x.request is _LABEL]

@@ -20,7 +20,7 @@ def role_for(method, path):
         return "engage"
     if method == "delete" or path.startswith("/v1/keys"):
         return "admin"
-    if re.search(r"/(predict|schema|recommendations|similar)$", path):
+    if re.search(r"/(predict|schema|recommendations|similar|popular)$", path):
         return "predict"
     return "train"
 

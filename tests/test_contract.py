@@ -17,7 +17,7 @@ def trained(client):
 
     def get(case):
         if case.id not in versions:
-            versions[case.id] = client.train(case.family, fresh(), rows=case.rows(), **case.request)
+            versions[case.id] = client.train(case.family, fresh(), **case.body(client))
         return versions[case.id]
 
     return get
@@ -103,8 +103,8 @@ def test_refuses_bad_input_clearly(client, trained, case):
 @each_family
 def test_cancels(shared_server, case):
     server, model = shared_server("sqlite"), fresh()
-    api, request = server.client, case.request | {"params": case.slow}
-    job = ok(api.submit(case.family, model, rows=case.rows(), **request), 202)
+    api = server.client
+    job = ok(api.submit(case.family, model, **case.body(api) | {"params": case.slow}), 202)
     eventually(lambda: api.job(job)["progress"] > 0, 90)
     assert ok(api.post(f"/v1/jobs/{job['id']}/cancel"))["state"] == "cancelled"
     eventually(lambda: not server.fits(), 5)
@@ -116,7 +116,7 @@ def test_every_family_answers_alike_after_a_restart(tmp_path, database_url):
     with Server(tmp_path, database_url) as server:
         api = server.client
         for case in PLANTED:
-            api.train(case.family, case.id, rows=case.rows(), **case.request)
+            api.train(case.family, case.id, **case.body(api))
         before = [api.predict(case.id, queries(case)) for case in PLANTED]
         server.restart()
         assert [api.predict(case.id, queries(case)) for case in PLANTED] == before

@@ -10,14 +10,28 @@ _RANKS = {"predict": 1, "engage": 2, "train": 3, "admin": 4}
 
 
 @dataclass(frozen=True, slots=True)
+class Token:
+    model_id: str
+    user: str | None
+    #: The model's activity counter at minting. A later erasure of the user ends the token.
+    activity: int
+    expires_at: float
+
+
+@dataclass(frozen=True, slots=True)
 class Principal:
     key_id: str
     role: Role
     #: None for every model.
     models: frozenset[str] | None
+    #: Set for a browser. `key_id` is then the key that minted it.
+    token: Token | None = None
 
-    def require(self, role: Role, model: str | None = None) -> None:
-        if _RANKS[self.role] < _RANKS[role]:
+    def require(self, role: Role, model: str | None, takes_tokens: bool) -> None:
+        if self.token is not None:
+            if not takes_tokens:
+                raise Forbidden("token_not_allowed", "A token reaches only lists and feedback.")
+        elif _RANKS[self.role] < _RANKS[role]:
             raise Forbidden(
                 "role_too_low", f"This needs a key with the role {role}, and yours has {self.role}."
             )

@@ -15,13 +15,15 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
-from app.api import datasets, health, jobs, keys, models, problems
+from app.access.rates import Rates
+from app.api import datasets, feedback, health, jobs, keys, lists, models, problems
 from app.api.families import family_routes
 from app.api.fast import FastLane
 from app.db.database import Database
 from app.errors import explain
 from app.jobs.queue import Producer
 from app.names import LIVE
+from app.recommend.activity import Activities
 from app.service import Service
 from app.serving.directory import POLL_SECONDS, Directory
 from app.settings import Settings
@@ -32,7 +34,9 @@ _ABANDONED_UPLOAD_SECONDS = 3600
 def create_application(settings: Settings, doorbell: Connection | None = None) -> ASGIApp:
     database = Database(settings)
     directory = Directory(database, settings.model_cache_size)
-    service = Service(settings, database, Producer(database, doorbell), directory)
+    service = Service(
+        settings, database, Producer(database, doorbell), directory, Activities(database), Rates()
+    )
     api = FastAPIOffline(
         title="fitserve",
         summary="Train and serve models over REST.",
@@ -53,13 +57,15 @@ def create_application(settings: Settings, doorbell: Connection | None = None) -
         jobs.router,
         models.router,
         *family_routers,
+        lists.router,
+        feedback.router,
         keys.router,
         health.router,
     ):
         api.include_router(router)
     _complete_openapi(api)
 
-    application: ASGIApp = FastLane(api, service, fast_routes)
+    application: ASGIApp = FastLane(api, service, fast_routes + lists.fast_routes)
     if settings.cors_origins:
         application = CORSMiddleware(
             application,
@@ -115,6 +121,7 @@ async def _follow(service: Service) -> None:
         await asyncio.sleep(POLL_SECONDS)
         try:
             await service.directory.refresh()
+            await service.activities.refresh()
         except Exception as error:
             explain(error)
             await asyncio.sleep(1)

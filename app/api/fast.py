@@ -17,7 +17,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.access.principal import Principal, Role
-from app.api.guard import authenticate, needs, too_large
+from app.api.guard import authenticate, body_limit, needs, too_large
 from app.api.problems import invalid_request, problem_response
 from app.service import Service
 
@@ -44,6 +44,7 @@ class FastRoute:
     method: str
     pattern: re.Pattern[str]
     role: Role
+    takes_tokens: bool
     handler: Handler
 
 
@@ -55,13 +56,14 @@ def declare(
     handler: Handler,
     signature: Callable[..., Any],
     openapi: dict[str, Any] | None = None,
+    tokens: bool = False,
     **options: Any,
 ) -> FastRoute:
     """`signature` is never called: its parameters and docstring describe the route."""
-    extra = needs(role, **(openapi or {}))
+    extra = needs(role, tokens, **(openapi or {}))
     router.add_api_route(path, signature, methods=[method], openapi_extra=extra, **options)
     pattern = re.compile((router.prefix + path).replace("{model}", "([^/]+)"))
-    return FastRoute(method, pattern, role, handler)
+    return FastRoute(method, pattern, role, tokens, handler)
 
 
 def parse_query(shape: type[Query], query: bytes, lists: tuple[str, ...] = ()) -> Query:
@@ -80,7 +82,6 @@ def parse_query(shape: type[Query], query: bytes, lists: tuple[str, ...] = ()) -
 class FastLane:
     def __init__(self, rest: ASGIApp, service: Service, routes: list[FastRoute]) -> None:
         self._rest, self._service = rest, service
-        self._limit = int(service.settings.max_body_size)
 
         @lru_cache(maxsize=4096)
         def match(method: str, path: str) -> tuple[FastRoute, str] | None:
@@ -100,8 +101,9 @@ class FastLane:
         try:
             headers = dict(scope["headers"])
             principal = await authenticate(self._service, headers.get(b"authorization", b""))
-            principal.require(route.role, model)
-            body = await self._read(receive, headers) if route.method != "GET" else b""
+            principal.require(route.role, model, route.takes_tokens)
+            limit = body_limit(self._service, principal)
+            body = await self._read(receive, headers, limit) if route.method != "GET" else b""
             call = Call(self._service, principal, model, scope["query_string"], headers, body)
             content_type, answer = await route.handler(call)
         except Exception as error:
@@ -111,15 +113,15 @@ class FastLane:
         await send({"type": "http.response.start", "status": 200, "headers": described})
         await send({"type": "http.response.body", "body": answer})
 
-    async def _read(self, receive: Receive, headers: dict[bytes, bytes]) -> bytes:
+    async def _read(self, receive: Receive, headers: dict[bytes, bytes], limit: int) -> bytes:
         pieces, size = [], 0
         declared = int(headers.get(b"content-length", 0))
-        while declared <= self._limit >= size:
+        while declared <= limit >= size:
             message = await receive()
             if message["type"] != "http.request":
                 raise ClientDisconnect
             pieces.append(message["body"])
             size += len(message["body"])
-            if not message["more_body"] and size <= self._limit:
+            if not message["more_body"] and size <= limit:
                 return b"".join(pieces)
-        raise too_large(self._limit, "FITSERVE_MAX_BODY_SIZE")
+        raise too_large(limit, "FITSERVE_MAX_BODY_SIZE")

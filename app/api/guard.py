@@ -7,25 +7,43 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
 from starlette.types import Message, Receive
 
+from app.access import tokens
 from app.access.keys import digest
 from app.access.principal import Principal, Role
 from app.api.problems import problem_response
 from app.errors import TooLarge, Unauthorized
 from app.service import Service
+from app.serving.directory import Directory
 from models.features.inputs import decode_json
+
+_TOKEN_BODY_BYTES = 256 * 1024
 
 
 async def authenticate(service: Service, authorization: bytes) -> Principal:
     scheme, _, secret = authorization.partition(b" ")
     if scheme.lower() != b"bearer":
         raise Unauthorized("key_missing", "Send a key in the header `Authorization: Bearer KEY`.")
-    directory, key = service.directory, digest(secret.strip())
-    if key not in directory.principals:
-        # Another process may have made it a moment ago.
+    directory, secret = service.directory, secret.strip()
+    if (principal := _recognize(directory, secret)) is None:
+        # Another process may have made the key a moment ago.
         await directory.refresh()
-        if key not in directory.principals:
+        if (principal := _recognize(directory, secret)) is None:
             raise Unauthorized("key_invalid", "The key is unknown or revoked.")
-    return directory.principals[key]
+    return principal
+
+
+def _recognize(directory: Directory, secret: bytes) -> Principal | None:
+    principal = directory.principals.get(digest(secret))
+    if principal is None and secret.startswith(tokens.PREFIX):
+        principal = tokens.verify(directory.token_secret, secret)
+        return principal if principal.key_id in directory.key_ids else None
+    return principal
+
+
+def body_limit(service: Service, principal: Principal) -> int:
+    """Anyone may get hold of a token."""
+    limit = service.settings.max_body_size
+    return min(limit, _TOKEN_BODY_BYTES) if principal.token else limit
 
 
 def too_large(limit: int, setting: str) -> TooLarge:
@@ -65,7 +83,7 @@ class _JsonRequest(Request):
 class GuardedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Awaitable[Response]]:  # type: ignore[override]
         handler = super().get_route_handler()
-        role = (self.openapi_extra or {})["x-role"]
+        role, takes_tokens = ((self.openapi_extra or {})[x] for x in ("x-role", "x-tokens"))
 
         async def guarded(request: Request) -> Response:
             service: Service = request.app.state.service
@@ -73,9 +91,9 @@ class GuardedRoute(APIRoute):
                 if role != "open":
                     authorization = request.headers.get("authorization", "").encode("latin-1")
                     request.state.principal = principal = await authenticate(service, authorization)
-                    principal.require(role, request.path_params.get("model"))
-                if self.body_field is not None:
-                    request = await _JsonRequest.read(request, service.settings.max_body_size)
+                    principal.require(role, request.path_params.get("model"), takes_tokens)
+                    if self.body_field is not None:
+                        request = await _JsonRequest.read(request, body_limit(service, principal))
                 return await handler(request)
             except Exception as error:
                 return problem_response(error)
@@ -87,9 +105,14 @@ def new_router(tag: str, prefix: str = "/v1") -> APIRouter:
     return APIRouter(prefix=prefix, tags=[tag], route_class=GuardedRoute)
 
 
-def needs(role: Role | Literal["open"], **openapi: Any) -> dict[str, Any]:
+def needs(role: Role | Literal["open"], tokens: bool = False, **openapi: Any) -> dict[str, Any]:
     """The `openapi_extra` of a route, from which its guard reads the role."""
-    return {"x-role": role, "security": [] if role == "open" else [{"bearer": []}], **openapi}
+    return {
+        "x-role": role,
+        "x-tokens": tokens,
+        "security": [] if role == "open" else [{"bearer": []}],
+        **openapi,
+    }
 
 
 async def _service(request: Request) -> Service:

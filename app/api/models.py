@@ -4,6 +4,7 @@ from asyncio import to_thread
 from typing import Annotated
 
 from fastapi import BackgroundTasks, Query
+from pydantic import Field
 
 from app.api.guard import Caller, TheService, needs, new_router
 from app.db import blobs
@@ -28,6 +29,11 @@ class Move(Rollback):
     version: VersionNumber
 
 
+class ModelChange(Strict):
+    public_fields: list[str] = Field(max_length=1_000)
+    """The item attributes that tokens may read and filter on."""
+
+
 class Schema(Signature):
     model: str
     version: int
@@ -43,6 +49,13 @@ def list_models(service: TheService, caller: Caller, paging: Paged) -> Page[Mode
 @router.get("/{model}", openapi_extra=needs("train"))
 def get_model(service: TheService, model: Name) -> Model:
     return records.get_model(service.database, model)
+
+
+@router.patch("/{model}", openapi_extra=needs("train"))
+async def update_model(service: TheService, model: Name, body: ModelChange) -> Model:
+    updated = await to_thread(records.update_model, service.database, model, body.model_dump())
+    await service.directory.refresh()
+    return updated
 
 
 @router.delete("/{model}", status_code=204, openapi_extra=needs("admin"))

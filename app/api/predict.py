@@ -2,7 +2,7 @@
 
 import asyncio
 import operator
-import time
+from dataclasses import replace
 from functools import lru_cache, partial, reduce
 from typing import Annotated, Any
 
@@ -16,9 +16,8 @@ from app.names import LIVE, Name
 from app.serving.predict import ARROW, read_rows, to_arrow
 from models.shapes import Record, Strict
 from models.tasks.base import PredictOptions, Task
+from models.tasks.recommend.recommender import RECOMMENDATION
 
-#: Work that is expected to take longer leaves the event loop.
-_INLINE_SECONDS = 0.004
 #: What any request costs, counted as bytes of body.
 _FIXED_COST_BYTES = 2_000
 _ARROW_TYPE = ARROW.encode()
@@ -49,17 +48,21 @@ def _options(query: bytes) -> tuple[str, PredictOptions]:
 async def _predict(family: str | None, call: Call) -> tuple[bytes, bytes]:
     service = call.service
     wanted, options = _options(call.query)
-    _, version = await service.directory.find(call.model, wanted)
+    model, version = await service.directory.find(call.model, wanted)
     if family is not None:
         check_family(family, version.family, call.model, "predict")
     loaded = await service.directory.predictors.get(version)
     content_type = call.headers.get(b"content-type", b"").decode("latin-1").lower()
     as_arrow = _ARROW_TYPE in call.headers.get(b"accept", b"")
 
-    kind, weight = (content_type.endswith("json"), as_arrow), len(call.body) + _FIXED_COST_BYTES
+    kind, size = (content_type.endswith("json"), as_arrow), len(call.body) + _FIXED_COST_BYTES
+    may_block = False
+    if model.task == RECOMMENDATION.name:
+        activity = await service.activities.of(model)
+        await activity.view(loaded)
+        options, may_block = replace(options, pasts=activity.pasts), activity.has_feedback
 
     def respond() -> bytes:
-        started = time.perf_counter()
         rows = read_rows(loaded.predictor.inputs, call.body, content_type, service.settings)
         fields = loaded.predictor.predict(rows, options)
         answer = {
@@ -68,16 +71,13 @@ async def _predict(family: str | None, call: Call) -> tuple[bytes, bytes]:
             **fields,
             "warnings": rows.warnings,
         }
-        body = (
+        return (
             to_arrow(answer)
             if as_arrow
             else orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY)
         )
-        loaded.seconds_per_byte[kind] = (time.perf_counter() - started) / weight
-        return body
 
-    quick = loaded.seconds_per_byte.get(kind, 1.0) * weight < _INLINE_SECONDS
-    body = respond() if quick else await asyncio.to_thread(respond)
+    body = await (asyncio.to_thread(respond) if may_block else loaded.run(kind, size, respond))
     return _ARROW_TYPE if as_arrow else JSON, body
 
 

@@ -11,7 +11,7 @@ import pyarrow.parquet
 from app.datasets.source import PART_BYTES, Source, checked_names, unreadable
 from app.settings import Settings
 from models.errors import LimitError, quote
-from models.features.select import TAG_SEPARATOR
+from models.tables.cells import TAG_SEPARATOR
 
 
 def read_parquet(file: IO[bytes], settings: Settings) -> Source:

@@ -9,10 +9,9 @@ import msgspec
 import polars as pl
 
 from app.datasets.source import Source, checked_names, unreadable
-from models.errors import CellError, InputError
+from models.errors import InputError
 from models.features.inputs import decode_json
-from models.features.select import TAG_SEPARATOR
-from models.tables.cells import as_text
+from models.tables.records import frame_of
 
 _CELLS_PER_PART = 1_000_000
 Record = dict[str, Any]
@@ -64,24 +63,6 @@ def _source(records: Callable[[], Iterator[Record]], most_columns: int) -> Sourc
     def parts() -> Iterator[pl.DataFrame]:
         remaining = records()
         while some := list(islice(remaining, max(1, _CELLS_PER_PART // len(keys)))):
-            columns = zip(names, keys, strict=True)
-            yield pl.DataFrame([_series(name, [x.get(key) for x in some]) for name, key in columns])
+            yield frame_of(some, keys, names)
 
     return Source(names, parts())
-
-
-def _series(name: str, values: list[Any]) -> pl.Series:
-    kinds = set(map(type, values)) - {type(None)}
-    if kinds == {bool}:
-        return pl.Series(name, values, pl.Boolean)
-    if kinds and kinds <= {int, float} and all(abs(x) < 2**63 for x in values if type(x) is int):
-        return pl.Series(name, values, pl.Int64 if kinds == {int} else pl.Float64, strict=False)
-    texts = []
-    for row, value in enumerate(values):
-        try:
-            if isinstance(value, list):
-                value = TAG_SEPARATOR.join(filter(None, map(as_text, value)))
-            texts.append(as_text(value))
-        except ValueError as error:
-            raise CellError(name, row, str(error)) from None
-    return pl.Series(name, texts, pl.String)

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
+import sqlalchemy as sa
 
 from app.access.principal import Principal
 from app.datasets import store
 from app.db import blobs
 from app.db.database import Database
 from app.db.paging import Page, Paging
+from app.db.schema import dataset_users, erasures
 from models.tables.columns import Profile
 from models.tables.table import Table
 
@@ -21,14 +23,34 @@ class StoredTable:
         self._database = database
         with database.read() as connection:
             self._row = store.find(connection, dataset_id, principal)
+            erased = sa.select(dataset_users.c.column, erasures.c.user).where(
+                dataset_users.c.dataset_id == dataset_id, dataset_users.c.model == erasures.c.model
+            )
+            self._erased: dict[int, list[str]] = {}
+            for column, user in connection.execute(erased):
+                self._erased.setdefault(column, []).append(user)
         self.profile = Profile(rows=self._row.rows, columns=self._row.columns)
 
     def _frame(self, part: int) -> pl.DataFrame:
         frame = pl.read_parquet(blobs.read_part(self._database, self._row.blob_id, part))
         return pl.DataFrame([frame[column.name] for column in self.profile.columns])
 
+    def _has_id(self, frame: pl.DataFrame, column: int, ids: list[str]) -> pl.Series:
+        texts = Table(frame, self.profile).texts(frame.columns[column], verbatim=True)
+        return texts.is_in(ids).fill_null(False)
+
+    def _without_erased(self, frame: pl.DataFrame) -> Table:
+        for column, users in self._erased.items():
+            frame = frame.filter(~self._has_id(frame, column, users))
+        return Table(frame, self.profile)
+
+    def holds(self, column: int, user: str) -> bool:
+        """Whether the stored bytes have the user, erased or not."""
+        frames = map(self._frame, range(len(self._row.part_rows)))
+        return any(self._has_id(frame, column, [user]).any() for frame in frames)
+
     def parts(self) -> Iterator[Table]:
-        return (Table(self._frame(i), self.profile) for i in range(len(self._row.part_rows)))
+        return (self._without_erased(self._frame(i)) for i in range(len(self._row.part_rows)))
 
     def whole(self) -> Table:
         # A part stores a column as text where some cell is not a plain number.
@@ -42,6 +64,6 @@ class StoredTable:
         for part, count in enumerate(self._row.part_rows):
             if first < end and start < first + count:
                 frame = self._frame(part)[max(start - first, 0) : end - first]
-                rows += Table(frame, self.profile).records()
+                rows += self._without_erased(frame).records()
             first += count
         return Page(items=rows, next=str(end) if end < first else None)

@@ -117,6 +117,9 @@ models = sa.Table(
     _required("task", sa.Text),
     _required("last_version", sa.Integer, default=0),
     _required("revision", sa.BigInteger, default=0),
+    # For recommenders: counts feedback, catalog changes and erasures.
+    _required("activity", sa.BigInteger, default=0),
+    _required("public_fields", _JSON, default=list),
     _created_at(),
 )
 
@@ -212,4 +215,48 @@ workers = sa.Table(
     _id(),
     # Seconds on the database's clock, so that machines need not agree on the time.
     _required("expires_at", sa.Double),
+)
+
+feedback = sa.Table(
+    "feedback",
+    metadata,
+    _part_of("model_id", "models", primary_key=True),
+    sa.Column("number", sa.BigInteger, primary_key=True),
+    _required("user", sa.Text),
+    _required("kind", sa.Text),
+    _required("item", sa.Text),
+    sa.Column("value", sa.Double),
+    sa.Column("attributes", _JSON),
+    _created_at(),
+    sa.Index(None, "model_id", "user"),
+)
+
+catalog = sa.Table(
+    "catalog",
+    metadata,
+    _part_of("model_id", "models", primary_key=True),
+    sa.Column("item", sa.Text, primary_key=True),
+    _required("first_number", sa.BigInteger),
+    _required("number", sa.BigInteger),
+    _required("attributes", _JSON),
+    sa.Index(None, "model_id", "number"),
+)
+
+# These two go by a model's name: its datasets outlive it, and an erased user must not return.
+erasures = sa.Table(
+    "erasures",
+    metadata,
+    sa.Column("model", sa.Text, primary_key=True),
+    sa.Column("user", sa.Text, primary_key=True),
+    _required("number", sa.BigInteger),
+    sa.Index(None, "model", "number"),
+)
+
+dataset_users = sa.Table(
+    "dataset_users",
+    metadata,
+    _part_of("dataset_id", "datasets", primary_key=True),
+    sa.Column("model", sa.Text, primary_key=True),
+    # The position of the column that holds the user.
+    sa.Column("column", sa.Integer, primary_key=True),
 )

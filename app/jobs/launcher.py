@@ -83,7 +83,10 @@ class Launcher:
             # Threads that spin while they wait make a fit tens of times slower on a busy machine.
             "OMP_WAIT_POLICY": "passive",
             "OPENBLAS_THREAD_TIMEOUT": "4",
+            "TF_CPP_MIN_LOG_LEVEL": "3",
+            "TF_ENABLE_ONEDNN_OPTS": "0",
             **os.environ,
+            "KERAS_BACKEND": "tensorflow",
             **dict.fromkeys(pools, str(self._settings.job_threads)),
         }
 

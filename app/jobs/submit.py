@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from app.access.principal import Principal
 from app.datasets import store as dataset_store
 from app.db.database import new_id
-from app.db.schema import job_datasets, jobs, models
+from app.db.schema import dataset_users, job_datasets, jobs, models
 from app.errors import Conflict, Invalid, TooMany
 from app.jobs.store import Job
 from app.names import LIVE, AliasName, VersionNumber
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from app.datasets.ingest import Staged
 
 #: Checks a request inside the submitting transaction, and returns the job's own columns.
-Check = Callable[[sa.Connection, dict[str, Profile]], dict[str, Any]]
+Check = Callable[[sa.Connection], dict[str, Any]]
 
 
 class EvaluateRequest(DataRequest):
@@ -42,11 +42,15 @@ class Submission:
     idempotency_key: str | None
 
     def train(self, family: Family, request: TrainRequest) -> Job:
-        def check(connection: sa.Connection, profiles: dict[str, Profile]) -> dict[str, Any]:
+        def check(connection: sa.Connection) -> dict[str, Any]:
             model = connection.execute(models.select().where(models.c.name == self.model)).first()
+            if model is not None:
+                request.inherit(find_version(connection, model, LIVE).request)
+            profiles = self._profiles(connection, request)
             task = request.resolve(profiles, model.task if model else None)
             if model is not None:
                 check_task(model, task)
+            self._note_users(connection, request, profiles, request.user_columns(profiles))
             limit = self.service.settings.max_model_weights
             if (needed := request.weights_needed(profiles)) > limit:
                 raise Invalid(
@@ -59,13 +63,16 @@ class Submission:
         return self._submit("train", family.name, request, check, TypeOptions())
 
     def evaluate(self, family: str | None, request: EvaluateRequest) -> Job:
-        def check(connection: sa.Connection, profiles: dict[str, Profile]) -> dict[str, Any]:
+        def check(connection: sa.Connection) -> dict[str, Any]:
             model = find_model(connection, self.model)
             version = find_version(connection, model, request.version)
             check_family(family, version.family, self.model, "evaluate")
-            signature, profile = Signature(**version.report), profiles["dataset"]
-            Inputs(signature.inputs).match((x.name for x in profile.columns), "The table")
+            signature, profiles = Signature(**version.report), self._profiles(connection, request)
+            profile = profiles["dataset"]
+            names = Inputs(signature.inputs).match((x.name for x in profile.columns), "The table")
             profile.select(signature.targets())
+            if signature.feedback is not None:
+                self._note_users(connection, request, profiles, {"dataset": names[0]})
             return {"family": version.family, "task": model.task, "version": version.number}
 
         # The version says what each cell means, so nothing is inferred that could disagree.
@@ -87,14 +94,7 @@ class Submission:
             if staged is not None:
                 request.rows = None
                 request.dataset = staged.save(connection, f"{self.model}-{kind}", key_id).id
-            ids = request.dataset_ids()
-            profiles = {
-                field: Profile(
-                    **dataset_store.find(connection, dataset_id, self.principal)._mapping
-                )
-                for field, dataset_id in ids.items()
-            }
-            values = check(connection, profiles) | {
+            values = check(connection) | {
                 "id": new_id(),
                 "kind": kind,
                 "state": "queued",
@@ -105,11 +105,37 @@ class Submission:
                 "request_digest": digest,
             }
             row = connection.execute(jobs.insert().values(values).returning(jobs)).one()
-            used = [{"job_id": row.id, "dataset_id": x} for x in set(ids.values())]
+            used = [
+                {"job_id": row.id, "dataset_id": x} for x in set(request.dataset_ids().values())
+            ]
             connection.execute(job_datasets.insert(), used)
             service.queue.enqueue(connection, row.id)
         service.queue.wake()
         return Job(**row._mapping)
+
+    def _profiles(self, connection: sa.Connection, request: DataRequest) -> dict[str, Profile]:
+        return {
+            field: Profile(**dataset_store.find(connection, dataset_id, self.principal)._mapping)
+            for field, dataset_id in request.dataset_ids().items()
+        }
+
+    def _note_users(
+        self,
+        connection: sa.Connection,
+        request: DataRequest,
+        profiles: dict[str, Profile],
+        columns: dict[str, str],
+    ) -> None:
+        """Record where the datasets name this model's users, so that erasing one finds them."""
+        for field, name in columns.items():
+            position = [column.name for column in profiles[field].columns].index(name)
+            link = {
+                "dataset_id": request.dataset_ids()[field],
+                "model": self.model,
+                "column": position,
+            }
+            connection.execute(dataset_users.delete().filter_by(**link))
+            connection.execute(dataset_users.insert().values(link))
 
     @contextmanager
     def _staged(self, request: DataRequest, options: TypeOptions) -> Iterator["Staged | None"]:

@@ -16,12 +16,14 @@ from app.errors import Unavailable, explain
 from app.jobs.attempt import Attempt, Superseded
 from app.jobs.progress import ProgressWriter
 from app.jobs.store import TrainResult
+from app.recommend.log import read_updates
 from app.registry.publish import ARCHIVE_PART, STATE_PART, publish
 from app.registry.records import find_model, find_version
 from app.settings import Settings
 from models import artifact
 from models.catalog import FAMILIES, load_predictor
 from models.run import Run
+from models.tasks.base import Order
 
 
 @dataclass
@@ -58,7 +60,8 @@ def train(work: Work) -> None:
     request = family.request.model_validate(job.request)
     tables = {name: StoredTable(database, x).whole() for name, x in request.dataset_ids().items()}
     run = work.run(request.seed, sum(len(x) * x.frame.width for x in tables.values()))
-    trained = family.task(job.task).training().train(family, job.task, request, tables, run)
+    order = Order(family, job.task, request, tables, read_updates(database, job.model))
+    trained = family.task(job.task).training().train(order, run)
     with blobs.writing(database) as blob:
         blob.add_part(artifact.pack(trained.state))
         blob.add_part(artifact.pack(trained.archive))

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from app.db import blobs
 from app.db.database import Database, announce
-from app.db.schema import aliases, jobs, models, versions
+from app.db.schema import aliases, erasures, jobs, models, versions
 from app.errors import Conflict
 from app.jobs.states import ACTIVE
 from app.registry.records import alias_numbers, find_model, find_version
@@ -18,6 +18,8 @@ def delete_model(database: Database, name: str) -> None:
         weights = sa.select(versions.c.blob_id).where(versions.c.model_id == model.id)
         blobs.release(connection, list(connection.scalars(weights)))
         connection.execute(aliases.delete().where(aliases.c.model_id == model.id))
+        # A new model of this name counts from 0, and its tokens must count as later.
+        connection.execute(erasures.update().filter_by(model=name).values(number=0))
         connection.execute(models.delete().where(models.c.id == model.id))
         announce(connection)
 

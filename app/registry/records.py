@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from app.access.principal import Principal
-from app.db.database import Database
+from app.db.database import Database, announce
 from app.db.paging import Page, Paging, fetch_page
 from app.db.schema import aliases, models, versions
 from app.errors import NotFound
@@ -19,6 +19,8 @@ class Model(Record):
     task: str
     aliases: dict[str, int]
     versions: list[int]
+    public_fields: list[str]
+    """For a recommender: the item attributes that tokens may read and filter on."""
     created_at: datetime
 
 
@@ -101,6 +103,14 @@ def _version(model: sa.Row[Any], row: sa.Row[Any], named: dict[str, int]) -> Ver
 
 def get_model(database: Database, name: str) -> Model:
     with database.read() as connection:
+        return _model(connection, find_model(connection, name))
+
+
+def update_model(database: Database, name: str, values: dict[str, Any]) -> Model:
+    with database.exclusive() as connection:
+        model = find_model(connection, name)
+        connection.execute(models.update().where(models.c.id == model.id).values(values))
+        announce(connection, model.id)
         return _model(connection, find_model(connection, name))
 
 

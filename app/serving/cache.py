@@ -1,7 +1,8 @@
 """Loaded versions, within a bound in bytes. Only the event loop touches the cache."""
 
 import asyncio
-from collections.abc import Collection
+import time
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from cachetools import LRUCache
@@ -15,6 +16,7 @@ from models.tasks.base import Predictor
 
 #: What a loaded version takes beyond its weights: parsers, lookups and the like.
 _OVERHEAD_BYTES = 64 * 1024
+_INLINE_SECONDS = 0.004
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,8 +31,24 @@ class VersionRef:
 class Loaded:
     predictor: Predictor
     size: int
-    #: How long the last request of each kind took per byte, to judge the next by.
-    seconds_per_byte: dict[object, float] = field(default_factory=dict)
+    #: For a recommender: the last catalog change that `predictor` has taken in.
+    catalog_number: int = 0
+    _pace: dict[object, float] = field(default_factory=dict)
+
+    async def run(self, kind: object, size: int, work: Callable[[], bytes]) -> bytes:
+        """Quick work runs on the event loop, and the rest on a thread.
+
+        Work is judged by its size, and by how long the last of its kind took for its own.
+        """
+
+        def timed() -> bytes:
+            started = time.thread_time()
+            result = work()
+            self._pace[kind] = (time.thread_time() - started) / size
+            return result
+
+        quick = self._pace.get(kind, 1.0) * size < _INLINE_SECONDS
+        return timed() if quick else await asyncio.to_thread(timed)
 
 
 class PredictorCache:

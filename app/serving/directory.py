@@ -25,6 +25,7 @@ class ModelEntry:
     name: str
     task: str
     revision: int
+    public_fields: list[str]
     #: By alias, and by number written as text.
     versions: dict[str, VersionRef]
 
@@ -40,6 +41,9 @@ class Directory:
     def __init__(self, database: Database, cache_size: int) -> None:
         self.predictors = PredictorCache(database, cache_size)
         self.principals: dict[bytes, Principal] = {}
+        self.key_ids: set[str] = set()
+        with database.read() as connection:
+            self.token_secret: str = connection.execute(schema.service.select()).one().token_secret
         self.models: dict[str, ModelEntry] = {}
         self._database = database
         self._revision = -1
@@ -66,6 +70,7 @@ class Directory:
             started_at = time.monotonic()
             if snapshot := await asyncio.to_thread(self._read):
                 self.principals = snapshot.principals
+                self.key_ids = {principal.key_id for principal in self.principals.values()}
                 await self._load_successors(snapshot.models)
                 self.models, self._revision = snapshot.models, snapshot.revision
                 kept = {
@@ -99,7 +104,9 @@ class Directory:
                 known = self.models.get(row.name)
                 if known is None or (known.id, known.revision) != (row.id, row.revision):
                     versions = _read_versions(connection, row.id)
-                    known = ModelEntry(row.id, row.name, row.task, row.revision, versions)
+                    known = ModelEntry(
+                        row.id, row.name, row.task, row.revision, row.public_fields, versions
+                    )
                 models[row.name] = known
             return _Snapshot(revision, keys.principals(connection), models)
 

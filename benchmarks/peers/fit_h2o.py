@@ -3,10 +3,12 @@
 import json
 import sys
 import time
+import warnings
 
 import h2o
 from h2o.estimators import H2OGradientBoostingEstimator
 
+warnings.simplefilter("ignore")
 train, test, target, metric, has_header = sys.argv[1:]
 target = target.replace("column_", "C")
 h2o.init(ip="127.0.0.1", bind_to_localhost=True, verbose=False, max_mem_size="4G")

@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+import warnings
 
 import xgboost
 from frames import read_frame
@@ -12,6 +13,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
+warnings.simplefilter("ignore")
 train, test, target, metric, has_header, *families = sys.argv[1:]
 (x, y), (test_x, test_y) = (read_frame(path, target, has_header) for path in (train, test))
 regression = metric == "rmse"

@@ -17,6 +17,14 @@ def upgrade() -> None:
     )
     op.create_index("ix_blobs_expires_at", "blobs", ["expires_at"], unique=False)
     op.create_table(
+        "erasures",
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("model", "user", name="pk_erasures"),
+    )
+    op.create_index("ix_erasures_model_number", "erasures", ["model", "number"], unique=False)
+    op.create_table(
         "keys",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -36,6 +44,8 @@ def upgrade() -> None:
         sa.Column("task", sa.Text(), nullable=False),
         sa.Column("last_version", sa.Integer(), nullable=False),
         sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.Column("activity", sa.BigInteger(), nullable=False),
+        sa.Column("public_fields", sa.JSON(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_models"),
         sa.UniqueConstraint("name", name="uq_models_name"),
@@ -70,6 +80,19 @@ def upgrade() -> None:
     )
     op.create_index("ix_alias_moves_model_id", "alias_moves", ["model_id"], unique=False)
     op.create_table(
+        "catalog",
+        sa.Column("model_id", sa.Text(), nullable=False),
+        sa.Column("item", sa.Text(), nullable=False),
+        sa.Column("first_number", sa.BigInteger(), nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.Column("attributes", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["model_id"], ["models.id"], name="fk_catalog_model_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("model_id", "item", name="pk_catalog"),
+    )
+    op.create_index("ix_catalog_model_id_number", "catalog", ["model_id", "number"], unique=False)
+    op.create_table(
         "chunks",
         sa.Column("blob_id", sa.Text(), nullable=False),
         sa.Column("part", sa.Integer(), nullable=False),
@@ -97,6 +120,22 @@ def upgrade() -> None:
     op.create_index("ix_datasets_blob_id", "datasets", ["blob_id"], unique=False)
     op.create_index("ix_datasets_key_id", "datasets", ["key_id"], unique=False)
     op.create_index("ix_datasets_name", "datasets", ["name"], unique=False)
+    op.create_table(
+        "feedback",
+        sa.Column("model_id", sa.Text(), nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("item", sa.Text(), nullable=False),
+        sa.Column("value", sa.Double(), nullable=True),
+        sa.Column("attributes", sa.JSON(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["model_id"], ["models.id"], name="fk_feedback_model_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("model_id", "number", name="pk_feedback"),
+    )
+    op.create_index("ix_feedback_model_id_user", "feedback", ["model_id", "user"], unique=False)
     op.create_table(
         "jobs",
         sa.Column("id", sa.Text(), nullable=False),
@@ -159,6 +198,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("model_id", "name", name="pk_aliases"),
     )
     op.create_index("ix_aliases_version_id", "aliases", ["version_id"], unique=False)
+    op.create_table(
+        "dataset_users",
+        sa.Column("dataset_id", sa.Text(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("column", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["dataset_id"], ["datasets.id"], name="fk_dataset_users_dataset_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("dataset_id", "model", "column", name="pk_dataset_users"),
+    )
     op.create_table(
         "job_datasets",
         sa.Column("job_id", sa.Text(), nullable=False),

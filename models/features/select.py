@@ -10,6 +10,7 @@ from models.arrays import Array
 from models.errors import InputError, quote
 from models.features.inputs import Input, Inputs
 from models.features.params import FeatureParams
+from models.tables.cells import TAG_SEPARATOR
 from models.tables.columns import Column, ColumnProfile
 from models.tables.series import count_values, read_texts
 from models.tables.table import Table
@@ -20,7 +21,6 @@ _ROW_COUNTER = re.compile(
 )
 #: With fewer values than this, `store_id` is a category that a model can learn from.
 _FEWEST_IDS = 20
-TAG_SEPARATOR = "|"
 
 
 @dataclass

@@ -1,5 +1,5 @@
 """`python -m models.kernels` fills Numba's cache, so that no request or job waits for it."""
 
-from models.kernels import trees
+from models.kernels import warm_up
 
-trees.warm_up()
+warm_up()

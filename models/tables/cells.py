@@ -29,6 +29,7 @@ MISSING = MISSING_IN_CATEGORIES | {
     "–",
     "—",
 }
+TAG_SEPARATOR = "|"
 BOOLEANS = dict.fromkeys(("true", "yes", "y", "t"), 1.0) | dict.fromkeys(
     ("false", "no", "n", "f"), 0.0
 )

@@ -1,9 +1,9 @@
 """What every task provides, and the parts of a train request and a report that all share."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Protocol, Self, cast
+from typing import TYPE_CHECKING, Annotated, Any, Protocol, Self, cast
 
 from pydantic import Field, model_validator
 
@@ -13,12 +13,15 @@ from models.features.inputs import Input, Inputs, Rows
 from models.run import Run
 from models.shapes import Record, Strict
 from models.tables.columns import Names, Profile, fold
+from models.tasks.recommend.events import Past, Updates
+from models.tasks.recommend.scale import Scale
 
 if TYPE_CHECKING:
     from models.family import Family
     from models.tables.table import Table
 
 Label = bool | int | float | str
+DatasetId = Annotated[str, Field(pattern=r"^[^\x00]{1,100}$")]
 Metrics = dict[str, float | None]
 
 
@@ -42,7 +45,7 @@ class Split(Strict):
 
 
 class DataRequest(Strict):
-    dataset: str | None = Field(None, pattern=r"^[^\x00]{1,100}$")
+    dataset: DatasetId | None = None
     """The id of an upload. Give this or `rows`."""
     rows: list[dict[str, Any]] | None = Field(None, min_length=1)
     """The table itself, stored as a dataset."""
@@ -78,6 +81,13 @@ class TrainRequest(DataRequest):
         """
         raise NotImplementedError
 
+    def inherit(self, live: Mapping[str, Any]) -> None:
+        """Take over what outlives retraining from the request of the live version."""
+
+    def user_columns(self, profiles: Mapping[str, Profile]) -> dict[str, str]:
+        """For each dataset that has one, the column by which a user's rows can be erased."""
+        return {}
+
     def weights_needed(self, profiles: Mapping[str, Profile]) -> int:
         """Roughly how many numbers the fit holds, for the service's limit on a model's size."""
         return 0
@@ -103,6 +113,8 @@ class Signature(Record):
     classes: list[Label] | None = None
     positive: Label | None = None
     threshold: float | None = None
+    feedback: Scale | None = None
+    """For a recommender: the kind and range of its ratings."""
 
     def targets(self) -> list[str]:
         return [self.target] if isinstance(self.target, str) else self.target or []
@@ -122,6 +134,8 @@ class Signature(Record):
             reasons.append(
                 f"its positive class is {quote(self.positive)}, not {quote(old.positive)}"
             )
+        if self.feedback and old.feedback and self.feedback.kind != old.feedback.kind:
+            reasons.append(f"it takes {self.feedback.kind} feedback, not {old.feedback.kind}")
         return reasons
 
 
@@ -161,6 +175,42 @@ class Evaluation(Record):
     warnings: list[str] = []
 
 
+def seen_warnings(seen: int, rows: int) -> list[str]:
+    warning = f"{seen} of {rows} rows were seen in training, which flatters `metrics`."
+    return [f"{warning} `unseen_metrics` leaves them out."] if seen else []
+
+
+@dataclass
+class Fit:
+    """What a family's `fit` returns."""
+
+    #: What the family's `load` gets.
+    weights: State
+    #: Params that repeat this fit without validation rows.
+    params: Any
+    #: How many numbers one encoded row takes.
+    width: int = 1
+    #: What was learned. The report shows those of the served fit.
+    details: dict[str, Any] = field(default_factory=dict)
+    #: How the params were chosen. The report shows those of the fit that had validation rows.
+    choices: dict[str, Any] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    #: Weights that only jobs need.
+    archive: State = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Order:
+    """A training to carry out."""
+
+    family: "Family"
+    task: str
+    request: Any
+    #: By the field of the request that names each.
+    tables: Mapping[str, "Table"]
+    updates: Updates = field(default_factory=Updates)
+
+
 @dataclass
 class Trained:
     #: What serving needs.
@@ -173,6 +223,8 @@ class Trained:
 @dataclass(slots=True, frozen=True)
 class PredictOptions:
     threshold: float | None = None
+    #: For a recommender: looks up what some users did since training.
+    pasts: Callable[[Sequence[str]], Mapping[str, Past]] = lambda _: {}
 
 
 class Predictor(Protocol):
@@ -186,9 +238,7 @@ class Predictor(Protocol):
 class Training(Protocol):
     """The heavy half of a task."""
 
-    def train(
-        self, family: "Family", task: str, request: Any, tables: Mapping[str, "Table"], run: Run
-    ) -> Trained: ...
+    def train(self, order: Order, run: Run) -> Trained: ...
 
     def evaluate(self, predictor: Any, archive: State, table: "Table") -> Evaluation: ...
 

@@ -9,7 +9,7 @@ from models.families.linear import LinearParams
 from models.families.linear.descent import Solution
 from models.features.scaled import ScaledEncoder
 from models.run import Run
-from models.tasks.tabular.examples import Fit
+from models.tasks.base import Fit
 
 _MOST_COEFFICIENTS_SHOWN = 1_000
 #: A smaller gain is noise, and no reason to give up a stronger penalty.

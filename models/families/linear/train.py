@@ -12,7 +12,8 @@ from models.families.linear.descent import Solution, descend
 from models.families.linear.penalty import choose_l2, to_fit
 from models.features.scaled import ScaledEncoder
 from models.run import Run
-from models.tasks.tabular.examples import Examples, Fit
+from models.tasks.base import Fit
+from models.tasks.tabular.examples import Examples
 
 _PENALTIES = [*(10 ** np.arange(5, -4.1, -0.5)).tolist(), 1e-6, 1e-8, 0.0]
 

@@ -15,7 +15,8 @@ from models.families.links import probabilities
 from models.families.logistic import LogisticParams
 from models.features.scaled import ScaledEncoder
 from models.run import Run
-from models.tasks.tabular.examples import Examples, Fit
+from models.tasks.base import Fit
+from models.tasks.tabular.examples import Examples
 
 _PENALTIES = (10 ** np.arange(3, -4.1, -0.5)).tolist()
 #: The intercept of a class that no training row has.

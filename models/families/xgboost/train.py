@@ -9,8 +9,9 @@ from models.families.xgboost import XgboostParams
 from models.families.xgboost.convert import convert
 from models.features.native import NativeEncoder
 from models.run import Run
+from models.tasks.base import Fit
 from models.tasks.split import FEWEST_ROWS_TO_SPLIT
-from models.tasks.tabular.examples import Examples, Fit
+from models.tasks.tabular.examples import Examples
 
 _SMALL_TABLE_ROWS = 10_000
 _OWN_PARAMS = {"transforms", "max_categories", "max_terms", "class_weight"}

@@ -1,11 +1,10 @@
-"""What a tabular family's `fit(examples, validation, params, run)` takes and returns."""
+"""What a tabular family's `fit(examples, validation, params, run)` learns from."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from models.arrays import Array, State
+from models.arrays import Array
 from models.features.derived import Derived
 from models.features.inputs import Inputs, Rows
 from models.features.params import FeatureParams
@@ -44,20 +43,3 @@ class Examples:
         for label, weight in class_weight.items():
             by_class[self.head.labels.require(label, "class_weight")] = weight
         return np.take(by_class, codes)
-
-
-@dataclass
-class Fit:
-    #: What the family's `load` gets.
-    weights: State
-    #: Params that repeat this fit without validation rows.
-    params: Any
-    #: How many numbers one encoded row takes.
-    width: int
-    #: What was learned. The report shows those of the served fit.
-    details: dict[str, Any] = field(default_factory=dict)
-    #: How the params were chosen. The report shows those of the fit that had validation rows.
-    choices: dict[str, Any] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
-    #: Weights that only jobs need.
-    archive: State = field(default_factory=dict)

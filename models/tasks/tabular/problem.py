@@ -14,9 +14,10 @@ from models.features.select import fit_inputs, select_features
 from models.run import Run
 from models.tables.series import factorize
 from models.tables.table import Table
+from models.tasks.base import Fit
 from models.tasks.fingerprints import fingerprint_rows
 from models.tasks.split import Parts, split_rows, split_warnings
-from models.tasks.tabular.examples import Examples, Fit
+from models.tasks.tabular.examples import Examples
 from models.tasks.tabular.head import Head
 from models.tasks.tabular.predictor import HEADS, TabularPredictor
 from models.tasks.tabular.requests import TabularRequest

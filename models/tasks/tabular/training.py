@@ -1,28 +1,23 @@
 """Train and evaluate any tabular family: choose on validation, report on test, refit on all."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from models.arrays import Array, State
-from models.family import Family
 from models.run import Run
 from models.tables.table import Table
-from models.tasks.base import BySplit, Evaluation, Report, Trained
+from models.tasks.base import BySplit, Evaluation, Order, Report, Trained, seen_warnings
 from models.tasks.fingerprints import among, fingerprint_rows
 from models.tasks.split import describe_fit
 from models.tasks.tabular.predictor import TabularPredictor
 from models.tasks.tabular.problem import Problem, with_targets
-from models.tasks.tabular.requests import TabularRequest
 
 #: Training metrics only show overfitting, and a sample of this size shows it as well.
 _MOST_TRAINING_ROWS_SCORED = 50_000
 
 
-def train(
-    family: Family, task: str, request: TabularRequest, tables: Mapping[str, Table], run: Run
-) -> Trained:
-    problem = Problem(task, request, tables["dataset"])
+def train(order: Order, run: Run) -> Trained:
+    family, request = order.family, order.request
+    problem = Problem(order.task, request, order.tables["dataset"])
     parts, y = problem.parts, problem.y
     refit = request.refit and parts.holds_out
     first_run = run.within(0.05, 0.55 if refit else 0.95, "fit")
@@ -81,12 +76,6 @@ def evaluate(predictor: TabularPredictor, archive: State, table: Table) -> Evalu
     fingerprints = fingerprint_rows(table.take(kept), predictor.inputs.specs, y)
     unseen = ~among(fingerprints, archive["fingerprints"])
     seen = int((~unseen).sum())
-    warnings = rows.warnings + head.warnings(y)
-    if seen:
-        warnings.append(
-            f"{seen} of {len(y)} rows were seen in training, which flatters `metrics`. "
-            "`unseen_metrics` leaves them out."
-        )
     return Evaluation(
         rows=len(y),
         metrics=head.metrics(y, outputs),
@@ -95,5 +84,5 @@ def evaluate(predictor: TabularPredictor, archive: State, table: Table) -> Evalu
         unseen_metrics=head.metrics(y[unseen], outputs[unseen]) if unseen.any() else {},
         rows_without_target=len(table) - len(y),
         evaluation=head.look_closer(y, outputs),
-        warnings=warnings,
+        warnings=rows.warnings + head.warnings(y) + seen_warnings(seen, len(y)),
     )

@@ -1,0 +1,51 @@
+"""Short-lived tokens that a backend mints for a browser."""
+
+import time
+from datetime import UTC, datetime
+from functools import lru_cache
+
+import jwt
+
+from app.access.principal import Principal, Token
+from app.errors import Unauthorized
+from models.shapes import Record
+
+#: How every JSON Web Token starts, and no key does.
+PREFIX = b"eyJ"
+
+
+class NewToken(Record):
+    token: str
+    expires_at: datetime
+
+
+def mint(secret: str, key_id: str, model: str, token: Token) -> NewToken:
+    claims = {
+        "key": key_id,
+        "model": model,
+        "model_id": token.model_id,
+        "user": token.user,
+        "activity": token.activity,
+        "exp": token.expires_at,
+    }
+    expires_at = datetime.fromtimestamp(token.expires_at, UTC)
+    return NewToken(token=jwt.encode(claims, secret, "HS256"), expires_at=expires_at)
+
+
+@lru_cache(maxsize=10_000)
+def _decode(secret: str, encoded: bytes) -> Principal:
+    claims = jwt.decode(encoded, secret, ["HS256"], {"verify_exp": False})
+    token = Token(claims["model_id"], claims["user"], claims["activity"], claims["exp"])
+    return Principal(claims["key"], "predict", frozenset([claims["model"]]), token)
+
+
+def verify(secret: str, encoded: bytes) -> Principal:
+    try:
+        principal = _decode(secret, encoded)
+    except jwt.InvalidTokenError:
+        raise Unauthorized(
+            "key_invalid", "This is neither a key nor a token of this service."
+        ) from None
+    if principal.token is None or principal.token.expires_at <= time.time():
+        raise Unauthorized("token_expired", "The token has expired. Get a new one.")
+    return principal

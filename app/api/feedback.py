@@ -1,0 +1,123 @@
+"""Feedback, the catalog, tokens and erasure."""
+
+import time
+from asyncio import to_thread
+from collections.abc import Sequence
+from typing import Annotated
+
+from fastapi import Depends, Query
+
+from app.access import tokens
+from app.access.principal import Token
+from app.access.tokens import NewToken
+from app.api.guard import Caller, TheService, needs, new_router
+from app.names import Name
+from app.recommend import log, rows
+from app.recommend.shapes import (
+    Accepted,
+    Erasure,
+    FeedbackRequest,
+    Id,
+    Item,
+    PatchRequest,
+    TokenRequest,
+    UndoQuery,
+)
+from app.recommend.visit import Visit, find_recommender
+from app.service import Service
+from models.features.inputs import check_row_count
+from models.tasks.recommend.events import Event
+from models.tasks.recommend.recommender import HIDDEN
+
+router = new_router("recommendations", "/v1/models/{model}")
+
+
+async def _visit(service: TheService, caller: Caller, model: Name) -> Visit:
+    return await Visit.begin(service, caller, model)
+
+
+Live = Annotated[Visit, Depends(_visit)]
+
+
+async def _store(service: Service, visit: Visit, events: Sequence[tuple[str, Event]]) -> None:
+    if token := visit.principal.token:
+        service.rates.spend(
+            service.settings.token_feedback_per_minute,
+            f"{token.model_id}/{token.user}",
+            len(events),
+        )
+    await to_thread(log.add_events, service.database, visit.model.id, events)
+    await visit.activity.catch_up()
+
+
+@router.post("/feedback", openapi_extra=needs("engage", tokens=True))
+async def add_feedback(service: TheService, visit: Live, body: FeedbackRequest) -> Accepted:
+    """Stored before the answer. It changes the next list, and joins the next training."""
+    check_row_count(len(body.rows), service.settings.max_predict_rows)
+    await _store(service, visit, rows.read_feedback(visit, body.rows))
+    return Accepted(accepted=len(body.rows))
+
+
+@router.delete("/feedback", status_code=204, openapi_extra=needs("engage", tokens=True))
+async def undo_feedback(
+    service: TheService, visit: Live, query: Annotated[UndoQuery, Query()]
+) -> None:
+    """Take back a user's feedback on an item. A rating in the training data then holds again."""
+    user = rows.acting_user(visit, query.user, "The URL")
+    await _store(service, visit, [(user, Event("undo", str(query.item)))])
+
+
+@router.patch("/items", openapi_extra=needs("engage"))
+async def update_items(service: TheService, visit: Live, body: PatchRequest) -> Accepted:
+    """Add items, set attributes, or hide an item with `"hidden": true`."""
+    check_row_count(len(body.rows), service.settings.max_predict_rows)
+    patches = await to_thread(rows.read_patches, visit, body.rows, "item")
+    await to_thread(log.patch_items, service.database, visit.model.id, patches)
+    await visit.activity.catch_up()
+    await visit.activity.view(visit.loaded)
+    return Accepted(accepted=len(body.rows))
+
+
+@router.get("/items/{item:path}", openapi_extra=needs("engage"))
+async def get_item(visit: Live, item: Id) -> Item:
+    number = visit.item(str(item))
+    attributes = visit.recommender.attributes.record(number)
+    attributes.pop(HIDDEN, None)
+    return Item(
+        item=str(item), hidden=not visit.recommender.visible()[number], attributes=attributes
+    )
+
+
+@router.patch("/users", openapi_extra=needs("engage"))
+async def update_users(service: TheService, visit: Live, body: PatchRequest) -> Accepted:
+    """Add users or set their attributes, for `content` versions trained with a table of users."""
+    check_row_count(len(body.rows), service.settings.max_predict_rows)
+    patches = await to_thread(rows.read_patches, visit, body.rows, "user")
+    await _store(
+        service, visit, [(user, Event("attributes", attributes=x)) for user, x in patches.items()]
+    )
+    return Accepted(accepted=len(body.rows))
+
+
+@router.delete("/users/{user:path}", openapi_extra=needs("admin"))
+async def erase_user(service: TheService, model: Name, user: Id) -> Erasure:
+    """Delete a user's feedback, and keep them out of lists, training and dataset rows."""
+    from app.recommend import erasure  # Polars is imported on first need.
+
+    entry = await find_recommender(service, model)
+    deleted = await to_thread(erasure.erase, service.database, entry, str(user))
+    await (await service.activities.of(entry)).catch_up()
+    return await to_thread(erasure.what_remains, service.database, entry, str(user), deleted)
+
+
+@router.post("/tokens", openapi_extra=needs("engage"))
+async def mint_token(
+    service: TheService, caller: Caller, model: Name, body: TokenRequest
+) -> NewToken:
+    """A token for a browser: one user's lists and feedback, or with no user only shared lists."""
+    entry = await find_recommender(service, model)
+    activity = await service.activities.of(entry)
+    await activity.catch_up()
+    user = None if body.user is None else str(body.user)
+    token = Token(entry.id, user, activity.number, time.time() + body.ttl_seconds)
+    return tokens.mint(service.directory.token_secret, caller.key_id, model, token)

@@ -1,0 +1,1 @@
+"""What outlives a recommender's versions: feedback, the catalog, and erased users."""

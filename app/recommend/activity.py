@@ -1,0 +1,152 @@
+"""This process's view of what has happened to a recommender since its versions were trained."""
+
+import asyncio
+import threading
+from collections.abc import Sequence
+from typing import Any, cast
+
+import sqlalchemy as sa
+from cachetools import LRUCache
+
+from app.db.database import Database
+from app.db.schema import erasures, feedback, models
+from app.recommend import log
+from app.serving.cache import Loaded
+from app.serving.directory import ModelEntry
+from models.tasks.recommend.events import Attributes, Past
+from models.tasks.recommend.recommender import Recommender
+
+_MOST_EVENTS_HELD = 500_000
+_NO_PAST, _ERASED = Past(), Past(erased=True)
+
+
+class Activity:
+    """Memory holds who has feedback, and the feedback of those who were asked for lately."""
+
+    def __init__(self, database: Database, model: ModelEntry) -> None:
+        self._database, self._model = database, model
+        #: The model's counter, as far as it has been read.
+        self.number = -1
+        #: For each erased user, the counter at that moment.
+        self.erased: dict[str, int] = {}
+        self._last_event: dict[str, int] = {}
+        self._patches: dict[str, tuple[int, Attributes]] = {}
+        self._last_patch = 0
+        self._pasts: LRUCache[str, tuple[int, Past]] = LRUCache(
+            _MOST_EVENTS_HELD, lambda held: min(len(held[1].events) + 1, _MOST_EVENTS_HELD)
+        )
+        self._pasts_lock = threading.Lock()
+        self._catching_up, self._patching = asyncio.Lock(), asyncio.Lock()
+
+    async def catch_up(self) -> None:
+        async with self._catching_up:
+            number, users, erased, patches = await asyncio.to_thread(self._read_news)
+            self._last_event.update(users)
+            for user, at in erased.items():
+                self.erased[user] = at
+                if self._last_event.get(user, 0) < at:
+                    self._last_event.pop(user, None)
+                with self._pasts_lock:
+                    self._pasts.pop(user, None)
+            self._patches.update(patches)
+            self._last_patch = max([self._last_patch, *(at for at, _ in patches.values())])
+            self.number = number
+
+    def _read_news(self) -> tuple[int, dict[str, int], dict[str, int], Any]:
+        model, after = self._model, self.number
+        with self._database.read() as connection:
+            number = (
+                connection.scalar(sa.select(models.c.activity).where(models.c.id == model.id)) or 0
+            )
+            latest = sa.select(feedback.c.user, sa.func.max(feedback.c.number)).group_by(
+                feedback.c.user
+            )
+            users = connection.execute(
+                latest.where(feedback.c.model_id == model.id, feedback.c.number > after)
+            )
+            gone = erasures.select().where(
+                erasures.c.model == model.name, erasures.c.number > after
+            )
+            return (
+                number,
+                {row[0]: row[1] for row in users},
+                {row.user: row.number for row in connection.execute(gone)},
+                log.read_patches(connection, model.id, after),
+            )
+
+    @property
+    def has_feedback(self) -> bool:
+        return bool(self._last_event)
+
+    def held_past(self, user: str) -> Past | None:
+        """None where the database must be asked."""
+        if (last := self._last_event.get(user)) is None:
+            return _ERASED if user in self.erased else _NO_PAST
+        with self._pasts_lock:
+            read_at, past = self._pasts.get(user, (-1, None))
+        return past if read_at >= last else None
+
+    def pasts(self, users: Sequence[str]) -> dict[str, Past]:
+        """Blocks where some are not held."""
+        found = {user: past for user in users if (past := self.held_past(user)) is not None}
+        if absent := [user for user in users if user not in found]:
+            read_at = {user: self._last_event.get(user, -1) for user in absent}
+            with self._database.read() as connection:
+                events = log.read_events(
+                    connection, feedback.c.model_id == self._model.id, feedback.c.user.in_(absent)
+                )
+            with self._pasts_lock:
+                for user in absent:
+                    found[user] = Past(events.get(user, ()), user in self.erased)
+                    self._pasts[user] = (read_at[user], found[user])
+        return found
+
+    async def past(self, user: str) -> Past:
+        return self.held_past(user) or (await asyncio.to_thread(self.pasts, [user]))[user]
+
+    async def view(self, loaded: Loaded) -> Recommender:
+        """A version with the catalog as it is now."""
+        if loaded.catalog_number < self._last_patch:
+            async with self._patching:
+                last = self._last_patch
+                news = {
+                    item: patch
+                    for item, (at, patch) in self._patches.items()
+                    if at > loaded.catalog_number
+                }
+                before = cast(Recommender, loaded.predictor)
+                loaded.predictor = await asyncio.to_thread(before.with_catalog, news)
+                loaded.catalog_number = last
+        return cast(Recommender, loaded.predictor)
+
+
+class Activities:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._by_model: dict[str, Activity] = {}
+
+    async def of(self, model: ModelEntry) -> Activity:
+        if (activity := self._by_model.get(model.id)) is None:
+            activity = self._by_model[model.id] = Activity(self._database, model)
+        if activity.number < 0:
+            await activity.catch_up()
+        return activity
+
+    async def refresh(self) -> None:
+        if not self._by_model:
+            return
+        followed = list(self._by_model)
+
+        def read() -> dict[str, int]:
+            with self._database.read() as connection:
+                rows = connection.execute(
+                    sa.select(models.c.id, models.c.activity).where(models.c.id.in_(followed))
+                )
+                return {row.id: row.activity for row in rows}
+
+        numbers = await asyncio.to_thread(read)
+        for model_id in followed:
+            if model_id not in numbers:
+                del self._by_model[model_id]
+            elif numbers[model_id] > self._by_model[model_id].number:
+                await self._by_model[model_id].catch_up()

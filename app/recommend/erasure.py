@@ -1,0 +1,50 @@
+"""Erase a user from a recommender.
+
+Datasets and versions never change, so the user is hidden from every read of them instead.
+"""
+
+import sqlalchemy as sa
+
+from app.datasets.tables import StoredTable
+from app.db import blobs
+from app.db.database import Database
+from app.db.schema import dataset_users, erasures, feedback, versions
+from app.recommend.log import take_numbers
+from app.recommend.shapes import Erasure
+from app.registry.publish import STATE_PART
+from app.serving.directory import ModelEntry
+from models import artifact
+
+
+def erase(database: Database, model: ModelEntry, user: str) -> int:
+    """Returns how many feedback events were deleted."""
+    with database.write() as connection:
+        (number,) = take_numbers(connection, model.id, 1)
+        connection.execute(erasures.delete().filter_by(model=model.name, user=user))
+        connection.execute(erasures.insert().values(model=model.name, user=user, number=number))
+        return connection.execute(
+            feedback.delete().filter_by(model_id=model.id, user=user)
+        ).rowcount
+
+
+def what_remains(database: Database, model: ModelEntry, user: str, deleted: int) -> Erasure:
+    with database.read() as connection:
+        linked = connection.execute(dataset_users.select().filter_by(model=model.name)).all()
+        own = sa.select(versions.c.number, versions.c.blob_id).filter_by(model_id=model.id)
+        weights = connection.execute(own.order_by(versions.c.number)).all()
+    return Erasure(
+        user=user,
+        feedback_deleted=deleted,
+        datasets=sorted(
+            {
+                x.dataset_id
+                for x in linked
+                if StoredTable(database, x.dataset_id).holds(x.column, user)
+            }
+        ),
+        versions=[
+            number
+            for number, blob_id in weights
+            if user in artifact.unpack(blobs.read_part(database, blob_id, STATE_PART))["users"]
+        ],
+    )

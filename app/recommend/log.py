@@ -1,0 +1,79 @@
+"""Writes to a recommender's feedback and catalog.
+
+Each write takes numbers from its model's counter, which stays locked until the commit. So the
+numbers appear in order, and a process catches up by reading what lies past the last it saw.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from app.db.database import Database
+from app.db.schema import catalog, feedback, models
+from app.errors import NotFound
+from models.tasks.recommend.events import Attributes, Event, Updates
+
+
+def take_numbers(connection: sa.Connection, model_id: str, count: int) -> range:
+    counted = models.update().where(models.c.id == model_id)
+    last = connection.scalar(
+        counted.values(activity=models.c.activity + count).returning(models.c.activity)
+    )
+    if last is None:
+        raise NotFound("model_not_found", "The model has just been deleted.")
+    return range(last - count + 1, last + 1)
+
+
+def add_events(database: Database, model_id: str, events: Sequence[tuple[str, Event]]) -> None:
+    with database.write() as connection:
+        numbered = zip(take_numbers(connection, model_id, len(events)), events, strict=True)
+        rows = [
+            {"model_id": model_id, "number": i, "user": user, **event._asdict()}
+            for i, (user, event) in numbered
+        ]
+        connection.execute(feedback.insert(), rows)
+
+
+def patch_items(database: Database, model_id: str, patches: Mapping[str, Attributes]) -> None:
+    own = catalog.c.model_id == model_id
+    with database.write() as connection:
+        numbers = take_numbers(connection, model_id, len(patches))
+        replaced = catalog.delete().where(own, catalog.c.item.in_(patches)).returning(catalog)
+        before = {row.item: row for row in connection.execute(replaced)}
+        rows = []
+        for number, (item, attributes) in zip(numbers, patches.items(), strict=True):
+            row = {"model_id": model_id, "item": item, "number": number, "first_number": number}
+            if old := before.get(item):
+                row["first_number"], attributes = old.first_number, old.attributes | attributes
+            rows.append(row | {"attributes": attributes})
+        connection.execute(catalog.insert(), rows)
+
+
+def read_events(connection: sa.Connection, *which: Any) -> dict[str, list[Event]]:
+    columns = (feedback.c[name] for name in ("user", *Event._fields))
+    events = defaultdict(list)
+    for user, *fields in connection.execute(
+        sa.select(*columns).where(*which).order_by(feedback.c.number)
+    ):
+        events[user].append(Event(*fields))
+    return events
+
+
+def read_patches(
+    connection: sa.Connection, model_id: str, after: int = 0
+) -> dict[str, tuple[int, Attributes]]:
+    """Items in the order of their first change, each with the number of its last."""
+    query = catalog.select().where(catalog.c.model_id == model_id, catalog.c.number > after)
+    rows = connection.execute(query.order_by(catalog.c.first_number))
+    return {row.item: (row.number, row.attributes) for row in rows}
+
+
+def read_updates(database: Database, model: str) -> Updates:
+    with database.read() as connection:
+        model_id = connection.scalar(sa.select(models.c.id).where(models.c.name == model))
+        if model_id is None:
+            return Updates()
+        items = {item: patch for item, (_, patch) in read_patches(connection, model_id).items()}
+        return Updates(read_events(connection, feedback.c.model_id == model_id), items)

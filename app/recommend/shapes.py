@@ -1,0 +1,120 @@
+"""The requests and answers of the recommendation routes."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, ConfigDict, Field
+
+from app.names import LIVE
+from models.shapes import Record, Strict
+from models.tables.cells import as_text
+
+
+def spell_id(value: object) -> str:
+    """42 and "42" are one id."""
+    text = as_text(value)
+    if text is None or len(text) > 500 or "\0" in text:
+        raise ValueError("an id has 1 to 500 characters, none of them NUL")
+    return text
+
+
+Id = Annotated[str | int | float, AfterValidator(spell_id)]
+Value = str | int | float | bool | list[str] | None
+_MOST_IDS = 10_000
+
+
+class ListOptions(Strict):
+    n: int = Field(10, ge=1, le=1_000)
+    cursor: str | None = None
+    """`next` of the page before."""
+    version: int | str = LIVE
+    """A number or an alias."""
+    exclude: list[str | int] = Field([], max_length=_MOST_IDS)
+    """Items to leave out. In a URL, repeat the option or separate them by commas."""
+    fields: list[str] = Field([], max_length=200)
+    """Attributes to return with each item."""
+    filter: list[str] = Field([], max_length=20)
+    """Such as `genres:Comedy`, `genres:Comedy|Drama`, `genres:!Horror` or `year:>=1990`."""
+
+
+class SimilarQuery(ListOptions):
+    item: Id
+
+
+class UserQuery(ListOptions):
+    user: Id | None = None
+    """Default: the token's user, if it has one."""
+    order: Literal["rank", "rating"] = "rank"
+    """`rating` sorts by predicted rating, which makes worse lists."""
+
+
+class HistoryEntry(Strict):
+    item: Id
+    rating: float | None = None
+    """Without one, the item counts as liked."""
+
+
+class ListRequest(UserQuery):
+    history: list[HistoryEntry] = Field([], max_length=_MOST_IDS)
+    """Oldest first. It adds to what is known of `user`, and is not stored."""
+    attributes: dict[str, Value] = Field({}, max_length=200)
+    """The visitor's attributes, for a `content` version trained with a table of users."""
+    candidates: list[Id] | None = Field(None, max_length=_MOST_IDS)
+    """Order these items alone, seen or not. `n` then defaults to all of them, up to 1,000."""
+
+
+class ListedItem(Record):
+    item: str
+    score: float
+    rating: float | None
+    """The predicted rating or probability. Null for implicit feedback."""
+    attributes: dict[str, Any] | None = None
+    """Present where `fields` asks for some."""
+
+    model_config = ConfigDict(json_schema_serialization_defaults_required=False)
+
+
+class ItemList(Record):
+    model: str
+    version: int
+    source: Literal["personal", "popular", "similar"]
+    items: list[ListedItem]
+    next: str | None
+
+
+class FeedbackRequest(Strict):
+    rows: list[dict[str, Value]] = Field(min_length=1)
+    """Each has `user`, `item` and `rating`, or `"dismissed": true` in place of a rating."""
+
+
+class PatchRequest(Strict):
+    rows: list[dict[str, Value]] = Field(min_length=1)
+    """Each has the id and the attributes to set. Null clears one."""
+
+
+class UndoQuery(Strict):
+    item: Id
+    user: Id | None = None
+
+
+class Accepted(Record):
+    accepted: int
+
+
+class Item(Record):
+    item: str
+    hidden: bool
+    attributes: dict[str, Any]
+
+
+class TokenRequest(Strict):
+    user: Id | None = None
+    ttl_seconds: int = Field(900, ge=1, le=86_400)
+
+
+class Erasure(Record):
+    user: str
+    feedback_deleted: int
+    datasets: list[str]
+    """Those that still hold the user's bytes. Delete them to remove those."""
+    versions: list[int]
+    """Those that still hold the user's bytes. Train again, and delete them."""

@@ -1,0 +1,68 @@
+"""One caller's view of a recommender. Every limit on tokens is applied here."""
+
+from dataclasses import dataclass
+
+from app.access.principal import Principal
+from app.errors import Conflict, Forbidden, NotFound, Unauthorized
+from app.names import LIVE
+from app.recommend.activity import Activity
+from app.service import Service
+from app.serving.cache import Loaded
+from app.serving.directory import ModelEntry
+from models.errors import quote
+from models.tasks.recommend.recommender import RECOMMENDATION, Recommender
+
+
+async def find_recommender(service: Service, name: str) -> ModelEntry:
+    model, _ = await service.directory.find(name)
+    if model.task != RECOMMENDATION.name:
+        raise Conflict("not_a_recommender", f"The model '{name}' does {model.task}.")
+    return model
+
+
+@dataclass(slots=True)
+class Visit:
+    principal: Principal
+    model: ModelEntry
+    version: int
+    loaded: Loaded
+    activity: Activity
+    recommender: Recommender
+
+    @classmethod
+    async def begin(
+        cls, service: Service, principal: Principal, name: str, version: str = LIVE
+    ) -> "Visit":
+        model, token = await find_recommender(service, name), principal.token
+        activity = await service.activities.of(model)
+        if token is not None:
+            if (
+                token.model_id != model.id
+                or activity.erased.get(token.user or "", -1) > token.activity
+            ):
+                raise Unauthorized("token_expired", "The token's model or user is gone.")
+            if model.versions.get(version) != model.versions[LIVE]:
+                raise Forbidden(
+                    "live_only", "A token reads only the live version. Start the list anew."
+                )
+        _, wanted = await service.directory.find(name, version)
+        loaded = await service.directory.predictors.get(wanted)
+        return cls(principal, model, wanted.number, loaded, activity, await activity.view(loaded))
+
+    def user(self, named: object) -> str | None:
+        """The user that a call is about."""
+        token = self.principal.token
+        if token is not None and named is not None and named != token.user:
+            raise Forbidden("user_not_allowed", "The token is not for this user.")
+        return token.user if token else None if named is None else str(named)
+
+    def attribute(self, name: str) -> str:
+        public = None if self.principal.token is None else self.model.public_fields
+        return self.recommender.attributes.require(name, public)
+
+    def item(self, name: str) -> int:
+        """To a token, a hidden item does not exist."""
+        number = self.recommender.items.get(name)
+        if number is None or (self.principal.token and not self.recommender.visible()[number]):
+            raise NotFound("item_not_found", f"The model has no item {quote(name)}.")
+        return number

@@ -1,0 +1,56 @@
+"""Collaborative filtering: one model for the ratings, and another for the order of lists.
+
+A list sorted by predicted rating is worse than the bestsellers, as people rate highly much
+that they would never choose. So the order comes from a model of what they choose.
+"""
+
+from typing import Literal
+
+from pydantic import Field
+
+from models.arrays import State
+from models.family import Family
+from models.tasks.recommend.engine import Engine
+from models.tasks.recommend.recommender import RECOMMENDATION
+from models.tasks.recommend.requests import RecommendParams, RecommendRequest
+from models.tasks.recommend.scale import Scale
+
+
+class CollaborativeParams(RecommendParams):
+    factors: int = Field(15, ge=1, le=255)
+    """The length of w(user) and x(item) in the rating model."""
+    l2: float | None = Field(None, gt=0, le=1e6)
+    """The penalty on them, for standardized ratings. Default: learned from the data, or fixed
+    where that is better on validation."""
+    iterations: int | None = Field(None, ge=1, le=10_000)
+    """Default: chosen on validation, up to 40."""
+    choice_features: int | None = Field(None, ge=0, le=256)
+    """Summaries of who rated what, which give the factors a starting guess. Default: 48,
+    or 0 where a fixed penalty is chosen."""
+    ranker: Literal["ease", "factors"] | None = None
+    """The model that orders lists. Default: EASE where it fits in `ranker_megabytes`."""
+    ranker_l2: float | None = Field(None, gt=0, le=1e9)
+    """Default: chosen on validation."""
+    ranker_factors: int = Field(64, ge=1, le=512)
+    ranker_megabytes: int = Field(128, ge=0, le=16_384)
+
+
+class CollaborativeRequest(RecommendRequest):
+    params: CollaborativeParams = CollaborativeParams()
+
+
+def load(scale: Scale, weights: State) -> Engine:
+    from models.families.collaborative.engine import CollaborativeEngine  # It imports Numba.
+
+    return CollaborativeEngine(scale, weights)
+
+
+FAMILY = Family(
+    name="collaborative",
+    summary="Recommendations from ratings, 0/1 labels or events",
+    request=CollaborativeRequest,
+    tasks=(RECOMMENDATION,),
+    load=load,
+    trainer="models.families.collaborative.train",
+    libraries=("numba", "implicit"),
+)

@@ -1,0 +1,114 @@
+"""Fit the model that orders lists, and choose its penalty on validation."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import count
+from typing import Any
+
+import numpy as np
+from implicit.cpu.als import AlternatingLeastSquares
+from scipy.linalg import inv
+from scipy.sparse import csr_matrix
+from threadpoolctl import threadpool_limits
+
+from models.arrays import Array, State
+from models.errors import InputError
+from models.families.climb import climb
+from models.families.collaborative import CollaborativeParams
+from models.families.collaborative.rankers import CONFIDENCE, load_ranker
+from models.run import Run
+from models.tasks.recommend.scoring import HeldOut
+from models.tasks.recommend.training import Lesson
+from models.tasks.split import FEWEST_ROWS_TO_SPLIT
+
+#: Every list reads the whole user-by-user matrix and all feedback, which must stay quick.
+_MOST_USERS_FOR_WOODBURY = 3_000
+_MOST_CELLS_FOR_WOODBURY = 2_000_000
+
+
+def fit_ranker(
+    lesson: Lesson, validation: HeldOut | None, params: CollaborativeParams, run: Run
+) -> tuple[State, dict[str, Any], list[dict[str, float]]]:
+    """Returns the ranker, the params that it settled, and the penalties that were tried."""
+    data = lesson.data
+    likes = data.matrix(lesson.material.scale.likes(data.values)).copy()
+    likes.eliminate_zeros()
+    shared = {
+        "shares": (np.bincount(likes.indices, minlength=data.shape[1]) / data.shape[0]).astype(
+            np.float32
+        )
+    }
+
+    users, items = data.shape
+    # Judged on all the feedback, so that the refit takes the same form.
+    by_users = (
+        users < items
+        and users <= _MOST_USERS_FOR_WOODBURY
+        and len(lesson.material.data) <= _MOST_CELLS_FOR_WOODBURY
+    )
+    megabytes = 4 * (users if by_users else items) ** 2 / 2**20
+    kind = params.ranker or ("ease" if megabytes <= params.ranker_megabytes else "factors")
+    fit: Callable[[float], State]
+    if kind == "factors":
+        fit, first, step = partial(_factors, likes, params.ranker_factors, run), 30.0, 3.0
+    elif megabytes > params.ranker_megabytes:
+        raise InputError(
+            "model_too_large",
+            f"EASE needs {megabytes:,.0f} MB here. Raise `ranker_megabytes`, or drop `ranker`.",
+        )
+    else:
+        fit, first, step = _ease(likes, by_users), 100.0, 2.0
+
+    if params.ranker_l2 is not None or validation is None:
+        l2 = params.ranker_l2 or (1.0 if len(data) < FEWEST_ROWS_TO_SPLIT else first)
+        return fit(l2) | shared, {"ranker": kind, "ranker_l2": l2}, []
+
+    most_fits, steps = 3 if likes.nnz > 2_000_000 else 8, count(1)
+
+    def judged(l2: float) -> tuple[float, State]:
+        ranker = load_ranker(state := fit(l2) | shared)
+        quality = validation.ranking_quality(lambda x: ranker.scores(x.items, x.likes))
+        run.report((number := next(steps)) / most_fits, number, validation_ndcg=quality)
+        return -quality, state
+
+    l2, state, losses = climb(judged, first, step, most_fits)
+    curve = [{"ranker_l2": x, "validation_ndcg_at_50": -loss} for x, loss in losses.items()]
+    return state, {"ranker": kind, "ranker_l2": l2}, curve
+
+
+def _ease(likes: Any, by_users: bool) -> Callable[[float], State]:
+    by_item = likes.T.tocsr()
+    state = {
+        "by_user": [likes.indptr, likes.indices, likes.data],
+        "by_item": [by_item.indptr, by_item.indices, by_item.data],
+        "squares": np.asarray((by_item * by_item).sum(axis=1), np.float32),
+    }
+    gram = (likes @ by_item if by_users else by_item @ likes).toarray()
+
+    def fit(l2: float) -> State:
+        penalized = gram.astype(float)
+        np.fill_diagonal(penalized, gram.diagonal() + l2)
+        inverse: Array = inv(penalized, overwrite_a=True, check_finite=False, assume_a="pos")
+        inverse = np.ascontiguousarray(inverse, np.float32)
+        if by_users:
+            blocks = (by_item[i : i + 4096] for i in range(0, by_item.shape[0], 4096))
+            leverage = np.concatenate([(x * (x @ inverse)).sum(axis=1) for x in blocks])
+            leverage = leverage.clip(max=1 - 1e-6).astype(np.float32)
+            return state | {"kind": "ease_by_users", "inverse": inverse, "leverage": leverage}
+        weights = inverse / -inverse.diagonal()
+        np.fill_diagonal(weights, 0)
+        return state | {"kind": "ease_by_items", "weights": weights}
+
+    return fit
+
+
+def _factors(likes: Any, factors: int, run: Run, l2: float) -> State:
+    confidence = csr_matrix(likes, copy=True)
+    confidence.data = 1 + CONFIDENCE * confidence.data
+    # implicit runs its own threads, and BLAS threads inside them only get in the way.
+    with threadpool_limits(1, "blas"):
+        model = AlternatingLeastSquares(
+            factors, l2, iterations=8, num_threads=run.threads_for(likes.nnz), random_state=run.seed
+        )
+        model.fit(confidence, show_progress=False)
+    return {"kind": "factors", "factors": model.item_factors, "l2": l2}

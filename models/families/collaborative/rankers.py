@@ -1,0 +1,103 @@
+"""Serve the models that order lists. Each scores any history, so feedback needs no retraining."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from models.arrays import Array, State
+from models.kernels.lists import sum_rows
+
+#: Added to each item's squared length, so that two items with one shared fan are not twins.
+_SIMILARITY_SHRINK = 3.0
+#: How much more a chosen item counts than one passed over, in the factor model.
+CONFIDENCE = 4.0
+
+
+class Ranker(ABC):
+    def __init__(self, state: State) -> None:
+        #: The share of users who chose each item.
+        self.shares: Array = state["shares"]
+
+    @abstractmethod
+    def scores(self, items: Array, likes: Array) -> Array: ...
+
+    @abstractmethod
+    def similarities(self, item: int) -> Array: ...
+
+
+class _Ease(Ranker):
+    """Steck, Embarrassingly Shallow Autoencoders for Sparse Data (2019). X is users by items."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._by_user: tuple[Array, Array, Array] = state["by_user"]
+        self._by_item: tuple[Array, Array, Array] = state["by_item"]
+        self._users = np.arange(len(self._by_user[0]) - 1, dtype=np.int32)
+        self._lengths: Array = np.sqrt(state["squares"] + np.float32(_SIMILARITY_SHRINK))
+
+    def _overlaps(self, items: Array, likes: Array) -> Array:
+        """X h: how much each training user has in common with a history."""
+        return np.asarray(sum_rows(*self._by_item, items, likes, len(self._users)))
+
+    def _chosen_by(self, weights: Array) -> Array:
+        """Xᵀ a: the items of the training users, weighted."""
+        return np.asarray(sum_rows(*self._by_user, self._users, weights, len(self.shares)))
+
+    def similarities(self, item: int) -> Array:
+        together = self._chosen_by(
+            self._overlaps(np.array([item], np.int32), np.ones(1, np.float32))
+        )
+        return np.asarray(together / self._lengths / self._lengths[item])
+
+
+class _EaseByItems(_Ease):
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._weights: Array = state["weights"]
+
+    def scores(self, items: Array, likes: Array) -> Array:
+        liked = likes > 0
+        return np.asarray(likes[liked] @ self._weights[items[liked]])
+
+
+class _EaseByUsers(_Ease):
+    """The same scores from (X Xᵀ + λI)⁻¹ by the Woodbury identity, where users are fewer."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._inverse: Array = state["inverse"]
+        self._leverage: Array = state["leverage"]
+        self._boost = 1 / (1 - self._leverage)
+
+    def scores(self, items: Array, likes: Array) -> Array:
+        scores = self._chosen_by(self._inverse @ self._overlaps(items, likes))
+        # No item predicts itself.
+        scores[items] -= likes * self._leverage[items]
+        scores *= self._boost
+        return scores
+
+
+class _Factors(Ranker):
+    """Hu, Koren and Volinsky, Collaborative Filtering for Implicit Feedback Datasets (2008)."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._factors: Array = state["factors"]
+        factors = self._factors.astype(float)
+        self._gram = factors.T @ factors + state["l2"] * np.eye(factors.shape[1])
+        lengths = np.linalg.norm(self._factors, axis=1)
+        self._lengths = np.sqrt(lengths**2 + np.median(lengths) ** 2 / 10 + np.float32(1e-20))
+
+    def scores(self, items: Array, likes: Array) -> Array:
+        own, extra = self._factors[items], CONFIDENCE * likes
+        user = np.linalg.solve(self._gram + (own.T * extra) @ own, (extra + (extra > 0)) @ own)
+        return np.asarray(self._factors @ user.astype(np.float32))
+
+    def similarities(self, item: int) -> Array:
+        return np.asarray(self._factors @ self._factors[item] / self._lengths / self._lengths[item])
+
+
+def load_ranker(state: State) -> Ranker:
+    kinds = {"ease_by_items": _EaseByItems, "ease_by_users": _EaseByUsers, "factors": _Factors}
+    ranker: Ranker = kinds[state["kind"]](state)  # type: ignore[abstract]
+    return ranker

@@ -1,0 +1,109 @@
+"""Serve the two towers with NumPy.
+
+A tower's output is v, then a few numbers whose product predicts the rating. The user's tower
+reads the mean attributes of the items that the user liked, and the user's own attributes.
+"""
+
+from collections.abc import Mapping
+from copy import copy
+
+import numpy as np
+
+from models.arrays import Array, Matrix, State
+from models.families.content.sides import AttributeEncoder
+from models.tasks.recommend.engine import Taste
+from models.tasks.recommend.events import Attributes
+from models.tasks.recommend.scale import Scale
+
+RATING_DIMENSIONS = 8
+#: Pseudo-ratings that draw a user's bias toward 0.
+BIAS_PRIOR = 5.0
+
+
+def _finish(first_layer: Array, tower: list[Array]) -> Array:
+    """`tower` alternates kernels and biases, and `first_layer` is the input times the first."""
+    values = first_layer + tower[1]
+    for kernel, bias in zip(tower[2::2], tower[3::2], strict=True):
+        values = np.maximum(values, 0) @ kernel + bias
+    return np.asarray(values)
+
+
+def embed_items(features: Matrix, towers: State) -> State:
+    """What serving needs of each item: its output, and its share of a user's first layer."""
+    outputs = _finish(features @ towers["item"][0], towers["item"])
+    return {
+        "vectors": np.ascontiguousarray(outputs[:, :-RATING_DIMENSIONS]),
+        "rating_vectors": np.ascontiguousarray(outputs[:, -RATING_DIMENSIONS:]),
+        "shares": features @ towers["user"][0][: features.shape[1]],
+    }
+
+
+class ContentEngine:
+    def __init__(self, scale: Scale, state: State) -> None:
+        self._scale, self._state = scale, state
+        self._encoders = {side: AttributeEncoder(x) for side, x in state["encoders"].items()}
+        self._items: State = state["items"] | {
+            "boosts": np.float32(state["popularity_weight"]) * state["log_popularity"],
+            "means": state["means"][:-1],
+        }
+
+    def _user(self, taste: Taste) -> Array | None:
+        tower, own = self._state["towers"]["user"], self._encoders.get("user")
+        total = taste.likes.sum()
+        if not total and not (own and own.has_any(taste.attributes)):
+            return None
+        first_layer = taste.likes @ self._items["shares"][taste.items] / (total or np.float32(1))
+        if own:
+            first_layer += own.encode(own.read([taste.attributes]))[0] @ tower[0][-own.width :]
+        return _finish(first_layer, tower)
+
+    def scores(self, taste: Taste) -> Array | None:
+        if (user := self._user(taste)) is None:
+            return None
+        return np.asarray(
+            self._items["vectors"] @ user[:-RATING_DIMENSIONS] + self._items["boosts"]
+        )
+
+    def ratings(self, taste: Taste, items: Array) -> Array:
+        user, known, means = self._user(taste), items >= 0, self._items["means"]
+        if self._scale.kind == "implicit":
+            # The odds of this item against one drawn by popularity.
+            logits = (
+                np.zeros(len(items))
+                if user is None
+                else np.vecdot(self._items["vectors"][items], user[:-RATING_DIMENSIONS])
+            )
+            return np.asarray(0.5 + np.tanh(logits.astype(float) * known / 2) / 2)
+        rated = ~np.isnan(taste.values)
+        bias = (taste.values[rated] - means[taste.items[rated]]).sum() / (rated.sum() + BIAS_PRIOR)
+        ratings = np.where(known, means[items], self._state["means"][-1]) + bias
+        if user is not None:
+            affinity = np.vecdot(self._items["rating_vectors"][items], user[-RATING_DIMENSIONS:])
+            ratings += known * affinity * self._state["spread"]
+        return np.asarray(ratings.clip(self._scale.low, self._scale.high))
+
+    def similarities(self, item: int) -> Array:
+        vectors = self._items["vectors"]
+        lengths = np.sqrt(np.vecdot(vectors, vectors)) + np.float32(1e-9)
+        return np.asarray(vectors @ vectors[item] / lengths / lengths[item])
+
+    def with_items(self, changed: Mapping[int, Attributes], size: int) -> "ContentEngine":
+        encoder = self._encoders["item"]
+        fresh = embed_items(
+            encoder.encode(encoder.read(list(changed.values())), sparse=True), self._state["towers"]
+        )
+        # A new item starts with a typical popularity, which is 0, and the global mean.
+        fillers = {"means": self._state["means"][-1]}
+        engine = copy(self)
+        engine._items = {}
+        for name, old in self._items.items():
+            grown = np.full((size, *old.shape[1:]), fillers.get(name, 0), old.dtype)
+            grown[: len(old)] = old
+            if name in fresh:
+                grown[list(changed)] = fresh[name]
+            engine._items[name] = grown
+        return engine
+
+    def check_attributes(self, side: str, attributes: Attributes) -> None:
+        if encoder := self._encoders.get(side):
+            encoder.check(attributes)

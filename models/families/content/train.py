@@ -1,0 +1,154 @@
+"""Train the towers on pairs of a user and an item, and stop where validation lists are best."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from models.arrays import Array, Matrix, State
+from models.errors import InputError
+from models.families.content import ContentParams
+from models.families.content.engine import BIAS_PRIOR, ContentEngine, embed_items
+from models.families.content.sides import AttributeEncoder
+from models.families.content.towers import Towers
+from models.families.tensorflow_setup import set_up
+from models.features.derived import Derived
+from models.features.params import FeatureParams
+from models.features.scaled import ScaledEncoder
+from models.features.select import fit_inputs, select_features
+from models.run import Run
+from models.tables.records import frame_of
+from models.tables.table import Table
+from models.tasks.base import Fit
+from models.tasks.recommend.attributes import AttributeTable
+from models.tasks.recommend.interactions import Interactions
+from models.tasks.recommend.recommender import HIDDEN
+from models.tasks.recommend.scoring import HeldOut
+from models.tasks.recommend.training import Lesson
+
+_BATCH = 256
+_STEPS_PER_EPOCH = (40, 1_000)
+_MOST_EPOCHS, _USUAL_EPOCHS, _PATIENCE = 30, 6, 3
+_POPULARITY_WEIGHTS = (0.25, 0.5, 1.0, 1.5)
+
+
+def fit(lesson: Lesson, validation: HeldOut | None, params: ContentParams, run: Run) -> Fit:
+    set_up(run)
+    material, data = lesson.material, lesson.data
+    encoders, features = {}, {}
+    for side, attributes, named, trained in (
+        ("item", material.item_attributes, params.item_features, data.items),
+        ("user", material.user_attributes, params.user_features, data.users),
+    ):
+        if attributes.fields and named != []:
+            encoders[side], features[side] = _encode(attributes, named, np.unique(trained), params)
+    if "item" not in features:
+        raise InputError("no_features", "`items` has no attribute to learn from.")
+
+    batches = _Batches(lesson, features, run.seed)
+    widths = [x.shape[1] for x in features.values()]
+    towers = Towers(sum(widths), widths[0], params, material.scale.kind != "implicit")
+    fixed: State = {
+        "encoders": encoders,
+        "means": lesson.means,
+        "spread": batches.spread,
+        "log_popularity": _log_popularity(data, batches.likes),
+        "popularity_weight": 1.0 if params.popularity_weight is None else params.popularity_weight,
+    }
+
+    def snapshot() -> State:
+        weights = towers.weights()
+        return fixed | {"towers": weights, "items": embed_items(features["item"], weights)}
+
+    def quality(state: State, held_out: HeldOut) -> float:
+        engine, nothing = ContentEngine(material.scale, state), fixed["log_popularity"]
+        return held_out.ranking_quality(
+            lambda x: nothing if (own := engine.scores(x)) is None else own
+        )
+
+    chooses = params.epochs is None and validation is not None
+    most = params.epochs or (_MOST_EPOCHS if chooses else _USUAL_EPOCHS)
+    epochs, highest, state = most, -1.0, None
+    for epoch in range(1, most + 1):
+        loss = float(np.mean([towers.step(*batch) for batch in batches.epoch()]))
+        if not np.isfinite(loss):
+            raise InputError("diverged", "The loss overflowed. Lower `learning_rate`.")
+        if validation is None:
+            run.report(epoch / most, epoch, train=loss)
+            continue
+        reached = quality(candidate := snapshot(), validation)
+        run.report(epoch / most, epoch, train=loss, validation_ndcg=reached)
+        if chooses and reached > highest:
+            epochs, highest, state = epoch, reached, candidate
+        elif chooses and epoch - epochs >= _PATIENCE:
+            break
+
+    state = state or snapshot()
+    if params.popularity_weight is None and validation is not None:
+        weighted = [state | {"popularity_weight": weight} for weight in _POPULARITY_WEIGHTS]
+        state = max(weighted, key=lambda x: quality(x, validation))
+    settled = {"epochs": epochs, "popularity_weight": state["popularity_weight"]}
+    used = {
+        f"{side}_features": [spec["name"] for spec in x["inputs"]] for side, x in encoders.items()
+    }
+    return Fit(state, params.model_copy(update=settled), details=used)
+
+
+def _encode(
+    attributes: AttributeTable, named: list[str] | None, trained: Array, params: ContentParams
+) -> tuple[State, Matrix]:
+    """Vocabularies and scaling come from the items or users that have training rows."""
+    records = [attributes.record(row) for row in range(attributes.size)]
+    table = Table.infer(frame_of(records, attributes.fields, attributes.fields))
+    limits = FeatureParams(max_categories=params.max_categories, max_terms=params.max_terms)
+    inputs = fit_inputs(
+        select_features(table, named, {HIDDEN}, limits).columns, table, trained, limits
+    )
+    rows = inputs.from_frame(table.frame)
+    own = rows.take(trained)
+    scaled = ScaledEncoder.fit(Derived.fit(inputs, own, limits, []), own, "zscore")
+    state = {"inputs": [spec.model_dump() for spec in inputs.specs], "encoder": scaled.state}
+    return state, csr_array(AttributeEncoder(state).encode(rows, sparse=True))
+
+
+def _log_popularity(data: Interactions, likes: Array) -> Array:
+    """0 for the item behind a typical like, and for one without rows, so that it has a chance."""
+    totals = np.bincount(data.items, likes, data.shape[1])
+    ordered = np.sort(totals)
+    typical = ordered[np.searchsorted(np.cumsum(ordered), ordered.sum() / 2)]
+    has_rows = np.bincount(data.items, minlength=data.shape[1]) > 0
+    return np.asarray(np.log((totals + 0.5) / (typical + 0.5)) * has_rows, np.float32)
+
+
+class _Batches:
+    def __init__(self, lesson: Lesson, features: dict[str, Any], seed: int) -> None:
+        data = self._data = lesson.data
+        self._features, self._random = features, np.random.default_rng(seed)
+        self.likes = lesson.material.scale.likes(data.values)
+        self._totals = np.bincount(data.users, self.likes, data.shape[0])
+        self._liked_features = data.matrix(self.likes) @ features["item"]
+        residuals = data.values - lesson.means[data.items]
+        counts = np.bincount(data.users, minlength=data.shape[0])
+        residuals -= (np.bincount(data.users, residuals, data.shape[0]) / (counts + BIAS_PRIOR))[
+            data.users
+        ]
+        self.spread = float(residuals.std()) or 1.0
+        self._residuals = (residuals / self.spread).astype(np.float32)
+
+    def epoch(self) -> Iterator[tuple[Array, ...]]:
+        for _ in range(int(np.clip(len(self._data) // _BATCH, *_STEPS_PER_EPOCH))):
+            rows = self._random.integers(0, len(self._data), _BATCH)
+            users, likes = self._data.users[rows], self.likes[rows]
+            items = self._features["item"][self._data.items[rows]].toarray()
+            # The item to be predicted is taken out of the user's history.
+            others = self._totals[users] - likes
+            weights = np.divide(1, others, out=np.zeros(_BATCH), where=others > 1e-3)
+            inputs = self._liked_features[users].toarray() - likes[:, None] * items
+            if "user" in self._features:
+                # Some go without their history, so that attributes alone can serve a new user.
+                weights *= self._random.random(_BATCH) > 0.3
+            inputs *= weights[:, None].astype(np.float32)
+            if "user" in self._features:
+                inputs = np.hstack([inputs, self._features["user"][users].toarray()])
+            yield inputs, items, likes, self._residuals[rows]

@@ -1,0 +1,31 @@
+"""Rows of JSON values as a frame."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from models.errors import CellError
+from models.tables.cells import TAG_SEPARATOR, as_text
+
+
+def frame_of(records: Sequence[dict[str, Any]], keys: list[str], names: list[str]) -> pl.DataFrame:
+    columns = zip(names, keys, strict=True)
+    return pl.DataFrame([_series(name, [x.get(key) for x in records]) for name, key in columns])
+
+
+def _series(name: str, values: list[Any]) -> pl.Series:
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds == {bool}:
+        return pl.Series(name, values, pl.Boolean)
+    if kinds and kinds <= {int, float} and all(abs(x) < 2**63 for x in values if type(x) is int):
+        return pl.Series(name, values, pl.Int64 if kinds == {int} else pl.Float64, strict=False)
+    texts = []
+    for row, value in enumerate(values):
+        try:
+            if isinstance(value, list):
+                value = TAG_SEPARATOR.join(filter(None, map(as_text, value)))
+            texts.append(as_text(value))
+        except ValueError as error:
+            raise CellError(name, row, str(error)) from None
+    return pl.Series(name, texts, pl.String)

@@ -1,0 +1,43 @@
+"""What a recommender family provides."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from models.arrays import Array
+from models.tasks.recommend.events import Attributes
+
+
+@dataclass(slots=True)
+class Taste:
+    """What is known of one user at one moment."""
+
+    #: The user's number in training, where nothing has changed since. Otherwise -1.
+    trained: int
+    items: Array
+    #: NaN where an item was chosen without a rating.
+    values: Array
+    likes: Array
+    attributes: Attributes
+
+
+class Engine(Protocol):
+    """Items are numbered. Those added after training come last, and may be left unscored."""
+
+    def scores(self, taste: Taste) -> Array | None:
+        """Single precision, higher first. None where the taste says nothing."""
+        ...
+
+    def ratings(self, taste: Taste, items: Array) -> Array:
+        """Ratings, or probabilities for the other kinds of feedback. -1 is an unknown item."""
+        ...
+
+    def similarities(self, item: int) -> Array: ...
+
+    def with_items(self, changed: Mapping[int, Attributes], size: int) -> "Engine":
+        """For a catalog of `size` items, in which some are new or have new attributes."""
+        ...
+
+    def check_attributes(self, side: str, attributes: Attributes) -> None:
+        """Refuse attributes of an `item` or a `user` that the engine could not read."""
+        ...

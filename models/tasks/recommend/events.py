@@ -1,0 +1,58 @@
+"""What users did after the training data was uploaded."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+Attributes = dict[str, Any]
+
+
+class Event(NamedTuple):
+    kind: Literal["rating", "dismiss", "undo", "attributes"]
+    item: str = ""
+    #: A rating or a count. None is a plain choice.
+    value: float | None = None
+    attributes: Attributes | None = None
+
+
+class Past(NamedTuple):
+    """One user's events, oldest first."""
+
+    events: Sequence[Event] = ()
+    #: Whether what the versions learned of this user must be ignored.
+    erased: bool = False
+
+
+@dataclass
+class Standing:
+    """What is left of a user's events when later ones have replaced or undone earlier ones."""
+
+    values: dict[str, float | None] = field(default_factory=dict)
+    dismissed: set[str] = field(default_factory=set)
+    attributes: Attributes = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, events: Iterable[Event], add_up: bool) -> "Standing":
+        standing = cls()
+        values = standing.values
+        for kind, item, value, attributes in events:
+            if kind == "rating" and add_up:
+                values[item] = (values.get(item) or 0.0) + (1.0 if value is None else value)
+            elif kind == "rating":
+                values[item] = value
+            elif kind == "dismiss":
+                standing.dismissed.add(item)
+            elif kind == "undo":
+                values.pop(item, None)
+                standing.dismissed.discard(item)
+            else:
+                standing.attributes |= attributes or {}
+        return standing
+
+
+@dataclass
+class Updates:
+    """Everything that a model has been told beside its datasets. Training includes it."""
+
+    events: Mapping[str, Sequence[Event]] = field(default_factory=dict)
+    items: Mapping[str, Attributes] = field(default_factory=dict)

@@ -1,0 +1,150 @@
+"""Serve a recommender version, seen through the model's present catalog and feedback."""
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from models.arrays import Array, State
+from models.errors import InputError, quote
+from models.features.inputs import Input, Inputs, Rows
+from models.tasks.base import Answer, PredictOptions, Task
+from models.tasks.recommend.attributes import AttributeTable
+from models.tasks.recommend.engine import Engine, Taste
+from models.tasks.recommend.events import Attributes, Past, Standing
+from models.tasks.recommend.scale import Scale
+
+if TYPE_CHECKING:
+    from models.family import Family
+
+_NO_ITEMS = np.zeros(0, np.int32)
+_MOST_FILTERS_KEPT = 128
+#: A catalog attribute with a meaning of its own.
+HIDDEN = "hidden"
+
+
+class RatingAnswer(Answer):
+    predictions: list[float]
+
+
+class Recommender:
+    def __init__(self, family: "Family", state: State) -> None:
+        from models.kernels import lists  # Numba is imported on first need.
+
+        lists.warm_up()
+        self.best_items = lists.best_items
+        self.state = state
+        self.scale = Scale(**state["scale"])
+        #: The training columns of the user, the item and the rating.
+        self.columns: dict[str, str | None] = state["columns"]
+        specs = [
+            Input(name=x, type="category", aliases=[state["columns"][x]]) for x in ("user", "item")
+        ]
+        self.inputs = Inputs(specs)
+        self.item_ids: list[str] = state["items"]
+        self.items = {name: number for number, name in enumerate(self.item_ids)}
+        self.users = {name: number for number, name in enumerate(state["users"])}
+        self.attributes = AttributeTable.load(state["item_attributes"])
+        self._user_attributes = AttributeTable.load(state["user_attributes"])
+        self.popularity: Array = state["popularity"]
+        self.engine: Engine = family.load(self.scale, state["weights"])
+        self._filters: dict[tuple[tuple[str, str], ...], Array] = {}
+
+    def with_catalog(self, patches: Mapping[str, Attributes]) -> "Recommender":
+        """This version with the catalog's changes and new items. The weights are shared."""
+        if not patches:
+            return self
+        patched = copy(self)
+        patched.item_ids = self.item_ids + [name for name in patches if name not in self.items]
+        size = len(patched.item_ids)
+        patched.items = self.items | {
+            patched.item_ids[i]: i for i in range(len(self.item_ids), size)
+        }
+        changes = {patched.items[name]: attributes for name, attributes in patches.items()}
+        patched.attributes = self.attributes.updated(changes, size)
+        patched.popularity = np.pad(self.popularity, (0, size - len(self.item_ids)))
+        records = {number: patched.attributes.record(number) for number in changes}
+        patched.engine = self.engine.with_items(records, size)
+        patched._filters = {}
+        return patched
+
+    def visible(self, filters: tuple[tuple[str, str], ...] = ()) -> Array:
+        """For each item, whether it is not hidden and passes the filters. Not to be changed."""
+        if (mask := self._filters.get(filters)) is None:
+            mask = np.ones(len(self.item_ids), bool)
+            if hidden := self.attributes.names.find(HIDDEN):
+                mask &= ~self.attributes.matching(hidden, "true|1")
+            for name, wanted in filters:
+                mask &= self.attributes.matching(name, wanted)
+            if len(self._filters) >= _MOST_FILTERS_KEPT:
+                self._filters = {}
+            self._filters[filters] = mask
+        return mask
+
+    def numbers(self, ids: Sequence[str] | set[str]) -> Array:
+        """Of the items that are known."""
+        return (
+            np.array([self.items[x] for x in ids if x in self.items], np.int32)
+            if ids
+            else _NO_ITEMS
+        )
+
+    def taste(self, user: str | None, past: Past) -> tuple[Taste, Array]:
+        """The user's taste, and the items that they dismissed."""
+        number = -1 if user is None or past.erased else self.users.get(user, -1)
+        history = self.state["history"]
+        start, end = history["starts"][number : number + 2] if number >= 0 else (0, 0)
+        items, values = history["items"][start:end], history["values"][start:end]
+        attributes = self._user_attributes.record(number) if number >= 0 else {}
+        dismissed = _NO_ITEMS
+        if past.events:
+            add_up = self.scale.kind == "implicit"
+            standing = Standing.of(past.events, add_up)
+            merged = dict(zip(items.tolist(), values.tolist(), strict=True))
+            for name, value in standing.values.items():
+                if (item := self.items.get(name)) is not None:
+                    own = np.nan if value is None else value
+                    merged[item] = merged.get(item, 0) + own if add_up else own
+                    number = -1
+            items = np.array(list(merged), np.int32)
+            # Feedback given under another version's scale may lie outside this one's.
+            values = np.array(list(merged.values()), np.float32)
+            values = values if add_up else values.clip(self.scale.low, self.scale.high)
+            names = self._user_attributes.names
+            attributes |= {names.find(x) or x: value for x, value in standing.attributes.items()}
+            dismissed = self.numbers(standing.dismissed)
+        return Taste(number, items, values, self.scale.likes(values), attributes), dismissed
+
+    def filled(self, scores: Array) -> Array:
+        """Scores for the whole catalog: an item that the engine does not know comes last."""
+        if len(scores) == len(self.item_ids):
+            return scores
+        return np.pad(
+            scores, (0, len(self.item_ids) - len(scores)), constant_values=min(scores.min(), 0)
+        )
+
+    def predict(self, rows: Rows, options: PredictOptions) -> dict[str, Any]:
+        if options.threshold is not None:
+            raise InputError("invalid_request", "`threshold` is for models with two classes.")
+        users, ids = rows.texts
+        items = np.array([self.items.get(name, -1) for name in ids], np.int32)
+        rows_of: dict[str | None, list[int]] = {}
+        for row, user in enumerate(users):
+            rows_of.setdefault(user, []).append(row)
+        pasts = options.pasts([user for user in rows_of if user is not None])
+        predictions = np.empty(len(rows))
+        for user, own in rows_of.items():
+            taste, _ = self.taste(user, pasts.get(user or "", Past()))
+            predictions[own] = self.engine.ratings(taste, items[own])
+        if (items < 0).any():
+            unknown = ids[int(np.argmax(items < 0))]
+            rows.warnings.append(
+                f"Unknown items, such as {quote(unknown)}, are rated as average ones."
+            )
+        return {"predictions": predictions}
+
+
+RECOMMENDATION = Task(
+    "recommendation", RatingAnswer, Recommender, "models.tasks.recommend.training"
+)

@@ -1,0 +1,105 @@
+"""Score ratings and lists on held-out feedback."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.arrays import Array
+from models.kernels.lists import best_items
+from models.tasks.base import Metrics
+from models.tasks.recommend.engine import Engine, Taste
+from models.tasks.recommend.interactions import Interactions
+from models.tasks.recommend.scale import Scale
+from models.tasks.tabular.class_metrics import auc, log_losses
+from models.tasks.tabular.regression import regression_metrics
+
+
+def by_user(data: Interactions, most_users: int) -> list[tuple[int, slice]]:
+    """An even sample of the users of merged interactions, each with their rows."""
+    users, starts = np.unique(data.users, return_index=True)
+    ends = np.append(starts[1:], len(data))
+    chosen = np.unique(np.linspace(0, len(users) - 1, min(len(users), most_users)).astype(int))
+    return [(int(users[i]), slice(starts[i], ends[i])) for i in chosen]
+
+
+@dataclass
+class HeldOut:
+    data: Interactions
+    scale: Scale
+    #: What the model may know of a user.
+    taste_of: Callable[[int], Taste]
+    #: The items that compete for no place in a user's list.
+    seen_by: Callable[[int], Array]
+    #: The items that compete.
+    catalog_size: int
+    most_users: int
+
+    def rating_metrics(self, rate: Callable[[Taste, Array], Array]) -> Metrics:
+        if self.scale.kind == "implicit" or not len(self.data):
+            return {}
+        sample = by_user(self.data, 5 * self.most_users)
+        items = np.where(self.data.items < self.catalog_size, self.data.items, -1)
+        truth = np.concatenate([self.data.values[rows] for _, rows in sample]).astype(float)
+        guess = np.concatenate([rate(self.taste_of(user), items[rows]) for user, rows in sample])
+        metrics = regression_metrics(truth, guess)
+        if self.scale.kind == "binary":
+            losses = log_losses(truth, np.column_stack([1 - guess, guess]))
+            metrics |= {"log_loss": float(losses.mean()), "auc": auc(truth == 1, guess)}
+        return metrics
+
+    def list_metrics(self, order: Callable[[Taste], Array], k: int) -> Metrics:
+        """Means over the users who have a relevant item."""
+        relevant = self.data.take(self.data.values >= self.scale.relevant_from)
+        gains = 1 / np.log2(np.arange(2, k + 2))
+        listed = np.zeros(self.catalog_size, bool)
+        figures = []
+        for user, rows in by_user(relevant, self.most_users):
+            allowed = np.ones(self.catalog_size, bool)
+            allowed[self.seen_by(user)] = False
+            top = best_items(order(self.taste_of(user)), allowed, k, np.inf, -1)
+            listed[top] = True
+            wanted = relevant.items[rows]
+            hits = (top[:, None] == wanted).any(axis=1)
+            ndcg = gains[: len(top)] @ hits / gains[: len(wanted)].sum()
+            figures.append((ndcg, hits.sum() / k, hits.sum() / len(wanted)))
+        names = (f"ndcg_at_{k}", f"precision_at_{k}", f"recall_at_{k}", "coverage")
+        if not figures:
+            return dict.fromkeys(names)
+        return dict(
+            zip(names, [*np.mean(figures, axis=0).tolist(), float(listed.mean())], strict=True)
+        )
+
+    def metrics(self, engine: Engine, popularity: Array, k: int) -> Metrics:
+        def order(taste: Taste) -> Array:
+            scores = engine.scores(taste)
+            return popularity if scores is None else scores
+
+        return self.rating_metrics(engine.ratings) | self.list_metrics(order, k)
+
+    def ranking_quality(self, scores: Callable[[Taste], Array]) -> float:
+        """For choosing settings. Long lists hold more hits, so that noise decides less."""
+        return self.list_metrics(scores, 50)["ndcg_at_50"] or 0.0
+
+    def baselines(self, counts: Array, means: Array, k: int) -> dict[str, Metrics]:
+        """`means` ends in the global mean, for unknown items."""
+        baselines = {"popularity": self.list_metrics(lambda _: counts, k)}
+        if self.scale.kind != "implicit":
+            ranked = means[:-1].astype(np.float32)
+            ratings = self.rating_metrics(lambda _, items: means[items])
+            baselines["item_mean"] = ratings | self.list_metrics(lambda _: ranked, k)
+        return baselines
+
+
+def best_baseline(baselines: dict[str, Metrics]) -> Metrics:
+    """Ratings by the item's mean, and lists by popularity."""
+    return baselines.get("item_mean", {}) | baselines["popularity"]
+
+
+def item_means(data: Interactions, prior: float) -> Array:
+    """μ per item, drawn toward the global mean, which follows as the last entry."""
+    overall = float(data.values.mean(dtype=float))
+    size = data.shape[1] + 1
+    counts = np.bincount(data.items, minlength=size) + prior
+    totals = np.bincount(data.items, data.values, size) + prior * overall
+    return np.asarray(np.divide(totals, counts, out=np.full(size, overall), where=counts > 0))
