@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from models.families.collaborative.fit_rankers import _ease
 from models.families.collaborative.rankers import load_ranker
 from models.kernels.lists import best_items
+from models.tasks.recommend.engine import Taste
 from tests.harness import fresh, ok, refused
 from tests.planted import GENRES, film_rows, rating_rows
 from tests.shop import Shop, genre
@@ -176,7 +177,10 @@ def test_both_forms_of_ease_solve_its_problem(seed, by_users):
         others = np.delete(likes, item, axis=1)
         weights = np.linalg.solve(others.T @ others + 2 * np.eye(8), others.T @ likes[:, item])
         expected.append(np.delete(history, item) @ weights)
-    assert ranker.scores(np.arange(9, dtype=np.int32), history) == approx(expected, abs=1e-5)
+    items = np.arange(9, dtype=np.int32)
+    assert ranker.scores(Taste(-1, items, history, history, {})) == approx(expected, abs=1e-5)
+    known, folded = (ranker.scores(Taste(user, items, likes[3], likes[3], {})) for user in (3, -1))
+    assert known == approx(folded, abs=1e-5)
 
 
 @given(st.lists(st.tuples(st.integers(-2, 2), st.booleans()), max_size=30), st.integers(1, 7))

@@ -21,7 +21,7 @@ from app.service import Service
 from models.family import Family
 from models.features.inputs import Inputs
 from models.tables.columns import Profile, TypeOptions
-from models.tasks.base import DataRequest, Signature, TrainRequest
+from models.tasks.base import DataRequest, Report, Signature, TrainRequest
 
 if TYPE_CHECKING:
     from app.datasets.ingest import Staged
@@ -51,6 +51,14 @@ class Submission:
             if model is not None:
                 check_task(model, task)
             self._note_users(connection, request, profiles, request.user_columns(profiles))
+            if base := request.base_version():
+                name, wanted = base
+                self.principal.require("train", name, takes_tokens=False)
+                by = int(wanted) if wanted.isdecimal() and len(wanted) < 10 else wanted
+                row = find_version(connection, find_model(connection, name), by)
+                request.check_base(
+                    row.family, row.number, Report(**row.report), profiles["dataset"]
+                )
             limit = self.service.settings.max_model_weights
             if (needed := request.weights_needed(profiles)) > limit:
                 raise Invalid(

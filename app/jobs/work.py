@@ -17,8 +17,8 @@ from app.jobs.attempt import Attempt, Superseded
 from app.jobs.progress import ProgressWriter
 from app.jobs.store import TrainResult
 from app.recommend.log import read_updates
-from app.registry.publish import ARCHIVE_PART, STATE_PART, publish
-from app.registry.records import find_model, find_version
+from app.registry.publish import publish
+from app.registry.weights import read_version
 from app.settings import Settings
 from models import artifact
 from models.catalog import FAMILIES, load_predictor
@@ -60,7 +60,9 @@ def train(work: Work) -> None:
     request = family.request.model_validate(job.request)
     tables = {name: StoredTable(database, x).whole() for name, x in request.dataset_ids().items()}
     run = work.run(request.seed, sum(len(x) * x.frame.width for x in tables.values()))
-    order = Order(family, job.task, request, tables, read_updates(database, job.model))
+    named = request.base_version()
+    base = named and read_version(database, named[0], int(named[1]))
+    order = Order(family, job.task, request, tables, read_updates(database, job.model), base)
     trained = family.task(job.task).training().train(order, run)
     with blobs.writing(database) as blob:
         blob.add_part(artifact.pack(trained.state))
@@ -81,10 +83,8 @@ def train(work: Work) -> None:
 
 def evaluate(work: Work) -> None:
     job, database = work.job, work.database
-    with database.read() as connection:
-        blob_id = find_version(connection, find_model(connection, job.model), job.version).blob_id
-    predictor = load_predictor(artifact.unpack(blobs.read_part(database, blob_id, STATE_PART)))
-    archive = artifact.unpack(blobs.read_part(database, blob_id, ARCHIVE_PART))
+    stored = read_version(database, job.model, job.version)
+    predictor, archive = load_predictor(stored.state), stored.archive
     table = StoredTable(database, job.request["dataset"]).whole()
     result = FAMILIES[job.family].task(job.task).training().evaluate(predictor, archive, table)
     with work.finishing() as connection:

@@ -28,11 +28,11 @@ class ListOptions(Strict):
     """`next` of the page before."""
     version: int | str = LIVE
     """A number or an alias."""
-    exclude: list[str | int] = Field([], max_length=_MOST_IDS)
+    exclude: list[str | int] = Field(default_factory=list, max_length=_MOST_IDS)
     """Items to leave out. In a URL, repeat the option or separate them by commas."""
-    fields: list[str] = Field([], max_length=200)
+    fields: list[str] = Field(default_factory=list, max_length=200)
     """Attributes to return with each item."""
-    filter: list[str] = Field([], max_length=20)
+    filter: list[str] = Field(default_factory=list, max_length=20)
     """Such as `genres:Comedy`, `genres:Comedy|Drama`, `genres:!Horror` or `year:>=1990`."""
 
 
@@ -54,7 +54,7 @@ class HistoryEntry(Strict):
 
 
 class ListRequest(UserQuery):
-    history: list[HistoryEntry] = Field([], max_length=_MOST_IDS)
+    history: list[HistoryEntry] = Field(default_factory=list, max_length=_MOST_IDS)
     """Oldest first. It adds to what is known of `user`, and is not stored."""
     attributes: dict[str, Value] = Field({}, max_length=200)
     """The visitor's attributes, for a `content` version trained with a table of users."""

@@ -45,7 +45,7 @@ class Visit:
                 raise Forbidden(
                     "live_only", "A token reads only the live version. Start the list anew."
                 )
-        _, wanted = await service.directory.find(name, version)
+        wanted = model.versions.get(version) or (await service.directory.find(name, version))[1]
         loaded = await service.directory.predictors.get(wanted)
         return cls(principal, model, wanted.number, loaded, activity, await activity.view(loaded))
 

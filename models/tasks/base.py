@@ -84,6 +84,13 @@ class TrainRequest(DataRequest):
     def inherit(self, live: Mapping[str, Any]) -> None:
         """Take over what outlives retraining from the request of the live version."""
 
+    def base_version(self) -> tuple[str, str] | None:
+        """For transfer learning: the model, and its version's number or alias, to start from."""
+        return None
+
+    def check_base(self, family: str, number: int, report: "Report", profile: Profile) -> None:
+        """Refuse a base that does not fit, and from now on name it by its number."""
+
     def user_columns(self, profiles: Mapping[str, Profile]) -> dict[str, str]:
         """For each dataset that has one, the column by which a user's rows can be erased."""
         return {}
@@ -200,6 +207,14 @@ class Fit:
 
 
 @dataclass(frozen=True)
+class Stored:
+    """A version's weights."""
+
+    state: State
+    archive: State
+
+
+@dataclass(frozen=True)
 class Order:
     """A training to carry out."""
 
@@ -209,6 +224,8 @@ class Order:
     #: By the field of the request that names each.
     tables: Mapping[str, "Table"]
     updates: Updates = field(default_factory=Updates)
+    #: The version that `request.base_version()` names.
+    base: Stored | None = None
 
 
 @dataclass

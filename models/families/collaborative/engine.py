@@ -27,9 +27,9 @@ class CollaborativeEngine:
 
     def scores(self, taste: Taste) -> Array | None:
         taste = self._known(taste)
-        scores = self._ranker.scores(taste.items, taste.likes) if taste.likes.any() else None
+        scores = self._ranker.scores(taste) if np.count_nonzero(taste.likes) else None
         # Items that nobody else chose lead nowhere.
-        return scores if scores is not None and scores.any() else None
+        return scores if scores is not None and (scores[0] or scores.any()) else None
 
     def ratings(self, taste: Taste, items: Array) -> Array:
         items = np.where(items < self._size, items, -1)

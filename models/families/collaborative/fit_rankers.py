@@ -15,6 +15,7 @@ from models.arrays import Array, State
 from models.errors import InputError
 from models.families.climb import climb
 from models.families.collaborative import CollaborativeParams
+from models.families.collaborative.fit_ratings import LARGE
 from models.families.collaborative.rankers import CONFIDENCE, load_ranker
 from models.run import Run
 from models.tasks.recommend.scoring import HeldOut
@@ -63,11 +64,11 @@ def fit_ranker(
         l2 = params.ranker_l2 or (1.0 if len(data) < FEWEST_ROWS_TO_SPLIT else first)
         return fit(l2) | shared, {"ranker": kind, "ranker_l2": l2}, []
 
-    most_fits, steps = 3 if likes.nnz > 2_000_000 else 8, count(1)
+    most_fits, steps = 3 if likes.nnz > LARGE else 8, count(1)
 
     def judged(l2: float) -> tuple[float, State]:
         ranker = load_ranker(state := fit(l2) | shared)
-        quality = validation.ranking_quality(lambda x: ranker.scores(x.items, x.likes))
+        quality = validation.ranking_quality(ranker.scores)
         run.report((number := next(steps)) / most_fits, number, validation_ndcg=quality)
         return -quality, state
 
@@ -94,7 +95,12 @@ def _ease(likes: Any, by_users: bool) -> Callable[[float], State]:
             blocks = (by_item[i : i + 4096] for i in range(0, by_item.shape[0], 4096))
             leverage = np.concatenate([(x * (x @ inverse)).sum(axis=1) for x in blocks])
             leverage = leverage.clip(max=1 - 1e-6).astype(np.float32)
-            return state | {"kind": "ease_by_users", "inverse": inverse, "leverage": leverage}
+            return state | {
+                "kind": "ease_by_users",
+                "inverse": inverse,
+                "leverage": leverage,
+                "l2": l2,
+            }
         weights = inverse / -inverse.diagonal()
         np.fill_diagonal(weights, 0)
         return state | {"kind": "ease_by_items", "weights": weights}
@@ -108,7 +114,11 @@ def _factors(likes: Any, factors: int, run: Run, l2: float) -> State:
     # implicit runs its own threads, and BLAS threads inside them only get in the way.
     with threadpool_limits(1, "blas"):
         model = AlternatingLeastSquares(
-            factors, l2, iterations=8, num_threads=run.threads_for(likes.nnz), random_state=run.seed
+            factors,
+            l2,
+            iterations=5 if likes.nnz > LARGE else 10,
+            num_threads=run.threads_for(likes.nnz),
+            random_state=run.seed,
         )
         model.fit(confidence, show_progress=False)
     return {"kind": "factors", "factors": model.item_factors, "l2": l2}

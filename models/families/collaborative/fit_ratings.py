@@ -24,6 +24,8 @@ from models.tasks.recommend.interactions import Interactions
 from models.tasks.recommend.training import Lesson
 from models.tasks.split import FEWEST_ROWS_TO_SPLIT
 
+#: Past so many cells, fewer settings are tried.
+LARGE = 2_000_000
 _MOST_ITERATIONS = 40
 _CHOICE_FEATURES = 48
 _FIRST_L2 = 2.7
@@ -211,11 +213,12 @@ def fit_ratings(
     # Learned penalties suit noisy ratings. Where ratings are few but exact, they take the
     # pattern for noise, and a small fixed penalty does far better.
     learned_error, learned = fit(None, _CHOICE_FEATURES, run.within(0, 0.6))
+    large = len(lesson.data) > LARGE
     rest = run.within(0.6, 1)
     fixed = cache(lambda l2: fit(l2, 0, rest))
     if fixed(_FIRST_L2)[0] >= learned_error:
         return learned
-    return climb(fixed, _FIRST_L2, 1 / 3, most_fits=4)[1]
+    return climb(fixed, _FIRST_L2, 1 / 3, most_fits=2 if large else 4)[1]
 
 
 def _iterate(
@@ -240,7 +243,7 @@ def _iterate(
             run.report(iteration / most, iteration, validation=(error := fitter.error(validation)))
             if not chooses:
                 lowest = error
-            elif error < lowest * (1 - 3e-4):
+            elif error < lowest * (1 - 1e-3):
                 best, lowest, state = iteration, error, fitter.state()
             elif iteration - best >= 3:
                 break

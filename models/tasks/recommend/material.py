@@ -31,6 +31,7 @@ class Material:
     user_attributes: AttributeTable
     item_attributes: AttributeTable
     rows: dict[str, int]
+    users_with_feedback: list[int]
 
 
 def gather(request: RecommendRequest, tables: Mapping[str, Table], updates: Updates) -> Material:
@@ -64,7 +65,17 @@ def gather(request: RecommendRequest, tables: Mapping[str, Table], updates: Upda
     rows |= {"repeated": len(frame) - len(uploaded), "feedback": len(feedback)}
     if feedback:
         data = _joined(uploaded, np.array(feedback), scale).merged(add_up)
-    return Material(scale, users, items, uploaded, data, user_attributes, item_attributes, rows)
+    return Material(
+        scale,
+        users,
+        items,
+        uploaded,
+        data,
+        user_attributes,
+        item_attributes,
+        rows,
+        [user for user, _, _ in feedback],
+    )
 
 
 def _joined(data: Interactions, feedback: Array, scale: Scale) -> Interactions:

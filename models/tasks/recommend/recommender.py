@@ -94,9 +94,11 @@ class Recommender:
         """The user's taste, and the items that they dismissed."""
         number = -1 if user is None or past.erased else self.users.get(user, -1)
         history = self.state["history"]
-        start, end = history["starts"][number : number + 2] if number >= 0 else (0, 0)
+        start, end = history["starts"][number : number + 2].tolist() if number >= 0 else (0, 0)
         items, values = history["items"][start:end], history["values"][start:end]
         attributes = self._user_attributes.record(number) if number >= 0 else {}
+        if not history["learned"][number]:
+            number = -1
         dismissed = _NO_ITEMS
         if past.events:
             add_up = self.scale.kind == "implicit"

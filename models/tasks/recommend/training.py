@@ -150,6 +150,9 @@ def _state(family: Family, request: RecommendRequest, lesson: Lesson, fit: Fit) 
     material, data = lesson.material, lesson.data
     liked = np.bincount(data.items, material.scale.likes(data.values).clip(max=1), data.shape[1])
     history = material.uploaded
+    # Whether a user's uploaded rows are exactly what this fit learned of them.
+    learned = np.diff(history.starts()) == np.diff(data.starts())
+    learned[material.users_with_feedback] = False
     return {
         "family": family.name,
         "task": "recommendation",
@@ -157,7 +160,12 @@ def _state(family: Family, request: RecommendRequest, lesson: Lesson, fit: Fit) 
         "columns": request.model_dump(include={"user", "item", "rating"}),
         "users": list(material.users),
         "items": list(material.items),
-        "history": {"starts": history.starts(), "items": history.items, "values": history.values},
+        "history": {
+            "starts": history.starts(),
+            "items": history.items,
+            "values": history.values,
+            "learned": learned,
+        },
         "user_attributes": material.user_attributes.state,
         "item_attributes": material.item_attributes.state,
         "popularity": (liked / data.shape[0]).astype(np.float32),

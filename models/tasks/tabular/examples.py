@@ -8,6 +8,7 @@ from models.arrays import Array
 from models.features.derived import Derived
 from models.features.inputs import Inputs, Rows
 from models.features.params import FeatureParams
+from models.tasks.base import Stored
 from models.tasks.tabular.classification import ClassificationHead
 from models.tasks.tabular.head import Head
 
@@ -19,6 +20,8 @@ class Examples:
     y: Array
     head: Head
     only_transformed: list[str]
+    #: For transfer learning. `inputs` are then the base's.
+    base: Stored | None = None
 
     def __len__(self) -> int:
         return len(self.rows)

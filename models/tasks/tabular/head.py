@@ -7,6 +7,7 @@ import numpy as np
 
 from models.arrays import Array, State
 from models.tasks.base import Metrics, PredictOptions
+from models.tasks.split import Parts
 
 if TYPE_CHECKING:
     from models.tables.table import Table
@@ -41,6 +42,13 @@ class Head(ABC):
     def strata(self, y: Array) -> Array | None:
         return None
 
+    def learnable(self, y: Array) -> Array:
+        """Which rows a fit may learn from."""
+        return np.ones(len(y), bool)
+
+    def divided(self, parts: Parts, y: Array) -> Parts:
+        return parts
+
     def naive_output(self, y: Array) -> Array | None:
         """The best output that ignores the features."""
         return None
@@ -55,7 +63,7 @@ class Head(ABC):
     def warnings(self, y: Array) -> list[str]:
         return []
 
-    def baseline(self, y: Array, naive: Array | None) -> Metrics:
+    def baseline(self, y: Array, outputs: Array, naive: Array | None) -> Metrics:
         return {} if naive is None else self.metrics(y, np.tile(naive, (len(y), 1)))
 
 

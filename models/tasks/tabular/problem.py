@@ -9,12 +9,12 @@ from models.arrays import Array, State
 from models.artifact import pack, unpack
 from models.errors import InputError, quote
 from models.family import Family
-from models.features.inputs import Rows
-from models.features.select import fit_inputs, select_features
+from models.features.inputs import Input, Inputs, Rows
+from models.features.select import Selection, fit_inputs, select_features
 from models.run import Run
 from models.tables.series import factorize
 from models.tables.table import Table
-from models.tasks.base import Fit
+from models.tasks.base import Fit, Order
 from models.tasks.fingerprints import fingerprint_rows
 from models.tasks.split import Parts, split_rows, split_warnings
 from models.tasks.tabular.examples import Examples
@@ -48,16 +48,20 @@ def with_targets(head: Head, table: Table) -> tuple[Array, Array]:
 
 
 class Problem:
-    def __init__(self, task: str, request: TabularRequest, table: Table) -> None:
-        self.task = task
-        self.request = request
+    def __init__(self, order: Order) -> None:
+        task, table = order.task, order.tables["dataset"]
+        request: TabularRequest = order.request
+        self.task, self.request, self.base = task, request, order.base
         self.head = HEADS[task].fit(table, request)
         #: Where this problem's rows are in the dataset.
         self.positions, self.y = with_targets(self.head, table)
         self.table = table.take(self.positions)
         self.without_target = len(table) - len(self.table)
         reserved = {*request.target_names(), request.split.group}
-        self.selection = select_features(self.table, request.features, reserved, request.params)
+        if self.base is None:
+            self.selection = select_features(self.table, request.features, reserved, request.params)
+        else:
+            self.selection = Selection([Input(**spec) for spec in self.base.state["inputs"]])
         self.fingerprints = fingerprint_rows(self.table, self.selection.columns, self.y)
         self.warnings = self.head.warnings(self.y)
         if self.without_target:
@@ -67,7 +71,7 @@ class Problem:
             for name, reason in self.selection.left_out.items()
         ]
         self.groups = self._groups()
-        self.parts = self._split()
+        self.parts = self.head.divided(self._split(), self.y)
         self.warnings += split_warnings(len(self), request.split, self.parts)
 
     def __len__(self) -> int:
@@ -109,12 +113,18 @@ class Problem:
         self, family: Family, params: Any, train: Array, validation: Array | None, run: Run
     ) -> Candidate:
         """Everything is learned from the `train` rows. The family may choose on `validation`."""
-        inputs = fit_inputs(self.selection.columns, self.table, train, params)
-        rows = inputs.from_frame(self.table.frame)
+        if self.base is None:
+            inputs = fit_inputs(self.selection.columns, self.table, train, params)
+        else:
+            # The base's weights mean something only for the base's own encoding.
+            inputs = Inputs([Input(**spec) for spec in self.base.state["inputs"]])
+        rows = inputs.from_frame(self.table.frame, self.table.profile if self.base else None)
 
         def examples(positions: Array) -> Examples:
             extra = self.selection.only_transformed
-            return Examples(inputs, rows.take(positions), self.y[positions], self.head, extra)
+            return Examples(
+                inputs, rows.take(positions), self.y[positions], self.head, extra, self.base
+            )
 
         held_out = examples(validation) if validation is not None and len(validation) else None
         fit: Fit = family.import_trainer().fit(examples(train), held_out, params, run)

@@ -119,6 +119,33 @@ class EitherRequest(_BinaryOptions):
         return self.task
 
 
+class SeveralTargetsRequest(EitherRequest):
+    target: str | list[str]  # type: ignore[assignment]
+    """The column to predict, or a list of yes-or-no columns that can hold together."""
+
+    def target_names(self) -> list[str]:
+        return [self.target] if isinstance(self.target, str) else self.target
+
+    def resolve(self, profiles: Mapping[str, Profile], task: str | None) -> str:
+        if isinstance(self.target, str):
+            return super().resolve(profiles, task)
+        columns = {column.name: column for column in profiles["dataset"].select(self.target)}
+        if not 1 <= len(columns) <= MOST_CLASSES or self.task == "regression":
+            raise InputError(
+                "invalid_target", f"A list of targets names 1 to {MOST_CLASSES} labels."
+            )
+        for name, column in columns.items():
+            binary = column.type == "number" and column.whole and {column.min, column.max} <= {0, 1}
+            if column.type != "boolean" and not binary:
+                raise InputError(
+                    "invalid_target",
+                    f"Each of several targets is yes or no, and {quote(name)} is not.",
+                )
+        self.target = list(columns)
+        self.resolve_features(profiles["dataset"])
+        return "multilabel"
+
+
 def check_numeric(column: ColumnProfile, present: int) -> None:
     if column.type not in ("number", "boolean"):
         raise InputError(

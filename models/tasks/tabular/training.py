@@ -17,7 +17,7 @@ _MOST_TRAINING_ROWS_SCORED = 50_000
 
 def train(order: Order, run: Run) -> Trained:
     family, request = order.family, order.request
-    problem = Problem(order.task, request, order.tables["dataset"])
+    problem = Problem(order)
     parts, y = problem.parts, problem.y
     refit = request.refit and parts.holds_out
     first_run = run.within(0.05, 0.55 if refit else 0.95, "fit")
@@ -32,7 +32,7 @@ def train(order: Order, run: Run) -> Trained:
 
     served, learned_from = measured, parts.train
     if refit:
-        learned_from = np.arange(len(problem))
+        learned_from = np.flatnonzero(head.learnable(y))
         refit_run = run.within(0.6, 0.95, "refit")
         served = problem.fit(family, measured.fit.params, learned_from, None, refit_run)
 
@@ -41,7 +41,9 @@ def train(order: Order, run: Run) -> Trained:
         **head.signature(),
         params=served.fit.params.model_dump(mode="json"),
         metrics=BySplit(**{x: head.metrics(y[rows], outputs[x]) for x, rows in scored.items()}),
-        baseline=BySplit(**{x: head.baseline(y[rows], naive) for x, rows in scored.items()}),
+        baseline=BySplit(
+            **{x: head.baseline(y[rows], outputs[x], naive) for x, rows in scored.items()}
+        ),
         metrics_describe=describe_fit(parts, refit),
         rows={name: len(rows) for name, rows in parts.named().items()}
         | {"learned_from": len(learned_from), "without_target": problem.without_target},
@@ -79,7 +81,7 @@ def evaluate(predictor: TabularPredictor, archive: State, table: Table) -> Evalu
     return Evaluation(
         rows=len(y),
         metrics=head.metrics(y, outputs),
-        baseline=head.baseline(y, archive["naive"]),
+        baseline=head.baseline(y, outputs, archive["naive"]),
         rows_seen_in_training=seen,
         unseen_metrics=head.metrics(y[unseen], outputs[unseen]) if unseen.any() else {},
         rows_without_target=len(table) - len(y),

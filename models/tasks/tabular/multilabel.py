@@ -1,0 +1,93 @@
+"""Predict any number of labels at once, from one yes-or-no column per label."""
+
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from models.arrays import Array
+from models.errors import InputError
+from models.tables.columns import Column
+from models.tasks.base import Answer, Metrics, PredictOptions
+from models.tasks.tabular import class_metrics
+from models.tasks.tabular.head import Head
+from models.tasks.tabular.predictor import tabular_task
+
+if TYPE_CHECKING:
+    from models.tables.table import Table
+
+
+class MultilabelAnswer(Answer):
+    predictions: list[list[str]]
+    """For each row, the names of the targets that hold."""
+    classes: list[str]
+    probabilities: list[list[float]]
+
+
+class MultilabelHead(Head):
+    loss = "log_loss"
+
+    @classmethod
+    def fit(cls, table: "Table", request: Any) -> Self:
+        if not isinstance(request.threshold, float) or request.positive is not None:
+            raise InputError(
+                "invalid_request", "Several targets take only a number as `threshold`."
+            )
+        return cls({"targets": request.target, "threshold": request.threshold})
+
+    def signature(self) -> dict[str, Any]:
+        targets = self.state["targets"]
+        return {"target": targets, "classes": targets, "threshold": self.state["threshold"]}
+
+    def targets(self, table: "Table") -> Array:
+        from models.tables.series import read_numeric
+
+        columns = table.profile.select(self.state["targets"])
+        flags = [
+            Column(name=x.name, type="boolean", missing_words=x.missing_words) for x in columns
+        ]
+        return np.column_stack([read_numeric(table.frame[flag.name], flag) for flag in flags])
+
+    def naive_output(self, y: Array) -> Array:
+        return np.asarray(y.mean(axis=0))
+
+    def answer(self, outputs: Array, options: PredictOptions) -> dict[str, Any]:
+        names = self.state["targets"]
+        threshold = self.state["threshold"] if options.threshold is None else options.threshold
+        held = (outputs >= threshold).tolist()
+        predictions = [[x for x, on in zip(names, row, strict=True) if on] for row in held]
+        return {"predictions": predictions, "classes": names, "probabilities": outputs}
+
+    def _per_label(self, y: Array, outputs: Array) -> list[Metrics]:
+        return [
+            class_metrics.class_figures(
+                class_metrics.confusion(truth, scores >= self.state["threshold"], 2), 1
+            )
+            | {"auc": class_metrics.auc(truth == 1, scores)}
+            for truth, scores in zip(y.T, outputs.T, strict=True)
+        ]
+
+    def metrics(self, y: Array, outputs: Array) -> Metrics:
+        """Means over the labels, and `exact_match` for rows with every label right."""
+        right, each = (outputs >= self.state["threshold"]) == y, self._per_label(y, outputs)
+        chances = outputs.reshape(-1, 1)
+        losses = class_metrics.log_losses(y.ravel(), np.hstack([1 - chances, chances]))
+        areas = [x["auc"] for x in each if x["auc"] is not None]
+        return {
+            "accuracy": float(right.mean()),
+            "exact_match": float(right.all(axis=1).mean()),
+            "log_loss": float(losses.mean()),
+            "auc": float(np.mean(areas)) if areas else None,
+            **{
+                x: float(np.mean([own[x] or 0 for own in each]))
+                for x in ("precision", "recall", "f1")
+            },
+        }
+
+    def look_closer(self, y: Array, outputs: Array) -> dict[str, Any]:
+        labelled = zip(
+            self.state["targets"], y.sum(axis=0), self._per_label(y, outputs), strict=True
+        )
+        return {"per_class": [{"class": x, "rows": int(n), **own} for x, n, own in labelled]}
+
+
+MULTILABEL = tabular_task("multilabel", MultilabelHead, MultilabelAnswer)
