@@ -8,7 +8,15 @@ from pathlib import Path
 
 import psutil
 
-SUITES = ["serving", "tables", "latency", "recommenders", "recommenders_large"]
+SUITES = [
+    "serving",
+    "families",
+    "tables",
+    "training",
+    "latency",
+    "recommenders",
+    "recommenders_large",
+]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; default: all")

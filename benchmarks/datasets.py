@@ -28,5 +28,6 @@ TABLES = {
     "adult": Table("adult.data", "column_15", "log_loss", has_header=False),
     "housing": Table("housing.csv", "median_house_value", "rmse"),
     "telco": Table("Telco-Customer-Churn.csv", "Churn", "log_loss"),
+    "mammography": Table("mammography.csv", "column_7", "auc", has_header=False),
     "sms": Table("SMSSpamCollection", "column_1", "f1", has_header=False),
 }

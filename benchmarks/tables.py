@@ -5,11 +5,13 @@ from benchmarks.rig import run_peer, show, timed
 from tests.harness import Server, fresh
 from tests.planted import line_rows
 
+_EITHER = ["tree", "forest", "xgboost", "neural"]
 FAMILIES = {
-    "adult": ["logistic", "xgboost"],
-    "housing": ["linear", "xgboost"],
-    "telco": ["logistic", "xgboost"],
+    "adult": ["logistic", *_EITHER],
+    "housing": ["linear", *_EITHER],
+    "telco": ["logistic", *_EITHER],
     "sms": ["logistic"],
+    "mammography": ["anomaly"],
 }
 
 
@@ -39,7 +41,7 @@ def run(data, scratch):
             }
         arguments = (train, test, table.target, table.metric, table.has_header)
         figures |= run_peer("libraries", "fit_libraries.py", *arguments, *families)
-        if name != "sms":
+        if "xgboost" in families:
             figures |= run_peer("h2o", "fit_h2o.py", *arguments)
         rows += [[name, table.metric, model, *figure] for model, figure in figures.items()]
     show(*rows)

@@ -11,7 +11,12 @@ from models.tasks.base import Predictor
 _FOLDERS = (
     "linear",
     "logistic",
+    "tree",
+    "forest",
     "xgboost",
+    "kmeans",
+    "pca",
+    "anomaly",
     "collaborative",
     "content",
 )
@@ -29,7 +34,7 @@ def prepare_training(group: str) -> list[Family]:
         family.request.model_rebuild()
         for task in family.tasks:
             task.training()
-    kernels.warm_up()
+    kernels.warm_up(kernels.SERVING)
     return families
 
 

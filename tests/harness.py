@@ -112,6 +112,14 @@ class Client(httpx.Client):
         return ok(self.post("/v1/keys", json={"role": role, **fields}), 201)
 
 
+def _volunteers(process):
+    """A job's process offers itself to the out-of-memory killer, and a compiling one does not."""
+    if sys.platform != "linux":
+        return process.status() != psutil.STATUS_ZOMBIE
+    with suppress(OSError):
+        return Path(f"/proc/{process.pid}/oom_score_adj").read_text() == "1000\n"
+
+
 class Process:
     """One `fitserve` command, in a process group of its own."""
 
@@ -155,7 +163,7 @@ class Process:
         found = []
         for process in self.descendants():
             with suppress(psutil.Error):
-                if "app.jobs.nursery" in process.parent().cmdline():
+                if "app.jobs.nursery" in process.parent().cmdline() and _volunteers(process):
                     found.append(process)
         return found
 

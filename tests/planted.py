@@ -35,6 +35,20 @@ def line_rows(count=60):
     return [{"x": x, "y": 3 * x + 0.25} for x in range(count)]
 
 
+def blob_rows(count=300, seed=0):
+    """Three round clusters in a plane that lies askew in four columns. Every 20th row is off it."""
+    random = np.random.default_rng(seed)
+    plane = np.array([[0, 0], [10, 0], [0, 10]])[np.arange(count) % 3] + random.normal(
+        size=(count, 2)
+    )
+    points = plane @ [[1, 0, 1, 2], [0, 1, 1, -1]] + random.normal(0, 0.1, (count, 4))
+    points[::20, 2] += 5
+    return [
+        dict(zip("xyzw", point, strict=True)) | {"odd": int(i % 20 == 0)}
+        for i, point in enumerate(points.round(4).tolist())
+    ]
+
+
 GENRES = ["Action", "Comedy", "Drama", "Horror"]
 
 
@@ -81,16 +95,21 @@ ENDLESS = _CRAWL | {"max_iterations": 1_000_000}
 class Planted:
     family: str
     request: dict
-    #: The metric, lower being better, and the share of the baseline's that it must stay under.
+    #: A metric, and the share of the baseline's shortfall that the family must stay under.
     metric: str
     share: float
-    #: Params under which a fit takes many seconds.
+    #: Params under which a fit takes many seconds. Empty where only many rows can do that.
     slow: dict
     rows: object = field(default=mixed_rows, repr=False)
     #: An input of predict rows, and a value that it refuses.
     bad_cell: tuple = ("x", "plenty")
     #: Further tables, by the field of the request that names each.
     tables: dict = field(default_factory=dict)
+
+    def shortfall(self, metrics):
+        return (
+            1 - metrics[self.metric] if self.metric in ("accuracy", "auc") else metrics[self.metric]
+        )
 
     def body(self, api):
         uploaded = {name: api.upload(rows())["id"] for name, rows in self.tables.items()}
@@ -103,6 +122,7 @@ class Planted:
 
 _AMOUNT = {"target": "amount", "features": FEATURES}
 _LABEL = {"target": "label", "features": FEATURES}
+_POINTS = {"features": list("xyzw")}
 _RATING = {"rating": "rating"}
 _MANY_FACTORS = {"iterations": 10_000, "factors": 200}
 _MANY_ROUNDS = {"n_estimators": 20_000, "early_stopping_rounds": None, "learning_rate": 1e-4}
@@ -110,6 +130,13 @@ _MANY_ROUNDS = {"n_estimators": 20_000, "early_stopping_rounds": None, "learning
 PLANTED = [
     Planted("linear", _AMOUNT, "rmse", 0.12, ENDLESS),
     Planted("logistic", _LABEL, "log_loss", 0.35, ENDLESS),
+    Planted("tree", _AMOUNT, "rmse", 0.45, {}),
+    Planted("tree", _LABEL, "accuracy", 0.4, {}),
+    Planted("forest", _AMOUNT, "rmse", 0.35, {"n_estimators": 5_000}),
+    Planted("forest", _LABEL, "log_loss", 0.55, {"n_estimators": 5_000}),
+    Planted("kmeans", _POINTS, "cost", 0.1, {"restarts": 10_000}, blob_rows),
+    Planted("pca", _POINTS, "reconstruction_error", 0.02, {}, blob_rows),
+    Planted("anomaly", {"target": "odd"}, "auc", 0.02, {}, blob_rows),
     Planted("xgboost", _AMOUNT, "rmse", 0.25, _MANY_ROUNDS),
     Planted("xgboost", _LABEL, "log_loss", 0.45, _MANY_ROUNDS),
     Planted("collaborative", _RATING, "rmse", 0.4, _MANY_FACTORS, rating_rows, ("item", [1])),

@@ -40,10 +40,10 @@ def test_every_family_and_task_has_planted_data(trained):
 @each_family
 def test_beats_the_baseline(client, trained, case):
     version = trained(case)
-    reported, naive = (version[x]["test"][case.metric] for x in ("metrics", "baseline"))
+    reported, naive = (case.shortfall(version[x]["test"]) for x in ("metrics", "baseline"))
     assert reported < case.share * naive
     result = client.evaluate(version["model"], rows=case.rows(seed=1))
-    assert result["metrics"][case.metric] < case.share * result["baseline"][case.metric]
+    assert case.shortfall(result["metrics"]) < case.share * case.shortfall(result["baseline"])
 
 
 @each_family
@@ -104,8 +104,13 @@ def test_refuses_bad_input_clearly(client, trained, case):
 def test_cancels(shared_server, case):
     server, model = shared_server("sqlite"), fresh()
     api = server.client
-    job = ok(api.submit(case.family, model, **case.body(api) | {"params": case.slow}), 202)
-    eventually(lambda: api.job(job)["progress"] > 0, 90)
+    body = case.body(api) | {"params": case.slow}
+    if not case.slow:
+        header, lines = to_csv(body.pop("rows")).split(b"\n", 1)
+        body["dataset"] = api.upload(header + b"\n" + lines * 2_000)["id"]
+    job = ok(api.submit(case.family, model, **body), 202)
+    eventually(server.fits, 90)
+    eventually(lambda: not case.slow or api.job(job)["progress"] > 0, 90)
     assert ok(api.post(f"/v1/jobs/{job['id']}/cancel"))["state"] == "cancelled"
     eventually(lambda: not server.fits(), 5)
     assert api.job(job)["state"] == "cancelled"

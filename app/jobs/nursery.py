@@ -25,7 +25,7 @@ from app.logs import set_up_logging
 from app.processes import when_parent_dies
 from app.registry.publish import library_versions
 from app.settings import Settings
-from models import catalog
+from models import catalog, kernels
 
 
 def _child(settings: Settings, database: Database, pools: Any, order: dict[str, Any]) -> None:
@@ -35,6 +35,11 @@ def _child(settings: Settings, database: Database, pools: Any, order: dict[str, 
         Path("/proc/self/oom_score_adj").write_text("1000")
     done = work.perform(settings, database, pools, Attempt(order["job_id"], order["number"]))
     sys.exit(0 if done else os.EX_TEMPFAIL)
+
+
+def _compile() -> None:
+    when_parent_dies(lambda: os._exit(1))
+    kernels.warm_up(kernels.TRAINING)
 
 
 def main(orders: Connection, reports: Connection, group: str) -> None:
@@ -48,6 +53,9 @@ def main(orders: Connection, reports: Connection, group: str) -> None:
         library_versions(family)
     pools = ThreadpoolController()
     gc.freeze()
+
+    # Compiled beside the first jobs, which then need not wait. Later starts find the cache.
+    multiprocessing.get_context("fork").Process(target=_compile).start()
 
     children: dict[Any, BaseProcess] = {}
     while True:

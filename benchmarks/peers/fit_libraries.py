@@ -34,10 +34,14 @@ for family in families:
         own_test_x = test_x.astype(own_x.select_dtypes("category").dtypes.to_dict())
     else:
         model = pipeline(family, regression)
+    if family == "anomaly":
+        own_x, y = x[~y], None
     started = time.perf_counter()
     model.fit(own_x, y)
     seconds = time.perf_counter() - started
-    if metric == "log_loss":
+    if metric == "auc":
+        figure = metrics.roc_auc_score(test_y, -model.score_samples(own_test_x))
+    elif metric == "log_loss":
         figure = metrics.log_loss(test_y, model.predict_proba(own_test_x))
     else:
         score = metrics.root_mean_squared_error if regression else metrics.f1_score

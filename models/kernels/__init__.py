@@ -2,8 +2,12 @@
 
 from importlib import import_module
 
+SERVING = ("trees", "lists", "least_squares")
+#: These take many seconds to compile, and no request needs them.
+TRAINING = ("grow",)
 
-def warm_up() -> None:
-    """Compile every kernel, or load it from Numba's cache."""
-    for name in ("trees", "lists", "least_squares"):
+
+def warm_up(names: tuple[str, ...] = SERVING + TRAINING) -> None:
+    """Compile kernels, or load them from Numba's cache."""
+    for name in names:
         import_module(f"{__name__}.{name}").warm_up()

@@ -17,8 +17,10 @@ class Tree:
     #: A value at or above it goes right, compared in single precision.
     threshold: Array
     missing_right: Array
-    #: For a split on a category: the codes that go right.
-    right_categories: dict[int, list[int]]
+    #: For a split on a category, where its codes begin in `category_sides`. Otherwise -1.
+    category_starts: Array
+    #: For each code, 1 where it goes right.
+    category_sides: Array
     #: Shaped (nodes, width). A leaf adds its row to the outputs from `output` on.
     values: Array
     output: int = 0
@@ -57,24 +59,29 @@ def lay_out(trees: list[Tree], levels: Array, base: Array) -> State:
     thresholds[place[leaves]] = np.nan
 
     # A category's table has one byte for missing, then one per code. Other nodes read byte 0.
-    tables = bytearray(1)
-    for tree, start in zip(trees, starts, strict=True):
-        for node, codes in tree.right_categories.items():
-            table = bytearray(int(levels[tree.feature[node]]) + 1)
-            table[0] = int(tree.missing_right[node])
-            for code in codes:
-                table[code + 1] = 1
-            nodes[place[start + node], 2] = len(tables)
-            thresholds[place[start + node]] = np.nan
-            tables += table
+    coded = splits[joined("category_starts")[splits] >= 0]
+    lengths = levels[joined("feature")[coded]].astype(int) + 1
+    offsets = np.cumsum(lengths) - lengths
+    side_counts = np.array([len(tree.category_sides) for tree in trees])
+    sources = (
+        joined("category_starts")[coded]
+        + np.repeat(np.cumsum(side_counts) - side_counts, sizes)[coded]
+    )
+    tables = np.zeros(1 + lengths.sum(), np.uint8)
+    tables[1:] = joined("category_sides")[
+        np.repeat(sources - offsets - 1, lengths) + np.arange(lengths.sum())
+    ]
+    tables[1 + offsets] = missing_right[coded]
+    nodes[place[coded], 2] = 1 + offsets
+    thresholds[place[coded]] = np.nan
 
     values = np.zeros((len(place), trees[0].values.shape[1]))
-    values[place[leaves]] = joined("values")[leaves]
+    values[place] = joined("values")
     depths = _depths(nodes, starts)
     outputs = [tree.output for tree in trees]
     return {
         "nodes": nodes,
-        "tables": np.frombuffer(tables, np.uint8),
+        "tables": tables,
         "values": values,
         "trees": np.column_stack([starts, depths, outputs]).astype(np.uint32),
         "levels": levels,

@@ -243,6 +243,10 @@ class PredictOptions:
     #: For a recommender: looks up what some users did since training.
     pasts: Callable[[Sequence[str]], Mapping[str, Past]] = lambda _: {}
 
+    def refuse_threshold(self) -> None:
+        if self.threshold is not None:
+            raise InputError("invalid_request", "`threshold` is for models with two classes.")
+
 
 class Predictor(Protocol):
     inputs: Inputs

@@ -92,3 +92,9 @@ def split_warnings(count: int, split: Split, parts: Parts) -> list[str]:
         for name, share in (("validation", split.validation), ("test", split.test))
         if share and name not in parts.named()
     ]
+
+
+def sample_rows(rows: Array, most: int, seed: int) -> Array:
+    if len(rows) <= most:
+        return rows
+    return np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))

@@ -51,7 +51,9 @@ def fit_ranker(
     kind = params.ranker or ("ease" if megabytes <= params.ranker_megabytes else "factors")
     fit: Callable[[float], State]
     if kind == "factors":
-        fit, first, step = partial(_factors, likes, params.ranker_factors, run), 30.0, 3.0
+        fit = partial(_factors, likes, params.ranker_factors, run)
+        # A penalty that is large for the data shrinks every factor to nothing.
+        first, step = min(30.0, 1 + round(likes.nnz**0.5 / 8)), 2.0
     elif megabytes > params.ranker_megabytes:
         raise InputError(
             "model_too_large",

@@ -19,25 +19,30 @@ def convert(booster: Any, levels: Array, center: float = 0.0, scale: float = 1.0
         base = base.clip(1e-6, 1 - 1e-6)
         base = np.log(base / (1 - base))
     trees = [
-        _tree(tree, output, scale)
+        _tree(tree, output, levels, scale)
         for tree, output in zip(model["trees"], model["tree_info"], strict=True)
     ]
     return lay_out(trees, levels, base * scale + center)
 
 
-def _tree(tree: dict[str, Any], output: int, scale: float) -> Tree:
+def _tree(tree: dict[str, Any], output: int, levels: Array, scale: float) -> Tree:
     # A leaf's value stands where a split's threshold would.
     conditions = np.array(tree["split_conditions"], np.float32)
-    spans = zip(
-        tree["categories_nodes"], tree["categories_segments"], tree["categories_sizes"], strict=True
-    )
+    features, coded = np.array(tree["split_indices"]), np.array(tree["categories_nodes"], int)
+    lengths, starts = levels[features[coded]].astype(int), np.full(len(conditions), -1)
+    starts[coded] = np.cumsum(lengths) - lengths
+    sides = np.zeros(lengths.sum(), np.uint8)
+    sides[
+        np.repeat(starts[coded], tree["categories_sizes"] or 0) + np.array(tree["categories"], int)
+    ] = 1
     return Tree(
         left=np.array(tree["left_children"]),
         right=np.array(tree["right_children"]),
-        feature=np.array(tree["split_indices"]),
+        feature=features,
         threshold=conditions,
         missing_right=~np.array(tree["default_left"], bool),
-        right_categories={node: tree["categories"][at : at + size] for node, at, size in spans},
+        category_starts=starts,
+        category_sides=sides,
         values=conditions.astype(float)[:, None] * scale,
         output=output,
     )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from models.arrays import Array, State
-from models.errors import InputError, quote
+from models.errors import quote
 from models.features.inputs import Input, Inputs, Rows
 from models.tasks.base import Answer, PredictOptions, Task
 from models.tasks.recommend.attributes import AttributeTable
@@ -127,8 +127,7 @@ class Recommender:
         )
 
     def predict(self, rows: Rows, options: PredictOptions) -> dict[str, Any]:
-        if options.threshold is not None:
-            raise InputError("invalid_request", "`threshold` is for models with two classes.")
+        options.refuse_threshold()
         users, ids = rows.texts
         items = np.array([self.items.get(name, -1) for name in ids], np.int32)
         rows_of: dict[str | None, list[int]] = {}

@@ -88,8 +88,7 @@ class ClassificationHead(Head):
     def decide(self, outputs: Array, threshold: float | None = None) -> Array:
         """The predicted class codes."""
         if self.positive is None:
-            if threshold is not None:
-                raise InputError("invalid_request", "`threshold` is for models with two classes.")
+            PredictOptions(threshold).refuse_threshold()
             return np.asarray(outputs.argmax(axis=1))
         hit: Array = outputs[:, self.positive] >= (
             self.threshold if threshold is None else threshold

@@ -21,6 +21,8 @@ class Head(ABC):
 
     def __init__(self, state: State) -> None:
         self.state = state
+        #: Set by the predictor, for answers that name inputs.
+        self.input_names: list[str] = []
 
     @classmethod
     @abstractmethod

@@ -25,6 +25,7 @@ class TabularPredictor:
         self.state = state
         self.inputs = Inputs([Input(**spec) for spec in state["inputs"]])
         self.head = head(state["head"])
+        self.head.input_names = [spec.name for spec in self.inputs.specs]
         self.estimator: Estimator = family.load(self.inputs, state["weights"])
         self._block = max(1, _CELLS_PER_BLOCK // state["width"])
 

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from models.arrays import Array
-from models.errors import InputError
 from models.tasks.base import Answer, Metrics, PredictOptions
 from models.tasks.tabular.head import Head, finite
 from models.tasks.tabular.predictor import tabular_task
@@ -35,8 +34,7 @@ class RegressionHead(Head):
         return np.array([y.mean()])
 
     def answer(self, outputs: Array, options: PredictOptions) -> dict[str, Any]:
-        if options.threshold is not None:
-            raise InputError("invalid_request", "`threshold` is for models with two classes.")
+        options.refuse_threshold()
         return {"predictions": outputs.ravel()}
 
     def metrics(self, y: Array, outputs: Array) -> Metrics:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from models.arrays import Array, State
+from models.arrays import State
 from models.run import Run
 from models.tables.table import Table
 from models.tasks.base import BySplit, Evaluation, Order, Report, Trained, seen_warnings
 from models.tasks.fingerprints import among, fingerprint_rows
-from models.tasks.split import describe_fit
+from models.tasks.split import describe_fit, sample_rows
 from models.tasks.tabular.predictor import TabularPredictor
 from models.tasks.tabular.problem import Problem, with_targets
 
@@ -23,7 +23,9 @@ def train(order: Order, run: Run) -> Trained:
     first_run = run.within(0.05, 0.55 if refit else 0.95, "fit")
     measured = problem.fit(family, request.params, parts.train, parts.validation, first_run)
 
-    scored = parts.named() | {"train": sample(parts.train, _MOST_TRAINING_ROWS_SCORED, run.seed)}
+    scored = parts.named() | {
+        "train": sample_rows(parts.train, _MOST_TRAINING_ROWS_SCORED, run.seed)
+    }
     outputs = {name: measured.outputs(rows) for name, rows in scored.items()}
     chosen_on = "validation" if "validation" in scored else "train"
     head = problem.head.tuned(y[scored[chosen_on]], outputs[chosen_on])
@@ -61,12 +63,6 @@ def train(order: Order, run: Run) -> Trained:
         "weights": served.fit.archive,
     }
     return Trained(served.state_with(head), archive, report)
-
-
-def sample(rows: Array, most: int, seed: int) -> Array:
-    if len(rows) <= most:
-        return rows
-    return np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))
 
 
 def evaluate(predictor: TabularPredictor, archive: State, table: Table) -> Evaluation:

@@ -1,0 +1,31 @@
+"""One library call on arrays in memory: its seconds, its loss on test rows, and its peak memory."""
+
+import json
+import resource
+import sys
+import time
+
+import numpy as np
+import xgboost
+from pipelines import estimator
+from sklearn.metrics import log_loss
+from sklearn.preprocessing import StandardScaler
+
+family, path, params = sys.argv[1], sys.argv[2], json.loads(sys.argv[3])
+arrays = np.load(path)
+x, y, test_x, test_y = (arrays[name] for name in ("x", "y", "test_x", "test_y"))
+if family in ("kmeans", "pca"):
+    scaler = StandardScaler().fit(x)
+    x, test_x = scaler.transform(x), scaler.transform(test_x)
+model = xgboost.XGBClassifier(**params) if family == "xgboost" else estimator(family, False)
+started = time.perf_counter()
+model.fit(x, y)
+seconds = time.perf_counter() - started
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+if family == "kmeans":
+    loss = -model.score(test_x) / len(test_x)
+elif family == "pca":
+    loss = ((model.inverse_transform(model.transform(test_x)) - test_x) ** 2).sum(axis=1).mean()
+else:
+    loss = log_loss(test_y, model.predict_proba(test_x))
+print(json.dumps([seconds, float(loss), peak]))

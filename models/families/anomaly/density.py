@@ -1,0 +1,54 @@
+"""-log p(x), and each input's part in it."""
+
+import numpy as np
+
+from models.arrays import Array, State
+from models.features.derived import Derived
+from models.features.inputs import Inputs, Rows
+
+#: Deviations are capped, so that their squares stay finite.
+_FARTHEST = 1e50
+
+
+def bend(z: Array, powers: Array) -> Array:
+    """Yeo and Johnson's transform, with a power per column."""
+    power = np.where(z >= 0, powers, 2 - powers)
+    return np.asarray(
+        np.copysign(np.expm1(np.minimum(power * np.log1p(np.abs(z)), 100)) / power, z)
+    )
+
+
+def standardize(numbers: Array, state: State) -> Array:
+    z: Array = np.clip((numbers - state["mean"]) / state["deviation"], -_FARTHEST, _FARTHEST)
+    if state["powers"] is None:
+        return z
+    return np.asarray((bend(z, state["powers"]) - state["bent_mean"]) / state["bent_deviation"])
+
+
+class Density:
+    def __init__(self, inputs: Inputs, weights: State) -> None:
+        self._state = weights
+        self._derived = Derived(inputs, weights["derived"])
+        position = {spec.name: i for i, spec in enumerate(inputs.specs)}
+        # The first row adds all parts up, and each other row those of one input.
+        used = [*weights["numbers"], *weights["codes"]]
+        self._sums = np.zeros((1 + len(position), len(used)))
+        self._sums[0] = 1
+        for part, index in enumerate(used):
+            sources = self._derived.features[index].sources
+            self._sums[[1 + position[name] for name in sources], part] = 1 / len(sources)
+
+    def __call__(self, rows: Rows) -> Array:
+        state, values = self._state, self._derived.values(rows)
+        z = standardize(values.take(state["numbers"], axis=1), state)
+        gaps = np.isnan(z)
+        z[gaps] = 0
+        pull = z if state["precision"] is None else np.matvec(state["precision"], z)
+        # Each part less its usual size, so that a missing number is neither odd nor reassuring.
+        excess = (z * pull - ~gaps) / 2
+        if len(state["codes"]):
+            codes = np.fmax(values.take(state["codes"], axis=1), -1).astype(int)
+            excess = np.hstack([excess, state["surprises"][codes + state["starts"]]])
+        outputs: Array = np.matvec(self._sums, np.ascontiguousarray(excess))
+        outputs[:, 0] += state["usual_score"]
+        return outputs

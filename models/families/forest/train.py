@@ -1,0 +1,96 @@
+"""Grow the trees in full, then cut them back to the node size that is best on validation."""
+
+from concurrent.futures import ThreadPoolExecutor
+from math import ceil, sqrt
+
+import numpy as np
+
+from models.arrays import Array
+from models.families.forest import ForestParams
+from models.families.tree.growing import Grower, Grown, node_sizes
+from models.kernels.tree_layout import lay_out
+from models.run import Run
+from models.tasks.base import Fit
+from models.tasks.tabular.examples import Examples
+
+#: By default nodes are kept large enough for a forest to stay near this size.
+_USUAL_MOST_BYTES = 256 * 2**20
+_MOST_OUT_OF_BAG_ROWS = 20_000
+
+
+def fit(examples: Examples, validation: Examples | None, params: ForestParams, run: Run) -> Fit:
+    count, trees, outputs = len(examples), params.n_estimators, examples.classes or 1
+    with ThreadPoolExecutor(run.threads_for(examples.rows.values.size * 10)) as pool:
+        grower = Grower(examples, params, pool)
+        width = len(grower.encoder.features)
+        max_features, min_leaf = (
+            _max_features(params, width, examples.classes),
+            params.min_samples_leaf or 1,
+        )
+        most_nodes = _USUAL_MOST_BYTES / trees / (16 + 8 * outputs)
+        sizes = np.array([params.min_samples_split or max(2, ceil(3 * count / most_nodes))])
+        held_out = None if validation is None else grower.held_out(validation)
+        if held_out is not None and params.min_samples_split is None:
+            sizes = node_sizes(int(sizes[0]), count)[-8:]
+        scored = np.arange(0, count, count // _MOST_OUT_OF_BAG_ROWS + 1)
+
+        def grow(seed: int) -> tuple[Grown, Array, Array | None]:
+            drawn = np.bincount(
+                np.random.default_rng(seed).integers(0, count, count), minlength=count
+            )
+            tree = grower.grow(drawn, int(sizes[-1]), min_leaf, max_features, seed)
+            answers = held_out and tree.predict(held_out[0], np.arange(len(held_out[1])), sizes)
+            return tree, drawn[scored] == 0, answers
+
+        grown, out_of_bag = [], []
+        totals, errors = np.zeros(1), np.zeros(1)
+        for tree, left_out, answers in pool.map(
+            grow, np.random.default_rng(run.seed).integers(2**31, size=trees).tolist()
+        ):
+            grown.append(tree)
+            out_of_bag.append(np.flatnonzero(left_out))
+            if held_out is None or answers is None:
+                run.report(len(grown) / trees)
+                continue
+            totals = totals + answers
+            if len(grown) % 10 == 0 or len(grown) == trees:
+                errors = grower.squared_errors(totals / len(grown), held_out[1])
+                run.report(len(grown) / trees, len(grown), validation=errors.min())
+
+        size = sizes[[errors.argmin()]]
+        grown = list(pool.map(lambda tree: tree.pruned(int(size[0])), grown))
+        votes, voters = np.zeros((len(scored), outputs)), np.zeros(len(scored))
+        answered = pool.map(
+            lambda tree, rows: tree.predict(grower.x, scored[rows], size)[0], grown, out_of_bag
+        )
+        for rows, answers in zip(out_of_bag, answered, strict=True):
+            votes[rows] += answers
+            voters[rows] += 1
+
+    details = {}
+    if (voted := voters > 0).any():
+        metrics = examples.head.metrics(
+            examples.y[scored[voted]], votes[voted] / voters[voted, None]
+        )
+        details["out_of_bag"] = metrics
+    layout = lay_out(
+        [tree.for_serving() for tree in grown], grower.encoder.levels, np.zeros(outputs)
+    )
+    settled = {
+        "min_samples_split": int(size[0]),
+        "min_samples_leaf": min_leaf,
+        "max_features": max_features,
+    }
+    return Fit(
+        {"encoder": grower.encoder.state, "trees": layout},
+        params.model_copy(update=settled),
+        width,
+        details,
+    )
+
+
+def _max_features(params: ForestParams, width: int, classes: int) -> int:
+    if isinstance(params.max_features, float):
+        return ceil(params.max_features * width)
+    usual = round(sqrt(width)) if classes else max(3, ceil(width / 2))
+    return min(params.max_features or usual, width)

@@ -1,0 +1,100 @@
+"""Restarts and the choice of k run on a sample. Only the best start is finished on all rows."""
+
+from typing import Any
+from warnings import catch_warnings
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import pairwise_distances, silhouette_score
+from threadpoolctl import threadpool_limits
+
+from models.arrays import Array
+from models.families.kmeans import KmeansParams
+from models.features.scaled import ScaledEncoder
+from models.run import Run
+from models.tables.profile import iso_time
+from models.tasks.base import Fit
+from models.tasks.split import sample_rows
+from models.tasks.tabular.examples import Examples
+
+_SAMPLE_ROWS, _CURVE_ROWS, _SILHOUETTE_ROWS = 10_000, 3_000, 1_000
+
+
+def fit(examples: Examples, validation: Examples | None, params: KmeansParams, run: Run) -> Fit:
+    encoder = ScaledEncoder.fit(examples.derive(params), examples.rows, params.scaling)
+    x = np.ascontiguousarray(encoder.encode(examples.rows))
+
+    def some(points: Array, most: int) -> Array:
+        return points[sample_rows(np.arange(len(points)), most, run.seed)]
+
+    sample = some(x, max(_SAMPLE_ROWS, 100 * (params.k or 0)))
+    distinct = _count_distinct(x)
+    judged = some(x if validation is None else encoder.encode(validation.rows), _SILHOUETTE_ROWS)
+    # A sample may lack a rare point. The last fit then moves the centre that is left over.
+    with threadpool_limits(1), catch_warnings(action="ignore", category=ConvergenceWarning):
+        curve = _curve(some(x, _CURVE_ROWS), judged, params, run.within(0, 0.5))
+        wanted = (
+            params.k
+            or max(curve, key=lambda point: point["silhouette"] or -1, default={"k": 2})["k"]
+        )
+        k = min(wanted, distinct)
+        model = _cluster(sample, k, params.restarts, params, run)
+    if len(sample) < len(x):
+        # With more than two threads the order of its sums varies, and with it the last digits.
+        with threadpool_limits(min(2, run.threads_for(x.size))):
+            model = KMeans(k, init=model.cluster_centers_, max_iter=params.max_iterations).fit(x)
+
+    order = np.argsort(-np.bincount(model.labels_, minlength=k), kind="stable")
+    return Fit(
+        weights={
+            "encoder": encoder.state,
+            "centres": model.cluster_centers_[order],
+            "mean": x.mean(axis=0),
+        },
+        params=params.model_copy(update={"k": k, "max_k": 0}),
+        width=x.shape[1] * (k + 1),
+        details={"clusters": [_describe(examples, model.labels_ == cluster) for cluster in order]},
+        choices={"cost_by_k": curve} if curve else {},
+        warnings=[f"The rows have {k} distinct points, so there are not {wanted} clusters."]
+        * (k < wanted),
+    )
+
+
+def _count_distinct(x: Array) -> int:
+    """By a random projection, which is far quicker to sort than whole rows."""
+    return len(np.unique(np.vecdot(x, np.random.default_rng(0).random(x.shape[1]))))
+
+
+def _cluster(x: Array, k: int, restarts: int, params: KmeansParams, run: Run) -> Any:
+    return KMeans(k, n_init=restarts, max_iter=params.max_iterations, random_state=run.seed).fit(x)
+
+
+def _curve(x: Array, judged: Array, params: KmeansParams, run: Run) -> list[dict[str, Any]]:
+    if not params.max_k:
+        return []
+    distances, curve = pairwise_distances(judged), []
+    for k in range(1, min(params.max_k, _count_distinct(x)) + 1):
+        model = _cluster(x, k, min(params.restarts, 3), params, run)
+        labels = model.predict(judged)
+        defined = 1 < len(np.unique(labels)) < len(judged)
+        silhouette = (
+            float(silhouette_score(distances, labels, metric="precomputed")) if defined else None
+        )
+        curve.append({"k": k, "cost": model.inertia_ / len(x), "silhouette": silhouette})
+        run.report(k / params.max_k, k, cost=curve[-1]["cost"])
+    return curve
+
+
+def _describe(examples: Examples, members: Array) -> dict[str, Any]:
+    """The centre in the columns' own units: the mean of a number, the commonest of a category."""
+    centre: dict[str, Any] = {}
+    for spec, column in zip(examples.inputs.numeric, examples.rows.values[members].T, strict=True):
+        values = column[~np.isnan(column)]
+        if not len(values):
+            centre[spec.name] = None
+        elif spec.categories is not None:
+            centre[spec.name] = spec.categories[np.bincount(values.astype(int)).argmax()]
+        else:
+            centre[spec.name] = (iso_time if spec.type == "datetime" else float)(values.mean())
+    return {"rows": int(members.sum()), "centre": centre}

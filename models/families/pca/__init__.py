@@ -1,0 +1,49 @@
+"""Principal component analysis."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from models.arrays import Array, State
+from models.family import Family
+from models.features.inputs import Inputs, Rows
+from models.features.params import ScaledParams
+from models.features.scaled import ScaledEncoder
+from models.tasks.tabular.predictor import Estimator
+from models.tasks.tabular.unsupervised import PROJECTION, ProjectionRequest
+
+
+class PcaParams(ScaledParams):
+    components: Annotated[int, Field(ge=1, le=10_000)] | Annotated[float, Field(gt=0, lt=1)] = 0.95
+    """A count, or the share of the variance to keep."""
+
+
+class PcaRequest(ProjectionRequest):
+    params: PcaParams = PcaParams()
+
+
+def load(inputs: Inputs, weights: State) -> Estimator:
+    encoder = ScaledEncoder.load(inputs, weights["encoder"])
+    axes, mean = weights["axes"], weights["mean"]
+
+    def estimate(rows: Rows) -> Array:
+        centered = np.ascontiguousarray(encoder.encode(rows)) - mean
+        outputs = np.empty((len(rows), len(axes) + 2))
+        outputs[:, :-2] = coordinates = np.matvec(axes, centered)
+        outputs[:, -1] = total = np.vecdot(centered, centered)
+        outputs[:, -2] = np.maximum(total - np.vecdot(coordinates, coordinates), 0)
+        return outputs
+
+    return estimate
+
+
+FAMILY = Family(
+    name="pca",
+    summary="Principal component analysis",
+    request=PcaRequest,
+    tasks=(PROJECTION,),
+    load=load,
+    trainer="models.families.pca.train",
+    libraries=("scikit-learn",),
+)

@@ -1,0 +1,46 @@
+"""Principal components by scikit-learn."""
+
+import numpy as np
+from sklearn.decomposition import PCA
+
+from models.errors import InputError
+from models.families.pca import PcaParams
+from models.features.scaled import ScaledEncoder
+from models.run import Run
+from models.tasks.base import Fit
+from models.tasks.tabular.examples import Examples
+
+_MOST_COMPONENTS_SHOWN, _MOST_LOADINGS_SHOWN = 50, 200
+
+
+def fit(examples: Examples, validation: Examples | None, params: PcaParams, run: Run) -> Fit:
+    encoder = ScaledEncoder.fit(examples.derive(params), examples.rows, params.scaling)
+    x = encoder.encode(examples.rows)
+    mean = x.mean(axis=0)
+    if not (x != x[0]).any():
+        raise InputError("no_variance", "All training rows are alike, so they have no components.")
+    wanted, most, warnings = params.components, min(x.shape), []
+    if wanted > most:
+        warnings.append(f"The table allows {most} components, not {wanted}.")
+    model = PCA(min(wanted, most), random_state=run.seed, copy=False).fit(x - mean)
+
+    loadings = [
+        {
+            encoder.features[i].name: float(axis[i])
+            for i in np.sort(np.argsort(-np.abs(axis))[:_MOST_LOADINGS_SHOWN])
+        }
+        for axis in model.components_[:_MOST_COMPONENTS_SHOWN]
+    ]
+    return Fit(
+        weights={"encoder": encoder.state, "axes": model.components_, "mean": mean},
+        params=params.model_copy(update={"components": int(model.n_components_)})
+        if wanted < 1
+        else params,
+        width=x.shape[1],
+        details={
+            "explained_variance": model.explained_variance_.tolist(),
+            "explained_variance_ratio": model.explained_variance_ratio_.tolist(),
+            "loadings": loadings,
+        },
+        warnings=warnings,
+    )

@@ -1,0 +1,55 @@
+"""One decision tree, which can be read back split by split."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from models.arrays import State
+from models.families.params import ClassWeight
+from models.family import Family
+from models.features.inputs import Inputs
+from models.features.native import NativeEncoder
+from models.features.params import FeatureParams
+from models.tasks.tabular.classification import CLASSIFICATION
+from models.tasks.tabular.predictor import Estimator
+from models.tasks.tabular.regression import REGRESSION
+from models.tasks.tabular.requests import EitherRequest
+
+
+class TreeParams(FeatureParams):
+    criterion: Literal["entropy", "gini"] = "entropy"
+    """The impurity of classes. For a numeric target it is the variance."""
+    max_depth: int | None = Field(None, ge=1, le=200)
+    min_gain: float = Field(0.0, ge=0)
+    """A split must lower the impurity by this much: bits, or the target's units squared."""
+    min_samples_split: int | None = Field(None, ge=2, le=10**9)
+    """A node with fewer rows is a leaf. Default: chosen on validation."""
+    min_samples_leaf: int | None = Field(None, ge=1, le=10**9)
+    """Default: 5 for a tree on 1,000 rows or more, and otherwise 1."""
+    class_weight: ClassWeight = None
+
+
+class TreeRequest(EitherRequest):
+    params: TreeParams = TreeParams()
+
+
+def load(inputs: Inputs, weights: State) -> Estimator:
+    from models.kernels.trees import TreeEnsemble  # Numba is imported on first need.
+
+    encoder = NativeEncoder.load(inputs, weights["encoder"])
+    ensemble = TreeEnsemble(weights["trees"])
+    count = len(weights["trees"]["trees"])
+    if count == 1:
+        return lambda rows: ensemble(encoder.encode(rows))
+    return lambda rows: ensemble(encoder.encode(rows)) / count
+
+
+FAMILY = Family(
+    name="tree",
+    summary="A decision tree",
+    request=TreeRequest,
+    tasks=(REGRESSION, CLASSIFICATION),
+    load=load,
+    trainer="models.families.tree.train",
+    libraries=("numba",),
+)

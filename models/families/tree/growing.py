@@ -1,0 +1,149 @@
+"""What a tree and a forest share: binning, growing, and cutting back to a chosen node size."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.arrays import Array
+from models.families.tree import TreeParams
+from models.features.native import NativeEncoder
+from models.kernels import grow as kernel
+from models.kernels.grow import (
+    FEATURE,
+    FIRST_OUTPUT,
+    HIGH,
+    LEFT,
+    LOW,
+    MISSING_RIGHT,
+    PARENT,
+    ROWS,
+    SIDES,
+    WEIGHT,
+)
+from models.kernels.tree_layout import Tree
+from models.tasks.tabular.examples import Examples
+
+_MOST_BINS = 1_023
+_DEEPEST = 200
+_MOST_VALIDATION_ROWS = 20_000
+
+
+@dataclass
+class Grown:
+    nodes: Array
+    thresholds: Array
+    sides: Array
+    gains: Array
+    #: Class shares, or the mean target, of every node.
+    values: Array
+
+    def predict(self, x: Array, rows: Array, sizes: Array) -> Array:
+        """Shaped (sizes, rows, outputs): the answers if nodes under each size were leaves."""
+        reached = kernel.reach(
+            x, rows.astype(np.uint32), self.nodes, self.thresholds, self.sides, sizes
+        )
+        return np.take(self.values, reached, axis=0)
+
+    def pruned(self, min_split: int) -> "Grown":
+        kept = self.nodes[self.nodes[:, PARENT], ROWS] >= min_split
+        kept[0] = True
+        nodes, renumbered = self.nodes[kept], np.cumsum(kept) - 1
+        splits = (nodes[:, LEFT] >= 0) & (nodes[:, ROWS] >= min_split)
+        nodes[:, LEFT] = np.where(splits, renumbered[nodes[:, LEFT]], -1)
+        nodes[:, PARENT] = renumbered[nodes[:, PARENT]]
+        return Grown(
+            nodes, self.thresholds[kept], self.sides, self.gains[kept] * splits, self.values[kept]
+        )
+
+    def for_serving(self) -> Tree:
+        left = self.nodes[:, LEFT]
+        return Tree(
+            left=left,
+            right=left + 1,
+            feature=self.nodes[:, FEATURE],
+            threshold=self.thresholds,
+            missing_right=self.nodes[:, MISSING_RIGHT] > 0,
+            category_starts=np.where(self.nodes[:, SIDES] > 0, self.nodes[:, SIDES], -1),
+            category_sides=self.sides,
+            values=self.values,
+        )
+
+
+class Grower:
+    def __init__(self, examples: Examples, params: TreeParams, pool: ThreadPoolExecutor) -> None:
+        self.encoder = NativeEncoder(examples.derive(params))
+        self.x = self.encoder.encode_for_training(examples.rows)
+        self.classes, self._params = examples.classes, params
+        binned = list(pool.map(_bin, self.x.T, self.encoder.levels))
+        self._bins = np.array([bins for bins, _, _ in binned])
+        self._most_bins = max(
+            max(len(lows) for _, lows, _ in binned), int(self.encoder.levels.max()) + 1
+        )
+        self._lows, self._highs = (
+            np.array([np.resize(own[i], self._most_bins) for own in binned]) for i in (1, 2)
+        )
+        weights, y = examples.weights(params.class_weight), examples.y
+        self._weights = np.ones(len(y)) if weights is None else weights
+        # A standardized target keeps the sums of squares precise.
+        self._center, self._scale = (
+            (0.0, 1.0) if self.classes else (float(y.mean()), float(y.std()) or 1.0)
+        )
+        self._targets = np.ones(len(y)) if self.classes else (y - self._center) / self._scale
+        self._slots = (FIRST_OUTPUT + y * bool(self.classes)).astype(np.uint32)
+
+    def grow(
+        self, counts: Array, min_split: int, min_leaf: int, max_features: int, seed: int
+    ) -> Grown:
+        """`counts` says how often each row was drawn."""
+        params, rows = self._params, np.flatnonzero(counts).astype(np.uint32)
+        weights = self._weights[rows] * counts[rows]
+        nodes, sums, gains, sides = kernel.grow(
+            self._bins,
+            self.encoder.levels,
+            rows,
+            self._slots[rows],
+            np.column_stack([weights, weights * self._targets[rows]]),
+            self.classes or 1,
+            (params.max_depth or _DEEPEST, min_split, min_leaf, max_features, self._most_bins),
+            float(params.min_gain / self._scale / self._scale),
+            bool(self.classes) and params.criterion == "entropy",
+            seed,
+        )
+        below = self._highs[nodes[:, FEATURE], nodes[:, LOW]]
+        above = self._lows[nodes[:, FEATURE], nodes[:, HIGH]]
+        # Halfway, unless that rounds down to the lower value.
+        thresholds = np.where((halfway := below / 2 + above / 2) > below, halfway, above)
+        thresholds[nodes[:, LOW] == 0] = np.finfo(np.float32).min
+        values = sums[:, FIRST_OUTPUT:] / sums[:, [WEIGHT]] * self._scale + self._center
+        return Grown(nodes, thresholds, sides, gains * self._scale**2, values)
+
+    def squared_errors(self, predicted: Array, y: Array) -> Array:
+        """Means over rows. For classes: the Brier score, which a pure leaf cannot blow up."""
+        truth = np.eye(self.classes)[y.astype(int)] if self.classes else y[:, None]
+        return np.asarray(((predicted - truth) ** 2).sum(axis=-1).mean(axis=-1))
+
+    def held_out(self, validation: Examples) -> tuple[Array, Array]:
+        rows = np.arange(0, len(validation), len(validation) // _MOST_VALIDATION_ROWS + 1)
+        return self.encoder.encode_for_training(validation.rows.take(rows)), validation.y[rows]
+
+
+def node_sizes(smallest: int, rows: int) -> Array:
+    """The candidates for `min_samples_split`, largest first."""
+    doublings = max(1, int(np.log2(rows / smallest)) - 1)
+    return smallest * 2 ** np.arange(doublings, dtype=np.int64)[::-1]
+
+
+def _bin(column: Array, levels: int) -> tuple[Array, Array, Array]:
+    """Each row's bin, with 0 for missing, and the lowest and highest value in each bin."""
+    missing = np.isnan(column)
+    if levels or missing.all():
+        nothing = np.zeros(1, np.float32)
+        return (np.fmax(column, -1) + 1).astype(np.uint16), nothing, nothing
+    ordered = np.sort(column[~missing])
+    lows = ordered[np.diff(ordered, prepend=np.float32(-np.inf)) > 0]
+    if len(lows) > _MOST_BINS:
+        lows = np.unique(ordered[np.arange(_MOST_BINS) * len(ordered) // _MOST_BINS])
+    highs = ordered[np.append(np.searchsorted(ordered, lows[1:]), len(ordered)) - 1]
+    bins = np.where(missing, 0, np.searchsorted(lows, column, "right")).astype(np.uint16)
+    return bins, np.append(lows[:1], lows), np.append(lows[:1], highs)

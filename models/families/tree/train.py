@@ -1,0 +1,78 @@
+"""Grow a tree in full, then cut it back to the node size that is best on validation."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from models.families.tree import TreeParams
+from models.families.tree.growing import Grower, Grown, node_sizes
+from models.features.derived import Feature
+from models.kernels.grow import DEPTH, FEATURE, LEFT, MISSING_RIGHT, ROWS, SIDES
+from models.kernels.tree_layout import lay_out
+from models.run import Run
+from models.tasks.base import Fit
+from models.tasks.tabular.examples import Examples
+
+_MOST_NODES_SHOWN = 20_000
+
+
+def fit(examples: Examples, validation: Examples | None, params: TreeParams, run: Run) -> Fit:
+    with ThreadPoolExecutor(run.threads_for(examples.rows.values.size)) as pool:
+        grower = Grower(examples, params, pool)
+    features = grower.encoder.features
+    min_leaf = params.min_samples_leaf or (5 if len(examples) >= 1_000 else 1)
+    min_split = params.min_samples_split or 2 * min_leaf
+    tree = grower.grow(np.ones(len(examples)), min_split, min_leaf, len(features), run.seed)
+
+    choices = {}
+    if params.min_samples_split is None and validation is not None:
+        (x, y), sizes = grower.held_out(validation), node_sizes(min_split, len(examples))
+        errors = grower.squared_errors(tree.predict(x, np.arange(len(y)), sizes), y)
+        min_split = int(sizes[errors.argmin()])
+        choices["min_samples_split_tried"] = [
+            {"min_samples_split": int(size), "validation_loss": error}
+            for size, error in zip(sizes, errors.tolist(), strict=True)
+        ]
+    tree = tree.pruned(min_split)
+    layout = lay_out([tree.for_serving()], grower.encoder.levels, np.zeros(tree.values.shape[1]))
+    return Fit(
+        weights={"encoder": grower.encoder.state, "trees": layout},
+        params=params.model_copy(
+            update={"min_samples_split": min_split, "min_samples_leaf": min_leaf}
+        ),
+        width=len(features),
+        details={
+            "depth": int(tree.nodes[:, DEPTH].max()),
+            "leaves": int((tree.nodes[:, LEFT] < 0).sum()),
+            "nodes": _describe(tree, features, examples.head.signature().get("classes")),
+        },
+        choices=choices,
+    )
+
+
+def _describe(
+    tree: Grown, features: list[Feature], classes: list[Any] | None
+) -> list[dict[str, Any]]:
+    """Level by level, with `left` and `right` as positions in this list."""
+    order, shown = [0], []
+    for node in order:
+        own, values = tree.nodes[node], tree.values[node].tolist()
+        entry: dict[str, Any] = {"rows": int(own[ROWS]), "prediction": values[0]}
+        if classes:
+            entry |= {"prediction": classes[int(np.argmax(values))], "probabilities": values}
+        shown.append(entry)
+        if own[LEFT] < 0:
+            continue
+        feature = features[own[FEATURE]]
+        entry |= {"feature": feature.name, "gain": float(tree.gains[node])}
+        if own[SIDES]:
+            sides = zip(feature.levels or (), tree.sides[own[SIDES] :], strict=False)
+            entry["right_if_in"] = [level for level, right in sides if right]
+        else:
+            entry["right_from"] = float(str(tree.thresholds[node]))
+        entry["missing_goes"] = "right" if own[MISSING_RIGHT] else "left"
+        if len(order) < _MOST_NODES_SHOWN:
+            entry |= {"left": len(order), "right": len(order) + 1}
+            order += [own[LEFT], own[LEFT] + 1]
+    return shown

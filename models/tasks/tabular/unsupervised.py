@@ -1,0 +1,91 @@
+"""Clustering and projection, which have no target.
+
+Their estimators end each row of outputs with two squared distances: from the row to what
+stands for it, and from the row to the mean of the training rows, which is the baseline.
+"""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+
+from models.arrays import Array
+from models.tables.columns import Profile
+from models.tasks.base import Answer, Metrics, PredictOptions
+from models.tasks.tabular.head import Head, finite, ratio
+from models.tasks.tabular.predictor import tabular_task
+from models.tasks.tabular.requests import TabularRequest
+
+if TYPE_CHECKING:
+    from models.tables.table import Table
+
+
+class _UnsupervisedRequest(TabularRequest):
+    task: str
+
+    def resolve(self, profiles: Mapping[str, Profile], task: str | None) -> str:
+        self.resolve_features(profiles["dataset"])
+        return self.task
+
+
+class ClusteringRequest(_UnsupervisedRequest):
+    task: Literal["clustering"] = "clustering"
+
+
+class ProjectionRequest(_UnsupervisedRequest):
+    task: Literal["projection"] = "projection"
+
+
+class ClusteringAnswer(Answer):
+    predictions: list[int]
+    distances: list[list[float]]
+    """For each row, to each centre, on the scaled features."""
+
+
+class ProjectionAnswer(Answer):
+    predictions: list[list[float]]
+
+
+class _UnsupervisedHead(Head):
+    @classmethod
+    def fit(cls, table: "Table", request: Any) -> Self:
+        return cls({})
+
+    def targets(self, table: "Table") -> Array:
+        return np.zeros(len(table))
+
+    def metrics(self, y: Array, outputs: Array) -> Metrics:
+        error, spread = outputs[:, -2:].mean(axis=0).tolist()
+        return finite({self.loss: error, "explained_variance": ratio(spread - error, spread)})
+
+    def baseline(self, y: Array, outputs: Array, naive: Array | None) -> Metrics:
+        return self.metrics(y, outputs[:, [-1, -1]])
+
+
+class ClusteringHead(_UnsupervisedHead):
+    loss = "cost"
+
+    def answer(self, outputs: Array, options: PredictOptions) -> dict[str, Any]:
+        options.refuse_threshold()
+        distances = np.ascontiguousarray(outputs[:, :-2])
+        return {"predictions": distances.argmin(axis=1), "distances": distances}
+
+    def look_closer(self, y: Array, outputs: Array) -> dict[str, Any]:
+        distances = outputs[:, :-2]
+        return {
+            "cluster_rows": np.bincount(
+                distances.argmin(axis=1), minlength=distances.shape[1]
+            ).tolist()
+        }
+
+
+class ProjectionHead(_UnsupervisedHead):
+    loss = "reconstruction_error"
+
+    def answer(self, outputs: Array, options: PredictOptions) -> dict[str, Any]:
+        options.refuse_threshold()
+        return {"predictions": np.ascontiguousarray(outputs[:, :-2])}
+
+
+CLUSTERING = tabular_task("clustering", ClusteringHead, ClusteringAnswer)
+PROJECTION = tabular_task("projection", ProjectionHead, ProjectionAnswer)
