@@ -1,0 +1,69 @@
+"""Feed shuffled rows to the compiled steps, one epoch after another."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+import tensorflow as tf
+
+from models.arrays import Array, Matrix
+from models.families.neural.params import NeuralParams
+from models.families.neural.steps import Recipe, compile_steps
+
+#: Every call has room for the same number of batches, as XLA compiles anew for each shape.
+_CELLS_PER_CALL, _MOST_STEPS_PER_CALL = 2**18, 256
+
+
+@dataclass(frozen=True)
+class Encoded:
+    features: Matrix
+    truth: Array
+    #: Each row's weight in the loss.
+    weights: Array
+
+    def dense(self, rows: Array) -> Array:
+        if isinstance(self.features, np.ndarray):
+            return self.features.take(rows, axis=0)
+        return np.asarray(self.features[rows].toarray())
+
+
+def run_epochs(
+    recipe: Recipe, data: Encoded, start: list[Array], params: NeuralParams, seed: int
+) -> Iterator[tuple[float, list[Array]]]:
+    """Yields each epoch's mean training loss, and the weights after it. `params` are filled in."""
+    take_steps, random, count = compile_steps(recipe), np.random.default_rng(seed), len(data.truth)
+    batch = min(params.batch_size or 1, 1 << (count - 1).bit_length())
+    steps = ceil(count / batch)
+    room = min(max(1, _CELLS_PER_CALL // (batch * recipe.layout.width)), _MOST_STEPS_PER_CALL)
+    # A row counts the same in a short last batch as in a full one.
+    shares = data.weights * (steps / count)
+    tails = ((recipe.layout.width,), data.truth.shape[1:], ())
+    buffers = [np.zeros((room * batch, *tail), np.float32) for tail in tails]
+
+    sizes = [array.size for array in start]
+    trained = np.ones(len(start))
+    if params.base is not None and not params.fine_tune:
+        trained[:-2] = 0
+    is_kernel = np.array([array.ndim > 1 for array in start])
+    rates, penalties = (
+        tf.constant(np.repeat(per_array, sizes), tf.float32)
+        for per_array in (trained * params.learning_rate, is_kernel * (params.l2 or 0) / count)
+    )
+    flat = np.concatenate([array.ravel() for array in start])
+    state = [tf.constant(0), *map(tf.constant, (flat, flat, 0 * flat, 0 * flat))]
+    while True:
+        order, total = random.permutation(count), 0.0
+        for first in range(0, count, room * batch):
+            rows = order[first : first + room * batch]
+            parts = (data.dense(rows), data.truth[rows], shares[rows])
+            used = ceil(len(rows) / batch)
+            for buffer, part in zip(buffers, parts, strict=True):
+                buffer[: len(rows)], buffer[len(rows) : used * batch] = part, 0
+            batches = [buffer.reshape(room, batch, *buffer.shape[1:]) for buffer in buffers]
+            loss, state = take_steps(
+                state, batches, np.array(used, np.int32), rates, penalties, np.array(seed, np.int32)
+            )
+            total += float(loss.numpy())
+        pieces = np.split(state[2 if params.averaging else 1].numpy(), np.cumsum(sizes)[:-1])
+        yield total / steps, [x.reshape(y.shape) for x, y in zip(pieces, start, strict=True)]

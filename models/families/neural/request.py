@@ -1,0 +1,90 @@
+"""The train request of a network, and what can be checked before the fit."""
+
+from collections.abc import Mapping
+
+from models.errors import InputError, quote, quote_all
+from models.families.neural.params import NeuralParams
+from models.features.inputs import Input
+from models.features.params import ScaledParams
+from models.tables.columns import ColumnProfile, Names, Profile
+from models.tasks.base import Report
+from models.tasks.tabular.requests import SeveralTargetsRequest
+
+#: What gives a base's weights their meaning.
+_FIXED_BY_BASE = ("layers", "activation", *ScaledParams.model_fields)
+#: A date becomes a number and a code each for its month, weekday and hour.
+_DATE_WIDTH = 47
+
+
+class NeuralRequest(SeveralTargetsRequest):
+    params: NeuralParams = NeuralParams()
+
+    def resolve(self, profiles: Mapping[str, Profile], task: str | None) -> str:
+        chosen = super().resolve(profiles, task)
+        if chosen != "regression" and self.params.output_activation != "linear":
+            raise InputError(
+                "invalid_request",
+                "`output_activation` is for regression. Leave it out: a classifier gives logits, "
+                "which a sigmoid or softmax turns into probabilities.",
+            )
+        if chosen != "classification" and self.params.class_weight is not None:
+            raise InputError("invalid_request", "`class_weight` is for one target with classes.")
+        return chosen
+
+    def weights_needed(self, profiles: Mapping[str, Profile]) -> int:
+        profile, params, targets = profiles["dataset"], self.params, self.target_names()
+        columns = profile.columns if self.features is None else profile.select(self.features)
+        columns = [column for column in columns if column.name not in targets]
+        widths = {"number": 0, "text": params.max_terms, "datetime": _DATE_WIDTH}
+        others = sum(widths.get(x.type, min(x.distinct, params.max_categories)) for x in columns)
+        one_of_many = self.task == "classification" and len(targets) == 1
+        return params.weights_needed(
+            sum(column.type == "number" for column in columns),
+            others + len(params.transforms),
+            max(1, profile.column(targets[0]).distinct) if one_of_many else len(targets),
+        )
+
+    def base_version(self) -> tuple[str, str] | None:
+        if self.params.base is None:
+            return None
+        model, _, version = self.params.base.partition(":")
+        return model, version or "live"
+
+    def check_base(self, family: str, number: int, report: Report, profile: Profile) -> None:
+        name = f"{str(self.params.base).partition(':')[0]}:{number}"
+
+        def refusal(reason: str) -> InputError:
+            return InputError("invalid_base", f"The base {quote(name)} {reason}")
+
+        if family != "neural":
+            raise refusal(f"is of the family {family}. Name a neural version.")
+        theirs = NeuralParams(**report.params)
+        fixed = {field: getattr(theirs, field) for field in _FIXED_BY_BASE}
+        for field, value in fixed.items():
+            if field in self.params.model_fields_set and getattr(self.params, field) != value:
+                raise refusal(f"has other `{field}`, which it keeps. Leave `params.{field}` out.")
+
+        columns = {column.name: column for column in profile.columns}
+        known = Names(list(columns))
+        if absent := [spec.name for spec in report.inputs if known.find(spec.name) is None]:
+            raise refusal(f"needs {quote_all(absent, 30)}, which the table lacks.")
+        needed = [columns[known.require(spec.name)] for spec in report.inputs]
+        for spec, column in zip(report.inputs, needed, strict=True):
+            if column.name in self.target_names():
+                raise refusal(f"takes {quote(column.name)} as an input. Choose another target.")
+            if column.missing < profile.rows and not _can_read(spec, column):
+                raise refusal(
+                    f"takes {quote(spec.name)} as a {spec.type}, and the table has a "
+                    f"{column.type}. Correct the column, or set its type at upload."
+                )
+        if self.features is not None and set(self.features) != {x.name for x in needed}:
+            raise refusal("keeps its own inputs. Leave `features` out.")
+        self.params = self.params.model_copy(update=fixed | {"base": name})
+
+
+def _can_read(spec: Input, column: ColumnProfile) -> bool:
+    if spec.type in ("category", "text"):
+        return column.type != "image"
+    if spec.type == "boolean" and column.type == "number":
+        return column.whole and {column.min, column.max} <= {0, 1}
+    return column.type == spec.type

@@ -1,0 +1,174 @@
+"""Train a network, choosing its penalty and its number of epochs on the validation rows."""
+
+from dataclasses import asdict, dataclass, field
+from math import ceil, inf, isfinite, prod
+
+import numpy as np
+
+from models.arrays import Array, State
+from models.errors import InputError
+from models.families.neural.epochs import Encoded, run_epochs
+from models.families.neural.layout import Layout
+from models.families.neural.network import Network
+from models.families.neural.params import LARGEST_DEFAULT_BATCH, NeuralParams
+from models.families.neural.steps import Recipe
+from models.families.neural.target import Target
+from models.families.tensorflow_setup import set_up
+from models.features.scaled import ScaledEncoder
+from models.run import Run
+from models.tasks.base import Fit
+from models.tasks.tabular.examples import Examples
+
+_PENALTIES = (3.0, 0.3, 0.0)
+#: Epochs by default: so many, or as many as make so many steps where that is more.
+_MOST, _USUAL, _PATIENCE = (200, 2_000), (30, 1_000), (10, 100)
+#: An epoch is better only if it lowers the validation loss by this share.
+_LEAST_GAIN = 1e-4
+_CELLS_PER_BLOCK = 2**21
+
+
+@dataclass
+class _Outcome:
+    params: NeuralParams
+    weights: list[Array]
+    epochs: int = 0
+    loss: float = inf
+    history: dict[str, list[float]] = field(default_factory=dict)
+
+
+def fit(examples: Examples, validation: Examples | None, params: NeuralParams, run: Run) -> Fit:
+    set_up(run)
+    problem = _Problem(examples, validation, params, run.seed)
+    candidates = _candidates(params, len(examples), validation is not None)
+    best, tried = None, []
+    for i, candidate in enumerate(candidates):
+        share = run.within(i / len(candidates), (i + 1) / len(candidates))
+        outcome = problem.descend(candidate, share)
+        tried.append({"l2": candidate.l2, "validation": problem.target.readable(outcome.loss)})
+        if best is not None and outcome.loss >= best.loss:
+            break
+        best = outcome
+    assert best is not None
+    layout = problem.recipe.layout
+    return Fit(
+        weights={
+            "encoder": problem.encoder.state,
+            "network": _network_state(layout, best.weights),
+            "target": asdict(problem.target),
+        },
+        params=best.params.model_copy(update={"epochs": best.epochs, "early_stopping": False}),
+        width=layout.row_cells(),
+        details={"weights": layout.weight_count()},
+        choices={"history": best.history} | ({"l2_tried": tried} if len(tried) > 1 else {}),
+    )
+
+
+def _candidates(params: NeuralParams, rows: int, validated: bool) -> list[NeuralParams]:
+    """The params with their defaults filled in, once for each penalty to try."""
+    batch = params.batch_size or (
+        32 if rows < 2_000 else 64 if rows < 8_000 else LARGEST_DEFAULT_BATCH
+    )
+    stops_early = validated and params.early_stopping
+
+    def epochs(fewest: int, steps: int) -> int:
+        return max(fewest, ceil(steps / ceil(rows / batch)))
+
+    filled = {
+        "batch_size": batch,
+        "learning_rate": params.learning_rate or {"adam": 0.003, "sgd": 0.03}[params.optimizer],
+        "epochs": params.epochs or epochs(*(_MOST if stops_early else _USUAL)),
+        "patience": params.patience or epochs(*_PATIENCE),
+        "early_stopping": stops_early,
+    }
+    penalties = (params.l2,) if params.l2 is not None else _PENALTIES if validated else (0.0,)
+    return [params.model_copy(update=filled | {"l2": l2}) for l2 in penalties]
+
+
+def _network_state(layout: Layout, weights: list[Array]) -> State:
+    layers = [layer.model_dump() for layer in layout.layers]
+    return {"layers": layers, "ordered": layout.ordered, "weights": weights}
+
+
+class _Problem:
+    """What all candidates share: the encoded rows, the network's shape and its first weights."""
+
+    def __init__(
+        self, examples: Examples, validation: Examples | None, params: NeuralParams, seed: int
+    ) -> None:
+        base = examples.base and examples.base.state["weights"]
+        if base:
+            self.encoder = ScaledEncoder.load(examples.inputs, base["encoder"])
+            numbers = base["network"]["ordered"]
+        else:
+            self.encoder = ScaledEncoder.fit(examples.derive(params), examples.rows, params.scaling)
+            direct = (x for x in examples.inputs.specs if x.name not in examples.only_transformed)
+            numbers = sum(spec.type == "number" for spec in direct)
+        if not self.encoder.features:
+            raise InputError("no_features", "The features hold nothing to learn from.")
+        self.target = Target.fit(examples, params.output_activation)
+        layout = params.layout(len(self.encoder.features), numbers, self.target.outputs)
+        self.recipe = Recipe(layout, self.target.kind, params.dropout, params.optimizer)
+        self._training = self._encode(examples, params, np.float32)
+        self._held_out = None if validation is None else self._encode(validation, params, float)
+        self._start = self._random_weights(seed)
+        if base:
+            # An output kernel of zeros sends no noise back into what the base learned.
+            self._start[:-1] = [*base["network"]["weights"][:-2], 0 * self._start[-2]]
+        if params.output_activation == "relu":
+            # At the mean target, since an output that starts below zero would never learn.
+            self._start[-2:] = [0 * self._start[-2], self._start[-1] + 1]
+
+    def _encode(self, part: Examples, params: NeuralParams, dtype: type) -> Encoded:
+        features = self.encoder.encode(part.rows, sparse=self.encoder.is_sparse())
+        with np.errstate(over="ignore"):
+            dense = isinstance(features, np.ndarray)
+            features = np.ascontiguousarray(features, dtype) if dense else features.astype(dtype)
+        weights = part.weights(params.class_weight)
+        weights = np.ones(len(part)) if weights is None else weights / weights.mean()
+        return Encoded(features, self.target.encode(part.y), weights)
+
+    def _random_weights(self, seed: int) -> list[Array]:
+        """Glorot's uniform kernels and zero biases, as Keras starts."""
+        random, layout, weights = np.random.default_rng(seed), self.recipe.layout, []
+        for shape, _ in layout.sizes():
+            limit = (6 / (prod(shape[:-2]) * sum(shape[-2:]))) ** 0.5
+            weights += [random.uniform(-limit, limit, shape), np.zeros(shape[-1])]
+        # A feature that is always 0, such as a gap that training never had, would keep its random
+        # weights and move answers at random. Such features are the first dense layer's last inputs.
+        unused = ((self._training.features != 0).sum(axis=0) == 0)[layout.ordered :]
+        kernel = next(array for array in weights if array.ndim == 2)
+        kernel[len(kernel) - len(unused) :][unused] = 0
+        return [array.astype(np.float32) for array in weights]
+
+    def descend(self, params: NeuralParams, run: Run) -> _Outcome:
+        outcome, most = _Outcome(params, self._start), params.epochs or 0
+        epochs = run_epochs(self.recipe, self._training, self._start, params, run.seed)
+        for epoch, (loss, weights) in zip(range(1, most + 1), epochs, strict=False):
+            if not (isfinite(loss) and all(np.isfinite(array).all() for array in weights)):
+                raise InputError(
+                    "diverged",
+                    f"The loss overflowed in epoch {epoch}. Lower `learning_rate` from "
+                    f"{params.learning_rate:g}, and leave `scaling` on.",
+                )
+            losses = {"train": self.target.readable(loss)}
+            if self._held_out is not None:
+                loss = self._mean_loss(self._held_out, weights)
+                losses["validation"] = self.target.readable(loss)
+            run.report(epoch / most, epoch, **losses)
+            for name, value in losses.items():
+                outcome.history.setdefault(name, []).append(value)
+            if not params.early_stopping or epoch == 1 or loss < outcome.loss * (1 - _LEAST_GAIN):
+                outcome.weights, outcome.epochs, outcome.loss = weights, epoch, loss
+            elif epoch - outcome.epochs >= (params.patience or 0):
+                break
+        return outcome
+
+    def _mean_loss(self, data: Encoded, weights: list[Array]) -> float:
+        """By NumPy, which spares XLA a second compilation."""
+        layout, count = self.recipe.layout, len(data.truth)
+        network = Network(_network_state(layout, weights), batch_invariant=False)
+        blocks = np.array_split(
+            np.arange(count), ceil(count * layout.row_cells() / _CELLS_PER_BLOCK)
+        )
+        losses = [self.target.losses(data.truth[x], network(data.dense(x))) for x in blocks]
+        return float(np.average(np.concatenate(losses), weights=data.weights))
