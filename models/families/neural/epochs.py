@@ -42,13 +42,13 @@ def run_epochs(
     buffers = [np.zeros((room * batch, *tail), np.float32) for tail in tails]
 
     sizes = [array.size for array in start]
-    trained = np.ones(len(start))
+    array_rates = np.full(len(start), params.learning_rate)
     if params.base is not None and not params.fine_tune:
-        trained[:-2] = 0
+        array_rates[:-2] = 0
     is_kernel = np.array([array.ndim > 1 for array in start])
     rates, penalties = (
         tf.constant(np.repeat(per_array, sizes), tf.float32)
-        for per_array in (trained * params.learning_rate, is_kernel * (params.l2 or 0) / count)
+        for per_array in (array_rates, is_kernel * (params.l2 or 0) / count)
     )
     flat = np.concatenate([array.ravel() for array in start])
     state = [tf.constant(0), *map(tf.constant, (flat, flat, 0 * flat, 0 * flat))]

@@ -1,5 +1,6 @@
 """Train a network, choosing its penalty and its number of epochs on the validation rows."""
 
+import itertools
 from dataclasses import asdict, dataclass, field
 from math import ceil, inf, isfinite, prod
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from models.arrays import Array, State
 from models.errors import InputError
+from models.families.climb import climb
 from models.families.neural.epochs import Encoded, run_epochs
 from models.families.neural.layout import Layout
 from models.families.neural.network import Network
@@ -19,7 +21,7 @@ from models.run import Run
 from models.tasks.base import Fit
 from models.tasks.tabular.examples import Examples
 
-_PENALTIES = (3.0, 0.3, 0.0)
+_FIRST_PENALTY, _PENALTY_FACTOR, _MOST_FITS = 2.0, 8.0, 4
 #: Epochs by default: so many, or as many as make so many steps where that is more.
 _MOST, _USUAL, _PATIENCE = (200, 2_000), (30, 1_000), (10, 100)
 #: An epoch is better only if it lowers the validation loss by this share.
@@ -39,16 +41,19 @@ class _Outcome:
 def fit(examples: Examples, validation: Examples | None, params: NeuralParams, run: Run) -> Fit:
     set_up(run)
     problem = _Problem(examples, validation, params, run.seed)
-    candidates = _candidates(params, len(examples), validation is not None)
-    best, tried = None, []
-    for i, candidate in enumerate(candidates):
-        share = run.within(i / len(candidates), (i + 1) / len(candidates))
-        outcome = problem.descend(candidate, share)
-        tried.append({"l2": candidate.l2, "validation": problem.target.readable(outcome.loss)})
-        if best is not None and outcome.loss >= best.loss:
-            break
-        best = outcome
-    assert best is not None
+    params = _with_defaults(params, len(examples), validation is not None)
+    chooses = params.l2 is None and validation is not None
+    most_fits, turns = _MOST_FITS if chooses else 1, itertools.count()
+
+    def attempt(l2: float) -> tuple[float, _Outcome]:
+        turn = next(turns)
+        share = run.within(turn / most_fits, (turn + 1) / most_fits)
+        outcome = problem.descend(params.model_copy(update={"l2": l2}), share)
+        return problem.target.readable(outcome.loss), outcome
+
+    first = _FIRST_PENALTY if chooses else params.l2 or 0.0
+    _, best, losses = climb(attempt, first, _PENALTY_FACTOR, most_fits)
+    tried = [{"l2": l2, "validation": loss} for l2, loss in losses.items()]
     layout = problem.recipe.layout
     return Fit(
         weights={
@@ -59,12 +64,11 @@ def fit(examples: Examples, validation: Examples | None, params: NeuralParams, r
         params=best.params.model_copy(update={"epochs": best.epochs, "early_stopping": False}),
         width=layout.row_cells(),
         details={"weights": layout.weight_count()},
-        choices={"history": best.history} | ({"l2_tried": tried} if len(tried) > 1 else {}),
+        choices={"history": best.history} | ({"l2_tried": tried} if chooses else {}),
     )
 
 
-def _candidates(params: NeuralParams, rows: int, validated: bool) -> list[NeuralParams]:
-    """The params with their defaults filled in, once for each penalty to try."""
+def _with_defaults(params: NeuralParams, rows: int, validated: bool) -> NeuralParams:
     batch = params.batch_size or (
         32 if rows < 2_000 else 64 if rows < 8_000 else LARGEST_DEFAULT_BATCH
     )
@@ -80,8 +84,7 @@ def _candidates(params: NeuralParams, rows: int, validated: bool) -> list[Neural
         "patience": params.patience or epochs(*_PATIENCE),
         "early_stopping": stops_early,
     }
-    penalties = (params.l2,) if params.l2 is not None else _PENALTIES if validated else (0.0,)
-    return [params.model_copy(update=filled | {"l2": l2}) for l2 in penalties]
+    return params.model_copy(update=filled)
 
 
 def _network_state(layout: Layout, weights: list[Array]) -> State:
