@@ -17,6 +17,7 @@ _FOLDERS = (
     "kmeans",
     "pca",
     "anomaly",
+    "neural",
     "collaborative",
     "content",
 )

@@ -31,6 +31,11 @@ def mixed_rows(count=400, seed=0):
     return rows
 
 
+def tagged_rows(count=400, seed=0):
+    """Two yes-or-no targets that can hold together."""
+    return [row | {"large": abs(row["x"]) > 0.7} for row in mixed_rows(count, seed)]
+
+
 def line_rows(count=60):
     return [{"x": x, "y": 3 * x + 0.25} for x in range(count)]
 
@@ -117,12 +122,15 @@ class Planted:
 
     @property
     def id(self):
-        return f"{self.family}-{self.metric}"
+        several = isinstance(self.request.get("target"), list)
+        return f"{self.family}-{self.metric}" + "-multilabel" * several
 
 
 _AMOUNT = {"target": "amount", "features": FEATURES}
 _LABEL = {"target": "label", "features": FEATURES}
 _POINTS = {"features": list("xyzw")}
+_TAGS = {"target": ["label", "large"], "features": FEATURES}
+_MANY_EPOCHS = {"epochs": 20_000, "early_stopping": False}
 _RATING = {"rating": "rating"}
 _MANY_FACTORS = {"iterations": 10_000, "factors": 200}
 _MANY_ROUNDS = {"n_estimators": 20_000, "early_stopping_rounds": None, "learning_rate": 1e-4}
@@ -139,6 +147,9 @@ PLANTED = [
     Planted("anomaly", {"target": "odd"}, "auc", 0.02, {}, blob_rows),
     Planted("xgboost", _AMOUNT, "rmse", 0.25, _MANY_ROUNDS),
     Planted("xgboost", _LABEL, "log_loss", 0.45, _MANY_ROUNDS),
+    Planted("neural", _AMOUNT, "rmse", 0.25, _MANY_EPOCHS),
+    Planted("neural", _LABEL, "log_loss", 0.45, _MANY_EPOCHS),
+    Planted("neural", _TAGS, "log_loss", 0.6, _MANY_EPOCHS, tagged_rows),
     Planted("collaborative", _RATING, "rmse", 0.4, _MANY_FACTORS, rating_rows, ("item", [1])),
     Planted(
         "content",

@@ -1,6 +1,5 @@
 """What every family in the catalog promises."""
 
-import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -125,4 +124,4 @@ def test_every_family_answers_alike_after_a_restart(tmp_path, database_url):
         before = [api.predict(case.id, queries(case)) for case in PLANTED]
         server.restart()
         assert [api.predict(case.id, queries(case)) for case in PLANTED] == before
-        assert all(np.size(answer["predictions"]) for answer in before)
+        assert all(len(answer["predictions"]) for answer in before)
