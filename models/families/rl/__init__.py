@@ -1,0 +1,46 @@
+"""Q-values from a log: a table for discrete states, and a smooth function for continuous ones."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from models.arrays import State
+from models.families.rl.values import SmoothValues, TableValues
+from models.family import Family
+from models.features.inputs import Inputs
+from models.tasks.control.policy import CONTROL, ActionValues
+from models.tasks.control.requests import ControlParams, ControlRequest
+
+
+class RlParams(ControlParams):
+    method: Literal["exact", "fitted"] | None = None
+    """A table of Q-values, or fitted Q iteration. Default: exact where the states are discrete."""
+    iterations: int | None = Field(None, ge=1, le=100_000)
+    """How many steps the values look ahead. Default: for exact, until they settle; for fitted,
+    until the discount is under 0.005, and at most 1,000."""
+    centers: int = Field(200, ge=1, le=1_000)
+    """For fitted: the number of Gaussian bumps that make up a value function."""
+    width: float = Field(1.0, ge=0.01, le=100)
+    """For fitted: a bump's width, as a multiple of the states' spread."""
+    l2: float = Field(1.0, ge=1e-6, le=1e9)
+    """For fitted: the ridge penalty."""
+    min_support: int = Field(3, ge=1, le=1_000)
+    """For fitted: how often an action must be logged near a state to have a value there."""
+
+
+class RlRequest(ControlRequest):
+    params: RlParams = RlParams()
+
+
+def load(inputs: Inputs, weights: State) -> ActionValues:
+    return TableValues(weights) if weights["method"] == "exact" else SmoothValues(inputs, weights)
+
+
+FAMILY = Family(
+    name="rl",
+    summary="A policy from logged transitions",
+    request=RlRequest,
+    tasks=(CONTROL,),
+    load=load,
+    trainer="models.families.rl.train",
+)

@@ -1,0 +1,141 @@
+"""Fitted Q iteration, with kernel ridge regression on a few centers for each action.
+
+Neighbouring actions differ little in value, and a smooth fit keeps that difference above its
+noise. The features never change, so an iteration is two matrix products.
+"""
+
+from math import ceil, log
+
+import numpy as np
+
+from models.arrays import Array
+from models.errors import LimitError
+from models.families.rl import RlParams
+from models.families.rl.values import BLOCK_ROWS, Centers, encode
+from models.features.derived import Derived
+from models.features.inputs import Rows
+from models.features.params import FeatureParams
+from models.features.scaled import ScaledEncoder
+from models.run import Run
+from models.tasks.base import Fit
+from models.tasks.control.training import Experience
+from models.tasks.tabular.training import sample
+
+#: Rows times centers or features, which bounds memory. A longer log is sampled.
+_MOST_CELLS = 40_000_000
+_MOST_FEATURES = 1_000
+_NEIGHBORS_PER_SUPPORT = 5
+
+
+def fit_smooth(experience: Experience, params: RlParams, run: Run) -> Fit:
+    data, actions, gamma = experience.log, experience.actions, params.gamma
+    derived = Derived.fit(experience.inputs, Rows(data.states), FeatureParams(), [])
+    encoder = ScaledEncoder.fit(derived, Rows(data.states), "zscore")
+    if (features := len(encoder.features)) > _MOST_FEATURES:
+        raise LimitError(
+            "model_too_large",
+            f"The state has {features:,} numbers and category values, and fitted Q iteration takes "
+            f"{_MOST_FEATURES:,}. Leave columns such as ids out of `state`.",
+        )
+    kept = sample(np.arange(len(data)), _MOST_CELLS // max(params.centers, features, 100), run.seed)
+    warnings = [f"The fit used a sample of {len(kept):,} rows."] if len(kept) < len(data) else []
+    data = data.take(kept[np.argsort(data.actions[kept], kind="stable")])
+    x, onward = (encode(encoder, Rows(states)) for states in (data.states, data.next_states))
+
+    points, supported = _place_centers(x, data.actions, actions, params, run.seed)
+    spread = float(x.var(axis=0).sum()) or 1.0
+    basis = _Basis(points, 0.5 / (params.width**2 * spread))
+    here, _, farthest = basis.features(x)
+    there, cells, _ = basis.features(onward)
+    barred = np.where(supported, 0, -np.inf)[cells].T.copy()
+    edges = np.searchsorted(data.actions, np.arange(actions + 1))
+    spans = list(map(slice, edges[:-1], edges[1:]))
+    solvers = [_ridge_solver(here[span], params.l2) for span in spans]
+    del here
+
+    iterations = params.iterations or _default_iterations(gamma)
+    # No return lies outside these bounds, and holding values to them rules out divergence.
+    horizon = float(np.sum(gamma ** np.arange(iterations)))
+    ends = np.outer([data.rewards.min(), data.rewards.max()], [1, horizon])
+    lowest, highest = float(ends.min()), float(ends.max())
+    targets, discounts = data.rewards, gamma * ~data.done
+    for step in range(1, iterations + 1):
+        offset, scale = float(targets.mean()), float(targets.std()) or 1.0
+        scaled = ((targets - offset) / scale).astype(np.float32)
+        slopes = np.stack([x @ scaled[span] for x, span in zip(solvers, spans, strict=True)])
+        best = (slopes @ there.T + barred).max(axis=0) * scale + offset
+        before, targets = targets, data.rewards + discounts * best.clip(lowest, highest)
+        run.report(step / iterations, step, change=np.abs(targets - before).mean())
+
+    weights = {
+        "method": "fitted",
+        "encoder": encoder.state,
+        "centers": points,
+        "sharpness": basis.sharpness,
+        "heights": slopes @ basis.whitening.T * scale,
+        "offset": offset,
+        "supported": supported,
+        "lowest": lowest,
+        "highest": highest,
+        # Squared: twice as far from a center as any logged state, and half the spread at least.
+        "reach": max(4 * farthest, spread / 4),
+    }
+    settled = params.model_copy(update={"iterations": iterations})
+    return Fit(weights, settled, details={"centers": len(points)}, warnings=warnings)
+
+
+def _default_iterations(gamma: float) -> int:
+    return min(1_000, ceil(log(0.005) / log(min(max(gamma, 1e-9), 0.999))))
+
+
+def _place_centers(
+    x: Array, taken: Array, actions: int, params: RlParams, seed: int
+) -> tuple[Array, Array]:
+    """Spread centers over the states as k-means++ does, and find the actions logged near each."""
+    random, columns = np.random.default_rng(seed), np.ascontiguousarray(x.T)
+    neighbors = min(len(x), _NEIGHBORS_PER_SUPPORT * params.min_support * actions)
+    nearest, cells = np.full(len(x), np.inf), np.zeros(len(x), int)
+    chosen: list[int] = []
+    nearby = []
+    while len(chosen) < params.centers and nearest.any():
+        chances = nearest / nearest.sum() if chosen else None
+        chosen.append(int(random.choice(len(x), p=chances)))
+        distances = np.square(columns - x[chosen[-1], :, None]).sum(axis=0)
+        cells[distances < nearest] = len(chosen) - 1
+        nearest = np.minimum(nearest, distances)
+        closest = np.argpartition(distances, neighbors - 1)[:neighbors]
+        nearby.append(np.bincount(taken[closest], minlength=actions))
+    own = np.bincount(cells * actions + taken, minlength=len(chosen) * actions).reshape(-1, actions)
+    # A center with few rows of its own borrows its nearest ones.
+    counts = np.where(own.sum(axis=1, keepdims=True) >= neighbors, own, nearby)
+    return x[chosen], counts >= np.minimum(params.min_support, counts.max(axis=1, keepdims=True))
+
+
+class _Basis:
+    """Bumps mixed so that a ridge penalty on them is the kernel's own (Nyström features)."""
+
+    def __init__(self, points: Array, sharpness: float) -> None:
+        self.sharpness, self._centers = sharpness, Centers(points)
+        sizes, directions = np.linalg.eigh(
+            np.exp(-sharpness * self._centers.squared_distances(points))
+        )
+        self.whitening = directions[:, sizes > 1e-6] / np.sqrt(sizes[sizes > 1e-6])
+
+    def features(self, x: Array) -> tuple[Array, Array, float]:
+        """Also each row's nearest center, and the largest squared distance to one."""
+        features = np.empty((len(x), self.whitening.shape[1]), np.float32)
+        cells, farthest = np.empty(len(x), int), 0.0
+        for start in range(0, len(x), BLOCK_ROWS):
+            block = slice(start, start + BLOCK_ROWS)
+            distances = self._centers.squared_distances(x[block])
+            features[block] = np.exp(-self.sharpness * distances) @ self.whitening
+            cells[block] = distances.argmin(axis=1)
+            farthest = max(farthest, float(distances.min(axis=1).max()))
+        return features, cells, farthest
+
+
+def _ridge_solver(features: Array, l2: float) -> Array:
+    """The matrix that takes targets to their ridge weights."""
+    exact = features.astype(float)
+    inverse = np.linalg.inv(exact.T @ exact + l2 * np.eye(exact.shape[1]))
+    return np.asarray(inverse @ exact.T, np.float32)

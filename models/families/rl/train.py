@@ -1,0 +1,34 @@
+"""Choose between a table and a fitted function."""
+
+import numpy as np
+
+from models.families.rl import RlParams
+from models.families.rl.exact import fit_exact
+from models.families.rl.fitted import fit_smooth
+from models.families.rl.values import state_keys
+from models.run import Run
+from models.tasks.base import Fit
+from models.tasks.control.training import Experience
+
+_SMALL_TABLE_STATES = 100
+_VISITS_PER_STATE = 4
+
+
+def fit(experience: Experience, params: RlParams, run: Run) -> Fit:
+    method = params.method or ("exact" if _is_discrete(experience) else "fitted")
+    solve = fit_exact if method == "exact" else fit_smooth
+    return solve(experience, params.model_copy(update={"method": method}), run)
+
+
+def _is_discrete(experience: Experience) -> bool:
+    """Whether states recur, or are labels or a few whole numbers."""
+    states = experience.log.states
+    if all(spec.type in ("category", "boolean") for spec in experience.inputs.specs):
+        return True
+    visits = np.unique(state_keys(states), return_counts=True)[1]
+    whole = not np.nan_to_num(states % 1).any()
+    # The share of states seen once estimates how often a new row brings a new state.
+    recur = (
+        len(visits) * _VISITS_PER_STATE <= len(states) and (visits == 1).sum() < len(states) / 20
+    )
+    return bool(recur or (whole and len(visits) <= _SMALL_TABLE_STATES))

@@ -1,0 +1,74 @@
+"""The two kinds of value function, as they are served."""
+
+import numpy as np
+
+from models.arrays import Array, State
+from models.features.inputs import Inputs, Rows
+from models.features.scaled import ScaledEncoder
+
+BLOCK_ROWS = 2_048
+
+
+def state_keys(states: Array) -> Array:
+    """One sortable value per row, with one bit pattern for every NaN and for both zeros."""
+    plain = np.ascontiguousarray(np.fmin(states + 0.0, np.inf))
+    return plain.view(f"V{8 * states.shape[1]}")[:, 0]
+
+
+def find_states(keys: Array, states: Array) -> Array:
+    """Each state's place among the sorted keys, or the place after the last."""
+    wanted = state_keys(states)
+    places = keys.searchsorted(wanted)
+    return np.where(keys.take(places, mode="clip") == wanted, places, len(keys))
+
+
+class TableValues:
+    def __init__(self, weights: State) -> None:
+        self._keys, values = state_keys(weights["states"]), weights["values"]
+        self._values = np.vstack([values, np.full(values.shape[1], np.nan)])
+
+    def __call__(self, rows: Rows) -> Array:
+        return self._values.take(find_states(self._keys, rows.values), axis=0)
+
+
+class Centers:
+    """Products use einsum, not BLAS, so that a row's answer does not depend on its batch."""
+
+    def __init__(self, points: Array) -> None:
+        self._cross = np.ascontiguousarray(-2 * points.T)
+        self._norms = np.einsum("md,md->m", points, points)
+
+    def squared_distances(self, x: Array) -> Array:
+        distances: Array = np.einsum("nd,dm->nm", x, self._cross)
+        distances += self._norms
+        distances += np.einsum("nd,nd->n", x, x)[:, None]
+        return distances
+
+
+def encode(encoder: ScaledEncoder, rows: Rows) -> Array:
+    """Bounded, so that the squares of an absurd state stay finite."""
+    return np.ascontiguousarray(np.fmin(np.fmax(encoder.encode(rows), -1e6), 1e6))
+
+
+class SmoothValues:
+    """A weighted sum of Gaussian bumps. The nearest center says which actions have evidence."""
+
+    def __init__(self, inputs: Inputs, weights: State) -> None:
+        self._encoder = ScaledEncoder.load(inputs, weights["encoder"])
+        self._centers = Centers(weights["centers"])
+        self._weights = weights
+        self._offsets = np.where(weights["supported"], weights["offset"], np.nan)
+
+    def __call__(self, rows: Rows) -> Array:
+        if len(rows) > BLOCK_ROWS:
+            starts = range(0, len(rows), BLOCK_ROWS)
+            return np.vstack([self(rows.block(i, i + BLOCK_ROWS)) for i in starts])
+        weights = self._weights
+        distances = self._centers.squared_distances(encode(self._encoder, rows))
+        far = "Some states are far from any in the log, so their values are guesses."
+        if distances.min(axis=1).max(initial=0) > weights["reach"] and far not in rows.warnings:
+            rows.warnings.append(far)
+        bumps = np.exp(distances * -weights["sharpness"])
+        values: Array = np.einsum("nm,am->na", bumps, weights["heights"])
+        values += self._offsets.take(distances.argmin(axis=1), axis=0)
+        return np.minimum(np.maximum(values, weights["lowest"]), weights["highest"], out=values)

@@ -1,0 +1,1 @@
+"""Choose an action for a state, from a log of transitions."""

@@ -1,0 +1,60 @@
+"""Serve a policy: the best of the actions that the log has evidence for."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from models.arrays import Array, State
+from models.errors import InputError
+from models.features.inputs import Input, Inputs, Rows
+from models.tasks.base import Answer, Label, PredictOptions, Task
+from models.tasks.tabular.labels import Labels
+
+if TYPE_CHECKING:
+    from models.family import Family
+
+#: States to Q-values, shaped (rows, actions), with NaN where the log has no evidence.
+ActionValues: TypeAlias = Callable[[Rows], Array]
+
+
+class ControlAnswer(Answer):
+    predictions: list[Label]
+    actions: list[Label]
+    values: list[list[float | None]]
+    """The discounted return of each of `actions`. Null where the log has no evidence."""
+
+
+def best_actions(values: Array) -> Array:
+    """The highest value's place in each row, and -1 where the row has no value."""
+    known = np.fmax(values, -np.inf)
+    return np.where(known.max(axis=1) > -np.inf, known.argmax(axis=1), -1)
+
+
+class Policy:
+    def __init__(self, family: "Family", state: State) -> None:
+        self.state = state
+        self.inputs = Inputs([Input(**spec) for spec in state["inputs"]])
+        self.actions = Labels(state["actions"])
+        self.values: ActionValues = family.load(self.inputs, state["weights"])
+        # The place -1 is the answer for an unknown state.
+        self._answers = [*self.actions.classes, self.actions.classes[state["usual_action"]]]
+
+    def predict(self, rows: Rows, options: PredictOptions) -> dict[str, Any]:
+        if options.threshold is not None:
+            raise InputError("invalid_request", "`threshold` is for models with two classes.")
+        values = self.values(rows)
+        best = best_actions(values).tolist()
+        if unknown := best.count(-1):
+            rows.warnings.append(
+                f"{unknown} rows, from row {best.index(-1) + 1}, have a state in which the log has "
+                "no action. They get the action that is best most often, and no values."
+            )
+        return {
+            "predictions": [self._answers[i] for i in best],
+            "actions": self.actions.classes,
+            "values": values,
+        }
+
+
+CONTROL = Task("control", ControlAnswer, Policy, "models.tasks.control.training")
