@@ -20,10 +20,10 @@ class RlParams(ControlParams):
     until the discount is under 0.005, and at most 1,000."""
     centers: int = Field(200, ge=1, le=1_000)
     """For fitted: the number of Gaussian bumps that make up a value function."""
-    width: float = Field(1.0, ge=0.01, le=100)
+    width: float = Field(0.8, ge=0.01, le=100)
     """For fitted: a bump's width, as a multiple of the states' spread."""
     l2: float = Field(1.0, ge=1e-6, le=1e9)
-    """For fitted: the ridge penalty."""
+    """For fitted: the ridge penalty. Past 5,000 rows it grows with their square root."""
     min_support: int = Field(3, ge=1, le=1_000)
     """For fitted: how often an action must be logged near a state to have a value there."""
 

@@ -1,7 +1,7 @@
-"""Fitted Q iteration, with kernel ridge regression on a few centers for each action.
+"""Fitted Q iteration, with kernel ridge regression on a few centers.
 
-Neighbouring actions differ little in value, and a smooth fit keeps that difference above its
-noise. The features never change, so an iteration is two matrix products.
+Actions differ little in value, so the state's value is fitted on all rows, and then what each
+action adds to it. The features never change, so an iteration is a few matrix products.
 """
 
 from math import ceil, log
@@ -22,9 +22,12 @@ from models.tasks.control.training import Experience
 from models.tasks.tabular.training import sample
 
 #: Rows times centers or features, which bounds memory. A longer log is sampled.
-_MOST_CELLS = 40_000_000
+_MOST_CELLS = 30_000_000
 _MOST_FEATURES = 1_000
 _NEIGHBORS_PER_SUPPORT = 5
+#: What an action adds to a state's value is small and rests on fewer rows, so it is shrunk more.
+_ACTION_PENALTY = 5
+_ROWS_AT_PLAIN_PENALTY = 5_000
 
 
 def fit_smooth(experience: Experience, params: RlParams, run: Run) -> Fit:
@@ -50,8 +53,10 @@ def fit_smooth(experience: Experience, params: RlParams, run: Run) -> Fit:
     barred = np.where(supported, 0, -np.inf)[cells].T.copy()
     edges = np.searchsorted(data.actions, np.arange(actions + 1))
     spans = list(map(slice, edges[:-1], edges[1:]))
-    solvers = [_ridge_solver(here[span], params.l2) for span in spans]
-    del here
+    # Bootstrapping compounds errors at the edge of a log, which more rows do not remove.
+    penalty = params.l2 * max(1.0, len(data) / _ROWS_AT_PLAIN_PENALTY) ** 0.5
+    shared = _ridge_solver(here, penalty)
+    solvers = [_ridge_solver(here[span], _ACTION_PENALTY * penalty) for span in spans]
 
     iterations = params.iterations or _default_iterations(gamma)
     # No return lies outside these bounds, and holding values to them rules out divergence.
@@ -62,7 +67,9 @@ def fit_smooth(experience: Experience, params: RlParams, run: Run) -> Fit:
     for step in range(1, iterations + 1):
         offset, scale = float(targets.mean()), float(targets.std()) or 1.0
         scaled = ((targets - offset) / scale).astype(np.float32)
-        slopes = np.stack([x @ scaled[span] for x, span in zip(solvers, spans, strict=True)])
+        common = shared @ scaled
+        rest = scaled - here @ common
+        slopes = common + np.stack([x @ rest[span] for x, span in zip(solvers, spans, strict=True)])
         best = (slopes @ there.T + barred).max(axis=0) * scale + offset
         before, targets = targets, data.rewards + discounts * best.clip(lowest, highest)
         run.report(step / iterations, step, change=np.abs(targets - before).mean())
@@ -75,8 +82,6 @@ def fit_smooth(experience: Experience, params: RlParams, run: Run) -> Fit:
         "heights": slopes @ basis.whitening.T * scale,
         "offset": offset,
         "supported": supported,
-        "lowest": lowest,
-        "highest": highest,
         # Squared: twice as far from a center as any logged state, and half the spread at least.
         "reach": max(4 * farthest, spread / 4),
     }

@@ -71,4 +71,5 @@ class SmoothValues:
         bumps = np.exp(distances * -weights["sharpness"])
         values: Array = np.einsum("nm,am->na", bumps, weights["heights"])
         values += self._offsets.take(distances.argmin(axis=1), axis=0)
-        return np.minimum(np.maximum(values, weights["lowest"]), weights["highest"], out=values)
+        # Not clipped to the possible returns, which would tie actions that differ.
+        return values
