@@ -17,6 +17,7 @@ SUITES = [
     "recommenders",
     "recommenders_large",
 ]
+SUITES = ["serving", "tables", "latency", "recommenders", "recommenders_large", "control"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; default: all")

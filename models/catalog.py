@@ -20,6 +20,7 @@ _FOLDERS = (
     "neural",
     "collaborative",
     "content",
+    "rl",
 )
 
 FAMILIES: dict[str, Family] = {

@@ -90,6 +90,16 @@ def rating_rows(seed=0):
     return rows
 
 
+def walk_rows(seed=0):
+    """Steps along a line, which earn more the further right they start. Left, none can jump."""
+    random, rows = np.random.default_rng(seed), []
+    for x in random.uniform(-1, 1, 600).round(4).tolist():
+        by = float(random.choice([-0.2, 0.2, 0.4] if x > 0 else [-0.2, 0.2]))
+        after = round(x + by, 4)
+        rows.append({"x": x, "action": by, "reward": x, "next_x": after, "done": abs(after) > 1})
+    return rows
+
+
 FEATURES = ["x", "noise", "color", "member", "joined", "note"]
 _CRAWL = {"solver": "gradient_descent", "learning_rate": 1e-7, "tolerance": 0}
 #: A linear fit that lasts until it is stopped, for any table.
@@ -160,6 +170,9 @@ PLANTED = [
         rating_rows,
         ("item", [1]),
         {"items": film_rows},
+    ),
+    Planted(
+        "rl", {"params": {"gamma": 0.5}}, "bellman_error", 0.4, {"iterations": 100_000}, walk_rows
     ),
 ]
 REGRESSORS = [x.family for x in PLANTED if x.request is _AMOUNT]

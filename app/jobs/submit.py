@@ -78,7 +78,7 @@ class Submission:
             signature, profiles = Signature(**version.report), self._profiles(connection, request)
             profile = profiles["dataset"]
             names = Inputs(signature.inputs).match((x.name for x in profile.columns), "The table")
-            profile.select(signature.targets())
+            profile.select(signature.targets() + signature.evaluation_columns)
             if signature.feedback is not None:
                 self._note_users(connection, request, profiles, {"dataset": names[0]})
             return {"family": version.family, "task": model.task, "version": version.number}

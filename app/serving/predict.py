@@ -65,7 +65,8 @@ def to_arrow(answer: dict[str, Any]) -> bytes:
     columns = {}
     for name in [name for name in answer if name not in SHARED_FIELDS]:
         if isinstance(values := answer[name], np.ndarray) and values.ndim == 2:
-            columns[name] = pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
+            flat = pa.array(values.ravel(), from_pandas=True)  # NaN is null, as in JSON.
+            columns[name] = pa.FixedSizeListArray.from_arrays(flat, values.shape[1])
         else:
             columns[name] = pa.array(values)
     rest = {name: orjson.dumps(value) for name, value in answer.items() if name not in columns}

@@ -122,6 +122,8 @@ class Signature(Record):
     threshold: float | None = None
     feedback: Scale | None = None
     """For a recommender: the kind and range of its ratings."""
+    evaluation_columns: list[str] = []
+    """What an evaluation needs beside the inputs and the target."""
 
     def targets(self) -> list[str]:
         return [self.target] if isinstance(self.target, str) else self.target or []
