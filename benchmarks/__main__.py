@@ -16,8 +16,9 @@ SUITES = [
     "latency",
     "recommenders",
     "recommenders_large",
+    "neural",
+    "control",
 ]
-SUITES = ["serving", "tables", "latency", "recommenders", "recommenders_large", "control"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; default: all")

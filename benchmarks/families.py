@@ -7,7 +7,7 @@ from benchmarks import rig
 from tests.harness import Server, free_port
 
 SUPERVISED = ["linear", "logistic", "tree", "forest", "xgboost", "neural"]
-PARAMS = dict.fromkeys(SUPERVISED, {}) | {
+PARAMS = {family: {} for family in SUPERVISED} | {
     "kmeans": {"k": 8},
     "pca": {"components": 3},
     "anomaly": {},

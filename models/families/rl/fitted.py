@@ -19,7 +19,7 @@ from models.features.scaled import ScaledEncoder
 from models.run import Run
 from models.tasks.base import Fit
 from models.tasks.control.training import Experience
-from models.tasks.tabular.training import sample
+from models.tasks.split import sample_rows
 
 #: Rows times centers or features, which bounds memory. A longer log is sampled.
 _MOST_CELLS = 30_000_000
@@ -40,7 +40,9 @@ def fit_smooth(experience: Experience, params: RlParams, run: Run) -> Fit:
             f"The state has {features:,} numbers and category values, and fitted Q iteration takes "
             f"{_MOST_FEATURES:,}. Leave columns such as ids out of `state`.",
         )
-    kept = sample(np.arange(len(data)), _MOST_CELLS // max(params.centers, features, 100), run.seed)
+    kept = sample_rows(
+        np.arange(len(data)), _MOST_CELLS // max(params.centers, features, 100), run.seed
+    )
     warnings = [f"The fit used a sample of {len(kept):,} rows."] if len(kept) < len(data) else []
     data = data.take(kept[np.argsort(data.actions[kept], kind="stable")])
     x, onward = (encode(encoder, Rows(states)) for states in (data.states, data.next_states))

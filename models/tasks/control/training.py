@@ -17,9 +17,8 @@ from models.tasks.control.requests import ControlRequest
 from models.tasks.control.scoring import Scores, constant_value
 from models.tasks.control.transitions import Transitions, group_numbers, read_log, state_inputs
 from models.tasks.fingerprints import among
-from models.tasks.split import Parts, describe_fit, split_rows, split_warnings
+from models.tasks.split import Parts, describe_fit, sample_rows, split_rows, split_warnings
 from models.tasks.tabular.labels import Labels
-from models.tasks.tabular.training import sample
 
 _ROWS_FOR_USUAL_ACTION = 5_000
 
@@ -51,7 +50,7 @@ def train(order: Order, run: Run) -> Trained:
         actions = len(labels.classes)
         experience = Experience(inputs, on.spelled_out(actions), actions)
         result: Fit = family.import_trainer().fit(experience, params, run)
-        some = on.states[sample(np.arange(len(on)), _ROWS_FOR_USUAL_ACTION, run.seed)]
+        some = on.states[sample_rows(np.arange(len(on)), _ROWS_FOR_USUAL_ACTION, run.seed)]
         best = best_actions(family.load(inputs, result.weights)(Rows(some)))
         state = {
             "family": family.name,
