@@ -14,6 +14,7 @@ _FOLDERS = (
     "tree",
     "forest",
     "xgboost",
+    "auto",
     "kmeans",
     "pca",
     "anomaly",

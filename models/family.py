@@ -12,6 +12,15 @@ DEFAULT_GROUP, TENSORFLOW_GROUP = "default", "tensorflow"
 
 
 @dataclass(frozen=True)
+class Dial:
+    """A param that trades bias for variance. Diagnosis tries each of its values."""
+
+    param: str
+    values: tuple[Any, ...]
+    effect: str
+
+
+@dataclass(frozen=True)
 class Family:
     name: str
     summary: str
@@ -26,6 +35,18 @@ class Family:
     libraries: tuple[str, ...] = ()
     #: Families of one group train in children of one process, which imports their libraries.
     group: str = DEFAULT_GROUP
+
+    #: The main one first.
+    dials: tuple[Dial, ...] = ()
+    #: From inputs, weights and typical rows to an exact `Explainer`, where the family has one.
+    explainer: Callable[..., Any] | None = None
+    #: Whether a fit on a small table is quick enough to repeat for cross-validation unasked.
+    is_quick: bool = True
+
+    @property
+    def params(self) -> Any:
+        """The class of its params."""
+        return self.request.model_fields["params"].annotation
 
     def task(self, name: str) -> Task:
         return next(task for task in self.tasks if task.name == name)

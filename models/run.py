@@ -1,7 +1,8 @@
 """How a fit runs, as opposed to what it learns: seed, threads and where progress goes."""
 
+import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 
@@ -12,12 +13,18 @@ class Run:
     listener: Callable[[dict[str, Any]], None] | None = None
     stage: str = "fit"
     span: tuple[float, float] = (0.0, 1.0)
+    #: When the job began, on the monotonic clock.
+    started: float = field(default_factory=time.monotonic)
 
     def within(self, start: float, end: float, stage: str | None = None) -> "Run":
         """A run for one share of this one, so that a step reports from 0 to 1 of itself."""
         part = replace(self, stage=stage or self.stage, span=(self._at(start), self._at(end)))
         part.report(0.0)
         return part
+
+    def quiet(self) -> "Run":
+        """For side fits, whose losses would only confuse those of the main one."""
+        return replace(self, listener=None)
 
     def report(self, done: float, step: int | None = None, **losses: float) -> None:
         if self.listener is not None:

@@ -152,6 +152,8 @@ PLANTED = [
     Planted("tree", _LABEL, "accuracy", 0.4, {}),
     Planted("forest", _AMOUNT, "rmse", 0.35, {"n_estimators": 5_000}),
     Planted("forest", _LABEL, "log_loss", 0.55, {"n_estimators": 5_000}),
+    Planted("auto", _AMOUNT, "rmse", 0.12, {}),
+    Planted("auto", _LABEL, "log_loss", 0.35, {}),
     Planted("kmeans", _POINTS, "cost", 0.1, {"restarts": 10_000}, blob_rows),
     Planted("pca", _POINTS, "reconstruction_error", 0.02, {}, blob_rows),
     Planted("anomaly", {"target": "odd"}, "auc", 0.02, {}, blob_rows),

@@ -16,7 +16,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from app.access.rates import Rates
-from app.api import datasets, feedback, health, jobs, keys, lists, models, problems
+from app.api import datasets, feedback, health, insight, jobs, keys, lists, models, problems
 from app.api.families import family_routes
 from app.api.fast import FastLane
 from app.db.database import Database
@@ -57,6 +57,7 @@ def create_application(settings: Settings, doorbell: Connection | None = None) -
         jobs.router,
         models.router,
         *family_routers,
+        insight.router,
         lists.router,
         feedback.router,
         keys.router,

@@ -9,8 +9,9 @@ from app.api.fast import FastRoute
 from app.api.guard import Caller, TheService, needs, new_router
 from app.api.jobs import Wait, answer_with_job
 from app.api.predict import add_predict
+from app.jobs.requests import EvaluateRequest
 from app.jobs.store import EvaluateJob, TrainJob
-from app.jobs.submit import EvaluateRequest, Submission
+from app.jobs.submit import Submission
 from app.names import Name, Title
 from models.catalog import FAMILIES
 from models.family import Family
@@ -43,7 +44,9 @@ def job_route(name: str, job: type[Any]) -> dict[str, Any]:
 
 def _add_train(router: APIRouter, family: Family) -> None:
     async def train(body: Any, submit: Submit, response: Response, wait: Wait = 0) -> Any:
-        job = await to_thread(submit.train, family, body)
+        job = await to_thread(
+            submit.submit, "train", body, lambda x: x.train(family, body), family.name
+        )
         return await answer_with_job(submit, job, wait, response)
 
     train.__annotations__["body"] = family.request
@@ -59,7 +62,9 @@ def _add_evaluate(router: APIRouter, family: str | None) -> None:
         body: EvaluateRequest, submit: Submit, response: Response, wait: Wait = 0
     ) -> Any:
         """Score a version on a table that has its inputs and its target."""
-        job = await to_thread(submit.evaluate, family, body)
+        job = await to_thread(
+            submit.submit, "evaluate", body, lambda x: x.evaluate(family, body), family
+        )
         return await answer_with_job(submit, job, wait, response)
 
 

@@ -6,11 +6,12 @@ from collections.abc import AsyncIterator
 from typing import Annotated
 
 import orjson
-from fastapi import Header, Query, Response
+from fastapi import BackgroundTasks, Header, Query, Response
 from fastapi.responses import StreamingResponse
 
 from app.access.principal import Principal
 from app.api.guard import Caller, TheService, needs, new_router
+from app.db import blobs
 from app.db.paging import Page
 from app.jobs import store
 from app.jobs.states import ACTIVE
@@ -64,6 +65,36 @@ async def get_job(service: TheService, caller: Caller, id: Name, wait: Wait = 0)
 @router.post("/jobs/{id}/cancel", openapi_extra=needs("train"))
 def cancel_job(service: TheService, caller: Caller, id: Name) -> Job:
     return store.cancel(service.database, id, caller)
+
+
+@router.delete("/jobs/{id}", status_code=204, openapi_extra=needs("admin"))
+def delete_job(service: TheService, caller: Caller, id: Name, later: BackgroundTasks) -> None:
+    """Delete an ended job with its events and its output. What it trained stays."""
+    store.delete(service.database, id, caller)
+    later.add_task(blobs.sweep, service.database)
+
+
+_OUTPUT_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
+_FILE = {"schema": {"type": "string", "format": "binary"}}
+
+
+@router.get(
+    "/jobs/{id}/output",
+    response_class=StreamingResponse,
+    responses={200: {"content": dict.fromkeys(_OUTPUT_TYPES.values(), _FILE)}},
+    openapi_extra=needs("train"),
+)
+def download_output(service: TheService, caller: Caller, id: Name) -> StreamingResponse:
+    """The file that a scoring job wrote."""
+    job = store.with_output(service.database, id, caller)
+    kind = job.request["format"]
+    headers = {
+        "Content-Disposition": f'attachment; filename="{job.model}-{job.id}.{kind}"',
+        "Content-Length": str(job.result["bytes"]),
+    }
+    return StreamingResponse(
+        blobs.read_parts(service.database, job.blob_id), 200, headers, _OUTPUT_TYPES[kind]
+    )
 
 
 class EventStream(StreamingResponse):

@@ -11,7 +11,7 @@ from fastapi import APIRouter, Query
 from pydantic import Field
 
 from app.api.fast import JSON, Call, FastRoute, declare, parse_query
-from app.jobs.submit import check_family
+from app.jobs.checks import check_family
 from app.names import LIVE, Name
 from app.serving.predict import ARROW, read_rows, to_arrow
 from models.shapes import Record, Strict
@@ -37,12 +37,14 @@ class PredictQuery(Strict):
     """A number or an alias."""
     threshold: float | None = Field(None, ge=0, le=1)
     """For two classes: the probability from which a row is positive."""
+    explain: bool = False
+    """Add each column's contribution to each row's output."""
 
 
 @lru_cache(maxsize=256)
 def _options(query: bytes) -> tuple[str, PredictOptions]:
     parsed = parse_query(PredictQuery, query)
-    return parsed.version, PredictOptions(threshold=parsed.threshold)
+    return parsed.version, PredictOptions(parsed.threshold, parsed.explain)
 
 
 async def _predict(family: str | None, call: Call) -> tuple[bytes, bytes]:
@@ -56,7 +58,7 @@ async def _predict(family: str | None, call: Call) -> tuple[bytes, bytes]:
     as_arrow = _ARROW_TYPE in call.headers.get(b"accept", b"")
 
     kind, size = (content_type.endswith("json"), as_arrow), len(call.body) + _FIXED_COST_BYTES
-    may_block = False
+    may_block = options.explain
     if model.task == RECOMMENDATION.name:
         activity = await service.activities.of(model)
         await activity.view(loaded)

@@ -104,6 +104,12 @@ def read_part(database: Database, blob_id: str, part: int) -> bytes:
     return data
 
 
+def read_parts(database: Database, blob_id: str) -> Iterator[bytes]:
+    with database.read() as connection:
+        sizes = connection.scalar(sa.select(blobs.c.part_sizes).where(blobs.c.id == blob_id))
+    return (read_part(database, blob_id, part) for part in range(len(sizes or ())))
+
+
 def release(connection: sa.Connection, blob_ids: list[str]) -> None:
     """Hand blobs to `sweep`, inside the transaction that deletes their owner."""
     connection.execute(blobs.update().where(blobs.c.id.in_(blob_ids)).values(expires_at=now()))

@@ -183,6 +183,10 @@ jobs = sa.Table(
     sa.Column("result", _JSON),
     sa.Column("error", _JSON),
     _needs("key_id", "keys"),
+    # Set for a job that helps a search with its trials.
+    sa.Column("parent_id", sa.Text, sa.ForeignKey("jobs.id", ondelete="CASCADE"), index=True),
+    # The file that a scoring job wrote.
+    sa.Column("blob_id", sa.Text, sa.ForeignKey("blobs.id"), index=True),
     sa.Column("idempotency_key", sa.Text),
     sa.Column("request_digest", sa.LargeBinary),
     # Each start takes the next attempt, and only the newest attempt may write.
@@ -207,6 +211,18 @@ job_events = sa.Table(
     _part_of("job_id", "jobs", primary_key=True),
     sa.Column("position", sa.Integer, primary_key=True),
     _required("data", _JSON),
+)
+
+trials = sa.Table(
+    "trials",
+    metadata,
+    _part_of("job_id", "jobs", primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    _required("point", _JSON),
+    _required("runner_id", sa.Text),
+    _required("runner_attempt", sa.Integer),
+    sa.Column("outcome", _JSON),
+    sa.Column("loss", sa.Double),
 )
 
 workers = sa.Table(

@@ -39,7 +39,7 @@ def _child(settings: Settings, database: Database, pools: Any, order: dict[str, 
 
 def _compile() -> None:
     when_parent_dies(lambda: os._exit(1))
-    kernels.warm_up(kernels.TRAINING)
+    kernels.warm_up(kernels.LATER)
 
 
 def main(orders: Connection, reports: Connection, group: str) -> None:

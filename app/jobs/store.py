@@ -6,14 +6,16 @@ from typing import Any, Generic, TypeVar
 import sqlalchemy as sa
 
 from app.access.principal import Principal
+from app.db import blobs
 from app.db.database import Database
 from app.db.paging import Page, Paging, fetch_page
 from app.db.schema import job_events, jobs, now
 from app.errors import Conflict, NotFound
 from app.jobs.states import ACTIVE, JobState
 from app.names import Name
+from models.insight.diagnosis import Diagnosis
 from models.shapes import Record
-from models.tasks.base import BySplit, Evaluation
+from models.tasks.base import BySplit, Check, Comparison, Evaluation
 
 Result = TypeVar("Result")
 
@@ -25,6 +27,19 @@ class TrainResult(Record):
     metrics: BySplit
     baseline: BySplit
     metrics_describe: str
+    warnings: list[str]
+    checks: list[Check]
+    not_promoted: str | None
+    """Why `live` stayed, where a promotion was asked for."""
+    comparison: Comparison | None
+    """For `if_better`: the live version first, and the new one before its refit second."""
+
+
+class ScoreResult(Record):
+    rows: int
+    columns: list[str]
+    bytes: int
+    url: str
     warnings: list[str]
 
 
@@ -58,6 +73,18 @@ class EvaluateJob(JobOf[Evaluation]):
     pass
 
 
+class DiagnoseJob(JobOf[Diagnosis]):
+    pass
+
+
+class CompareJob(JobOf[Comparison]):
+    pass
+
+
+class ScoreJob(JobOf[ScoreResult]):
+    pass
+
+
 class Job(JobOf[dict[str, Any]]):
     """`result` has the shape that the submitting route documents."""
 
@@ -88,8 +115,10 @@ def get(database: Database, job_id: str, principal: Principal) -> Job:
 
 
 def page(database: Database, principal: Principal, wanted: JobFilter) -> Page[Job]:
-    query = _visible(principal).filter_by(
-        **wanted.model_dump(include={"model", "state"}, exclude_none=True)
+    query = (
+        _visible(principal)
+        .filter_by(parent_id=None)
+        .filter_by(**wanted.model_dump(include={"model", "state"}, exclude_none=True))
     )
     with database.read() as connection:
         return fetch_page(connection, query, jobs.c.id, wanted, lambda row: Job(**row._mapping))
@@ -99,12 +128,36 @@ def cancel(database: Database, job_id: str, principal: Principal) -> Job:
     """From this commit on the job can publish nothing. Its worker sees that, and kills it."""
     with database.write() as connection:
         _find(connection, job_id, principal)
-        active = jobs.update().where(jobs.c.id == job_id, jobs.c.state.in_(ACTIVE))
+        with_helpers = (jobs.c.id == job_id) | (jobs.c.parent_id == job_id)
+        active = jobs.update().where(with_helpers, jobs.c.state.in_(ACTIVE))
         connection.execute(active.values(state="cancelled", finished_at=now()))
         job = _find(connection, job_id, principal)
     if job.state != "cancelled":
         raise Conflict("job_ended", f"The job has already {job.state}.")
     return job
+
+
+def with_output(database: Database, job_id: str, principal: Principal) -> sa.Row[Any]:
+    with database.read() as connection:
+        job = _find(connection, job_id, principal)
+        row = connection.execute(jobs.select().where(jobs.c.id == job_id)).one()
+    if row.blob_id is None:
+        raise NotFound(
+            "no_output", f"Only a scoring job that succeeded has a file. This is {job.state}."
+        )
+    return row
+
+
+def remove(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:
+    outputs = connection.scalars(jobs.delete().where(which).returning(jobs.c.blob_id))
+    blobs.release(connection, [blob_id for blob_id in outputs if blob_id])
+
+
+def delete(database: Database, job_id: str, principal: Principal) -> None:
+    with database.exclusive() as connection:
+        if _find(connection, job_id, principal).state in ACTIVE:
+            raise Conflict("job_active", "The job has not ended. Cancel it first.")
+        remove(connection, jobs.c.id == job_id)
 
 
 def events_after(

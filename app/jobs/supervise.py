@@ -17,6 +17,7 @@ from app.settings import Settings
 from models.catalog import FAMILIES
 from models.family import DEFAULT_GROUP
 
+_KINDS_THAT_FIT = ("train", "trials", "diagnose")
 _WATCH_SECONDS = 0.2
 _IDLE_NURSERY_SECONDS = 300
 
@@ -55,7 +56,7 @@ class Supervisor:
             attempt.fail(self._database, "interrupted", detail)
             return
         family = FAMILIES.get(job.family)
-        group = family.group if family and job.kind != "evaluate" else DEFAULT_GROUP
+        group = family.group if family and job.kind in _KINDS_THAT_FIT else DEFAULT_GROUP
         child = self._launchers[group].start(attempt)
         failure = self._watch(attempt, child, job.request["timeout_seconds"])
         if failure is None and child.exit_code not in (0, None, os.EX_TEMPFAIL):

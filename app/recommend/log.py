@@ -11,9 +11,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from app.db.database import Database
-from app.db.schema import catalog, feedback, models
+from app.db.schema import catalog, erasures, feedback, models
 from app.errors import NotFound
-from models.tasks.recommend.events import Attributes, Event, Updates
+from models.tasks.recommend.events import Attributes, Event, Past, Updates
 
 
 def take_numbers(connection: sa.Connection, model_id: str, count: int) -> range:
@@ -68,6 +68,19 @@ def read_patches(
     query = catalog.select().where(catalog.c.model_id == model_id, catalog.c.number > after)
     rows = connection.execute(query.order_by(catalog.c.first_number))
     return {row.item: (row.number, row.attributes) for row in rows}
+
+
+def read_pasts(database: Database, model: str, users: Sequence[str]) -> dict[str, Past]:
+    """For a job. An API process keeps these in memory."""
+    own = feedback.c.model_id == sa.select(models.c.id).filter_by(name=model).scalar_subquery()
+    pasts: dict[str, Past] = {}
+    with database.read() as connection:
+        erased = set(connection.scalars(sa.select(erasures.c.user).filter_by(model=model)))
+        for start in range(0, len(users), 5_000):
+            some = users[start : start + 5_000]
+            events = read_events(connection, own, feedback.c.user.in_(some))
+            pasts |= {user: Past(events.get(user, ()), user in erased) for user in some}
+    return pasts
 
 
 def read_updates(database: Database, model: str) -> Updates:

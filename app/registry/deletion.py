@@ -32,12 +32,15 @@ def delete_version(database: Database, name: str, number: int) -> None:
             raise Conflict(
                 "version_in_use", f"The alias {quote_all(named)} names this version. Move it first."
             )
-        _refuse_if_busy(connection, (jobs.c.model == name) & (jobs.c.version == number))
+        reading = (jobs.c.version == number) | (jobs.c.kind == "compare")
+        _refuse_if_busy(connection, (jobs.c.model == name) & reading)
         blobs.release(connection, [version.blob_id])
         connection.execute(versions.delete().where(versions.c.id == version.id))
         announce(connection, model.id)
 
 
 def _refuse_if_busy(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:
-    if job_id := connection.scalar(sa.select(jobs.c.id).where(which, jobs.c.state.in_(ACTIVE))):
+    if job_id := connection.scalar(
+        sa.select(jobs.c.id).where(which, jobs.c.state.in_(ACTIVE), jobs.c.parent_id.is_(None))
+    ):
         raise Conflict("model_in_use", f"Job {job_id} is still at work on it. Wait, or cancel it.")

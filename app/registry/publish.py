@@ -13,11 +13,21 @@ from app.db.schema import models, version_datasets, versions
 from app.errors import Conflict
 from app.names import LIVE
 from app.registry import aliases
+from app.registry.records import alias_numbers
 from models.family import Family
 from models.tasks.base import Report, TrainRequest
 
 #: The parts of a version's blob.
 STATE_PART, ARCHIVE_PART = 0, 1
+
+
+@dataclass
+class Promotion:
+    wanted: bool
+    #: Promote only if `live` is still this version, against which the new one was judged.
+    only_over: int | None = None
+    #: Why it is not wanted after all.
+    refusal: str | None = None
 
 
 @dataclass
@@ -56,6 +66,7 @@ def publish(
     request: TrainRequest,
     report: Report,
     blob_id: str,
+    promotion: Promotion,
 ) -> Published:
     """Needs an exclusive transaction."""
     named = models.c.name == job.model
@@ -85,8 +96,13 @@ def publish(
     connection.execute(version_datasets.insert(), used)
     announce(connection, model.id)
 
-    if not (first or request.promote):
-        return Published(number, live=False)
+    moved = not first and promotion.only_over not in (
+        None,
+        alias_numbers(connection, model.id)[LIVE],
+    )
+    if moved or not (first or promotion.wanted):
+        refusal = "`live` moved during the comparison." if moved else promotion.refusal
+        return Published(number, False, refusal and f"The new version is not live. {refusal}")
     try:
         reason: aliases.Reason = "first" if first else "promote"
         aliases.point(connection, model, LIVE, number, reason, job.key_id, request.force)

@@ -151,6 +151,8 @@ def upgrade() -> None:
         sa.Column("result", sa.JSON(), nullable=True),
         sa.Column("error", sa.JSON(), nullable=True),
         sa.Column("key_id", sa.Text(), nullable=False),
+        sa.Column("parent_id", sa.Text(), nullable=True),
+        sa.Column("blob_id", sa.Text(), nullable=True),
         sa.Column("idempotency_key", sa.Text(), nullable=True),
         sa.Column("request_digest", sa.LargeBinary(), nullable=True),
         sa.Column("attempt", sa.Integer(), nullable=False),
@@ -158,12 +160,18 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.Column("started_at", sa.DateTime(), nullable=True),
         sa.Column("finished_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(["blob_id"], ["blobs.id"], name="fk_jobs_blob_id"),
         sa.ForeignKeyConstraint(["key_id"], ["keys.id"], name="fk_jobs_key_id"),
+        sa.ForeignKeyConstraint(
+            ["parent_id"], ["jobs.id"], name="fk_jobs_parent_id", ondelete="CASCADE"
+        ),
         sa.PrimaryKeyConstraint("id", name="pk_jobs"),
         sa.UniqueConstraint("key_id", "idempotency_key", name="uq_jobs_key_id_idempotency_key"),
     )
+    op.create_index("ix_jobs_blob_id", "jobs", ["blob_id"], unique=False)
     op.create_index("ix_jobs_key_id", "jobs", ["key_id"], unique=False)
     op.create_index("ix_jobs_model", "jobs", ["model"], unique=False)
+    op.create_index("ix_jobs_parent_id", "jobs", ["parent_id"], unique=False)
     op.create_index("ix_jobs_state", "jobs", ["state"], unique=False)
     op.create_table(
         "versions",
@@ -230,6 +238,20 @@ def upgrade() -> None:
             ["job_id"], ["jobs.id"], name="fk_job_events_job_id", ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("job_id", "position", name="pk_job_events"),
+    )
+    op.create_table(
+        "trials",
+        sa.Column("job_id", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("point", sa.JSON(), nullable=False),
+        sa.Column("runner_id", sa.Text(), nullable=False),
+        sa.Column("runner_attempt", sa.Integer(), nullable=False),
+        sa.Column("outcome", sa.JSON(), nullable=True),
+        sa.Column("loss", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name="fk_trials_job_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("job_id", "number", name="pk_trials"),
     )
     op.create_table(
         "version_datasets",

@@ -3,11 +3,11 @@
 from importlib import import_module
 
 SERVING = ("trees", "lists", "least_squares")
-#: These take many seconds to compile, and no request needs them.
-TRAINING = ("grow",)
+#: These take many seconds to compile, and few requests or jobs need them.
+LATER = ("grow", "shapley")
 
 
-def warm_up(names: tuple[str, ...] = SERVING + TRAINING) -> None:
+def warm_up(names: tuple[str, ...] = SERVING + LATER) -> None:
     """Compile kernels, or load them from Numba's cache."""
     for name in names:
         import_module(f"{__name__}.{name}").warm_up()

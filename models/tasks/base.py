@@ -1,13 +1,13 @@
 """What every task provides, and the parts of a train request and a report that all share."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import TYPE_CHECKING, Annotated, Any, Protocol, Self, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol, Self, cast
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, ValidationError, model_validator
 
-from models.arrays import State
+from models.arrays import Array, State
 from models.errors import InputError, quote
 from models.features.inputs import Input, Inputs, Rows
 from models.run import Run
@@ -15,6 +15,7 @@ from models.shapes import Record, Strict
 from models.tables.columns import Names, Profile, fold
 from models.tasks.recommend.events import Past, Updates
 from models.tasks.recommend.scale import Scale
+from models.tasks.search import Leaderboard, Range, Search
 
 if TYPE_CHECKING:
     from models.family import Family
@@ -22,7 +23,16 @@ if TYPE_CHECKING:
 
 Label = bool | int | float | str
 DatasetId = Annotated[str, Field(pattern=r"^[^\x00]{1,100}$")]
+#: Below this, held-out rows would cost more than their figures are worth.
+FEWEST_ROWS_TO_SPLIT = 30
 Metrics = dict[str, float | None]
+
+
+def as_loss(metric: str, value: float) -> float:
+    """The metric with a sign that makes lower better."""
+    return (
+        value if metric.endswith(("loss", "error", "cost", "mse", "mae", "mean_score")) else -value
+    )
 
 
 class Split(Strict):
@@ -34,6 +44,8 @@ class Split(Strict):
     """Train on the earliest rows by this column, and test on the latest."""
     group: str | None = None
     """Keep rows with one value of this column on one side. Default: an id column that repeats."""
+    folds: int | None = Field(None, ge=0, le=20)
+    """Also cross-validate. Default: 5 folds on up to 1,000 rows, for the quick families."""
 
     @model_validator(mode="after")
     def _leaves_training_rows(self) -> Self:
@@ -44,13 +56,20 @@ class Split(Strict):
         return self
 
 
-class DataRequest(Strict):
+class JobRequest(Strict):
+    timeout_seconds: float | None = Field(None, gt=0)
+    """Fail the job when it has run this long. The service's own limit still holds."""
+
+    def dataset_ids(self) -> dict[str, str]:
+        """The datasets that the job reads, by the field that names them."""
+        return {}
+
+
+class DataRequest(JobRequest):
     dataset: DatasetId | None = None
     """The id of an upload. Give this or `rows`."""
     rows: list[dict[str, Any]] | None = Field(None, min_length=1)
     """The table itself, stored as a dataset."""
-    timeout_seconds: float | None = Field(None, gt=0)
-    """Fail the job when it has run this long. The service's own limit still holds."""
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
@@ -59,7 +78,6 @@ class DataRequest(Strict):
         return self
 
     def dataset_ids(self) -> dict[str, str]:
-        """The datasets that the job reads, by the field that names them."""
         return {"dataset": self.dataset} if self.dataset else {}
 
 
@@ -68,8 +86,11 @@ class TrainRequest(DataRequest):
     seed: int = Field(0, ge=0, lt=2**31)
     refit: bool = True
     """After measuring, fit the served version on all rows."""
-    promote: bool = False
-    """Move `live` to the new version. A model's first version is live anyway."""
+    promote: bool | Literal["if_better"] = False
+    """Move `live` to the new version: always, or if it is better on rows that both never saw.
+    A model's first version is live anyway."""
+    search: Search | None = None
+    """Try several params, and train with those that are best on validation."""
     force: bool = False
     """Promote even where that breaks callers."""
     params: Any
@@ -98,6 +119,36 @@ class TrainRequest(DataRequest):
     def weights_needed(self, profiles: Mapping[str, Profile]) -> int:
         """Roughly how many numbers the fit holds, for the service's limit on a model's size."""
         return 0
+
+    def search_extremes(self, profiles: Mapping[str, Profile]) -> Iterator[Self]:
+        """This request with each listed value and each end of a range, all of them checked."""
+        if self.search is None:
+            return
+        if profiles["dataset"].rows < FEWEST_ROWS_TO_SPLIT:
+            raise InputError("too_few_rows", f"A search needs {FEWEST_ROWS_TO_SPLIT} rows or more.")
+
+        def varied(name: str, value: object) -> Any:
+            params = type(self.params).model_validate(self.params.model_dump() | {name: value})
+            return self.model_copy(update={"params": params})
+
+        for name, values in self.search.params.items():
+            for value in (values.low, values.high) if isinstance(values, Range) else values:
+                try:
+                    variant = varied(name, value)
+                except ValidationError as error:
+                    reason = error.errors()[0]["msg"]
+                    detail = f"`search.params.{name}` cannot be {quote(value)}: {reason}."
+                    raise InputError("invalid_request", detail) from None
+                if variant.base_version() != self.base_version():
+                    raise InputError("invalid_request", "A search cannot vary the base version.")
+                variant.resolve(profiles, None)
+                yield variant
+            if isinstance(values, Range) and values.whole is None:
+                try:
+                    varied(name, (values.low + min(values.high, values.low + 1)) / 2)
+                    values.whole = False
+                except ValidationError:
+                    values.whole = True
 
     def resolve_split(self, profile: Profile) -> None:
         if self.split.group is not None:
@@ -154,12 +205,61 @@ class BySplit(Record):
     test: Metrics = {}
 
 
+class CrossValidation(Record):
+    folds: int
+    mean: Metrics
+    std: Metrics
+
+
+class Check(Record):
+    code: str
+    detail: str
+    columns: list[str] = []
+
+
+class Importance(Record):
+    column: str
+    loss_increase: float
+    """What the task's loss gains on held-out rows when the column is shuffled."""
+    share: float
+
+
+class Difference(Record):
+    first: float
+    second: float
+    difference: float
+    """The second less the first."""
+    interval: tuple[float, float] | None
+    """The 95% interval of the difference."""
+
+
+class Comparison(Record):
+    rows: int
+    """Those that neither version learned from. Only they are compared."""
+    rows_seen_in_training: int
+    metric: str
+    """The one that decides."""
+    second_is_better: bool
+    significant: bool
+    """Whether the interval of `metric` leaves out 0."""
+    metrics: dict[str, Difference]
+
+
 class Report(Signature):
     params: dict[str, Any]
     """The params, with those that were chosen on validation filled in."""
     metrics: BySplit
     baseline: BySplit
     """The same metrics for a naive answer, such as the mean or the class shares."""
+    objective: str
+    """The metric by which a search chooses."""
+    intervals: dict[str, tuple[float, float]] = {}
+    """95% intervals of the metrics on the rows that `evaluation.rows` names."""
+    cross_validation: CrossValidation | None = None
+    checks: list[Check] = []
+    """Reasons to doubt the figures. Each is among the warnings too."""
+    importances: list[Importance] = []
+    search: Leaderboard | None = None
     metrics_describe: str
     """Which fit the figures are from."""
     rows: dict[str, int]
@@ -176,6 +276,8 @@ class Evaluation(Record):
     rows: int
     metrics: Metrics
     baseline: Metrics
+    intervals: dict[str, tuple[float, float]] = {}
+    """95% intervals of `metrics`."""
     rows_seen_in_training: int
     unseen_metrics: Metrics
     """The metrics on the rows that the version did not learn from."""
@@ -237,13 +339,36 @@ class Trained:
     #: What only jobs need, such as fingerprints of the training rows.
     archive: State
     report: Report
+    #: The fit before the refit, and the rows that it did not learn from, where there are any.
+    held_out: Callable[[], tuple[Stored, "Table"]] | None = None
+
+
+@dataclass
+class Scored:
+    """A version's answers for a table, from which the metrics of any part of it follow."""
+
+    #: Increasing keys of the rows, equal for every version that scores the same table.
+    positions: Array
+    seen: Array
+    metrics: Callable[[Array], Metrics]
+    #: The metrics that decide a comparison, the preferred first.
+    deciders: tuple[str, ...]
+    #: Where rows are not independent: what each belongs to.
+    units: Array | None = None
 
 
 @dataclass(slots=True, frozen=True)
 class PredictOptions:
     threshold: float | None = None
+    explain: bool = False
     #: For a recommender: looks up what some users did since training.
     pasts: Callable[[Sequence[str]], Mapping[str, Past]] = lambda _: {}
+
+    def refuse_explain(self) -> None:
+        if self.explain:
+            raise InputError(
+                "not_explainable", "Explanations are for models that read a table's row."
+            )
 
     def refuse_threshold(self) -> None:
         if self.threshold is not None:
@@ -265,15 +390,34 @@ class Training(Protocol):
 
     def evaluate(self, predictor: Any, archive: State, table: "Table") -> Evaluation: ...
 
+    def score(self, predictor: Any, archive: State, table: "Table") -> Scored: ...
+
 
 #: The fields of an answer that do not have an entry per row.
 SHARED_FIELDS = frozenset({"model", "version", "warnings", "classes", "actions"})
+
+
+class Explanation(Record):
+    of: Literal["prediction", "probability", "log_odds", "logit", "distance", "coordinate", "score"]
+    label: Label | None
+    """The class or cluster whose output this is."""
+    output: float
+    base: float
+    """The output for typical rows. With the contributions it adds up to `output`."""
+    contributions: dict[str, float]
 
 
 class Answer(Record):
     model: str
     version: int
     warnings: list[str]
+
+
+class RowAnswer(Answer):
+    model_config = ConfigDict(json_schema_serialization_defaults_required=False)
+
+    explanations: list[Explanation] | None = None
+    """One per row, where `explain` asks."""
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from models.arrays import Array
-from models.tasks.base import Split
+from models.errors import InputError
+from models.tasks.base import FEWEST_ROWS_TO_SPLIT, Split
 
-#: Below this, held-out rows would cost more than their figures are worth.
-FEWEST_ROWS_TO_SPLIT = 30
+
+class TrialSplit(Split):
+    """Leaves the test rows out altogether."""
+
+    #: With `of`: which of so many slices of the other rows is the validation set.
+    fold: int = 0
+    of: int | None = None
+    #: The share of the training rows to use.
+    share: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -37,8 +45,8 @@ def split_rows(
     groups: Array | None = None,
     times: Array | None = None,
 ) -> Parts:
-    if count < FEWEST_ROWS_TO_SPLIT or split.validation + split.test == 0:
-        return cut(np.zeros(count), split)
+    if count < FEWEST_ROWS_TO_SPLIT or not (split.validation + split.test or is_trial(split)):
+        return Parts(np.arange(count), np.arange(0), np.arange(0))
     if times is not None:
         # Rows of one moment share a place, and so a side.
         return cut(np.searchsorted(np.sort(times), times) / count, split)
@@ -47,9 +55,30 @@ def split_rows(
 
 def cut(places: Array, split: Split) -> Parts:
     """Training takes the places from 0 up, and test those up to 1."""
+    if isinstance(split, TrialSplit):
+        return _cut_for_trial(places, split)
     edges = np.array([1 - split.validation - split.test, 1 - split.test]) - 1e-12
     side = np.searchsorted(edges, places)
     return Parts(*(np.flatnonzero(side == part) for part in range(3)))
+
+
+def is_trial(split: Split) -> bool:
+    return isinstance(split, TrialSplit)
+
+
+def _cut_for_trial(places: Array, split: TrialSplit) -> Parts:
+    end = 1 - split.test
+    start, stop = end - (split.validation or 0.2 * end), end
+    if split.of is not None:
+        # By time, each slice is predicted from those before it, so the first only trains.
+        slices, number = split.of + bool(split.time), split.fold + bool(split.time)
+        start, stop = end * number / slices, end * (number + 1) / slices
+    side = np.searchsorted(np.array([start, stop, end]) - 1e-12, places)
+    train = np.flatnonzero((side == 0) | ((side == 2) & (not split.time)))
+    if not len(train) or not (side == 1).any():
+        raise InputError("too_few_rows", "The groups or times are too few to hold some out.")
+    train = train[places[train] <= np.quantile(places[train], split.share)]
+    return Parts(train, np.flatnonzero(side == 1), np.arange(0))
 
 
 def shuffled_places(count: int, seed: int, strata: Array | None, groups: Array | None) -> Array:

@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import Field
 
 from models.arrays import State
-from models.family import Family
+from models.family import Dial, Family
 from models.tasks.recommend.engine import Engine
 from models.tasks.recommend.recommender import RECOMMENDATION
 from models.tasks.recommend.requests import RecommendParams, RecommendRequest
@@ -52,5 +52,6 @@ FAMILY = Family(
     tasks=(RECOMMENDATION,),
     load=load,
     trainer="models.families.collaborative.train",
+    dials=(Dial("l2", (100, 30, 10, 3, 1, 0.3), "A higher penalty keeps the factors smaller."),),
     libraries=("numba", "implicit"),
 )

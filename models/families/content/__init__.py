@@ -7,7 +7,7 @@ from pydantic import Field
 
 from models.errors import InputError
 from models.families.content.engine import ContentEngine
-from models.family import TENSORFLOW_GROUP, Family
+from models.family import TENSORFLOW_GROUP, Dial, Family
 from models.tables.columns import Profile
 from models.tasks.recommend.recommender import RECOMMENDATION
 from models.tasks.recommend.requests import RecommendParams, RecommendRequest
@@ -50,6 +50,8 @@ FAMILY = Family(
     tasks=(RECOMMENDATION,),
     load=ContentEngine,
     trainer="models.families.content.train",
+    dials=(Dial("epochs", (1, 3, 10, 30), "Each further epoch fits the training rows closer."),),
+    is_quick=False,
     libraries=("tensorflow", "keras"),
     group=TENSORFLOW_GROUP,
 )

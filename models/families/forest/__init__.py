@@ -33,5 +33,7 @@ FAMILY = Family(
     tasks=(REGRESSION, CLASSIFICATION),
     load=tree.load,
     trainer="models.families.forest.train",
+    dials=tree.DIALS,
+    explainer=tree.FAMILY.explainer,
     libraries=("numba",),
 )

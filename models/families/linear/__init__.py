@@ -7,10 +7,11 @@ import numpy as np
 from pydantic import Field
 
 from models.arrays import Array, State
-from models.family import Family
+from models.family import Dial, Family
 from models.features.inputs import Inputs, Rows
 from models.features.params import ScaledParams
 from models.features.scaled import ScaledEncoder
+from models.insight.explain import Explainer, shares_by_input
 from models.tasks.tabular.predictor import Estimator
 from models.tasks.tabular.regression import REGRESSION
 from models.tasks.tabular.requests import RegressionRequest
@@ -56,6 +57,26 @@ def load(inputs: Inputs, weights: State) -> Estimator:
     return estimate
 
 
+def explainer(inputs: Inputs, weights: State, typical: Rows) -> Explainer:
+    """A column's contribution is its weights times its features' distance from their means."""
+    encoder = ScaledEncoder.load(inputs, weights["encoder"])
+    slopes, means = weights["slopes"], weights["means"]
+    shares, bases = (
+        shares_by_input(inputs, encoder.features),
+        slopes @ means + weights["intercepts"],
+    )
+
+    def explain(rows: Rows, wanted: Array) -> tuple[Array, Array]:
+        return bases[wanted], (encoder.encode(rows) - means) * slopes[wanted] @ shares
+
+    return Explainer(explain, logits=True)
+
+
+DIALS = (
+    Dial("l2", (1e4, 1e3, 100, 10, 1, 0.1, 0.01, 0), "A higher λ keeps the weights smaller."),
+    Dial("degree", (1, 2, 3, 4), "A higher degree follows curves and interactions."),
+)
+
 FAMILY = Family(
     name="linear",
     summary="Multiple and polynomial regression",
@@ -63,5 +84,7 @@ FAMILY = Family(
     tasks=(REGRESSION,),
     load=load,
     trainer="models.families.linear.train",
+    dials=DIALS,
+    explainer=explainer,
     libraries=("scipy",),
 )

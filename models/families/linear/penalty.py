@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from models.arrays import Matrix
 from models.families.linear import LinearParams
 from models.families.linear.descent import Solution
 from models.features.scaled import ScaledEncoder
@@ -36,6 +37,7 @@ def choose_l2(
 
 def to_fit(
     encoder: ScaledEncoder,
+    x: Matrix,
     solution: Solution,
     params: LinearParams,
     tried: list[dict[str, float]],
@@ -54,6 +56,7 @@ def to_fit(
     return Fit(
         weights={
             "encoder": encoder.state,
+            "means": np.asarray(x.mean(axis=0)),
             "slopes": solution.slopes,
             "intercepts": solution.intercepts,
         },

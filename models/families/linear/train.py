@@ -49,7 +49,7 @@ def fit(examples: Examples, validation: Examples | None, params: LinearParams, r
     else:
         slopes, intercept = solve(l2)
         solution = Solution(slopes[None], np.array([intercept]), {}, [])
-    return to_fit(encoder, solution, params, tried)
+    return to_fit(encoder, x, solution, params, tried)
 
 
 def _solver(x: Matrix, y: Array, precise: bool) -> Callable[[float], tuple[Array, float]]:

@@ -31,5 +31,7 @@ FAMILY = Family(
     tasks=(CLASSIFICATION,),
     load=load,
     trainer="models.families.logistic.train",
+    dials=linear.DIALS,
+    explainer=linear.explainer,
     libraries=("scikit-learn",),
 )

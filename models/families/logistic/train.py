@@ -60,7 +60,9 @@ def fit(examples: Examples, validation: Examples | None, params: LogisticParams,
         solution = solve(l2)
 
     signature = examples.head.signature()
-    result = to_fit(encoder, solution, params, tried, signature["classes"] if outputs > 1 else None)
+    result = to_fit(
+        encoder, x, solution, params, tried, signature["classes"] if outputs > 1 else None
+    )
     if outputs == 1 and signature["positive"] == signature["classes"][0]:
         # The weights give the second class's log-odds. Users read them as the positive one's.
         result.details["intercept"] *= -1

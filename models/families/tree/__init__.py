@@ -6,7 +6,8 @@ from pydantic import Field
 
 from models.arrays import State
 from models.families.params import ClassWeight
-from models.family import Family
+from models.families.tree.explain import tree_explainer
+from models.family import Dial, Family
 from models.features.inputs import Inputs
 from models.features.native import NativeEncoder
 from models.features.params import FeatureParams
@@ -44,6 +45,11 @@ def load(inputs: Inputs, weights: State) -> Estimator:
     return lambda rows: ensemble(encoder.encode(rows)) / count
 
 
+DIALS = (
+    Dial("max_depth", (1, 2, 3, 4, 6, 8, 12, None), "A deeper tree follows finer patterns."),
+    Dial("min_samples_split", (160, 40, 10, 2), "Larger nodes average more noise away."),
+)
+
 FAMILY = Family(
     name="tree",
     summary="A decision tree",
@@ -51,5 +57,7 @@ FAMILY = Family(
     tasks=(REGRESSION, CLASSIFICATION),
     load=load,
     trainer="models.families.tree.train",
+    dials=DIALS,
+    explainer=tree_explainer,
     libraries=("numba",),
 )

@@ -5,7 +5,8 @@ from pydantic import Field
 from models.arrays import Array, State
 from models.families.links import probabilities
 from models.families.params import ClassWeight
-from models.family import Family
+from models.families.tree.explain import tree_explainer
+from models.family import Dial, Family
 from models.features.inputs import Inputs, Rows
 from models.features.native import NativeEncoder
 from models.features.params import FeatureParams
@@ -59,5 +60,12 @@ FAMILY = Family(
     tasks=(REGRESSION, CLASSIFICATION),
     load=load,
     trainer="models.families.xgboost.train",
+    dials=(
+        Dial("max_depth", (1, 2, 4, 6, 10), "Deeper trees follow finer interactions."),
+        Dial(
+            "n_estimators", (10, 30, 100, 300), "Each further round fits the training rows closer."
+        ),
+    ),
+    explainer=tree_explainer,
     libraries=("xgboost",),
 )

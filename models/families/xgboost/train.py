@@ -9,11 +9,11 @@ from models.families.xgboost import XgboostParams
 from models.families.xgboost.convert import convert
 from models.features.native import NativeEncoder
 from models.run import Run
-from models.tasks.base import Fit
-from models.tasks.split import FEWEST_ROWS_TO_SPLIT
+from models.tasks.base import FEWEST_ROWS_TO_SPLIT, Fit
 from models.tasks.tabular.examples import Examples
 
 _SMALL_TABLE_ROWS = 10_000
+_SMALLEST_GAIN = 1e-3
 _OWN_PARAMS = {"transforms", "max_categories", "max_terms", "class_weight"}
 _LOOP_PARAMS = {"n_estimators", "early_stopping_rounds"}
 
@@ -121,6 +121,9 @@ class _Progress(xgboost.callback.TrainingCallback):
         self._run.report(done, epoch + 1, validation=loss)
         if self.params.early_stopping_rounds is None:
             return False
-        if loss < self.best_loss:
+        # Where the loss only creeps toward zero, more rounds add nothing but time.
+        if loss < self.best_loss - _SMALLEST_GAIN * self.history[0] * (
+            self.params.learning_rate or 0
+        ):
             self.best_loss, self.rounds = loss, epoch + 1
         return epoch + 1 - self.rounds >= self.params.early_stopping_rounds

@@ -128,6 +128,7 @@ class Recommender:
 
     def predict(self, rows: Rows, options: PredictOptions) -> dict[str, Any]:
         options.refuse_threshold()
+        options.refuse_explain()
         users, ids = rows.texts
         items = np.array([self.items.get(name, -1) for name in ids], np.int32)
         rows_of: dict[str | None, list[int]] = {}

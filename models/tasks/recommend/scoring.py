@@ -35,47 +35,78 @@ class HeldOut:
     catalog_size: int
     most_users: int
 
-    def rating_metrics(self, rate: Callable[[Taste, Array], Array]) -> Metrics:
-        if self.scale.kind == "implicit" or not len(self.data):
+    def guesses(self, rate: Callable[[Taste, Array], Array]) -> Array:
+        """Each row's predicted rating, and NaN for the users outside the sample."""
+        guessed = np.full(len(self.data), np.nan)
+        if self.scale.kind != "implicit":
+            items = np.where(self.data.items < self.catalog_size, self.data.items, -1)
+            for user, rows in by_user(self.data, 5 * self.most_users):
+                guessed[rows] = rate(self.taste_of(user), items[rows])
+        return guessed
+
+    def places(self, order: Callable[[Taste], Array], k: int) -> tuple[Array, float]:
+        """Each relevant row's place in its user's list, k if it is not there, and otherwise -1.
+
+        Also returns the share of the catalog that the lists cover.
+        """
+        relevant = np.flatnonzero(self.data.values >= self.scale.relevant_from)
+        places, listed = np.full(len(self.data), -1), np.zeros(self.catalog_size, bool)
+        for user, rows in by_user(self.data.take(relevant), self.most_users):
+            allowed = np.ones(self.catalog_size, bool)
+            allowed[self.seen_by(user)] = False
+            top = best_items(order(self.taste_of(user)), allowed, k, np.inf, -1)
+            listed[top] = True
+            places[relevant[rows]] = k
+            place, row = np.nonzero(top[:, None] == self.data.items[relevant[rows]])
+            places[relevant[rows][row]] = place
+        return places, float(listed.mean())
+
+    def _rating_metrics(self, guessed: Array, rows: Array) -> Metrics:
+        if not len(rows := rows[~np.isnan(guessed[rows])]):
             return {}
-        sample = by_user(self.data, 5 * self.most_users)
-        items = np.where(self.data.items < self.catalog_size, self.data.items, -1)
-        truth = np.concatenate([self.data.values[rows] for _, rows in sample]).astype(float)
-        guess = np.concatenate([rate(self.taste_of(user), items[rows]) for user, rows in sample])
+        truth, guess = self.data.values[rows].astype(float), guessed[rows]
         metrics = regression_metrics(truth, guess)
         if self.scale.kind == "binary":
             losses = log_losses(truth, np.column_stack([1 - guess, guess]))
             metrics |= {"log_loss": float(losses.mean()), "auc": auc(truth == 1, guess)}
         return metrics
 
-    def list_metrics(self, order: Callable[[Taste], Array], k: int) -> Metrics:
+    def _list_metrics(self, places: Array, k: int, rows: Array) -> Metrics:
         """Means over the users who have a relevant item."""
-        relevant = self.data.take(self.data.values >= self.scale.relevant_from)
-        gains = 1 / np.log2(np.arange(2, k + 2))
-        listed = np.zeros(self.catalog_size, bool)
-        figures = []
-        for user, rows in by_user(relevant, self.most_users):
-            allowed = np.ones(self.catalog_size, bool)
-            allowed[self.seen_by(user)] = False
-            top = best_items(order(self.taste_of(user)), allowed, k, np.inf, -1)
-            listed[top] = True
-            wanted = relevant.items[rows]
-            hits = (top[:, None] == wanted).any(axis=1)
-            ndcg = gains[: len(top)] @ hits / gains[: len(wanted)].sum()
-            figures.append((ndcg, hits.sum() / k, hits.sum() / len(wanted)))
-        names = (f"ndcg_at_{k}", f"precision_at_{k}", f"recall_at_{k}", "coverage")
-        if not figures:
+        names = (f"ndcg_at_{k}", f"precision_at_{k}", f"recall_at_{k}")
+        if not len(rows := rows[places[rows] >= 0]):
             return dict.fromkeys(names)
-        return dict(
-            zip(names, [*np.mean(figures, axis=0).tolist(), float(listed.mean())], strict=True)
-        )
+        _, user, wanted = np.unique(self.data.users[rows], return_inverse=True, return_counts=True)
+        gains = np.append(1 / np.log2(np.arange(2, k + 2)), 0)
+        ndcg = np.bincount(user, gains[places[rows]]) / np.cumsum(gains)[np.minimum(wanted, k) - 1]
+        hits = np.bincount(user, places[rows] < k)
+        return {
+            name: float(x.mean())
+            for name, x in zip(names, (ndcg, hits / k, hits / wanted), strict=True)
+        }
 
-    def metrics(self, engine: Engine, popularity: Array, k: int) -> Metrics:
+    def rating_metrics(self, rate: Callable[[Taste, Array], Array]) -> Metrics:
+        return self._rating_metrics(self.guesses(rate), np.arange(len(self.data)))
+
+    def list_metrics(self, order: Callable[[Taste], Array], k: int) -> Metrics:
+        places, coverage = self.places(order, k)
+        return self._list_metrics(places, k, np.arange(len(self.data))) | {"coverage": coverage}
+
+    def judge(
+        self, engine: Engine, popularity: Array, k: int
+    ) -> tuple[Metrics, Callable[[Array], Metrics]]:
+        """The metrics of all rows, and a way to those of any part."""
+
         def order(taste: Taste) -> Array:
             scores = engine.scores(taste)
             return popularity if scores is None else scores
 
-        return self.rating_metrics(engine.ratings) | self.list_metrics(order, k)
+        guessed, (places, coverage) = self.guesses(engine.ratings), self.places(order, k)
+
+        def of(rows: Array) -> Metrics:
+            return self._rating_metrics(guessed, rows) | self._list_metrics(places, k, rows)
+
+        return of(np.arange(len(self.data))) | {"coverage": coverage}, of
 
     def ranking_quality(self, scores: Callable[[Taste], Array]) -> float:
         """For choosing settings. Long lists hold more hits, so that noise decides less."""

@@ -1,32 +1,42 @@
-"""Train and evaluate any recommender family."""
+"""Train any recommender family."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from models.arrays import Array, State
 from models.artifact import pack, unpack
 from models.family import Family
+from models.insight.intervals import intervals
 from models.run import Run
-from models.tables.columns import Names
+from models.tables.columns import TypeOptions
 from models.tables.table import Table
-from models.tasks.base import BySplit, Evaluation, Fit, Order, Report, Trained, seen_warnings
-from models.tasks.fingerprints import among
+from models.tasks.base import (
+    FEWEST_ROWS_TO_SPLIT,
+    BySplit,
+    Fit,
+    Order,
+    Report,
+    Stored,
+    Trained,
+)
 from models.tasks.recommend.engine import Taste
-from models.tasks.recommend.events import Past
-from models.tasks.recommend.interactions import Interactions, number_ids, read_feedback
+from models.tasks.recommend.evaluation import evaluate, pair_keys, score
+from models.tasks.recommend.interactions import Interactions
 from models.tasks.recommend.material import Material, gather
 from models.tasks.recommend.recommender import Recommender
 from models.tasks.recommend.requests import RecommendRequest
 from models.tasks.recommend.scoring import HeldOut, best_baseline, item_means
-from models.tasks.split import FEWEST_ROWS_TO_SPLIT, describe_fit, split_rows, split_warnings
+from models.tasks.split import describe_fit, is_trial, split_rows, split_warnings
+
+__all__ = ["Lesson", "evaluate", "score", "train"]
 
 #: Lists are scored for a sample of the users, which costs a pass over the catalog each.
 _USERS_SCORED_IN_TRAINING = 1_500
-_USERS_SCORED_IN_EVALUATION = 20_000
 _PRIORS = (1.0, 2.0, 5.0, 10.0, 20.0, 50.0)
 
 
@@ -78,28 +88,41 @@ def train(order: Order, run: Run) -> Trained:
     measured, recommender = fit(
         training, scored.get("validation"), params, run.within(0.05, 0.55 if refit else 0.9, "fit")
     )
-    metrics = {
-        x: own.metrics(recommender.engine, recommender.popularity, k) for x, own in scored.items()
+    judged = {
+        x: own.judge(recommender.engine, recommender.popularity, k) for x, own in scored.items()
     }
+    metrics = {name: whole for name, (whole, _) in judged.items()}
     metrics["train"] = held_out(parts.train, training).rating_metrics(recommender.engine.ratings)
     archive = _archive(training, prior, k)
     baselines = {
         x: own.baselines(archive["counts"], archive["means"], k) for x, own in scored.items()
     }
 
+    reported_on, found = "test" if "test" in baselines else "validation", {}
+    if scored and not is_trial(request.split):
+        users = scored[reported_on].data.users
+        found = intervals(*judged[reported_on], len(users), users)
+
+    def before_refit() -> tuple[Stored, Table]:
+        # With the training rows as its history, so that it knows nothing of the others.
+        lesson = Lesson(replace(material, uploaded=training), training, item_means(training, prior))
+        stored = Stored(_state(family, request, lesson, measured), _archive(training, prior, k))
+        return stored, _as_table(data.take(np.union1d(parts.validation, parts.test)), material)
+
     served = measured
     if refit:
-        del recommender, scored
+        del recommender, scored, judged
         served, recommender = fit(data, None, measured.params, run.within(0.6, 0.95, "refit"))
         archive = _archive(data, prior, k)
 
     warnings = split_warnings(len(data), request.split, parts) + served.warnings
     if incomplete := material.rows["incomplete"]:
         warnings.append(f"{incomplete} rows lack a user, an item or a rating and were left out.")
-    reported_on = "test" if "test" in baselines else "validation"
     report = Report(
         inputs=recommender.inputs.specs,
         feedback=material.scale,
+        objective=f"ndcg_at_{k}",
+        intervals=found,
         params=served.params.model_dump(mode="json"),
         metrics=BySplit(**metrics),
         baseline=BySplit(**{name: best_baseline(own) for name, own in baselines.items()}),
@@ -117,7 +140,7 @@ def train(order: Order, run: Run) -> Trained:
         | served.details
         | measured.choices,
     )
-    return Trained(recommender.state, archive, report)
+    return Trained(recommender.state, archive, report, before_refit if parts.holds_out else None)
 
 
 def _tastes(data: Interactions, material: Material) -> Callable[[int], Taste]:
@@ -173,58 +196,14 @@ def _state(family: Family, request: RecommendRequest, lesson: Lesson, fit: Fit) 
     }
 
 
-def _pairs(data: Interactions) -> Array:
-    return np.asarray(data.users.astype(np.int64) << 32 | data.items)
-
-
 def _archive(data: Interactions, prior: float, k: int) -> State:
     counts = np.bincount(data.items, minlength=data.shape[1]).astype(np.float32)
-    return {"pairs": _pairs(data), "counts": counts, "means": item_means(data, prior), "k": k}
+    return {"pairs": pair_keys(data), "counts": counts, "means": item_means(data, prior), "k": k}
 
 
-def evaluate(recommender: Recommender, archive: State, table: Table) -> Evaluation:
-    names = Names(table.frame.columns)
-    user, item, rating = (
-        names.find(own or "") or (names.require(key) if own else None)
-        for key, own in ((x, recommender.columns[x]) for x in ("user", "item", "rating"))
+def _as_table(data: Interactions, material: Material) -> Table:
+    users, items = (pl.Series(list(ids)) for ids in (material.users, material.items))
+    frame = pl.DataFrame(
+        {"user": users[data.users], "item": items[data.items], "rating": data.values}
     )
-    frame = read_feedback(table, str(user), str(item), rating)
-    users, items = dict(recommender.users), dict(recommender.items)
-    numbered = number_ids(frame["user"], users), number_ids(frame["item"], items)
-    values = frame["value"].to_numpy().clip(-1e30, 1e30).astype(np.float32)
-    scale, k, user_ids = recommender.scale, archive["k"], list(users)
-    if scale.kind == "binary":
-        for value in np.unique(values):
-            scale.check(float(value), "The table")
-    data = Interactions(*numbered, values, None, (len(users), len(items))).merged(
-        scale.kind == "implicit"
-    )
-
-    @cache
-    def taste_of(number: int) -> Taste:
-        return recommender.taste(user_ids[number], Past())[0]
-
-    def held_out(part: Interactions) -> HeldOut:
-        size = len(recommender.items)
-        return HeldOut(
-            part, scale, taste_of, lambda x: taste_of(x).items, size, _USERS_SCORED_IN_EVALUATION
-        )
-
-    seen = among(_pairs(data), archive["pairs"])
-    # An item that was learned from is never listed, so lists are judged on the other rows.
-    unseen = held_out(data.take(~seen))
-    unseen_metrics = unseen.metrics(recommender.engine, recommender.popularity, k)
-    metrics = unseen_metrics | (
-        held_out(data).rating_metrics(recommender.engine.ratings) if seen.any() else {}
-    )
-    baselines = unseen.baselines(archive["counts"], archive["means"], k)
-    return Evaluation(
-        rows=len(data),
-        metrics=metrics,
-        baseline=best_baseline(baselines),
-        rows_seen_in_training=int(seen.sum()),
-        unseen_metrics=unseen_metrics,
-        rows_without_target=len(table) - len(frame),
-        evaluation={"baselines": baselines},
-        warnings=seen_warnings(int(seen.sum()), len(data)),
-    )
+    return Table.infer(frame, TypeOptions(infer=False))

@@ -13,12 +13,13 @@ from pydantic import Field
 
 from models.arrays import Array, State
 from models.errors import InputError, quote
+from models.insight import curves
 from models.shapes import Strict
 from models.tables.columns import Profile
-from models.tasks.base import Answer, Label, Metrics, PredictOptions
+from models.tasks.base import Label, Metrics, PredictOptions, RowAnswer
 from models.tasks.split import Parts
 from models.tasks.tabular import class_metrics
-from models.tasks.tabular.head import Head, finite
+from models.tasks.tabular.head import Explained, Head, finite
 from models.tasks.tabular.labels import Labels
 from models.tasks.tabular.predictor import tabular_task
 from models.tasks.tabular.requests import TabularRequest
@@ -55,7 +56,7 @@ class ThresholdParams(Strict):
     """Without labels, ε is set so that this share of the rows is flagged."""
 
 
-class AnomalyAnswer(Answer):
+class AnomalyAnswer(RowAnswer):
     predictions: list[bool]
     scores: list[float]
     """-log p(x): higher is stranger."""
@@ -157,6 +158,17 @@ class AnomalyHead(Head):
             metrics["auc"] = class_metrics.auc(y == 1, scores)
         return finite(metrics)
 
+    @property
+    def objective(self) -> str:
+        return "auc" if self._labels else self.loss
+
+    def mean_loss(self, y: Array, outputs: Array) -> float:
+        area = class_metrics.auc(y == 1, outputs[:, 0])
+        return float(outputs[:, 0].mean()) if area is None else 1 - area
+
+    def explained(self, outputs: Array, logits: bool) -> Explained:
+        return super().explained(outputs, logits)._replace(of="score")
+
     def baseline(self, y: Array, outputs: Array, naive: Array | None) -> Metrics:
         """Flag every row."""
         return self.metrics(y, np.full((len(y), 1), np.inf)) if self._labels else {}
@@ -167,6 +179,7 @@ class AnomalyHead(Head):
         if self._labels is not None:
             counts = class_metrics.confusion(y, outputs[:, 0] > limit, 2)
             found["confusion_matrix"] = {"classes": [False, True], "counts": counts.tolist()}
+            found["curve"] = curves.threshold_curve(y == 1, outputs[:, 0])
         return found
 
 

@@ -6,10 +6,13 @@ import numpy as np
 
 from models.arrays import Array, State
 from models.errors import InputError, quote, quote_all
+from models.features.inputs import Inputs, Rows
+from models.insight import curves
+from models.insight.checks import find_leaks, find_skew
 from models.tables.cells import MISSING_IN_CATEGORIES
-from models.tasks.base import Answer, Label, Metrics, PredictOptions
+from models.tasks.base import Check, Label, Metrics, PredictOptions, RowAnswer
 from models.tasks.tabular import class_metrics
-from models.tasks.tabular.head import Head
+from models.tasks.tabular.head import Explained, Head
 from models.tasks.tabular.labels import Labels
 from models.tasks.tabular.predictor import tabular_task
 
@@ -17,9 +20,10 @@ if TYPE_CHECKING:
     from models.tables.table import Table
 
 _RARE_CLASS_ROWS = 5
+_MOST_CLASS_CURVES = 20
 
 
-class ClassificationAnswer(Answer):
+class ClassificationAnswer(RowAnswer):
     predictions: list[Label]
     classes: list[Label]
     probabilities: list[list[float]]
@@ -121,12 +125,44 @@ class ClassificationHead(Head):
             **figures,
         }
 
+    def mean_loss(self, y: Array, outputs: Array) -> float:
+        return float(class_metrics.log_losses(y, outputs).mean())
+
+    def row_errors(self, y: Array, outputs: Array) -> tuple[Array, Array]:
+        return (self.decide(outputs) != y) * 1.0, class_metrics.log_losses(y, outputs)
+
+    def actual(self, y: Any) -> Any:
+        return self.classes[int(y)] if y < len(self.classes) else None
+
+    def explained(self, outputs: Array, logits: bool) -> Explained:
+        codes = (
+            outputs.argmax(axis=1)
+            if self.positive is None
+            else np.full(len(outputs), self.positive)
+        )
+        labels = [self.classes[code] for code in codes]
+        if logits and self.positive is not None:
+            return Explained("log_odds", 0 * codes, labels, 1.0 if self.positive else -1.0)
+        return Explained("logit" if logits else "probability", codes, labels)
+
+    def checks(self, inputs: Inputs, rows: Rows, y: Array) -> list[Check]:
+        return find_leaks(inputs, rows, y, len(self.classes)) + find_skew(y, list(self.classes))
+
     def look_closer(self, y: Array, outputs: Array) -> dict[str, Any]:
         counts = self._confusion(y, outputs)
-        return {
+        found: dict[str, Any] = {
             "confusion_matrix": {"classes": self.classes, "counts": counts[:-1, :-1].tolist()},
             "per_class": class_metrics.per_class(counts, self.classes),
         }
+        if self.positive is not None:
+            truth, scores = y == self.positive, outputs[:, self.positive]
+            found["curve"] = curves.threshold_curve(truth, scores)
+        else:
+            # How often the likeliest class is right, against how sure the model was.
+            truth, scores = y == outputs.argmax(axis=1), outputs.max(axis=1)
+            for code, entry in enumerate(found["per_class"][:_MOST_CLASS_CURVES]):
+                entry["curve"] = curves.threshold_curve(y == code, outputs[:, code], most=30)
+        return found | {"calibration": curves.calibration(truth, scores)}
 
     def warnings(self, y: Array) -> list[str]:
         *counts, unknown = np.bincount(y.astype(int), minlength=len(self.classes) + 1)

@@ -1,16 +1,27 @@
 """The part of a tabular task that differs from the others: its target, answer and metrics."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from models.arrays import Array, State
-from models.tasks.base import Metrics, PredictOptions
+from models.tasks.base import Check, Metrics, PredictOptions
 from models.tasks.split import Parts
 
 if TYPE_CHECKING:
+    from models.features.inputs import Inputs, Rows
     from models.tables.table import Table
+
+
+class Explained(NamedTuple):
+    """Which output of each row an explanation is about."""
+
+    of: str
+    columns: Array
+    labels: list[Any]
+    #: -1 where the model's one logit is that of the other class.
+    sign: float = 1.0
 
 
 class Head(ABC):
@@ -18,6 +29,11 @@ class Head(ABC):
 
     #: The metric by which fits are compared. Lower is better.
     loss: ClassVar[str]
+
+    @property
+    def objective(self) -> str:
+        """The metric that decides a search or a comparison."""
+        return self.loss
 
     def __init__(self, state: State) -> None:
         self.state = state
@@ -37,6 +53,23 @@ class Head(ABC):
 
     @abstractmethod
     def metrics(self, y: Array, outputs: Array) -> Metrics: ...
+
+    def mean_loss(self, y: Array, outputs: Array) -> float:
+        return self.metrics(y, outputs)[self.loss] or 0.0
+
+    def row_errors(self, y: Array, outputs: Array) -> tuple[Array, Array] | None:
+        """Each row's error, and its loss, by which the worst rows are picked."""
+        return None
+
+    def actual(self, y: Any) -> Any:
+        """One row's target as the user wrote it."""
+        return float(y)
+
+    def explained(self, outputs: Array, logits: bool) -> "Explained":
+        return Explained("prediction", np.zeros(len(outputs), np.int64), [None] * len(outputs))
+
+    def checks(self, inputs: "Inputs", rows: "Rows", y: Array) -> list[Check]:
+        return []
 
     def signature(self) -> dict[str, Any]:
         return {}

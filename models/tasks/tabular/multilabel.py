@@ -7,16 +7,16 @@ import numpy as np
 from models.arrays import Array
 from models.errors import InputError
 from models.tables.columns import Column
-from models.tasks.base import Answer, Metrics, PredictOptions
+from models.tasks.base import Metrics, PredictOptions, RowAnswer
 from models.tasks.tabular import class_metrics
-from models.tasks.tabular.head import Head
+from models.tasks.tabular.head import Explained, Head
 from models.tasks.tabular.predictor import tabular_task
 
 if TYPE_CHECKING:
     from models.tables.table import Table
 
 
-class MultilabelAnswer(Answer):
+class MultilabelAnswer(RowAnswer):
     predictions: list[list[str]]
     """For each row, the names of the targets that hold."""
     classes: list[str]
@@ -82,6 +82,17 @@ class MultilabelHead(Head):
                 for x in ("precision", "recall", "f1")
             },
         }
+
+    def row_errors(self, y: Array, outputs: Array) -> tuple[Array, Array]:
+        wrong = (outputs >= self.state["threshold"]) != y
+        return wrong.mean(axis=1), np.abs(outputs - y).mean(axis=1)
+
+    def actual(self, y: Any) -> Any:
+        return [name for name, holds in zip(self.state["targets"], y, strict=True) if holds]
+
+    def explained(self, outputs: Array, logits: bool) -> Explained:
+        likeliest = outputs.argmax(axis=1)
+        return Explained("probability", likeliest, [self.state["targets"][i] for i in likeliest])
 
     def look_closer(self, y: Array, outputs: Array) -> dict[str, Any]:
         labelled = zip(

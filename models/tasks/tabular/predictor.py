@@ -1,13 +1,14 @@
 """Serve a tabular version: inputs, then the family's estimator, then the task's head."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from models.arrays import Array, State
-from models.features.inputs import Input, Inputs, Rows
+from models.features.inputs import Input, Inputs, Rows, check_row_count
+from models.insight.explain import MOST_ROWS_EXPLAINED, Explainer, by_sampling
 from models.tasks.base import Answer, PredictOptions, Task
 from models.tasks.tabular.head import Head
 
@@ -22,7 +23,7 @@ _CELLS_PER_BLOCK = 2**21
 
 class TabularPredictor:
     def __init__(self, head: type[Head], family: "Family", state: State) -> None:
-        self.state = state
+        self.state, self._family = state, family
         self.inputs = Inputs([Input(**spec) for spec in state["inputs"]])
         self.head = head(state["head"])
         self.head.input_names = [spec.name for spec in self.inputs.specs]
@@ -36,7 +37,37 @@ class TabularPredictor:
         return np.vstack([self.estimator(rows.block(i, i + self._block)) for i in starts])
 
     def predict(self, rows: Rows, options: PredictOptions) -> dict[str, Any]:
-        return self.head.answer(self.outputs(rows), options)
+        outputs = self.outputs(rows)
+        answer = self.head.answer(outputs, options)
+        if options.explain:
+            answer["explanations"] = self._explain(rows, outputs)
+        return answer
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        typical = Rows(**self.state["typical"])
+        if self._family.explainer is None:
+            return by_sampling(self.inputs, self.outputs, typical)
+        explainer: Explainer = self._family.explainer(self.inputs, self.state["weights"], typical)
+        return explainer
+
+    def _explain(self, rows: Rows, outputs: Array) -> list[dict[str, Any]]:
+        check_row_count(len(rows), MOST_ROWS_EXPLAINED)
+        of, columns, labels, sign = self.head.explained(outputs, self._explainer.logits)
+        bases, parts = (sign * x for x in self._explainer.explain(rows, columns))
+        names = [spec.name for spec in self.inputs.numeric + self.inputs.textual]
+        return [
+            {
+                "of": of,
+                "label": label,
+                "output": base + sum(own),
+                "base": base,
+                "contributions": dict(
+                    sorted(zip(names, own, strict=True), key=lambda x: -abs(x[1]))
+                ),
+            }
+            for label, base, own in zip(labels, bases.tolist(), parts.tolist(), strict=True)
+        ]
 
 
 HEADS: dict[str, type[Head]] = {}

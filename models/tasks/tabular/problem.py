@@ -14,7 +14,7 @@ from models.features.select import Selection, fit_inputs, select_features
 from models.run import Run
 from models.tables.series import factorize
 from models.tables.table import Table
-from models.tasks.base import Fit, Order
+from models.tasks.base import Check, Fit, Order
 from models.tasks.fingerprints import fingerprint_rows
 from models.tasks.split import Parts, split_rows, split_warnings
 from models.tasks.tabular.examples import Examples
@@ -70,6 +70,7 @@ class Problem:
             f"Column {quote(name)} was left out, as {reason}. Name it in `features` to use it."
             for name, reason in self.selection.left_out.items()
         ]
+        self.checks: list[Check] = []
         self.groups = self._groups()
         self.parts = self.head.divided(self._split(), self.y)
         self.warnings += split_warnings(len(self), request.split, self.parts)
@@ -93,9 +94,8 @@ class Problem:
         # Where nearly every row repeats, the features have few combinations and new rows will too.
         if not repeats or repeats > 0.9 * len(self) or len(self) - repeats < 30:
             return None
-        self.warnings.append(
-            f"{repeats} rows are duplicates. Each set stays on one side of the split."
-        )
+        detail = f"{repeats} rows are duplicates. Each set stays on one side of the split."
+        self.checks.append(Check(code="duplicate_rows", detail=detail))
         return self.fingerprints
 
     def _split(self) -> Parts:

@@ -5,7 +5,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from models.arrays import Array
-from models.tasks.base import Answer, Metrics, PredictOptions
+from models.features.inputs import Inputs, Rows
+from models.insight import curves
+from models.insight.checks import find_leaks
+from models.tasks.base import Check, Metrics, PredictOptions, RowAnswer
 from models.tasks.tabular.head import Head, finite
 from models.tasks.tabular.predictor import tabular_task
 
@@ -13,7 +16,7 @@ if TYPE_CHECKING:
     from models.tables.table import Table
 
 
-class RegressionAnswer(Answer):
+class RegressionAnswer(RowAnswer):
     predictions: list[float]
 
 
@@ -39,6 +42,16 @@ class RegressionHead(Head):
 
     def metrics(self, y: Array, outputs: Array) -> Metrics:
         return regression_metrics(y, outputs[:, 0])
+
+    def row_errors(self, y: Array, outputs: Array) -> tuple[Array, Array]:
+        errors = np.abs(outputs[:, 0] - y).clip(max=1e150)
+        return errors, errors
+
+    def look_closer(self, y: Array, outputs: Array) -> dict[str, Any]:
+        return {"residuals": curves.residuals(y, outputs[:, 0])}
+
+    def checks(self, inputs: Inputs, rows: Rows, y: Array) -> list[Check]:
+        return find_leaks(inputs, rows, y, classes=0)
 
 
 def regression_metrics(y: Array, predicted: Array) -> Metrics:

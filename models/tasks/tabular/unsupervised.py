@@ -11,8 +11,8 @@ import numpy as np
 
 from models.arrays import Array
 from models.tables.columns import Profile
-from models.tasks.base import Answer, Metrics, PredictOptions
-from models.tasks.tabular.head import Head, finite, ratio
+from models.tasks.base import Metrics, PredictOptions, RowAnswer
+from models.tasks.tabular.head import Explained, Head, finite, ratio
 from models.tasks.tabular.predictor import tabular_task
 from models.tasks.tabular.requests import TabularRequest
 
@@ -36,13 +36,13 @@ class ProjectionRequest(_UnsupervisedRequest):
     task: Literal["projection"] = "projection"
 
 
-class ClusteringAnswer(Answer):
+class ClusteringAnswer(RowAnswer):
     predictions: list[int]
     distances: list[list[float]]
     """For each row, to each centre, on the scaled features."""
 
 
-class ProjectionAnswer(Answer):
+class ProjectionAnswer(RowAnswer):
     predictions: list[list[float]]
 
 
@@ -70,6 +70,10 @@ class ClusteringHead(_UnsupervisedHead):
         distances = np.ascontiguousarray(outputs[:, :-2])
         return {"predictions": distances.argmin(axis=1), "distances": distances}
 
+    def explained(self, outputs: Array, logits: bool) -> Explained:
+        nearest = outputs[:, :-2].argmin(axis=1)
+        return Explained("distance", nearest, nearest.tolist())
+
     def look_closer(self, y: Array, outputs: Array) -> dict[str, Any]:
         distances = outputs[:, :-2]
         return {
@@ -81,6 +85,9 @@ class ClusteringHead(_UnsupervisedHead):
 
 class ProjectionHead(_UnsupervisedHead):
     loss = "reconstruction_error"
+
+    def explained(self, outputs: Array, logits: bool) -> Explained:
+        return super().explained(outputs, logits)._replace(of="coordinate")
 
     def answer(self, outputs: Array, options: PredictOptions) -> dict[str, Any]:
         options.refuse_threshold()

@@ -1,0 +1,123 @@
+"""What is checked of each kind of job at submission. Each check returns the job's own columns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from app.access.principal import Principal
+from app.datasets import store as dataset_store
+from app.db.schema import dataset_users, models
+from app.errors import Conflict, Invalid
+from app.jobs.requests import CompareRequest, DiagnoseRequest, EvaluateRequest, ScoreRequest
+from app.names import LIVE
+from app.registry.publish import check_task
+from app.registry.records import find_model, find_version
+from app.settings import Settings
+from models.family import Family
+from models.features.inputs import Inputs
+from models.insight.diagnosis import error_name
+from models.tables.columns import Profile
+from models.tasks.base import DataRequest, Report, TrainRequest
+
+
+@dataclass
+class Checks:
+    connection: sa.Connection
+    settings: Settings
+    principal: Principal
+    model: str
+
+    def train(self, family: Family, request: TrainRequest) -> dict[str, Any]:
+        connection = self.connection
+        model = connection.execute(models.select().where(models.c.name == self.model)).first()
+        if model is not None:
+            request.inherit(find_version(connection, model, LIVE).request)
+        profiles = self._profiles(request)
+        task = request.resolve(profiles, model.task if model else None)
+        if model is not None:
+            check_task(model, task)
+        self._note_users(request, profiles, request.user_columns(profiles))
+        if base := request.base_version():
+            name, wanted = base
+            self.principal.require("train", name, takes_tokens=False)
+            by = int(wanted) if wanted.isdecimal() and len(wanted) < 10 else wanted
+            row = find_version(connection, find_model(connection, name), by)
+            request.check_base(row.family, row.number, Report(**row.report), profiles["dataset"])
+        limit = self.settings.max_model_weights
+        for variant in (request, *request.search_extremes(profiles)):
+            if (needed := variant.weights_needed(profiles)) > limit:
+                raise Invalid(
+                    "model_too_large",
+                    f"These params need about {needed:,} weights, and the limit is {limit:,}. "
+                    "Choose a lower degree or size, or fewer features.",
+                )
+        return {"family": family.name, "task": task}
+
+    def evaluate(self, route: str | None, request: EvaluateRequest) -> dict[str, Any]:
+        columns = self._reads(request, request.version, with_target=True)
+        check_family(route, columns["family"], self.model, "evaluate")
+        return columns
+
+    def compare(self, request: CompareRequest) -> dict[str, Any]:
+        first, second = (self._reads(request, x, with_target=True) for x in request.versions)
+        request.versions = [first["version"], second["version"]]
+        return second
+
+    def score(self, request: ScoreRequest) -> dict[str, Any]:
+        kept = self._profiles(request)["dataset"].select(request.keep)
+        request.keep = list(dict.fromkeys(column.name for column in kept))
+        return self._reads(request, request.version, with_target=False)
+
+    def diagnose(self, request: DiagnoseRequest) -> dict[str, Any]:
+        columns, report = self._version(request.version)
+        if error_name(columns["task"], report) == "error_rate" and (request.baseline or 0) > 1:
+            raise Invalid("invalid_request", "`baseline` is a share of wrong answers, from 0 to 1.")
+        return columns
+
+    def _version(self, wanted: int | str) -> tuple[dict[str, Any], Report]:
+        model = find_model(self.connection, self.model)
+        row = find_version(self.connection, model, wanted)
+        return {"family": row.family, "task": model.task, "version": row.number}, Report(
+            **row.report
+        )
+
+    def _reads(self, request: DataRequest, wanted: int | str, with_target: bool) -> dict[str, Any]:
+        """For a job that runs a version over a table."""
+        (columns, report), profiles = self._version(wanted), self._profiles(request)
+        profile = profiles["dataset"]
+        names = Inputs(report.inputs).match((x.name for x in profile.columns), "The table")
+        if with_target:
+            profile.select(report.targets())
+        if report.feedback is not None:
+            self._note_users(request, profiles, {"dataset": names[0]})
+        return columns
+
+    def _profiles(self, request: DataRequest) -> dict[str, Profile]:
+        return {
+            field: Profile(**dataset_store.find(self.connection, dataset, self.principal)._mapping)
+            for field, dataset in request.dataset_ids().items()
+        }
+
+    def _note_users(
+        self, request: DataRequest, profiles: dict[str, Profile], columns: dict[str, str]
+    ) -> None:
+        """Record where the datasets name this model's users, so that erasing one finds them."""
+        for field, name in columns.items():
+            position = [column.name for column in profiles[field].columns].index(name)
+            link = {
+                "dataset_id": request.dataset_ids()[field],
+                "model": self.model,
+                "column": position,
+            }
+            self.connection.execute(dataset_users.delete().filter_by(**link))
+            self.connection.execute(dataset_users.insert().values(link))
+
+
+def check_family(route: str | None, actual: str, model: str, action: str) -> None:
+    if route is not None and route != actual:
+        raise Conflict(
+            "wrong_family",
+            f"This version is of the family {actual}, not {route}. /v1/models/{model}/{action} "
+            "takes any family.",
+        )

@@ -1,0 +1,150 @@
+"""Score a dataset into a file, one block of rows at a time."""
+
+import io
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow.parquet
+
+from app.datasets.tables import StoredTable
+from app.db import blobs
+from app.jobs.context import Work
+from app.jobs.store import ScoreResult
+from app.recommend.log import read_pasts
+from app.registry.weights import read_version
+from models.catalog import load_predictor
+from models.errors import CellError
+from models.tables.cells import TAG_SEPARATOR, as_text
+from models.tables.table import Table
+from models.tasks.base import SHARED_FIELDS, PredictOptions
+
+_BLOCK_ROWS, _BLOCK_ANSWER_CELLS = 50_000, 2_000_000
+_PART_BYTES = 8 * 2**20
+_SINGULAR = {"predictions": "prediction", "probabilities": "probability", "reasons": "reasons"}
+#: What makes a spreadsheet read a cell as a formula. A signed number is harmless.
+_FORMULA = r"^\s*[=+\-@＝＋－＠]|^[\t\r]"
+_SIGNED_NUMBER = r"^[+-]\d+(\.\d+)?$"
+
+
+class _BlobFile(io.RawIOBase):
+    def __init__(self, blob: blobs.BlobWriter) -> None:
+        self._blob, self._waiting, self.size = blob, bytearray(), 0
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self._waiting += data
+        self.size += len(data)
+        if len(self._waiting) >= _PART_BYTES:
+            self.end_part()
+        return len(data)
+
+    def end_part(self) -> None:
+        self._blob.add_part(bytes(self._waiting))
+        self._waiting.clear()
+
+
+def score(work: Work) -> None:
+    job, request = work.job, work.job.request
+    stored, warnings = StoredTable(work.database, request["dataset"]), dict[str, None]()
+    rows, columns, parquet = 0, list[str](), None
+    with blobs.writing(work.database) as blob:
+        file = _BlobFile(blob)
+        for frame in _scored(work, stored, warnings):
+            if request["format"] == "csv":
+                file.write(spreadsheet_safe(frame).write_csv(include_header=not rows).encode())
+            else:
+                table = frame.to_arrow()
+                parquet = parquet or pyarrow.parquet.ParquetWriter(file, table.schema)
+                parquet.write_table(table.cast(parquet.schema))
+            rows, columns = rows + len(frame), frame.columns
+        if parquet is not None:
+            parquet.close()
+        file.end_part()
+        url = f"/v1/jobs/{job.id}/output"
+        result = ScoreResult(
+            rows=rows, columns=columns, bytes=file.size, url=url, warnings=list(warnings)[:20]
+        )
+        with work.finishing() as connection:
+            work.attempt.succeed(
+                connection, result=result.model_dump(), blob_id=blob.keep(connection)
+            )
+
+
+def _scored(work: Work, stored: StoredTable, warnings: dict[str, None]) -> Iterator[pl.DataFrame]:
+    job, request, run = work.job, work.job.request, work.run(0, stored.profile.rows)
+    predictor = load_predictor(read_version(work.database, job.model, job.version).state)
+    options = PredictOptions(
+        request["threshold"], pasts=lambda users: read_pasts(work.database, job.model, users)
+    )
+    # The first block is small, to learn how wide an answer is.
+    done, step = 0, 1_000
+    for part in stored.parts():
+        start = 0
+        while start < len(part):
+            block = Table(part.frame.slice(start, step), part.profile)
+            try:
+                rows = predictor.inputs.from_frame(block.frame, block.profile)
+            except CellError as error:
+                raise error.at(f"Row {done + error.row + 1}") from None
+            answers = _answer_columns(predictor.predict(rows, options))
+            warnings.update(dict.fromkeys(rows.warnings if len(warnings) < 20 else ()))
+            kept = [_as_uploaded(block, name) for name in request["keep"]]
+            taken = {series.name for series in answers}
+            yield pl.DataFrame(
+                [x.alias(f"{x.name}_input") if x.name in taken else x for x in kept] + answers
+            )
+            done, start = done + len(block), start + len(block)
+            step = min(_BLOCK_ROWS, _BLOCK_ANSWER_CELLS // len(answers))
+            run.report(done / stored.profile.rows)
+
+
+def _as_uploaded(table: Table, name: str) -> pl.Series:
+    """Of one type in every part, and as text wherever a number could lose an id's spelling."""
+    column = table.profile.column(name)
+    if column.type == "number" and not column.whole:
+        return pl.Series(column.name, table.numeric(name), nan_to_null=True)
+    return table.texts(name, verbatim=True)
+
+
+def _answer_columns(answer: dict[str, Any]) -> list[pl.Series]:
+    columns = []
+    for field, values in answer.items():
+        if field in SHARED_FIELDS:
+            continue
+        name = _SINGULAR.get(field, field.removesuffix("s"))
+        if isinstance(values, np.ndarray) and values.ndim == 2:
+            labels = answer.get("classes") or answer.get("actions") or range(values.shape[1])
+            columns += [
+                pl.Series(f"{name}_{as_text(x)}", own, nan_to_null=True)
+                for x, own in zip(labels, values.T, strict=True)
+            ]
+        elif isinstance(values[0], list):
+            columns.append(pl.Series(name, [TAG_SEPARATOR.join(own) for own in values]))
+        else:
+            fractional = any(
+                type(x) is float for x in answer.get("classes") or answer.get("actions") or ()
+            )
+            columns.append(
+                pl.Series(name, values, pl.Float64 if fractional else None, strict=False)
+            )
+    return columns
+
+
+def spreadsheet_safe(frame: pl.DataFrame) -> pl.DataFrame:
+    """A leading apostrophe keeps text from running as a formula."""
+
+    def defused(texts: pl.Series) -> pl.Series:
+        risky = texts.str.contains(_FORMULA) & ~texts.str.contains(_SIGNED_NUMBER)
+        return ("'" + texts).zip_with(risky.fill_null(False), texts)
+
+    names = defused(pl.Series(frame.columns))
+    return pl.DataFrame(
+        [
+            (defused(x) if x.dtype == pl.String else x).alias(name)
+            for x, name in zip(frame, names, strict=True)
+        ]
+    )

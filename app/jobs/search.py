@@ -1,0 +1,155 @@
+"""Run a search's trials, on as many workers as are free.
+
+The search's own job runs trials too, and queues helper jobs that take trials from the same table.
+So it never waits for a slot, and after a crash it goes on from the trials that had ended.
+"""
+
+import time
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import ValidationError
+
+from app.db.database import new_id
+from app.db.schema import jobs, now, trials, workers
+from app.errors import Invalid
+from app.jobs.context import Work
+from app.jobs.queue import Producer
+from app.jobs.states import ACTIVE
+from models.errors import ModelError, quote, quote_all
+from models.insight.search import next_point, params_at
+from models.insight.trials import run_trial
+from models.run import Run
+from models.tasks.base import Order, as_loss
+from models.tasks.search import Leaderboard, Search, Trial
+
+_MOST_HELPERS = 15
+
+
+class Searcher:
+    def __init__(self, work: Work, search_id: str, order: Order, run: Run) -> None:
+        self._work, self._id, self._order, self._run = work, search_id, order, run
+        self._search: Search = order.request.search
+        self._of_search = trials.c.job_id == search_id
+
+    def lead(self) -> tuple[dict[str, Any], Leaderboard]:
+        """Returns the best params, and every trial."""
+        self._call_helpers()
+        try:
+            while self.take_turn() or self._others_are_busy():
+                pass
+        finally:
+            with self._work.database.write() as connection:
+                waiting = jobs.update().where(
+                    jobs.c.parent_id == self._id, jobs.c.state == "queued"
+                )
+                connection.execute(waiting.values(state="cancelled", finished_at=now()))
+        with self._work.database.read() as connection:
+            ended = connection.execute(
+                trials.select().where(self._of_search, trials.c.outcome.is_not(None))
+            ).all()
+        ranked = sorted(ended, key=lambda row: (row.loss is None, row.loss or 0, row.number))
+        listed = [
+            Trial(
+                number=x.number + 1,
+                params=params_at(self._search, x.point),
+                job=x.runner_id,
+                **x.outcome,
+            )
+            for x in ranked
+        ]
+        if ranked[0].loss is None:
+            raise Invalid("search_failed", f"Every trial failed. The first said: {listed[0].error}")
+        return listed[0].params, Leaderboard(metric=ranked[0].outcome["metric"], trials=listed)
+
+    def help(self) -> None:
+        """A helper gives its slot up to any job that waits for one."""
+        waiting = sa.select(jobs.c.id).where(jobs.c.state == "queued", jobs.c.parent_id.is_(None))
+        while self.take_turn():
+            with self._work.database.read() as connection:
+                if connection.scalar(waiting.limit(1)):
+                    return
+
+    def _call_helpers(self) -> None:
+        job, database = self._work.job, self._work.database
+        queue = Producer(database, None)
+        with database.exclusive() as connection:
+            alive = connection.execute(
+                sa.select(sa.func.count()).where(workers.c.expires_at > database.clock())
+            )
+            slots = alive.scalar_one() * self._work.settings.worker_slots
+            shared = {
+                name: getattr(job, name)
+                for name in ("model", "family", "task", "request", "key_id")
+            }
+            for _ in range(min(slots, self._search.most_trials // 2, _MOST_HELPERS + 1) - 1):
+                helper = {"id": new_id(), "kind": "trials", "state": "queued", "parent_id": job.id}
+                connection.execute(jobs.insert().values(shared | helper))
+                queue.enqueue(connection, helper["id"])
+
+    def _unended(self, connection: sa.Connection) -> list[Any]:
+        """The trials that have begun, each with whether its runner still lives."""
+        alive = (jobs.c.state == "running") & (jobs.c.attempt == trials.c.runner_attempt)
+        query = sa.select(trials, alive.label("alive")).outerjoin(
+            jobs, jobs.c.id == trials.c.runner_id
+        )
+        return list(connection.execute(query.where(self._of_search, trials.c.outcome.is_(None))))
+
+    def _others_are_busy(self) -> bool:
+        with self._work.database.read() as connection:
+            busy = bool(self._unended(connection))
+        time.sleep(0.05 * busy)
+        return busy
+
+    def _claim(self) -> tuple[int, dict[str, Any]] | None:
+        search, attempt = self._search, self._work.attempt
+        runner = {"runner_id": attempt.job_id, "runner_attempt": attempt.number}
+        with self._work.database.exclusive() as connection:
+            leader = connection.execute(jobs.select().where(jobs.c.id == self._id)).one()
+            if leader.state not in ACTIVE:
+                return None
+            if orphan := next((row for row in self._unended(connection) if not row.alive), None):
+                connection.execute(
+                    trials.update()
+                    .where(self._of_search, trials.c.number == orphan.number)
+                    .values(runner)
+                )
+                return orphan.number, orphan.point
+            tried = connection.execute(
+                sa.select(trials.c.point, trials.c.loss).where(self._of_search)
+            ).all()
+            spent = (now() - leader.started_at).total_seconds() / (search.seconds or float("inf"))
+            self._run.report(done := max(len(tried) / search.most_trials, spent))
+            if tried and done >= 1:
+                return None
+            point = next_point(search, self._order.request.seed, [(x.point, x.loss) for x in tried])
+            connection.execute(
+                trials.insert().values(job_id=self._id, number=len(tried), point=point, **runner)
+            )
+            return len(tried), point
+
+    def take_turn(self) -> bool:
+        if (claimed := self._claim()) is None:
+            return False
+        (number, point), started = claimed, time.monotonic()
+        outcome, loss = self._try(params_at(self._search, point))
+        outcome["seconds"] = time.monotonic() - started
+        with self._work.database.write() as connection:
+            own = trials.update().where(self._of_search, trials.c.number == number)
+            connection.execute(own.values(outcome=outcome, loss=loss))
+        if loss is not None:
+            self._run.report(0, number + 1, validation=outcome["validation"][outcome["metric"]])
+        return True
+
+    def _try(self, varied: dict[str, Any]) -> tuple[dict[str, Any], float | None]:
+        order = self._order
+        try:
+            params = order.request.params.model_dump() | varied
+            report = run_trial(order, params, Run(self._run.seed, self._run.threads))
+        except (ModelError, ValidationError) as error:
+            return {"validation": None, "error": str(error)}, None
+        metrics, metric = report.metrics.validation, self._search.metric or report.objective
+        if (value := metrics.get(metric)) is None:
+            reason = f"There is no validation {quote(metric)}. There are {quote_all(metrics, 20)}."
+            return {"validation": metrics, "error": reason}, None
+        return {"validation": metrics, "error": None, "metric": metric}, as_loss(metric, value)

@@ -1,0 +1,71 @@
+"""Try several families within a time budget, and blend the best into one version."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from models.arrays import Array, State
+from models.families import forest, linear, logistic, xgboost
+from models.family import Family
+from models.features.inputs import Inputs, Rows
+from models.features.params import FeatureParams
+from models.shapes import Strict
+from models.tasks.tabular.classification import CLASSIFICATION
+from models.tasks.tabular.predictor import Estimator
+from models.tasks.tabular.regression import REGRESSION
+from models.tasks.tabular.requests import EitherRequest
+
+MEMBERS = {x.FAMILY.name: x.FAMILY for x in (linear, logistic, forest, xgboost)}
+
+
+class Member(Strict):
+    family: Literal["linear", "logistic", "forest", "xgboost"]
+    params: dict[str, Any] = {}
+    weight: float = Field(1.0, gt=0, le=1e6)
+
+    @model_validator(mode="after")
+    def _has_its_familys_params(self) -> Self:
+        MEMBERS[self.family].params.model_validate(self.params)
+        return self
+
+
+class AutoParams(FeatureParams):
+    budget_seconds: float = Field(60, ge=1, le=86_400)
+    """For the whole job. It ends sooner when it has tried everything."""
+    max_members: int = Field(5, ge=1, le=20)
+    """Each member adds to the time that a prediction takes."""
+    members: list[Member] | None = Field(None, min_length=1, max_length=20)
+    """The blend. Default: searched for."""
+
+    def weights_needed(self, numbers: int) -> int:
+        own = (MEMBERS[x.family].params(**x.params) for x in self.members or ())
+        return sum(params.weights_needed(numbers) for params in own)
+
+
+class AutoRequest(EitherRequest):
+    params: AutoParams = AutoParams()
+
+
+def load(inputs: Inputs, weights: State) -> Estimator:
+    members = [
+        (x["weight"], MEMBERS[x["family"]].load(inputs, x["weights"])) for x in weights["members"]
+    ]
+
+    def blend(rows: Rows) -> Array:
+        first, *rest = (weight * estimate(rows) for weight, estimate in members)
+        blended: Array = sum(rest, first)
+        return blended
+
+    return blend
+
+
+FAMILY = Family(
+    name="auto",
+    summary="The best blend of several families within a time budget",
+    request=AutoRequest,
+    tasks=(REGRESSION, CLASSIFICATION),
+    load=load,
+    trainer="models.families.auto.train",
+    libraries=("scikit-learn", "xgboost", "numba"),
+    is_quick=False,
+)

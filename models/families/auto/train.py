@@ -1,0 +1,178 @@
+"""Fit candidates side by side until only the time for the refit is left, then blend them."""
+
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from models.arrays import Array
+from models.errors import InputError, ModelError
+from models.families.auto import MEMBERS, AutoParams, Member
+from models.families.auto.portfolio import portfolio
+from models.run import Run
+from models.tasks.base import Fit
+from models.tasks.tabular.examples import Examples
+
+_SHARED_PARAMS = {"transforms", "max_categories"}
+_BLEND_STEPS = 20
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+@dataclass
+class _Tried:
+    family: str
+    fit: Fit
+    outputs: Array
+    loss: float
+    seconds: float
+
+
+def fit(examples: Examples, validation: Examples | None, params: AutoParams, run: Run) -> Fit:
+    straight = "logistic" if examples.classes else "linear"
+    if params.members is None and validation is not None:
+        return _Search(examples, validation, params, run).best()
+    members = params.members or [Member(family=straight if len(examples) < 30 else "xgboost")]
+    if any(member.family in {"linear", "logistic"} - {straight} for member in members):
+        raise InputError("invalid_request", f"For this target the linear member is `{straight}`.")
+    own = replace(run.quiet(), threads=max(1, run.threads // len(members)))
+    with ThreadPoolExecutor(run.threads) as pool:
+        fits = list(
+            pool.map(
+                lambda x: _fit_one(x.family, x.params, examples, validation, params, own), members
+            )
+        )
+    return _blend(
+        [(x.family, own_fit, x.weight) for x, own_fit in zip(members, fits, strict=True)], params
+    )
+
+
+def _fit_one(
+    name: str,
+    own: dict[str, Any],
+    examples: Examples,
+    validation: Examples | None,
+    params: AutoParams,
+    run: Run,
+) -> Fit:
+    family = MEMBERS[name]
+    filled = family.params(**params.model_dump(include=_SHARED_PARAMS) | own)
+    result: Fit = family.import_trainer().fit(examples, validation, filled, run)
+    return result
+
+
+def _blend(members: list[tuple[str, Fit, float]], params: AutoParams) -> Fit:
+    total = sum(weight for _, _, weight in members)
+    weights = [
+        {"family": name, "weights": x.weights, "weight": w / total} for name, x, w in members
+    ]
+    settled = [
+        Member(family=name, params=x.params.model_dump(exclude_defaults=True), weight=w)
+        for name, x, w in members
+    ]
+    width = max(x.width for _, x, _ in members)
+    return Fit({"members": weights}, params.model_copy(update={"members": settled}), width)
+
+
+class _Search:
+    def __init__(
+        self, examples: Examples, validation: Examples, params: AutoParams, run: Run
+    ) -> None:
+        self._examples, self._validation, self._params, self._run = (
+            examples,
+            validation,
+            params,
+            run,
+        )
+        # Reading took this long, and reading again for the refit and the report takes as long.
+        spent = time.monotonic() - run.started
+        self._end = run.started + 0.97 * params.budget_seconds - 2 * spent - 0.15
+        self._growth = 1 + 2 * len(validation) / len(examples)
+        self._tried: list[_Tried] = []
+        self._shares: dict[int, int] = {}
+
+    def _refit_seconds(self, members: list[float]) -> float:
+        return self._growth * max(sum(members) / self._run.threads, *members, 0)
+
+    def _try(self, candidate: tuple[str, dict[str, Any]], required: bool) -> _Tried | None:
+        started = time.monotonic()
+
+        def watch(_: object = None) -> None:
+            now = time.monotonic()
+            members = [self._tried[i].seconds for i in self._shares]
+            if not required and now + self._refit_seconds([*members, now - started]) > self._end:
+                raise _OutOfTime
+
+        name, own = candidate
+        try:
+            watch()
+            run = Run(self._run.seed, 1, watch)
+            result = _fit_one(name, own, self._examples, self._validation, self._params, run)
+        except (_OutOfTime, ModelError):
+            if required:
+                raise
+            return None
+        seconds = time.monotonic() - started
+        estimator = MEMBERS[name].load(self._examples.inputs, result.weights)
+        rows, step = self._validation.rows, max(1, 2**21 // result.width)
+        outputs = np.vstack([estimator(rows.block(i, i + step)) for i in range(0, len(rows), step)])
+        return _Tried(name, result, outputs, self._loss(outputs), seconds)
+
+    def _loss(self, outputs: Array) -> float:
+        return self._examples.head.mean_loss(self._validation.y, outputs)
+
+    def _select(self) -> tuple[dict[int, int], float]:
+        """Caruana and others (2004): add whichever helps most, again and again, with repeats."""
+        picks: Counter[int] = Counter()
+        best, lowest, total = dict(picks), np.inf, np.zeros(1)
+        shortlist = sorted(range(len(self._tried)), key=lambda i: self._tried[i].loss)
+        # Beside the best, the first of each kind, as unlike models blend well.
+        pool = list(
+            dict.fromkeys(
+                shortlist[:8] + list({self._tried[i].family: i for i in shortlist[::-1]}.values())
+            )
+        )
+        for step in range(1, _BLEND_STEPS + 1):
+            allowed = pool if len(picks) < self._params.max_members else list(picks)
+            loss, pick = min(
+                (self._loss((total + self._tried[i].outputs) / step), i) for i in allowed
+            )
+            picks[pick] += 1
+            total = total + self._tried[pick].outputs
+            if loss < lowest * (1 - 1e-4):
+                best, lowest = dict(picks), loss
+        return best, lowest
+
+    def best(self) -> Fit:
+        examples, run = self._examples, self._run
+        numbers = sum(spec.type == "number" for spec in examples.inputs.specs)
+        candidates = portfolio(examples.classes, len(examples), numbers, run.seed)
+        with ThreadPoolExecutor(run.threads) as pool:
+            for tried in pool.map(self._try, candidates, [True] + [False] * len(candidates)):
+                if tried is not None:
+                    self._tried.append(tried)
+                    self._shares, loss = self._select()
+                    run.report(
+                        (time.monotonic() - run.started) / self._params.budget_seconds,
+                        len(self._tried),
+                        validation=loss,
+                    )
+        chosen = [
+            (self._tried[i].family, self._tried[i].fit, float(n)) for i, n in self._shares.items()
+        ]
+        leaderboard = [
+            {
+                "family": x.family,
+                "params": x.fit.params.model_dump(mode="json", exclude_defaults=True),
+                "validation_loss": x.loss,
+                "seconds": x.seconds,
+                "share": self._shares.get(i, 0) / sum(self._shares.values()),
+            }
+            for i, x in sorted(enumerate(self._tried), key=lambda pair: pair[1].loss)
+        ]
+        return replace(_blend(chosen, self._params), choices={"leaderboard": leaderboard})

@@ -1,0 +1,75 @@
+"""Two versions on the same rows, with a paired interval."""
+
+import numpy as np
+
+from models.arrays import Array
+from models.catalog import FAMILIES, load_predictor
+from models.errors import InputError
+from models.insight.intervals import margins
+from models.tables.table import Table
+from models.tasks.base import Comparison, Difference, Metrics, Scored, Stored, Trained, as_loss
+
+FEWEST_ROWS_TO_COMPARE = 30
+
+
+def _score(version: Stored, table: Table) -> Scored:
+    state = version.state
+    training = FAMILIES[state["family"]].task(state["task"]).training()
+    return training.score(load_predictor(state), version.archive, table)
+
+
+def compare(first: Stored, second: Stored, table: Table) -> Comparison:
+    sides = [_score(version, table) for version in (first, second)]
+    shared, *places = np.intersect1d(sides[0].positions, sides[1].positions, return_indices=True)
+    unseen = np.flatnonzero(~(sides[0].seen[places[0]] | sides[1].seen[places[1]]))
+    if len(unseen) < FEWEST_ROWS_TO_COMPARE:
+        raise InputError(
+            "too_few_unseen_rows",
+            f"Only {len(unseen)} of the {len(shared)} rows are new to both versions, and a fair "
+            f"comparison needs {FEWEST_ROWS_TO_COMPARE}.",
+        )
+
+    def both(rows: Array) -> dict[str, tuple[float, float]]:
+        one, other = (side.metrics(own[rows]) for side, own in zip(sides, places, strict=True))
+        return {
+            x: (a, b) for x in one if (a := one[x]) is not None and (b := other.get(x)) is not None
+        }
+
+    whole = both(unseen)
+
+    def differences(rows: Array) -> Metrics:
+        own = both(rows)
+        return {name: own[name][1] - own[name][0] if name in own else None for name in whole}
+
+    units = None if sides[0].units is None else sides[0].units[places[0]]
+    halves, metrics = margins(differences, unseen, units), {}
+    for name, (one, other) in whole.items():
+        gap, half = other - one, halves.get(name)
+        interval = None if half is None else (gap - half, gap + half)
+        metrics[name] = Difference(first=one, second=other, difference=gap, interval=interval)
+    decider = next((name for name in sides[1].deciders if name in metrics), None)
+    if decider is None:
+        raise InputError(
+            "nothing_to_compare", "The two versions have no metric in common on these rows."
+        )
+    return Comparison(
+        rows=len(unseen),
+        rows_seen_in_training=len(shared) - len(unseen),
+        metric=decider,
+        second_is_better=as_loss(decider, metrics[decider].difference) < 0,
+        significant=abs(metrics[decider].difference) > halves.get(decider, np.inf),
+        metrics=metrics,
+    )
+
+
+def challenge(live: Stored, trained: Trained) -> tuple[Comparison | None, str | None]:
+    """Set a new fit, before its refit, against the live version. Also returns why it lost."""
+    if trained.held_out is None:
+        return None, "No rows were held out, so the two cannot be compared."
+    try:
+        comparison = compare(live, *trained.held_out())
+    except InputError as error:
+        return None, error.detail
+    own = comparison.metrics[comparison.metric]
+    lost = f"Its {comparison.metric} is {own.second:.4g}, and the live one's {own.first:.4g}."
+    return comparison, None if comparison.second_is_better else lost

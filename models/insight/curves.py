@@ -1,0 +1,63 @@
+"""Curves for a closer look at scores and residuals, thinned for a chart."""
+
+from typing import Any
+
+import numpy as np
+
+from models.arrays import Array
+from models.tasks.tabular.class_metrics import counts_by_threshold
+
+_MOST_POINTS = 200
+_CALIBRATION_BINS = 10
+
+
+def _spread(count: int, most: int = _MOST_POINTS) -> Array:
+    return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int))
+
+
+def threshold_curve(truth: Array, scores: Array, most: int = _MOST_POINTS) -> list[dict[str, Any]]:
+    """Both the ROC and the precision-recall curve. A score at the threshold is positive."""
+    positives, negatives = int(truth.sum()), int((~truth).sum())
+    if not positives or not negatives:
+        return []
+    levels, hits, false_alarms = counts_by_threshold(truth, scores)
+    kept = _spread(len(levels), most)
+    return [
+        {
+            "threshold": level,
+            "tp": tp,
+            "fp": fp,
+            "fn": positives - tp,
+            "tn": negatives - fp,
+            "precision": tp / (tp + fp),
+            "recall": tp / positives,
+            "false_positive_rate": fp / negatives,
+        }
+        for level, tp, fp in zip(
+            *(x[kept].tolist() for x in (levels, hits, false_alarms)), strict=True
+        )
+    ]
+
+
+def calibration(truth: Array, chances: Array) -> list[dict[str, float]]:
+    bins = np.minimum(chances * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
+    return [
+        {
+            "rows": int(own.sum()),
+            "predicted": float(chances[own].mean()),
+            "observed": float(truth[own].mean()),
+        }
+        for own in (bins == i for i in np.unique(bins))
+    ]
+
+
+def residuals(y: Array, predicted: Array) -> dict[str, Any]:
+    """A residual is the actual value less the predicted one."""
+    errors = y - predicted
+    shares = (0.05, 0.25, 0.5, 0.75, 0.95)
+    shown = np.argsort(predicted)[_spread(len(y))]
+    return {
+        "mean": float(errors.mean()),
+        "quantiles": dict(zip(map(str, shares), np.quantile(errors, shares).tolist(), strict=True)),
+        "points": [{"predicted": float(predicted[i]), "residual": float(errors[i])} for i in shown],
+    }

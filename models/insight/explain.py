@@ -1,0 +1,77 @@
+"""Each input's contribution to one row's output, as Shapley values against typical rows.
+
+A family may bring an exact method. Any other is explained by sampled orders of its inputs,
+which add up to the output all the same.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from models.arrays import Array
+from models.errors import InputError, LimitError
+from models.features.derived import Feature
+from models.features.inputs import Inputs, Rows
+
+TYPICAL_ROWS = 24
+MOST_ROWS_EXPLAINED = 1_000
+_MOST_SAMPLED_CELLS = 500_000_000
+
+
+@dataclass
+class Explainer:
+    #: Rows, and the output to explain for each, to each row's base and (rows, inputs) parts.
+    #: Inputs are in the order numeric, then textual.
+    explain: Callable[[Rows, Array], tuple[Array, Array]]
+    #: Whether it explains a classifier's logits, of which two classes have one.
+    logits: bool = False
+
+
+def shares_by_input(inputs: Inputs, features: Sequence[Feature]) -> Array:
+    """(features, inputs): a product of two columns is credited to each by half."""
+    position = {spec.name: i for i, spec in enumerate(inputs.numeric + inputs.textual)}
+    shares = np.zeros((len(features), len(position)))
+    for i, feature in enumerate(features):
+        shares[i, [position[name] for name in feature.sources]] = 1 / len(feature.sources)
+    return shares
+
+
+def by_sampling(inputs: Inputs, outputs: Callable[[Rows], Array], typical: Rows) -> Explainer:
+    """Turn each typical row into the asked one, input by input, in a random order and back."""
+    if any(spec.type == "image" for spec in inputs.specs):
+        raise InputError("not_explainable", "Explanations are by column, and an image has none.")
+    width, numeric, random = len(inputs.specs), len(inputs.numeric), np.random.default_rng(0)
+    ranks = np.array([random.permutation(width) for _ in range(len(typical))])
+    ranks, starts = np.vstack([ranks, width - 1 - ranks]), np.tile(np.arange(len(typical)), 2)
+
+    def one(rows: Rows, row: int, output: int) -> tuple[float, Array]:
+        walks = np.empty((len(ranks), width + 1))
+        group = max(1, 2**21 // (width * (width + 1)))
+        for first in range(0, len(ranks), group):
+            own = slice(first, first + group)
+            switched = (ranks[own, None, :] < np.arange(width + 1)[:, None]).reshape(-1, width)
+            origin = np.repeat(starts[own], width + 1)
+            values = np.where(switched[:, :numeric], rows.values[row], typical.values[origin])
+            texts: list[Sequence[Any]] = [
+                [
+                    asked[row] if on else usual[i]
+                    for on, i in zip(flags, origin.tolist(), strict=True)
+                ]
+                for asked, usual, flags in zip(
+                    rows.texts, typical.texts, switched[:, numeric:].T, strict=True
+                )
+            ]
+            walks[own] = outputs(Rows(values, texts))[:, output].reshape(-1, width + 1)
+        return walks[:, 0].mean(), np.take_along_axis(np.diff(walks), ranks, axis=1).mean(axis=0)
+
+    def explain(rows: Rows, wanted: Array) -> tuple[Array, Array]:
+        if len(rows) > (most := max(1, _MOST_SAMPLED_CELLS // (len(ranks) * width * width))):
+            raise LimitError("too_many_rows", f"This model explains up to {most:,} rows at once.")
+        bases, parts = np.empty(len(rows)), np.empty((len(rows), width))
+        for row, output in enumerate(wanted):
+            bases[row], parts[row] = one(rows, row, output)
+        return bases, parts
+
+    return Explainer(explain)

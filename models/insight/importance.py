@@ -1,0 +1,46 @@
+"""How much a model leans on each input: what its loss gains when that column is shuffled."""
+
+from typing import Any
+
+import numpy as np
+
+from models.arrays import Array
+from models.features.inputs import Rows
+from models.tasks.base import Importance
+from models.tasks.split import sample_rows
+from models.tasks.tabular.head import Head
+from models.tasks.tabular.predictor import TabularPredictor
+
+#: Rows scored over all shuffles together, and the bounds on one shuffle.
+_ROW_BUDGET, _FEWEST_ROWS, _MOST_ROWS = 15_000, 100, 1_000
+
+
+def importances(
+    predictor: TabularPredictor, head: Head, rows: Rows, y: Array, seed: int
+) -> list[Importance]:
+    inputs = predictor.inputs
+    if any(spec.type == "image" for spec in inputs.specs):
+        return []
+    most = int(np.clip(_ROW_BUDGET // len(inputs.specs), _FEWEST_ROWS, _MOST_ROWS))
+    chosen = sample_rows(np.arange(len(y)), most, seed)
+    rows, y = rows.take(chosen), y[chosen]
+    shuffled = np.random.default_rng(seed).permutation(len(y))
+
+    def loss(values: Array, texts: list[Any]) -> float:
+        return head.mean_loss(y, predictor.outputs(Rows(values, texts)))
+
+    values, texts = np.array(rows.values, order="C"), rows.texts
+    usual, rises = loss(values, texts), {}
+    for i, spec in enumerate(inputs.numeric):
+        values[:, i] = rows.values[shuffled, i]
+        rises[spec.name] = loss(values, texts) - usual
+        values[:, i] = rows.values[:, i]
+    for i, spec in enumerate(inputs.textual):
+        mixed = [rows.texts[i][row] for row in shuffled]
+        rises[spec.name] = loss(values, [*texts[:i], mixed, *texts[i + 1 :]]) - usual
+    rises = {name: rise if np.isfinite(rise) else 0.0 for name, rise in rises.items()}
+    total = sum(max(rise, 0) for rise in rises.values()) or 1.0
+    return [
+        Importance(column=name, loss_increase=rise, share=max(rise, 0) / total)
+        for name, rise in sorted(rises.items(), key=lambda pair: -pair[1])
+    ]

@@ -1,0 +1,53 @@
+"""95% confidence intervals for any metric, by leaving out one block of rows at a time."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import stdtrit
+
+from models.arrays import Array
+from models.tasks.base import Metrics
+
+_BLOCKS = 20
+_MOST_ROWS = 10_000
+_SHARES = ("accuracy", "exact_match", "auc", "precision", "recall", "f1", "ndcg", "flagged_share")
+Interval = tuple[float, float]
+
+
+def margins(
+    metrics: Callable[[Array], Metrics], rows: Array, units: Array | None = None
+) -> dict[str, float]:
+    """Half the width of each interval. Rows of one of `units`, such as a user, stay together."""
+    distinct, unit = np.unique(rows if units is None else units[rows], return_inverse=True)
+    places = np.random.default_rng(0).permutation(len(distinct))[unit]
+    # A sample gives the spread as well, and the margin shrinks with the root of the size.
+    used = max(
+        min(len(distinct), 2 * _BLOCKS), len(distinct) * _MOST_ROWS // max(len(rows), _MOST_ROWS)
+    )
+    rows, block = rows[places < used], places[places < used] % _BLOCKS
+    if (count := min(used, _BLOCKS)) < 2:
+        return {}
+    estimates = [metrics(rows[block != i]) for i in range(count)]
+    scale = stdtrit(count - 1, 0.975) * np.sqrt((count - 1) * used / len(distinct))
+    each = {name: [own.get(name) for own in estimates] for name in estimates[0]}
+    return {name: float(np.std(np.array(x)) * scale) for name, x in each.items() if None not in x}
+
+
+def intervals(
+    whole: Metrics, metrics: Callable[[Array], Metrics], count: int, units: Array | None = None
+) -> dict[str, Interval]:
+    found = {}
+    for name, margin in margins(metrics, np.arange(count), units).items():
+        if (value := whole.get(name)) is None or not np.isfinite(margin):
+            continue
+        low, high = value - margin, value + margin
+        if name.startswith(_SHARES):
+            # Without a single error the blocks all agree, and yet the figure is uncertain.
+            rare = min(1.0, 3 / count)
+            low, high = max(0.0, min(low, 1 - rare)), min(1.0, max(high, rare))
+        elif name in ("r2", "explained_variance"):
+            high = min(high, 1.0)
+        elif name != "mean_score":
+            low = max(low, 0.0)
+        found[name] = (low, high)
+    return found

@@ -1,0 +1,96 @@
+"""Score a recommender version on a table of feedback."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from models.arrays import Array, State
+from models.insight.intervals import intervals
+from models.tables.columns import Names
+from models.tables.table import Table
+from models.tasks.base import Evaluation, Scored, seen_warnings
+from models.tasks.fingerprints import among
+from models.tasks.recommend.engine import Taste
+from models.tasks.recommend.events import Past
+from models.tasks.recommend.interactions import Interactions, number_ids, read_feedback
+from models.tasks.recommend.recommender import Recommender
+from models.tasks.recommend.scoring import HeldOut, best_baseline
+
+_MOST_USERS = 20_000
+
+
+def pair_keys(data: Interactions) -> Array:
+    return np.asarray(data.users.astype(np.int64) << 32 | data.items)
+
+
+class _Feedback:
+    """A table's pairs, in an order that is the same for every version."""
+
+    def __init__(self, recommender: Recommender, archive: State, table: Table) -> None:
+        names, own = Names(table.frame.columns), recommender.columns
+        user, item = (names.find(own[x] or x) or names.require(x) for x in ("user", "item"))
+        rating = own["rating"] and (names.find(own["rating"]) or names.require("rating"))
+        frame = read_feedback(table, user, item, rating)
+        self.incomplete = len(table) - len(frame)
+        users: dict[str, int] = {}
+        items = dict(recommender.items)
+        numbered = number_ids(frame["user"], users), number_ids(frame["item"], items)
+        values, scale = (
+            frame["value"].to_numpy().clip(-1e30, 1e30).astype(np.float32),
+            recommender.scale,
+        )
+        if scale.kind == "binary":
+            for value in np.unique(values):
+                scale.check(float(value), "The table")
+        # The rows' own positions stand in for times, and so come through the merge.
+        data = Interactions(*numbered, values, np.arange(len(frame)), (len(users), len(items)))
+        data, user_ids = data.merged(scale.kind == "implicit"), list(users)
+        trained = np.array([recommender.users.get(name, -1) for name in user_ids])
+        self.seen = among(pair_keys(replace(data, users=trained[data.users])), archive["pairs"])
+
+        @cache
+        def taste_of(number: int) -> Taste:
+            return recommender.taste(user_ids[number], Past())[0]
+
+        size = len(recommender.items)
+        self.all = HeldOut(data, scale, taste_of, lambda x: taste_of(x).items, size, _MOST_USERS)
+
+
+def score(recommender: Recommender, archive: State, table: Table) -> Scored:
+    feedback, k = _Feedback(recommender, archive, table), archive["k"]
+    data, (_, of) = (
+        feedback.all.data,
+        feedback.all.judge(recommender.engine, recommender.popularity, k),
+    )
+    order = np.argsort(positions := np.asarray(data.times))
+    deciders = (f"ndcg_at_{k}", "rmse")
+    return Scored(
+        positions[order],
+        feedback.seen[order],
+        lambda rows: of(order[rows]),
+        deciders,
+        data.users[order],
+    )
+
+
+def evaluate(recommender: Recommender, archive: State, table: Table) -> Evaluation:
+    feedback, k = _Feedback(recommender, archive, table), archive["k"]
+    data, seen = feedback.all.data, int(feedback.seen.sum())
+    # An item that was learned from is never listed, so lists are judged on the other rows.
+    unseen = replace(feedback.all, data=data.take(~feedback.seen))
+    unseen_metrics, of = unseen.judge(recommender.engine, recommender.popularity, k)
+    flattered = feedback.all.rating_metrics(recommender.engine.ratings) if seen else {}
+    baselines = unseen.baselines(archive["counts"], archive["means"], k)
+    fair = {name: value for name, value in unseen_metrics.items() if name not in flattered}
+    return Evaluation(
+        rows=len(data),
+        metrics=unseen_metrics | flattered,
+        baseline=best_baseline(baselines),
+        intervals=intervals(fair, of, len(unseen.data), unseen.data.users),
+        rows_seen_in_training=seen,
+        unseen_metrics=unseen_metrics,
+        rows_without_target=feedback.incomplete,
+        evaluation={"baselines": baselines},
+        warnings=seen_warnings(seen, len(data)),
+    )
