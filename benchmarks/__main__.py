@@ -18,6 +18,8 @@ SUITES = [
     "recommenders_large",
     "neural",
     "control",
+    "diagnosis",
+    "auto",
 ]
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -23,6 +23,7 @@ _ENVIRONMENTS = {
     "libraries": [*_WEB, *_XGBOOST],
     "mlserver": ["mlserver==1.7.1", "mlserver-xgboost==1.7.1"],
     "recommenders": [*_WEB, "scikit-surprise==1.1.5", "cmfrec==3.5.*", "implicit==0.7.3", "pandas"],
+    "autogluon": ["autogluon.tabular[lightgbm,catboost,xgboost]==1.6.*"],
     "h2o": ["h2o==3.46.*", "pandas"],
 }
 SERVER_CORE, LOAD_CORE = 0, 1

@@ -34,7 +34,6 @@ def prepare_training(group: str) -> list[Family]:
     families = [family for family in FAMILIES.values() if family.group == group]
     for family in families:
         family.import_trainer()
-        family.request.model_rebuild()
         for task in family.tasks:
             task.training()
     kernels.warm_up(kernels.SERVING)

@@ -1,5 +1,7 @@
 """What every family in the catalog promises."""
 
+import numpy as np
+import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -80,6 +82,38 @@ def test_json_csv_and_arrow_agree(client, trained, case):
     headers = {"Content-Type": arrow, "Accept": arrow}
     response = client.post(path, content=sink.getvalue().to_pybytes(), headers=headers)
     assert pa.ipc.open_stream(response.content).read_all().to_pydict() == per_row(expected)
+
+
+@each_family
+def test_contributions_add_up_to_the_output(client, trained, case):
+    version, rows = trained(case), queries(case)[:3]
+    response = client.try_predict(version["model"], rows, explain=True)
+    if version["task"] in ("recommendation", "control") or version["inputs"][0]["type"] == "image":
+        refused(response, 422, "not_explainable")
+        return
+    answer = ok(response)
+    for i, explanation in enumerate(answer["explanations"]):
+        parts, of, label = (explanation[x] for x in ("contributions", "of", "label"))
+        assert parts.keys() == {spec["name"] for spec in version["inputs"]}
+        if of in ("probability", "log_odds"):
+            served = answer["probabilities"][i][answer["classes"].index(label)]
+            served = np.log(served / (1 - served)) if of == "log_odds" else served
+        else:
+            field = {"distance": "distances", "score": "scores"}.get(of, "predictions")
+            served = np.ravel(answer[field][i])[label or 0]
+        assert explanation["base"] + sum(parts.values()) == pytest.approx(served, abs=1e-5)
+
+
+@each_family
+def test_a_scored_file_agrees_with_predict(client, trained, case):
+    model, rows = trained(case)["model"], queries(case)
+    result = client.run(model, "score", rows=rows, format="parquet")
+    frame = pl.read_parquet(client.get(result["url"]).content)
+    scored = [list(row) for row in frame.select(pl.selectors.starts_with("prediction")).rows()]
+    expected = client.predict(model, rows)["predictions"]
+    if trained(case)["task"] == "multilabel":
+        expected = ["|".join(labels) for labels in expected]
+    assert scored == [x if isinstance(x, list) else [x] for x in expected]
 
 
 @each_family

@@ -191,6 +191,7 @@ jobs = sa.Table(
     sa.Column("request_digest", sa.LargeBinary),
     # Each start takes the next attempt, and only the newest attempt may write.
     _required("attempt", sa.Integer, default=0),
+    sa.Column("worker_id", sa.Text),
     _required("interruptions", sa.Integer, default=0),
     _created_at(),
     sa.Column("started_at", UtcTime),

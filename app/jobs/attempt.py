@@ -54,7 +54,7 @@ class Attempt:
             connection.execute(jobs.update().where(self._current).values(values))
 
 
-def claim(database: Database, job_id: str) -> sa.Row[Any] | None:
+def claim(database: Database, job_id: str, worker_id: str) -> sa.Row[Any] | None:
     """Start the next attempt, unless the job has ended."""
     start = jobs.update().where(jobs.c.id == job_id, jobs.c.state.in_(ACTIVE))
     start = start.values(
@@ -62,6 +62,7 @@ def claim(database: Database, job_id: str) -> sa.Row[Any] | None:
         progress=0.0,
         attempt=jobs.c.attempt + 1,
         interruptions=jobs.c.interruptions + sa.case((jobs.c.state == "running", 1), else_=0),
+        worker_id=worker_id,
         started_at=now(),
     )
     with database.write() as connection:

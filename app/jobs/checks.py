@@ -88,7 +88,7 @@ class Checks:
         profile = profiles["dataset"]
         names = Inputs(report.inputs).match((x.name for x in profile.columns), "The table")
         if with_target:
-            profile.select(report.targets())
+            profile.select(report.targets() + report.evaluation_columns)
         if report.feedback is not None:
             self._note_users(request, profiles, {"dataset": names[0]})
         return columns

@@ -90,6 +90,8 @@ class Searcher:
     def _unended(self, connection: sa.Connection) -> list[Any]:
         """The trials that have begun, each with whether its runner still lives."""
         alive = (jobs.c.state == "running") & (jobs.c.attempt == trials.c.runner_attempt)
+        beating = workers.c.expires_at > self._work.database.clock()
+        alive &= jobs.c.worker_id.in_(sa.select(workers.c.id).where(beating))
         query = sa.select(trials, alive.label("alive")).outerjoin(
             jobs, jobs.c.id == trials.c.runner_id
         )

@@ -23,7 +23,8 @@ _IDLE_NURSERY_SECONDS = 300
 
 
 class Supervisor:
-    def __init__(self, settings: Settings, database: Database) -> None:
+    def __init__(self, settings: Settings, database: Database, worker_id: str) -> None:
+        self._worker_id = worker_id
         self._settings, self._database = settings, database
         self._launchers = {x.group: Launcher(settings, x.group) for x in FAMILIES.values()}
         self._launchers[DEFAULT_GROUP].warm()
@@ -38,7 +39,7 @@ class Supervisor:
                 if attempt is not None and not attempt.is_current(self._database):
                     return
                 self._halt_if_stopping()
-                if (job := claim(self._database, job_id)) is None:
+                if (job := claim(self._database, job_id, self._worker_id)) is None:
                     return
                 attempt = Attempt(job_id, job.attempt)
                 self._running.add(attempt)

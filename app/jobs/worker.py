@@ -61,8 +61,8 @@ def run_worker(settings: Settings, doorbell: Connection | None = None) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
     database = Database(settings)
-    supervisor = Supervisor(settings, database)
     heartbeat = Heartbeat(database, settings.worker_expiry_seconds)
+    supervisor = Supervisor(settings, database, heartbeat.worker_id)
     heartbeat.beat()
     consumer = Consumer(database, heartbeat.worker_id, settings.worker_slots, supervisor.run)
     consumer.start(doorbell)

@@ -4,7 +4,7 @@ from models.arrays import State
 from models.families.neural.network import Network
 from models.families.neural.request import NeuralRequest
 from models.families.neural.target import finisher
-from models.family import TENSORFLOW_GROUP, Family
+from models.family import TENSORFLOW_GROUP, Dial, Family
 from models.features.inputs import Inputs
 from models.features.scaled import ScaledEncoder
 from models.tasks.tabular.classification import CLASSIFICATION
@@ -26,6 +26,11 @@ FAMILY = Family(
     tasks=(REGRESSION, CLASSIFICATION, MULTILABEL),
     load=load,
     trainer="models.families.neural.train",
+    dials=(
+        Dial("l2", (300, 30, 3, 0.3, 0), "A higher λ keeps the weights smaller."),
+        Dial("layers", ([8], [64], [128, 64]), "A larger network follows finer patterns."),
+    ),
+    is_quick=False,
     libraries=("tensorflow", "keras"),
     group=TENSORFLOW_GROUP,
 )

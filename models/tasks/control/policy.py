@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from models.arrays import Array, State
-from models.errors import InputError
 from models.features.inputs import Input, Inputs, Rows
 from models.tasks.base import Answer, Label, PredictOptions, Task
 from models.tasks.tabular.labels import Labels
@@ -41,8 +40,8 @@ class Policy:
         self._answers = [*self.actions.classes, self.actions.classes[state["usual_action"]]]
 
     def predict(self, rows: Rows, options: PredictOptions) -> dict[str, Any]:
-        if options.threshold is not None:
-            raise InputError("invalid_request", "`threshold` is for models with two classes.")
+        options.refuse_threshold()
+        options.refuse_explain()
         values = self.values(rows)
         best = best_actions(values).tolist()
         if unknown := best.count(-1):

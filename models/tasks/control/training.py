@@ -7,11 +7,21 @@ import numpy as np
 
 from models.arrays import State
 from models.artifact import pack, unpack
+from models.errors import InputError
 from models.features.inputs import Inputs, Rows
 from models.run import Run
 from models.tables.columns import Column
 from models.tables.table import Table
-from models.tasks.base import BySplit, Evaluation, Fit, Order, Report, Trained, seen_warnings
+from models.tasks.base import (
+    BySplit,
+    Evaluation,
+    Fit,
+    Order,
+    Report,
+    Scored,
+    Trained,
+    seen_warnings,
+)
 from models.tasks.control.policy import Policy, best_actions
 from models.tasks.control.requests import ControlRequest
 from models.tasks.control.scoring import Scores, constant_value
@@ -76,6 +86,7 @@ def train(order: Order, run: Run) -> Trained:
     report = Report(
         inputs=inputs.specs,
         target=request.action,
+        objective="bellman_error",
         classes=labels.classes,
         evaluation_columns=[*request.next_state, *filter(None, (request.reward, request.done))],
         params=served.params.model_dump(mode="json"),
@@ -99,6 +110,13 @@ def _split(log: Transitions, table: Table, request: ControlRequest) -> Parts:
     # A log with a time column is in its order, so an episode's number serves as its time.
     times = log.episodes if split.time else None
     return split_rows(len(log), split, request.seed, groups=groups, times=times)
+
+
+def score(policy: Policy, archive: State, table: Table) -> Scored:
+    raise InputError(
+        "nothing_to_compare",
+        "A log cannot show which of two policies is better. Try them side by side.",
+    )
 
 
 def evaluate(policy: Policy, archive: State, table: Table) -> Evaluation:

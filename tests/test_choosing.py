@@ -1,0 +1,180 @@
+"""Search, `auto`, comparing versions, and promotion on merit."""
+
+import numpy as np
+import pytest
+from pytest import approx  # noqa: PT013
+
+from tests.harness import Process, Server, eventually, fresh, ok, refused
+from tests.planted import ENDLESS, FEATURES, line_rows, mixed_rows, rating_rows
+from tests.shop import Shop
+
+AMOUNT = {"target": "amount", "features": FEATURES}
+#: Each trial takes most of a second.
+SLOW_SEARCH = {
+    "rows": line_rows(),
+    "target": "y",
+    "params": ENDLESS | {"max_iterations": 25_000},
+    "search": {"params": {"l2": list(range(12))}},
+    "split": {"folds": 0},
+}
+
+
+def cubic_rows():
+    random = np.random.default_rng(0)
+    return [
+        {"t": t, "x": x, "y": x**3 - x + random.normal(0, 0.3)}
+        for t, x in enumerate(random.normal(size=300))
+    ]
+
+
+def test_a_grid_is_judged_on_validation_alone(api):
+    search = {"params": {"degree": [1, 2, 3], "l2": [0, 1_000]}}
+    request = {"target": "y", "features": ["x"], "search": search, "split": {"time": "t"}}
+    version = api.train("linear", fresh(), rows=cubic_rows(), **request)
+    trials = version["search"]["trials"]
+    assert (len(trials), trials[0]["params"]) == (6, {"degree": 3, "l2": 0})
+    assert version["params"].items() >= trials[0]["params"].items()
+    assert trials[0]["validation"] == version["metrics"]["validation"]
+
+    spoiled = [row | {"y": 99} if row["t"] >= 240 else row for row in cubic_rows()]
+    again = api.train("linear", fresh(), rows=spoiled, **request)["search"]["trials"]
+    assert [x["validation"] for x in again] == [x["validation"] for x in trials]
+
+
+def test_ranges_and_budgets(client):
+    ranges = {"degree": {"low": 1, "high": 4}, "l2": {"low": 0.001, "high": 1000, "log": True}}
+    request = {"rows": cubic_rows(), "target": "y", "features": ["x"]}
+    search = {"params": ranges, "trials": 15, "metric": "r2"}
+    board = client.train("linear", fresh(), **request, search=search)["search"]
+    scores = [trial["validation"]["r2"] for trial in board["trials"]]
+    assert (len(scores), scores) == (15, sorted(scores, reverse=True))
+    assert board["trials"][0]["params"]["degree"] in (3, 4)
+    timed = client.train("linear", fresh(), **request, search={"params": ranges, "seconds": 1})
+    assert 1 <= len(timed["search"]["trials"]) < 1_000
+
+    for params, mention in (
+        ({"depth": [1]}, "depth"),
+        ({"degree": {"low": 0, "high": 3}}, "degree"),
+    ):
+        refused(
+            client.submit("linear", fresh(), **request, search={"params": params}),
+            422,
+            "invalid_request",
+            mention,
+        )
+
+
+def test_a_failed_trial_is_listed_and_passed_over(client):
+    request = {"rows": line_rows(), "target": "y", "params": {"solver": "gradient_descent"}}
+    good, bad = client.train(
+        "linear", fresh(), **request, search={"params": {"learning_rate": [9, 0.5]}}
+    )["search"]["trials"]
+    assert (good["params"], "diverged" in bad["error"]) == ({"learning_rate": 0.5}, True)
+    job = ok(
+        client.submit("linear", fresh(), 60, **request, search={"params": {"learning_rate": [9]}})
+    )
+    assert job["error"]["code"] == "search_failed"
+
+
+def test_a_search_spreads_over_workers_and_outlives_one(tmp_path, database_url):
+    with (
+        Server(tmp_path, database_url, worker_slots=1) as server,
+        Process(tmp_path, database_url, "worker", worker_slots=1) as other,
+    ):
+        api = server.client
+        eventually(lambda: other.descendants() and server.descendants()[2:])
+        api.train("linear", fresh(), rows=line_rows(), target="y")
+        job = ok(api.submit("linear", "m", **SLOW_SEARCH), 202)
+        eventually(lambda: server.fits() and other.fits() and api.job(job)["progress"] > 0.4, 60)
+        other.kill()
+        assert api.job(job, wait=120)["version"] == 1
+        trials = ok(api.get("/v1/models/m/versions/1"))["search"]["trials"]
+        assert sorted(trial["params"]["l2"] for trial in trials) == list(range(12))
+        assert len({trial["job"] for trial in trials}) == 2
+
+
+def test_a_search_of_a_recommender(client):
+    board = (
+        Shop(client)
+        .train(search={"params": {"l2": [100, 0.3]}, "metric": "rmse"})
+        .version["search"]
+    )
+    assert board["trials"][0]["params"] == {"l2": 0.3}
+
+
+def test_auto_blends_and_its_settled_params_repeat_it(client):
+    request = {"rows": mixed_rows(600), "target": "label", "features": FEATURES}
+    version = client.train("auto", fresh(), **request, params={"max_members": 3})
+    board = version["details"]["leaderboard"]
+    assert {entry["family"] for entry in board} == {"logistic", "forest", "xgboost"}
+    assert version["metrics"]["validation"]["log_loss"] <= board[0]["validation_loss"] * 1.0001
+    assert 1 <= len(version["params"]["members"]) <= 3
+    again = client.train("auto", fresh(), **request, params=version["params"])
+    assert again["metrics"]["test"] == approx(version["metrics"]["test"], abs=1e-3)
+
+
+def test_auto_leaves_out_what_it_has_no_time_for(client):
+    dataset = client.upload(mixed_rows(20_000))["id"]
+    version = client.train("auto", fresh(), dataset=dataset, **AMOUNT, params={"budget_seconds": 1})
+    assert 1 <= len(version["details"]["leaderboard"]) < 10
+
+
+def test_compare(api):
+    model, old = fresh(), mixed_rows()
+    api.train("linear", model, rows=old, target="amount", features=["x"])
+    api.train("linear", model, rows=old, **AMOUNT)
+    api.train("linear", model, rows=mixed_rows(seed=4), **AMOUNT)
+    new = mixed_rows(200, seed=1)
+    result = api.run(model, "compare", versions=["live", 2], rows=old + new)
+    expected = {
+        "rows": 200,
+        "rows_seen_in_training": 400,
+        "second_is_better": True,
+        "significant": True,
+    }
+    assert result.items() >= expected.items()
+    rmse = result["metrics"]["rmse"]
+    assert rmse["second"] == approx(api.evaluate(model, rows=new, version=2)["metrics"]["rmse"])
+    assert rmse["interval"][0] < rmse["difference"] < rmse["interval"][1] < 0
+    assert not api.run(model, "compare", versions=[2, 3], rows=new)["significant"]
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"rows": mixed_rows(200) + mixed_rows(400, seed=1)}, None),
+        ({"rows": mixed_rows(seed=1), "params": {"l2": 1e6}}, "Its rmse is"),
+        ({"rows": mixed_rows(200) + mixed_rows(20, seed=1)}, "new to both versions"),
+        (
+            {"rows": mixed_rows(seed=1), "split": {"validation": 0, "test": 0}},
+            "No rows were held out",
+        ),
+    ],
+    ids=["better", "worse", "too few new rows", "no split"],
+)
+def test_if_better(client, change, reason):
+    model = fresh()
+    client.train(
+        "linear", model, rows=mixed_rows(200), **AMOUNT, params={"l2": 200}, promote="if_better"
+    )
+    result = ok(client.submit("linear", model, 60, **AMOUNT | change, promote="if_better"))[
+        "result"
+    ]
+    assert result["live"] == (reason is None)
+    assert ok(client.get(f"/v1/models/{model}"))["aliases"]["live"] == (1 if reason else 2)
+    if reason:
+        assert reason in result["not_promoted"]
+    else:
+        assert result["comparison"]["rows"] == approx(0.4 * 400, abs=25)
+        assert result["comparison"]["rows"] + result["comparison"]["rows_seen_in_training"] == 240
+
+
+def test_if_better_for_a_recommender(client):
+    few = rating_rows()[::8]
+    shop = Shop(client).train(rows=few)
+    job = client.submit(
+        "collaborative", shop.model, 60, rows=rating_rows(), rating="rating", promote="if_better"
+    )
+    result = ok(job)["result"]
+    assert (result["live"], result["comparison"]["metric"]) == (True, "ndcg_at_10")
+    assert result["comparison"]["metrics"]["ndcg_at_10"]["second"] < 0.8
