@@ -24,11 +24,14 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     admin_key: SecretStr | None = Field(None, min_length=24)
     cors_origins: Annotated[list[str], NoDecode] = []
+    pretrained_bases: Annotated[list[str], NoDecode] = []
 
     max_upload_size: ByteSize = ByteSize(4096 * _MIB)
     max_decompressed_size: ByteSize = ByteSize(16_384 * _MIB)
     max_body_size: ByteSize = ByteSize(128 * _MIB)
     max_columns: int = Field(10_000, ge=1)
+    max_archive_members: int = Field(500_000, ge=1)
+    max_image_pixels: int = Field(64_000_000, ge=1, le=89_000_000)
     max_predict_rows: int = Field(10_000, ge=1)
     max_queued_jobs: int = Field(1_000, ge=1)
     max_model_weights: int = Field(50_000_000, ge=1)
@@ -42,11 +45,11 @@ class Settings(BaseSettings):
     job_attempts: int = Field(5, ge=1)
     worker_expiry_seconds: float = Field(10, ge=1)
 
-    @field_validator("cors_origins", mode="before")
+    @field_validator("cors_origins", "pretrained_bases", mode="before")
     @classmethod
-    def _split_origins(cls, value: object) -> object:
+    def _split_list(cls, value: object) -> object:
         if isinstance(value, str):
-            return [origin.strip().rstrip("/") for origin in value.split(",")]
+            return [entry.strip().rstrip("/") for entry in value.split(",")]
         return value
 
     @field_validator("data_dir")
@@ -60,5 +63,5 @@ class Settings(BaseSettings):
 
     @property
     def scratch_dir(self) -> Path:
-        """For uploads in flight. The system's temporary folder is often held in memory."""
+        """For uploads and fits in flight. The system's temporary folder is often held in memory."""
         return self.data_dir / "scratch"

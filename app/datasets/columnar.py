@@ -59,11 +59,11 @@ def _frame(batches: list[Any]) -> pl.DataFrame:
 
 
 def _simple(series: pl.Series) -> pl.Series:
-    """The series as numbers, booleans, dates or text."""
+    """The series as numbers, booleans, dates, text or the bytes of images."""
     kind = series.dtype
     if kind == pl.Decimal:
         return series.cast(pl.String)
-    if kind.is_numeric() or kind in (pl.String, pl.Boolean, pl.Date, pl.Datetime):
+    if kind.is_numeric() or kind in (pl.String, pl.Boolean, pl.Date, pl.Datetime, pl.Binary):
         return series
     if kind == pl.Duration:
         return series.dt.total_microseconds() / 1e6

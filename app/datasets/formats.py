@@ -16,8 +16,10 @@ from typing import IO
 import charset_normalizer
 
 from app.datasets import columnar, records
+from app.datasets.archive import open_zip
 from app.datasets.delimited import read_delimited
 from app.datasets.options import ReadOptions
+from app.datasets.pictures import read_pictures
 from app.datasets.source import Source, unreadable
 from app.settings import Settings
 from models.errors import LimitError
@@ -29,6 +31,7 @@ _MARKS = {
     b"\xff\xff\xff\xff": "arrow",
     b"PK\x03\x04": "xlsx",
 }
+_WORKBOOK_MARKS = {"[Content_Types].xml", "mimetype"}
 _JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*[\[{\]]|\{\s*["}])')
 _JSON_LINES = re.compile(
     rb'(?:\xef\xbb\xbf)?\s*\{(?!\s*"(?:rows|data)"\s*:\s*\[\s*\{).*\}\s*?(?:\n\s*\{|$)'
@@ -63,7 +66,8 @@ def open_source(file: IO[bytes], options: ReadOptions, settings: Settings) -> It
         elif kind == "arrow":
             yield columnar.read_arrow(file, settings.max_columns, settings.max_decompressed_size)
         elif kind == "xlsx":
-            yield _read_archive(file, options, settings)
+            archive = stack.enter_context(open_zip(file.name, settings))
+            yield _read_archive(file, archive, options, settings)
         else:
             if (encoding := options.encoding or detect_encoding(file)) != "utf-8":
                 file = rewritten(to_utf8(file, encoding))
@@ -96,16 +100,20 @@ def _gunzip(file: IO[bytes]) -> Iterator[bytes]:
         raise unreadable(f"The gzip file is damaged or cut short: {error}") from None
 
 
-def _read_archive(file: IO[bytes], options: ReadOptions, settings: Settings) -> Source:
-    from app.datasets.workbook import read_workbook
+def _read_archive(
+    file: IO[bytes], archive: zipfile.ZipFile, options: ReadOptions, settings: Settings
+) -> Source:
+    check_unpacked_size(sum(member.file_size for member in archive.infolist()), settings)
+    if options.format == "xlsx" or _WORKBOOK_MARKS.intersection(archive.namelist()):
+        from app.datasets.workbook import read_workbook
 
-    try:
-        members = zipfile.ZipFile(file).infolist()
-    except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
-        raise unreadable(f"The zip file is damaged or cut short: {error}") from None
-    check_unpacked_size(sum(member.file_size for member in members), settings)
-    file.seek(0)
-    return read_workbook(file, options, settings.max_columns)
+        return read_workbook(file, options, settings.max_columns)
+
+    def read_table(content: bytes) -> Source:
+        table = _in_utf8(content, options.encoding)
+        return read_delimited(table, options, settings.max_columns)
+
+    return read_pictures(archive, options, read_table, settings.max_columns)
 
 
 def detect_encoding(file: IO[bytes]) -> str:
@@ -140,12 +148,17 @@ def to_utf8(file: IO[bytes], encoding: str) -> Iterator[bytes]:
         raise unreadable(f"The file is not {encoding} ({error}). Name its `encoding`.") from None
 
 
-def read_csv_body(body: bytes, content_type: str, most_columns: int) -> Source:
-    """A CSV request has a header, and gets an answer for every row."""
-    file = io.BytesIO(body)
-    declared = Message()
-    declared["content-type"] = content_type
-    if (encoding := declared.get_content_charset() or detect_encoding(file)) != "utf-8":
+def _in_utf8(content: bytes, encoding: str | None) -> IO[bytes]:
+    file = io.BytesIO(content)
+    if (encoding := encoding or detect_encoding(file)) != "utf-8":
         file = io.BytesIO(b"".join(to_utf8(file, encoding)))
     file.seek(0)
+    return file
+
+
+def read_csv_body(body: bytes, content_type: str, most_columns: int) -> Source:
+    """A CSV request has a header, and gets an answer for every row."""
+    declared = Message()
+    declared["content-type"] = content_type
+    file = _in_utf8(body, declared.get_content_charset())
     return read_delimited(file, ReadOptions(header=True), most_columns, keep_empty_rows=True)

@@ -52,6 +52,7 @@ def _write_parts(
     profiler: Profiler | None = None
     columns: list[Column] = []
     part_rows: list[int] = []
+    options = options.model_copy(update={"types": source.types | options.types})
     try:
         for part in filter(len, source.parts):
             if profiler is None:

@@ -31,6 +31,8 @@ class ReadOptions(Strict):
     day_first: bool | None = None
     missing: list[str] = Field([], max_length=100)
     """A further spelling of a missing value, such as `-999`. Repeatable."""
+    skip_unreadable: bool = False
+    """In a zip, leave out images that cannot be read, with a warning."""
 
     @field_validator("encoding")
     @classmethod
@@ -48,11 +50,11 @@ class ReadOptions(Strict):
         types = {}
         for entry in (entry for listed in self.types for entry in _entries(listed)):
             name, _, kind = entry.rpartition(":")
-            if kind not in get_args(ColumnType) or kind == "image":
+            if kind not in get_args(ColumnType):
                 raise InputError(
                     "invalid_request",
                     f"{quote(entry)} in `types` is not COLUMN:TYPE with one of number, category, "
-                    "boolean, datetime and text.",
+                    "boolean, datetime, text and image.",
                 )
             types[name] = kind
         return TypeOptions(

@@ -15,7 +15,7 @@ from msgspec.structs import astuple
 
 from models.arrays import Array
 from models.errors import CellError, InputError, LimitError, quote, quote_all
-from models.tables import cells
+from models.tables import cells, images
 from models.tables.columns import Column, Names, Profile
 
 if TYPE_CHECKING:
@@ -105,6 +105,8 @@ class Inputs:
 
     def _plain_decoder(self) -> Callable[[bytes], Any] | None:
         """Parses bodies with exact names and JSON numbers straight into tuples."""
+        if any(spec.type == "image" for spec in self.specs):
+            return None
         names = {f"f{i}": reader.spec.name for i, reader in enumerate(self._readers)}
         fields = [(key, _Number if i < self._numbers else _Scalar) for i, key in enumerate(names)]
         try:
@@ -173,6 +175,8 @@ class Inputs:
         def read_column(position: int, read: Callable[[object], Any]) -> Any:
             column: Column = self._readers[position].spec
             cell_values, own = frame[names[position]], written.get(names[position])
+            if own is not None and own.type == column.type == "image" and not own.missing:
+                return cell_values.to_list()
             if own is not None:
                 column = column.as_written_in(own)
             if column.type in cells.NUMERIC_READERS:
@@ -188,7 +192,10 @@ class Inputs:
         rows = Rows(np.empty((count, len(self.numeric)), order="F"))
         for position, reader in enumerate(self._readers):
             unseen: list[object] = []
-            column = read_column(position, partial(reader.read, unseen))
+            read: Callable[[object], Any] = partial(reader.read, unseen)
+            if reader.spec.type == "image":
+                read = images.ImageReader(images.PIXELS_PER_REQUEST)
+            column = read_column(position, read)
             if reader.spec.is_numeric:
                 rows.values[:, position] = column
             else:

@@ -21,6 +21,7 @@ _ROW_COUNTER = re.compile(
 )
 #: With fewer values than this, `store_id` is a category that a model can learn from.
 _FEWEST_IDS = 20
+HOLDS_IMAGES = "it holds images, which only `conv` learns from"
 
 
 @dataclass
@@ -65,6 +66,9 @@ def _consider(column: ColumnProfile, table: Table, selection: Selection) -> None
     present = table.profile.rows - column.missing
     if not present:
         selection.left_out[column.name] = "it is empty"
+        return
+    if column.type == "image":
+        selection.left_out[column.name] = HOLDS_IMAGES
         return
     if column.type == "category" or (column.type == "number" and column.whole):
         named_id = _ID_WORD.search(column.name) is not None

@@ -6,7 +6,7 @@ from typing import Literal
 import polars as pl
 
 from models.errors import InputError, quote
-from models.tables import cells
+from models.tables import cells, images
 from models.tables.columns import Column, ColumnType, Names, TypeOptions
 
 #: Digits that a number would not keep: a leading zero, or more than 64 bits hold.
@@ -69,6 +69,8 @@ def _type_of(series: pl.Series, values: Counter[str], column: Column) -> ColumnT
         return "boolean"
     if series.dtype in (pl.Date, pl.Datetime):
         return "datetime"
+    if series.dtype == pl.Binary or (values and images.looks_like_image(next(iter(values)))):
+        return "image"
     if not values:
         return "category"
     if len(values) <= 24 and _all_boolean(values):

@@ -10,8 +10,9 @@ import polars as pl
 from models.arrays import Array
 from models.tables import cells
 from models.tables.columns import Column, ColumnProfile, Frequency, Profile
+from models.tables.images import ImageReader
 from models.tables.infer import CODE
-from models.tables.series import count_values, read_numeric, read_texts
+from models.tables.series import count_values, read_images, read_numeric, read_texts
 
 
 @dataclass
@@ -53,6 +54,10 @@ class Profiler:
                 column.missing += len(values) - len(present)
                 moments.add(present)
                 column.distinct = column.distinct or pl.Series(present).n_unique()
+            elif column.type == "image":
+                series = read_images(series, ImageReader(), keep_missing=True)
+                column.missing += series.null_count()
+                column.distinct = column.distinct or series.drop_nulls().n_unique()
             else:
                 texts = read_texts(series, column)
                 column.missing += texts.null_count()

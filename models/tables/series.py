@@ -13,6 +13,7 @@ from models.arrays import Array
 from models.errors import CellError
 from models.tables import cells
 from models.tables.columns import Column
+from models.tables.images import ImageReader
 
 _ISO_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
 
@@ -96,6 +97,17 @@ def read_texts(series: pl.Series, column: Column, verbatim: bool = False) -> pl.
         missing |= text.str.to_lowercase().is_in(list(cells.MISSING_IN_CATEGORIES))
     kept = texts.to_frame("text").select(pl.when(~missing).then(text))
     return kept.to_series().alias(series.name)
+
+
+def read_images(series: pl.Series, read: ImageReader, keep_missing: bool = False) -> pl.Series:
+    """Base64 or the bytes of files, as image cells."""
+    read_cells = []
+    for row, value in enumerate(series):
+        try:
+            read_cells.append(None if value is None and keep_missing else read(value))
+        except ValueError as error:
+            raise CellError(series.name, row, str(error)) from error
+    return pl.Series(series.name, read_cells, pl.Binary)
 
 
 def count_values(texts: pl.Series) -> list[tuple[str, int]]:

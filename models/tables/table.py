@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from models.arrays import Array
-from models.tables import cells
+from models.tables import cells, images
 from models.tables.columns import Profile, TypeOptions
 from models.tables.infer import infer_columns
 from models.tables.profile import Profiler, iso_time
@@ -49,6 +49,8 @@ class Table:
 
     def _json_values(self, name: str) -> list[Any]:
         column, series = self.profile.column(name), self.frame[name]
+        if column.type == "image":
+            return list(map(images.as_base64, series))
         if column.type not in cells.NUMERIC_READERS:
             return self.texts(name, verbatim=True).to_list()
         if column.type == "number" and series.dtype.is_integer():

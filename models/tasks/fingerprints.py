@@ -9,13 +9,17 @@ from models.arrays import Array
 from models.features.inputs import Input
 from models.tables import cells
 from models.tables.columns import Column
-from models.tables.series import map_distinct, read_numeric
+from models.tables.images import ImageReader
+from models.tables.series import map_distinct, read_images, read_numeric
 from models.tables.table import Table
 
 
 def digest_text(value: object) -> int:
-    text = cells.as_text(value) or ""
-    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), "little")
+    return _digest((cells.as_text(value) or "").encode())
+
+
+def _digest(data: bytes) -> int:
+    return int.from_bytes(blake2b(data, digest_size=8).digest(), "little")
 
 
 def combine(columns: Iterable[Array], count: int) -> Array:
@@ -39,6 +43,9 @@ def fingerprint_rows(table: Table, columns: list[Column] | list[Input], targets:
         series = table.frame[own.name]
         if column.type in cells.NUMERIC_READERS:
             return read_numeric(series, column.as_written_in(own))
+        if column.type == "image":
+            stored = series if own.type == "image" else read_images(series, ImageReader())
+            return np.fromiter(map(_digest, stored), np.uint64)
         return map_distinct(series, digest_text, column, dtype=np.uint64)
 
     features = combine(map(read, sorted(columns, key=lambda x: x.name)), len(table))

@@ -10,7 +10,7 @@ from models.artifact import pack, unpack
 from models.errors import InputError, quote
 from models.family import Family
 from models.features.inputs import Input, Inputs, Rows
-from models.features.select import Selection, fit_inputs, select_features
+from models.features.select import HOLDS_IMAGES, Selection, fit_inputs, select_features
 from models.run import Run
 from models.tables.series import factorize
 from models.tables.table import Table
@@ -67,7 +67,8 @@ class Problem:
         if self.without_target:
             self.warnings.append(f"{self.without_target} rows have no target and were left out.")
         self.warnings += [
-            f"Column {quote(name)} was left out, as {reason}. Name it in `features` to use it."
+            f"Column {quote(name)} was left out, as {reason}."
+            + ("" if reason == HOLDS_IMAGES else " Name it in `features` to use it.")
             for name, reason in self.selection.left_out.items()
         ]
         self.checks: list[Check] = []
@@ -118,7 +119,10 @@ class Problem:
         else:
             # The base's weights mean something only for the base's own encoding.
             inputs = Inputs([Input(**spec) for spec in self.base.state["inputs"]])
-        rows = inputs.from_frame(self.table.frame, self.table.profile if self.base else None)
+        # Images that the profile vouches for are not checked again.
+        has_images = any(spec.type == "image" for spec in inputs.specs)
+        written_as = self.table.profile if self.base or has_images else None
+        rows = inputs.from_frame(self.table.frame, written_as)
 
         def examples(positions: Array) -> Examples:
             extra = self.selection.only_transformed

@@ -1,0 +1,166 @@
+"""A zip of images, labelled by its folders or by a table inside it."""
+
+import random
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import PurePosixPath as Path
+from zipfile import ZipFile, ZipInfo
+
+import polars as pl
+
+from app.datasets.archive import path_of, read_member
+from app.datasets.options import ReadOptions
+from app.datasets.source import PART_BYTES, Source, checked_names, unreadable
+from models.errors import InputError, LimitError, quote, quote_all
+from models.tables.cells import TAG_SEPARATOR
+from models.tables.columns import ColumnType
+from models.tables.images import ImageReader, TooManyPixelsError
+
+_IMAGES = {".png", ".jpg", ".jpeg", ".jfif", ".webp", ".gif", ".bmp", ".tif", ".tiff"}
+_TABLES = {".csv", ".tsv"}
+_SYSTEM_FILES = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
+_SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
+_MOST_TABLES_TRIED, _MOST_TAGS = 10, 1_000
+#: Each row's image, and its other cells.
+Labelled = tuple[list[Path], pl.DataFrame]
+
+
+def read_pictures(
+    archive: ZipFile, options: ReadOptions, read_table: Callable[[bytes], Source], most_columns: int
+) -> Source:
+    members = {
+        Path(x): member for member in archive.infolist() if _is_content(x := path_of(member))
+    }
+    images = sorted(path for path in members if path.suffix.lower() in _IMAGES)
+    if not images:
+        raise unreadable(
+            "The zip is not a workbook, and holds no PNG, JPEG, WebP, GIF, BMP or TIFF image. "
+            "Upload a table by itself, plain or gzipped."
+        )
+    warnings: list[str] = []
+    tables = {}
+    for path in [x for x in members if x.suffix.lower() in _TABLES][:_MOST_TABLES_TRIED]:
+        try:
+            frames = list(read_table(read_member(archive, members[path])).parts)
+        except InputError as error:
+            # Beside folders of classes a table may be a stray. Otherwise it was meant to label.
+            if len({image.parent for image in images}) == 1:
+                raise type(error)(error.code, f"{quote(path)}: {error.detail}") from None
+            warnings.append(f"{quote(path)} cannot be read. {error.detail}")
+            continue
+        if frames and (found := _by_table(path, pl.concat(frames), images)):
+            tables[path] = found
+    if len(tables) > 1:
+        raise unreadable(f"Several tables name the images: {quote_all(tables)}. Keep one.")
+    paths, labels = next(iter(tables.values())) if tables else _by_folder(images, warnings)
+    if skipped := sorted(members.keys() - {*paths, *tables}):
+        warnings.append(f"{len(skipped)} other file(s) were skipped: {quote_all(skipped, 3)}.")
+    names = checked_names(["image", *labels.columns], most_columns, "With its images, the table")
+
+    order = list(range(len(paths)))
+    if sum(members[path].file_size for path in paths) > PART_BYTES:
+        # Columns are described from the first part, which so gets a fair sample of the classes.
+        random.Random(0).shuffle(order)
+    listed = [(row, members[paths[row]]) for row in order]
+    kept: list[ZipInfo] = []
+    parts = _parts(archive, listed, labels, options.skip_unreadable, kept, warnings)
+    types: dict[str, ColumnType] = {} if tables else {"label": "category"}
+    return Source(
+        names, parts, lambda row: f"The row of {quote(path_of(kept[row]))}", warnings, types
+    )
+
+
+def _is_content(name: str) -> bool:
+    hidden = (x.lower() in _SYSTEM_FILES or x.startswith(".") for x in Path(name).parts)
+    return not name.endswith("/") and not any(hidden)
+
+
+def _by_folder(images: list[Path], warnings: list[str]) -> Labelled:
+    folders = [path.parts[:-1] for path in images]
+    while nested := [x for x in folders if len(x) > 1]:
+        tops = {x[0] for x in folders if x}
+        if len(tops) > 1:
+            if not {x.lower() for x in tops} <= _SPLITS:
+                break
+            warnings.append(f"The folders {quote_all(sorted(tops))} were merged into one dataset.")
+        elif 2 * len(nested) < len(folders):
+            break
+        folders = [x[1:] for x in folders]
+    labels = pl.Series("label", [x[0] if x else None for x in folders], pl.String)
+    if labels.null_count():
+        warnings.append(
+            f"{labels.null_count()} image(s) are in no class's folder, and lack a label."
+        )
+    return images, labels.to_frame()
+
+
+def _by_table(place: Path, table: pl.DataFrame, images: list[Path]) -> Labelled | None:
+    """None where no column names the images, by path, by file name or without the extension."""
+    known: dict[str, Path | None] = {}
+    for path in images:
+        tails = ["/".join(path.parts[i:]) for i in range(len(path.parts))[-8:]]
+        for spelling in {*tails, *(tail.removesuffix(path.suffix) for tail in tails)}:
+            known[spelling] = None if spelling in known else path
+
+    def spelled(cell: str | None) -> str:
+        return (cell or "").strip().replace("\\", "/").removeprefix("./")
+
+    # Distinct matches, as labels 0 and 1 would otherwise match the files 0.png and 1.png.
+    matches = Counter({x.name: len(known.keys() & map(spelled, x.unique())) for x in table})
+    ((column, count),) = matches.most_common(1)
+    if table.width < 2 or 2 * count < min(len(table), len(images)):
+        return None
+    paths = []
+    for name in map(spelled, table[column]):
+        if (found := known.get(name)) is None:
+            fault = "several images have that name" if name in known else "the zip lacks it"
+            raise unreadable(f"{quote(place)} lists {quote(name)}, and {fault}. Correct its path.")
+        paths.append(found)
+    columns = [flag for series in table.drop(column) for flag in _spread_tags(series)]
+    checked_names([x.name for x in columns], len(columns), f"With its tags, {quote(place)}")
+    return paths, pl.DataFrame(columns)
+
+
+def _spread_tags(series: pl.Series) -> list[pl.Series]:
+    """Cells such as `cat|dog` become a yes-or-no column for each tag."""
+    if not series.str.contains(TAG_SEPARATOR, literal=True).any():
+        return [series]
+    tags = series.fill_null("").str.split(TAG_SEPARATOR).list.eval(pl.element().str.strip_chars())
+    names = sorted(set(tags.explode().drop_nulls().unique()) - {""})
+    return [tags.list.contains(x).alias(x) for x in names] if len(names) <= _MOST_TAGS else [series]
+
+
+def _parts(
+    archive: ZipFile,
+    listed: list[tuple[int, ZipInfo]],
+    labels: pl.DataFrame,
+    skip_unreadable: bool,
+    kept: list[ZipInfo],
+    warnings: list[str],
+) -> Iterator[pl.DataFrame]:
+    read, broken, size = ImageReader(), [], 0
+    cells: dict[int, bytes] = {}
+
+    def part() -> pl.DataFrame:
+        images = pl.Series("image", list(cells.values()), pl.Binary)
+        return pl.DataFrame([images, *labels[list(cells)]])
+
+    for row, member in listed:
+        try:
+            cells[row] = read(read_member(archive, member))
+        except TooManyPixelsError as error:
+            raise LimitError("too_many_pixels", f"{quote(path_of(member))}: {error}") from None
+        except ValueError as error:
+            if not skip_unreadable:
+                remedy = "Replace the file, or upload with skip_unreadable=true."
+                raise unreadable(f"{quote(path_of(member))}: {error} {remedy}") from None
+            broken.append(path_of(member))
+            continue
+        kept.append(member)
+        if (size := size + len(cells[row])) >= PART_BYTES:
+            yield part()
+            cells, size = {}, 0
+    if cells:
+        yield part()
+    if broken:
+        warnings.append(f"{len(broken)} unreadable image(s) were skipped: {quote_all(broken)}.")
