@@ -84,8 +84,9 @@ class Launcher:
             "OMP_WAIT_POLICY": "passive",
             "OPENBLAS_THREAD_TIMEOUT": "4",
             "TF_CPP_MIN_LOG_LEVEL": "3",
-            "TF_ENABLE_ONEDNN_OPTS": "0",
+            "TF_ENABLE_ONEDNN_OPTS": "1",
             **os.environ,
+            "TMPDIR": str(self._settings.scratch_dir),
             "KERAS_BACKEND": "tensorflow",
             **dict.fromkeys(pools, str(self._settings.job_threads)),
         }

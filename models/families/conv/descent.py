@@ -1,0 +1,87 @@
+"""Adam under a one-cycle schedule, with losses from logits."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from math import ceil, isfinite
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from models.arrays import Array
+from models.errors import InputError
+
+_WARM_UP_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Feed:
+    #: From positions to the model's input.
+    take: Callable[[Array], Array]
+    y: Array
+    weights: Array
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    batch_size: int
+    learning_rate: float
+
+
+def batches(positions: Array, most: int) -> list[Array]:
+    """Of even sizes, since a last batch of a few images would upset batch normalization."""
+    return np.array_split(positions, ceil(len(positions) / most))
+
+
+def row_losses(y: Any, logits: Any) -> Any:
+    """`y` has a class per row, or a column per label."""
+    if len(y.shape) == 2:
+        return tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(y, logits), axis=1)
+    return tf.nn.sparse_softmax_cross_entropy_with_logits(tf.cast(y, tf.int32), logits)
+
+
+def descend(
+    forward: Callable[[Any], Any],
+    variables: list[Any],
+    penalty: Callable[[], Any],
+    feed: Feed,
+    schedule: Schedule,
+    random: np.random.Generator,
+    report: Callable[[float], None],
+) -> Iterator[float]:
+    """Yields the mean loss after each epoch."""
+    count = len(feed.y)
+    steps = schedule.epochs * ceil(count / schedule.batch_size)
+    warm_up, peak = int(_WARM_UP_SHARE * steps), schedule.learning_rate
+    optimizer = keras.optimizers.Adam(
+        keras.optimizers.schedules.CosineDecay(
+            peak / 25, steps - warm_up, warmup_target=peak, warmup_steps=warm_up
+        ),
+        beta_2=0.99,
+    )
+    optimizer.build(variables)
+
+    def step(x: Any, y: Any, weights: Any) -> Any:
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(weights * row_losses(y, forward(x)))
+            cost = loss + penalty()
+        optimizer.apply(tape.gradient(cost, variables), variables)
+        return loss
+
+    def batch(rows: Array) -> list[Array]:
+        return [feed.take(rows), feed.y[rows], feed.weights[rows]]
+
+    shapes = [tf.TensorSpec((None, *x.shape[1:])) for x in batch(np.arange(1))]
+    # Not XLA: on a CPU its convolutions are slower than TensorFlow's own.
+    compiled, done = tf.function(step, input_signature=shapes, autograph=False), 0
+    for _ in range(schedule.epochs):
+        total = 0.0
+        for rows in batches(random.permutation(count), schedule.batch_size):
+            total += float(compiled(*batch(rows))) * len(rows)
+            if not isfinite(total):
+                raise InputError("diverged", "The loss grew without bound. Lower `learning_rate`.")
+            if (done := done + 1) % 20 == 0:
+                report(done / steps)
+        yield total / count

@@ -1,0 +1,35 @@
+"""Serve a network with ONNX Runtime."""
+
+import os
+
+import numpy as np
+
+from models.arrays import Array, State
+from models.families.links import probabilities
+from models.features.inputs import Inputs, Rows
+from models.tables.images import pixels
+
+
+class ConvEngine:
+    def __init__(self, inputs: Inputs, weights: State) -> None:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime  # Imported on first need.
+
+        options = onnxruntime.SessionOptions()
+        # Requests already run side by side, in threads and processes.
+        options.intra_op_num_threads = 1
+        self._session = onnxruntime.InferenceSession(
+            weights["onnx"].tobytes(), options, providers=["CPUExecutionProvider"]
+        )
+        self._size, self._color = weights["size"], weights["color"]
+        self._outputs, self._multilabel = weights["outputs"], weights["multilabel"]
+
+    def __call__(self, rows: Rows) -> Array:
+        logits = np.empty((len(rows), self._outputs))
+        # One at a time: memory stays flat, and no answer depends on the rest of its batch.
+        for row, cell in enumerate(rows.texts[0]):
+            image = pixels(cell, self._size, self._color)[None] / np.float32(255)
+            logits[row] = self._session.run(None, {"image": image})[0][0]
+        if self._multilabel:
+            return np.asarray(np.exp(-np.logaddexp(0.0, -logits)))
+        return probabilities(logits)

@@ -1,0 +1,59 @@
+"""A backbone as a Keras model, and its weights back."""
+
+from dataclasses import replace
+from typing import Any
+
+import keras
+import numpy as np
+from keras import layers
+
+from models.arrays import State
+from models.families.conv.backbone import EPSILON, Backbone
+
+
+def build_body(backbone: Backbone) -> Any:
+    """From pixels between 0 and 1 to one vector per image."""
+    image = keras.Input((backbone.size, backbone.size, len(backbone.mean)))
+    mean, std = np.array([backbone.mean, backbone.std], np.float32)
+    values = {"scaled": (image - mean) / std}
+    for layer in backbone.layers:
+        values[layer["name"]] = _apply(layer, *(values[name] for name in layer["inputs"]))
+    body = keras.Model(image, values[backbone.last])
+    for name, weights in backbone.weights.items():
+        body.get_layer(name).set_weights(weights)
+    return body
+
+
+def with_weights_of(body: Any, backbone: Backbone) -> Backbone:
+    return replace(backbone, weights={x.name: x.get_weights() for x in body.layers if x.weights})
+
+
+def _apply(layer: State, x: Any, other: Any = None) -> Any:
+    name = layer["name"]
+    match layer["op"]:
+        case "conv":
+            kernel, stride = layer["kernel"], layer["stride"]
+            # With a stride, Keras's "same" pads one side more than the other.
+            padded, padding = (x, "same") if stride == 1 else (_pad(x, kernel // 2), "valid")
+            shape = (layer["filters"], kernel, stride)
+            return layers.Conv2D(*shape, padding=padding, use_bias=False, name=name)(padded)
+        case "norm":
+            return layers.BatchNormalization(momentum=0.9, epsilon=EPSILON, name=name)(x)
+        case "relu":
+            return layers.Activation("relu")(x)
+        case "halve":
+            return layers.MaxPooling2D(2, padding="same")(x)
+        case "pool":
+            # It follows a ReLU, so the padding's zeros change no maximum.
+            return layers.MaxPooling2D(3, 2)(_pad(x, 1))
+        case "add":
+            return x + other
+        case "average":
+            return layers.GlobalAveragePooling2D()(x)
+        case "flatten":
+            return layers.Flatten()(x)
+    raise ValueError(layer["op"])
+
+
+def _pad(x: Any, width: int) -> Any:
+    return layers.ZeroPadding2D(width)(x) if width else x

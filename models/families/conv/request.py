@@ -1,0 +1,142 @@
+"""The train request of `conv`, and what can be checked before its job starts."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from models.errors import InputError, quote
+from models.families.params import ClassWeight
+from models.shapes import Strict
+from models.tables.columns import Profile
+from models.tables.images import LONGEST_SIDE
+from models.tasks.base import Report
+from models.tasks.tabular.requests import SeveralTargetsRequest
+
+_VERSION = re.compile(r"([\w-]+):([\w-]+)", re.ASCII)
+LARGEST_USUAL_SIZE = 64
+
+
+class Augment(Strict):
+    """Random changes to each training image, drawn anew in each epoch."""
+
+    rotate: float = Field(0, ge=0, le=180)
+    """The most degrees, either way."""
+    zoom: float = Field(0, ge=0, le=0.9)
+    """The most zoom in or out, as a share."""
+    shift: float = Field(0, ge=0, le=0.5)
+    """The most shift along each side, as a share of it."""
+    flip: Literal["horizontal", "vertical", "both"] | None = None
+    contrast: float = Field(0, ge=0, le=1)
+    """The most change of contrast, as a share."""
+    noise: float = Field(0, ge=0, le=1)
+    """The deviation of Gaussian noise, where white is 1."""
+
+
+class ConvParams(Strict):
+    #: Images have no derived columns.
+    transforms: ClassVar[tuple[()]] = ()
+
+    image_size: int | None = Field(None, ge=8, le=LONGEST_SIDE)
+    """Images are stretched to a square of this side. Default: their own, up to 64."""
+    color: bool | None = None
+    """False learns from grey. Default: whether the images have colour."""
+    filters: list[Annotated[int, Field(ge=1, le=1_024)]] | None = Field(
+        None, min_length=1, max_length=8
+    )
+    """The width of each stage. A stage halves the image's side. Default: by `image_size`."""
+    epochs: int | None = Field(None, ge=1, le=10_000)
+    """The length of the schedule. Default: 8, and up to 60 for few images."""
+    stop_after: int | None = Field(None, ge=1, le=10_000)
+    """The epoch whose weights are kept. Without `epochs` it is chosen on validation."""
+    batch_size: int | None = Field(None, ge=2, le=1_024)
+    """Default: 64, or 32 under 2,000 images."""
+    learning_rate: float | None = Field(None, gt=0, le=1)
+    """The peak of a one-cycle schedule for Adam. Default: by what is trained."""
+    dropout: float = Field(0.3, ge=0, le=0.9)
+    """Before the output layer."""
+    l2: float = Field(1e-4, ge=0, le=1e3)
+    """The loss gains l2 / 2 times the sum of squared weights. A base's weights are exempt."""
+    augment: Augment = Augment()
+    class_weight: ClassWeight = None
+    base: str | None = Field(None, pattern=r"^[^\x00]{1,500}$")
+    """A `conv` version such as `model:3`, or a pretrained backbone that the operator allows."""
+    fine_tune: bool = False
+    """With `base`: train all layers, and not only the new output layer."""
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.base is None and self.fine_tune:
+            raise ValueError("`fine_tune` needs a `base`")
+        if self.base is not None and self.filters is not None:
+            raise ValueError("a `base` brings its own layers, so leave `filters` out")
+        if self.stop_after is not None and self.stop_after > (self.epochs or 0):
+            raise ValueError("`stop_after` needs `epochs` of at least as many")
+        return self
+
+
+class ConvRequest(SeveralTargetsRequest):
+    target: str | list[str] = "label"
+    """The column of classes, or a list of yes-or-no columns that can hold together."""
+    task: Literal["classification"] = "classification"
+    features: list[str] | None = Field(None, min_length=1, max_length=1)
+    """The column of images, where the dataset has several."""
+    params: ConvParams = ConvParams()
+
+    def resolve(self, profiles: Mapping[str, Profile], task: str | None) -> str:
+        columns = profiles["dataset"].columns
+        if self.features is not None:
+            columns = profiles["dataset"].select(self.features)
+        images = [column for column in columns if column.type == "image"]
+        if len(images) != 1:
+            raise InputError(
+                "invalid_features",
+                f"`conv` learns from one column of images, and found {len(images)}. Upload a zip "
+                "with a folder per class, or name the column in `features`.",
+            )
+        if images[0].missing:
+            raise InputError(
+                "invalid_features", f"{images[0].missing} row(s) have no image. Leave them out."
+            )
+        if self.params.class_weight is not None and not isinstance(self.target, str):
+            raise InputError("invalid_request", "`class_weight` is for a single target.")
+        self.features = [images[0].name]
+        return super().resolve(profiles, task)
+
+    def resolve_features(self, profile: Profile) -> None:
+        self.resolve_split(profile)
+
+    def weights_needed(self, profiles: Mapping[str, Profile]) -> int:
+        if (filters := self.params.filters) is None:
+            return 0
+        side = -(-(self.params.image_size or LARGEST_USUAL_SIZE) // 2 ** len(filters))
+        target = self.target
+        outputs = (
+            profiles["dataset"].column(target).distinct if isinstance(target, str) else len(target)
+        )
+        stages = zip([3, *filters], filters, strict=False)
+        return int(sum(9 * (a + b) * b for a, b in stages) + side**2 * filters[-1] * outputs)
+
+    def base_version(self) -> tuple[str, str] | None:
+        match = _VERSION.fullmatch(self.params.base or "")
+        return (match[1], match[2]) if match else None
+
+    def pretrained_base(self) -> str | None:
+        return None if self.base_version() else self.params.base
+
+    def check_base(self, family: str, number: int, report: Report, profile: Profile) -> None:
+        name = f"{str(self.params.base).partition(':')[0]}:{number}"
+        if family != "conv":
+            raise InputError("invalid_base", f"The base {quote(name)} is {family}, and not conv.")
+        if self.features != [column := report.inputs[0].name]:
+            raise InputError(
+                "invalid_base", f"The base {quote(name)} takes its images as {quote(column)}."
+            )
+        for param in ("image_size", "color"):
+            if getattr(self.params, param) not in (None, own := report.params[param]):
+                raise InputError(
+                    "invalid_base",
+                    f"The base {quote(name)} has `{param}` {str(own).lower()}. Leave it out.",
+                )
+        self.params = self.params.model_copy(update={"base": name})
