@@ -31,9 +31,9 @@ def choose_backbone(examples: Examples, params: ConvParams) -> tuple[Backbone, C
         if params.color not in (None, backbone.color):
             raise InputError("invalid_base", "The base decides `color`. Leave it out.")
         # A ResNet divides the side by 32, so small images gain from being enlarged.
-        backbone = replace(
-            backbone, size=params.image_size or min(backbone.size, max(64, 4 * side))
-        )
+        # Fine-tuning pays for the size in every epoch, and so takes less.
+        enlarged = max(64, (4 if params.fine_tune else 8) * side)
+        backbone = replace(backbone, size=params.image_size or min(backbone.size, enlarged))
     else:
         size = params.image_size or min(max(side, 8), LARGEST_USUAL_SIZE)
         filters = params.filters or usual_filters(size)
