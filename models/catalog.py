@@ -19,6 +19,7 @@ _FOLDERS = (
     "pca",
     "anomaly",
     "neural",
+    "conv",
     "collaborative",
     "content",
     "rl",

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from tests.pictures import image_rows
+
 COLORS = {"red": 0.0, "green": 2.0, "blue": -2.0}
 
 
@@ -142,6 +144,7 @@ _POINTS = {"features": list("xyzw")}
 _TAGS = {"target": ["label", "large"], "features": FEATURES}
 _MANY_EPOCHS = {"epochs": 20_000, "early_stopping": False}
 _RATING = {"rating": "rating"}
+_FEW_EPOCHS = {"params": {"epochs": 40, "filters": [16, 16]}}
 _MANY_FACTORS = {"iterations": 10_000, "factors": 200}
 _MANY_ROUNDS = {"n_estimators": 20_000, "early_stopping_rounds": None, "learning_rate": 1e-4}
 
@@ -162,6 +165,16 @@ PLANTED = [
     Planted("neural", _AMOUNT, "rmse", 0.25, _MANY_EPOCHS),
     Planted("neural", _LABEL, "log_loss", 0.45, _MANY_EPOCHS),
     Planted("neural", _TAGS, "log_loss", 0.6, _MANY_EPOCHS, tagged_rows),
+    Planted("conv", _FEW_EPOCHS, "log_loss", 0.2, {"epochs": 10_000}, image_rows, ("image", "cat")),
+    Planted(
+        "conv",
+        _FEW_EPOCHS | {"target": ["striped", "red"]},
+        "log_loss",
+        0.3,
+        {"epochs": 10_000},
+        image_rows,
+        ("image", 7),
+    ),
     Planted("collaborative", _RATING, "rmse", 0.4, _MANY_FACTORS, rating_rows, ("item", [1])),
     Planted(
         "content",

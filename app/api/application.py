@@ -27,11 +27,13 @@ from app.recommend.activity import Activities
 from app.service import Service
 from app.serving.directory import POLL_SECONDS, Directory
 from app.settings import Settings
+from models.tables import images
 
 _ABANDONED_UPLOAD_SECONDS = 3600
 
 
 def create_application(settings: Settings, doorbell: Connection | None = None) -> ASGIApp:
+    images.LIMITS.pixels = settings.max_image_pixels
     database = Database(settings)
     directory = Directory(database, settings.model_cache_size)
     service = Service(

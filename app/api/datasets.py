@@ -69,7 +69,7 @@ async def upload_dataset(
     response: Response,
     options: Annotated[UploadOptions, Query()],
 ) -> Dataset:
-    """CSV, TSV, JSON, JSON Lines, Parquet, Arrow or xlsx, plain or gzipped."""
+    """CSV, TSV, JSON, JSON Lines, Parquet, Arrow or xlsx, plain or gzipped, or a zip of images."""
     type_options = options.type_options()
 
     def ingest(file: IO[bytes]) -> Dataset:

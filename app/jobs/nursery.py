@@ -26,6 +26,8 @@ from app.processes import when_parent_dies
 from app.registry.publish import library_versions
 from app.settings import Settings
 from models import catalog, kernels
+from models import catalog
+from models.tables import images
 
 
 def _child(settings: Settings, database: Database, pools: Any, order: dict[str, Any]) -> None:
@@ -48,6 +50,7 @@ def main(orders: Connection, reports: Connection, group: str) -> None:
         signal.signal(number, signal.SIG_IGN)
     set_up_logging()
     settings = Settings()
+    images.LIMITS.pixels = settings.max_image_pixels
     database = Database(settings)
     for family in catalog.prepare_training(group):
         library_versions(family)

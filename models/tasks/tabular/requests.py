@@ -28,10 +28,21 @@ class TabularRequest(TrainRequest):
         count = len(numbers - set(self.target_names())) + len(self.params.transforms)
         return int(self.params.weights_needed(count))
 
+    def _refuse_images(self, profile: Profile) -> None:
+        """Beside other columns, images that nobody asked for are only left out."""
+        columns = profile.columns if self.features is None else profile.select(self.features)
+        names = {column.name for column in columns} - set(self.target_names())
+        images = [x.name for x in columns if x.type == "image" and x.name in names]
+        if images and (self.features is not None or len(images) == len(names)):
+            raise InputError(
+                "invalid_features", f"Column {quote(images[0])} holds images. Train `conv` on it."
+            )
+
     def resolve_features(self, profile: Profile) -> None:
         self.resolve_split(profile)
         if self.features is not None:
             self.features = [column.name for column in profile.select(self.features)]
+        self._refuse_images(profile)
         operands = []
         for transform in self.params.transforms:
             operands += (columns := profile.select(transform.columns))
