@@ -18,6 +18,7 @@ SUITES = [
     "recommenders_large",
     "neural",
     "control",
+    "images",
     "diagnosis",
     "auto",
 ]

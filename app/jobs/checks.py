@@ -14,6 +14,7 @@ from app.names import LIVE
 from app.registry.publish import check_task
 from app.registry.records import find_model, find_version
 from app.settings import Settings
+from models.errors import quote, quote_all
 from models.family import Family
 from models.features.inputs import Inputs
 from models.insight.diagnosis import error_name
@@ -46,6 +47,7 @@ class Checks:
             request.check_base(row.family, row.number, Report(**row.report), profiles["dataset"])
         limit = self.settings.max_model_weights
         for variant in (request, *request.search_extremes(profiles)):
+            self._check_pretrained(variant.pretrained_base())
             if (needed := variant.weights_needed(profiles)) > limit:
                 raise Invalid(
                     "model_too_large",
@@ -74,6 +76,15 @@ class Checks:
         if error_name(columns["task"], report) == "error_rate" and (request.baseline or 0) > 1:
             raise Invalid("invalid_request", "`baseline` is a share of wrong answers, from 0 to 1.")
         return columns
+
+    def _check_pretrained(self, name: str | None) -> None:
+        allowed = self.settings.pretrained_bases
+        if name is not None and name not in allowed:
+            raise Invalid(
+                "base_not_allowed",
+                f"The base {quote(name)} is not a version such as 'model:3', and not in "
+                f"FITSERVE_PRETRAINED_BASES, which allows {quote_all(allowed) or 'none'}.",
+            )
 
     def _version(self, wanted: int | str) -> tuple[dict[str, Any], Report]:
         model = find_model(self.connection, self.model)

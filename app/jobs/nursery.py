@@ -26,7 +26,6 @@ from app.processes import when_parent_dies
 from app.registry.publish import library_versions
 from app.settings import Settings
 from models import catalog, kernels
-from models import catalog
 from models.tables import images
 
 

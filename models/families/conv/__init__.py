@@ -2,7 +2,7 @@
 
 from models.families.conv.engine import ConvEngine
 from models.families.conv.request import ConvRequest
-from models.family import TENSORFLOW_GROUP, Family
+from models.family import TENSORFLOW_GROUP, Dial, Family
 from models.tasks.tabular.classification import CLASSIFICATION
 from models.tasks.tabular.multilabel import MULTILABEL
 
@@ -13,6 +13,10 @@ FAMILY = Family(
     tasks=(CLASSIFICATION, MULTILABEL),
     load=ConvEngine,
     trainer="models.families.conv.train",
+    dials=(
+        Dial("dropout", (0.7, 0.5, 0.3, 0), "More dropout makes it harder to memorize images."),
+    ),
+    is_quick=False,
     libraries=("tensorflow", "keras", "onnx", "onnxruntime", "pillow"),
     group=TENSORFLOW_GROUP,
 )
