@@ -20,7 +20,7 @@ class Dial:
     effect: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Family:
     name: str
     summary: str
