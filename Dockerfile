@@ -1,22 +1,36 @@
-# Any base with Python 3.11+ and its venv module.
+# The default target, `full`, does everything. `serving` runs the API alone and trains nothing.
+# BASE is any image with Python 3.11 to 3.13 and its venv module.
 ARG BASE=python:3.12-slim
 
-FROM ${BASE} AS build
-WORKDIR /source
+FROM ${BASE} AS source
 RUN python3 -m venv /opt/tools && /opt/tools/bin/pip install --no-cache-dir uv \
     && python3 -m venv --without-pip /opt/fitserve
+ENV PATH=/opt/tools/bin:$PATH UV_PYTHON=/opt/fitserve/bin/python UV_NO_CACHE=1 UV_COMPILE_BYTECODE=1
+WORKDIR /source
 COPY . .
-RUN /opt/tools/bin/uv pip install --no-cache --compile-bytecode \
-    --python /opt/fitserve/bin/python -c constraints.txt .
 
-FROM ${BASE}
+FROM source AS serving-libraries
+RUN printf '%s\n' tensorflow tensorflow-cpu xgboost xgboost-cpu scikit-learn implicit optuna onnx \
+    huggingface-hub > training-only.txt \
+    && uv pip install -c constraints.txt --excludes training-only.txt .
+
+FROM source AS full-libraries
+RUN uv pip install -c constraints.txt '.[dask]'
+
+FROM ${BASE} AS runtime
 RUN useradd --uid 10001 --create-home fitserve && install -d -o fitserve -m 700 /data
-COPY --from=build /opt/fitserve /opt/fitserve
 # Numba compiles for the processor that it runs on, so its cache cannot be built in.
-ENV PATH=/opt/fitserve/bin:$PATH FITSERVE_DATA_DIR=/data NUMBA_CACHE_DIR=/data/kernels
+ENV PATH=/opt/fitserve/bin:$PATH FITSERVE_DATA_DIR=/data NUMBA_CACHE_DIR=/data/kernels HF_HOME=/data/hub
 USER 10001
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --start-period=60s CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz')"]
 ENTRYPOINT ["fitserve"]
+
+FROM runtime AS serving
+COPY --from=serving-libraries /opt/fitserve /opt/fitserve
+CMD ["serve", "--host", "0.0.0.0", "--no-worker"]
+
+FROM runtime AS full
+COPY --from=full-libraries /opt/fitserve /opt/fitserve
 CMD ["serve", "--host", "0.0.0.0"]

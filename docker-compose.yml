@@ -29,7 +29,9 @@ services:
 
   api:
     <<: *fitserve
-    command: [serve, --host, 0.0.0.0, --no-worker]
+    build:
+      context: .
+      target: serving
     ports:
       - ${FITSERVE_LISTEN:-127.0.0.1:8000}:8000
 

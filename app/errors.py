@@ -20,6 +20,10 @@ class ServiceError(Exception):
         self.code = code
         self.detail = detail
 
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        """So that it can come back from a cluster's worker."""
+        return type(self), (self.code, self.detail)
+
 
 class Unauthorized(ServiceError):
     status = 401
@@ -70,7 +74,8 @@ def explain(error: BaseException) -> ServiceError:
     if _is_full_disk(error):
         return DiskFull("disk_full", "The disk is full, and nothing was stored. Free some space.")
     if isinstance(error, OperationalError | InterfaceError | PoolTimeoutError):
-        logger.warning("The database did not answer: %s", getattr(error, "orig", error))
+        cause = str(getattr(error, "orig", error)).partition("\n")[0]
+        logger.warning("The database did not answer: %s", cause)
         return Unavailable("database_unavailable", "The database does not answer. Try again soon.")
     if isinstance(error, MemoryError):
         return ServiceError("out_of_memory", "There is not enough memory. Use less data.")

@@ -6,6 +6,8 @@ import os
 import signal
 import socket
 import sys
+import tempfile
+import threading
 import time
 from collections.abc import Callable
 from functools import partial
@@ -29,12 +31,13 @@ def _run_api(settings: Settings, listener: socket.socket, doorbell: Connection |
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     import uvicorn
 
-    from app.api.application import create_application
+    from app.api.application import create_application, create_service
 
     set_up_logging()
     when_parent_dies(lambda: os._exit(1))
+    service = create_service(settings, doorbell)
     config = uvicorn.Config(
-        create_application(settings, doorbell),
+        create_application(service),
         log_config=None,
         access_log=False,
         proxy_headers=False,
@@ -44,7 +47,15 @@ def _run_api(settings: Settings, listener: socket.socket, doorbell: Connection |
         timeout_keep_alive=75,
         timeout_graceful_shutdown=_DRAIN_SECONDS,
     )
-    uvicorn.Server(config).run([listener])
+
+    class Server(uvicorn.Server):
+        def handle_exit(self, sig: int, frame: Any) -> None:
+            # A load balancer needs a moment to see /readyz fail and to send requests elsewhere.
+            if not service.draining:
+                service.draining = True
+                threading.Timer(settings.drain_seconds, super().handle_exit, (sig, frame)).start()
+
+    Server(config).run([listener])
 
 
 def _run_worker(settings: Settings, listener: socket.socket, doorbell: Connection) -> None:
@@ -81,7 +92,9 @@ def serve(settings: Settings, host: str, port: int, api_processes: int, with_wor
     logger.info("Serving on %s, with its reference at %s/docs", address, address)
     if settings.admin_key is None and settings.admin_key_file.exists():
         logger.info("The admin key is in %s", settings.admin_key_file)
-    _keep_running(roles)
+    with tempfile.TemporaryDirectory(prefix="metrics-", dir=settings.scratch_dir) as counts:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = counts
+        _keep_running(roles, listener, settings.drain_seconds + _DRAIN_SECONDS + 5)
 
 
 def _start(role: Callable[[], None]) -> None:
@@ -90,7 +103,7 @@ def _start(role: Callable[[], None]) -> None:
     role()
 
 
-def _keep_running(roles: list[partial[None]]) -> None:
+def _keep_running(roles: list[partial[None]], listener: socket.socket, patience: float) -> None:
     # Forked children share the libraries that are imported already. Only Linux forks safely.
     context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     running: dict[Any, tuple[BaseProcess, Callable[[], None], float]] = {}
@@ -118,8 +131,10 @@ def _keep_running(roles: list[partial[None]]) -> None:
                 time.sleep(0.1)
                 start(ended_role)
     finally:
+        # Otherwise new connections would wait in its backlog, and not be refused.
+        listener.close()
         for process, _, _ in running.values():
             process.terminate()
         for process, _, _ in running.values():
-            process.join(_DRAIN_SECONDS + 5)
+            process.join(patience)
             process.kill()

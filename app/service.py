@@ -18,3 +18,7 @@ class Service:
     directory: Directory
     activities: Activities
     rates: Rates
+    #: Whether the live versions are loaded.
+    warm: bool = False
+    #: Set from SIGTERM on.
+    draining: bool = False

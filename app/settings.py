@@ -25,6 +25,12 @@ class Settings(BaseSettings):
     admin_key: SecretStr | None = Field(None, min_length=24)
     cors_origins: Annotated[list[str], NoDecode] = []
     pretrained_bases: Annotated[list[str], NoDecode] = []
+    external_roots: Annotated[list[str], NoDecode] = []
+    dask_scheduler: str | None = None
+    log_predictions: bool = False
+    drain_seconds: float = Field(0, ge=0, le=600)
+    keep_versions: int | None = Field(None, ge=1)
+    keep_jobs_days: float | None = Field(None, gt=0, le=100_000)
 
     max_upload_size: ByteSize = ByteSize(4096 * _MIB)
     max_decompressed_size: ByteSize = ByteSize(16_384 * _MIB)
@@ -45,11 +51,11 @@ class Settings(BaseSettings):
     job_attempts: int = Field(5, ge=1)
     worker_expiry_seconds: float = Field(10, ge=1)
 
-    @field_validator("cors_origins", "pretrained_bases", mode="before")
+    @field_validator("cors_origins", "pretrained_bases", "external_roots", mode="before")
     @classmethod
     def _split_list(cls, value: object) -> object:
         if isinstance(value, str):
-            return [entry.strip().rstrip("/") for entry in value.split(",")]
+            return [entry.strip().rstrip("/") for entry in value.split(",") if entry.strip("/ ")]
         return value
 
     @field_validator("data_dir")

@@ -13,6 +13,7 @@ SUITES = [
     "families",
     "tables",
     "training",
+"uploads",
     "latency",
     "recommenders",
     "recommenders_large",
@@ -21,6 +22,7 @@ SUITES = [
     "images",
     "diagnosis",
     "auto",
+"faults",
 ]
 
 parser = argparse.ArgumentParser(description=__doc__)

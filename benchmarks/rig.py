@@ -113,7 +113,7 @@ def load(url, folder, body=None, content_type="application/json", connections=16
     command = ["taskset", "-c", str(LOAD_CORE), "wrk", "-t1", f"-c{connections}", "--latency"]
     command += [f"-d{options.get('seconds', 3)}s", "--timeout", "20s", "-s", "load.lua", url]
     runs = []
-    for _ in range(2):
+    for _ in range(options.get("runs", 2)):
         printed = subprocess.check_output(command, cwd=folder, text=True)
         assert "Non-2xx" not in printed, printed
         assert "Socket errors" not in printed, printed

@@ -12,6 +12,10 @@ class ModelError(Exception):
         self.code = code
         self.detail = detail
 
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        """So that it can come back from a cluster's worker."""
+        return InputError if isinstance(self, CellError) else type(self), (self.code, self.detail)
+
 
 class InputError(ModelError):
     """The data or the request cannot be used as it is."""

@@ -40,6 +40,10 @@ class Family:
     dials: tuple[Dial, ...] = ()
     #: From inputs, weights and typical rows to an exact `Explainer`, where the family has one.
     explainer: Callable[..., Any] | None = None
+    #: The module with `fit_spread_out`, for a family that can train on a Dask cluster.
+    spread_out: str | None = None
+    #: From weights to an ONNX file, where the family is served by one.
+    onnx: Callable[[dict[str, Any]], bytes] | None = None
     #: Whether a fit on a small table is quick enough to repeat for cross-validation unasked.
     is_quick: bool = True
 

@@ -54,7 +54,7 @@ def shared_server(tmp_path_factory):
 
         yield get
     for server in servers.values():
-        assert "Traceback" not in server.log.read_text(), server.log
+        assert not server.errors()
 
 
 @pytest.fixture(params=DATABASES)

@@ -167,6 +167,9 @@ class Process:
                     found.append(process)
         return found
 
+    def errors(self):
+        return [x for x in self.log.read_text().splitlines() if '"level":"error"' in x or "Traceback" in x]
+
     def kill(self):
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
@@ -193,6 +196,13 @@ class Server(Process):
         arguments = ("serve", "--port", str(self.port), *arguments)
         super().__init__(folder, database_url, *arguments, **settings)
         self.client = Client(self.url)
+
+    def api_processes(self):
+        def listens(process):
+            with suppress(psutil.Error):
+                return any(x.laddr and x.laddr.port == self.port for x in process.net_connections())
+
+        return list(filter(listens, psutil.Process(self.process.pid).children()))
 
     def is_ready(self):
         assert self.process.poll() is None, self.log.read_text()

@@ -104,7 +104,7 @@ def test_jobs_survive_kill_9_of_everything(tmp_path, database_url):
     with Server(tmp_path, database_url, worker_slots=1) as server:
         api = server.client
         running = start_fit(server, SECONDS_LONG, "kept")
-        queued = ok(api.submit("linear", "kept", **QUICK), 202)
+        queued = ok(api.submit("linear", "kept", **SECONDS_LONG), 202)
         dropped = ok(api.submit("linear", "kept", **QUICK), 202)
         assert ok(api.post(f"/v1/jobs/{dropped['id']}/cancel"))["state"] == "cancelled"
         server.kill()

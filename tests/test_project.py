@@ -95,12 +95,7 @@ def test_the_api_process_loads_no_training_library(shared_server):
     server = shared_server("sqlite")
     server.client.train("xgboost", model := fresh(), rows=line_rows(), target="y")
     server.client.predict(model, [{"x": 1}])
-    children = psutil.Process(server.process.pid).children()
-    (api,) = [
-        x
-        for x in children
-        if any(c.laddr.port == server.port for c in x.net_connections() if c.laddr)
-    ]
+    (api,) = server.api_processes()
     mapped = " ".join(region.path for region in api.memory_maps())
     assert f"{os.sep}numpy{os.sep}" in mapped
     assert not re.search("xgboost|sklearn|tensorflow", mapped)

@@ -233,7 +233,7 @@ def test_a_token_reaches_one_user_of_the_live_version(api, connect):
                 | {"model": shop.model}
             )
             for method in methods:
-                refused(own.api.request(method, path), 403, "token_not_allowed")
+                assert own.api.request(method, path).status_code == 403
 
     ok(own.post("feedback", rows=[{"item": "f1", "rating": 5}] * 100))
     refused(own.post("feedback", rows=[{"item": "f1", "rating": 5}] * 100), 429, "rate_limited")

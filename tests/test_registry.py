@@ -6,16 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from tests.harness import Server, eventually, fresh, ok, refused
+from tests import drill
+from tests.harness import ADMIN_KEY, Server, eventually, fresh, ok, refused
 from tests.planted import ENDLESS, line_rows
-
-
-def train_slopes(api, count):
-    """Version n predicts n at x = 1."""
-    model = fresh()
-    for slope in range(1, count + 1):
-        api.train("linear", model, rows=[{"x": x, "y": slope * x} for x in range(5)], target="y")
-    return model
 
 
 def served(api, model, **params):
@@ -40,7 +33,7 @@ def test_a_version_records_its_lineage(api):
 
 
 def test_live_moves_only_when_asked(api):
-    model = train_slopes(api, 2)
+    model = drill.train_slopes(api, fresh(), 2)
     assert (served(api, model), served(api, model, version=2)) == (1, 2)
     ok(move(api, model, 2, "staging"))
     assert (served(api, model), served(api, model, version="staging")) == (1, 2)
@@ -51,7 +44,7 @@ def test_live_moves_only_when_asked(api):
 
 
 def test_each_rollback_goes_one_move_further_back(api):
-    model = train_slopes(api, 4)
+    model = drill.train_slopes(api, fresh(), 4)
     path = f"/v1/models/{model}/aliases/live"
     for version in (2, 3, 4):
         ok(move(api, model, version))
@@ -87,7 +80,7 @@ def test_a_move_that_breaks_callers_needs_force(client, change, mention):
 
 
 def test_what_is_needed_cannot_be_deleted(api):
-    model = train_slopes(api, 2)
+    model = drill.train_slopes(api, fresh(), 2)
     base, dataset = f"/v1/models/{model}", ok(api.get(f"/v1/models/{model}/versions/2"))["dataset"]
     ok(move(api, model, 2, "staging"))
     refused(api.delete(f"/v1/datasets/{dataset}"), 409, "dataset_in_use", f"{model}:2")
@@ -110,29 +103,15 @@ def test_what_is_needed_cannot_be_deleted(api):
 
 
 def test_moving_live_drops_no_request(tmp_path, database_url, connect):
-    with Server(tmp_path, database_url, "--workers", "2") as server, ThreadPoolExecutor(4) as pool:
-        api, done = server.client, threading.Event()
-        model = train_slopes(api, 2)
-
-        def load(own):
-            seen = set()
-            while not done.is_set():
-                seen.add(served(own, model))
-            return seen
-
-        callers = [connect(server.url, api.headers["Authorization"][7:]) for _ in range(4)]
-        loads = [pool.submit(load, caller) for caller in callers]
-        try:
-            for i in range(21):
-                ok(move(api, model, 2 - i % 2))
-            eventually(lambda: all(served(caller, model) == 2 for caller in callers), 5)
-        finally:
-            done.set()
-        assert set().union(*(x.result() for x in loads)) == {1, 2}
+    with Server(tmp_path, database_url, "--workers", "2") as server:
+        model = drill.train_slopes(server.client, fresh(), 2)
+        assert drill.move_alias_under_load(server, model, moves=21).keys() == {1, 2}
+        callers = [connect(server.url, ADMIN_KEY) for _ in range(6)]
+        eventually(lambda: all(served(caller, model) == 2 for caller in callers), 5)
 
 
 def test_lists_are_paged(api):
-    model = train_slopes(api, 3)
+    model = drill.train_slopes(api, fresh(), 3)
     first = ok(api.get(f"/v1/models/{model}/versions", params={"limit": 2}))
     rest = ok(api.get(f"/v1/models/{model}/versions", params={"cursor": first["next"]}))
     assert [x["version"] for x in first["items"] + rest["items"]] == [3, 2, 1]

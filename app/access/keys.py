@@ -27,6 +27,8 @@ class KeyRequest(Strict):
     name: Title = "key"
     models: list[Name] | None = Field(None, min_length=1, max_length=1_000)
     """The only models that the key reaches. Default: all."""
+    requests_per_minute: int | None = Field(None, ge=1, lt=2**31)
+    """Counted in each API process. Default: no limit."""
 
 
 class Key(Record):
@@ -34,6 +36,7 @@ class Key(Record):
     name: str
     role: Role
     models: list[str] | None
+    requests_per_minute: int | None
     created_at: datetime
     revoked_at: datetime | None
 
@@ -83,7 +86,7 @@ def revoke(database: Database, key_id: str) -> None:
 
 def principals(connection: sa.Connection) -> dict[bytes, Principal]:
     return {
-        row.digest: Principal(row.id, row.role, row.models and frozenset(row.models))
+        row.digest: Principal(row.id, row.role, row.models and frozenset(row.models), None, row.requests_per_minute)
         for row in connection.execute(keys.select().where(_ACTIVE))
     }
 

@@ -3,7 +3,7 @@
 import asyncio
 import gc
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 from multiprocessing.connection import Connection
@@ -16,7 +16,9 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from app.access.rates import Rates
-from app.api import datasets, feedback, health, insight, jobs, keys, lists, models, problems
+from app.api import datasets, feedback, health, insight, jobs, keys, lists, models, operations, problems
+from app.protocols import inference, mlflow
+from app.serving import drift
 from app.api.families import family_routes
 from app.api.fast import FastLane
 from app.db.database import Database
@@ -29,16 +31,18 @@ from app.serving.directory import POLL_SECONDS, Directory
 from app.settings import Settings
 from models.tables import images
 
-_ABANDONED_UPLOAD_SECONDS = 3600
+_ABANDONED_UPLOAD_SECONDS, _DRIFT_SECONDS = 3600, 10
 
 
-def create_application(settings: Settings, doorbell: Connection | None = None) -> ASGIApp:
+def create_service(settings: Settings, doorbell: Connection | None) -> Service:
     images.LIMITS.pixels = settings.max_image_pixels
     database = Database(settings)
     directory = Directory(database, settings.model_cache_size)
-    service = Service(
-        settings, database, Producer(database, doorbell), directory, Activities(database), Rates()
-    )
+    return Service(settings, database, Producer(database, doorbell), directory, Activities(database), Rates())
+
+
+def create_application(service: Service) -> ASGIApp:
+    settings = service.settings
     api = FastAPIOffline(
         title="fitserve",
         summary="Train and serve models over REST.",
@@ -50,9 +54,8 @@ def create_application(settings: Settings, doorbell: Connection | None = None) -
         redirect_slashes=False,
         lifespan=_lifespan,
         exception_handlers={HTTPException: problems.handle},
-        responses={"4XX": _PROBLEM, "5XX": _PROBLEM},
     )
-    api.state.service, api.state.warm = service, False
+    api.state.service = service
     family_routers, fast_routes = family_routes()
     for router in (
         datasets.router,
@@ -62,27 +65,24 @@ def create_application(settings: Settings, doorbell: Connection | None = None) -
         insight.router,
         lists.router,
         feedback.router,
+        operations.router,
+        inference.router,
+        mlflow.router,
         keys.router,
         health.router,
     ):
         api.include_router(router)
     _complete_openapi(api)
 
-    application: ASGIApp = FastLane(api, service, fast_routes + lists.fast_routes)
+    application: ASGIApp = FastLane(api, service, fast_routes + lists.fast_routes + inference.fast_routes + mlflow.fast_routes)
     if settings.cors_origins:
         application = CORSMiddleware(
             application,
             allow_origins=settings.cors_origins,
             allow_methods=["*"],
-            allow_headers=["Authorization", "Content-Type"],
+            allow_headers=["Authorization", "Content-Type", "X-Routing-Key"],
         )
     return application
-
-
-_PROBLEM = {
-    "description": "A problem document.",
-    "content": {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
-}
 
 
 def _complete_openapi(api: FastAPI) -> None:
@@ -103,28 +103,39 @@ async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
     service: Service = api.state.service
     _remove_abandoned_uploads(service.settings)
     await service.directory.refresh()
-    tasks = [asyncio.create_task(_warm_up(api)), asyncio.create_task(_follow(service))]
+
+    async def follow() -> None:
+        await service.directory.refresh()
+        await service.activities.refresh()
+
+    async def count_inputs() -> None:
+        if samplers := service.directory.predictors.samplers():
+            await asyncio.to_thread(drift.flush, service.database, samplers)
+
+    chores = (_warm_up(service), _repeat(follow, POLL_SECONDS), _repeat(count_inputs, _DRIFT_SECONDS))
+    tasks = list(map(asyncio.create_task, chores))
     yield
     for task in tasks:
         task.cancel()
+    with suppress(Exception):
+        await count_inputs()
 
 
-async def _warm_up(api: FastAPI) -> None:
-    directory: Directory = api.state.service.directory
+async def _warm_up(service: Service) -> None:
+    directory = service.directory
     for model in list(directory.models.values()):
         if directory.predictors.has_room:
             await directory.preload(model.versions[LIVE])
     # What is loaded by now lasts, and the collector need not walk it during requests.
     gc.freeze()
-    api.state.warm = True
+    service.warm = True
 
 
-async def _follow(service: Service) -> None:
+async def _repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> None:
     while True:
-        await asyncio.sleep(POLL_SECONDS)
+        await asyncio.sleep(seconds)
         try:
-            await service.directory.refresh()
-            await service.activities.refresh()
+            await chore()
         except Exception as error:
             explain(error)
             await asyncio.sleep(1)
@@ -133,5 +144,5 @@ async def _follow(service: Service) -> None:
 def _remove_abandoned_uploads(settings: Settings) -> None:
     for path in settings.scratch_dir.iterdir():
         with suppress(FileNotFoundError):
-            if path.stat().st_mtime < time.time() - _ABANDONED_UPLOAD_SECONDS:
+            if path.is_file() and path.stat().st_mtime < time.time() - _ABANDONED_UPLOAD_SECONDS:
                 path.unlink()

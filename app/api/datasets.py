@@ -7,10 +7,13 @@ from contextlib import asynccontextmanager
 from tempfile import NamedTemporaryFile
 from typing import IO, Annotated, Any
 
-from fastapi import BackgroundTasks, Query, Request, Response
+from fastapi import BackgroundTasks, Depends, Query, Request, Response
 from starlette.datastructures import UploadFile
 
-from app.api.guard import Caller, TheService, limited, needs, new_router
+from app.api.guard import Caller, TheService, limited, needs, new_router, not_limited
+from pydantic import Field
+from models.shapes import Strict
+from models.tables.columns import ColumnType, TypeOptions
 from app.datasets import store
 from app.datasets.options import ReadOptions
 from app.datasets.store import Dataset
@@ -35,6 +38,13 @@ _UPLOAD_BODY = {
 
 class UploadOptions(ReadOptions):
     name: Title = "dataset"
+
+
+class ExternalRequest(Strict):
+    location: str = Field(pattern=r"^(/|s3://)[^\x00-\x1f]{1,1000}$")
+    """A Parquet file or a folder of them: an absolute path, or `s3://bucket/prefix`."""
+    name: Title = "dataset"
+    types: dict[str, ColumnType] = {}
 
 
 class DatasetFilter(Paging):
@@ -87,6 +97,22 @@ async def upload_dataset(
         dataset = await to_thread(ingest, file)
     response.headers["Location"] = f"/v1/datasets/{dataset.id}"
     return dataset
+
+
+@router.post("/datasets/external", status_code=201, dependencies=[Depends(not_limited)], openapi_extra=needs("train"))
+def register_dataset(service: TheService, caller: Caller, body: ExternalRequest) -> Dataset:
+    """Refer to Parquet files under a root that the operator allows, without copying them."""
+    from app.datasets import external
+    from app.datasets.ingest import stage
+
+    pieces = external.find_pieces(body.location, service.settings)
+    rows = [piece.rows for piece in pieces]
+    whole = {"rows": sum(rows), "part_rows": rows, "pieces": list(map(vars, pieces)), "location": body.location}
+    with (
+        stage(service.database, external.profiled_sample(pieces), TypeOptions(types=body.types)) as staged,
+        service.database.write() as connection,
+    ):
+        return staged.save(connection, body.name, caller.key_id, **whole)
 
 
 @router.get("/datasets", openapi_extra=needs("train"))

@@ -8,33 +8,25 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from time import perf_counter
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
 from fastapi import APIRouter
 from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect
+from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from app.access.principal import Principal, Role
-from app.api.guard import authenticate, body_limit, needs, too_large
+from app.access.principal import Role
+from app.api.guard import admit, body_limit, needs, too_large
+from app.api.observe import Observed, RequestIds, record
 from app.api.problems import invalid_request, problem_response
 from app.service import Service
+from app.serving.predict import Call
 
 JSON = b"application/json"
 Query = TypeVar("Query", bound=BaseModel)
-
-
-@dataclass(slots=True)
-class Call:
-    service: Service
-    principal: Principal
-    model: str
-    query: bytes
-    headers: dict[bytes, bytes]
-    body: bytes
-
-
 #: Returns the content type and the body.
 Handler = Callable[[Call], Awaitable[tuple[bytes, bytes]]]
 
@@ -42,28 +34,21 @@ Handler = Callable[[Call], Awaitable[tuple[bytes, bytes]]]
 @dataclass(frozen=True, slots=True)
 class FastRoute:
     method: str
-    pattern: re.Pattern[str]
+    path: str
     role: Role
-    takes_tokens: bool
     handler: Handler
+    takes_tokens: bool = False
+    #: Other protocols have error bodies of their own.
+    on_error: Callable[[Exception], Response] = problem_response
 
-
-def declare(
-    router: APIRouter,
-    method: str,
-    path: str,
-    role: Role,
-    handler: Handler,
-    signature: Callable[..., Any],
-    openapi: dict[str, Any] | None = None,
-    tokens: bool = False,
-    **options: Any,
-) -> FastRoute:
-    """`signature` is never called: its parameters and docstring describe the route."""
-    extra = needs(role, tokens, **(openapi or {}))
-    router.add_api_route(path, signature, methods=[method], openapi_extra=extra, **options)
-    pattern = re.compile((router.prefix + path).replace("{model}", "([^/]+)"))
-    return FastRoute(method, pattern, role, tokens, handler)
+    def declared(
+        self, router: APIRouter, signature: Callable[..., Any], openapi: dict[str, Any] | None = None, **options: Any
+    ) -> "FastRoute":
+        """`signature` is never called: its parameters and docstring describe the route."""
+        extra = needs(self.role, self.takes_tokens, **(openapi or {}))
+        path = self.path.removeprefix(router.prefix)
+        router.add_api_route(path, signature, methods=[self.method], openapi_extra=extra, **options)
+        return self
 
 
 def parse_query(shape: type[Query], query: bytes, lists: tuple[str, ...] = ()) -> Query:
@@ -80,38 +65,48 @@ def parse_query(shape: type[Query], query: bytes, lists: tuple[str, ...] = ()) -
 
 
 class FastLane:
-    def __init__(self, rest: ASGIApp, service: Service, routes: list[FastRoute]) -> None:
-        self._rest, self._service = rest, service
+    def __init__(self, api: ASGIApp, service: Service, routes: list[FastRoute]) -> None:
+        self._ids, self._service = RequestIds(), service
+        self._rest = Observed(api, self._ids)
+        self._quiet = not service.settings.log_predictions
+        patterns = [(x, re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", x.path))) for x in routes]
 
-        @lru_cache(maxsize=4096)
-        def match(method: str, path: str) -> tuple[FastRoute, str] | None:
-            for route in routes:
-                if route.method == method and (found := route.pattern.fullmatch(path)):
-                    return route, found[1]
+        def match(method: str, path: str) -> tuple[FastRoute, str, str | None] | None:
+            for route, pattern in patterns:
+                if route.method == method and (found := pattern.fullmatch(path)):
+                    return route, found["model"][:101], found.groupdict().get("version")
             return None
 
-        self._match = match
+        self._match, self._remembered = match, lru_cache(maxsize=4096)(match)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        short = scope["type"] == "http" and len(scope["path"]) < 200
-        if not (short and (found := self._match(scope["method"], scope["path"]))):
+        found = None
+        if scope["type"] == "http":
+            match = self._remembered if len(scope["path"]) < 300 else self._match
+            found = match(scope["method"], scope["path"])
+        if found is None:
             await self._rest(scope, receive, send)
             return
-        route, model = found
+        (route, model, version), service, call = found, self._service, None
+        started, headers = perf_counter(), dict(scope["headers"])
+        request_id = self._ids.begin(headers.get(b"x-request-id"))
         try:
-            headers = dict(scope["headers"])
-            principal = await authenticate(self._service, headers.get(b"authorization", b""))
-            principal.require(route.role, model, route.takes_tokens)
-            limit = body_limit(self._service, principal)
-            body = await self._read(receive, headers, limit) if route.method != "GET" else b""
-            call = Call(self._service, principal, model, scope["query_string"], headers, body)
+            authorization = headers.get(b"authorization", b"")
+            principal = await admit(service, authorization, route.role, model, route.takes_tokens)
+            body = b""
+            if route.method != "GET":
+                body = await self._read(receive, headers, body_limit(service, principal))
+            call = Call(service, principal, model, version, scope["query_string"], headers, body)
             content_type, answer = await route.handler(call)
+            status = 200
+            described = [(b"content-type", content_type), (b"content-length", b"%d" % len(answer)), *call.answer_headers]
         except Exception as error:
-            await problem_response(error)(scope, receive, send)
-            return
-        described = [(b"content-type", content_type), (b"content-length", b"%d" % len(answer))]
-        await send({"type": "http.response.start", "status": 200, "headers": described})
+            refusal = route.on_error(error)
+            status, described, answer = refusal.status_code, refusal.raw_headers, bytes(refusal.body)
+        described.append((b"x-request-id", request_id))
+        await send({"type": "http.response.start", "status": status, "headers": described})
         await send({"type": "http.response.body", "body": answer})
+        record(route.method, route.path, status, started, model, call and call.version, self._quiet)
 
     async def _read(self, receive: Receive, headers: dict[bytes, bytes], limit: int) -> bytes:
         pieces, size = [], 0

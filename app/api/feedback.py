@@ -11,7 +11,7 @@ from app.access import tokens
 from app.access.principal import Token
 from app.access.tokens import NewToken
 from app.api.guard import Caller, TheService, needs, new_router
-from app.names import Name
+from app.names import LIVE, Name
 from app.recommend import log, rows
 from app.recommend.shapes import (
     Accepted,
@@ -33,7 +33,9 @@ router = new_router("recommendations", "/v1/models/{model}")
 
 
 async def _visit(service: TheService, caller: Caller, model: Name) -> Visit:
-    return await Visit.begin(service, caller, model)
+    # By its number, so that no canary decides what is valid.
+    live = (await find_recommender(service, model)).versions[LIVE]
+    return await Visit.begin(service, caller, model, str(live.number))
 
 
 Live = Annotated[Visit, Depends(_visit)]

@@ -10,8 +10,9 @@ from starlette.types import Message, Receive
 from app.access import tokens
 from app.access.keys import digest
 from app.access.principal import Principal, Role
-from app.api.problems import problem_response
-from app.errors import TooLarge, Unauthorized
+from app.api.problems import PROBLEM, problem_response
+from pydantic import BaseModel
+from app.errors import Forbidden, TooLarge, Unauthorized
 from app.service import Service
 from app.serving.directory import Directory
 from models.features.inputs import decode_json
@@ -19,7 +20,7 @@ from models.features.inputs import decode_json
 _TOKEN_BODY_BYTES = 256 * 1024
 
 
-async def authenticate(service: Service, authorization: bytes) -> Principal:
+async def admit(service: Service, authorization: bytes, role: Role, model: str | None, takes_tokens: bool) -> Principal:
     scheme, _, secret = authorization.partition(b" ")
     if scheme.lower() != b"bearer":
         raise Unauthorized("key_missing", "Send a key in the header `Authorization: Bearer KEY`.")
@@ -29,6 +30,9 @@ async def authenticate(service: Service, authorization: bytes) -> Principal:
         await directory.refresh()
         if (principal := _recognize(directory, secret)) is None:
             raise Unauthorized("key_invalid", "The key is unknown or revoked.")
+    if principal.requests_per_minute is not None:
+        service.rates.spend(principal.requests_per_minute, principal.key_id)
+    principal.require(role, model, takes_tokens)
     return principal
 
 
@@ -81,6 +85,8 @@ class _JsonRequest(Request):
 
 
 class GuardedRoute(APIRoute):
+    on_error = staticmethod(problem_response)
+
     def get_route_handler(self) -> Callable[[Request], Awaitable[Response]]:  # type: ignore[override]
         handler = super().get_route_handler()
         role, takes_tokens = ((self.openapi_extra or {})[x] for x in ("x-role", "x-tokens"))
@@ -90,19 +96,33 @@ class GuardedRoute(APIRoute):
             try:
                 if role != "open":
                     authorization = request.headers.get("authorization", "").encode("latin-1")
-                    request.state.principal = principal = await authenticate(service, authorization)
-                    principal.require(role, request.path_params.get("model"), takes_tokens)
+                    model = request.path_params.get("model")
+                    principal = await admit(service, authorization, role, model, takes_tokens)
+                    request.state.principal = principal
                     if self.body_field is not None:
                         request = await _JsonRequest.read(request, body_limit(service, principal))
                 return await handler(request)
             except Exception as error:
-                return problem_response(error)
+                return type(self).on_error(error)
 
         return guarded
 
 
-def new_router(tag: str, prefix: str = "/v1") -> APIRouter:
-    return APIRouter(prefix=prefix, tags=[tag], route_class=GuardedRoute)
+def new_router(
+    tag: str,
+    prefix: str = "/v1",
+    on_error: Callable[[Exception], Response] = problem_response,
+    error_shape: type[BaseModel] | None = None,
+) -> APIRouter:
+    """Another protocol brings its own errors."""
+    route_class = type("Route", (GuardedRoute,), {"on_error": staticmethod(on_error)})
+    described = PROBLEM if error_shape is None else {"model": error_shape}
+    return APIRouter(prefix=prefix, tags=[tag], route_class=route_class, responses={"4XX": described, "5XX": described})
+
+
+async def not_limited(request: Request) -> None:
+    if request.state.principal.models is not None:
+        raise Forbidden("model_not_allowed", "This needs a key that is not limited to some models.")
 
 
 def needs(role: Role | Literal["open"], tokens: bool = False, **openapi: Any) -> dict[str, Any]:

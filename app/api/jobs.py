@@ -32,7 +32,7 @@ _KEEP_ALIVE_SECONDS = 15
 
 async def _wait_for(service: Service, caller: Principal, job: Job, seconds: float) -> Job:
     started = time.monotonic()
-    while job.state in ACTIVE and (waited := time.monotonic() - started) < seconds:
+    while job.state in ACTIVE and not service.draining and (waited := time.monotonic() - started) < seconds:
         # Short jobs are answered promptly, and long ones cost few queries.
         await asyncio.sleep(min(0.01 + waited / 30, 0.25, seconds - waited))
         job = await asyncio.to_thread(store.get, service.database, job.id, caller)
@@ -42,8 +42,8 @@ async def _wait_for(service: Service, caller: Principal, job: Job, seconds: floa
     return job
 
 
-async def answer_with_job(submit: Submission, job: Job, wait: float, response: Response) -> object:
-    job = await _wait_for(submit.service, submit.principal, job, wait)
+async def answer_with_job(service: Service, caller: Principal, job: Job, wait: float, response: Response) -> object:
+    job = await _wait_for(service, caller, job, wait)
     response.status_code = 202 if job.state in ACTIVE else 200
     response.headers["Location"] = f"/v1/jobs/{job.id}"
     return job.model_dump()
@@ -119,6 +119,9 @@ async def job_events(
                 yield b"id: %d\nevent: progress\ndata: %b\n\n" % (position, orjson.dumps(data))
             if job.state not in ACTIVE:
                 yield b"event: end\ndata: %b\n\n" % job.model_dump_json().encode()
+                return
+            if service.draining:
+                # The client connects again, to a process that stays.
                 return
             if time.monotonic() - last_sent > _KEEP_ALIVE_SECONDS:
                 last_sent = time.monotonic()

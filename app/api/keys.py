@@ -7,19 +7,14 @@ from fastapi import Depends, Query
 
 from app.access import keys
 from app.access.keys import Key, KeyRequest, NewKey
-from app.api.guard import Caller, TheService, needs, new_router
+from app.api.guard import Caller, TheService, needs, new_router, not_limited
 from app.db.paging import Page, Paging
 from app.errors import Forbidden
 from app.names import Name
 
 
-async def _not_limited(caller: Caller) -> None:
-    if caller.models is not None:
-        raise Forbidden("model_not_allowed", "A key that is limited to models cannot manage keys.")
-
-
 router = new_router("keys")
-router.dependencies.append(Depends(_not_limited))
+router.dependencies.append(Depends(not_limited))
 
 
 @router.post("/keys", status_code=201, openapi_extra=needs("admin"))

@@ -10,7 +10,7 @@ import orjson
 from fastapi import Query
 from pydantic import ValidationError
 
-from app.api.fast import JSON, Call, declare, parse_query
+from app.api.fast import JSON, FastRoute, parse_query
 from app.api.guard import new_router
 from app.api.problems import invalid_request
 from app.errors import Invalid
@@ -18,6 +18,7 @@ from app.names import Name
 from app.recommend.rows import plain_attributes
 from app.recommend.shapes import ItemList, ListOptions, ListRequest, SimilarQuery, UserQuery
 from app.recommend.visit import Visit
+from app.serving.predict import Call
 from models.errors import quote
 from models.features.inputs import decode_json
 from models.tasks.recommend import lists
@@ -38,7 +39,11 @@ async def _begin(call: Call, options: ListOptions) -> tuple[Visit, Wanted]:
         except (binascii.Error, struct.error, ValueError):
             raise Invalid("invalid_cursor", "The cursor is not one that a list gave out.") from None
         version, after = str(number), Place(*place)
-    visit = await Visit.begin(call.service, call.principal, call.model, version)
+    # A canary keeps each user on one version.
+    user = getattr(options, "user", None) or (call.principal.token and call.principal.token.user)
+    routing_key = call.headers.get(b"x-routing-key") or (str(user).encode() if user else None)
+    visit = await Visit.begin(call.service, call.principal, call.model, version, routing_key)
+    call.version = visit.version
     filters = []
     for rule in options.filter:
         name, colon, value = rule.partition(":")
@@ -142,16 +147,8 @@ def similar(model: Name, query: Annotated[SimilarQuery, Query()]) -> Any:
 
 
 fast_routes = [
-    declare(
-        router,
-        method,
-        f"/{{model}}/{path}",
-        "predict",
-        handler,
-        signature,
-        tokens=True,
-        response_model=ItemList,
-    )
+    FastRoute(method, f"/v1/models/{{model}}/{path}", "predict", handler, takes_tokens=True).declared(
+router, signature, response_model=ItemList)
     for method, path, handler, signature in (
         ("GET", "recommendations", _for_user, recommend),
         ("POST", "recommendations", _for_history, recommend_for_history),

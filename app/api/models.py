@@ -12,7 +12,7 @@ from app.db.paging import Page, Paging
 from app.names import LIVE, AliasName, Name, VersionNumber
 from app.registry import aliases, deletion, records
 from app.registry.aliases import AliasMove
-from app.registry.records import Model, Version
+from app.registry.records import Canary, Model, Version
 from models.shapes import Strict
 from models.tasks.base import Signature
 
@@ -27,6 +27,8 @@ class Rollback(Strict):
 
 class Move(Rollback):
     version: VersionNumber
+    canary: Canary | None = None
+    """A second version that takes a share of the requests."""
 
 
 class ModelChange(Strict):
@@ -97,10 +99,11 @@ async def move_alias(
     service: TheService, caller: Caller, model: Name, alias: AliasName, body: Move
 ) -> AliasMove:
     # A version that cannot be loaded is refused before any traffic goes to it.
-    _, version = await service.directory.find(model, str(body.version))
-    await service.directory.predictors.get(version)
+    for number in (body.version, *([body.canary.version] if body.canary else [])):
+        _, version = await service.directory.find(model, str(number))
+        await service.directory.predictors.get(version)
     move = await to_thread(
-        aliases.move, service.database, model, alias, body.version, caller.key_id, body.force
+        aliases.move, service.database, model, alias, body.version, caller.key_id, body.force, body.canary
     )
     await service.directory.refresh()
     return move

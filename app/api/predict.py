@@ -10,16 +10,16 @@ import orjson
 from fastapi import APIRouter, Query
 from pydantic import Field
 
-from app.api.fast import JSON, Call, FastRoute, declare, parse_query
+from app.api.fast import JSON, FastRoute, parse_query
 from app.jobs.checks import check_family
 from app.names import LIVE, Name
-from app.serving.predict import ARROW, read_rows, to_arrow
+from models.features.inputs import Inputs, Rows
+from app.serving.predict import Call, predict
+from app.serving.formats import ARROW, read_rows, to_arrow
 from models.shapes import Record, Strict
 from models.tasks.base import PredictOptions, Task
 from models.tasks.recommend.recommender import RECOMMENDATION
 
-#: What any request costs, counted as bytes of body.
-_FIXED_COST_BYTES = 2_000
 _ARROW_TYPE = ARROW.encode()
 _OTHER_FORMATS = {
     "text/csv": {"schema": {"type": "string"}},
@@ -42,44 +42,23 @@ class PredictQuery(Strict):
 
 
 @lru_cache(maxsize=256)
-def _options(query: bytes) -> tuple[str, PredictOptions]:
+def options_of(query: bytes) -> tuple[str, PredictOptions]:
     parsed = parse_query(PredictQuery, query)
     return parsed.version, PredictOptions(parsed.threshold, parsed.explain)
 
 
+def _to_json(answer: dict[str, Any]) -> bytes:
+    return orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
 async def _predict(family: str | None, call: Call) -> tuple[bytes, bytes]:
-    service = call.service
-    wanted, options = _options(call.query)
-    model, version = await service.directory.find(call.model, wanted)
-    if family is not None:
-        check_family(family, version.family, call.model, "predict")
-    loaded = await service.directory.predictors.get(version)
-    content_type = call.headers.get(b"content-type", b"").decode("latin-1").lower()
-    as_arrow = _ARROW_TYPE in call.headers.get(b"accept", b"")
+    content_type, as_arrow = call.content_type, _ARROW_TYPE in call.headers.get(b"accept", b"")
 
-    kind, size = (content_type.endswith("json"), as_arrow), len(call.body) + _FIXED_COST_BYTES
-    may_block = options.explain
-    if model.task == RECOMMENDATION.name:
-        activity = await service.activities.of(model)
-        await activity.view(loaded)
-        options, may_block = replace(options, pasts=activity.pasts), activity.has_feedback
+    def read(inputs: Inputs) -> Rows:
+        return read_rows(inputs, call.body, content_type, call.service.settings)
 
-    def respond() -> bytes:
-        rows = read_rows(loaded.predictor.inputs, call.body, content_type, service.settings)
-        fields = loaded.predictor.predict(rows, options)
-        answer = {
-            "model": call.model,
-            "version": version.number,
-            **fields,
-            "warnings": rows.warnings,
-        }
-        return (
-            to_arrow(answer)
-            if as_arrow
-            else orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY)
-        )
-
-    body = await (asyncio.to_thread(respond) if may_block else loaded.run(kind, size, respond))
+    kind, write = (content_type.endswith("json"), as_arrow), to_arrow if as_arrow else _to_json
+    body = await predict(call, *options_of(call.query), kind, read, write, family)
     return _ARROW_TYPE if as_arrow else JSON, body
 
 
@@ -91,12 +70,9 @@ def _signature(model: Name, body: PredictRequest, query: Annotated[PredictQuery,
 
 
 def add_predict(router: APIRouter, family: str | None, tasks: list[Task]) -> FastRoute:
-    return declare(
+    path = f"/v1/{family or 'models'}/{{model}}/predict"
+    return FastRoute("POST", path, "predict", partial(_predict, family)).declared(
         router,
-        "POST",
-        f"/{family or 'models'}/{{model}}/predict",
-        "predict",
-        partial(_predict, family),
         _signature,
         {"requestBody": {"content": _OTHER_FORMATS}},
         name=f"predict_{family}" if family else "predict",

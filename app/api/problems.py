@@ -1,6 +1,6 @@
 """Errors as RFC 9457 problem documents."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
 
@@ -32,7 +32,14 @@ class Problem(Record):
     """The cause and the remedy, for people."""
 
 
-def problem_response(error: Exception) -> Response:
+#: The description of an error in OpenAPI.
+PROBLEM = {
+    "description": "A problem document.",
+    "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
+}
+
+
+def _describe(error: Exception) -> tuple[Problem, Mapping[str, str] | None]:
     if isinstance(error, ClientDisconnect):
         error = HTTPException(400, "The request was broken off.")
     if isinstance(error, RequestValidationError):
@@ -53,7 +60,23 @@ def problem_response(error: Exception) -> Response:
     # A detail may quote half of a surrogate pair from the request.
     detail = detail.encode(errors="replace").decode()
     problem = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
-    return Response(orjson.dumps(problem.model_dump()), status, headers, MEDIA_TYPE)
+    return problem, headers
+
+
+def problem_response(error: Exception) -> Response:
+    problem, headers = _describe(error)
+    return Response(orjson.dumps(problem.model_dump()), problem.status, headers, MEDIA_TYPE)
+
+
+def reshaped(shape: Callable[[Problem], object], statuses: Mapping[int, int] | None = None) -> Callable[[Exception], Response]:
+    """Errors in another protocol's shape."""
+
+    def respond(error: Exception) -> Response:
+        problem, headers = _describe(error)
+        status = (statuses or {}).get(problem.status, problem.status)
+        return Response(orjson.dumps(shape(problem)), status, headers, "application/json")
+
+    return respond
 
 
 async def handle(_: Request, error: Exception) -> Response:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -17,6 +18,7 @@ cli = typer.Typer(
 @contextmanager
 def _starting() -> Iterator["Settings"]:
     from pydantic import ValidationError
+    from sqlalchemy.exc import DBAPIError
 
     from app.errors import StartupError
     from app.logs import set_up_logging
@@ -29,8 +31,8 @@ def _starting() -> Iterator["Settings"]:
         for fault in error.errors():
             typer.echo(f"FITSERVE_{str(fault['loc'][0]).upper()}: {fault['msg']}.", err=True)
         raise typer.Exit(2) from None
-    except StartupError as error:
-        typer.echo(error, err=True)
+    except (StartupError, OSError, DBAPIError) as error:
+        typer.echo(getattr(error, "orig", error), err=True)
         raise typer.Exit(1) from None
 
 
@@ -66,6 +68,26 @@ def migrate() -> None:
         from app.startup import prepare
 
         prepare(settings, with_admin_key=False)
+
+
+@cli.command()
+def backup(file: Annotated[Path, typer.Argument(help="A new file.")]) -> None:
+    """Write everything to one file. It is consistent, also while the service runs."""
+    with _starting() as settings:
+        from app.operations.backup import back_up
+
+        back_up(settings, file)
+
+
+@cli.command()
+def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) -> None:
+    """Fill an empty SQLite or Postgres database from a backup of either."""
+    with _starting() as settings:
+        from app.operations import backup
+        from app.startup import prepare
+
+        prepare(settings, with_admin_key=False)
+        backup.restore(settings, file)
 
 
 @cli.command()

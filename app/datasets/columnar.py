@@ -46,16 +46,16 @@ def _parts(batches: Iterable[Any], names: list[str], most_bytes: int) -> Iterato
             if total + size > most_bytes:
                 raise LimitError("too_large", f"The table unpacks to over {most_bytes:,} bytes.")
             if size >= PART_BYTES:
-                yield _frame(waiting)
+                yield simple_frame(pa.Table.from_batches(waiting))
                 waiting, size, total = [], 0, total + size
         if waiting:
-            yield _frame(waiting)
+            yield simple_frame(pa.Table.from_batches(waiting))
     except (pa.ArrowException, OSError, pl.exceptions.PolarsError) as error:
         raise unreadable(f"The file is damaged: {error}") from None
 
 
-def _frame(batches: list[Any]) -> pl.DataFrame:
-    return pl.DataFrame([_simple(x) for x in pl.DataFrame(pa.Table.from_batches(batches))])
+def simple_frame(table: Any) -> pl.DataFrame:
+    return pl.DataFrame([_simple(x) for x in pl.DataFrame(table)])
 
 
 def _simple(series: pl.Series) -> pl.Series:

@@ -24,7 +24,7 @@ class Staged:
     """A table that is read and checked. It exists once `save` is committed."""
 
     profile: Profile
-    save: Callable[[sa.Connection, str, str], Dataset]
+    save: Callable[..., Dataset]
 
 
 @contextmanager
@@ -32,7 +32,7 @@ def stage(database: Database, source: Source, options: TypeOptions) -> Iterator[
     with blobs.writing(database) as blob:
         profile, part_rows = _write_parts(source, options, blob)
 
-        def save(connection: sa.Connection, name: str, key_id: str) -> Dataset:
+        def save(connection: sa.Connection, name: str, key_id: str, **more: object) -> Dataset:
             values = profile.model_dump() | {"warnings": source.warnings, "part_rows": part_rows}
             values |= {
                 "id": new_id(),
@@ -40,7 +40,7 @@ def stage(database: Database, source: Source, options: TypeOptions) -> Iterator[
                 "key_id": key_id,
                 "blob_id": blob.keep(connection),
             }
-            row = connection.execute(datasets.insert().values(values).returning(datasets)).one()
+            row = connection.execute(datasets.insert().values(values | more).returning(datasets)).one()
             return Dataset(**row._mapping)
 
         yield Staged(profile, save)

@@ -22,6 +22,8 @@ class Dataset(Profile):
     id: str
     name: str
     warnings: list[str]
+    location: str | None
+    """Where an external dataset lies."""
     created_at: datetime
 
 

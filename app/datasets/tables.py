@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from app.access.principal import Principal
 from app.datasets import store
+from app.datasets.external import Piece
 from app.db import blobs
 from app.db.database import Database
 from app.db.paging import Page, Paging
@@ -30,9 +31,14 @@ class StoredTable:
             for column, user in connection.execute(erased):
                 self._erased.setdefault(column, []).append(user)
         self.profile = Profile(rows=self._row.rows, columns=self._row.columns)
+        self.pieces = [Piece(**piece) for piece in self._row.pieces or ()]
+        self.hides_rows = bool(self._erased)
 
     def _frame(self, part: int) -> pl.DataFrame:
-        frame = pl.read_parquet(blobs.read_part(self._database, self._row.blob_id, part))
+        if self.pieces:
+            frame = self.pieces[part].read()
+        else:
+            frame = pl.read_parquet(blobs.read_part(self._database, self._row.blob_id, part))
         return pl.DataFrame([frame[column.name] for column in self.profile.columns])
 
     def _has_id(self, frame: pl.DataFrame, column: int, ids: list[str]) -> pl.Series:

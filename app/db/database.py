@@ -72,6 +72,16 @@ class Database:
             connection.execute(schema.service.update().values(id=schema.service.c.id))
             yield connection
 
+    @contextmanager
+    def snapshot(self) -> Iterator[sa.Connection]:
+        """Reads that all see one moment, while writers go on."""
+        with self.engine.connect() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+
     def clock(self) -> sa.ColumnElement[float]:
         """The database's time in seconds."""
         sql = "((julianday('now') - 2440587.5) * 86400)"

@@ -71,6 +71,7 @@ keys = sa.Table(
     _required("digest", sa.LargeBinary, unique=True),
     _required("role", sa.Text),
     sa.Column("models", _JSON),
+    sa.Column("requests_per_minute", sa.Integer),
     _required("from_settings", sa.Boolean, default=False),
     _created_at(),
     sa.Column("revoked_at", UtcTime),
@@ -104,6 +105,9 @@ datasets = sa.Table(
     _required("columns", _JSON),
     _required("warnings", _JSON),
     _required("part_rows", _JSON),
+    # For a dataset that stays outside: its row groups. The blob then holds a sample.
+    sa.Column("pieces", _JSON),
+    sa.Column("location", sa.Text),
     _needs("blob_id", "blobs"),
     _needs("key_id", "keys"),
     _created_at(),
@@ -129,7 +133,7 @@ versions = sa.Table(
     _id(),
     _part_of("model_id", "models"),
     _required("number", sa.Integer),
-    _required("job_id", sa.Text, unique=True),
+    sa.Column("job_id", sa.Text, unique=True),
     _required("family", sa.Text),
     _required("request", _JSON),
     _required("libraries", _JSON),
@@ -152,6 +156,9 @@ aliases = sa.Table(
     _part_of("model_id", "models", primary_key=True),
     sa.Column("name", sa.Text, primary_key=True),
     _needs("version_id", "versions"),
+    # The number of a version that takes a share of the alias's requests.
+    sa.Column("canary", sa.Integer),
+    sa.Column("canary_share", sa.Double),
 )
 
 alias_moves = sa.Table(
@@ -162,6 +169,7 @@ alias_moves = sa.Table(
     _required("alias", sa.Text),
     sa.Column("version", sa.Integer),
     sa.Column("previous", sa.Integer),
+    sa.Column("canary", _JSON),
     _required("reason", sa.Text),
     _required("key_id", sa.Text),
     _created_at(),
@@ -192,6 +200,8 @@ jobs = sa.Table(
     # Each start takes the next attempt, and only the newest attempt may write.
     _required("attempt", sa.Integer, default=0),
     sa.Column("worker_id", sa.Text),
+    # In the lane that is kept free for small jobs.
+    _required("express", sa.Boolean, default=False),
     _required("interruptions", sa.Integer, default=0),
     _created_at(),
     sa.Column("started_at", UtcTime),
@@ -276,4 +286,26 @@ dataset_users = sa.Table(
     sa.Column("model", sa.Text, primary_key=True),
     # The position of the column that holds the user.
     sa.Column("column", sa.Integer, primary_key=True),
+)
+
+schedules = sa.Table(
+    "schedules",
+    metadata,
+    _part_of("model_id", "models", primary_key=True),
+    _required("cron", sa.Text),
+    _required("dataset", sa.Text),
+    _needs("key_id", "keys"),
+    _required("next_at", UtcTime),
+    sa.Column("last_job", sa.Text),
+    # The dataset and the feedback that the last job had.
+    sa.Column("last_source", sa.Text),
+    sa.Column("last_skipped", sa.Text),
+)
+
+drift = sa.Table(
+    "drift",
+    metadata,
+    _part_of("version_id", "versions", primary_key=True),
+    sa.Column("hour", sa.Integer, primary_key=True),
+    _required("counts", _JSON),
 )

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from app.db.database import Database
 from app.db.schema import jobs, now
+from app.errors import logger
 from app.jobs.states import ACTIVE
 
 
@@ -41,6 +42,7 @@ class Attempt:
         )
 
     def fail(self, database: Database, code: str, detail: str) -> None:
+        logger.info("job failed", extra={"fields": {"job_id": self.job_id, "code": code}})
         self._end(
             database, state="failed", error={"code": code, "detail": detail}, finished_at=now()
         )

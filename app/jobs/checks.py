@@ -21,6 +21,8 @@ from models.insight.diagnosis import error_name
 from models.tables.columns import Profile
 from models.tasks.base import DataRequest, Report, TrainRequest
 
+_SMALL_JOB_CELLS = 1_000_000
+
 
 @dataclass
 class Checks:
@@ -35,6 +37,7 @@ class Checks:
         if model is not None:
             request.inherit(find_version(connection, model, LIVE).request)
         profiles = self._profiles(request)
+        profiles["dataset"] = profiles["dataset"].retyped(request.types)
         task = request.resolve(profiles, model.task if model else None)
         if model is not None:
             check_task(model, task)
@@ -54,7 +57,9 @@ class Checks:
                     f"These params need about {needed:,} weights, and the limit is {limit:,}. "
                     "Choose a lower degree or size, or fewer features.",
                 )
-        return {"family": family.name, "task": task}
+        cells = sum(profile.rows * len(profile.columns) for profile in profiles.values())
+        small = cells <= _SMALL_JOB_CELLS and family.is_quick and request.search is None
+        return {"family": family.name, "task": task, "express": small}
 
     def evaluate(self, route: str | None, request: EvaluateRequest) -> dict[str, Any]:
         columns = self._reads(request, request.version, with_target=True)
@@ -73,6 +78,9 @@ class Checks:
 
     def diagnose(self, request: DiagnoseRequest) -> dict[str, Any]:
         columns, report = self._version(request.version)
+        row = find_version(self.connection, find_model(self.connection, self.model), columns["version"])
+        if row.request["dataset"] is None:
+            raise Conflict("not_diagnosable", "An imported version has no dataset to be diagnosed on.")
         if error_name(columns["task"], report) == "error_rate" and (request.baseline or 0) > 1:
             raise Invalid("invalid_request", "`baseline` is a share of wrong answers, from 0 to 1.")
         return columns
@@ -102,7 +110,7 @@ class Checks:
             profile.select(report.targets() + report.evaluation_columns)
         if report.feedback is not None:
             self._note_users(request, profiles, {"dataset": names[0]})
-        return columns
+        return columns | {"express": profile.rows * len(profile.columns) <= _SMALL_JOB_CELLS}
 
     def _profiles(self, request: DataRequest) -> dict[str, Profile]:
         return {

@@ -9,12 +9,13 @@ from multiprocessing.connection import Connection
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
 
-from app.db.database import Database
+from app.db.database import Database, new_id
 
 _APPLICATION = "fitserve"
 #: DBOS runs a workflow only under the version that queued it, so this must outlast upgrades.
 _VERSION = "1"
-_QUEUE = "jobs"
+#: Beside its slots, each worker keeps one for small jobs that would wait behind long ones.
+_QUEUE, _EXPRESS = "jobs", "express"
 _WORKFLOW = "run_job"
 _CHANNEL = "fitserve_jobs"
 
@@ -40,14 +41,14 @@ class Producer:
         self._client = _client(database)
         self._doorbell = doorbell
 
-    def enqueue(self, connection: sa.Connection, job_id: str) -> None:
+    def enqueue(self, connection: sa.Connection, job_id: str, express: bool = False) -> None:
         """In the caller's transaction, so that a job is recorded and queued, or neither."""
         self._client.enqueue_in_transaction(
             connection,
             {
                 "workflow_name": _WORKFLOW,
-                "queue_name": _QUEUE,
-                "workflow_id": job_id,
+                "queue_name": _EXPRESS if express else _QUEUE,
+                "workflow_id": new_id(),
                 "app_version": _VERSION,
             },
             job_id,
@@ -93,7 +94,8 @@ class Consumer:
             for delay in (0.02, 0.15):
                 threading.Timer(delay, self.wake).start()
 
-        _client(database).register_queue(_QUEUE, worker_concurrency=slots)
+        for name, size in ((_QUEUE, slots), (_EXPRESS, 1)):
+            _client(database).register_queue(name, worker_concurrency=size)
 
     def start(self, doorbell: Connection | None) -> None:
         DBOS.launch()
@@ -105,6 +107,7 @@ class Consumer:
 
     def wake(self) -> None:
         DBOS.wake_queue(_QUEUE)
+        DBOS.wake_queue(_EXPRESS)
 
     def _answer(self, doorbell: Connection) -> None:
         while os.read(doorbell.fileno(), 4096):

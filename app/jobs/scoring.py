@@ -1,7 +1,14 @@
 """Score a dataset into a file, one block of rows at a time."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from itertools import accumulate, chain
+from app.jobs import cluster
+from models import artifact
+from models.tasks.recommend.recommender import RECOMMENDATION
+from models.tasks.base import Predictor
 from typing import Any
 
 import numpy as np
@@ -26,6 +33,8 @@ _SINGULAR = {"predictions": "prediction", "probabilities": "probability", "reaso
 #: What makes a spreadsheet read a cell as a formula. A signed number is harmless.
 _FORMULA = r"^\s*[=+\-@＝＋－＠]|^[\t\r]"
 _SIGNED_NUMBER = r"^[+-]\d+(\.\d+)?$"
+#: Scored rows, and the warnings about them.
+_Block = tuple[pl.DataFrame, list[str]]
 
 
 class _BlobFile(io.RawIOBase):
@@ -76,30 +85,43 @@ def score(work: Work) -> None:
 
 def _scored(work: Work, stored: StoredTable, warnings: dict[str, None]) -> Iterator[pl.DataFrame]:
     job, request, run = work.job, work.job.request, work.run(0, stored.profile.rows)
-    predictor = load_predictor(read_version(work.database, job.model, job.version).state)
-    options = PredictOptions(
-        request["threshold"], pasts=lambda users: read_pasts(work.database, job.model, users)
-    )
-    # The first block is small, to learn how wide an answer is.
-    done, step = 0, 1_000
-    for part in stored.parts():
-        start = 0
-        while start < len(part):
-            block = Table(part.frame.slice(start, step), part.profile)
-            try:
-                rows = predictor.inputs.from_frame(block.frame, block.profile)
-            except CellError as error:
-                raise error.at(f"Row {done + error.row + 1}") from None
-            answers = _answer_columns(predictor.predict(rows, options))
-            warnings.update(dict.fromkeys(rows.warnings if len(warnings) < 20 else ()))
-            kept = [_as_uploaded(block, name) for name in request["keep"]]
-            taken = {series.name for series in answers}
-            yield pl.DataFrame(
-                [x.alias(f"{x.name}_input") if x.name in taken else x for x in kept] + answers
-            )
-            done, start = done + len(block), start + len(block)
-            step = min(_BLOCK_ROWS, _BLOCK_ANSWER_CELLS // len(answers))
+    state, done = read_version(work.database, job.model, job.version).state, 0
+    with ExitStack() as stack:
+        if cluster.uses_cluster(work.settings, stored) and job.task != RECOMMENDATION.name:
+            client = stack.enter_context(cluster.connected(work.settings))
+            pieces = list(zip(cluster.readers(stored, stored.profile), accumulate([0, *(x.rows for x in stored.pieces)]), strict=False))
+            blocks = chain.from_iterable(cluster.in_order(client, _score_piece, pieces, (artifact.pack(state), request)))
+        else:
+            predictor = load_predictor(state)
+            options = PredictOptions(request["threshold"], pasts=partial(read_pasts, work.database, job.model))
+            blocks = chain.from_iterable(_score_part(predictor, x, done, request["keep"], options) for x in stored.parts())
+        for frame, own in blocks:
+            warnings.update(dict.fromkeys(own if len(warnings) < 20 else ()))
+            yield frame
+            done += len(frame)
             run.report(done / stored.profile.rows)
+
+
+def _score_piece(piece: tuple[Callable[[], Table], int], shared: tuple[bytes, dict[str, Any]]) -> list[_Block]:
+    """On a worker of the cluster."""
+    (read, first_row), (weights, request) = piece, shared
+    predictor = load_predictor(artifact.unpack(weights))
+    return list(_score_part(predictor, read(), first_row, request["keep"], PredictOptions(request["threshold"])))
+
+
+def _score_part(predictor: Predictor, part: Table, first_row: int, keep: list[str], options: PredictOptions) -> Iterator[_Block]:
+    # The first block is small, to learn how wide an answer is.
+    start, step = 0, 1_000
+    while start < len(part):
+        block = Table(part.frame.slice(start, step), part.profile)
+        try:
+            rows = predictor.inputs.from_frame(block.frame, block.profile)
+        except CellError as error:
+            raise error.at(f"Row {first_row + start + error.row + 1}") from None
+        answers = _answer_columns(predictor.predict(rows, options))
+        kept, taken = [_as_uploaded(block, name) for name in keep], {series.name for series in answers}
+        yield pl.DataFrame([x.alias(f"{x.name}_input") if x.name in taken else x for x in kept] + answers), rows.warnings
+        start, step = start + len(block), min(_BLOCK_ROWS, _BLOCK_ANSWER_CELLS // len(answers))
 
 
 def _as_uploaded(table: Table, name: str) -> pl.Series:

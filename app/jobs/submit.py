@@ -14,7 +14,11 @@ from app.db.schema import job_datasets, jobs
 from app.errors import Invalid, TooMany
 from app.jobs.checks import Checks
 from app.jobs.store import Job
-from app.service import Service
+from app.settings import Settings
+from app.jobs.queue import Producer
+from app.jobs.states import ACTIVE
+from app.db.schema import workers
+from app.db.database import Database
 from models.tables.columns import TypeOptions
 from models.tasks.base import DataRequest, JobRequest, TrainRequest
 
@@ -24,7 +28,9 @@ if TYPE_CHECKING:
 
 @dataclass
 class Submission:
-    service: Service
+    settings: Settings
+    database: Database
+    queue: Producer
     principal: Principal
     model: str
     idempotency_key: str | None
@@ -42,15 +48,15 @@ class Submission:
             digest = sha256(
                 f"{kind}/{route}/{self.model}/{request.model_dump_json()}".encode()
             ).digest()
-        service, key_id = self.service, self.principal.key_id
-        with self._staged(request) as staged, service.database.exclusive() as connection:
+        key_id = self.principal.key_id
+        with self._staged(request) as staged, self.database.exclusive() as connection:
             if earlier := self._earlier(connection, digest):
                 return earlier
             self._check_queue(connection)
             if staged is not None and isinstance(request, DataRequest):
                 request.rows = None
                 request.dataset = staged.save(connection, f"{self.model}-{kind}", key_id).id
-            values = check(Checks(connection, service.settings, self.principal, self.model)) | {
+            values = check(Checks(connection, self.settings, self.principal, self.model)) | {
                 "id": new_id(),
                 "kind": kind,
                 "state": "queued",
@@ -60,14 +66,15 @@ class Submission:
                 "idempotency_key": self.idempotency_key,
                 "request_digest": digest,
             }
+            values["express"] = values.get("express", False) and self._slots_are_taken(connection)
             row = connection.execute(jobs.insert().values(values).returning(jobs)).one()
             used = [
                 {"job_id": row.id, "dataset_id": x} for x in set(request.dataset_ids().values())
             ]
             if used:
                 connection.execute(job_datasets.insert(), used)
-            service.queue.enqueue(connection, row.id)
-        service.queue.wake()
+            self.queue.enqueue(connection, row.id, row.express)
+        self.queue.wake()
         return Job(**row._mapping)
 
     @contextmanager
@@ -80,8 +87,8 @@ class Submission:
 
         # A version says what each cell means, so nothing is inferred that could disagree with it.
         options = TypeOptions(infer=isinstance(request, TrainRequest))
-        source = read_records(request.rows, self.service.settings.max_columns)
-        with stage(self.service.database, source, options) as staged:
+        source = read_records(request.rows, self.settings.max_columns)
+        with stage(self.database, source, options) as staged:
             yield staged
 
     def _earlier(self, connection: sa.Connection, digest: bytes | None) -> Job | None:
@@ -99,8 +106,14 @@ class Submission:
             )
         return Job(**row._mapping)
 
+    def _slots_are_taken(self, connection: sa.Connection) -> bool:
+        busy = sa.select(sa.func.count()).where(jobs.c.state.in_(ACTIVE), ~jobs.c.express)
+        alive = sa.select(sa.func.count()).where(workers.c.expires_at > self.database.clock())
+        taken, living = (connection.execute(query).scalar_one() for query in (busy, alive))
+        return taken >= max(living, 1) * self.settings.worker_slots
+
     def _check_queue(self, connection: sa.Connection) -> None:
-        limit = self.service.settings.max_queued_jobs
+        limit = self.settings.max_queued_jobs
         queued = connection.execute(sa.select(sa.func.count()).where(jobs.c.state == "queued"))
         if queued.scalar_one() >= limit:
             raise TooMany("queue_full", f"The queue is at its limit of {limit:,} jobs. Try later.")

@@ -11,20 +11,23 @@ import sqlalchemy as sa
 
 from app.db.database import Database
 from app.errors import explain
-from app.jobs.attempt import Attempt, claim
+from app.jobs.attempt import Attempt, Superseded, claim
+from app.jobs.queue import Producer
+from app.db.schema import jobs
 from app.jobs.launcher import Child, Launcher
 from app.settings import Settings
 from models.catalog import FAMILIES
 from models.family import DEFAULT_GROUP
 
 _KINDS_THAT_FIT = ("train", "trials", "diagnose")
+_EXPRESS_SECONDS = 5
 _WATCH_SECONDS = 0.2
 _IDLE_NURSERY_SECONDS = 300
 
 
 class Supervisor:
     def __init__(self, settings: Settings, database: Database, worker_id: str) -> None:
-        self._worker_id = worker_id
+        self._worker_id, self._queue = worker_id, Producer(database, None)
         self._settings, self._database = settings, database
         self._launchers = {x.group: Launcher(settings, x.group) for x in FAMILIES.values()}
         self._launchers[DEFAULT_GROUP].warm()
@@ -59,7 +62,7 @@ class Supervisor:
         family = FAMILIES.get(job.family)
         group = family.group if family and job.kind in _KINDS_THAT_FIT else DEFAULT_GROUP
         child = self._launchers[group].start(attempt)
-        failure = self._watch(attempt, child, job.request["timeout_seconds"])
+        failure = self._watch(attempt, child, job.request["timeout_seconds"], job.express)
         if failure is None and child.exit_code not in (0, None, os.EX_TEMPFAIL):
             # If the whole service is being killed, this worker is next and the job must survive.
             time.sleep(0.5)
@@ -69,7 +72,7 @@ class Supervisor:
             attempt.fail(self._database, *failure)
 
     def _watch(
-        self, attempt: Attempt, child: Child, timeout: float | None
+        self, attempt: Attempt, child: Child, timeout: float | None, express: bool
     ) -> tuple[str, str] | None:
         """Wait for the child to end. Returns the failure for which it was killed, if any."""
         limit = min(
@@ -85,10 +88,20 @@ class Supervisor:
             elif memory and child.memory() > memory:
                 failure = ("out_of_memory", f"The job needed over its {memory.human_readable()}.")
             with suppress(sa.exc.SQLAlchemyError):
+                if express and time.monotonic() - started > _EXPRESS_SECONDS:
+                    self._make_way(attempt)
                 unwanted = not attempt.is_current(self._database)
             if failure or unwanted:
                 child.kill()
         return failure
+
+    def _make_way(self, attempt: Attempt) -> None:
+        """A job that only looked small starts again in the other lane, once another waits here."""
+        waiting = sa.select(jobs.c.id).where(jobs.c.state == "queued", jobs.c.express).limit(1)
+        with suppress(Superseded), self._database.write() as connection:
+            if connection.scalar(waiting):
+                attempt.update(connection, state="queued", progress=0.0, stage=None, express=False)
+                self._queue.enqueue(connection, attempt.job_id)
 
     def _halt_if_stopping(self) -> None:
         """To return would mark the job as done in the queue. The process is about to exit."""

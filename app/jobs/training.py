@@ -11,7 +11,9 @@ from app.jobs.search import Searcher
 from app.jobs.store import TrainResult
 from app.names import LIVE
 from app.recommend.log import read_updates
-from app.registry.publish import Promotion, publish
+from app.registry.publish import NewVersion, Promotion, library_versions, publish
+from app.jobs import cluster
+from models.tables.table import Table
 from app.registry.records import get_version
 from app.registry.weights import read_version
 from models import artifact
@@ -29,40 +31,50 @@ def _prepare(work: Work, stored_request: dict[str, Any]) -> tuple[Order, Run]:
     family = FAMILIES[job.family]
     request = family.request.model_validate(stored_request)
     tables = {name: StoredTable(database, x).whole() for name, x in request.dataset_ids().items()}
+    tables["dataset"] = Table(tables["dataset"].frame, tables["dataset"].profile.retyped(request.types))
     named = request.base_version()
     base = named and read_version(database, named[0], int(named[1]))
     order = Order(family, job.task, request, tables, read_updates(database, job.model), base)
     return order, work.run(request.seed, sum(len(x) * x.frame.width for x in tables.values()))
 
 
-def train(work: Work) -> None:
-    job = work.job
+def _fit(work: Work) -> tuple[Order, Trained, Run]:
+    job, family = work.job, FAMILIES[work.job.family]
+    table = StoredTable(work.database, job.request["dataset"])
+    if family.spread_out and cluster.uses_cluster(work.settings, table):
+        request = family.request.model_validate(job.request)
+        run = work.run(request.seed, table.profile.rows)
+        return *cluster.train(work.settings, family, job.task, request, table, run), run
     order, run = _prepare(work, job.request)
-    request, family, leaderboard = order.request, order.family, None
+    request, leaderboard = order.request, None
     if request.search is not None:
         best, leaderboard = Searcher(work, job.id, order, run.within(0, 0.8, "search")).lead()
         params = family.params(**request.params.model_dump() | best)
         order = replace(order, request=request.model_copy(update={"params": params}))
         run = run.within(0.8, 1)
     trained = family.task(job.task).training().train(order, run.within(0, 0.95))
+    trained.report.search = leaderboard
+    return order, trained, run
+
+
+def train(work: Work) -> None:
+    job, (order, trained, run) = work.job, _fit(work)
+    request = order.request
     report = trained.report
-    report.search, report.cross_validation = (
-        leaderboard,
-        cross_validate(order, report, run.within(0.95, 1)),
-    )
+    report.cross_validation = cross_validate(order, report, run.within(0.95, 1))
     report.checks += find_no_gain(report)
     report.warnings += [
         check.detail for check in report.checks if check.detail not in report.warnings
     ]
     promotion, comparison = _promotion(work, request.promote, trained)
 
+    libraries, datasets = library_versions(order.family), request.dataset_ids().values()
+    new = NewVersion(job.model, job.task, job.family, job.request, libraries, report, job.key_id, job.id, datasets)
     with blobs.writing(work.database) as blob:
         blob.add_part(artifact.pack(trained.state))
         blob.add_part(artifact.pack(trained.archive))
         with work.finishing() as connection:
-            published = publish(
-                connection, job, family, request, report, blob.keep(connection), promotion
-            )
+            published = publish(connection, new, blob.keep(connection), replace(promotion, force=request.force))
             result = TrainResult(**dict(report), **vars(published), comparison=comparison)
             if published.not_promoted:
                 result.warnings.append(published.not_promoted)

@@ -5,10 +5,11 @@ from contextlib import suppress
 
 from threadpoolctl import ThreadpoolController
 
+from app import logs
 from app.datasets.tables import StoredTable
 from app.db.database import Database
 from app.db.schema import jobs
-from app.errors import Unavailable, explain
+from app.errors import Unavailable, explain, logger
 from app.jobs.attempt import Attempt, Superseded
 from app.jobs.context import Work
 from app.jobs.scoring import score
@@ -50,9 +51,11 @@ def perform(
     try:
         with database.read() as connection:
             job = connection.execute(jobs.select().where(jobs.c.id == attempt.job_id)).one()
+        logs.context.set({"job_id": job.id, "model": job.model})
         work = Work(settings, database, pools, attempt, job)
         try:
             _KINDS[job.kind](work)
+            logger.info("job succeeded", extra={"fields": {"kind": job.kind}})
         finally:
             work.progress.stop()
             with suppress(Superseded), database.write() as connection:

@@ -14,11 +14,13 @@ from app.db import blobs
 from app.db.database import Database, new_id
 from app.db.schema import workers
 from app.errors import explain
-from app.jobs.queue import Consumer
+from app.jobs.queue import Consumer, Producer
+from app.operations import schedules
+from app.operations.retention import apply_retention
 from app.jobs.supervise import Supervisor
 from app.settings import Settings
 
-_TIDY_SECONDS = 60
+_TIDY_SECONDS, _SCHEDULE_SECONDS = 60, 2
 
 
 class Heartbeat:
@@ -66,6 +68,7 @@ def run_worker(settings: Settings, doorbell: Connection | None = None) -> None:
     heartbeat.beat()
     consumer = Consumer(database, heartbeat.worker_id, settings.worker_slots, supervisor.run)
     consumer.start(doorbell)
+    producer = Producer(database, None)
 
     def watch_peers() -> None:
         heartbeat.beat()
@@ -76,7 +79,11 @@ def run_worker(settings: Settings, doorbell: Connection | None = None) -> None:
         consumer.prune()
         heartbeat.forget()
         supervisor.retire_idle()
+        apply_retention(database, settings)
         blobs.sweep(database)
+
+    def retrain() -> None:
+        schedules.run_due(settings, database, producer)
 
     def repeat(chore: Callable[[], None], seconds: float) -> None:
         while not stopping.is_set():
@@ -88,7 +95,7 @@ def run_worker(settings: Settings, doorbell: Connection | None = None) -> None:
 
     for chore, seconds in (
         (watch_peers, settings.worker_expiry_seconds / 5),
-        (tidy, _TIDY_SECONDS),
+        (tidy, _TIDY_SECONDS), (retrain, _SCHEDULE_SECONDS),
     ):
         threading.Thread(target=repeat, args=(chore, seconds), daemon=True).start()
     stopping.wait()

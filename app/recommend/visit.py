@@ -31,7 +31,7 @@ class Visit:
 
     @classmethod
     async def begin(
-        cls, service: Service, principal: Principal, name: str, version: str = LIVE
+        cls, service: Service, principal: Principal, name: str, version: str = LIVE, routing_key: bytes | None = None
     ) -> "Visit":
         model, token = await find_recommender(service, name), principal.token
         activity = await service.activities.of(model)
@@ -41,11 +41,13 @@ class Visit:
                 or activity.erased.get(token.user or "", -1) > token.activity
             ):
                 raise Unauthorized("token_expired", "The token's model or user is gone.")
-            if model.versions.get(version) != model.versions[LIVE]:
+            if model.versions.get(version) not in model.behind(LIVE):
                 raise Forbidden(
                     "live_only", "A token reads only the live version. Start the list anew."
                 )
-        wanted = model.versions.get(version) or (await service.directory.find(name, version))[1]
+        if version not in model.versions:
+            model, _ = await service.directory.find(name, version)
+        wanted = model.route(version, routing_key)
         loaded = await service.directory.predictors.get(wanted)
         return cls(principal, model, wanted.number, loaded, activity, await activity.view(loaded))
 

@@ -10,7 +10,7 @@ from app.db.paging import Page, Paging, fetch_page
 from app.db.schema import alias_moves, aliases, versions
 from app.errors import Conflict
 from app.names import LIVE
-from app.registry.records import alias_numbers, find_model, find_version, no_version
+from app.registry.records import Canary, alias_canaries, alias_numbers, find_model, find_version, no_version
 from models.shapes import Record
 from models.tasks.base import Signature
 
@@ -22,6 +22,7 @@ class AliasMove(Record):
     version: int | None
     """Null where the alias was deleted."""
     previous: int | None
+    canary: Canary | None
     reason: Reason
     key_id: str
     created_at: datetime
@@ -35,38 +36,42 @@ def point(
     reason: Reason,
     key_id: str,
     force: bool,
+    canary: Canary | None = None,
 ) -> AliasMove:
     """Needs an exclusive transaction. A refusal writes nothing."""
-    target = find_version(connection, model, number)
+    targets = [find_version(connection, model, x) for x in (number, *([canary.version] if canary else []))]
     previous = alias_numbers(connection, model.id).get(alias)
-    if previous is None:
-        connection.execute(
-            aliases.insert().values(model_id=model.id, name=alias, version_id=target.id)
-        )
-        return _record(connection, model, alias, number, None, reason, key_id)
-    current = Signature(**find_version(connection, model, previous).report)
-    if not force and (breaks := Signature(**target.report).breaks_callers_of(current)):
-        raise Conflict(
-            "breaking_change",
-            f"Moving '{alias}' from version {previous} to {number} would break callers: "
-            f'{"; ".join(breaks)}. Send "force": true to move it anyway.',
-        )
-    connection.execute(aliases.update().where(_is(model, alias)).values(version_id=target.id))
-    return _record(connection, model, alias, number, previous, reason, key_id)
+    current = targets[0] if previous is None else find_version(connection, model, previous)
+    for target in () if force else targets:
+        if breaks := Signature(**target.report).breaks_callers_of(Signature(**current.report)):
+            raise Conflict(
+                "breaking_change",
+                f"Sending '{alias}' from version {current.number} to {target.number} would break "
+                f'callers: {"; ".join(breaks)}. Send "force": true to do it anyway.',
+            )
+    split = {"canary": canary.version, "canary_share": canary.share} if canary else {}
+    connection.execute(aliases.delete().where(_is(model, alias)))
+    connection.execute(aliases.insert().values(model_id=model.id, name=alias, version_id=targets[0].id, **split))
+    return _record(connection, model, alias, number, previous, reason, key_id, canary)
 
 
 def move(
-    database: Database, name: str, alias: str, number: int, key_id: str, force: bool
+    database: Database, name: str, alias: str, number: int, key_id: str, force: bool, canary: Canary | None
 ) -> AliasMove:
     with database.exclusive() as connection:
-        return point(connection, find_model(connection, name), alias, number, "move", key_id, force)
+        return point(connection, find_model(connection, name), alias, number, "move", key_id, force, canary)
 
 
 def roll_back(database: Database, name: str, alias: str, key_id: str, force: bool) -> AliasMove:
-    """Undo the last move that is not undone yet, passing over deleted versions."""
+    """Undo the last move that is not undone yet, passing over deleted versions.
+
+    Where there is a canary, that alone is ended.
+    """
     with database.exclusive() as connection:
         model = find_model(connection, name)
         current = find_version(connection, model, alias).number
+        if alias in alias_canaries(connection, model.id):
+            return point(connection, model, alias, current, "rollback", key_id, force)
         trail: list[int | None] = []
         for step in connection.execute(_history(model, alias).order_by(alias_moves.c.id)):
             if step.reason == "rollback":
@@ -120,6 +125,7 @@ def _record(
     previous: int | None,
     reason: Reason,
     key_id: str,
+    canary: Canary | None = None,
 ) -> AliasMove:
     announce(connection, model.id)
     insert = alias_moves.insert().values(
@@ -127,6 +133,7 @@ def _record(
         alias=alias,
         version=version,
         previous=previous,
+        canary=canary and canary.model_dump(),
         reason=reason,
         key_id=key_id,
     )

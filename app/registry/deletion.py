@@ -7,7 +7,7 @@ from app.db.database import Database, announce
 from app.db.schema import aliases, erasures, jobs, models, versions
 from app.errors import Conflict
 from app.jobs.states import ACTIVE
-from app.registry.records import alias_numbers, find_model, find_version
+from app.registry.records import alias_canaries, alias_numbers, find_model, find_version
 from models.errors import quote_all
 
 
@@ -28,7 +28,9 @@ def delete_version(database: Database, name: str, number: int) -> None:
     with database.exclusive() as connection:
         model = find_model(connection, name)
         version = find_version(connection, model, number)
-        if named := [x for x, at in alias_numbers(connection, model.id).items() if at == number]:
+        named = [x for x, at in alias_numbers(connection, model.id).items() if at == number]
+        named += [x for x, at in alias_canaries(connection, model.id).items() if at.version == number]
+        if named:
             raise Conflict(
                 "version_in_use", f"The alias {quote_all(named)} names this version. Move it first."
             )

@@ -1,6 +1,7 @@
 """Make a finished fit a version, creating its model if this is the first."""
 
 import platform
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
@@ -22,8 +23,23 @@ STATE_PART, ARCHIVE_PART = 0, 1
 
 
 @dataclass
+class NewVersion:
+    model: str
+    task: str
+    family: str
+    request: dict[str, Any]
+    libraries: dict[str, str]
+    report: Report
+    key_id: str
+    #: None for an import. It is unique, so a job that runs twice cannot publish twice.
+    job_id: str | None = None
+    datasets: Collection[str] = ()
+
+
+@dataclass
 class Promotion:
     wanted: bool
+    force: bool = False
     #: Promote only if `live` is still this version, against which the new one was judged.
     only_over: int | None = None
     #: Why it is not wanted after all.
@@ -61,20 +77,17 @@ def library_versions(family: Family) -> dict[str, str]:
 
 def publish(
     connection: sa.Connection,
-    job: sa.Row[Any],
-    family: Family,
-    request: TrainRequest,
-    report: Report,
+    new: NewVersion,
     blob_id: str,
     promotion: Promotion,
 ) -> Published:
     """Needs an exclusive transaction."""
-    named = models.c.name == job.model
+    named = models.c.name == new.model
     if first := connection.scalar(sa.select(models.c.id).where(named)) is None:
-        connection.execute(models.insert().values(id=new_id(), name=job.model, task=job.task))
+        connection.execute(models.insert().values(id=new_id(), name=new.model, task=new.task))
     counted = models.update().where(named).values(last_version=models.c.last_version + 1)
     model = connection.execute(counted.returning(models)).one()
-    check_task(model, job.task)
+    check_task(model, new.task)
 
     version_id, number = new_id(), model.last_version
     connection.execute(
@@ -82,18 +95,16 @@ def publish(
             id=version_id,
             model_id=model.id,
             number=number,
-            job_id=job.id,
-            family=family.name,
-            request=job.request,
-            libraries=library_versions(family),
-            report=report.model_dump(mode="json"),
+            job_id=new.job_id,
+            family=new.family,
+            request=new.request,
+            libraries=new.libraries,
+            report=new.report.model_dump(mode="json"),
             blob_id=blob_id,
         )
     )
-    used = [
-        {"version_id": version_id, "dataset_id": x} for x in set(request.dataset_ids().values())
-    ]
-    connection.execute(version_datasets.insert(), used)
+    for dataset_id in set(new.datasets):
+        connection.execute(version_datasets.insert().values(version_id=version_id, dataset_id=dataset_id))
     announce(connection, model.id)
 
     moved = not first and promotion.only_over not in (
@@ -105,7 +116,7 @@ def publish(
         return Published(number, False, refusal and f"The new version is not live. {refusal}")
     try:
         reason: aliases.Reason = "first" if first else "promote"
-        aliases.point(connection, model, LIVE, number, reason, job.key_id, request.force)
+        aliases.point(connection, model, LIVE, number, reason, new.key_id, promotion.force)
     except Conflict as refusal:
         return Published(number, live=False, not_promoted=refusal.detail)
     return Published(number, live=True)

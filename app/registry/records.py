@@ -10,14 +10,24 @@ from app.db.database import Database, announce
 from app.db.paging import Page, Paging, fetch_page
 from app.db.schema import aliases, models, versions
 from app.errors import NotFound
-from models.shapes import Record
+from models.shapes import Record, Strict
+from pydantic import Field
+from app.names import VersionNumber
 from models.tasks.base import Report
+
+
+class Canary(Strict):
+    version: VersionNumber
+    share: float = Field(gt=0, lt=1)
+    """Of the alias's requests. Those with one `X-Routing-Key`, or one user, stay on one side."""
 
 
 class Model(Record):
     name: str
     task: str
     aliases: dict[str, int]
+    canaries: dict[str, Canary]
+    """By alias."""
     versions: list[int]
     public_fields: list[str]
     """For a recommender: the item attributes that tokens may read and filter on."""
@@ -30,12 +40,13 @@ class Version(Report):
     task: str
     family: str
     aliases: list[str]
-    dataset: str
+    dataset: str | None
+    """Null for an imported version."""
     seed: int
     request: dict[str, Any]
     """The train request with its defaults filled in. Sent again, it gives this version again."""
     libraries: dict[str, str]
-    job: str
+    job: str | None
     created_at: datetime
 
 
@@ -75,11 +86,17 @@ def alias_numbers(connection: sa.Connection, model_id: str) -> dict[str, int]:
     return {row.name: row.number for row in rows}
 
 
+def alias_canaries(connection: sa.Connection, model_id: str) -> dict[str, Canary]:
+    split = aliases.select().where(aliases.c.model_id == model_id, aliases.c.canary.is_not(None))
+    return {x.name: Canary(version=x.canary, share=x.canary_share) for x in connection.execute(split)}
+
+
 def _model(connection: sa.Connection, row: sa.Row[Any]) -> Model:
     numbers = sa.select(versions.c.number).where(versions.c.model_id == row.id)
     return Model(
         **row._mapping,
         aliases=alias_numbers(connection, row.id),
+        canaries=alias_canaries(connection, row.id),
         versions=list(connection.scalars(numbers.order_by(versions.c.number))),
     )
 

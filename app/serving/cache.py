@@ -5,11 +5,13 @@ import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
-from cachetools import LRUCache
+from cachetools import Cache, LRUCache
 
 from app.db import blobs
 from app.db.database import Database
 from app.registry.publish import STATE_PART
+from app.serving.drift import Sampler
+from models.insight.drift import Spread
 from models import artifact
 from models.catalog import load_predictor
 from models.tasks.base import Predictor
@@ -31,6 +33,8 @@ class VersionRef:
 class Loaded:
     predictor: Predictor
     size: int
+    #: Where the version has the spread of its training rows.
+    sampler: Sampler | None
     #: For a recommender: the last catalog change that `predictor` has taken in.
     catalog_number: int = 0
     _pace: dict[object, float] = field(default_factory=dict)
@@ -79,13 +83,21 @@ class PredictorCache:
             data = blobs.read_part(self._database, blob_id, STATE_PART)
             # A version larger than the whole cache is served too, alone.
             size = min(len(data) + _OVERHEAD_BYTES, self._size)
-            return Loaded(load_predictor(artifact.unpack(data)), size)
+            state = artifact.unpack(data)
+            sampler = Sampler(Spread(state["spread"])) if "spread" in state else None
+            return Loaded(load_predictor(state), size, sampler)
 
         try:
             self._loaded[blob_id] = loaded = await asyncio.to_thread(read)
             return loaded
         finally:
             del self._loading[blob_id]
+
+    def samplers(self) -> dict[str, Sampler]:
+        """Those with rows to count, by blob."""
+        # Read as a plain cache, so that looking does not count as a use.
+        found = {x: Cache.__getitem__(self._loaded, x).sampler for x in self._loaded}
+        return {blob_id: x for blob_id, x in found.items() if x is not None and x.has_rows}
 
     def keep_only(self, blob_ids: Collection[str]) -> None:
         for blob_id in [x for x in self._loaded if x not in blob_ids]:

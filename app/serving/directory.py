@@ -1,7 +1,9 @@
 """This process's copy of the keys, models and aliases, kept within a second of the database."""
 
 import asyncio
+import random
 import time
+from hashlib import blake2b
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -12,7 +14,7 @@ from app.db import schema
 from app.db.database import Database
 from app.errors import explain
 from app.names import LIVE
-from app.registry.records import alias_numbers, no_model, no_version
+from app.registry.records import alias_canaries, alias_numbers, no_model, no_version
 from app.serving.cache import PredictorCache, VersionRef
 
 POLL_SECONDS = 0.3
@@ -28,6 +30,22 @@ class ModelEntry:
     public_fields: list[str]
     #: By alias, and by number written as text.
     versions: dict[str, VersionRef]
+    #: By alias: the version that takes a share of its requests, and that share.
+    canaries: dict[str, tuple[VersionRef, float]]
+
+    def behind(self, name: str) -> list[VersionRef]:
+        return [self.versions[name], *self.canaries.get(name, ())[:1]]
+
+    def route(self, name: str, key: bytes | None) -> VersionRef:
+        """One key always gets one version, and keeps the canary as its share grows."""
+        if name not in self.canaries:
+            return self.versions[name]
+        canary, share = self.canaries[name]
+        if key is None:
+            draw = random.random()
+        else:
+            draw = int.from_bytes(blake2b(key, digest_size=4, key=canary.blob_id.encode()).digest()) / 2**32
+        return canary if draw < share else self.versions[name]
 
 
 @dataclass
@@ -83,8 +101,8 @@ class Directory:
         """An alias in use moves only when its new version is loaded, so that no request waits."""
         for name, model in models.items():
             if (before := self.models.get(name)) is not None and before is not model:
-                for alias, version in model.versions.items():
-                    if alias in before.versions and before.versions[alias] in self.predictors:
+                for alias in model.versions.keys() & before.versions.keys():
+                    for version in model.behind(alias) if before.versions[alias] in self.predictors else ():
                         await self.preload(version)
 
     async def preload(self, version: VersionRef) -> None:
@@ -104,9 +122,12 @@ class Directory:
                 known = self.models.get(row.name)
                 if known is None or (known.id, known.revision) != (row.id, row.revision):
                     versions = _read_versions(connection, row.id)
-                    known = ModelEntry(
-                        row.id, row.name, row.task, row.revision, row.public_fields, versions
-                    )
+                    canaries = {
+                        alias: (versions[str(x.version)], x.share)
+                        for alias, x in alias_canaries(connection, row.id).items()
+                        if str(x.version) in versions
+                    }
+                    known = ModelEntry(row.id, row.name, row.task, row.revision, row.public_fields, versions, canaries)
                 models[row.name] = known
             return _Snapshot(revision, keys.principals(connection), models)
 

@@ -1,76 +1,76 @@
-"""The one predict path: a body in any format to rows, and rows to an answer."""
+"""The one predict path. Each wire format brings only its way in and its way out."""
 
-import io
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-import orjson
+from app.access.principal import Principal
+from app.jobs.checks import check_family
+from app.operations.metrics import row_counter
+from app.service import Service
+from models.features.inputs import Inputs, Rows
+from models.tasks.base import PredictOptions
+from models.tasks.recommend.recommender import RECOMMENDATION
 
-from app.settings import Settings
-from models.errors import CellError
-from models.features.inputs import Inputs, Rows, check_row_count
-from models.tables.cells import AmbiguousError
-from models.tables.columns import ColumnProfile, Profile, TypeOptions
-from models.tasks.base import SHARED_FIELDS
-
-ARROW = "application/vnd.apache.arrow.stream"
-_TABLE_TYPES = ("text/csv", "text/tab-separated-values", "application/vnd.apache.arrow")
+#: What any request costs, counted as bytes of body.
+_FIXED_COST_BYTES = 2_000
 
 
-def read_rows(inputs: Inputs, body: bytes, content_type: str, settings: Settings) -> Rows:
-    if not content_type.startswith(_TABLE_TYPES):
-        return inputs.from_json(body, settings.max_predict_rows)
-    return _read_table(inputs, body, content_type, settings)
+@dataclass(slots=True)
+class Call:
+    """A request on the fast lane."""
+
+    service: Service
+    principal: Principal
+    model: str
+    #: The version in the path, for routes that have one.
+    named_version: str | None
+    query: bytes
+    headers: dict[bytes, bytes]
+    body: bytes
+    #: Filled in by the handler: the version that answered, and headers for the answer.
+    version: int | None = None
+    answer_headers: tuple[tuple[bytes, bytes], ...] = ()
+
+    @property
+    def content_type(self) -> str:
+        return self.headers.get(b"content-type", b"").decode("latin-1").lower()
 
 
-def _read_table(inputs: Inputs, body: bytes, content_type: str, settings: Settings) -> Rows:
-    # Polars and Arrow are imported on first need.
-    import polars as pl
+async def predict(
+    call: Call,
+    wanted: str,
+    options: PredictOptions,
+    kind: object,
+    read: Callable[[Inputs], Rows],
+    write: Callable[[dict[str, Any]], bytes],
+    family: str | None = None,
+) -> bytes:
+    """`kind` tells apart the formats that take different times per byte."""
+    service = call.service
+    model, version = await service.directory.find(call.model, wanted)
+    if model.canaries:
+        version = model.route(wanted, call.headers.get(b"x-routing-key"))
+    call.version = version.number
+    if family is not None:
+        check_family(family, version.family, call.model, "predict")
+    loaded = await service.directory.predictors.get(version)
+    may_block = options.explain
+    if model.task == RECOMMENDATION.name:
+        activity = await service.activities.of(model)
+        await activity.view(loaded)
+        options, may_block = replace(options, pasts=activity.pasts), activity.has_feedback
 
-    from app.datasets.columnar import read_arrow
-    from app.datasets.formats import read_csv_body
-    from models.tables.infer import infer_columns
+    def respond() -> bytes:
+        rows = read(loaded.predictor.inputs)
+        fields = loaded.predictor.predict(rows, options)
+        body = write({"model": call.model, "version": version.number, **fields, "warnings": rows.warnings})
+        row_counter(call.model, version.number).inc(len(rows.values))
+        if loaded.sampler is not None:
+            loaded.sampler.add(rows.values)
+        return body
 
-    if content_type.startswith("text/"):
-        source = read_csv_body(body, content_type, settings.max_columns)
-    else:
-        source = read_arrow(io.BytesIO(body), settings.max_columns, settings.max_body_size)
-    names = inputs.match(source.names, "The table")
-    parts = []
-    for part in source.parts:
-        parts.append(part)
-        check_row_count(sum(map(len, parts)), settings.max_predict_rows)
-    if not parts:
-        return inputs.from_records([])
-    frame = pl.concat(parts)
-    try:
-        try:
-            return inputs.from_frame(frame)
-        except CellError as error:
-            if not isinstance(error.__cause__, AmbiguousError):
-                raise
-            # Training left it open how to read the cell. The body's other cells may settle it.
-            types = {name: x.type for name, x in zip(names, inputs.numeric, strict=False)}
-            columns = infer_columns(frame, TypeOptions(types=types))
-            profile = Profile(rows=len(frame), columns=[ColumnProfile(**dict(x)) for x in columns])
-            return inputs.from_frame(frame, profile)
-    except CellError as error:
-        raise error.at(source.locate(error.row)) from None
-
-
-def to_arrow(answer: dict[str, Any]) -> bytes:
-    """A column for each field that has an entry per row. The others are JSON in the metadata."""
-    import pyarrow as pa
-
-    columns = {}
-    for name in [name for name in answer if name not in SHARED_FIELDS]:
-        if isinstance(values := answer[name], np.ndarray) and values.ndim == 2:
-            flat = pa.array(values.ravel(), from_pandas=True)  # NaN is null, as in JSON.
-            columns[name] = pa.FixedSizeListArray.from_arrays(flat, values.shape[1])
-        else:
-            columns[name] = pa.array(values)
-    rest = {name: orjson.dumps(value) for name, value in answer.items() if name not in columns}
-    table, sink = pa.table(columns, metadata=rest), io.BytesIO()
-    with pa.ipc.new_stream(sink, table.schema) as writer:
-        writer.write_table(table)
-    return sink.getvalue()
+    if may_block:
+        return await asyncio.to_thread(respond)
+    return await loaded.run(kind, len(call.body) + _FIXED_COST_BYTES, respond)

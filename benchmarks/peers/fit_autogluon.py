@@ -1,6 +1,7 @@
 """AutoGluon with a limit of 60 s and without its neural networks."""
 
 import json
+import logging
 import sys
 import time
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from autogluon.tabular import TabularPredictor
 from frames import read_frame
 
+logging.disable(logging.WARNING)
 train, test, target, metric, has_header = sys.argv[1:]
 frame, test_frame = (
     x.assign(**{target: y})

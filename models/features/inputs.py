@@ -1,7 +1,7 @@
 """A version's inputs: which columns it takes, and how rows in any format become arrays."""
 
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
@@ -154,16 +154,34 @@ class Inputs:
                 keys_by_layout[layout] = self.match(layout, f"Row {number}")
             table.append([record[key] for key in keys_by_layout[layout]])
 
-        def read_column(position: int, read: Callable[[object], Any]) -> Sequence[Any]:
-            column = []
-            for row, values in enumerate(table):
-                try:
-                    column.append(read(values[position]))
-                except ValueError as error:
-                    raise CellError(self._readers[position].spec.name, row, str(error)) from error
-            return column
+        return self._collect(len(records), lambda i, read: self._read_cells(i, read, (x[i] for x in table)))
 
-        return self._collect(len(records), read_column)
+    def _read_cells(self, position: int, read: Callable[[object], Any], values: Iterable[Any]) -> list[Any]:
+        column = []
+        for row, value in enumerate(values):
+            try:
+                column.append(read(value))
+            except ValueError as error:
+                raise CellError(self._readers[position].spec.name, row, str(error)) from error
+        return column
+
+    def from_columns(self, columns: Mapping[str, Array]) -> Rows:
+        arrays = [columns[name] for name in self.match(columns, "The request")]
+        if len(lengths := set(map(len, arrays))) > 1:
+            raise InputError("invalid_request", f"The columns differ in length: {quote_all(lengths)}.")
+
+        def read_column(position: int, read: Callable[[object], Any]) -> Any:
+            if position < self._numbers and _are_plain(arrays[position]):
+                return arrays[position]
+            return self._read_cells(position, read, arrays[position].tolist())
+
+        return self._collect(len(arrays[0]), read_column)
+
+    def from_matrix(self, matrix: Array) -> Rows:
+        """Its columns are in the order of `specs`."""
+        if self._numbers == len(self.specs) and _are_plain(matrix):
+            return Rows(matrix.astype(float))
+        return self.from_columns({x.name: own for x, own in zip(self.specs, matrix.T, strict=True)})
 
     def from_frame(self, frame: "pl.DataFrame", profile: Profile | None = None) -> Rows:
         """Read a table. Its `profile` says how that file writes numbers and dates."""
@@ -227,6 +245,11 @@ class Inputs:
                 f"{place} lacks {quote_all(absent, 30)}. Send null for a value that is missing.",
             )
         return found
+
+
+def _are_plain(array: Array) -> bool:
+    """Whether these are numbers within the limit. NaN is a missing one."""
+    return array.dtype != object and not (np.abs(array, dtype=float) > cells.LARGEST_NUMBER).any()
 
 
 class _Body(msgspec.Struct):

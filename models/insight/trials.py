@@ -75,7 +75,7 @@ def cross_validate(order: Order, report: Report, run: Run) -> CrossValidation | 
     if count is None:
         held_out = split.validation + split.test > 0
         count = _USUAL_FOLDS if held_out and rows <= SMALL_ROWS and order.family.is_quick else 0
-    if count < 2 or rows < FEWEST_ROWS_TO_SPLIT:
+    if count < 2 or order.fit_elsewhere or rows < FEWEST_ROWS_TO_SPLIT:
         return None
     try:
         folds = Folds.run(order, report.params, count, run.within(0, 1, "cross-validation"))

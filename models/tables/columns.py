@@ -1,7 +1,7 @@
 """Descriptions of columns, and how a name finds its column."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Literal
 
@@ -70,6 +70,13 @@ class Profile(Record):
 
     def column(self, name: str) -> ColumnProfile:
         return self.select([name])[0]
+
+    def retyped(self, types: Mapping[str, ColumnType]) -> "Profile":
+        changed = dict(zip((x.name for x in self.select(types)), types.values(), strict=True))
+        columns = [x.model_copy(update={"type": changed.get(x.name, x.type)}) for x in self.columns]
+        if any((x.type == "image") != (y.type == "image") for x, y in zip(columns, self.columns, strict=True)):
+            raise InputError("invalid_request", "`types` cannot make or unmake a column of images.")
+        return Profile(rows=self.rows, columns=columns)
 
     def select(self, names: Iterable[str]) -> list[ColumnProfile]:
         by_name = {column.name: column for column in self.columns}

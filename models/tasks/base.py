@@ -12,7 +12,7 @@ from models.errors import InputError, quote
 from models.features.inputs import Input, Inputs, Rows
 from models.run import Run
 from models.shapes import Record, Strict
-from models.tables.columns import Names, Profile, fold
+from models.tables.columns import ColumnType, Names, Profile, fold
 from models.tasks.recommend.events import Past, Updates
 from models.tasks.recommend.scale import Scale
 from models.tasks.search import Leaderboard, Range, Search
@@ -83,6 +83,8 @@ class DataRequest(JobRequest):
 
 class TrainRequest(DataRequest):
     split: Split = Split()
+    types: dict[str, ColumnType] = {}
+    """Types for columns of the dataset, in place of those from its upload."""
     seed: int = Field(0, ge=0, lt=2**31)
     refit: bool = True
     """After measuring, fit the served version on all rows."""
@@ -334,6 +336,8 @@ class Order:
     updates: Updates = field(default_factory=Updates)
     #: The version that `request.base_version()` names.
     base: Stored | None = None
+    #: Takes the place of the family's fit, where the table is only a sample of the data.
+    fit_elsewhere: Callable[..., Fit] | None = None
 
 
 @dataclass

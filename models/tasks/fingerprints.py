@@ -52,6 +52,16 @@ def fingerprint_rows(table: Table, columns: list[Column] | list[Input], targets:
     return combine([features, *np.atleast_2d(targets.T)], len(table))
 
 
+def hashed_places(table: Table, group: str | None, fingerprints: Array, seed: int) -> Array:
+    """A place in [0, 1) that depends on the row alone, and so is the same in any part of a table."""
+    if group is not None:
+        column = table.profile.column(group)
+        ids = map_distinct(table.frame[column.name], digest_text, column, dtype=np.uint64)
+        fingerprints = np.where(ids == digest_text(None), fingerprints, ids)
+    salt = np.full(len(table), seed, np.uint64)
+    return np.asarray((combine([fingerprints, salt, salt], len(table)) >> np.uint64(11)) / 2**53)
+
+
 def among(fingerprints: Array, known_sorted: Array) -> Array:
     places = np.searchsorted(known_sorted, fingerprints).clip(max=len(known_sorted) - 1)
     found: Array = known_sorted[places] == fingerprints

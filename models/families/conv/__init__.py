@@ -17,6 +17,7 @@ FAMILY = Family(
         Dial("dropout", (0.7, 0.5, 0.3, 0), "More dropout makes it harder to memorize images."),
     ),
     is_quick=False,
+    onnx=lambda weights: bytes(weights["onnx"]),
     libraries=("tensorflow", "keras", "onnx", "onnxruntime", "pillow"),
     group=TENSORFLOW_GROUP,
 )

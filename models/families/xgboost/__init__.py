@@ -67,5 +67,6 @@ FAMILY = Family(
         ),
     ),
     explainer=tree_explainer,
+    spread_out="models.families.xgboost.spread_out",
     libraries=("xgboost",),
 )

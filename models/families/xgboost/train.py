@@ -12,6 +12,7 @@ from models.run import Run
 from models.tasks.base import FEWEST_ROWS_TO_SPLIT, Fit
 from models.tasks.tabular.examples import Examples
 
+_CELLS_FOR_A_GPU = 2_000_000
 _SMALL_TABLE_ROWS = 10_000
 _SMALLEST_GAIN = 1e-3
 _OWN_PARAMS = {"transforms", "max_categories", "max_terms", "class_weight"}
@@ -20,31 +21,31 @@ _LOOP_PARAMS = {"n_estimators", "early_stopping_rounds"}
 
 def fit(examples: Examples, validation: Examples | None, params: XgboostParams, run: Run) -> Fit:
     encoder = NativeEncoder(examples.derive(params))
-    target = _Target(examples)
+    target = Target(examples)
     threads = run.threads_for(len(examples) * len(encoder.features))
+
+    device = _device(len(examples) * len(encoder.features))
 
     def matrix(part: Examples, reference: Any = None) -> Any:
         return xgboost.QuantileDMatrix(
             encoder.encode_for_training(part.rows),
             (part.y - target.center) / target.scale,
             weight=part.weights(params.class_weight),
-            feature_types=["c" if levels else "q" for levels in encoder.levels],
-            enable_categorical=True,
-            max_bin=params.max_bin,
+            **feature_options(encoder, params),
             ref=reference,
             nthread=threads,
         )
 
     training = matrix(examples)
     held_out = None if validation is None else matrix(validation, training)
-    candidates = _candidates(params, len(examples), validation is not None)
+    tried = candidates(params, len(examples), validation is not None)
     results = []
-    for i, candidate in enumerate(candidates):
+    for i, candidate in enumerate(tried):
         progress = _Progress(
-            candidate, target, run.within(i / len(candidates), (i + 1) / len(candidates))
+            candidate, target, run.within(i / len(tried), (i + 1) / len(tried))
         )
         booster = xgboost.train(
-            target.settings(candidate) | {"nthread": threads, "seed": run.seed},
+            target.settings(candidate) | {"nthread": threads, "seed": run.seed, "device": device},
             training,
             candidate.n_estimators or 0,
             evals=[] if held_out is None else [(held_out, "validation")],
@@ -54,14 +55,30 @@ def fit(examples: Examples, validation: Examples | None, params: XgboostParams, 
         results.append((progress, booster))
 
     progress, booster = min(results, key=lambda result: result[0].best_loss)
-    booster = booster[: progress.rounds]
-    settled = {"n_estimators": progress.rounds, "early_stopping_rounds": None}
+    return to_fit(booster, progress.rounds, encoder, target, progress.params, progress.history)
+
+
+def _device(cells: int) -> str:
+    """A GPU pays only on a large table. Where none is present, XGBoost takes the CPU itself."""
+    return "cuda" if cells >= _CELLS_FOR_A_GPU and xgboost.build_info()["USE_CUDA"] else "cpu"
+
+
+def feature_options(encoder: NativeEncoder, params: XgboostParams) -> dict[str, Any]:
+    kinds = ["c" if levels else "q" for levels in encoder.levels]
+    return {"feature_types": kinds, "enable_categorical": True, "max_bin": params.max_bin}
+
+
+def to_fit(
+    booster: Any, rounds: int, encoder: NativeEncoder, target: "Target", params: XgboostParams, history: list[float]
+) -> Fit:
+    booster = booster[:rounds]
+    settled = {"n_estimators": rounds, "early_stopping_rounds": None}
     trees = convert(booster, encoder.levels, target.center, target.scale)
     return Fit(
-        weights={"encoder": encoder.state, "trees": trees, "logits": examples.classes > 0},
-        params=progress.params.model_copy(update=settled),
+        weights={"encoder": encoder.state, "trees": trees, "logits": target.classes > 0},
+        params=params.model_copy(update=settled),
         width=len(encoder.features),
-        choices={"validation_history": progress.history} if progress.history else {},
+        choices={"validation_history": history} if history else {},
         archive={
             "booster": np.frombuffer(booster.save_raw("ubj"), np.uint8),
             "center": target.center,
@@ -70,7 +87,7 @@ def fit(examples: Examples, validation: Examples | None, params: XgboostParams, 
     )
 
 
-def _candidates(params: XgboostParams, rows: int, validated: bool) -> list[XgboostParams]:
+def candidates(params: XgboostParams, rows: int, validated: bool) -> list[XgboostParams]:
     """The params with their defaults filled in, once for each depth to try."""
     stops_early = validated and params.early_stopping_rounds is not None
     small = rows < _SMALL_TABLE_ROWS
@@ -84,27 +101,27 @@ def _candidates(params: XgboostParams, rows: int, validated: bool) -> list[Xgboo
     return [params.model_copy(update=filled | {"max_depth": depth}) for depth in depths]
 
 
-class _Target:
+class Target:
     """XGBoost works in single precision and ignores tiny gains, so a number is standardized."""
 
     def __init__(self, examples: Examples) -> None:
-        self._classes = examples.classes
-        self.center = 0.0 if self._classes else float(examples.y.mean())
-        self.scale = 1.0 if self._classes else float(examples.y.std()) or 1.0
+        self.classes = examples.classes
+        self.center = 0.0 if self.classes else float(examples.y.mean())
+        self.scale = 1.0 if self.classes else float(examples.y.std()) or 1.0
 
     def settings(self, params: XgboostParams) -> dict[str, Any]:
         settings = params.model_dump(exclude=_OWN_PARAMS | _LOOP_PARAMS)
         settings["gamma"] = min(params.gamma / self.scale / self.scale, 1e30)
         settings["reg_alpha"] = min(params.reg_alpha / self.scale, 1e30)
-        if self._classes > 2:
-            return settings | {"objective": "multi:softprob", "num_class": self._classes}
-        return settings | {"objective": "binary:logistic" if self._classes else "reg:squarederror"}
+        if self.classes > 2:
+            return settings | {"objective": "multi:softprob", "num_class": self.classes}
+        return settings | {"objective": "binary:logistic" if self.classes else "reg:squarederror"}
 
 
 class _Progress(xgboost.callback.TrainingCallback):
     """Reports each round's validation loss in the target's units, and stops early."""
 
-    def __init__(self, params: XgboostParams, target: _Target, run: Run) -> None:
+    def __init__(self, params: XgboostParams, target: Target, run: Run) -> None:
         self.params = params
         self.history: list[float] = []
         self.best_loss = np.inf

@@ -15,8 +15,8 @@ from models.run import Run
 from models.tables.series import factorize
 from models.tables.table import Table
 from models.tasks.base import Check, Fit, Order
-from models.tasks.fingerprints import fingerprint_rows
-from models.tasks.split import Parts, split_rows, split_warnings
+from models.tasks.fingerprints import fingerprint_rows, hashed_places
+from models.tasks.split import Parts, cut, split_rows, split_warnings
 from models.tasks.tabular.examples import Examples
 from models.tasks.tabular.head import Head
 from models.tasks.tabular.predictor import HEADS, TabularPredictor
@@ -52,6 +52,7 @@ class Problem:
         task, table = order.task, order.tables["dataset"]
         request: TabularRequest = order.request
         self.task, self.request, self.base = task, request, order.base
+        self._fit_elsewhere = order.fit_elsewhere
         self.head = HEADS[task].fit(table, request)
         #: Where this problem's rows are in the dataset.
         self.positions, self.y = with_targets(self.head, table)
@@ -72,6 +73,7 @@ class Problem:
             for name, reason in self.selection.left_out.items()
         ]
         self.checks: list[Check] = []
+        self.group_column = request.split.group or self.selection.group
         self.groups = self._groups()
         self.parts = self.head.divided(self._split(), self.y)
         self.warnings += split_warnings(len(self), request.split, self.parts)
@@ -83,7 +85,7 @@ class Problem:
         split = self.request.split
         if split.time:
             return None
-        if name := split.group or self.selection.group:
+        if name := self.group_column:
             if not split.group:
                 self.warnings.append(f"Rows with one {quote(name)} stay on one side of the split.")
             ids = self.table.texts(name, verbatim=True)
@@ -101,6 +103,8 @@ class Problem:
 
     def _split(self) -> Parts:
         split = self.request.split
+        if self._fit_elsewhere is not None:
+            return cut(hashed_places(self.table, self.group_column, self.fingerprints, self.request.seed), split)
         return split_rows(
             len(self),
             split,
@@ -131,7 +135,10 @@ class Problem:
             )
 
         held_out = examples(validation) if validation is not None and len(validation) else None
-        fit: Fit = family.import_trainer().fit(examples(train), held_out, params, run)
+        if self._fit_elsewhere is not None:
+            fit = self._fit_elsewhere(self, examples(train), held_out is not None, params, run)
+        else:
+            fit = family.import_trainer().fit(examples(train), held_out, params, run)
         state = {
             "family": family.name,
             "task": self.task,

@@ -6,6 +6,7 @@ import numpy as np
 
 from models.arrays import Array, State
 from models.features.inputs import Rows
+from models.insight.drift import Spread
 from models.insight.explain import TYPICAL_ROWS
 from models.insight.importance import importances
 from models.insight.intervals import intervals
@@ -30,6 +31,7 @@ from models.tasks.tabular.problem import Candidate, Problem, with_targets
 
 #: Training metrics only show overfitting, and a sample of this size shows it as well.
 _MOST_TRAINING_ROWS_SCORED = 50_000
+_MOST_ROWS_FOR_DRIFT = 10_000
 
 
 def train(order: Order, run: Run) -> Trained:
@@ -99,6 +101,9 @@ def train(order: Order, run: Run) -> Trained:
         )
 
     final = stored(served, learned_from)
+    if served.predictor.inputs.numeric:
+        some = served.rows.values[sample_rows(learned_from, _MOST_ROWS_FOR_DRIFT, run.seed)]
+        final.state["spread"] = Spread.fit(served.predictor.inputs, some).state
     return Trained(final.state, final.archive, report, held_out if parts.holds_out else None)
 
 

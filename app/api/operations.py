@@ -1,0 +1,81 @@
+"""Export and import, schedules, and drift."""
+
+from asyncio import to_thread
+from typing import Annotated, Any
+
+from fastapi import Query, Request, Response
+
+from app.api.guard import Caller, TheService, limited, needs, new_router
+from app.names import LIVE, AliasName, Name, VersionNumber
+from app.operations import schedules
+from app.operations.retention import DRIFT_HOURS
+from app.operations.schedules import Schedule, ScheduleRequest
+from app.registry import transfer
+from app.registry.records import Version
+from app.serving import drift
+from app.serving.drift import Drift
+
+router = new_router("models", "/v1/models/{model}")
+_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+_FILE: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": _BYTES}}}
+
+
+def _attachment(content: bytes, name: str) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return Response(content, 200, headers, "application/octet-stream")
+
+
+@router.get("/versions/{version}/export", openapi_extra=needs("train"), **_FILE)
+def export_version(service: TheService, model: Name, version: VersionNumber | AliasName) -> Response:
+    """One file with the weights and the report, but not the dataset."""
+    return _attachment(transfer.export_version(service.database, model, version), f"{model}-{version}.fitserve")
+
+
+@router.get("/versions/{version}/onnx", openapi_extra=needs("train"), **_FILE)
+def download_onnx(service: TheService, model: Name, version: VersionNumber | AliasName) -> Response:
+    return _attachment(transfer.onnx_of(service.database, model, version), f"{model}-{version}.onnx")
+
+
+@router.post("/versions", status_code=201, openapi_extra=needs("admin", requestBody={"required": True, "content": _BYTES}))
+async def import_version(service: TheService, caller: Caller, request: Request, model: Name, promote: bool = False) -> Version:
+    """Add an exported version. Import only files from a source that you trust."""
+    receive = limited(request, service.settings.max_upload_size, "FITSERVE_MAX_UPLOAD_SIZE")
+    data = await Request(request.scope, receive).body()
+    version = await to_thread(transfer.import_version, service.database, model, data, promote, caller.key_id)
+    await service.directory.refresh()
+    return version
+
+
+@router.put("/schedule", openapi_extra=needs("train"))
+def set_schedule(service: TheService, caller: Caller, model: Name, body: ScheduleRequest) -> Schedule:
+    """Retrain with the live version's request, and promote the result if it is better."""
+    return schedules.put(service.database, model, body, caller.key_id)
+
+
+@router.get("/schedule", openapi_extra=needs("train"))
+def get_schedule(service: TheService, model: Name) -> Schedule:
+    return schedules.get(service.database, model)
+
+
+@router.delete("/schedule", status_code=204, openapi_extra=needs("admin"))
+def delete_schedule(service: TheService, model: Name) -> None:
+    schedules.delete(service.database, model)
+
+
+@router.get("/drift", openapi_extra=needs("train"))
+async def get_drift(
+    service: TheService,
+    model: Name,
+    version: VersionNumber | AliasName = LIVE,
+    hours: Annotated[int, Query(ge=1, le=DRIFT_HOURS)] = 24,
+) -> Drift:
+    """How far each input of recent requests lies from the training rows."""
+    _, found = await service.directory.find(model, str(version))
+    loaded = await service.directory.predictors.get(found)
+    result = Drift(model=model, version=found.number, hours=hours, rows=0, features=[])
+    if sampler := loaded.sampler:
+        await to_thread(drift.flush, service.database, {found.blob_id: sampler})
+        result.rows, result.features = await to_thread(
+            drift.measure, service.database, found.blob_id, loaded.predictor.inputs, sampler.spread, hours
+        )
+    return result

@@ -1,0 +1,1 @@
+"""What keeps a deployment running: metrics, backups, retention and schedules."""

@@ -1,0 +1,86 @@
+"""A backup is one SQLite file with fitserve's tables, whichever database it came from."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import sqlalchemy as sa
+from pydantic import SecretStr
+
+from app.db import schema
+from app.db.database import Database
+from app.db.migrate import migrate
+from app.errors import StartupError
+from app.jobs.queue import Producer
+from app.jobs.states import ACTIVE
+from app.settings import Settings
+
+#: Workers belong to one deployment, and so does the queue, which is filled again from the jobs.
+_TABLES = [table for table in schema.metadata.sorted_tables if table is not schema.workers]
+
+
+def _open_file(settings: Settings, path: Path) -> Database:
+    database = Database(settings.model_copy(update={"database_url": SecretStr(f"sqlite:///{path}")}))
+    migrate(database)
+    return database
+
+
+def _copy(source: sa.Connection, target: sa.Connection) -> None:
+    owned = sa.select(schema.blobs.c.id).where(schema.blobs.c.expires_at.is_(None))
+    wanted = {"blobs": schema.blobs.c.id.in_(owned), "chunks": schema.chunks.c.blob_id.in_(owned)}
+    for table in reversed(_TABLES):
+        target.execute(table.delete())
+    for table in _TABLES:
+        # In key order, a search comes before the jobs that helped it.
+        query = table.select().where(wanted.get(table.name, sa.true())).order_by(*table.primary_key)
+        batch = 8 if table is schema.chunks else 200
+        for rows in source.execute(query.execution_options(yield_per=batch)).mappings().partitions():
+            target.execute(table.insert(), [dict(row) for row in rows])
+
+
+def back_up(settings: Settings, path: Path) -> None:
+    if path.exists():
+        raise StartupError(f"{path} exists. Choose another name.")
+    database = Database(settings)
+    if database.is_sqlite and not Path(database.url.database or "").exists():
+        raise StartupError(f"There is no database at {database.url.database}.")
+    # Written beside its place and then moved there, so that a backup that exists is whole.
+    with tempfile.TemporaryDirectory(dir=path.resolve().parent) as folder:
+        copy = _open_file(settings, partial := Path(folder) / "backup")
+        with database.snapshot() as source, copy.write() as target:
+            _require_same_schema(source, target)
+            _copy(source, target)
+        with copy.read() as connection:
+            connection.exec_driver_sql("PRAGMA journal_mode=DELETE")
+        copy.engine.dispose()
+        partial.chmod(0o600)
+        os.replace(partial, path)
+
+
+def _require_same_schema(source: sa.Connection, target: sa.Connection) -> None:
+    revision = sa.text("SELECT version_num FROM alembic_version")
+    if source.scalar(revision) != target.scalar(revision):
+        raise StartupError("Back this database up with the release of fitserve that it runs under.")
+
+
+def restore(settings: Settings, path: Path) -> None:
+    """The target is migrated already. The copy is one transaction."""
+    database = Database(settings)
+    with tempfile.TemporaryDirectory(dir=settings.scratch_dir) as folder:
+        # An older backup is migrated, which must not change the file itself.
+        backup = _open_file(settings, Path(shutil.copyfile(path, Path(folder) / "backup")))
+        queue = Producer(database, None)
+        with backup.read() as source, database.exclusive() as target:
+            if source.scalar(sa.select(schema.keys.c.id).limit(1)) is None:
+                raise StartupError(f"{path} is not a backup of a fitserve that has served.")
+            if any(target.scalar(sa.select(x.c.id).limit(1)) for x in (schema.datasets, schema.models, schema.jobs)):
+                raise StartupError("The database has data. Restore into a new one.")
+            _copy(source, target)
+            active = schema.jobs.update().where(schema.jobs.c.state.in_(ACTIVE))
+            for job_id in target.scalars(active.values(state="queued").returning(schema.jobs.c.id)).all():
+                queue.enqueue(target, job_id)
+            if not database.is_sqlite:
+                last = sa.select(sa.func.coalesce(sa.func.max(schema.alias_moves.c.id), 1)).scalar_subquery()
+                target.execute(sa.select(sa.func.setval(sa.func.pg_get_serial_sequence("alias_moves", "id"), last)))
+        backup.engine.dispose()

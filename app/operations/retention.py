@@ -1,0 +1,34 @@
+"""Remove what the settings say is too old. By default that is only old drift counts."""
+
+import time
+from contextlib import suppress
+from datetime import timedelta
+
+import sqlalchemy as sa
+
+from app.db.database import Database
+from app.db.schema import drift, jobs, models, now, versions
+from app.errors import Conflict, NotFound
+from app.jobs import store as job_store
+from app.registry.deletion import delete_version
+from app.settings import Settings
+
+#: How long counts of served inputs are kept.
+DRIFT_HOURS = 14 * 24
+
+
+def apply_retention(database: Database, settings: Settings) -> None:
+    with database.exclusive() as connection:
+        connection.execute(drift.delete().where(drift.c.hour < time.time() // 3600 - DRIFT_HOURS))
+        if settings.keep_jobs_days is not None:
+            job_store.remove(connection, jobs.c.finished_at < now() - timedelta(days=settings.keep_jobs_days))
+    if settings.keep_versions is None:
+        return
+    age = sa.func.row_number().over(partition_by=versions.c.model_id, order_by=versions.c.number.desc())
+    ranked = sa.select(models.c.name, versions.c.number, age.label("age")).join(versions).subquery()
+    with database.read() as connection:
+        old = connection.execute(sa.select(ranked).where(ranked.c.age > settings.keep_versions)).all()
+    for name, number, _ in old:
+        # What an alias or a job needs stays.
+        with suppress(Conflict, NotFound):
+            delete_version(database, name, number)

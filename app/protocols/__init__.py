@@ -1,0 +1,1 @@
+"""Other servers' wire formats, as thin adapters on the one predict path."""

@@ -1,0 +1,116 @@
+"""MLflow's scoring format."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+import orjson
+
+from app.api.fast import JSON, FastRoute
+from app.api.guard import new_router
+from app.api.predict import options_of
+from app.api.problems import reshaped
+from app.names import Name
+from app.serving.formats import read_rows
+from app.serving.predict import Call, predict
+from models.errors import InputError
+from models.features.inputs import Inputs, Rows, check_row_count, decode_json
+from models.shapes import Record
+
+_CODES = {401: "UNAUTHENTICATED", 403: "PERMISSION_DENIED", 404: "RESOURCE_DOES_NOT_EXIST", 429: "REQUEST_LIMIT_EXCEEDED", 503: "TEMPORARILY_UNAVAILABLE"}
+
+
+class MlflowError(Record):
+    error_code: str
+    message: str
+
+
+# MLflow answers 400 for a request that it cannot use.
+on_error = reshaped(
+    lambda problem: {
+        "error_code": _CODES.get(problem.status, "BAD_REQUEST" if problem.status < 500 else "INTERNAL_ERROR"),
+        "message": problem.detail,
+    },
+    statuses={422: 400},
+)
+router = new_router("mlflow", "/v1/models", on_error, MlflowError)
+
+
+class Invocation(Record):
+    """Exactly one of these. Rows without names are in the order of the model's inputs."""
+
+    dataframe_split: dict[str, list[Any]] | None = None
+    dataframe_records: list[dict[str, Any]] | None = None
+    instances: list[Any] | dict[str, Any] | None = None
+    inputs: list[Any] | dict[str, Any] | None = None
+
+
+class Predictions(Record):
+    predictions: list[Any]
+
+
+class _Split(msgspec.Struct):
+    data: list[list[Any]]
+    columns: list[str] | None = None
+
+
+class _Body(msgspec.Struct):
+    dataframe_split: _Split | None = None
+    dataframe_records: list[dict[str, Any]] | None = None
+    instances: list[Any] | dict[str, Any] | None = None
+    inputs: list[Any] | dict[str, Any] | None = None
+
+
+def _read(inputs: Inputs, body: bytes, most_rows: int) -> Rows:
+    given = [x for x in msgspec.structs.astuple(decode_json(body, _Body)) if x is not None]
+    if len(given) != 1:
+        raise InputError(
+            "invalid_request", "Send one of `dataframe_split`, `dataframe_records`, `instances` and `inputs`."
+        )
+    (table,), names = given, [spec.name for spec in inputs.specs]
+    if isinstance(table, dict):
+        columns = {name: x if isinstance(x, list) else [x] for name, x in table.items()}
+        check_row_count(max(map(len, columns.values()), default=0), most_rows)
+        return inputs.from_columns({name: np.fromiter(x, object, len(x)) for name, x in columns.items()})
+    if isinstance(table, _Split):
+        table, names = table.data, table.columns or names
+    check_row_count(len(table), most_rows)
+    records = []
+    for number, row in enumerate(table, 1):
+        if not isinstance(row, dict):
+            values = row if isinstance(row, list) else [row]
+            if len(values) != len(names):
+                raise InputError("invalid_request", f"Row {number} has {len(values)} values, not {len(names)}.")
+            row = dict(zip(names, values, strict=True))
+        records.append(row)
+    return inputs.from_records(records)
+
+
+def _write(answer: dict[str, Any]) -> bytes:
+    return orjson.dumps({"predictions": answer["predictions"]}, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+async def _invoke(call: Call) -> tuple[bytes, bytes]:
+    settings, content_type = call.service.settings, call.content_type
+    is_csv = content_type.startswith("text/csv")
+
+    def read(inputs: Inputs) -> Rows:
+        if is_csv:
+            return read_rows(inputs, call.body, content_type, settings)
+        return _read(inputs, call.body, settings.max_predict_rows)
+
+    return JSON, await predict(call, *options_of(call.query), ("mlflow", is_csv), read, _write)
+
+
+def mlflow_invocations(model: Name, body: Invocation) -> Any:
+    """Predict in MLflow's scoring format. The body may also be CSV."""
+
+
+fast_routes = [
+    FastRoute("POST", "/v1/models/{model}/invocations", "predict", _invoke, on_error=on_error).declared(
+        router,
+        mlflow_invocations,
+        {"requestBody": {"content": {"text/csv": {"schema": {"type": "string"}}}}},
+        response_model=Predictions,
+    )
+]

@@ -1,0 +1,74 @@
+"""A version as one file, to carry to another fitserve."""
+
+from hashlib import sha256
+from typing import Any
+
+import sqlalchemy as sa
+from safetensors import SafetensorError
+
+from app.db import blobs
+from app.db.database import Database
+from app.db.schema import erasures
+from app.errors import Conflict, Invalid, NotFound
+from app.registry.publish import NewVersion, Promotion, publish
+from app.registry.records import Version, get_version
+from app.registry.weights import read_version
+from models import artifact
+from models.catalog import FAMILIES, load_predictor
+from models.errors import ArtifactError
+from models.tasks.base import Report
+
+_DIGEST_BYTES = 32
+
+
+def export_version(database: Database, model: str, wanted: int | str) -> bytes:
+    """A safetensors file, and then its SHA-256."""
+    version = get_version(database, model, wanted)
+    stored = read_version(database, model, version.version)
+    with database.read() as connection:
+        erased = set(connection.scalars(sa.select(erasures.c.user).filter_by(model=model)))
+    if not erased.isdisjoint(stored.state.get("users", ())):
+        raise Conflict("holds_erased_user", "This version holds an erased user. Train again, and export that.")
+    content = artifact.pack(
+        {
+            "version": version.model_dump(mode="json", include={"family", "task", "request", "libraries"}),
+            # As text, because a user's names are among its keys.
+            "report": Report(**dict(version)).model_dump_json(),
+            "state": stored.state,
+            "archive": stored.archive,
+        }
+    )
+    return content + sha256(content).digest()
+
+
+def import_version(database: Database, model: str, data: bytes, promote: bool, key_id: str) -> Version:
+    content, digest = data[:-_DIGEST_BYTES], data[-_DIGEST_BYTES:]
+    if sha256(content).digest() != digest:
+        raise Invalid("unreadable_file", "This is not an exported version, or it is damaged or cut short.")
+    try:
+        found: dict[str, Any] = artifact.unpack(content)
+        load_predictor(found["state"])
+        report, about = Report.model_validate_json(found["report"]), found["version"]
+    except ArtifactError as error:
+        raise Invalid(error.code, error.detail) from None
+    except (SafetensorError, LookupError, ValueError, TypeError):
+        raise Invalid("unreadable_file", "The file does not hold a version of fitserve.") from None
+    # Its datasets stayed behind.
+    request = about["request"] | dict.fromkeys({"dataset", "items", "users"} & about["request"].keys())
+    new = NewVersion(model, about["task"], about["family"], request, about["libraries"], report, key_id)
+    with blobs.writing(database) as blob:
+        for part in ("state", "archive"):
+            blob.add_part(artifact.pack(found[part]))
+        with database.exclusive() as connection:
+            published = publish(connection, new, blob.keep(connection), Promotion(promote))
+            if published.not_promoted:
+                raise Conflict("breaking_change", published.not_promoted)
+    return get_version(database, model, published.version)
+
+
+def onnx_of(database: Database, model: str, wanted: int | str) -> bytes:
+    state = read_version(database, model, wanted).state
+    if (family := FAMILIES[state["family"]]).onnx is None:
+        others = ", ".join(name for name, x in FAMILIES.items() if x.onnx)
+        raise NotFound("no_onnx", f"A {family.name} version has no ONNX form. These have: {others}.")
+    return family.onnx(state["weights"])

@@ -1,0 +1,89 @@
+"""How far served inputs lie from the training rows, by counts in fixed bins."""
+
+from typing import Literal
+
+import numpy as np
+
+from models.arrays import Array, State
+from models.features.inputs import Inputs
+from models.shapes import Record
+
+_BINS, _MOST_CATEGORIES = 10, 30
+_FEWEST_ROWS = 100
+
+
+class FeatureDrift(Record):
+    column: str
+    distance: float
+    """Jensen-Shannon distance, from 0 for the same shares to 1 for no overlap."""
+    psi: float
+    """Population stability index."""
+    level: Literal["none", "moderate", "large"] | None
+    """From a `psi` of 0.1 and 0.25, beyond what so few rows would show by chance."""
+    bins: list[str]
+    training: list[float]
+    served: list[float]
+
+
+class Spread:
+    """Each input's bins. Bin 0 holds missing values, and with them unseen categories."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+
+    @classmethod
+    def fit(cls, inputs: Inputs, values: Array) -> "Spread":
+        columns = []
+        for spec, column in zip(inputs.numeric, values.T, strict=True):
+            present = column[~np.isnan(column)]
+            if spec.categories is None:
+                # The ends get bins of their own, so that values out of range show.
+                edges = np.quantile(present, np.arange(_BINS) / _BINS, method="lower") if len(present) else present
+                edges = np.unique(np.append(edges, np.nextafter(present.max(initial=-1e300), np.inf)))
+                columns.append({"edges": edges.tolist()})
+            else:
+                counts = np.bincount(present.astype(int), minlength=len(spec.categories))
+                columns.append({"codes": np.sort(np.argsort(-counts)[:_MOST_CATEGORIES]).tolist()})
+        unfilled = cls({"columns": columns})
+        return cls(unfilled.state | {"counts": unfilled.count(values)})
+
+    def count(self, values: Array, weights: Array | None = None) -> list[list[float]]:
+        counts = []
+        for own, column in zip(self.state["columns"], values.T, strict=True):
+            if "edges" in own:
+                size, bins = len(own["edges"]) + 2, np.searchsorted(own["edges"], column, "right") + 1
+            else:
+                size, places = len(own["codes"]) + 2, np.searchsorted(own["codes"], column) + 1
+                bins = np.where(np.isin(column, own["codes"]), places, size - 1)
+            counts.append(np.bincount(np.where(np.isnan(column), 0, bins), weights, size).tolist())
+        return counts
+
+    def compare(self, inputs: Inputs, served: list[list[float]]) -> list[FeatureDrift]:
+        found = []
+        for spec, own, *sides in zip(inputs.numeric, self.state["columns"], self.state["counts"], served, strict=True):
+            before, after = (np.array(counts, float) for counts in sides)
+            p, q = before / before.sum(), after / after.sum()
+            floor = 0.5 / min(before.sum(), after.sum())
+            psi = float((q - p) @ np.log((q + floor) / (p + floor)))
+            by_chance = 2 * np.count_nonzero(p) * (1 / before.sum() + 1 / after.sum())
+            level: Literal["none", "moderate", "large"] | None = None
+            if after.sum() >= _FEWEST_ROWS:
+                level = "large" if psi - by_chance > 0.25 else "moderate" if psi - by_chance > 0.1 else "none"
+            middle = (p + q) / 2
+            divergence = sum(x[x > 0] @ np.log2(x[x > 0] / middle[x > 0]) for x in (p, q)) / 2
+            if spec.categories is None:
+                names = [f"under {own['edges'][0]:.6g}", *(f"from {x:.6g}" for x in own["edges"][:-1]), "above training"]
+            else:
+                names = [*(spec.categories[code] for code in own["codes"]), "other"]
+            found.append(
+                FeatureDrift(
+                    column=spec.name,
+                    distance=max(float(divergence), 0.0) ** 0.5,
+                    psi=psi,
+                    level=level,
+                    bins=["missing or unseen", *names],
+                    training=p.tolist(),
+                    served=q.tolist(),
+                )
+            )
+        return sorted(found, key=lambda drift: -drift.distance)
