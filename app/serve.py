@@ -15,6 +15,8 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
+from app.access import sign_in
+from app.db.database import Database
 from app.errors import StartupError, logger
 from app.logs import set_up_logging
 from app.processes import when_parent_dies
@@ -92,6 +94,14 @@ def serve(settings: Settings, host: str, port: int, api_processes: int, with_wor
     logger.info("Serving on %s, with its reference at %s/docs", address, address)
     if settings.admin_key is None and settings.admin_key_file.exists():
         logger.info("The admin key is in %s", settings.admin_key_file)
+    # A log may be kept or shipped, so the link goes to a terminal alone.
+    if sys.stdout.isatty():
+        code = sign_in.new_code(database := Database(settings))
+        database.engine.dispose()
+        print(
+            f"\nOpen the console, once, within 15 minutes:\n  {address}/#/sign-in/{code}\n",
+            flush=True,
+        )
     with tempfile.TemporaryDirectory(prefix="metrics-", dir=settings.scratch_dir) as counts:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = counts
         _keep_running(roles, listener, settings.drain_seconds + _DRAIN_SECONDS + 5)

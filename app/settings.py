@@ -23,6 +23,8 @@ class Settings(BaseSettings):
     data_dir: Path = Field(default_factory=lambda: user_data_path("fitserve"))
     database_url: SecretStr | None = None
     admin_key: SecretStr | None = Field(None, min_length=24)
+    url: str = "http://127.0.0.1:8000"
+    key: SecretStr | None = None
     cors_origins: Annotated[list[str], NoDecode] = []
     pretrained_bases: Annotated[list[str], NoDecode] = []
     external_roots: Annotated[list[str], NoDecode] = []

@@ -13,7 +13,7 @@ SUITES = [
     "families",
     "tables",
     "training",
-"uploads",
+    "uploads",
     "latency",
     "recommenders",
     "recommenders_large",
@@ -22,7 +22,7 @@ SUITES = [
     "images",
     "diagnosis",
     "auto",
-"faults",
+    "faults",
 ]
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -18,8 +18,18 @@ def listed(counts):
 def many_models(server):
     """Returns the weights in all, and the growth of the API process while it serves each twice."""
     api, row = server.client, mixed_rows(1)
-    api.train("forest", "m", rows=mixed_rows(), target="amount", features=FEATURES, params={"n_estimators": 20})
-    exported, expected = api.get("/v1/models/m/versions/1/export").content, api.predict("m", row)["predictions"]
+    api.train(
+        "forest",
+        "m",
+        rows=mixed_rows(),
+        target="amount",
+        features=FEATURES,
+        params={"n_estimators": 20},
+    )
+    exported, expected = (
+        api.get("/v1/models/m/versions/1/export").content,
+        api.predict("m", row)["predictions"],
+    )
     for i in range(MODELS):
         ok(api.post(f"/v1/models/m{i}/versions", content=exported), 201)
     (process,) = server.api_processes()
@@ -33,7 +43,13 @@ def million_predictions(server, scratch):
     """Returns the API process's memory after each 200,000 or so."""
     (process,), sizes, done = server.api_processes(), [], 0
     while done < 1_000_000:
-        load = rig.load(f"{server.url}/v1/models/m/predict", scratch, {"rows": mixed_rows(1)}, seconds=10, runs=1)
+        load = rig.load(
+            f"{server.url}/v1/models/m/predict",
+            scratch,
+            {"rows": mixed_rows(1)},
+            seconds=10,
+            runs=1,
+        )
         done += 10 * load.per_second
         sizes.append(f"{rig.memory_mb(process):.0f}")
     return ", ".join(sizes)
@@ -46,10 +62,17 @@ def run(data, scratch):
             killed, kept = drill.kill_at_random(scratch / name, url, kills=100)
             rows = [["Killed", listed(killed)], ["Acknowledged, and all there", listed(kept)]]
             with Server(scratch / name, url, "--workers", "2") as server:
-                answers = drill.move_alias_under_load(server, drill.train_slopes(server.client, "moved", 2), 100)
+                answers = drill.move_alias_under_load(
+                    server, drill.train_slopes(server.client, "moved", 2), 100
+                )
             rows.append(["Requests during 100 alias moves, none failed", f"{answers.total():,}"])
             if url:
-                rows.append(["Rounds of predictions during a 30 s outage", drill.stop_postgres(scratch, postgres, 30)])
+                rows.append(
+                    [
+                        "Rounds of predictions during a 30 s outage",
+                        drill.stop_postgres(scratch, postgres, 30),
+                    ]
+                )
             rig.show([name, ""], *rows)
     with Server(scratch / "many", model_cache_size=f"{CACHE_MB}MiB") as server:
         total, growth = many_models(server)
@@ -57,5 +80,8 @@ def run(data, scratch):
             ["Memory", "MB"],
             [f"Weights of {MODELS:,} models", total],
             [f"Growth while serving them all with a cache of {CACHE_MB}", growth],
-            ["API process every 10 s, over a million predictions", million_predictions(server, scratch)],
+            [
+                "API process every 10 s, over a million predictions",
+                million_predictions(server, scratch),
+            ],
         )

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 import psutil
 
 from benchmarks.rig import show, timed
-from tests.harness import PENGUINS, Server, fresh
+from tests.harness import FITSERVE, PENGUINS, Server, fresh
 
 FITS = {"linear": "body_mass_g", "logistic": "species", "xgboost": "species"}
 
@@ -47,6 +47,9 @@ def run(data, scratch):
             ["Submit to served, penguins", "Idle, s", "Every core busy, s"],
             *zip(FITS, idle, busy, strict=True),
         )
+
+        helps = [timed(lambda: subprocess.check_output([FITSERVE, "--help"]))[0] for _ in range(5)]
+        show(["`fitserve --help`", "Seconds"], ["Median of 5", statistics.median(helps)])
 
         launches = []
         for _ in range(3):

@@ -23,21 +23,34 @@ print(time.perf_counter() - started)"""
 
 def public_files(api, data):
     rows = [["File", "Rows", "Published", "Number columns", "Seconds", "Warnings"]]
-    for name, count in re.findall(r"^\| (\S+) \| ([\d,]+) \|", (data / "README.md").read_text(), re.M):
+    for name, count in re.findall(
+        r"^\| (\S+) \| ([\d,]+) \|", (data / "README.md").read_text(), re.M
+    ):
         path = data / name / "ratings.csv" if name.endswith("/") else data / name
         seconds, dataset = rig.timed(lambda path=path: api.upload(path.read_bytes()))
         numbers = sum(column["type"] == "number" for column in dataset["columns"])
-        rows.append([name, f"{dataset['rows']:,}", count, f"{numbers} of {len(dataset['columns'])}", seconds, len(dataset["warnings"])])
+        rows.append(
+            [
+                name,
+                f"{dataset['rows']:,}",
+                count,
+                f"{numbers} of {len(dataset['columns'])}",
+                seconds,
+                len(dataset["warnings"]),
+            ]
+        )
     rig.show(*rows)
 
     wrong = []
     for path in (paths := sorted((data / "csv-spectrum").glob("*/*.csv"))):
-        expected = json.loads((data / "csv-spectrum/json" / path.name).with_suffix(".json").read_text())
+        expected = json.loads(
+            (data / "csv-spectrum/json" / path.name).with_suffix(".json").read_text()
+        )
         types = [f"{name}:category" for name in expected[0]]
         read = api.rows_of(api.upload(path.read_bytes(), types=types))
         if [{name: cell or "" for name, cell in row.items()} for row in read] != expected:
             wrong.append(path.name)
-    print(f"csv-spectrum: {len(paths) - len(wrong)} of {len(paths)} give their expected cells {wrong or ''}\n")
+    print(f"csv-spectrum files with unexpected cells: {len(wrong)} of {len(paths)}", *wrong, "\n")
 
 
 def write_gigabyte(path):
@@ -60,8 +73,20 @@ def run(data, scratch):
         api.train("linear", "m", rows=line_rows(), target="y")
         public_files(api, data)
         write_gigabyte(path := scratch / "large.csv")
-        polars = float(subprocess.check_output([sys.executable, "-c", _CONVERT, path, scratch / "out"]))
-        command = ["curl", "-sSf", "-o", scratch / "answer", "-X", "POST", "-T", path, f"{server.url}/v1/datasets"]
+        polars = float(
+            subprocess.check_output([sys.executable, "-c", _CONVERT, path, scratch / "out"])
+        )
+        command = [
+            "curl",
+            "-sSf",
+            "-o",
+            scratch / "answer",
+            "-X",
+            "POST",
+            "-T",
+            path,
+            f"{server.url}/v1/datasets",
+        ]
         process, waits, started = server.api_processes()[0], [], time.perf_counter()
         with (
             rig.peak_memory(lambda: [process, *psutil.Process(process.pid).children()]) as peak,
@@ -71,10 +96,17 @@ def run(data, scratch):
                 waits.append(rig.timed(lambda: api.predict("m", [{"x": 1}]))[0] * 1000)
                 time.sleep(0.02)
         seconds = time.perf_counter() - started
+    rows = json.loads((scratch / "answer").read_text())["rows"]
     rig.show(
-        [f"{path.stat().st_size / 1e9:.2f} GB, {json.loads((scratch / 'answer').read_text())['rows']:,} rows", ""],
+        [
+            f"{path.stat().st_size / 1e9:.2f} GB, {rows:,} rows",
+            "",
+        ],
         ["Upload, s", seconds],
         ["Polars from CSV to Parquet, s", polars],
         ["Peak memory of the API process, MB", peak[0]],
-        ["Predict meanwhile: median and slowest, ms", f"{statistics.median(waits):.1f}, {max(waits):.0f}"],
+        [
+            "Predict meanwhile: median and slowest, ms",
+            f"{statistics.median(waits):.1f}, {max(waits):.0f}",
+        ],
     )

@@ -107,13 +107,19 @@ def _check_nothing_is_lost(server, traffic):
     # Only a job whose own process was killed may fail.
     assert all(job["state"] == "succeeded" or job["error"]["code"] == "killed" for job in jobs)
     numbers = sorted(job["version"] for job in jobs if job["state"] == "succeeded")
-    assert numbers == list(range(1, len(numbers) + 1)) == ok(api.get("/v1/models/drilled"))["versions"]
-    assert len({api.predict("drilled", [{"x": 1}], version=n)["predictions"][0] for n in numbers}) == 1
+    assert (
+        numbers == list(range(1, len(numbers) + 1)) == ok(api.get("/v1/models/drilled"))["versions"]
+    )
+    assert (
+        len({api.predict("drilled", [{"x": 1}], version=n)["predictions"][0] for n in numbers}) == 1
+    )
 
     stored = ok(api.get("/v1/datasets", params={"name": "dataset", "limit": 1_000}))["items"]
     assert traffic.datasets.items() <= {x["id"]: x["rows"] for x in stored}.items()
     for dataset in stored:
-        last = ok(api.get(f"/v1/datasets/{dataset['id']}/rows", params={"cursor": dataset["rows"] - 1}))
+        last = ok(
+            api.get(f"/v1/datasets/{dataset['id']}/rows", params={"cursor": dataset["rows"] - 1})
+        )
         assert len(last["items"]) == 1
     database = open_database(server)
     with database.read() as connection:
@@ -136,7 +142,11 @@ def stop_postgres(folder, postgres, seconds):
         answered, end = 0, time.monotonic() + seconds
         while time.monotonic() < end:
             assert (api.predict("m", [{"x": 1}]), shop.items(user="u1")) == (expected, listed)
-            for write in (api.try_upload(line_rows()), shop.tell("u1", "f1", rating=5), api.get("/readyz")):
+            for write in (
+                api.try_upload(line_rows()),
+                shop.tell("u1", "f1", rating=5),
+                api.get("/readyz"),
+            ):
                 refused(write, 503, "database_unavailable")
             answered += 1
             time.sleep(0.1)
@@ -166,7 +176,11 @@ def move_alias_under_load(server, model, moves):
         loads = [pool.submit(load) for _ in range(4)]
         try:
             for i in range(moves):
-                ok(server.client.put(f"/v1/models/{model}/aliases/live", json={"version": 2 - i % 2}))
+                ok(
+                    server.client.put(
+                        f"/v1/models/{model}/aliases/live", json={"version": 2 - i % 2}
+                    )
+                )
         finally:
             done.set()
         return sum((x.result() for x in loads), Counter())

@@ -168,7 +168,11 @@ class Process:
         return found
 
     def errors(self):
-        return [x for x in self.log.read_text().splitlines() if '"level":"error"' in x or "Traceback" in x]
+        return [
+            x
+            for x in self.log.read_text().splitlines()
+            if '"level":"error"' in x or "Traceback" in x
+        ]
 
     def kill(self):
         with suppress(ProcessLookupError):

@@ -14,13 +14,21 @@ OPEN = {"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}
 
 def role_for(method, path):
     """The rules of the manual, written apart from what the routes declare."""
-    if re.search(r"/(feedback|items|tokens)\b", path) or (
-        path.endswith("/users") and method == "patch"
+    if (
+        path == "/v1/models/{model}/history"
+        or re.search(r"/(feedback|items|tokens)\b", path)
+        or (path.endswith("/users") and method == "patch")
     ):
         return "engage"
-    if method == "delete" or path.startswith("/v1/keys") or (method, path[-9:]) == ("post", "/versions"):
+    if (
+        method == "delete"
+        or path.startswith("/v1/keys")
+        or (method, path[-9:]) == ("post", "/versions")
+    ):
         return "admin"
-    if re.search(r"/(predict|schema|recommendations|similar|popular|invocations)$", path) or path.startswith("/v2"):
+    if re.search(
+        r"/(predict|schema|recommendations|similar|popular|invocations)$", path
+    ) or path.startswith("/v2"):
         return "predict"
     return "train"
 
@@ -39,12 +47,18 @@ def test_every_route_refuses_a_missing_key_and_each_lower_role(api, connect):
                 continue
             assert anonymous.request(method, path).status_code == 401
             assert stranger.request(method, path).status_code == 401
+            if template == "/v1/sessions":
+                # It takes the code of a link, and no key.
+                assert {x.request(method, path).status_code for x in callers.values()} == {401}
+                continue
             lowest = ROLES.index(role_for(method, template))
             for rank, role in enumerate(ROLES):
                 status = callers[role].request(method, path).status_code
                 assert (status == 403) == (rank < lowest), (role, method, template, status)
                 assert status < 500
-            if "{model}" in template or template.startswith(("/v1/keys", "/metrics", "/v1/datasets/ext")):
+            if "{model}" in template or template.startswith(
+                ("/v1/keys", "/metrics", "/v1/datasets/ext")
+            ):
                 assert elsewhere.request(method, path).status_code == 403
 
 

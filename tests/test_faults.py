@@ -19,7 +19,9 @@ def test_random_kills_lose_nothing(tmp_path, database_url):
     assert min(acknowledged[x] for x in ("uploads", "feedback", "jobs succeeded")) > 0
 
 
-@pytest.mark.skipif(not (POSTGRES_URL and binaries()), reason="needs Postgres: set FITSERVE_TEST_POSTGRES_URL")
+@pytest.mark.skipif(
+    not (POSTGRES_URL and binaries()), reason="needs Postgres: set FITSERVE_TEST_POSTGRES_URL"
+)
 def test_postgres_stops_and_comes_back(tmp_path):
     with Postgres() as postgres:
         assert drill.stop_postgres(tmp_path, postgres, seconds=5) > 5
@@ -35,7 +37,9 @@ def test_damaged_weights_affect_their_version_alone(tmp_path, database_url):
             connection.execute(schema.chunks.update().filter_by(blob_id=second).values(checksum=0))
         database.engine.dispose()
         refused(api.try_predict("m", [{"x": 1}], version=2), 500, "stored_data_damaged", "backup")
-        refused(api.put("/v1/models/m/aliases/live", json={"version": 2}), 500, "stored_data_damaged")
+        refused(
+            api.put("/v1/models/m/aliases/live", json={"version": 2}), 500, "stored_data_damaged"
+        )
         assert api.predict("m", [{"x": 1}])["version"] == 1
         ok(api.delete("/v1/models/m/versions/2"), 204)
 
@@ -43,7 +47,9 @@ def test_damaged_weights_affect_their_version_alone(tmp_path, database_url):
 @pytest.fixture
 def small_disk(tmp_path):
     (disk := tmp_path / "disk").mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=24m", "tmpfs", disk], capture_output=True).returncode:
+    if subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", "size=24m", "tmpfs", disk], capture_output=True
+    ).returncode:
         pytest.skip("needs the right to mount a small file system")
     yield disk
     subprocess.run(["umount", "--lazy", disk], check=True)

@@ -68,9 +68,15 @@ def test_penguins(client, penguins, form):
         assert predicted(client, clean_model, content) == answers
 
 
-@pytest.mark.parametrize("form", [x for x in FORMS if not x.startswith(("missing", "thousands", "d", "y", "m"))] + ["decimal commas"])
+@pytest.mark.parametrize(
+    "form",
+    [x for x in FORMS if not x.startswith(("missing", "thousands", "d", "y", "m"))]
+    + ["decimal commas"],
+)
 def test_ratings(client, ratings, form):
-    assert learned(client, "collaborative", FORMS[form](RATING_ROWS), RATING_REQUEST)[1] == ratings[1]
+    assert (
+        learned(client, "collaborative", FORMS[form](RATING_ROWS), RATING_REQUEST)[1] == ratings[1]
+    )
 
 
 def test_a_json_body_may_respell_too(client, penguins):
@@ -83,8 +89,19 @@ def test_a_json_body_may_respell_too(client, penguins):
         " TAGGED": "no",
     }
     assert client.predict(model, [respelled]) == client.predict(model, [row])
-    refused(client.try_predict(model, [row | {"seen": "03/04/2008"}]), 422, "invalid_value", "'seen'", "2024-12-31")
-    refused(client.try_predict(model, [row | {"body_mass_g": "4,500"}]), 422, "invalid_value", "'body_mass_g'")
+    refused(
+        client.try_predict(model, [row | {"seen": "03/04/2008"}]),
+        422,
+        "invalid_value",
+        "'seen'",
+        "2024-12-31",
+    )
+    refused(
+        client.try_predict(model, [row | {"body_mass_g": "4,500"}]),
+        422,
+        "invalid_value",
+        "'body_mass_g'",
+    )
 
 
 def test_an_option_settles_what_cannot_be_decided(client):
@@ -95,10 +112,15 @@ def test_an_option_settles_what_cannot_be_decided(client):
     ):
         assert client.rows_of(client.upload(body, **options))[0] == first
     chinese = "城市,人口\n北京市朝阳区,2189\n上海市浦东新区,2487\n".encode("gb18030")
-    assert client.rows_of(client.upload(chinese, encoding="gb18030"))[0] == {"城市": "北京市朝阳区", "人口": 2189}
+    assert client.rows_of(client.upload(chinese, encoding="gb18030"))[0] == {
+        "城市": "北京市朝阳区",
+        "人口": 2189,
+    }
 
 
-@pytest.mark.parametrize("value", ["é", "naïve café", "😀", "日本語", "£5 ½", "“quoted” – dash…", "Ωμέγα"])
+@pytest.mark.parametrize(
+    "value", ["é", "naïve café", "😀", "日本語", "£5 ½", "“quoted” – dash…", "Ωμέγα"]
+)
 def test_a_few_letters_beyond_ascii_are_read_right(client, value):
     rows = [{"n": i, "name": value if i == 150 else "plain"} for i in range(200)]
     for encoding in ("utf-8", "cp1252"):
@@ -107,7 +129,14 @@ def test_a_few_letters_beyond_ascii_are_read_right(client, value):
 
 
 def test_quoted_cells_keep_their_content(client):
-    notes = ['a "quoted" word', "one, two", "two\nlines", "crlf\r\ninside", "5' 10\"", '{"a": [1, 2]}']
+    notes = [
+        'a "quoted" word',
+        "one, two",
+        "two\nlines",
+        "crlf\r\ninside",
+        "5' 10\"",
+        '{"a": [1, 2]}',
+    ]
     rows = [{"n": i, "note": note} for i, note in enumerate(notes)]
     assert client.rows_of(client.upload(clean(rows))) == rows
     assert client.rows_of(client.upload(b'n,note\n1,5\' 10"\n2, "a, b"\n')) == [

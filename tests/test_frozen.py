@@ -22,14 +22,18 @@ def same(actual, expected):
 
 
 def test_every_family_is_frozen():
-    models = {call["answer"]["model"] for path in FROZEN for call in json.loads(path.read_text())["calls"]}
+    models = {
+        call["answer"]["model"] for path in FROZEN for call in json.loads(path.read_text())["calls"]
+    }
     assert models == FAMILIES.keys()
 
 
 @pytest.mark.parametrize("path", FROZEN, ids=lambda path: path.stem)
 def test_a_frozen_database(tmp_path, path):
     (tmp_path / "data").mkdir()
-    (tmp_path / "data/fitserve.db").write_bytes(lzma.decompress(path.with_suffix(".db.xz").read_bytes()))
+    (tmp_path / "data/fitserve.db").write_bytes(
+        lzma.decompress(path.with_suffix(".db.xz").read_bytes())
+    )
     frozen = json.loads(path.read_text())
     with Server(tmp_path) as server:
         api = server.client

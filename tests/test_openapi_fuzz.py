@@ -37,16 +37,39 @@ def test_no_request_gets_a_5xx_or_an_answer_outside_the_schema(tmp_path):
     with Server(tmp_path) as server:
         api = server.client
         api.train("linear", "spare", rows=mixed_rows(), target="amount")
-        version = api.train("logistic", "table", rows=mixed_rows(), target="label", features=FEATURES)
+        version = api.train(
+            "logistic", "table", rows=mixed_rows(), target="label", features=FEATURES
+        )
         Shop(api, "films").train()
         server.settings["job_timeout_seconds"] = 0.01
         server.restart()
         (tmp_path / "schemathesis.toml").write_text(CONFIGURATION.format(**version))
-        checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-        command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"]
-        command += ["--checks", checks, "--phases", "fuzzing", "--max-examples", "12", "--seed", "1"]
-        command += ["--header", f"Authorization: Bearer {ADMIN_KEY}", "--suppress-health-check", "all"]
-        run = subprocess.run([*command, "--no-shrink"], cwd=tmp_path, capture_output=True, text=True)
+        checks = "not_a_server_error,status_code_conformance,"
+        checks += "content_type_conformance,response_schema_conformance"
+        command = [
+            Path(sys.executable).with_name("schemathesis"),
+            "run",
+            f"{server.url}/openapi.json",
+        ]
+        command += [
+            "--checks",
+            checks,
+            "--phases",
+            "fuzzing",
+            "--max-examples",
+            "12",
+            "--seed",
+            "1",
+        ]
+        command += [
+            "--header",
+            f"Authorization: Bearer {ADMIN_KEY}",
+            "--suppress-health-check",
+            "all",
+        ]
+        run = subprocess.run(
+            [*command, "--no-shrink"], cwd=tmp_path, capture_output=True, text=True
+        )
         assert run.returncode == 0, run.stdout[-8_000:]
         operations = sum(map(len, ok(api.get("/openapi.json"))["paths"].values()))
         assert f"Tested: {operations}" in run.stdout, run.stdout[-3_000:]

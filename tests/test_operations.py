@@ -19,7 +19,11 @@ AMOUNT = {"target": "amount", "features": FEATURES}
 
 
 def metric(api, name, **labels):
-    samples = (x for family in text_string_to_metric_families(api.get("/metrics").text) for x in family.samples)
+    samples = (
+        x
+        for family in text_string_to_metric_families(api.get("/metrics").text)
+        for x in family.samples
+    )
     return sum(x.value for x in samples if x.name == name and x.labels.items() >= labels.items())
 
 
@@ -32,13 +36,30 @@ def test_metrics_add_up_across_processes_and_logs_keep_secrets(tmp_path, connect
             list(pool.map(lambda caller: caller.predict("m", [{"x": 1}] * 3), callers))
         server.api_processes()[0].kill()
         fresh_api = connect(server.url, ADMIN_KEY)
-        response = fresh_api.post("/v1/models/m/predict", json={"rows": [{"x": "s3cret"}]}, headers={"X-Request-ID": "abc-1"})
+        response = fresh_api.post(
+            "/v1/models/m/predict",
+            json={"rows": [{"x": "s3cret"}]},
+            headers={"X-Request-ID": "abc-1"},
+        )
         assert (response.status_code, response.headers["x-request-id"]) == (422, "abc-1")
         fresh_api.delete("/v1/models/m/users/s3cret")
-        eventually(lambda: metric(fresh_api, "fitserve_request_seconds_count", model="m", status="422") == 1)
-        assert metric(fresh_api, "fitserve_request_seconds_count", model="m", version="1", status="200") == 40
+        eventually(
+            lambda: (
+                metric(fresh_api, "fitserve_request_seconds_count", model="m", status="422") == 1
+            )
+        )
+        assert (
+            metric(
+                fresh_api, "fitserve_request_seconds_count", model="m", version="1", status="200"
+            )
+            == 40
+        )
         assert metric(fresh_api, "fitserve_predicted_rows_total", model="m") == 120
-        assert metric(fresh_api, "fitserve_jobs", state="succeeded") == metric(fresh_api, "fitserve_workers") == 1
+        assert (
+            metric(fresh_api, "fitserve_jobs", state="succeeded")
+            == metric(fresh_api, "fitserve_workers")
+            == 1
+        )
     log = server.log.read_text()
     lines = [json.loads(line) for line in log.splitlines()]
     assert [x["status"] for x in lines if x.get("request_id") == "abc-1"] == [422]
@@ -51,7 +72,15 @@ def test_sigterm_drains(tmp_path, connect):
     with Server(tmp_path, drain_seconds=2) as server, ThreadPoolExecutor(1) as pool:
         api = server.client
         drill.train_slopes(api, "m", 1)
-        waiting = pool.submit(connect(server.url, ADMIN_KEY).submit, "linear", "m", 600, rows=line_rows(), target="y", params=ENDLESS)
+        waiting = pool.submit(
+            connect(server.url, ADMIN_KEY).submit,
+            "linear",
+            "m",
+            600,
+            rows=line_rows(),
+            target="y",
+            params=ENDLESS,
+        )
         eventually(server.fits)
         server.process.terminate()
         eventually(lambda: api.get("/readyz").status_code == 503)
@@ -81,7 +110,9 @@ def test_short_jobs_do_not_wait_behind_long_ones(tmp_path):
         eventually(lambda: api.job(long[1])["state"] == "running")
 
 
-@pytest.mark.parametrize(("source", "target"), [("sqlite", "sqlite"), ("sqlite", "postgres"), ("postgres", "sqlite")])
+@pytest.mark.parametrize(
+    ("source", "target"), [("sqlite", "sqlite"), ("sqlite", "postgres"), ("postgres", "sqlite")]
+)
 def test_backup_while_serving_and_restore(tmp_path, connect, source, target):
     def command(folder, url, *arguments):
         run = Process(tmp_path / folder, url, *arguments).launch()
@@ -104,7 +135,10 @@ def test_backup_while_serving_and_restore(tmp_path, connect, source, target):
         assert "has data" in command("new", new_url, "restore", file)[1]
         with Server(tmp_path / "new", new_url) as new:
             api, caller = new.client, connect(new.url, key)
-            assert (caller.predict("m", [{"x": 1}]), ok(Shop(caller, "films").get(user="u1"))) == expected
+            assert (
+                caller.predict("m", [{"x": 1}]),
+                ok(Shop(caller, "films").get(user="u1")),
+            ) == expected
             newest = ok(api.get("/v1/datasets", params={"name": "meanwhile"}))["items"][0]
             assert api.rows_of(newest) == line_rows(2_000)
             ok(api.put("/v1/models/m/aliases/live", json={"version": 2}))
@@ -123,7 +157,10 @@ def test_retention(tmp_path, database_url):
 
 def test_export_and_import(api, client):
     version = client.train("xgboost", source := fresh(), rows=(rows := mixed_rows()), **AMOUNT)
-    exported, path = client.get(f"/v1/models/{source}/versions/live/export").content, f"/v1/models/{(copy := fresh())}/versions"
+    exported, path = (
+        client.get(f"/v1/models/{source}/versions/live/export").content,
+        f"/v1/models/{(copy := fresh())}/versions",
+    )
     imported = ok(api.post(path, content=exported), 201)
     assert (imported["metrics"], imported["dataset"]) == (version["metrics"], None)
     assert api.predict(copy, rows)["predictions"] == client.predict(source, rows)["predictions"]
@@ -143,8 +180,16 @@ def test_a_canary(api):
     base = f"/v1/models/{(model := drill.train_slopes(api, fresh(), 2))}"
 
     def versions(share):
-        ok(api.put(f"{base}/aliases/live", json={"version": 1, "canary": {"version": 2, "share": share}}))
-        asked = (api.post(f"{base}/predict", json={"rows": []}, headers={"X-Routing-Key": str(i)}) for i in range(300))
+        ok(
+            api.put(
+                f"{base}/aliases/live",
+                json={"version": 1, "canary": {"version": 2, "share": share}},
+            )
+        )
+        asked = (
+            api.post(f"{base}/predict", json={"rows": []}, headers={"X-Routing-Key": str(i)})
+            for i in range(300)
+        )
         return np.array([ok(x)["version"] for x in asked])
 
     few, again, more = versions(0.2), versions(0.2), versions(0.6)
@@ -155,15 +200,22 @@ def test_a_canary(api):
     assert metric(api, "fitserve_request_seconds_count", model=model, version="2") > 200
     refused(api.delete(f"{base}/versions/2"), 409, "version_in_use")
     ok(api.post(f"{base}/aliases/live/rollback"))
-    assert (ok(api.get(base))["canaries"], {api.predict(model, [])["version"] for _ in range(20)}) == ({}, {1})
+    assert (
+        ok(api.get(base))["canaries"],
+        {api.predict(model, [])["version"] for _ in range(20)},
+    ) == ({}, {1})
 
 
 def test_a_schedule_retrains_from_the_newest_upload(api):
     def rows(count, slope, codes):
-        return [{"code": codes[i % 2], "x": i / 7, "y": slope * i + 9 * (i % 2)} for i in range(count)]
+        return [
+            {"code": codes[i % 2], "x": i / 7, "y": slope * i + 9 * (i % 2)} for i in range(count)
+        ]
 
     model, name = fresh(), fresh()
-    api.train("linear", model, dataset=api.upload(rows(100, 1, ["1", "x"]), name=name)["id"], target="y")
+    api.train(
+        "linear", model, dataset=api.upload(rows(100, 1, ["1", "x"]), name=name)["id"], target="y"
+    )
     path = f"/v1/models/{model}/schedule"
     refused(api.put(path, json={"cron": "soon", "dataset": name}), 422, "invalid_request", "cron")
     ok(api.put(path, json={"cron": "* * * * * *", "dataset": name}))
@@ -183,7 +235,10 @@ def test_drift(api):
     api.train("linear", model := fresh(), rows=mixed_rows(2_000), **AMOUNT)
     path = f"/v1/models/{model}/drift"
     assert ok(api.get(path))["rows"] == 0
-    served = [row | {"x": row["x"] + 2, "color": "pink" if i % 3 else row["color"]} for i, row in enumerate(mixed_rows(700, seed=1))]
+    served = [
+        row | {"x": row["x"] + 2, "color": "pink" if i % 3 else row["color"]}
+        for i, row in enumerate(mixed_rows(700, seed=1))
+    ]
     api.predict(model, served[:600])
     ok(api.get(path))
     for row in served[600:]:
@@ -191,4 +246,10 @@ def test_drift(api):
     drift = ok(api.get(path))
     levels = {feature["column"]: feature["level"] for feature in drift["features"]}
     assert drift["rows"] == 700
-    assert levels == {"x": "large", "color": "large", "noise": "none", "member": "none", "joined": "none"}
+    assert levels == {
+        "x": "large",
+        "color": "large",
+        "noise": "none",
+        "member": "none",
+        "joined": "none",
+    }

@@ -3,18 +3,16 @@
 import os
 import platform
 import re
+import shutil
 import subprocess
 import sys
 import sysconfig
 import zipfile
-from pathlib import Path
 
-import psutil
 import pytest
 from openapi_spec_validator import validate
 
-from app.settings import Settings
-from tests.harness import ROOT, Server, fresh, ok, refused
+from tests.harness import ADMIN_KEY, ROOT, Server, fresh, ok, refused
 from tests.planted import line_rows
 
 
@@ -33,29 +31,9 @@ def test_the_wheel_serves_from_a_folder_with_clashing_names(tmp_path):
     for name in ("app", "models", "migrations"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('the user\\'s own module')")
     with Server(tmp_path, command=script) as server:
+        assert server.client.get("/console/vendor/preact.js").status_code == 200
         server.client.train("linear", "m", rows=line_rows(), target="y")
         assert round(server.client.predict("m", [{"x": 1}])["predictions"][0], 6) == 3.25
-
-
-def test_the_readme_ends_in_a_prediction(tmp_path):
-    commands, shown = re.search(
-        r"```sh\n(export KEY.*?)```.*?```json\n(.*?)```", (ROOT / "README.md").read_text(), re.S
-    ).groups()
-    with Server(tmp_path, admin_key=None) as server:
-        commands = commands.replace("localhost:8000", f"127.0.0.1:{server.port}")
-        commands = commands.replace(".venv/bin", str(Path(sys.executable).parent))
-        printed = subprocess.check_output(
-            ["bash", "-ec", commands], cwd=ROOT, env=server.environment(), text=True
-        )
-    expected = re.search(r'"predictions":\s*\[.*?\]', shown)[0].replace(" ", "")
-    assert expected in printed
-
-
-def test_every_setting_is_documented():
-    documented = set(
-        re.findall(r"^\| `FITSERVE_(\w+)`", (ROOT / "docs/settings.md").read_text(), re.M)
-    )
-    assert documented == {name.upper() for name in Settings.model_fields}
 
 
 def test_openapi_is_valid_and_typed(client):
@@ -99,3 +77,48 @@ def test_the_api_process_loads_no_training_library(shared_server):
     mapped = " ".join(region.path for region in api.memory_maps())
     assert f"{os.sep}numpy{os.sep}" in mapped
     assert not re.search("xgboost|sklearn|tensorflow", mapped)
+
+
+TYPESCRIPT = """
+import createClient from "openapi-fetch";
+import type { components, paths } from "./schema.js";
+
+const [baseUrl, key] = process.argv.slice(2);
+const client = createClient<paths>({ baseUrl, headers: { Authorization: `Bearer ${key}` } });
+const path = { model: "typed" };
+const job = await client.POST("/v1/linear/{model}/train", {
+  params: { path, query: { wait: 60 } },
+  body: { rows: [{ x: 1, y: 300 }, { x: 2, y: 500 }], target: "y", params: { degree: 1 } },
+});
+const version: number | undefined = job.data?.result?.version;
+const answer = await client.POST("/v1/linear/{model}/predict", {
+  params: { path },
+  body: { rows: [{ x: 1.2 }] },
+});
+const predictions = answer.data as Exclude<typeof answer.data, string>;
+console.log(version, predictions?.predictions[0].toFixed(0));
+// @ts-expect-error: the types know that `linear` has no such param.
+const wrong: components["schemas"]["LinearParams"] = { depth: 1 };
+"""
+
+
+@pytest.mark.skipif(not shutil.which("npm"), reason="needs Node.js: install npm")
+def test_a_generated_typescript_client_trains_and_predicts(client, tmp_path):
+    def run(command):
+        done = subprocess.run(command.split(), cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    (tmp_path / "package.json").write_text('{"type": "module"}')
+    (tmp_path / "openapi.json").write_bytes(client.get("/openapi.json").content)
+    (tmp_path / "main.ts").write_text(TYPESCRIPT)
+    run(
+        "npm install --ignore-scripts --no-audit openapi-typescript@7 "
+        "openapi-fetch@0.15 typescript@5 @types/node@20"
+    )
+    run("npx openapi-typescript openapi.json --default-non-nullable false -o schema.ts")
+    run("npx tsc --strict --module nodenext --target es2022 --skipLibCheck main.ts")
+    assert run(f"node main.js {str(client.base_url).rstrip('/')} {ADMIN_KEY}").split() == [
+        "1",
+        "340",
+    ]

@@ -16,7 +16,9 @@ DTYPES = {"FP64": float, "FP32": np.float32, "BOOL": bool, "BYTES": object, "INT
 
 @pytest.fixture(scope="module")
 def model(client):
-    return client.train("xgboost", fresh(), rows=mixed_rows(), target="label", features=FEATURES)["model"]
+    return client.train("xgboost", fresh(), rows=mixed_rows(), target="label", features=FEATURES)[
+        "model"
+    ]
 
 
 @pytest.fixture
@@ -41,11 +43,19 @@ def test_a_tensor_per_column(client, inference, model, binary):
     shapes = {output["name"]: output["shape"] for output in metadata["outputs"]}
     assert shapes == {"predictions": [-1], "classes": [2], "probabilities": [-1, 2]}
 
-    inputs = [tensor(x["name"], x["datatype"], [row[x["name"]] for row in ROWS[1:10]], binary) for x in metadata["inputs"]]
-    outputs = None if binary else [triton.InferRequestedOutput(x, binary_data=False) for x in shapes]
+    inputs = [
+        tensor(x["name"], x["datatype"], [row[x["name"]] for row in ROWS[1:10]], binary)
+        for x in metadata["inputs"]
+    ]
+    outputs = (
+        None if binary else [triton.InferRequestedOutput(x, binary_data=False) for x in shapes]
+    )
     result = inference.infer(model, inputs, "1", outputs, request_id="r7", **KEY)
     expected = client.predict(model, ROWS[1:10])
-    assert result.get_response().items() >= {"model_name": model, "model_version": "1", "id": "r7"}.items()
+    assert (
+        result.get_response().items()
+        >= {"model_name": model, "model_version": "1", "id": "r7"}.items()
+    )
     assert result.as_numpy("probabilities").tolist() == expected["probabilities"]
     assert result.as_numpy("predictions").astype(str).tolist() == expected["predictions"]
 
@@ -53,7 +63,9 @@ def test_a_tensor_per_column(client, inference, model, binary):
 def test_one_matrix_in_feature_order(client, inference):
     client.train("kmeans", clusters := fresh(), rows=blob_rows(), features=list("wxyz"))
     matrix = [[1.5, 2, np.nan, 4], [9, 8, 7, 6]]
-    expected = client.predict(clusters, [dict(zip("wxyz", x, strict=True)) for x in ([1.5, 2, None, 4], matrix[1])])
+    expected = client.predict(
+        clusters, [dict(zip("wxyz", x, strict=True)) for x in ([1.5, 2, None, 4], matrix[1])]
+    )
     result = inference.infer(clusters, [tensor("any", "FP32", matrix)], **KEY)
     assert result.as_numpy("distances").tolist() == expected["distances"]
     assert result.as_numpy("predictions").tolist() == expected["predictions"]
@@ -62,7 +74,9 @@ def test_one_matrix_in_feature_order(client, inference):
 def test_a_recommender(client, inference):
     shop = Shop(client).train()
     inputs = [tensor("user", "BYTES", ["u1"]), tensor("item", "BYTES", [["f1"]])]
-    assert inference.infer(shop.model, inputs, **KEY).as_numpy("predictions") == [shop.rating("u1", "f1")]
+    assert inference.infer(shop.model, inputs, **KEY).as_numpy("predictions") == [
+        shop.rating("u1", "f1")
+    ]
 
 
 def test_errors_reach_the_client(inference, model):
@@ -80,7 +94,13 @@ def test_mlflow_bodies(client, model):
     path, values = f"/v1/models/{model}/invocations", [list(row.values()) for row in ROWS]
     expected = {"predictions": client.predict(model, ROWS)["predictions"]}
     for body in (
-        {"dataframe_split": {"columns": FEATURES[::-1], "index": [0], "data": [x[::-1] for x in values]}},
+        {
+            "dataframe_split": {
+                "columns": FEATURES[::-1],
+                "index": [0],
+                "data": [x[::-1] for x in values],
+            }
+        },
         {"dataframe_split": {"data": values}},
         {"dataframe_records": ROWS, "params": {}},
         {"instances": ROWS},
@@ -89,6 +109,9 @@ def test_mlflow_bodies(client, model):
         {"inputs": {name: [row[name] for row in ROWS] for name in FEATURES}},
     ):
         assert ok(client.post(path, json=body)) == expected
-    assert ok(client.post(path, content=to_csv(ROWS), headers={"Content-Type": "text/csv"})) == expected
+    assert (
+        ok(client.post(path, content=to_csv(ROWS), headers={"Content-Type": "text/csv"}))
+        == expected
+    )
     error = ok(client.post(path, json={"inputs": [[1]]}), 400)
     assert error == {"error_code": "BAD_REQUEST", "message": "Row 1 has 1 values, not 6."}

@@ -40,6 +40,7 @@ def test_lists(shop):
         sorted((x["rating"] for x in answer["items"]), reverse=True)[:10]
     )
 
+    assert set(shop.items("history", user="u1", n=100)) == seen_by("u1")
     assert ok(shop.get(user="stranger"))["source"] == "popular"
     assert shop.items(user="stranger") == shop.items("popular")
     alike = ok(shop.get("similar", item="f2", n=100))["items"]
@@ -226,7 +227,7 @@ def test_a_token_reaches_one_user_of_the_live_version(api, connect):
 
     for template, methods in ok(api.get("/openapi.json"))["paths"].items():
         if template.startswith("/v1") and not template.endswith(
-            ("recommendations", "popular", "similar", "feedback")
+            ("recommendations", "popular", "similar", "feedback", "sessions")
         ):
             path = template.format_map(
                 dict.fromkeys(["id", "version", "alias", "item", "user"], "1")

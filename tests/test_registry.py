@@ -1,8 +1,5 @@
 """Versions, aliases and deletion."""
 
-import threading
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pytest
 

@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from datetime import datetime
+from datetime import datetime, timedelta
 from hashlib import sha256
 from typing import Any
 
@@ -19,7 +19,9 @@ from app.settings import Settings
 from models.shapes import Record, Strict
 
 _ACTIVE = keys.c.revoked_at.is_(None)
-_FULL_ADMIN = _ACTIVE & (keys.c.role == "admin") & keys.c.models.is_(None)
+_FULL_ADMIN = (
+    _ACTIVE & (keys.c.role == "admin") & keys.c.models.is_(None) & keys.c.expires_at.is_(None)
+)
 
 
 class KeyRequest(Strict):
@@ -29,6 +31,8 @@ class KeyRequest(Strict):
     """The only models that the key reaches. Default: all."""
     requests_per_minute: int | None = Field(None, ge=1, lt=2**31)
     """Counted in each API process. Default: no limit."""
+    ttl_seconds: int | None = Field(None, ge=1, lt=2**31)
+    """Default: until it is revoked."""
 
 
 class Key(Record):
@@ -38,6 +42,7 @@ class Key(Record):
     models: list[str] | None
     requests_per_minute: int | None
     created_at: datetime
+    expires_at: datetime | None
     revoked_at: datetime | None
 
 
@@ -62,9 +67,11 @@ def _insert(connection: sa.Connection, secret: str, **values: Any) -> sa.Row[Any
 
 
 def create(database: Database, request: KeyRequest) -> NewKey:
-    secret = _new_secret()
+    secret, values = _new_secret(), request.model_dump(exclude={"ttl_seconds"})
+    if request.ttl_seconds is not None:
+        values["expires_at"] = now() + timedelta(seconds=request.ttl_seconds)
     with database.exclusive() as connection:
-        return NewKey(key=secret, **_insert(connection, secret, **request.model_dump())._mapping)
+        return NewKey(key=secret, **_insert(connection, secret, **values)._mapping)
 
 
 def page(database: Database, paging: Paging) -> Page[Key]:
@@ -86,7 +93,14 @@ def revoke(database: Database, key_id: str) -> None:
 
 def principals(connection: sa.Connection) -> dict[bytes, Principal]:
     return {
-        row.digest: Principal(row.id, row.role, row.models and frozenset(row.models), None, row.requests_per_minute)
+        row.digest: Principal(
+            row.id,
+            row.role,
+            row.models and frozenset(row.models),
+            None,
+            row.requests_per_minute,
+            row.expires_at and row.expires_at.timestamp(),
+        )
         for row in connection.execute(keys.select().where(_ACTIVE))
     }
 

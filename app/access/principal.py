@@ -27,6 +27,7 @@ class Principal:
     #: Set for a browser. `key_id` is then the key that minted it.
     token: Token | None = None
     requests_per_minute: int | None = None
+    expires_at: float | None = None
 
     def require(self, role: Role, model: str | None, takes_tokens: bool) -> None:
         if self.token is not None:

@@ -16,17 +16,29 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from app.access.rates import Rates
-from app.api import datasets, feedback, health, insight, jobs, keys, lists, models, operations, problems
-from app.protocols import inference, mlflow
-from app.serving import drift
+from app.api import (
+    datasets,
+    feedback,
+    health,
+    insight,
+    jobs,
+    keys,
+    lists,
+    models,
+    operations,
+    problems,
+)
 from app.api.families import family_routes
 from app.api.fast import FastLane
+from app.console import mount_console
 from app.db.database import Database
 from app.errors import explain
 from app.jobs.queue import Producer
 from app.names import LIVE
+from app.protocols import inference, mlflow
 from app.recommend.activity import Activities
 from app.service import Service
+from app.serving import drift
 from app.serving.directory import POLL_SECONDS, Directory
 from app.settings import Settings
 from models.tables import images
@@ -38,7 +50,9 @@ def create_service(settings: Settings, doorbell: Connection | None) -> Service:
     images.LIMITS.pixels = settings.max_image_pixels
     database = Database(settings)
     directory = Directory(database, settings.model_cache_size)
-    return Service(settings, database, Producer(database, doorbell), directory, Activities(database), Rates())
+    return Service(
+        settings, database, Producer(database, doorbell), directory, Activities(database), Rates()
+    )
 
 
 def create_application(service: Service) -> ASGIApp:
@@ -69,12 +83,16 @@ def create_application(service: Service) -> ASGIApp:
         inference.router,
         mlflow.router,
         keys.router,
+        keys.sessions,
         health.router,
     ):
         api.include_router(router)
+    mount_console(api)
     _complete_openapi(api)
 
-    application: ASGIApp = FastLane(api, service, fast_routes + lists.fast_routes + inference.fast_routes + mlflow.fast_routes)
+    application: ASGIApp = FastLane(
+        api, service, fast_routes + lists.fast_routes + inference.fast_routes + mlflow.fast_routes
+    )
     if settings.cors_origins:
         application = CORSMiddleware(
             application,
@@ -112,7 +130,11 @@ async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
         if samplers := service.directory.predictors.samplers():
             await asyncio.to_thread(drift.flush, service.database, samplers)
 
-    chores = (_warm_up(service), _repeat(follow, POLL_SECONDS), _repeat(count_inputs, _DRIFT_SECONDS))
+    chores = (
+        _warm_up(service),
+        _repeat(follow, POLL_SECONDS),
+        _repeat(count_inputs, _DRIFT_SECONDS),
+    )
     tasks = list(map(asyncio.create_task, chores))
     yield
     for task in tasks:

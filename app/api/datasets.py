@@ -8,12 +8,10 @@ from tempfile import NamedTemporaryFile
 from typing import IO, Annotated, Any
 
 from fastapi import BackgroundTasks, Depends, Query, Request, Response
+from pydantic import Field
 from starlette.datastructures import UploadFile
 
 from app.api.guard import Caller, TheService, limited, needs, new_router, not_limited
-from pydantic import Field
-from models.shapes import Strict
-from models.tables.columns import ColumnType, TypeOptions
 from app.datasets import store
 from app.datasets.options import ReadOptions
 from app.datasets.store import Dataset
@@ -22,6 +20,8 @@ from app.db.paging import Page, Paging
 from app.errors import Invalid
 from app.names import Name, Title
 from app.settings import Settings
+from models.shapes import Strict
+from models.tables.columns import ColumnType, TypeOptions
 
 router = new_router("datasets")
 _FILE = {"type": "string", "format": "binary"}
@@ -99,7 +99,12 @@ async def upload_dataset(
     return dataset
 
 
-@router.post("/datasets/external", status_code=201, dependencies=[Depends(not_limited)], openapi_extra=needs("train"))
+@router.post(
+    "/datasets/external",
+    status_code=201,
+    dependencies=[Depends(not_limited)],
+    openapi_extra=needs("train"),
+)
 def register_dataset(service: TheService, caller: Caller, body: ExternalRequest) -> Dataset:
     """Refer to Parquet files under a root that the operator allows, without copying them."""
     from app.datasets import external
@@ -107,9 +112,16 @@ def register_dataset(service: TheService, caller: Caller, body: ExternalRequest)
 
     pieces = external.find_pieces(body.location, service.settings)
     rows = [piece.rows for piece in pieces]
-    whole = {"rows": sum(rows), "part_rows": rows, "pieces": list(map(vars, pieces)), "location": body.location}
+    whole = {
+        "rows": sum(rows),
+        "part_rows": rows,
+        "pieces": list(map(vars, pieces)),
+        "location": body.location,
+    }
     with (
-        stage(service.database, external.profiled_sample(pieces), TypeOptions(types=body.types)) as staged,
+        stage(
+            service.database, external.profiled_sample(pieces), TypeOptions(types=body.types)
+        ) as staged,
         service.database.write() as connection,
     ):
         return staged.save(connection, body.name, caller.key_id, **whole)

@@ -25,7 +25,9 @@ async def _submission(
         Title | None, Header(description="A repeat gets the same job.")
     ] = None,
 ) -> Submission:
-    return Submission(service.settings, service.database, service.queue, caller, model, idempotency_key)
+    return Submission(
+        service.settings, service.database, service.queue, caller, model, idempotency_key
+    )
 
 
 Submit = Annotated[Submission, Depends(_submission)]
@@ -43,7 +45,9 @@ def job_route(name: str, job: type[Any]) -> dict[str, Any]:
 
 
 def _add_train(router: APIRouter, family: Family) -> None:
-    async def train(body: Any, service: TheService, submit: Submit, response: Response, wait: Wait = 0) -> Any:
+    async def train(
+        body: Any, service: TheService, submit: Submit, response: Response, wait: Wait = 0
+    ) -> Any:
         job = await to_thread(
             submit.submit, "train", body, lambda x: x.train(family, body), family.name
         )
@@ -59,7 +63,11 @@ def _add_evaluate(router: APIRouter, family: str | None) -> None:
 
     @router.post(f"/{family or 'models'}/{{model}}/evaluate", **route)
     async def evaluate(
-        body: EvaluateRequest, service: TheService, submit: Submit, response: Response, wait: Wait = 0
+        body: EvaluateRequest,
+        service: TheService,
+        submit: Submit,
+        response: Response,
+        wait: Wait = 0,
     ) -> Any:
         """Score a version on a table that has its inputs and its target."""
         job = await to_thread(

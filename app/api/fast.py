@@ -42,7 +42,11 @@ class FastRoute:
     on_error: Callable[[Exception], Response] = problem_response
 
     def declared(
-        self, router: APIRouter, signature: Callable[..., Any], openapi: dict[str, Any] | None = None, **options: Any
+        self,
+        router: APIRouter,
+        signature: Callable[..., Any],
+        openapi: dict[str, Any] | None = None,
+        **options: Any,
     ) -> "FastRoute":
         """`signature` is never called: its parameters and docstring describe the route."""
         extra = needs(self.role, self.takes_tokens, **(openapi or {}))
@@ -99,10 +103,18 @@ class FastLane:
             call = Call(service, principal, model, version, scope["query_string"], headers, body)
             content_type, answer = await route.handler(call)
             status = 200
-            described = [(b"content-type", content_type), (b"content-length", b"%d" % len(answer)), *call.answer_headers]
+            described = [
+                (b"content-type", content_type),
+                (b"content-length", b"%d" % len(answer)),
+                *call.answer_headers,
+            ]
         except Exception as error:
             refusal = route.on_error(error)
-            status, described, answer = refusal.status_code, refusal.raw_headers, bytes(refusal.body)
+            status, described, answer = (
+                refusal.status_code,
+                refusal.raw_headers,
+                bytes(refusal.body),
+            )
         described.append((b"x-request-id", request_id))
         await send({"type": "http.response.start", "status": status, "headers": described})
         await send({"type": "http.response.body", "body": answer})

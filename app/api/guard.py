@@ -1,17 +1,18 @@
 """Every route names the role it needs, and is checked before its body is read."""
 
+import time
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
+from pydantic import BaseModel
 from starlette.types import Message, Receive
 
 from app.access import tokens
 from app.access.keys import digest
 from app.access.principal import Principal, Role
 from app.api.problems import PROBLEM, problem_response
-from pydantic import BaseModel
 from app.errors import Forbidden, TooLarge, Unauthorized
 from app.service import Service
 from app.serving.directory import Directory
@@ -20,7 +21,9 @@ from models.features.inputs import decode_json
 _TOKEN_BODY_BYTES = 256 * 1024
 
 
-async def admit(service: Service, authorization: bytes, role: Role, model: str | None, takes_tokens: bool) -> Principal:
+async def admit(
+    service: Service, authorization: bytes, role: Role, model: str | None, takes_tokens: bool
+) -> Principal:
     scheme, _, secret = authorization.partition(b" ")
     if scheme.lower() != b"bearer":
         raise Unauthorized("key_missing", "Send a key in the header `Authorization: Bearer KEY`.")
@@ -30,6 +33,8 @@ async def admit(service: Service, authorization: bytes, role: Role, model: str |
         await directory.refresh()
         if (principal := _recognize(directory, secret)) is None:
             raise Unauthorized("key_invalid", "The key is unknown or revoked.")
+    if principal.expires_at is not None and principal.expires_at <= time.time():
+        raise Unauthorized("key_invalid", "The key has expired.")
     if principal.requests_per_minute is not None:
         service.rates.spend(principal.requests_per_minute, principal.key_id)
     principal.require(role, model, takes_tokens)
@@ -117,7 +122,12 @@ def new_router(
     """Another protocol brings its own errors."""
     route_class = type("Route", (GuardedRoute,), {"on_error": staticmethod(on_error)})
     described = PROBLEM if error_shape is None else {"model": error_shape}
-    return APIRouter(prefix=prefix, tags=[tag], route_class=route_class, responses={"4XX": described, "5XX": described})
+    return APIRouter(
+        prefix=prefix,
+        tags=[tag],
+        route_class=route_class,
+        responses={"4XX": described, "5XX": described},
+    )
 
 
 async def not_limited(request: Request) -> None:

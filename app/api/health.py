@@ -5,10 +5,10 @@ from typing import Literal
 from fastapi import Depends
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
-from app.operations.metrics import exposition
 
 from app.api.guard import TheService, needs, new_router, not_limited
 from app.errors import Unavailable
+from app.operations.metrics import exposition
 from models.shapes import Record
 
 router = new_router("health", prefix="")
@@ -35,7 +35,12 @@ async def ready(service: TheService) -> Health:
     return Health()
 
 
-@router.get("/metrics", response_class=PlainTextResponse, dependencies=[Depends(not_limited)], openapi_extra=needs("train"))
+@router.get(
+    "/metrics",
+    response_class=PlainTextResponse,
+    dependencies=[Depends(not_limited)],
+    openapi_extra=needs("train"),
+)
 def metrics(service: TheService) -> PlainTextResponse:
     """Prometheus metrics, added up over this machine's API processes."""
     return PlainTextResponse(exposition(service.database), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -16,7 +16,6 @@ from app.db.paging import Page
 from app.jobs import store
 from app.jobs.states import ACTIVE
 from app.jobs.store import Job, JobFilter
-from app.jobs.submit import Submission
 from app.names import Name
 from app.service import Service
 
@@ -32,7 +31,11 @@ _KEEP_ALIVE_SECONDS = 15
 
 async def _wait_for(service: Service, caller: Principal, job: Job, seconds: float) -> Job:
     started = time.monotonic()
-    while job.state in ACTIVE and not service.draining and (waited := time.monotonic() - started) < seconds:
+    while (
+        job.state in ACTIVE
+        and not service.draining
+        and (waited := time.monotonic() - started) < seconds
+    ):
         # Short jobs are answered promptly, and long ones cost few queries.
         await asyncio.sleep(min(0.01 + waited / 30, 0.25, seconds - waited))
         job = await asyncio.to_thread(store.get, service.database, job.id, caller)
@@ -42,7 +45,9 @@ async def _wait_for(service: Service, caller: Principal, job: Job, seconds: floa
     return job
 
 
-async def answer_with_job(service: Service, caller: Principal, job: Job, wait: float, response: Response) -> object:
+async def answer_with_job(
+    service: Service, caller: Principal, job: Job, wait: float, response: Response
+) -> object:
     job = await _wait_for(service, caller, job, wait)
     response.status_code = 202 if job.state in ACTIVE else 200
     response.headers["Location"] = f"/v1/jobs/{job.id}"

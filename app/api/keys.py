@@ -3,18 +3,17 @@
 from asyncio import to_thread
 from typing import Annotated
 
-from fastapi import Depends, Query
+from fastapi import Depends, Query, Request
 
-from app.access import keys
+from app.access import keys, sign_in
 from app.access.keys import Key, KeyRequest, NewKey
-from app.api.guard import Caller, TheService, needs, new_router, not_limited
+from app.api.guard import TheService, needs, new_router, not_limited
 from app.db.paging import Page, Paging
-from app.errors import Forbidden
 from app.names import Name
-
 
 router = new_router("keys")
 router.dependencies.append(Depends(not_limited))
+sessions = new_router("keys")
 
 
 @router.post("/keys", status_code=201, openapi_extra=needs("admin"))
@@ -31,3 +30,11 @@ def list_keys(service: TheService, paging: Annotated[Paging, Query()]) -> Page[K
 async def revoke_key(service: TheService, id: Name) -> None:
     await to_thread(keys.revoke, service.database, id)
     await service.directory.refresh()
+
+
+@sessions.post("/sessions", status_code=201, openapi_extra=needs("open", security=[{"bearer": []}]))
+def sign_in_by_link(service: TheService, request: Request) -> NewKey:
+    """Trade the code of a one-time link, sent as the bearer, for an admin key of 12 hours."""
+    return sign_in.redeem(
+        service.database, request.headers.get("authorization", "").partition(" ")[2].encode()
+    )

@@ -16,7 +16,14 @@ from app.api.problems import invalid_request
 from app.errors import Invalid
 from app.names import Name
 from app.recommend.rows import plain_attributes
-from app.recommend.shapes import ItemList, ListOptions, ListRequest, SimilarQuery, UserQuery
+from app.recommend.shapes import (
+    HistoryQuery,
+    ItemList,
+    ListOptions,
+    ListRequest,
+    SimilarQuery,
+    UserQuery,
+)
 from app.recommend.visit import Visit
 from app.serving.predict import Call
 from models.errors import quote
@@ -130,6 +137,20 @@ async def _similar(call: Call) -> tuple[bytes, bytes]:
     return await _answer(visit, "similar", lambda: lists.similar(visit.recommender, item, wanted))
 
 
+async def _history(call: Call) -> tuple[bytes, bytes]:
+    query = parse_query(HistoryQuery, call.query, _REPEATABLE)
+    visit, wanted = await _begin(call, query)
+    user = str(query.user)
+    past = await visit.activity.past(user)
+    return await _answer(
+        visit, "history", lambda: lists.history(visit.recommender, user, past, wanted)
+    )
+
+
+def history(model: Name, query: Annotated[HistoryQuery, Query()]) -> Any:
+    """What a user has rated or chosen, the highest first. `rating` is their own."""
+
+
 def recommend(model: Name, query: Annotated[UserQuery, Query()]) -> Any:
     """What a user has not seen and is likeliest to choose. An unknown user gets `popular`."""
 
@@ -147,8 +168,9 @@ def similar(model: Name, query: Annotated[SimilarQuery, Query()]) -> Any:
 
 
 fast_routes = [
-    FastRoute(method, f"/v1/models/{{model}}/{path}", "predict", handler, takes_tokens=True).declared(
-router, signature, response_model=ItemList)
+    FastRoute(
+        method, f"/v1/models/{{model}}/{path}", "predict", handler, takes_tokens=True
+    ).declared(router, signature, response_model=ItemList)
     for method, path, handler, signature in (
         ("GET", "recommendations", _for_user, recommend),
         ("POST", "recommendations", _for_history, recommend_for_history),
@@ -156,3 +178,8 @@ router, signature, response_model=ItemList)
         ("GET", "similar", _similar, similar),
     )
 ]
+fast_routes.append(
+    FastRoute("GET", "/v1/models/{model}/history", "engage", _history).declared(
+        router, history, response_model=ItemList
+    )
+)

@@ -103,7 +103,14 @@ async def move_alias(
         _, version = await service.directory.find(model, str(number))
         await service.directory.predictors.get(version)
     move = await to_thread(
-        aliases.move, service.database, model, alias, body.version, caller.key_id, body.force, body.canary
+        aliases.move,
+        service.database,
+        model,
+        alias,
+        body.version,
+        caller.key_id,
+        body.force,
+        body.canary,
     )
     await service.directory.refresh()
     return move

@@ -29,7 +29,13 @@ class RequestIds:
 
 
 def record(
-    method: str, route: str, status: int, started: float, model: str, version: int | None, quiet: bool
+    method: str,
+    route: str,
+    status: int,
+    started: float,
+    model: str,
+    version: int | None,
+    quiet: bool,
 ) -> None:
     """The route's template is logged, not its path or query, which can hold a user's id."""
     seconds = perf_counter() - started
@@ -58,7 +64,9 @@ class Observed:
                 message["headers"] = [*message.get("headers", ()), (b"x-request-id", request_id)]
                 route = getattr(scope.get("route"), "path", "other")
                 model = scope.get("path_params", {}).get("model", "")[:100]
-                quiet = route in _PROBES or (scope["method"] == "GET" and not route.startswith("/v1/datasets"))
+                quiet = route in _PROBES or (
+                    scope["method"] == "GET" and not route.startswith("/v1/datasets")
+                )
                 record(scope["method"], route, message["status"], started, model, None, quiet)
             await send(message)
 

@@ -26,28 +26,44 @@ def _attachment(content: bytes, name: str) -> Response:
 
 
 @router.get("/versions/{version}/export", openapi_extra=needs("train"), **_FILE)
-def export_version(service: TheService, model: Name, version: VersionNumber | AliasName) -> Response:
+def export_version(
+    service: TheService, model: Name, version: VersionNumber | AliasName
+) -> Response:
     """One file with the weights and the report, but not the dataset."""
-    return _attachment(transfer.export_version(service.database, model, version), f"{model}-{version}.fitserve")
+    return _attachment(
+        transfer.export_version(service.database, model, version), f"{model}-{version}.fitserve"
+    )
 
 
 @router.get("/versions/{version}/onnx", openapi_extra=needs("train"), **_FILE)
 def download_onnx(service: TheService, model: Name, version: VersionNumber | AliasName) -> Response:
-    return _attachment(transfer.onnx_of(service.database, model, version), f"{model}-{version}.onnx")
+    return _attachment(
+        transfer.onnx_of(service.database, model, version), f"{model}-{version}.onnx"
+    )
 
 
-@router.post("/versions", status_code=201, openapi_extra=needs("admin", requestBody={"required": True, "content": _BYTES}))
-async def import_version(service: TheService, caller: Caller, request: Request, model: Name, promote: bool = False) -> Version:
+@router.post(
+    "/versions",
+    status_code=201,
+    openapi_extra=needs("admin", requestBody={"required": True, "content": _BYTES}),
+)
+async def import_version(
+    service: TheService, caller: Caller, request: Request, model: Name, promote: bool = False
+) -> Version:
     """Add an exported version. Import only files from a source that you trust."""
     receive = limited(request, service.settings.max_upload_size, "FITSERVE_MAX_UPLOAD_SIZE")
     data = await Request(request.scope, receive).body()
-    version = await to_thread(transfer.import_version, service.database, model, data, promote, caller.key_id)
+    version = await to_thread(
+        transfer.import_version, service.database, model, data, promote, caller.key_id
+    )
     await service.directory.refresh()
     return version
 
 
 @router.put("/schedule", openapi_extra=needs("train"))
-def set_schedule(service: TheService, caller: Caller, model: Name, body: ScheduleRequest) -> Schedule:
+def set_schedule(
+    service: TheService, caller: Caller, model: Name, body: ScheduleRequest
+) -> Schedule:
     """Retrain with the live version's request, and promote the result if it is better."""
     return schedules.put(service.database, model, body, caller.key_id)
 
@@ -76,6 +92,11 @@ async def get_drift(
     if sampler := loaded.sampler:
         await to_thread(drift.flush, service.database, {found.blob_id: sampler})
         result.rows, result.features = await to_thread(
-            drift.measure, service.database, found.blob_id, loaded.predictor.inputs, sampler.spread, hours
+            drift.measure,
+            service.database,
+            found.blob_id,
+            loaded.predictor.inputs,
+            sampler.spread,
+            hours,
         )
     return result

@@ -1,8 +1,6 @@
 """Predict, under the stable URL and under each family's."""
 
-import asyncio
 import operator
-from dataclasses import replace
 from functools import lru_cache, partial, reduce
 from typing import Annotated, Any
 
@@ -11,14 +9,12 @@ from fastapi import APIRouter, Query
 from pydantic import Field
 
 from app.api.fast import JSON, FastRoute, parse_query
-from app.jobs.checks import check_family
 from app.names import LIVE, Name
-from models.features.inputs import Inputs, Rows
-from app.serving.predict import Call, predict
 from app.serving.formats import ARROW, read_rows, to_arrow
+from app.serving.predict import Call, predict
+from models.features.inputs import Inputs, Rows
 from models.shapes import Record, Strict
 from models.tasks.base import PredictOptions, Task
-from models.tasks.recommend.recommender import RECOMMENDATION
 
 _ARROW_TYPE = ARROW.encode()
 _OTHER_FORMATS = {

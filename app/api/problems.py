@@ -68,7 +68,9 @@ def problem_response(error: Exception) -> Response:
     return Response(orjson.dumps(problem.model_dump()), problem.status, headers, MEDIA_TYPE)
 
 
-def reshaped(shape: Callable[[Problem], object], statuses: Mapping[int, int] | None = None) -> Callable[[Exception], Response]:
+def reshaped(
+    shape: Callable[[Problem], object], statuses: Mapping[int, int] | None = None
+) -> Callable[[Exception], Response]:
     """Errors in another protocol's shape."""
 
     def respond(error: Exception) -> Response:

@@ -25,7 +25,9 @@ def _filesystem(url: str) -> tuple[Any, str]:
     if not url.startswith(_S3):
         return pyarrow.fs.LocalFileSystem(), url
     region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
-    bucket = pyarrow.fs.S3FileSystem(region=region, endpoint_override=os.environ.get("AWS_ENDPOINT_URL"))
+    bucket = pyarrow.fs.S3FileSystem(
+        region=region, endpoint_override=os.environ.get("AWS_ENDPOINT_URL")
+    )
     return bucket, url.removeprefix(_S3)
 
 
@@ -39,7 +41,8 @@ def _allowed(url: str, roots: list[str]) -> str:
     if ".." in path.parts or not any(path.is_relative_to(plain(root)) for root in roots):
         raise Invalid(
             "location_not_allowed",
-            f"{quote(url)} is not under FITSERVE_EXTERNAL_ROOTS, which allows {quote_all(roots) or 'none'}.",
+            f"{quote(url)} is not under FITSERVE_EXTERNAL_ROOTS, "
+            f"which allows {quote_all(roots) or 'none'}.",
         )
     return url.rstrip("/") if url.startswith(_S3) else str(path)
 
@@ -57,7 +60,9 @@ class Piece:
         filesystem, path = _filesystem(self.url)
         try:
             if _stamp(filesystem.get_file_info(path)) != self.stamp:
-                raise Conflict("dataset_changed", f"{quote(self.url)} is changed or gone. Register it again.")
+                raise Conflict(
+                    "dataset_changed", f"{quote(self.url)} is changed or gone. Register it again."
+                )
             with pyarrow.parquet.ParquetFile(path, filesystem=filesystem) as file:
                 table = file.read_row_group(self.group)
         except (pa.ArrowException, OSError) as error:
@@ -82,7 +87,9 @@ def find_pieces(url: str, settings: Settings) -> list[Piece]:
             own = _allowed(prefix + info.path, settings.external_roots)
             with pyarrow.parquet.ParquetFile(info.path, filesystem=filesystem) as file:
                 if not file.schema_arrow.equals(schema := schema or file.schema_arrow):
-                    raise unreadable(f"{quote(own)} has other columns or types than the first file.")
+                    raise unreadable(
+                        f"{quote(own)} has other columns or types than the first file."
+                    )
                 sizes = [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
             pieces += [Piece(own, _stamp(info), i, rows) for i, rows in enumerate(sizes) if rows]
     except (pa.ArrowException, OSError) as error:

@@ -40,7 +40,9 @@ def stage(database: Database, source: Source, options: TypeOptions) -> Iterator[
                 "key_id": key_id,
                 "blob_id": blob.keep(connection),
             }
-            row = connection.execute(datasets.insert().values(values | more).returning(datasets)).one()
+            row = connection.execute(
+                datasets.insert().values(values | more).returning(datasets)
+            ).one()
             return Dataset(**row._mapping)
 
         yield Staged(profile, save)

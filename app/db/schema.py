@@ -74,7 +74,15 @@ keys = sa.Table(
     sa.Column("requests_per_minute", sa.Integer),
     _required("from_settings", sa.Boolean, default=False),
     _created_at(),
+    sa.Column("expires_at", UtcTime),
     sa.Column("revoked_at", UtcTime),
+)
+
+sign_in_codes = sa.Table(
+    "sign_in_codes",
+    metadata,
+    sa.Column("digest", sa.LargeBinary, primary_key=True),
+    _required("expires_at", UtcTime),
 )
 
 blobs = sa.Table(

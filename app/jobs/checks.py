@@ -78,9 +78,13 @@ class Checks:
 
     def diagnose(self, request: DiagnoseRequest) -> dict[str, Any]:
         columns, report = self._version(request.version)
-        row = find_version(self.connection, find_model(self.connection, self.model), columns["version"])
+        row = find_version(
+            self.connection, find_model(self.connection, self.model), columns["version"]
+        )
         if row.request["dataset"] is None:
-            raise Conflict("not_diagnosable", "An imported version has no dataset to be diagnosed on.")
+            raise Conflict(
+                "not_diagnosable", "An imported version has no dataset to be diagnosed on."
+            )
         if error_name(columns["task"], report) == "error_rate" and (request.baseline or 0) > 1:
             raise Invalid("invalid_request", "`baseline` is a share of wrong answers, from 0 to 1.")
         return columns

@@ -32,15 +32,21 @@ def connected(settings: Settings) -> Iterator[Any]:
         distributed = import_module("distributed")
         client = distributed.Client(settings.dask_scheduler, timeout=30)
     except ImportError:
-        raise ServiceError("cluster_unavailable", "Install fitserve's `dask` extra on the workers.") from None
+        raise ServiceError(
+            "cluster_unavailable", "Install fitserve's `dask` extra on the workers."
+        ) from None
     except OSError as error:
-        raise ServiceError("cluster_unavailable", f"The Dask scheduler does not answer: {error}") from None
+        raise ServiceError(
+            "cluster_unavailable", f"The Dask scheduler does not answer: {error}"
+        ) from None
     with client:
         try:
             client.wait_for_workers(1, timeout=60)
             yield client
         except (TimeoutError, distributed.KilledWorker) as error:
-            raise ServiceError("cluster_unavailable", f"The Dask cluster lacks or lost workers: {error}") from None
+            raise ServiceError(
+                "cluster_unavailable", f"The Dask cluster lacks or lost workers: {error}"
+            ) from None
 
 
 def _read(piece: Piece, profile: Profile) -> Table:
@@ -52,7 +58,9 @@ def readers(table: StoredTable, profile: Profile) -> list[Callable[[], Table]]:
     return [partial(_read, piece, profile) for piece in table.pieces]
 
 
-def in_order(client: Any, task: Callable[..., Result], arguments: list[Any], shared: Any) -> Iterator[Result]:
+def in_order(
+    client: Any, task: Callable[..., Result], arguments: list[Any], shared: Any
+) -> Iterator[Result]:
     """Only a few results wait at any time, so memory stays flat."""
     (shared,), running = client.scatter([shared], hash=False), deque[Any]()
     window = 2 * sum(client.nthreads().values())
@@ -64,9 +72,13 @@ def in_order(client: Any, task: Callable[..., Result], arguments: list[Any], sha
         yield running.popleft().result()
 
 
-def train(settings: Settings, family: Family, task: str, request: Any, table: StoredTable, run: Run) -> tuple[Order, Trained]:
+def train(
+    settings: Settings, family: Family, task: str, request: Any, table: StoredTable, run: Run
+) -> tuple[Order, Trained]:
     from models.tasks.tabular.spread_out import train_spread_out
 
     profile = table.profile.retyped(request.types)
     with connected(settings) as client:
-        return train_spread_out(client, Order(family, task, request, {}), readers(table, profile), profile, run)
+        return train_spread_out(
+            client, Order(family, task, request, {}), readers(table, profile), profile, run
+        )

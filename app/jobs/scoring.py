@@ -5,10 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from itertools import accumulate, chain
-from app.jobs import cluster
-from models import artifact
-from models.tasks.recommend.recommender import RECOMMENDATION
-from models.tasks.base import Predictor
 from typing import Any
 
 import numpy as np
@@ -17,15 +13,18 @@ import pyarrow.parquet
 
 from app.datasets.tables import StoredTable
 from app.db import blobs
+from app.jobs import cluster
 from app.jobs.context import Work
 from app.jobs.store import ScoreResult
 from app.recommend.log import read_pasts
 from app.registry.weights import read_version
+from models import artifact
 from models.catalog import load_predictor
 from models.errors import CellError
 from models.tables.cells import TAG_SEPARATOR, as_text
 from models.tables.table import Table
-from models.tasks.base import SHARED_FIELDS, PredictOptions
+from models.tasks.base import SHARED_FIELDS, PredictOptions, Predictor
+from models.tasks.recommend.recommender import RECOMMENDATION
 
 _BLOCK_ROWS, _BLOCK_ANSWER_CELLS = 50_000, 2_000_000
 _PART_BYTES = 8 * 2**20
@@ -89,12 +88,24 @@ def _scored(work: Work, stored: StoredTable, warnings: dict[str, None]) -> Itera
     with ExitStack() as stack:
         if cluster.uses_cluster(work.settings, stored) and job.task != RECOMMENDATION.name:
             client = stack.enter_context(cluster.connected(work.settings))
-            pieces = list(zip(cluster.readers(stored, stored.profile), accumulate([0, *(x.rows for x in stored.pieces)]), strict=False))
-            blocks = chain.from_iterable(cluster.in_order(client, _score_piece, pieces, (artifact.pack(state), request)))
+            pieces = list(
+                zip(
+                    cluster.readers(stored, stored.profile),
+                    accumulate([0, *(x.rows for x in stored.pieces)]),
+                    strict=False,
+                )
+            )
+            blocks = chain.from_iterable(
+                cluster.in_order(client, _score_piece, pieces, (artifact.pack(state), request))
+            )
         else:
             predictor = load_predictor(state)
-            options = PredictOptions(request["threshold"], pasts=partial(read_pasts, work.database, job.model))
-            blocks = chain.from_iterable(_score_part(predictor, x, done, request["keep"], options) for x in stored.parts())
+            options = PredictOptions(
+                request["threshold"], pasts=partial(read_pasts, work.database, job.model)
+            )
+            blocks = chain.from_iterable(
+                _score_part(predictor, x, done, request["keep"], options) for x in stored.parts()
+            )
         for frame, own in blocks:
             warnings.update(dict.fromkeys(own if len(warnings) < 20 else ()))
             yield frame
@@ -102,14 +113,22 @@ def _scored(work: Work, stored: StoredTable, warnings: dict[str, None]) -> Itera
             run.report(done / stored.profile.rows)
 
 
-def _score_piece(piece: tuple[Callable[[], Table], int], shared: tuple[bytes, dict[str, Any]]) -> list[_Block]:
+def _score_piece(
+    piece: tuple[Callable[[], Table], int], shared: tuple[bytes, dict[str, Any]]
+) -> list[_Block]:
     """On a worker of the cluster."""
     (read, first_row), (weights, request) = piece, shared
     predictor = load_predictor(artifact.unpack(weights))
-    return list(_score_part(predictor, read(), first_row, request["keep"], PredictOptions(request["threshold"])))
+    return list(
+        _score_part(
+            predictor, read(), first_row, request["keep"], PredictOptions(request["threshold"])
+        )
+    )
 
 
-def _score_part(predictor: Predictor, part: Table, first_row: int, keep: list[str], options: PredictOptions) -> Iterator[_Block]:
+def _score_part(
+    predictor: Predictor, part: Table, first_row: int, keep: list[str], options: PredictOptions
+) -> Iterator[_Block]:
     # The first block is small, to learn how wide an answer is.
     start, step = 0, 1_000
     while start < len(part):
@@ -119,8 +138,16 @@ def _score_part(predictor: Predictor, part: Table, first_row: int, keep: list[st
         except CellError as error:
             raise error.at(f"Row {first_row + start + error.row + 1}") from None
         answers = _answer_columns(predictor.predict(rows, options))
-        kept, taken = [_as_uploaded(block, name) for name in keep], {series.name for series in answers}
-        yield pl.DataFrame([x.alias(f"{x.name}_input") if x.name in taken else x for x in kept] + answers), rows.warnings
+        kept, taken = (
+            [_as_uploaded(block, name) for name in keep],
+            {series.name for series in answers},
+        )
+        yield (
+            pl.DataFrame(
+                [x.alias(f"{x.name}_input") if x.name in taken else x for x in kept] + answers
+            ),
+            rows.warnings,
+        )
         start, step = start + len(block), min(_BLOCK_ROWS, _BLOCK_ANSWER_CELLS // len(answers))
 
 

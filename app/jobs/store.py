@@ -12,7 +12,7 @@ from app.db.paging import Page, Paging, fetch_page
 from app.db.schema import job_events, jobs, now
 from app.errors import Conflict, NotFound
 from app.jobs.states import ACTIVE, JobState
-from app.names import Name
+from app.names import Name, VersionNumber
 from models.insight.diagnosis import Diagnosis
 from models.shapes import Record
 from models.tasks.base import BySplit, Check, Comparison, Evaluation
@@ -92,6 +92,8 @@ class Job(JobOf[dict[str, Any]]):
 class JobFilter(Paging):
     model: Name | None = None
     state: JobState | None = None
+    kind: Name | None = None
+    version: VersionNumber | None = None
 
 
 def _visible(principal: Principal) -> Any:
@@ -118,7 +120,7 @@ def page(database: Database, principal: Principal, wanted: JobFilter) -> Page[Jo
     query = (
         _visible(principal)
         .filter_by(parent_id=None)
-        .filter_by(**wanted.model_dump(include={"model", "state"}, exclude_none=True))
+        .filter_by(**wanted.model_dump(exclude={"limit", "cursor"}, exclude_none=True))
     )
     with database.read() as connection:
         return fetch_page(connection, query, jobs.c.id, wanted, lambda row: Job(**row._mapping))

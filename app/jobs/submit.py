@@ -9,16 +9,14 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 from app.access.principal import Principal
-from app.db.database import new_id
-from app.db.schema import job_datasets, jobs
+from app.db.database import Database, new_id
+from app.db.schema import job_datasets, jobs, workers
 from app.errors import Invalid, TooMany
 from app.jobs.checks import Checks
-from app.jobs.store import Job
-from app.settings import Settings
 from app.jobs.queue import Producer
 from app.jobs.states import ACTIVE
-from app.db.schema import workers
-from app.db.database import Database
+from app.jobs.store import Job
+from app.settings import Settings
 from models.tables.columns import TypeOptions
 from models.tasks.base import DataRequest, JobRequest, TrainRequest
 

@@ -10,11 +10,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from app.db.database import Database
+from app.db.schema import jobs
 from app.errors import explain
 from app.jobs.attempt import Attempt, Superseded, claim
-from app.jobs.queue import Producer
-from app.db.schema import jobs
 from app.jobs.launcher import Child, Launcher
+from app.jobs.queue import Producer
 from app.settings import Settings
 from models.catalog import FAMILIES
 from models.family import DEFAULT_GROUP

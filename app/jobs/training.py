@@ -6,14 +6,13 @@ from typing import Any
 from app.datasets.tables import StoredTable
 from app.db import blobs
 from app.errors import NotFound
+from app.jobs import cluster
 from app.jobs.context import Work
 from app.jobs.search import Searcher
 from app.jobs.store import TrainResult
 from app.names import LIVE
 from app.recommend.log import read_updates
 from app.registry.publish import NewVersion, Promotion, library_versions, publish
-from app.jobs import cluster
-from models.tables.table import Table
 from app.registry.records import get_version
 from app.registry.weights import read_version
 from models import artifact
@@ -23,6 +22,7 @@ from models.insight.checks import find_no_gain
 from models.insight.compare import challenge
 from models.insight.trials import cross_validate
 from models.run import Run
+from models.tables.table import Table
 from models.tasks.base import Comparison, Order, Trained
 
 
@@ -31,7 +31,9 @@ def _prepare(work: Work, stored_request: dict[str, Any]) -> tuple[Order, Run]:
     family = FAMILIES[job.family]
     request = family.request.model_validate(stored_request)
     tables = {name: StoredTable(database, x).whole() for name, x in request.dataset_ids().items()}
-    tables["dataset"] = Table(tables["dataset"].frame, tables["dataset"].profile.retyped(request.types))
+    tables["dataset"] = Table(
+        tables["dataset"].frame, tables["dataset"].profile.retyped(request.types)
+    )
     named = request.base_version()
     base = named and read_version(database, named[0], int(named[1]))
     order = Order(family, job.task, request, tables, read_updates(database, job.model), base)
@@ -69,12 +71,24 @@ def train(work: Work) -> None:
     promotion, comparison = _promotion(work, request.promote, trained)
 
     libraries, datasets = library_versions(order.family), request.dataset_ids().values()
-    new = NewVersion(job.model, job.task, job.family, job.request, libraries, report, job.key_id, job.id, datasets)
+    new = NewVersion(
+        job.model,
+        job.task,
+        job.family,
+        job.request,
+        libraries,
+        report,
+        job.key_id,
+        job.id,
+        datasets,
+    )
     with blobs.writing(work.database) as blob:
         blob.add_part(artifact.pack(trained.state))
         blob.add_part(artifact.pack(trained.archive))
         with work.finishing() as connection:
-            published = publish(connection, new, blob.keep(connection), replace(promotion, force=request.force))
+            published = publish(
+                connection, new, blob.keep(connection), replace(promotion, force=request.force)
+            )
             result = TrainResult(**dict(report), **vars(published), comparison=comparison)
             if published.not_promoted:
                 result.warnings.append(published.not_promoted)

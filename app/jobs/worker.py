@@ -15,9 +15,9 @@ from app.db.database import Database, new_id
 from app.db.schema import workers
 from app.errors import explain
 from app.jobs.queue import Consumer, Producer
+from app.jobs.supervise import Supervisor
 from app.operations import schedules
 from app.operations.retention import apply_retention
-from app.jobs.supervise import Supervisor
 from app.settings import Settings
 
 _TIDY_SECONDS, _SCHEDULE_SECONDS = 60, 2
@@ -95,7 +95,8 @@ def run_worker(settings: Settings, doorbell: Connection | None = None) -> None:
 
     for chore, seconds in (
         (watch_peers, settings.worker_expiry_seconds / 5),
-        (tidy, _TIDY_SECONDS), (retrain, _SCHEDULE_SECONDS),
+        (tidy, _TIDY_SECONDS),
+        (retrain, _SCHEDULE_SECONDS),
     ):
         threading.Thread(target=repeat, args=(chore, seconds), daemon=True).start()
     stopping.wait()

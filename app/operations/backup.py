@@ -21,7 +21,9 @@ _TABLES = [table for table in schema.metadata.sorted_tables if table is not sche
 
 
 def _open_file(settings: Settings, path: Path) -> Database:
-    database = Database(settings.model_copy(update={"database_url": SecretStr(f"sqlite:///{path}")}))
+    database = Database(
+        settings.model_copy(update={"database_url": SecretStr(f"sqlite:///{path}")})
+    )
     migrate(database)
     return database
 
@@ -35,7 +37,9 @@ def _copy(source: sa.Connection, target: sa.Connection) -> None:
         # In key order, a search comes before the jobs that helped it.
         query = table.select().where(wanted.get(table.name, sa.true())).order_by(*table.primary_key)
         batch = 8 if table is schema.chunks else 200
-        for rows in source.execute(query.execution_options(yield_per=batch)).mappings().partitions():
+        for rows in (
+            source.execute(query.execution_options(yield_per=batch)).mappings().partitions()
+        ):
             target.execute(table.insert(), [dict(row) for row in rows])
 
 
@@ -74,13 +78,24 @@ def restore(settings: Settings, path: Path) -> None:
         with backup.read() as source, database.exclusive() as target:
             if source.scalar(sa.select(schema.keys.c.id).limit(1)) is None:
                 raise StartupError(f"{path} is not a backup of a fitserve that has served.")
-            if any(target.scalar(sa.select(x.c.id).limit(1)) for x in (schema.datasets, schema.models, schema.jobs)):
+            if any(
+                target.scalar(sa.select(x.c.id).limit(1))
+                for x in (schema.datasets, schema.models, schema.jobs)
+            ):
                 raise StartupError("The database has data. Restore into a new one.")
             _copy(source, target)
             active = schema.jobs.update().where(schema.jobs.c.state.in_(ACTIVE))
-            for job_id in target.scalars(active.values(state="queued").returning(schema.jobs.c.id)).all():
+            for job_id in target.scalars(
+                active.values(state="queued").returning(schema.jobs.c.id)
+            ).all():
                 queue.enqueue(target, job_id)
             if not database.is_sqlite:
-                last = sa.select(sa.func.coalesce(sa.func.max(schema.alias_moves.c.id), 1)).scalar_subquery()
-                target.execute(sa.select(sa.func.setval(sa.func.pg_get_serial_sequence("alias_moves", "id"), last)))
+                last = sa.select(
+                    sa.func.coalesce(sa.func.max(schema.alias_moves.c.id), 1)
+                ).scalar_subquery()
+                target.execute(
+                    sa.select(
+                        sa.func.setval(sa.func.pg_get_serial_sequence("alias_moves", "id"), last)
+                    )
+                )
         backup.engine.dispose()

@@ -44,13 +44,19 @@ class _FromDatabase:
         alive = sa.select(sa.func.count()).where(workers.c.expires_at > self._database.clock())
         try:
             with self._database.read() as connection:
-                counts = connection.execute(sa.select(jobs.c.state, sa.func.count()).group_by(jobs.c.state))
-                for state, count in ({"queued": 0, "running": 0} | {x[0]: x[1] for x in counts}).items():
+                counts = connection.execute(
+                    sa.select(jobs.c.state, sa.func.count()).group_by(jobs.c.state)
+                )
+                for state, count in (
+                    {"queued": 0, "running": 0} | {x[0]: x[1] for x in counts}
+                ).items():
                     by_state.add_metric([state], count)
                 living = connection.execute(alive).scalar_one()
         except sa.exc.SQLAlchemyError:
             living = None
-        yield GaugeMetricFamily("fitserve_database_up", "Whether the database answers.", living is not None)
+        yield GaugeMetricFamily(
+            "fitserve_database_up", "Whether the database answers.", living is not None
+        )
         if living is not None:
             yield by_state
             yield GaugeMetricFamily("fitserve_workers", "Workers that are alive.", living)

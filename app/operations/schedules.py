@@ -58,13 +58,21 @@ def put(database: Database, name: str, request: ScheduleRequest, key_id: str) ->
     with database.exclusive() as connection:
         own = {"model_id": find_model(connection, name).id}
         connection.execute(schedules.delete().filter_by(**own))
-        values = request.model_dump() | own | {"key_id": key_id, "next_at": _next_time(request.cron)}
-        return Schedule(**connection.execute(schedules.insert().values(values).returning(schedules)).one()._mapping)
+        values = (
+            request.model_dump() | own | {"key_id": key_id, "next_at": _next_time(request.cron)}
+        )
+        return Schedule(
+            **connection.execute(schedules.insert().values(values).returning(schedules))
+            .one()
+            ._mapping
+        )
 
 
 def get(database: Database, name: str) -> Schedule:
     with database.read() as connection:
-        row = connection.execute(schedules.select().filter_by(model_id=find_model(connection, name).id)).first()
+        row = connection.execute(
+            schedules.select().filter_by(model_id=find_model(connection, name).id)
+        ).first()
     if row is None:
         raise NotFound("no_schedule", f"The model '{name}' has no schedule.")
     return Schedule(**row._mapping)
@@ -77,7 +85,11 @@ def delete(database: Database, name: str) -> None:
 
 def run_due(settings: Settings, database: Database, queue: Producer) -> None:
     """Every worker calls this. Runs missed while none was up become one."""
-    due = sa.select(schedules, models.c.name, models.c.activity).join(models).where(schedules.c.next_at <= now())
+    due = (
+        sa.select(schedules, models.c.name, models.c.activity)
+        .join(models)
+        .where(schedules.c.next_at <= now())
+    )
     with database.read() as connection:
         rows = connection.execute(due).all()
     for row in rows:
@@ -92,9 +104,13 @@ def run_due(settings: Settings, database: Database, queue: Producer) -> None:
             connection.execute(same_run.values(next_at=_next_time(row.cron), **outcome))
 
 
-def _retrain(settings: Settings, database: Database, queue: Producer, row: sa.Row[Any]) -> dict[str, Any]:
+def _retrain(
+    settings: Settings, database: Database, queue: Producer, row: sa.Row[Any]
+) -> dict[str, Any]:
     with database.read() as connection:
-        principal: Principal | None = next((x for x in keys.principals(connection).values() if x.key_id == row.key_id), None)
+        principal: Principal | None = next(
+            (x for x in keys.principals(connection).values() if x.key_id == row.key_id), None
+        )
         last_state = connection.scalar(sa.select(jobs.c.state).filter_by(id=row.last_job))
     if principal is None:
         raise Conflict("key_revoked", "The key that set this schedule is revoked. Set it again.")
@@ -107,7 +123,9 @@ def _retrain(settings: Settings, database: Database, queue: Producer, row: sa.Ro
         raise Conflict("nothing_new", "There is no new upload and no new feedback.")
     family, request = FAMILIES[live.family], _request_like(live, newest[0].id)
     # Workers that find the same run due submit it under one key, and so get one job.
-    submission = Submission(settings, database, queue, principal, row.name, f"{row.model_id}@{row.next_at}")
+    submission = Submission(
+        settings, database, queue, principal, row.name, f"{row.model_id}@{row.next_at}"
+    )
     job = submission.submit("train", request, lambda checks: checks.train(family, request))
     return {"last_job": job.id, "last_source": source}
 

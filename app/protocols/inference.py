@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 import msgspec
 import orjson
-from fastapi import Request
 
 from app.api import health
 from app.api.fast import JSON, FastRoute
@@ -85,7 +84,9 @@ class _Parameters(msgspec.Struct):
 class _Input(msgspec.Struct):
     name: str
     datatype: str
-    shape: Annotated[list[Annotated[int, msgspec.Meta(ge=0, le=2**31)]], msgspec.Meta(min_length=1, max_length=2)]
+    shape: Annotated[
+        list[Annotated[int, msgspec.Meta(ge=0, le=2**31)]], msgspec.Meta(min_length=1, max_length=2)
+    ]
     data: list[Any] = []
     parameters: _Parameters | None = None
 
@@ -128,20 +129,35 @@ class _Exchange:
                 f"The tensor {quote(wide[0])} is neither one column nor a matrix of the "
                 f"{len(names)} inputs {quote_all(names)}.",
             )
-        return inputs.from_columns({name: _as_text(x.ravel(), inputs) for name, x in arrays.items()})
+        return inputs.from_columns(
+            {name: _as_text(x.ravel(), inputs) for name, x in arrays.items()}
+        )
 
     def write(self, answer: dict[str, Any]) -> bytes:
         request, model, version = self._request, answer.pop("model"), answer.pop("version")
-        warnings, usual = answer.pop("warnings"), bool(request.parameters and request.parameters.binary_data_output)
+        warnings, usual = (
+            answer.pop("warnings"),
+            bool(request.parameters and request.parameters.binary_data_output),
+        )
         outputs, data = [], []
         for wanted in request.outputs or map(_Output, answer):
             if wanted.name not in answer:
-                raise InputError("invalid_request", f"The outputs are {quote_all(answer)}, not {quote(wanted.name)}.")
+                raise InputError(
+                    "invalid_request",
+                    f"The outputs are {quote_all(answer)}, not {quote(wanted.name)}.",
+                )
             own = wanted.parameters and wanted.parameters.binary_data
-            tensor, content = tensors.encode(wanted.name, answer[wanted.name], usual if own is None else bool(own))
+            tensor, content = tensors.encode(
+                wanted.name, answer[wanted.name], usual if own is None else bool(own)
+            )
             outputs.append(tensor)
             data.append(content)
-        head = {"model_name": model, "model_version": str(version), "id": request.id or "", "outputs": outputs}
+        head = {
+            "model_name": model,
+            "model_version": str(version),
+            "id": request.id or "",
+            "outputs": outputs,
+        }
         parameters = {"warnings": " ".join(warnings)} if warnings else {}
         text = orjson.dumps(head | {"parameters": parameters}, option=orjson.OPT_SERIALIZE_NUMPY)
         if any("parameters" in tensor for tensor in outputs):
@@ -164,7 +180,9 @@ def _as_text(array: Array, inputs: Inputs) -> Array:
 async def _infer(call: Call) -> tuple[bytes, bytes]:
     exchange, (wanted, options) = _Exchange(call), options_of(call.query)
     kind = ("v2", _HEADER_LENGTH in call.headers)
-    body = await predict(call, call.named_version or wanted, options, kind, exchange.read, exchange.write)
+    body = await predict(
+        call, call.named_version or wanted, options, kind, exchange.read, exchange.write
+    )
     return b"application/octet-stream" if call.answer_headers else JSON, body
 
 
@@ -173,7 +191,11 @@ async def _metadata(service: TheService, model: Name, version: str) -> ModelMeta
     predictor = (await service.directory.predictors.get(found)).predictor
     inputs, outputs = predictor.inputs, []
     # An answer to a row of missing values shows the outputs. An image cannot be missing.
-    blank = [] if any(x.type == "image" for x in inputs.specs) else [dict.fromkeys(x.name for x in inputs.specs)]
+    blank = (
+        []
+        if any(x.type == "image" for x in inputs.specs)
+        else [dict.fromkeys(x.name for x in inputs.specs)]
+    )
     answer = predictor.predict(inputs.from_records(blank), PredictOptions())
     for name, values in answer.items():
         tensor, _ = tensors.encode(name, values, binary=False)
@@ -183,7 +205,9 @@ async def _metadata(service: TheService, model: Name, version: str) -> ModelMeta
         name=model,
         versions=[name for name in entry.versions if name.isdigit()],
         platform=found.family,
-        inputs=[Tensor(name=x.name, datatype=tensors.datatype_of(x), shape=[-1]) for x in inputs.specs],
+        inputs=[
+            Tensor(name=x.name, datatype=tensors.datatype_of(x), shape=[-1]) for x in inputs.specs
+        ],
         outputs=outputs,
     )
 

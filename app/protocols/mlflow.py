@@ -17,7 +17,13 @@ from models.errors import InputError
 from models.features.inputs import Inputs, Rows, check_row_count, decode_json
 from models.shapes import Record
 
-_CODES = {401: "UNAUTHENTICATED", 403: "PERMISSION_DENIED", 404: "RESOURCE_DOES_NOT_EXIST", 429: "REQUEST_LIMIT_EXCEEDED", 503: "TEMPORARILY_UNAVAILABLE"}
+_CODES = {
+    401: "UNAUTHENTICATED",
+    403: "PERMISSION_DENIED",
+    404: "RESOURCE_DOES_NOT_EXIST",
+    429: "REQUEST_LIMIT_EXCEEDED",
+    503: "TEMPORARILY_UNAVAILABLE",
+}
 
 
 class MlflowError(Record):
@@ -28,7 +34,9 @@ class MlflowError(Record):
 # MLflow answers 400 for a request that it cannot use.
 on_error = reshaped(
     lambda problem: {
-        "error_code": _CODES.get(problem.status, "BAD_REQUEST" if problem.status < 500 else "INTERNAL_ERROR"),
+        "error_code": _CODES.get(
+            problem.status, "BAD_REQUEST" if problem.status < 500 else "INTERNAL_ERROR"
+        ),
         "message": problem.detail,
     },
     statuses={422: 400},
@@ -65,13 +73,16 @@ def _read(inputs: Inputs, body: bytes, most_rows: int) -> Rows:
     given = [x for x in msgspec.structs.astuple(decode_json(body, _Body)) if x is not None]
     if len(given) != 1:
         raise InputError(
-            "invalid_request", "Send one of `dataframe_split`, `dataframe_records`, `instances` and `inputs`."
+            "invalid_request",
+            "Send one of `dataframe_split`, `dataframe_records`, `instances` and `inputs`.",
         )
     (table,), names = given, [spec.name for spec in inputs.specs]
     if isinstance(table, dict):
         columns = {name: x if isinstance(x, list) else [x] for name, x in table.items()}
         check_row_count(max(map(len, columns.values()), default=0), most_rows)
-        return inputs.from_columns({name: np.fromiter(x, object, len(x)) for name, x in columns.items()})
+        return inputs.from_columns(
+            {name: np.fromiter(x, object, len(x)) for name, x in columns.items()}
+        )
     if isinstance(table, _Split):
         table, names = table.data, table.columns or names
     check_row_count(len(table), most_rows)
@@ -80,7 +91,9 @@ def _read(inputs: Inputs, body: bytes, most_rows: int) -> Rows:
         if not isinstance(row, dict):
             values = row if isinstance(row, list) else [row]
             if len(values) != len(names):
-                raise InputError("invalid_request", f"Row {number} has {len(values)} values, not {len(names)}.")
+                raise InputError(
+                    "invalid_request", f"Row {number} has {len(values)} values, not {len(names)}."
+                )
             row = dict(zip(names, values, strict=True))
         records.append(row)
     return inputs.from_records(records)
@@ -107,7 +120,9 @@ def mlflow_invocations(model: Name, body: Invocation) -> Any:
 
 
 fast_routes = [
-    FastRoute("POST", "/v1/models/{model}/invocations", "predict", _invoke, on_error=on_error).declared(
+    FastRoute(
+        "POST", "/v1/models/{model}/invocations", "predict", _invoke, on_error=on_error
+    ).declared(
         router,
         mlflow_invocations,
         {"requestBody": {"content": {"text/csv": {"schema": {"type": "string"}}}}},

@@ -40,6 +40,10 @@ class SimilarQuery(ListOptions):
     item: Id
 
 
+class HistoryQuery(ListOptions):
+    user: Id
+
+
 class UserQuery(ListOptions):
     user: Id | None = None
     """Default: the token's user, if it has one."""
@@ -76,7 +80,7 @@ class ListedItem(Record):
 class ItemList(Record):
     model: str
     version: int
-    source: Literal["personal", "popular", "similar"]
+    source: Literal["personal", "popular", "similar", "history"]
     items: list[ListedItem]
     next: str | None
 

@@ -31,7 +31,12 @@ class Visit:
 
     @classmethod
     async def begin(
-        cls, service: Service, principal: Principal, name: str, version: str = LIVE, routing_key: bytes | None = None
+        cls,
+        service: Service,
+        principal: Principal,
+        name: str,
+        version: str = LIVE,
+        routing_key: bytes | None = None,
     ) -> "Visit":
         model, token = await find_recommender(service, name), principal.token
         activity = await service.activities.of(model)

@@ -10,7 +10,14 @@ from app.db.paging import Page, Paging, fetch_page
 from app.db.schema import alias_moves, aliases, versions
 from app.errors import Conflict
 from app.names import LIVE
-from app.registry.records import Canary, alias_canaries, alias_numbers, find_model, find_version, no_version
+from app.registry.records import (
+    Canary,
+    alias_canaries,
+    alias_numbers,
+    find_model,
+    find_version,
+    no_version,
+)
 from models.shapes import Record
 from models.tasks.base import Signature
 
@@ -39,7 +46,9 @@ def point(
     canary: Canary | None = None,
 ) -> AliasMove:
     """Needs an exclusive transaction. A refusal writes nothing."""
-    targets = [find_version(connection, model, x) for x in (number, *([canary.version] if canary else []))]
+    targets = [
+        find_version(connection, model, x) for x in (number, *([canary.version] if canary else []))
+    ]
     previous = alias_numbers(connection, model.id).get(alias)
     current = targets[0] if previous is None else find_version(connection, model, previous)
     for target in () if force else targets:
@@ -51,15 +60,25 @@ def point(
             )
     split = {"canary": canary.version, "canary_share": canary.share} if canary else {}
     connection.execute(aliases.delete().where(_is(model, alias)))
-    connection.execute(aliases.insert().values(model_id=model.id, name=alias, version_id=targets[0].id, **split))
+    connection.execute(
+        aliases.insert().values(model_id=model.id, name=alias, version_id=targets[0].id, **split)
+    )
     return _record(connection, model, alias, number, previous, reason, key_id, canary)
 
 
 def move(
-    database: Database, name: str, alias: str, number: int, key_id: str, force: bool, canary: Canary | None
+    database: Database,
+    name: str,
+    alias: str,
+    number: int,
+    key_id: str,
+    force: bool,
+    canary: Canary | None,
 ) -> AliasMove:
     with database.exclusive() as connection:
-        return point(connection, find_model(connection, name), alias, number, "move", key_id, force, canary)
+        return point(
+            connection, find_model(connection, name), alias, number, "move", key_id, force, canary
+        )
 
 
 def roll_back(database: Database, name: str, alias: str, key_id: str, force: bool) -> AliasMove:

@@ -29,7 +29,9 @@ def delete_version(database: Database, name: str, number: int) -> None:
         model = find_model(connection, name)
         version = find_version(connection, model, number)
         named = [x for x, at in alias_numbers(connection, model.id).items() if at == number]
-        named += [x for x, at in alias_canaries(connection, model.id).items() if at.version == number]
+        named += [
+            x for x, at in alias_canaries(connection, model.id).items() if at.version == number
+        ]
         if named:
             raise Conflict(
                 "version_in_use", f"The alias {quote_all(named)} names this version. Move it first."

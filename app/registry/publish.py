@@ -16,7 +16,7 @@ from app.names import LIVE
 from app.registry import aliases
 from app.registry.records import alias_numbers
 from models.family import Family
-from models.tasks.base import Report, TrainRequest
+from models.tasks.base import Report
 
 #: The parts of a version's blob.
 STATE_PART, ARCHIVE_PART = 0, 1
@@ -104,7 +104,9 @@ def publish(
         )
     )
     for dataset_id in set(new.datasets):
-        connection.execute(version_datasets.insert().values(version_id=version_id, dataset_id=dataset_id))
+        connection.execute(
+            version_datasets.insert().values(version_id=version_id, dataset_id=dataset_id)
+        )
     announce(connection, model.id)
 
     moved = not first and promotion.only_over not in (

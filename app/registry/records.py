@@ -4,15 +4,15 @@ from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic import Field
 
 from app.access.principal import Principal
 from app.db.database import Database, announce
 from app.db.paging import Page, Paging, fetch_page
 from app.db.schema import aliases, models, versions
 from app.errors import NotFound
-from models.shapes import Record, Strict
-from pydantic import Field
 from app.names import VersionNumber
+from models.shapes import Record, Strict
 from models.tasks.base import Report
 
 
@@ -88,7 +88,9 @@ def alias_numbers(connection: sa.Connection, model_id: str) -> dict[str, int]:
 
 def alias_canaries(connection: sa.Connection, model_id: str) -> dict[str, Canary]:
     split = aliases.select().where(aliases.c.model_id == model_id, aliases.c.canary.is_not(None))
-    return {x.name: Canary(version=x.canary, share=x.canary_share) for x in connection.execute(split)}
+    return {
+        x.name: Canary(version=x.canary, share=x.canary_share) for x in connection.execute(split)
+    }
 
 
 def _model(connection: sa.Connection, row: sa.Row[Any]) -> Model:

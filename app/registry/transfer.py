@@ -28,10 +28,14 @@ def export_version(database: Database, model: str, wanted: int | str) -> bytes:
     with database.read() as connection:
         erased = set(connection.scalars(sa.select(erasures.c.user).filter_by(model=model)))
     if not erased.isdisjoint(stored.state.get("users", ())):
-        raise Conflict("holds_erased_user", "This version holds an erased user. Train again, and export that.")
+        raise Conflict(
+            "holds_erased_user", "This version holds an erased user. Train again, and export that."
+        )
     content = artifact.pack(
         {
-            "version": version.model_dump(mode="json", include={"family", "task", "request", "libraries"}),
+            "version": version.model_dump(
+                mode="json", include={"family", "task", "request", "libraries"}
+            ),
             # As text, because a user's names are among its keys.
             "report": Report(**dict(version)).model_dump_json(),
             "state": stored.state,
@@ -41,10 +45,14 @@ def export_version(database: Database, model: str, wanted: int | str) -> bytes:
     return content + sha256(content).digest()
 
 
-def import_version(database: Database, model: str, data: bytes, promote: bool, key_id: str) -> Version:
+def import_version(
+    database: Database, model: str, data: bytes, promote: bool, key_id: str
+) -> Version:
     content, digest = data[:-_DIGEST_BYTES], data[-_DIGEST_BYTES:]
     if sha256(content).digest() != digest:
-        raise Invalid("unreadable_file", "This is not an exported version, or it is damaged or cut short.")
+        raise Invalid(
+            "unreadable_file", "This is not an exported version, or it is damaged or cut short."
+        )
     try:
         found: dict[str, Any] = artifact.unpack(content)
         load_predictor(found["state"])
@@ -54,8 +62,12 @@ def import_version(database: Database, model: str, data: bytes, promote: bool, k
     except (SafetensorError, LookupError, ValueError, TypeError):
         raise Invalid("unreadable_file", "The file does not hold a version of fitserve.") from None
     # Its datasets stayed behind.
-    request = about["request"] | dict.fromkeys({"dataset", "items", "users"} & about["request"].keys())
-    new = NewVersion(model, about["task"], about["family"], request, about["libraries"], report, key_id)
+    request = about["request"] | dict.fromkeys(
+        {"dataset", "items", "users"} & about["request"].keys()
+    )
+    new = NewVersion(
+        model, about["task"], about["family"], request, about["libraries"], report, key_id
+    )
     with blobs.writing(database) as blob:
         for part in ("state", "archive"):
             blob.add_part(artifact.pack(found[part]))
@@ -70,5 +82,7 @@ def onnx_of(database: Database, model: str, wanted: int | str) -> bytes:
     state = read_version(database, model, wanted).state
     if (family := FAMILIES[state["family"]]).onnx is None:
         others = ", ".join(name for name, x in FAMILIES.items() if x.onnx)
-        raise NotFound("no_onnx", f"A {family.name} version has no ONNX form. These have: {others}.")
+        raise NotFound(
+            "no_onnx", f"A {family.name} version has no ONNX form. These have: {others}."
+        )
     return family.onnx(state["weights"])

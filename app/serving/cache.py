@@ -11,9 +11,9 @@ from app.db import blobs
 from app.db.database import Database
 from app.registry.publish import STATE_PART
 from app.serving.drift import Sampler
-from models.insight.drift import Spread
 from models import artifact
 from models.catalog import load_predictor
+from models.insight.drift import Spread
 from models.tasks.base import Predictor
 
 #: What a loaded version takes beyond its weights: parsers, lookups and the like.

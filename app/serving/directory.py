@@ -3,8 +3,8 @@
 import asyncio
 import random
 import time
-from hashlib import blake2b
 from dataclasses import dataclass
+from hashlib import blake2b
 
 import sqlalchemy as sa
 
@@ -44,7 +44,10 @@ class ModelEntry:
         if key is None:
             draw = random.random()
         else:
-            draw = int.from_bytes(blake2b(key, digest_size=4, key=canary.blob_id.encode()).digest()) / 2**32
+            draw = (
+                int.from_bytes(blake2b(key, digest_size=4, key=canary.blob_id.encode()).digest())
+                / 2**32
+            )
         return canary if draw < share else self.versions[name]
 
 
@@ -102,7 +105,9 @@ class Directory:
         for name, model in models.items():
             if (before := self.models.get(name)) is not None and before is not model:
                 for alias in model.versions.keys() & before.versions.keys():
-                    for version in model.behind(alias) if before.versions[alias] in self.predictors else ():
+                    for version in (
+                        model.behind(alias) if before.versions[alias] in self.predictors else ()
+                    ):
                         await self.preload(version)
 
     async def preload(self, version: VersionRef) -> None:
@@ -127,7 +132,15 @@ class Directory:
                         for alias, x in alias_canaries(connection, row.id).items()
                         if str(x.version) in versions
                     }
-                    known = ModelEntry(row.id, row.name, row.task, row.revision, row.public_fields, versions, canaries)
+                    known = ModelEntry(
+                        row.id,
+                        row.name,
+                        row.task,
+                        row.revision,
+                        row.public_fields,
+                        versions,
+                        canaries,
+                    )
                 models[row.name] = known
             return _Snapshot(revision, keys.principals(connection), models)
 

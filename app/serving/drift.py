@@ -31,7 +31,9 @@ class Sampler:
 
     def __init__(self, spread: Spread) -> None:
         self.spread = spread
-        self._most_rows = max(1, min(_MOST_ROWS_PER_REQUEST, 20_000 // len(spread.state["columns"])))
+        self._most_rows = max(
+            1, min(_MOST_ROWS_PER_REQUEST, 20_000 // len(spread.state["columns"]))
+        )
         self._reset()
 
     def _reset(self) -> None:
@@ -41,7 +43,11 @@ class Sampler:
     def add(self, values: Array) -> None:
         if not len(values) or (self._chance < 1 and random.random() > self._chance):
             return
-        some = values if len(values) <= self._most_rows else values[:: -(-len(values) // self._most_rows)].copy()
+        some = (
+            values
+            if len(values) <= self._most_rows
+            else values[:: -(-len(values) // self._most_rows)].copy()
+        )
         self._kept.append((some, len(values) / len(some) / self._chance))
         self._cells += some.size
         if len(self._kept) > _MOST_REQUESTS or self._cells > _MOST_CELLS:
@@ -74,12 +80,18 @@ def flush(database: Database, samplers: dict[str, Sampler]) -> None:
     with database.exclusive() as connection:
         existing = sa.select(versions.c.id, versions.c.blob_id).where(versions.c.blob_id.in_(taken))
         for version_id, blob_id in connection.execute(existing).all():
-            own = drift.delete().filter_by(version_id=version_id, hour=hour).returning(drift.c.counts)
+            own = (
+                drift.delete().filter_by(version_id=version_id, hour=hour).returning(drift.c.counts)
+            )
             counts = _added([taken[blob_id], *connection.scalars(own)])
-            connection.execute(drift.insert().values(version_id=version_id, hour=hour, counts=counts))
+            connection.execute(
+                drift.insert().values(version_id=version_id, hour=hour, counts=counts)
+            )
 
 
-def measure(database: Database, blob_id: str, inputs: Inputs, spread: Spread, hours: int) -> tuple[int, list[FeatureDrift]]:
+def measure(
+    database: Database, blob_id: str, inputs: Inputs, spread: Spread, hours: int
+) -> tuple[int, list[FeatureDrift]]:
     recent = drift.c.hour >= int(time.time() // 3600) - hours
     query = sa.select(drift.c.counts).join(versions).where(versions.c.blob_id == blob_id, recent)
     with database.read() as connection:

@@ -65,7 +65,9 @@ async def predict(
     def respond() -> bytes:
         rows = read(loaded.predictor.inputs)
         fields = loaded.predictor.predict(rows, options)
-        body = write({"model": call.model, "version": version.number, **fields, "warnings": rows.warnings})
+        body = write(
+            {"model": call.model, "version": version.number, **fields, "warnings": rows.warnings}
+        )
         row_counter(call.model, version.number).inc(len(rows.values))
         if loaded.sampler is not None:
             loaded.sampler.add(rows.values)

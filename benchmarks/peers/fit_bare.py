@@ -1,9 +1,10 @@
 """One library call on arrays in memory: its seconds, its loss on test rows, and its peak memory."""
 
 import json
-import resource
+import re
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import xgboost
@@ -21,7 +22,7 @@ model = xgboost.XGBClassifier(**params) if family == "xgboost" else estimator(fa
 started = time.perf_counter()
 model.fit(x, y)
 seconds = time.perf_counter() - started
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+peak = int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 if family == "kmeans":
     loss = -model.score(test_x) / len(test_x)
 elif family == "pca":

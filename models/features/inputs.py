@@ -154,9 +154,13 @@ class Inputs:
                 keys_by_layout[layout] = self.match(layout, f"Row {number}")
             table.append([record[key] for key in keys_by_layout[layout]])
 
-        return self._collect(len(records), lambda i, read: self._read_cells(i, read, (x[i] for x in table)))
+        return self._collect(
+            len(records), lambda i, read: self._read_cells(i, read, (x[i] for x in table))
+        )
 
-    def _read_cells(self, position: int, read: Callable[[object], Any], values: Iterable[Any]) -> list[Any]:
+    def _read_cells(
+        self, position: int, read: Callable[[object], Any], values: Iterable[Any]
+    ) -> list[Any]:
         column = []
         for row, value in enumerate(values):
             try:
@@ -168,7 +172,9 @@ class Inputs:
     def from_columns(self, columns: Mapping[str, Array]) -> Rows:
         arrays = [columns[name] for name in self.match(columns, "The request")]
         if len(lengths := set(map(len, arrays))) > 1:
-            raise InputError("invalid_request", f"The columns differ in length: {quote_all(lengths)}.")
+            raise InputError(
+                "invalid_request", f"The columns differ in length: {quote_all(lengths)}."
+            )
 
         def read_column(position: int, read: Callable[[object], Any]) -> Any:
             if position < self._numbers and _are_plain(arrays[position]):

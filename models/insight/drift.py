@@ -38,8 +38,14 @@ class Spread:
             present = column[~np.isnan(column)]
             if spec.categories is None:
                 # The ends get bins of their own, so that values out of range show.
-                edges = np.quantile(present, np.arange(_BINS) / _BINS, method="lower") if len(present) else present
-                edges = np.unique(np.append(edges, np.nextafter(present.max(initial=-1e300), np.inf)))
+                edges = (
+                    np.quantile(present, np.arange(_BINS) / _BINS, method="lower")
+                    if len(present)
+                    else present
+                )
+                edges = np.unique(
+                    np.append(edges, np.nextafter(present.max(initial=-1e300), np.inf))
+                )
                 columns.append({"edges": edges.tolist()})
             else:
                 counts = np.bincount(present.astype(int), minlength=len(spec.categories))
@@ -51,7 +57,10 @@ class Spread:
         counts = []
         for own, column in zip(self.state["columns"], values.T, strict=True):
             if "edges" in own:
-                size, bins = len(own["edges"]) + 2, np.searchsorted(own["edges"], column, "right") + 1
+                size, bins = (
+                    len(own["edges"]) + 2,
+                    np.searchsorted(own["edges"], column, "right") + 1,
+                )
             else:
                 size, places = len(own["codes"]) + 2, np.searchsorted(own["codes"], column) + 1
                 bins = np.where(np.isin(column, own["codes"]), places, size - 1)
@@ -60,7 +69,9 @@ class Spread:
 
     def compare(self, inputs: Inputs, served: list[list[float]]) -> list[FeatureDrift]:
         found = []
-        for spec, own, *sides in zip(inputs.numeric, self.state["columns"], self.state["counts"], served, strict=True):
+        for spec, own, *sides in zip(
+            inputs.numeric, self.state["columns"], self.state["counts"], served, strict=True
+        ):
             before, after = (np.array(counts, float) for counts in sides)
             p, q = before / before.sum(), after / after.sum()
             floor = 0.5 / min(before.sum(), after.sum())
@@ -68,11 +79,21 @@ class Spread:
             by_chance = 2 * np.count_nonzero(p) * (1 / before.sum() + 1 / after.sum())
             level: Literal["none", "moderate", "large"] | None = None
             if after.sum() >= _FEWEST_ROWS:
-                level = "large" if psi - by_chance > 0.25 else "moderate" if psi - by_chance > 0.1 else "none"
+                level = (
+                    "large"
+                    if psi - by_chance > 0.25
+                    else "moderate"
+                    if psi - by_chance > 0.1
+                    else "none"
+                )
             middle = (p + q) / 2
             divergence = sum(x[x > 0] @ np.log2(x[x > 0] / middle[x > 0]) for x in (p, q)) / 2
             if spec.categories is None:
-                names = [f"under {own['edges'][0]:.6g}", *(f"from {x:.6g}" for x in own["edges"][:-1]), "above training"]
+                names = [
+                    f"under {own['edges'][0]:.6g}",
+                    *(f"from {x:.6g}" for x in own["edges"][:-1]),
+                    "above training",
+                ]
             else:
                 names = [*(spec.categories[code] for code in own["codes"]), "other"]
             found.append(

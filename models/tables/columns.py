@@ -74,7 +74,10 @@ class Profile(Record):
     def retyped(self, types: Mapping[str, ColumnType]) -> "Profile":
         changed = dict(zip((x.name for x in self.select(types)), types.values(), strict=True))
         columns = [x.model_copy(update={"type": changed.get(x.name, x.type)}) for x in self.columns]
-        if any((x.type == "image") != (y.type == "image") for x, y in zip(columns, self.columns, strict=True)):
+        if any(
+            (x.type == "image") != (y.type == "image")
+            for x, y in zip(columns, self.columns, strict=True)
+        ):
             raise InputError("invalid_request", "`types` cannot make or unmake a column of images.")
         return Profile(rows=self.rows, columns=columns)
 

@@ -53,7 +53,7 @@ def fingerprint_rows(table: Table, columns: list[Column] | list[Input], targets:
 
 
 def hashed_places(table: Table, group: str | None, fingerprints: Array, seed: int) -> Array:
-    """A place in [0, 1) that depends on the row alone, and so is the same in any part of a table."""
+    """A place in [0, 1) that depends on the row alone, whatever part of a table it is in."""
     if group is not None:
         column = table.profile.column(group)
         ids = map_distinct(table.frame[column.name], digest_text, column, dtype=np.uint64)

@@ -15,7 +15,12 @@ from tests.harness import Server, ok
 from tests.planted import PLANTED, line_rows
 from tests.shop import Shop
 
-_SMALL = {"forest": {"n_estimators": 3}, "neural": {"layers": [8]}, "content": {"layers": [8], "epochs": 2}, "auto": {"max_members": 2}}
+_SMALL = {
+    "forest": {"n_estimators": 3},
+    "neural": {"layers": [8]},
+    "content": {"layers": [8], "epochs": 2},
+    "auto": {"max_members": 2},
+}
 base = Path(__file__).with_name(sys.argv[1])
 
 with tempfile.TemporaryDirectory() as folder:
@@ -29,8 +34,14 @@ with tempfile.TemporaryDirectory() as folder:
         shop = Shop(api, "collaborative")
         ok(shop.tell("u1", "f2", rating=5))
         ok(shop.patch({"item": "f5", "hidden": True}))
-        calls += [[f"/v1/models/{name}/recommendations", {"user": "u1"}] for name in ("collaborative", "content")]
-        answers = [{"path": path, "body": body, "answer": ok(api.post(path, json=body))} for path, body in calls]
+        calls += [
+            [f"/v1/models/{name}/recommendations", {"user": "u1"}]
+            for name in ("collaborative", "content")
+        ]
+        answers = [
+            {"path": path, "body": body, "answer": ok(api.post(path, json=body))}
+            for path, body in calls
+        ]
     with Server(folder, None, "--no-worker") as server:
         job = ok(server.client.submit("linear", "queued", rows=line_rows(), target="y"), 202)
     with closing(sqlite3.connect(Path(folder) / "data/fitserve.db")) as database:

@@ -19,6 +19,7 @@ from models.tasks.split import sample_rows
 from models.tasks.tabular.examples import Examples
 
 _SAMPLE_ROWS, _CURVE_ROWS, _SILHOUETTE_ROWS = 10_000, 3_000, 1_000
+_PLOTTED_ROWS = 400
 
 
 def fit(examples: Examples, validation: Examples | None, params: KmeansParams, run: Run) -> Fit:
@@ -46,6 +47,13 @@ def fit(examples: Examples, validation: Examples | None, params: KmeansParams, r
             model = KMeans(k, init=model.cluster_centers_, max_iter=params.max_iterations).fit(x)
 
     order = np.argsort(-np.bincount(model.labels_, minlength=k), kind="stable")
+    shown = sample_rows(np.arange(len(x)), _PLOTTED_ROWS, run.seed)
+    plane = _on_two_components(x[shown])
+    clusters = [
+        _describe(examples, model.labels_ == i)
+        | {"points": plane[model.labels_[shown] == i].tolist()}
+        for i in order
+    ]
     return Fit(
         weights={
             "encoder": encoder.state,
@@ -54,11 +62,16 @@ def fit(examples: Examples, validation: Examples | None, params: KmeansParams, r
         },
         params=params.model_copy(update={"k": k, "max_k": 0}),
         width=x.shape[1] * (k + 1),
-        details={"clusters": [_describe(examples, model.labels_ == cluster) for cluster in order]},
+        details={"clusters": clusters},
         choices={"cost_by_k": curve} if curve else {},
         warnings=[f"The rows have {k} distinct points, so there are not {wanted} clusters."]
         * (k < wanted),
     )
+
+
+def _on_two_components(x: Array) -> Array:
+    left, sizes, _ = np.linalg.svd(x - x.mean(axis=0), full_matrices=False)
+    return np.pad(left * sizes, ((0, 0), (0, 1)))[:, :2].round(3)
 
 
 def _count_distinct(x: Array) -> int:

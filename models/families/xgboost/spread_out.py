@@ -17,7 +17,9 @@ from models.tasks.tabular.examples import Examples
 from models.tasks.tabular.spread_out import Reader, Recipe, SpreadOut
 
 
-def _encode(reader: Reader, side: str, recipe: Recipe, encoder: State, target: Target, weights: Array) -> dict[str, Array]:
+def _encode(
+    reader: Reader, side: str, recipe: Recipe, encoder: State, target: Target, weights: Array
+) -> dict[str, Array]:
     rows, y, fingerprints = recipe.read(reader, side)
     return {
         "x": NativeEncoder.load(Inputs(recipe.inputs), encoder).encode_for_training(rows),
@@ -31,7 +33,9 @@ def _field(piece: dict[str, Array], name: str) -> Array:
     return piece[name]
 
 
-def fit_spread_out(data: SpreadOut, sample: Examples, params: XgboostParams, run: Run) -> tuple[Fit, Array]:
+def fit_spread_out(
+    data: SpreadOut, sample: Examples, params: XgboostParams, run: Run
+) -> tuple[Fit, Array]:
     """Also returns the fingerprints of the rows that were learned from."""
     client, encoder, target = data.client, NativeEncoder(sample.derive(params)), Target(sample)
     by_class = np.ones(max(sample.classes, 1), np.float32)
@@ -45,14 +49,18 @@ def fit_spread_out(data: SpreadOut, sample: Examples, params: XgboostParams, run
 
         def joined(name: str, *width: int) -> Any:
             blocks = [
-                dask.array.from_delayed(client.submit(_field, piece, name), (len(own), *width), np.float32)
+                dask.array.from_delayed(
+                    client.submit(_field, piece, name), (len(own), *width), np.float32
+                )
                 for piece, own in zip(pieces, known, strict=True)
                 if len(own)
             ]
             return dask.array.concatenate(blocks)
 
         x, options = joined("x", len(encoder.features)), feature_options(encoder, params)
-        built = xgboost.dask.DaskQuantileDMatrix(client, x, joined("y"), weight=joined("weight"), ref=reference, **options)
+        built = xgboost.dask.DaskQuantileDMatrix(
+            client, x, joined("y"), weight=joined("weight"), ref=reference, **options
+        )
         return built, np.concatenate(known)
 
     training, fingerprints = matrix(data.sides[0])
@@ -71,5 +79,9 @@ def fit_spread_out(data: SpreadOut, sample: Examples, params: XgboostParams, run
     )
     booster = result["booster"]
     rounds = booster.best_iteration + 1 if stopping else booster.num_boosted_rounds()
-    history = [x * target.scale for losses in result["history"].get("validation", {}).values() for x in losses]
+    history = [
+        x * target.scale
+        for losses in result["history"].get("validation", {}).values()
+        for x in losses
+    ]
     return to_fit(booster, rounds, encoder, target, settled, history), fingerprints

@@ -41,9 +41,7 @@ def fit(examples: Examples, validation: Examples | None, params: XgboostParams, 
     tried = candidates(params, len(examples), validation is not None)
     results = []
     for i, candidate in enumerate(tried):
-        progress = _Progress(
-            candidate, target, run.within(i / len(tried), (i + 1) / len(tried))
-        )
+        progress = _Progress(candidate, target, run.within(i / len(tried), (i + 1) / len(tried)))
         booster = xgboost.train(
             target.settings(candidate) | {"nthread": threads, "seed": run.seed, "device": device},
             training,
@@ -69,7 +67,12 @@ def feature_options(encoder: NativeEncoder, params: XgboostParams) -> dict[str, 
 
 
 def to_fit(
-    booster: Any, rounds: int, encoder: NativeEncoder, target: "Target", params: XgboostParams, history: list[float]
+    booster: Any,
+    rounds: int,
+    encoder: NativeEncoder,
+    target: "Target",
+    params: XgboostParams,
+    history: list[float],
 ) -> Fit:
     booster = booster[:rounds]
     settled = {"n_estimators": rounds, "early_stopping_rounds": None}

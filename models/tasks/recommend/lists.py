@@ -73,6 +73,16 @@ def similar(recommender: Recommender, item: int, wanted: Wanted) -> Listing:
     )
 
 
+def history(recommender: Recommender, user: str, past: Past, wanted: Wanted) -> Listing:
+    taste, _ = recommender.taste(user, past)
+    scores = np.full(len(recommender.item_ids), -np.inf, np.float32)
+    scores[taste.items] = taste.values
+    entries, place = _page(
+        recommender, scores, _allowed(recommender, wanted), wanted, wanted.after or Place(0), taste
+    )
+    return Listing("history", [entry | {"rating": entry["score"]} for entry in entries], place)
+
+
 def _allowed(recommender: Recommender, wanted: Wanted) -> Array:
     allowed = recommender.visible(wanted.filters).copy()
     if wanted.candidates is not None:

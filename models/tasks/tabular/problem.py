@@ -104,7 +104,10 @@ class Problem:
     def _split(self) -> Parts:
         split = self.request.split
         if self._fit_elsewhere is not None:
-            return cut(hashed_places(self.table, self.group_column, self.fingerprints, self.request.seed), split)
+            return cut(
+                hashed_places(self.table, self.group_column, self.fingerprints, self.request.seed),
+                split,
+            )
         return split_rows(
             len(self),
             split,

@@ -50,7 +50,9 @@ class Recipe:
         table, y = table.take(kept := np.flatnonzero(~np.isnan(y))), y[kept]
         fingerprints = fingerprint_rows(table, self.columns, y)
         if side != "all":
-            own = getattr(cut(hashed_places(table, self.group, fingerprints, self.seed), self.split), side)
+            own = getattr(
+                cut(hashed_places(table, self.group, fingerprints, self.seed), self.split), side
+            )
             table, y, fingerprints = table.take(own), y[own], fingerprints[own]
         return Inputs(self.inputs).from_frame(table.frame), y, fingerprints
 
@@ -75,23 +77,37 @@ def _sample(reader: Reader, share: float, labels: str | None, seed: int) -> pl.D
     return frame.filter(chosen)
 
 
-def train_spread_out(client: Any, order: Order, readers: list[Reader], profile: Profile, run: Run) -> tuple[Order, Trained]:
+def train_spread_out(
+    client: Any, order: Order, readers: list[Reader], profile: Profile, run: Run
+) -> tuple[Order, Trained]:
     request = order.request
     if request.split.time or request.search or request.split.folds:
-        raise InputError("invalid_request", "Training on a cluster takes no search, folds or split by time.")
+        raise InputError(
+            "invalid_request", "Training on a cluster takes no search, folds or split by time."
+        )
     labels = request.target if order.task == "classification" else None
     share = SAMPLE_ROWS / profile.rows
-    drawn = [client.submit(_sample, x, share, labels, request.seed + i, pure=False) for i, x in enumerate(readers)]
+    drawn = [
+        client.submit(_sample, x, share, labels, request.seed + i, pure=False)
+        for i, x in enumerate(readers)
+    ]
     learned: list[Array] = []
 
     def fit(problem: Problem, sample: Examples, validated: bool, params: Any, run: Run) -> Fit:
         recipe = Recipe(
-            sample.inputs.specs, type(problem.head), problem.head.state, problem.selection.columns,
-            problem.group_column, request.split, request.seed,
+            sample.inputs.specs,
+            type(problem.head),
+            problem.head.state,
+            problem.selection.columns,
+            problem.group_column,
+            request.split,
+            request.seed,
         )
         sides = ["all" if len(sample) == len(problem) else "train", *["validation"] * validated]
         module = import_module(str(order.family.spread_out))
-        result, fingerprints = module.fit_spread_out(SpreadOut(client, readers, recipe, sides), sample, params, run)
+        result, fingerprints = module.fit_spread_out(
+            SpreadOut(client, readers, recipe, sides), sample, params, run
+        )
         learned.append(fingerprints)
         fitted: Fit = result
         return fitted
@@ -100,6 +116,12 @@ def train_spread_out(client: Any, order: Order, readers: list[Reader], profile: 
     order = replace(order, tables={"dataset": table}, fit_elsewhere=fit)
     trained = training.train(order, run)
     trained.archive["fingerprints"] = np.sort(learned[-1])
-    trained.report.rows |= {"train": len(learned[0]), "learned_from": len(learned[-1]), "sampled": len(table)}
-    trained.report.metrics_describe += " It ran on a cluster, and the figures are from a sample of each side."
+    trained.report.rows |= {
+        "train": len(learned[0]),
+        "learned_from": len(learned[-1]),
+        "sampled": len(table),
+    }
+    trained.report.metrics_describe += (
+        " It ran on a cluster, and the figures are from a sample of each side."
+    )
     return order, trained

@@ -1,0 +1,41 @@
+"""One-time links into the console, for whoever sits at the service's terminal."""
+
+import secrets
+from datetime import timedelta
+
+from app.access import keys
+from app.access.keys import KeyRequest, NewKey, digest
+from app.db.database import Database
+from app.db.schema import now, sign_in_codes
+from app.errors import Unauthorized
+
+_LINK_LASTS = timedelta(minutes=15)
+_SESSION_SECONDS = 12 * 3600
+
+
+def new_code(database: Database) -> str:
+    code = secrets.token_urlsafe(18)
+    with database.write() as connection:
+        connection.execute(sign_in_codes.delete().where(sign_in_codes.c.expires_at < now()))
+        connection.execute(
+            sign_in_codes.insert().values(
+                digest=digest(code.encode()), expires_at=now() + _LINK_LASTS
+            )
+        )
+    return code
+
+
+def redeem(database: Database, code: bytes) -> NewKey:
+    valid = (
+        sign_in_codes.delete()
+        .filter_by(digest=digest(code))
+        .where(sign_in_codes.c.expires_at > now())
+    )
+    with database.write() as connection:
+        if not connection.execute(valid).rowcount:
+            raise Unauthorized(
+                "key_invalid", "The link is used or has expired. Sign in with a key."
+            )
+    return keys.create(
+        database, KeyRequest(role="admin", name="console", ttl_seconds=_SESSION_SECONDS)
+    )

@@ -1,0 +1,123 @@
+"""`fitserve demo`: small models on generated data, so that a newcomer has something to look at."""
+
+import random
+from typing import Any
+
+import typer
+
+from app.cli.output import connect
+
+cli = typer.Typer()
+_GENRES = ["Action", "Comedy", "Drama", "Horror", "Romance"]
+_ADJECTIVES = [
+    "Silent",
+    "Last",
+    "Golden",
+    "Broken",
+    "Distant",
+    "Little",
+    "Hidden",
+    "Second",
+    "Wild",
+    "Paper",
+]
+_NOUNS = ["Harbor", "Summer", "Signal", "Garden", "Train", "Promise", "Island", "Winter"]
+
+
+def _customers(chance: random.Random, count: int) -> list[dict[str, Any]]:
+    rows = []
+    for _ in range(count):
+        contract, months = (
+            chance.choice(["monthly", "monthly", "yearly", "two years"]),
+            chance.randint(1, 72),
+        )
+        fee, calls = round(chance.uniform(20, 110), 2), int(chance.expovariate(0.7))
+        risk = 1.8 * (contract == "monthly") - months / 22 + fee / 45 + 0.6 * calls - 2.4
+        left = "yes" if risk + chance.gauss(0, 1) > 0 else "no"
+        rows.append(
+            {
+                "contract": contract,
+                "months": months,
+                "monthly_fee": fee,
+                "support_calls": calls,
+                "churned": left,
+            }
+        )
+    return rows
+
+
+def _houses(chance: random.Random) -> list[dict[str, Any]]:
+    rows = []
+    for _ in range(600):
+        area, age = chance.randint(35, 220), chance.randint(0, 100)
+        district, rate = chance.choice([("centre", 4_200), ("riverside", 3_600), ("suburb", 2_900)])
+        price = area * rate + 60 * (age - 55) ** 2 + chance.gauss(0, 20_000)
+        rows.append({"area": area, "age": age, "district": district, "price": round(price, -2)})
+    return rows
+
+
+def _shoppers(chance: random.Random) -> list[dict[str, Any]]:
+    kinds = chance.choices([(25, 12, 20), (38, 3, 140), (62, 8, 55)], k=500)
+    return [
+        {
+            "age": round(chance.gauss(age, 4)),
+            "visits": round(abs(chance.gauss(visits, 1.2))),
+            "basket": round(chance.gauss(basket, basket / 7), 2),
+        }
+        for age, visits, basket in kinds
+    ]
+
+
+def _films_and_ratings(chance: random.Random) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    titles = chance.sample([f"The {a} {noun}" for a in _ADJECTIVES for noun in _NOUNS], 80)
+    films = [{"item": i, "title": title, "genre": _GENRES[i % 5]} for i, title in enumerate(titles)]
+    ratings = []
+    for user in range(1, 201):
+        for film in films:
+            own = film["genre"] == _GENRES[user % 5]
+            if chance.random() < (0.55 if own else 0.12):
+                stars = round(chance.gauss(4.4 if own else 2.6, 0.7))
+                ratings.append(
+                    {"user": user, "item": film["item"], "rating": min(5, max(1, stars))}
+                )
+    return films, ratings
+
+
+@cli.command()
+def demo() -> None:
+    """Fill the running service with small example models."""
+    remote, chance = connect(), random.Random(0)
+    if any(model["name"].startswith("demo-") for model in remote.items("models")):
+        typer.echo(f"The demo models are there already, at {remote.url}")
+        return
+
+    def upload(name: str, rows: list[dict[str, Any]]) -> str:
+        return str(
+            remote.call("POST", "datasets", params={"name": f"demo-{name}"}, json=rows)["id"]
+        )
+
+    churn = {"dataset": upload("customers", _customers(chance, 2_000)), "target": "churned"}
+    films, ratings = _films_and_ratings(chance)
+    for family, model, request in (
+        ("tree", "churn", churn),
+        ("xgboost", "churn", churn | {"promote": True}),
+        ("linear", "prices", {"dataset": upload("houses", _houses(chance)), "target": "price"}),
+        ("kmeans", "segments", {"dataset": upload("shoppers", _shoppers(chance))}),
+        (
+            "collaborative",
+            "films",
+            {
+                "dataset": upload("ratings", ratings),
+                "rating": "rating",
+                "items": upload("films", films),
+            },
+        ),
+    ):
+        job = remote.run(f"{family}/demo-{model}/train", dict(request))
+        typer.echo(f"Trained demo-{model} version {job['version']} ({family})")
+    remote.run("models/demo-prices/diagnose", {})
+    # Requests from dearer plans than training had, so that there is drift to see.
+    dearer = [row | {"monthly_fee": row["monthly_fee"] * 1.3} for row in _customers(chance, 250)]
+    remote.call("POST", "models/demo-churn/predict", json={"rows": dearer})
+    remote.call("GET", "models/demo-churn/drift")
+    typer.echo(f"See them at {remote.url}")

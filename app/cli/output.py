@@ -1,0 +1,60 @@
+"""Results as tables for people, or as JSON for programs."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from app.cli.remote import Remote
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the API's answer as JSON.")]
+Model = Annotated[str, typer.Argument(help="The model's name.")]
+Version = Annotated[str, typer.Option(help="A number or an alias.")]
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def connect() -> "Remote":
+    from app.cli.remote import Remote
+
+    return Remote()
+
+
+def print_json(value: object) -> None:
+    typer.echo(json.dumps(value, indent=2))
+
+
+def plain(value: object) -> str:
+    """Users' text must not reach a terminal as escape codes."""
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1_000 <= abs(value) < 1e12 else f"{value:.4g}"
+    return "" if value is None else _CONTROL_CHARACTERS.sub(" ", str(value))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(*map(plain, headings), box=None, pad_edge=False, header_style="bold")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    for column in table.columns:
+        column.overflow = "fold"
+    Console(markup=False, highlight=False, emoji=False).print(table)
+
+
+def print_metrics(columns: dict[str, dict[str, Any]], warnings: list[str]) -> None:
+    filled = {title: metrics for title, metrics in columns.items() if metrics}
+    names = dict.fromkeys(name for metrics in filled.values() for name in metrics if name != "mse")
+    print_table(["", *filled], ([name, *(x.get(name) for x in filled.values())] for name in names))
+    for warning in warnings:
+        typer.secho(f"Warning: {plain(warning)}", fg="yellow")
+
+
+def print_diagnosis(result: dict[str, Any]) -> None:
+    typer.secho(f"Verdict: {result['verdict'].replace('_', ' ')}", bold=True)
+    typer.echo(result["summary"])
+    for number, step in enumerate(result["suggestions"], 1):
+        typer.echo(f"{number}. {plain(step['text'])}")

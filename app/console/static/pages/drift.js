@@ -1,0 +1,25 @@
+import { api } from "../api.js";
+import { Plot } from "../chart.js";
+import { Badge, Card, Empty, Loaded, Table, format, html, useLoad } from "../ui.js";
+
+function Shares({ column, bins, training, served }) {
+  const line = (name, shares) => ({ name, points: bins.map((bin, i) => [bin, shares[i]]) });
+  return html`<${Card} title=${column}><${Plot} labels x="Bin" y="Share of rows" series=${[line("Training", training), line("Served", served)]} /><//>`;
+}
+
+export function Drift({ version: { model, version } }) {
+  const loaded = useLoad(() => api(`models/${model}/drift?version=${version}`), [version], 10);
+  return html`<${Loaded} from=${loaded}>${({ rows, features }) => !rows
+    ? html`<${Empty} title="Nothing to compare yet"><p class="muted">Once this version serves numbers or categories, they are set beside its training rows here.</p><//>`
+    : html`
+      <${Card} title="Served inputs beside the training rows" note="${format(rows)} rows in the last 24 hours.">
+        <${Table} rows=${features} columns=${[
+          ["Column", (x) => x.column],
+          ["Drift", (x) => html`<${Badge}>${x.level ?? "too few rows"}<//>`],
+          ["Distance", (x) => x.distance],
+          ["PSI", (x) => x.psi],
+        ]} />
+      <//>
+      <div class="grid">${features.slice(0, 2).map((feature) => html`<${Shares} ...${feature} />`)}</div>`}
+  <//>`;
+}
