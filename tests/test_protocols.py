@@ -9,7 +9,6 @@ from tests.harness import ADMIN_KEY, fresh, ok, to_csv
 from tests.planted import FEATURES, blob_rows, mixed_rows
 from tests.shop import Shop
 
-KEY = {"headers": {"Authorization": f"Bearer {ADMIN_KEY}"}}
 ROWS = [{name: row[name] for name in FEATURES} for row in mixed_rows(12, seed=1)]
 DTYPES = {"FP64": float, "FP32": np.float32, "BOOL": bool, "BYTES": object, "INT64": int}
 
@@ -27,6 +26,11 @@ def inference(client):
         yield connected
 
 
+def key():
+    """Anew for each call, as the client adds its own headers to the dict."""
+    return {"headers": {"Authorization": f"Bearer {ADMIN_KEY}"}}
+
+
 def tensor(name, datatype, values, binary=True):
     array = np.array(values, DTYPES[datatype])
     return triton.InferInput(name, array.shape, datatype).set_data_from_numpy(array, binary)
@@ -36,10 +40,10 @@ def tensor(name, datatype, values, binary=True):
 def test_a_tensor_per_column(client, inference, model, binary):
     assert inference.is_server_live()
     assert inference.is_server_ready()
-    assert inference.is_model_ready(model, **KEY)
-    assert not inference.is_model_ready("absent", **KEY)
-    assert inference.get_server_metadata(**KEY)["name"] == "fitserve"
-    metadata = inference.get_model_metadata(model, **KEY)
+    assert inference.is_model_ready(model, **key())
+    assert not inference.is_model_ready("absent", **key())
+    assert inference.get_server_metadata(**key())["name"] == "fitserve"
+    metadata = inference.get_model_metadata(model, **key())
     shapes = {output["name"]: output["shape"] for output in metadata["outputs"]}
     assert shapes == {"predictions": [-1], "classes": [2], "probabilities": [-1, 2]}
 
@@ -50,7 +54,7 @@ def test_a_tensor_per_column(client, inference, model, binary):
     outputs = (
         None if binary else [triton.InferRequestedOutput(x, binary_data=False) for x in shapes]
     )
-    result = inference.infer(model, inputs, "1", outputs, request_id="r7", **KEY)
+    result = inference.infer(model, inputs, "1", outputs, request_id="r7", **key())
     expected = client.predict(model, ROWS[1:10])
     assert (
         result.get_response().items()
@@ -66,7 +70,7 @@ def test_one_matrix_in_feature_order(client, inference):
     expected = client.predict(
         clusters, [dict(zip("wxyz", x, strict=True)) for x in ([1.5, 2, None, 4], matrix[1])]
     )
-    result = inference.infer(clusters, [tensor("any", "FP32", matrix)], **KEY)
+    result = inference.infer(clusters, [tensor("any", "FP32", matrix)], **key())
     assert result.as_numpy("distances").tolist() == expected["distances"]
     assert result.as_numpy("predictions").tolist() == expected["predictions"]
 
@@ -74,19 +78,19 @@ def test_one_matrix_in_feature_order(client, inference):
 def test_a_recommender(client, inference):
     shop = Shop(client).train()
     inputs = [tensor("user", "BYTES", ["u1"]), tensor("item", "BYTES", [["f1"]])]
-    assert inference.infer(shop.model, inputs, **KEY).as_numpy("predictions") == [
+    assert inference.infer(shop.model, inputs, **key()).as_numpy("predictions") == [
         shop.rating("u1", "f1")
     ]
 
 
 def test_errors_reach_the_client(inference, model):
-    for inputs, key, status, mention in (
-        ([tensor("x", "FP64", [1])], KEY, "422", "lacks 'noise'"),
-        ([tensor("x", "FP64", [[1, 2]])], KEY, "422", "matrix of the 6 inputs"),
+    for inputs, options, status, mention in (
+        ([tensor("x", "FP64", [1])], key(), "422", "lacks 'noise'"),
+        ([tensor("x", "FP64", [[1, 2]])], key(), "422", "matrix of the 6 inputs"),
         ([tensor("x", "FP64", [1])], {}, "401", "Bearer"),
     ):
         with pytest.raises(InferenceServerException, match=mention) as raised:
-            inference.infer(model, inputs, **key)
+            inference.infer(model, inputs, **options)
         assert raised.value.status() == status
 
 

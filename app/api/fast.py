@@ -118,7 +118,8 @@ class FastLane:
         described.append((b"x-request-id", request_id))
         await send({"type": "http.response.start", "status": status, "headers": described})
         await send({"type": "http.response.body", "body": answer})
-        record(route.method, route.path, status, started, model, call and call.version, self._quiet)
+        answered_by = call.version if call else None
+        record(route.method, route.path, status, started, model, answered_by, self._quiet)
 
     async def _read(self, receive: Receive, headers: dict[bytes, bytes], limit: int) -> bytes:
         pieces, size = [], 0

@@ -102,7 +102,7 @@ def train(
             f"{model} version {job['version']} is {'live' if result['live'] else 'not live'}.",
             bold=True,
         )
-        baseline = next((x for x in reversed(result["baseline"].values()) if x), {})
+        baseline: dict[str, Any] = next((x for x in reversed(result["baseline"].values()) if x), {})
         print_metrics(metrics | {"baseline": baseline}, result["warnings"])
     if diagnose or (diagnose is None and applies and took.total_seconds() < 5):
         result["diagnosis"] = remote.run(f"models/{model}/diagnose", {"version": job["version"]})[

@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
+from tempfile import NamedTemporaryFile
 from typing import IO, Any
 
 import clevercsv
@@ -32,7 +33,7 @@ def read_delimited(
     if layout.start < len(head):
         reader.first_line, reader.offset, _ = head[layout.start]
     else:
-        reader.offset = file.seek(0, io.SEEK_END)
+        reader.offset = None
     return Source(
         layout.names, reader.parts(layout.names, layout.warnings), reader.locate, layout.warnings
     )
@@ -43,7 +44,7 @@ class _Reader:
         self._file = file
         self._keep_empty_rows = keep_empty_rows
         self.first_line = 1
-        self.offset = 3 if file.read(3) == b"\xef\xbb\xbf" else 0
+        self.offset: int | None = 3 if file.read(3) == b"\xef\xbb\xbf" else 0
         given = "\t" if options.delimiter == "tab" else options.delimiter
         self._delimiter = given or self._detect_delimiter()
         self._quotes = options.quotes is not False
@@ -53,10 +54,35 @@ class _Reader:
                 self._check(width=None, strict=True, most_bytes=PART_BYTES)
             except InputError:
                 self._quotes = False
+        if self._quotes and self._has_padded_quotes():
+            self._unpad()
+
+    def _has_padded_quotes(self) -> bool:
+        """As in `1, "a, b"`, where Arrow would take the quotes for text."""
+        with self._lines() as lines:
+            head = [line for line in islice(lines, HEAD_ROWS) if f'{self._delimiter} "' in line]
+        return any(
+            cell.startswith(' "')
+            for line in head
+            for cell in next(csv.reader([line], delimiter=self._delimiter))
+        )
+
+    def _unpad(self) -> None:
+        copy = NamedTemporaryFile()  # noqa: SIM115 (it lasts as long as this reader)
+        with (
+            self._lines() as lines,
+            open(copy.name, "w", encoding="utf-8", errors="surrogateescape", newline="") as text,
+        ):
+            rows = csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True)
+            try:
+                csv.writer(text, delimiter=self._delimiter).writerows(rows)
+            except csv.Error as error:
+                raise unreadable(f"Line {rows.line_num} cannot be read: {error}") from None
+        self._file, self.offset = copy, 0
 
     @contextmanager
     def _lines(self) -> Iterator[Iterator[str]]:
-        self._file.seek(self.offset)
+        self._file.seek(self.offset or 0)
         text = io.TextIOWrapper(self._file, "utf-8", "surrogateescape", newline="")
         try:
             yield iter(lambda: text.readline(_BLOCK_BYTES), "")
@@ -78,7 +104,7 @@ class _Reader:
         self, strict: bool = False, most_bytes: int | None = None
     ) -> Iterator[tuple[int, int, list[str]]]:
         """Each record's line, byte offset and cells."""
-        position = start = self.offset
+        position = start = self.offset or 0
         line = self.first_line
 
         def counted(lines: Iterator[str]) -> Iterator[str]:
@@ -146,7 +172,7 @@ class _Reader:
             warnings.append(f"{empty_rows} empty row(s) were skipped.")
 
     def _tables(self, names: list[str]) -> Iterator[Any]:
-        if self._file.seek(0, io.SEEK_END) == self.offset:
+        if self.offset is None:
             return
         self._file.seek(self.offset)
         batches = pyarrow.csv.open_csv(

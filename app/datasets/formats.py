@@ -123,11 +123,11 @@ def detect_encoding(file: IO[bytes]) -> str:
         pass
     if not sample:
         return "utf-8"
+    # Any table in UTF-16 has NUL bytes, and no other has.
+    candidates = ["utf_16", "utf_16_le", "utf_16_be"] if b"\0" in sample else ["utf_8", "cp1252"]
     if b"\0" not in sample:
-        sample = b"\n".join(
-            x for x in (sample + file.readline(_BLOCK)).splitlines() if not x.isascii()
-        )
-    candidates = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+        lines = (sample + file.readline(_BLOCK)).splitlines()
+        sample = b"\n".join([*(x for x in lines if not x.isascii()), *lines[:10]])
     match = charset_normalizer.from_bytes(sample, cp_isolation=candidates).best()
     if match is None:
         raise unreadable(

@@ -132,7 +132,8 @@ def _retrain(
 
 def _request_like(live: Version, dataset: str) -> TrainRequest:
     """With the same columns and types, so that a new upload cannot change what callers send."""
-    fields = live.request | {"dataset": dataset, "promote": "if_better", "force": False}
+    fields: dict[str, Any] = dict(live.request)
+    fields |= {"dataset": dataset, "promote": "if_better", "force": False}
     if live.feedback is None:
         fields["types"] = fields["types"] | {spec.name: spec.type for spec in live.inputs}
     if "features" in fields and fields["features"] is None:

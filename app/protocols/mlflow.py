@@ -84,7 +84,7 @@ def _read(inputs: Inputs, body: bytes, most_rows: int) -> Rows:
             {name: np.fromiter(x, object, len(x)) for name, x in columns.items()}
         )
     if isinstance(table, _Split):
-        table, names = table.data, table.columns or names
+        names, table = table.columns or names, table.data
     check_row_count(len(table), most_rows)
     records = []
     for number, row in enumerate(table, 1):

@@ -1,7 +1,7 @@
 """Our own wire formats: a JSON, CSV or Arrow body to rows, and an answer to Arrow."""
 
 import io
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import orjson
@@ -9,9 +9,11 @@ import orjson
 from app.settings import Settings
 from models.errors import CellError
 from models.features.inputs import Inputs, Rows, check_row_count
-from models.tables.cells import AmbiguousError
 from models.tables.columns import ColumnProfile, Profile, TypeOptions
 from models.tasks.base import SHARED_FIELDS
+
+if TYPE_CHECKING:
+    import polars as pl
 
 ARROW = "application/vnd.apache.arrow.stream"
 _TABLE_TYPES = ("text/csv", "text/tab-separated-values", "application/vnd.apache.arrow")
@@ -29,7 +31,6 @@ def _read_table(inputs: Inputs, body: bytes, content_type: str, settings: Settin
 
     from app.datasets.columnar import read_arrow
     from app.datasets.formats import read_csv_body
-    from models.tables.infer import infer_columns
 
     if content_type.startswith("text/"):
         source = read_csv_body(body, content_type, settings.max_columns)
@@ -44,18 +45,27 @@ def _read_table(inputs: Inputs, body: bytes, content_type: str, settings: Settin
         return inputs.from_records([])
     frame = pl.concat(parts)
     try:
-        try:
-            return inputs.from_frame(frame)
-        except CellError as error:
-            if not isinstance(error.__cause__, AmbiguousError):
-                raise
-            # Training left it open how to read the cell. The body's other cells may settle it.
-            types = {name: x.type for name, x in zip(names, inputs.numeric, strict=False)}
-            columns = infer_columns(frame, TypeOptions(types=types))
-            profile = Profile(rows=len(frame), columns=[ColumnProfile(**dict(x)) for x in columns])
-            return inputs.from_frame(frame, profile)
+        return inputs.from_frame(frame, _conventions(inputs, names, frame))
     except CellError as error:
         raise error.at(source.locate(error.row)) from None
+
+
+def _conventions(inputs: Inputs, names: list[str], frame: "pl.DataFrame") -> Profile | None:
+    """How this body writes numbers and dates, which may differ from the training file."""
+    from models.tables.infer import infer_columns
+
+    own = [(x, frame[name]) for name, x in zip(names, inputs.numeric, strict=False)]
+    own = [
+        (x, texts)
+        for x, texts in own
+        if x.type in ("number", "datetime") and texts.dtype.to_python() is str
+    ]
+    marks = {"number": ",", "datetime": r"^\s*\d\d?[-/.]"}
+    if not any(x.decimal == "," or texts.str.contains(marks[x.type]).any() for x, texts in own):
+        return None
+    types = {texts.name: x.type for x, texts in own}
+    columns = infer_columns(frame[list(types)], TypeOptions(types=types))
+    return Profile(rows=len(frame), columns=[ColumnProfile(**dict(x)) for x in columns])
 
 
 def to_arrow(answer: dict[str, Any]) -> bytes:

@@ -175,7 +175,9 @@ def _parse_date(text: str, column: Column) -> datetime:
     if day_first is None:
         day_first = column.day_first
     if day_first is None and match["first"] and int(match["first"]) != int(match["second"]):
-        raise AmbiguousError(f"{quote(text)} can have the day or the month first.")
+        raise AmbiguousError(
+            f"{quote(text)} can have the day or the month first. Write it like 2024-12-31."
+        )
     try:
         return datetime.fromisoformat(text)
     except ValueError:
