@@ -41,6 +41,10 @@ def prepare_training(group: str) -> list[Family]:
     return families
 
 
+def compile_slow_kernels() -> None:
+    kernels.warm_up(kernels.LATER)
+
+
 def load_predictor(state: State) -> Predictor:
     family = FAMILIES.get(state["family"])
     if family is None:

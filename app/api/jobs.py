@@ -102,17 +102,25 @@ def download_output(service: TheService, caller: Caller, id: Name) -> StreamingR
     )
 
 
-class EventStream(StreamingResponse):
-    media_type = "text/event-stream"
+_EVENTS_TYPE = "text/event-stream"
+_EVENT = {
+    "type": "object",
+    "properties": {name: {"type": "string"} for name in ("id", "event", "data")},
+}
 
 
-@router.get("/jobs/{id}/events", response_class=EventStream, openapi_extra=needs("train"))
+@router.get(
+    "/jobs/{id}/events",
+    response_class=StreamingResponse,
+    responses={200: {"content": {_EVENTS_TYPE: {"schema": _EVENT}}}},
+    openapi_extra=needs("train"),
+)
 async def job_events(
     service: TheService,
     caller: Caller,
     id: Name,
     last_event_id: Annotated[int, Header(ge=0, lt=2**31)] = 0,
-) -> EventStream:
+) -> StreamingResponse:
     """Server-sent events: `progress` with the losses from the start on, then `end` with the job."""
 
     async def events(job: Job, position: int) -> AsyncIterator[bytes]:
@@ -135,4 +143,4 @@ async def job_events(
 
     first = await asyncio.to_thread(store.get, service.database, id, caller)
     headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
-    return EventStream(events(first, last_event_id), headers=headers)
+    return StreamingResponse(events(first, last_event_id), 200, headers, _EVENTS_TYPE)

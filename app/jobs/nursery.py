@@ -25,7 +25,7 @@ from app.logs import set_up_logging
 from app.processes import when_parent_dies
 from app.registry.publish import library_versions
 from app.settings import Settings
-from models import catalog, kernels
+from models import catalog
 from models.tables import images
 
 
@@ -40,7 +40,7 @@ def _child(settings: Settings, database: Database, pools: Any, order: dict[str, 
 
 def _compile() -> None:
     when_parent_dies(lambda: os._exit(1))
-    kernels.warm_up(kernels.LATER)
+    catalog.compile_slow_kernels()
 
 
 def main(orders: Connection, reports: Connection, group: str) -> None:
