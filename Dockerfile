@@ -1,5 +1,5 @@
 # The default target, `full`, does everything. `serving` runs the API alone and trains nothing.
-# BASE is any image with Python 3.11 to 3.13 and its venv module.
+# BASE is a Debian or Ubuntu image with Python 3.11 to 3.13 and its venv module.
 ARG BASE=python:3.12-slim
 
 FROM ${BASE} AS source
@@ -32,5 +32,8 @@ COPY --from=serving-libraries /opt/fitserve /opt/fitserve
 CMD ["serve", "--host", "0.0.0.0", "--no-worker"]
 
 FROM runtime AS full
+USER root
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists
+USER 10001
 COPY --from=full-libraries /opt/fitserve /opt/fitserve
 CMD ["serve", "--host", "0.0.0.0"]

@@ -95,6 +95,6 @@ def find_no_gain(report: Report) -> list[Check]:
         return []
     detail = (
         f"The model is no better than a naive answer: its {part} {metric} is {own:.4g}, and the "
-        f"baseline's {naive:.4g}. The features may say nothing of the target."
+        f"baseline's {naive:.4g}. It overfits, or the features say too little."
     )
     return [Check(code="no_better_than_baseline", detail=detail)]

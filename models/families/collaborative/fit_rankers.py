@@ -6,7 +6,6 @@ from itertools import count
 from typing import Any
 
 import numpy as np
-from implicit.cpu.als import AlternatingLeastSquares
 from scipy.linalg import inv
 from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
@@ -111,6 +110,9 @@ def _ease(likes: Any, by_users: bool) -> Callable[[float], State]:
 
 
 def _factors(likes: Any, factors: int, run: Run, l2: float) -> State:
+    # It needs the system's OpenMP library, whose absence must not stop any other fit.
+    from implicit.cpu.als import AlternatingLeastSquares
+
     confidence = csr_matrix(likes, copy=True)
     confidence.data = 1 + CONFIDENCE * confidence.data
     # implicit runs its own threads, and BLAS threads inside them only get in the way.

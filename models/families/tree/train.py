@@ -35,6 +35,11 @@ def fit(examples: Examples, validation: Examples | None, params: TreeParams, run
             for size, error in zip(sizes, errors.tolist(), strict=True)
         ]
     tree = tree.pruned(min_split)
+    classes = examples.head.signature().get("classes")
+    if classes:
+        # One more row with the overall shares, as a small pure leaf is no proof of certainty.
+        rows = tree.nodes[:, ROWS, None]
+        tree.values[:] = (rows * tree.values + tree.values[0]) / (rows + 1)
     layout = lay_out([tree.for_serving()], grower.encoder.levels, np.zeros(tree.values.shape[1]))
     return Fit(
         weights={"encoder": grower.encoder.state, "trees": layout},
@@ -45,7 +50,7 @@ def fit(examples: Examples, validation: Examples | None, params: TreeParams, run
         details={
             "depth": int(tree.nodes[:, DEPTH].max()),
             "leaves": int((tree.nodes[:, LEFT] < 0).sum()),
-            "nodes": _describe(tree, features, examples.head.signature().get("classes")),
+            "nodes": _describe(tree, features, classes),
         },
         choices=choices,
     )

@@ -97,7 +97,7 @@ class Problem:
         # Where nearly every row repeats, the features have few combinations and new rows will too.
         if not repeats or repeats > 0.9 * len(self) or len(self) - repeats < 30:
             return None
-        detail = f"{repeats} rows are duplicates. Each set stays on one side of the split."
+        detail = f"Duplicate rows: {repeats:,}. Each stays with its twins on one side of the split."
         self.checks.append(Check(code="duplicate_rows", detail=detail))
         return self.fingerprints
 
