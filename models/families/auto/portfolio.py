@@ -5,6 +5,9 @@ from typing import Any
 import numpy as np
 
 _RANDOM_CANDIDATES = 24
+#: Some tables reward splits on rare values, and others punish them.
+_FINE = {"min_child_weight": 0.1, "max_cat_to_onehot": 64}
+_SMOOTH = {"min_child_weight": 10, "max_bin": 256}
 
 
 def _boosting(depth: int, rate: float, **rest: Any) -> tuple[str, dict[str, Any]]:
@@ -20,10 +23,12 @@ def portfolio(classes: int, rows: int, numbers: int, seed: int) -> list[tuple[st
     candidates = [
         _boosting(5, 0.25, max_bin=256),
         (straight, {}),
-        _boosting(6, rate, colsample_bynode=0.3),
+        _boosting(6, rate, colsample_bytree=0.5, **_FINE),
+        _boosting(16, rate, max_leaves=48, colsample_bytree=0.8, **_SMOOTH),
         _boosting(2, 2 * rate, subsample=0.8, colsample_bynode=0.5),
-        _boosting(9, rate, subsample=0.8, colsample_bynode=0.5, min_child_weight=5, reg_lambda=5),
-        _boosting(4, rate, subsample=0.8, colsample_bytree=0.5),
+        _boosting(4, 1.4 * rate, colsample_bytree=0.6, **_FINE),
+        _boosting(8, rate, subsample=0.8, colsample_bytree=0.8, reg_lambda=10, **_SMOOTH),
+        _boosting(6, rate, colsample_bynode=0.3),
         ("forest", {"n_estimators": 60}),
     ]
     if 0 < numbers <= 20:

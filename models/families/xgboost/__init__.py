@@ -34,6 +34,10 @@ class XgboostParams(FeatureParams):
     reg_alpha: float = Field(0.0, ge=0, le=1e9)
     gamma: float = Field(0.0, ge=0, le=1e18)
     max_bin: int = Field(256, ge=2, le=4_096)
+    max_leaves: int = Field(0, ge=0, le=65_536)
+    """Above 0, a tree grows by its best split first, up to this many leaves."""
+    max_cat_to_onehot: int = Field(4, ge=1, le=100_000)
+    """A category with fewer values than this is split one value against the rest."""
     class_weight: ClassWeight = None
 
 

@@ -116,6 +116,7 @@ class Target:
         settings = params.model_dump(exclude=_OWN_PARAMS | _LOOP_PARAMS)
         settings["gamma"] = min(params.gamma / self.scale / self.scale, 1e30)
         settings["reg_alpha"] = min(params.reg_alpha / self.scale, 1e30)
+        settings["grow_policy"] = "lossguide" if params.max_leaves else "depthwise"
         if self.classes > 2:
             return settings | {"objective": "multi:softprob", "num_class": self.classes}
         return settings | {"objective": "binary:logistic" if self.classes else "reg:squarederror"}
