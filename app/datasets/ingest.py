@@ -2,9 +2,11 @@
 
 import io
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import polars as pl
 import sqlalchemy as sa
 
 from app.datasets.source import Source, unreadable
@@ -55,15 +57,25 @@ def _write_parts(
     columns: list[Column] = []
     part_rows: list[int] = []
     options = options.model_copy(update={"types": source.types | options.types})
+
+    def store(part: pl.DataFrame) -> None:
+        parquet = io.BytesIO()
+        part.write_parquet(parquet, compression="lz4", statistics=False)
+        blob.add_part(parquet.getvalue())
+
     try:
-        for part in filter(len, source.parts):
-            if profiler is None:
-                columns = infer_columns(part, options)
-                profiler = Profiler(columns)
-            parquet = io.BytesIO()
-            profiler.add(part).write_parquet(parquet, compression="lz4", statistics=False)
-            blob.add_part(parquet.getvalue())
-            part_rows.append(len(part))
+        # One part is stored while the next is read.
+        with ThreadPoolExecutor(1) as writer:
+            stored = writer.submit(lambda: None)
+            for part in filter(len, source.parts):
+                if profiler is None:
+                    columns = infer_columns(part, options)
+                    profiler = Profiler(columns)
+                checked = profiler.add(part)
+                stored.result()
+                stored = writer.submit(store, checked)
+                part_rows.append(len(part))
+            stored.result()
     except CellError as error:
         place = source.locate(sum(part_rows) + error.row)
         raise _with_remedy(error, place, columns) from None
