@@ -6,7 +6,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from models.tasks.base import Task, TrainRequest
+from models.tasks.base import Task
+from models.tasks.requests import TrainRequest
 
 DEFAULT_GROUP, TENSORFLOW_GROUP = "default", "tensorflow"
 

@@ -21,8 +21,8 @@ from models.tables import cells
 from models.tables.columns import Column
 from models.tables.series import read_numeric
 from models.tables.table import Table
-from models.tasks.base import Split
 from models.tasks.fingerprints import fingerprint_rows
+from models.tasks.requests import Split
 from models.tasks.split import split_rows
 from models.tasks.tabular.classification import ClassificationHead
 from models.tasks.tabular.regression import regression_metrics

@@ -14,7 +14,7 @@ from app.registry import aliases, deletion, records
 from app.registry.aliases import AliasMove
 from app.registry.records import Canary, Model, Version
 from models.shapes import Strict
-from models.tasks.base import Signature
+from models.tasks.reports import Signature
 
 router = new_router("models", "/v1/models")
 Paged = Annotated[Paging, Query()]

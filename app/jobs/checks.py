@@ -19,7 +19,8 @@ from models.family import Family
 from models.features.inputs import Inputs
 from models.insight.diagnosis import error_name
 from models.tables.columns import Profile
-from models.tasks.base import DataRequest, Report, TrainRequest
+from models.tasks.reports import Report
+from models.tasks.requests import DataRequest, TrainRequest
 
 _SMALL_JOB_CELLS = 1_000_000
 

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from app.names import LIVE, AliasName, VersionNumber
-from models.tasks.base import DataRequest, JobRequest
+from models.tasks.requests import DataRequest, JobRequest
 
 
 class EvaluateRequest(DataRequest):

@@ -20,7 +20,8 @@ from models.errors import ModelError, quote, quote_all
 from models.insight.search import next_point, params_at
 from models.insight.trials import run_trial
 from models.run import Run
-from models.tasks.base import Order, as_loss
+from models.tasks.base import Order
+from models.tasks.reports import as_loss
 from models.tasks.search import Leaderboard, Search, Trial
 
 _MOST_HELPERS = 15

@@ -15,7 +15,7 @@ from app.jobs.states import ACTIVE, JobState
 from app.names import Name, VersionNumber
 from models.insight.diagnosis import Diagnosis
 from models.shapes import Record
-from models.tasks.base import BySplit, Check, Comparison, Evaluation
+from models.tasks.reports import BySplit, Check, Comparison, Evaluation
 
 Result = TypeVar("Result")
 

@@ -18,7 +18,7 @@ from app.jobs.states import ACTIVE
 from app.jobs.store import Job
 from app.settings import Settings
 from models.tables.columns import TypeOptions
-from models.tasks.base import DataRequest, JobRequest, TrainRequest
+from models.tasks.requests import DataRequest, JobRequest, TrainRequest
 
 if TYPE_CHECKING:
     from app.datasets.ingest import Staged

@@ -23,7 +23,8 @@ from models.insight.compare import challenge
 from models.insight.trials import cross_validate
 from models.run import Run
 from models.tables.table import Table
-from models.tasks.base import Comparison, Order, Trained
+from models.tasks.base import Order, Trained
+from models.tasks.reports import Comparison
 
 
 def _prepare(work: Work, stored_request: dict[str, Any]) -> tuple[Order, Run]:

@@ -22,7 +22,7 @@ from app.registry.records import Version, find_model, get_version
 from app.settings import Settings
 from models.catalog import FAMILIES
 from models.shapes import Record, Strict
-from models.tasks.base import TrainRequest
+from models.tasks.requests import TrainRequest
 
 
 class ScheduleRequest(Strict):

@@ -19,7 +19,7 @@ from app.registry.records import (
     no_version,
 )
 from models.shapes import Record
-from models.tasks.base import Signature
+from models.tasks.reports import Signature
 
 Reason = Literal["first", "promote", "move", "rollback", "delete"]
 

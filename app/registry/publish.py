@@ -16,7 +16,7 @@ from app.names import LIVE
 from app.registry import aliases
 from app.registry.records import alias_numbers
 from models.family import Family
-from models.tasks.base import Report
+from models.tasks.reports import Report
 
 #: The parts of a version's blob.
 STATE_PART, ARCHIVE_PART = 0, 1

@@ -13,7 +13,7 @@ from app.db.schema import aliases, models, versions
 from app.errors import NotFound
 from app.names import VersionNumber
 from models.shapes import Record, Strict
-from models.tasks.base import Report
+from models.tasks.reports import Report
 
 
 class Canary(Strict):

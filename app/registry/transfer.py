@@ -16,7 +16,7 @@ from app.registry.weights import read_version
 from models import artifact
 from models.catalog import FAMILIES, load_predictor
 from models.errors import ArtifactError
-from models.tasks.base import Report
+from models.tasks.reports import Report
 
 _DIGEST_BYTES = 32
 

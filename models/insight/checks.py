@@ -5,7 +5,8 @@ import numpy as np
 from models.arrays import Array
 from models.errors import quote, quote_all
 from models.features.inputs import Inputs, Rows
-from models.tasks.base import FEWEST_ROWS_TO_SPLIT, Check, Report, as_loss
+from models.tasks.reports import Check, Report, as_loss
+from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 from models.tasks.split import sample_rows
 
 _MOST_ROWS = 4_000

@@ -7,7 +7,8 @@ from models.catalog import FAMILIES, load_predictor
 from models.errors import InputError
 from models.insight.intervals import margins
 from models.tables.table import Table
-from models.tasks.base import Comparison, Difference, Metrics, Scored, Stored, Trained, as_loss
+from models.tasks.base import Scored, Stored, Trained
+from models.tasks.reports import Comparison, Difference, Metrics, as_loss
 
 FEWEST_ROWS_TO_COMPARE = 30
 

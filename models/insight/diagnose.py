@@ -18,7 +18,8 @@ from models.insight.diagnosis import (
 )
 from models.insight.trials import SMALL_ROWS, Folds
 from models.run import Run
-from models.tasks.base import Order, Report
+from models.tasks.base import Order
+from models.tasks.reports import Report
 
 _SHARES = (0.1, 0.25, 0.5, 0.75)
 #: Strong and unlike each other. The best on validation stands in for the best possible.

@@ -4,7 +4,8 @@ from typing import Any, Literal
 
 from models.errors import InputError
 from models.shapes import Record
-from models.tasks.base import FEWEST_ROWS_TO_SPLIT, Report
+from models.tasks.reports import Report
+from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 
 Verdict = Literal["high_bias", "high_variance", "both", "good_fit"]
 

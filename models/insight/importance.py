@@ -6,7 +6,7 @@ import numpy as np
 
 from models.arrays import Array
 from models.features.inputs import Rows
-from models.tasks.base import Importance
+from models.tasks.reports import Importance
 from models.tasks.split import sample_rows
 from models.tasks.tabular.head import Head
 from models.tasks.tabular.predictor import TabularPredictor

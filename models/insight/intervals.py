@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from models.arrays import Array
-from models.tasks.base import Metrics
+from models.tasks.reports import Metrics
 
 _BLOCKS = 20
 _MOST_ROWS = 10_000

@@ -8,7 +8,9 @@ import numpy as np
 from models.errors import ModelError
 from models.family import Family
 from models.run import Run
-from models.tasks.base import FEWEST_ROWS_TO_SPLIT, CrossValidation, Metrics, Order, Report
+from models.tasks.base import Order
+from models.tasks.reports import CrossValidation, Metrics, Report
+from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 from models.tasks.split import TrialSplit
 
 #: Up to this size one validation set says little, so cross-validation is the default.

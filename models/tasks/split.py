@@ -6,7 +6,7 @@ import numpy as np
 
 from models.arrays import Array
 from models.errors import InputError
-from models.tasks.base import FEWEST_ROWS_TO_SPLIT, Split
+from models.tasks.requests import FEWEST_ROWS_TO_SPLIT, Split
 
 
 class TrialSplit(Split):

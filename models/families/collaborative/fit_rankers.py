@@ -17,9 +17,9 @@ from models.families.collaborative import CollaborativeParams
 from models.families.collaborative.fit_ratings import LARGE
 from models.families.collaborative.rankers import CONFIDENCE, load_ranker
 from models.run import Run
-from models.tasks.base import FEWEST_ROWS_TO_SPLIT
 from models.tasks.recommend.scoring import HeldOut
 from models.tasks.recommend.training import Lesson
+from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 
 #: Every list reads the whole user-by-user matrix and all feedback, which must stay quick.
 _MOST_USERS_FOR_WOODBURY = 3_000

@@ -20,9 +20,9 @@ from models.families.collaborative import CollaborativeParams
 from models.families.collaborative.ratings import describe_choices, logistic_cells, products
 from models.kernels.least_squares import solve_rows
 from models.run import Run
-from models.tasks.base import FEWEST_ROWS_TO_SPLIT
 from models.tasks.recommend.interactions import Interactions
 from models.tasks.recommend.training import Lesson
+from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 
 #: Past so many cells, fewer settings are tried.
 LARGE = 2_000_000

@@ -11,7 +11,7 @@ from models.families.params import ClassWeight
 from models.shapes import Strict
 from models.tables.columns import Profile
 from models.tables.images import LONGEST_SIDE
-from models.tasks.base import Report
+from models.tasks.reports import Report
 from models.tasks.tabular.requests import SeveralTargetsRequest
 
 _VERSION = re.compile(r"([\w-]+):([\w-]+)", re.ASCII)

@@ -7,7 +7,7 @@ from models.families.neural.params import NeuralParams
 from models.features.inputs import Input
 from models.features.params import ScaledParams
 from models.tables.columns import ColumnProfile, Names, Profile
-from models.tasks.base import Report
+from models.tasks.reports import Report
 from models.tasks.tabular.requests import SeveralTargetsRequest
 
 #: What gives a base's weights their meaning.

@@ -9,7 +9,8 @@ from models.families.xgboost import XgboostParams
 from models.families.xgboost.convert import convert
 from models.features.native import NativeEncoder
 from models.run import Run
-from models.tasks.base import FEWEST_ROWS_TO_SPLIT, Fit
+from models.tasks.base import Fit
+from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 from models.tasks.tabular.examples import Examples
 
 _CELLS_FOR_A_GPU = 2_000_000

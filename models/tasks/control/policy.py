@@ -7,7 +7,8 @@ import numpy as np
 
 from models.arrays import Array, State
 from models.features.inputs import Input, Inputs, Rows
-from models.tasks.base import Answer, Label, PredictOptions, Task
+from models.tasks.base import Answer, PredictOptions, Task
+from models.tasks.reports import Label
 from models.tasks.tabular.labels import Labels
 
 if TYPE_CHECKING:

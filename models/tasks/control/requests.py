@@ -9,7 +9,7 @@ from pydantic import Field
 from models.errors import InputError, quote
 from models.shapes import Strict
 from models.tables.columns import Names, Profile, fold
-from models.tasks.base import TrainRequest
+from models.tasks.requests import TrainRequest
 
 MOST_ACTIONS, MOST_STATE_COLUMNS = 100, 200
 _NEXT_NAMES = ("next_{}", "{}_next", "next {}", "next{}", "new_{}", "{}'")

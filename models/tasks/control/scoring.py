@@ -6,9 +6,9 @@ import numpy as np
 
 from models.arrays import Array
 from models.features.inputs import Rows
-from models.tasks.base import Metrics
 from models.tasks.control.policy import Policy, best_actions
 from models.tasks.control.transitions import ANY_ACTION, Transitions
+from models.tasks.reports import Metrics
 from models.tasks.tabular.head import finite
 
 #: The share of the discounted future that may be unlogged before the returns stop comparing.

@@ -12,21 +12,13 @@ from models.features.inputs import Inputs, Rows
 from models.run import Run
 from models.tables.columns import Column
 from models.tables.table import Table
-from models.tasks.base import (
-    BySplit,
-    Evaluation,
-    Fit,
-    Order,
-    Report,
-    Scored,
-    Trained,
-    seen_warnings,
-)
+from models.tasks.base import Fit, Order, Scored, Trained
 from models.tasks.control.policy import Policy, best_actions
 from models.tasks.control.requests import ControlRequest
 from models.tasks.control.scoring import Scores, constant_value
 from models.tasks.control.transitions import Transitions, group_numbers, read_log, state_inputs
 from models.tasks.fingerprints import among
+from models.tasks.reports import BySplit, Evaluation, Report, seen_warnings
 from models.tasks.split import Parts, describe_fit, sample_rows, split_rows, split_warnings
 from models.tasks.tabular.labels import Labels
 

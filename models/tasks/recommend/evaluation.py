@@ -9,13 +9,14 @@ from models.arrays import Array, State
 from models.insight.intervals import intervals
 from models.tables.columns import Names
 from models.tables.table import Table
-from models.tasks.base import Evaluation, Scored, seen_warnings
+from models.tasks.base import Scored
 from models.tasks.fingerprints import among
 from models.tasks.recommend.engine import Taste
 from models.tasks.recommend.events import Past
 from models.tasks.recommend.interactions import Interactions, number_ids, read_feedback
 from models.tasks.recommend.recommender import Recommender
 from models.tasks.recommend.scoring import HeldOut, best_baseline
+from models.tasks.reports import Evaluation, seen_warnings
 
 _MOST_USERS = 20_000
 

@@ -9,8 +9,8 @@ from pydantic import Field, model_validator
 from models.errors import InputError, quote, quote_all
 from models.shapes import Strict
 from models.tables.columns import ColumnProfile, Names, Profile
-from models.tasks.base import DatasetId, TrainRequest
 from models.tasks.recommend.scale import Kind
+from models.tasks.requests import DatasetId, TrainRequest
 
 _RATING_WORDS = re.compile(r"(?i)rat(ing|e)|score|stars?|like|label|vote|grade|click")
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from models.arrays import Array
 from models.kernels.lists import best_items
-from models.tasks.base import Metrics
 from models.tasks.recommend.engine import Engine, Taste
 from models.tasks.recommend.interactions import Interactions
 from models.tasks.recommend.scale import Scale
+from models.tasks.reports import Metrics
 from models.tasks.tabular.class_metrics import auc, log_losses
 from models.tasks.tabular.regression import regression_metrics
 

@@ -15,15 +15,7 @@ from models.insight.intervals import intervals
 from models.run import Run
 from models.tables.columns import TypeOptions
 from models.tables.table import Table
-from models.tasks.base import (
-    FEWEST_ROWS_TO_SPLIT,
-    BySplit,
-    Fit,
-    Order,
-    Report,
-    Stored,
-    Trained,
-)
+from models.tasks.base import Fit, Order, Stored, Trained
 from models.tasks.recommend.engine import Taste
 from models.tasks.recommend.evaluation import evaluate, pair_keys, score
 from models.tasks.recommend.interactions import Interactions
@@ -31,6 +23,8 @@ from models.tasks.recommend.material import Material, gather
 from models.tasks.recommend.recommender import Recommender
 from models.tasks.recommend.requests import RecommendRequest
 from models.tasks.recommend.scoring import HeldOut, best_baseline, item_means
+from models.tasks.reports import BySplit, Report
+from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 from models.tasks.split import describe_fit, is_trial, split_rows, split_warnings
 
 __all__ = ["Lesson", "evaluate", "score", "train"]

@@ -16,7 +16,8 @@ from models.errors import InputError, quote
 from models.insight import curves
 from models.shapes import Strict
 from models.tables.columns import Profile
-from models.tasks.base import Label, Metrics, PredictOptions, RowAnswer
+from models.tasks.base import PredictOptions, RowAnswer
+from models.tasks.reports import Label, Metrics
 from models.tasks.split import Parts
 from models.tasks.tabular import class_metrics
 from models.tasks.tabular.head import Explained, Head, finite

@@ -6,7 +6,7 @@ import numpy as np
 
 from models.arrays import Array
 from models.errors import InputError
-from models.tasks.base import Label, Metrics
+from models.tasks.reports import Label, Metrics
 from models.tasks.tabular.head import ratio
 
 

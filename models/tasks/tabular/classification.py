@@ -10,7 +10,8 @@ from models.features.inputs import Inputs, Rows
 from models.insight import curves
 from models.insight.checks import find_leaks, find_skew
 from models.tables.cells import MISSING_IN_CATEGORIES
-from models.tasks.base import Check, Label, Metrics, PredictOptions, RowAnswer
+from models.tasks.base import PredictOptions, RowAnswer
+from models.tasks.reports import Check, Label, Metrics
 from models.tasks.tabular import class_metrics
 from models.tasks.tabular.head import Explained, Head
 from models.tasks.tabular.labels import Labels

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from models.arrays import Array, State
-from models.tasks.base import Check, Metrics, PredictOptions
+from models.tasks.base import PredictOptions
+from models.tasks.reports import Check, Metrics
 from models.tasks.split import Parts
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from models.arrays import Array, State
 from models.errors import InputError, quote, quote_all
 from models.tables import cells
 from models.tables.columns import Column, Names
-from models.tasks.base import Label
+from models.tasks.reports import Label
 
 if TYPE_CHECKING:
     from models.tables.table import Table

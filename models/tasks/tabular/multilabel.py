@@ -7,7 +7,8 @@ import numpy as np
 from models.arrays import Array
 from models.errors import InputError
 from models.tables.columns import Column
-from models.tasks.base import Metrics, PredictOptions, RowAnswer
+from models.tasks.base import PredictOptions, RowAnswer
+from models.tasks.reports import Metrics
 from models.tasks.tabular import class_metrics
 from models.tasks.tabular.head import Explained, Head
 from models.tasks.tabular.predictor import tabular_task

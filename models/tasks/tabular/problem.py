@@ -14,8 +14,9 @@ from models.features.select import HOLDS_IMAGES, Selection, fit_inputs, select_f
 from models.run import Run
 from models.tables.series import factorize
 from models.tables.table import Table
-from models.tasks.base import Check, Fit, Order
+from models.tasks.base import Fit, Order
 from models.tasks.fingerprints import fingerprint_rows, hashed_places
+from models.tasks.reports import Check
 from models.tasks.split import Parts, cut, split_rows, split_warnings
 from models.tasks.tabular.examples import Examples
 from models.tasks.tabular.head import Head

@@ -8,7 +8,8 @@ from models.arrays import Array
 from models.features.inputs import Inputs, Rows
 from models.insight import curves
 from models.insight.checks import find_leaks
-from models.tasks.base import Check, Metrics, PredictOptions, RowAnswer
+from models.tasks.base import PredictOptions, RowAnswer
+from models.tasks.reports import Check, Metrics
 from models.tasks.tabular.head import Head, finite
 from models.tasks.tabular.predictor import tabular_task
 

@@ -8,7 +8,8 @@ from pydantic import Field
 from models.errors import InputError, quote
 from models.shapes import Strict
 from models.tables.columns import ColumnProfile, Profile
-from models.tasks.base import Label, TrainRequest
+from models.tasks.reports import Label
+from models.tasks.requests import TrainRequest
 
 MOST_CLASSES = 1_000
 Share = Annotated[float, Field(ge=0, le=1)]

@@ -19,8 +19,9 @@ from models.features.inputs import Input, Inputs, Rows
 from models.run import Run
 from models.tables.columns import Column, Profile
 from models.tables.table import Table
-from models.tasks.base import Fit, Order, Split, Trained
+from models.tasks.base import Fit, Order, Trained
 from models.tasks.fingerprints import fingerprint_rows, hashed_places
+from models.tasks.requests import Split
 from models.tasks.split import cut
 from models.tasks.tabular import training
 from models.tasks.tabular.examples import Examples

@@ -13,17 +13,9 @@ from models.insight.intervals import intervals
 from models.insight.mistakes import analyze
 from models.run import Run
 from models.tables.table import Table
-from models.tasks.base import (
-    BySplit,
-    Evaluation,
-    Order,
-    Report,
-    Scored,
-    Stored,
-    Trained,
-    seen_warnings,
-)
+from models.tasks.base import Order, Scored, Stored, Trained
 from models.tasks.fingerprints import among, fingerprint_rows
+from models.tasks.reports import BySplit, Evaluation, Report, seen_warnings
 from models.tasks.split import describe_fit, is_trial, sample_rows
 from models.tasks.tabular.head import Head
 from models.tasks.tabular.predictor import TabularPredictor

@@ -11,7 +11,8 @@ import numpy as np
 
 from models.arrays import Array
 from models.tables.columns import Profile
-from models.tasks.base import Metrics, PredictOptions, RowAnswer
+from models.tasks.base import PredictOptions, RowAnswer
+from models.tasks.reports import Metrics
 from models.tasks.tabular.head import Explained, Head, finite, ratio
 from models.tasks.tabular.predictor import tabular_task
 from models.tasks.tabular.requests import TabularRequest

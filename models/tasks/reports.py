@@ -1,0 +1,148 @@
+"""The parts of a report, an evaluation and a comparison that all tasks share."""
+
+from typing import Any
+
+from models.errors import quote
+from models.features.inputs import Input
+from models.shapes import Record
+from models.tables.columns import Names, fold
+from models.tasks.recommend.scale import Scale
+from models.tasks.search import Leaderboard
+
+Label = bool | int | float | str
+Metrics = dict[str, float | None]
+
+
+def as_loss(metric: str, value: float) -> float:
+    """The metric with a sign that makes lower better."""
+    return (
+        value if metric.endswith(("loss", "error", "cost", "mse", "mae", "mean_score")) else -value
+    )
+
+
+class Signature(Record):
+    """What callers depend on."""
+
+    inputs: list[Input]
+    target: str | list[str] | None = None
+    classes: list[Label] | None = None
+    positive: Label | None = None
+    threshold: float | None = None
+    feedback: Scale | None = None
+    """For a recommender: the kind and range of its ratings."""
+    evaluation_columns: list[str] = []
+    """What an evaluation needs beside the inputs and the target."""
+
+    def targets(self) -> list[str]:
+        return [self.target] if isinstance(self.target, str) else self.target or []
+
+    def breaks_callers_of(self, old: "Signature") -> list[str]:
+        """Each reason why a request that fits `old` could fail here, or mean something else."""
+        before = {spec.name: spec for spec in old.inputs}
+        names, reasons = Names(list(before)), []
+        for spec in self.inputs:
+            if (name := names.find(spec.name)) is None:
+                reasons.append(f"it needs the new input {quote(spec.name)}")
+            elif spec.type != before[name].type and spec.type not in ("category", "text"):
+                reasons.append(f"the input {quote(name)} becomes a {spec.type}")
+        if list(map(fold, self.targets())) != list(map(fold, old.targets())):
+            reasons.append(f"it predicts {quote(self.target)}, not {quote(old.target)}")
+        if self.positive != old.positive:
+            reasons.append(
+                f"its positive class is {quote(self.positive)}, not {quote(old.positive)}"
+            )
+        if self.feedback and old.feedback and self.feedback.kind != old.feedback.kind:
+            reasons.append(f"it takes {self.feedback.kind} feedback, not {old.feedback.kind}")
+        return reasons
+
+
+class BySplit(Record):
+    train: Metrics = {}
+    validation: Metrics = {}
+    test: Metrics = {}
+
+
+class CrossValidation(Record):
+    folds: int
+    mean: Metrics
+    std: Metrics
+
+
+class Check(Record):
+    code: str
+    detail: str
+    columns: list[str] = []
+
+
+class Importance(Record):
+    column: str
+    loss_increase: float
+    """What the task's loss gains on held-out rows when the column is shuffled."""
+    share: float
+
+
+class Difference(Record):
+    first: float
+    second: float
+    difference: float
+    """The second less the first."""
+    interval: tuple[float, float] | None
+    """The 95% interval of the difference."""
+
+
+class Comparison(Record):
+    rows: int
+    """Those that neither version learned from. Only they are compared."""
+    rows_seen_in_training: int
+    metric: str
+    """The one that decides."""
+    second_is_better: bool
+    significant: bool
+    """Whether the interval of `metric` leaves out 0."""
+    metrics: dict[str, Difference]
+
+
+class Report(Signature):
+    params: dict[str, Any]
+    """The params, with those that were chosen on validation filled in."""
+    metrics: BySplit
+    baseline: BySplit
+    """The same metrics for a naive answer, such as the mean or the class shares."""
+    objective: str
+    """The metric by which a search chooses."""
+    intervals: dict[str, tuple[float, float]] = {}
+    """95% intervals of the metrics on the rows that `evaluation.rows` names."""
+    cross_validation: CrossValidation | None = None
+    checks: list[Check] = []
+    """Reasons to doubt the figures. Each is among the warnings too."""
+    importances: list[Importance] = []
+    search: Leaderboard | None = None
+    metrics_describe: str
+    """Which fit the figures are from."""
+    rows: dict[str, int]
+    left_out: dict[str, str] = {}
+    """Columns that were not used, each with the reason."""
+    warnings: list[str] = []
+    evaluation: dict[str, Any] = {}
+    """The task's closer look at the held-out rows, such as a confusion matrix."""
+    details: dict[str, Any] = {}
+    """What the family learned, such as coefficients."""
+
+
+class Evaluation(Record):
+    rows: int
+    metrics: Metrics
+    baseline: Metrics
+    intervals: dict[str, tuple[float, float]] = {}
+    """95% intervals of `metrics`."""
+    rows_seen_in_training: int
+    unseen_metrics: Metrics
+    """The metrics on the rows that the version did not learn from."""
+    rows_without_target: int = 0
+    evaluation: dict[str, Any] = {}
+    warnings: list[str] = []
+
+
+def seen_warnings(seen: int, rows: int) -> list[str]:
+    warning = f"{seen} of {rows} rows were seen in training, which flatters `metrics`."
+    return [f"{warning} `unseen_metrics` leaves them out."] if seen else []
