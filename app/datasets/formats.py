@@ -156,9 +156,15 @@ def _in_utf8(content: bytes, encoding: str | None) -> IO[bytes]:
     return file
 
 
-def read_csv_body(body: bytes, content_type: str, most_columns: int) -> Source:
+def read_csv_body(body: bytes, content_type: str, names: set[str], most_columns: int) -> Source:
     """A CSV request has a header, and gets an answer for every row."""
     declared = Message()
     declared["content-type"] = content_type
     file = _in_utf8(body, declared.get_content_charset())
-    return read_delimited(file, ReadOptions(header=True), most_columns, keep_empty_rows=True)
+    options = ReadOptions(header=True)
+    # A header that lists the model's inputs between commas settles the layout.
+    header = file.readline(_BLOCK).decode(errors="replace").strip()
+    if len(names) > 1 and names.issubset(header.split(",")):
+        options = ReadOptions(header=True, delimiter=",", skip_rows=0)
+    file.seek(0)
+    return read_delimited(file, options, most_columns, keep_empty_rows=True)

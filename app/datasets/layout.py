@@ -23,7 +23,7 @@ class Layout:
 
 
 def find_layout(head: list[Row], options: ReadOptions, most_columns: int) -> Layout:
-    head = [[cell.strip() for cell in row] for row in head]
+    head = [list(map(str.strip, row)) for row in head]
     filled = [i for i, row in enumerate(head) if any(row) and i >= (options.skip_rows or 0)]
     if not filled:
         raise unreadable("The file has no rows.")

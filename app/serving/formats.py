@@ -33,7 +33,8 @@ def _read_table(inputs: Inputs, body: bytes, content_type: str, settings: Settin
     from app.datasets.formats import read_csv_body
 
     if content_type.startswith("text/"):
-        source = read_csv_body(body, content_type, settings.max_columns)
+        wanted = {spec.name for spec in inputs.specs}
+        source = read_csv_body(body, content_type, wanted, settings.max_columns)
     else:
         source = read_arrow(io.BytesIO(body), settings.max_columns, settings.max_body_size)
     names = inputs.match(source.names, "The table")
@@ -52,6 +53,8 @@ def _read_table(inputs: Inputs, body: bytes, content_type: str, settings: Settin
 
 def _conventions(inputs: Inputs, names: list[str], frame: "pl.DataFrame") -> Profile | None:
     """How this body writes numbers and dates, which may differ from the training file."""
+    import polars as pl
+
     from models.tables.infer import infer_columns
 
     own = [(x, frame[name]) for name, x in zip(names, inputs.numeric, strict=False)]
@@ -60,8 +63,11 @@ def _conventions(inputs: Inputs, names: list[str], frame: "pl.DataFrame") -> Pro
         for x, texts in own
         if x.type in ("number", "datetime") and texts.dtype.to_python() is str
     ]
-    marks = {"number": ",", "datetime": r"^\s*\d\d?[-/.]"}
-    if not any(x.decimal == "," or texts.str.contains(marks[x.type]).any() for x, texts in own):
+    doubtful = any(x.decimal == "," for x, _ in own)
+    for kind, mark in (("number", ","), ("datetime", r"^\s*\d\d?[-/.]")):
+        if columns_of_kind := [texts for x, texts in own if x.type == kind]:
+            doubtful = doubtful or pl.concat(columns_of_kind).str.contains(mark).any()
+    if not doubtful:
         return None
     types = {texts.name: x.type for x, texts in own}
     columns = infer_columns(frame[list(types)], TypeOptions(types=types))
