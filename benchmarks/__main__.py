@@ -11,6 +11,9 @@ import psutil
 SUITES = [
     "serving",
     "families",
+    "trees",
+    "crowding",
+    "shapes",
     "tables",
     "training",
     "uploads",

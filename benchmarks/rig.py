@@ -22,11 +22,15 @@ _XGBOOST = ["xgboost-cpu==3.2.0", "scikit-learn==1.9.1", "pandas"]
 _ENVIRONMENTS = {
     "libraries": [*_WEB, *_XGBOOST],
     "mlserver": ["mlserver==1.7.1", "mlserver-xgboost==1.7.1"],
+    "bentoml": [*_XGBOOST, "bentoml==1.4.*"],
+    "litserve": [*_XGBOOST, "litserve==0.2.*"],
+    "mlflow": [*_WEB, *_XGBOOST, "mlflow==3.*"],
     "recommenders": [*_WEB, "scikit-surprise==1.1.5", "cmfrec==3.5.*", "implicit==0.7.3", "pandas"],
     "autogluon": ["autogluon.tabular[lightgbm,catboost,xgboost]==1.6.*"],
     "h2o": ["h2o==3.46.*", "pandas"],
 }
 SERVER_CORE, LOAD_CORE = 0, 1
+os.environ |= {"BENTOML_DO_NOT_TRACK": "true", "MLFLOW_DISABLE_TELEMETRY": "true"}
 
 
 def peer_python(name):
@@ -77,7 +81,14 @@ def peer_server(command, ready_url, folder, **environment):
         eventually(is_ready, 180)
         yield process
     finally:
-        process.terminate()
+        # Some peers leave their workers behind.
+        family = [
+            psutil.Process(process.pid),
+            *psutil.Process(process.pid).children(recursive=True),
+        ]
+        for member in family:
+            with suppress(psutil.Error):
+                member.kill()
         process.wait()
 
 

@@ -1,9 +1,12 @@
 """Requests a second for XGBoost: 200 trees of depth 6 over 20 numbers."""
 
 import json
+import os
+import shutil
 
 import numpy as np
 import polars as pl
+import psutil
 import xgboost
 
 from benchmarks import rig
@@ -26,6 +29,10 @@ def as_rows(x):
     return {"rows": [dict(zip(NAMES, row, strict=True)) for row in x.tolist()]}
 
 
+def as_lists(x):
+    return {"inputs": x.tolist()}
+
+
 def as_tensor(x):
     return {
         "inputs": [
@@ -46,6 +53,9 @@ def fitserve(scratch, x, y):
         arrow = {"content_type": ARROW, "headers": {"Accept": ARROW}}
         return {
             "fitserve, JSON rows": measure(url, scratch, as_rows, x),
+            "fitserve, /v2 tensor": measure(
+                f"{server.url}/v2/models/m/infer", scratch, as_tensor, x
+            ),
             "fitserve, CSV": measure(
                 url, scratch, lambda x: to_csv(as_rows(x)["rows"]), x, content_type="text/csv"
             ),
@@ -75,8 +85,35 @@ def mlserver(scratch, x):
     )
     url = f"http://127.0.0.1:{port}/v2/models/m"
     command = [rig.peer_python("mlserver").with_name("mlserver"), "start", "."]
-    with rig.peer_server(command, f"{url}/ready", scratch):
+    with rig.peer_server(command, f"{url}/ready", scratch) as process:
+        print(f"MLServer, idle: {rig.memory_mb(psutil.Process(process.pid)):.0f} MB\n")
         return measure(f"{url}/infer", scratch, as_tensor, x)
+
+
+def bentoml(scratch, x):
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    shutil.copy(rig.PEERS / "serve_bentoml.py", scratch)
+    command = [rig.peer_python("bentoml").with_name("bentoml"), "serve", "serve_bentoml:Model"]
+    command += ["--host", "127.0.0.1", "--port", port]
+    with rig.peer_server(command, f"{url}/readyz", scratch, BENTOML_HOME=str(scratch / "bento")):
+        return measure(f"{url}/predict", scratch, as_lists, x)
+
+
+def litserve(scratch, x):
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    command = [rig.peer_python("litserve"), rig.PEERS / "serve_litserve.py", port]
+    with rig.peer_server(command, f"{url}/health", scratch):
+        return measure(f"{url}/predict", scratch, as_lists, x)
+
+
+def mlflow(scratch, x):
+    url, python = f"http://127.0.0.1:{(port := free_port())}", rig.peer_python("mlflow")
+    rig.run_peer("mlflow", "save_mlflow.py", scratch / "model.json", scratch / "saved")
+    command = [python.with_name("mlflow"), "models", "serve", "-m", scratch / "saved"]
+    command += ["--env-manager", "local", "--host", "127.0.0.1", "--port", port]
+    path = f"{python.parent}:{os.environ['PATH']}"
+    with rig.peer_server(command, f"{url}/ping", scratch, PATH=path, UVICORN_ACCESS_LOG="false"):
+        return measure(f"{url}/invocations", scratch, as_lists, x)
 
 
 def run(data, scratch):
@@ -85,7 +122,14 @@ def run(data, scratch):
     y = (x[:, 0] * x[:, 1] + np.sin(x[:, 2:8]).sum(axis=1) + random.normal(size=len(x)) > 0) * 1
     xgboost.XGBClassifier(**SETTINGS).fit(x, y).save_model(scratch / "model.json")
     figures = fitserve(scratch, x, y)
-    figures |= {"Plain FastAPI": fastapi(scratch, x), "MLServer": mlserver(scratch, x)}
+    peers = {
+        "Plain FastAPI": fastapi,
+        "MLServer": mlserver,
+        "BentoML": bentoml,
+        "LitServe": litserve,
+        "MLflow": mlflow,
+    }
+    figures |= {name: peer(scratch, x) for name, peer in peers.items()}
     ours = figures["fitserve, JSON rows"]
     rig.show(
         [
