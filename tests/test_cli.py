@@ -94,3 +94,10 @@ def test_completion_and_a_light_start():
         [sys.executable, "-c", "import sys, app.cli.main; print(*sys.modules)"], text=True
     )
     assert not {"httpx", "numpy", "pydantic", "sqlalchemy"} & set(imported.split())
+
+
+def test_slips_are_named(fitserve, tmp_path):
+    (file := tmp_path / "rows.csv").write_text("x,y\n1,2\n")
+    assert "overwrite" in fitserve("predict", "m", file, file, code=2)
+    assert "folder" in fitserve("predict", "m", file, tmp_path / "absent/out.csv", code=2)
+    assert "logistic" in fitserve("train", "m", file, "--family", "lineer", code=1)

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import polars as pl
 import pytest
 
-from tests.forms import FORMS, ROW_FOR_ROW, grid, text
+from tests.forms import FORMS, ROW_FOR_ROW, grid, text, workbook
 from tests.harness import PENGUINS, fresh, ok, refused
 from tests.planted import rating_rows
 
@@ -143,3 +143,10 @@ def test_quoted_cells_keep_their_content(client):
         {"n": 1, "note": "5' 10\""},
         {"n": 2, "note": "a, b"},
     ]
+
+
+@pytest.mark.parametrize("above", [0, 2])
+def test_a_workbooks_numbers_are_exact(client, above):
+    rows = [{"x": x, "text": "2,5", "n": 1} for x in (1.234, 2.125, 7, 1.234e-11)]
+    read = client.rows_of(client.upload(workbook(rows, above)))
+    assert [row["x"] for row in read] == [1.234, 2.125, 7, 1.234e-11]

@@ -231,6 +231,25 @@ def test_a_schedule_retrains_from_the_newest_upload(api):
     assert ok(api.get(f"/v1/models/{model}"))["versions"] == [1, 2]
 
 
+def test_a_schedule_ignores_uploads_by_a_key_for_other_models(api, connect):
+    model, name = fresh(), fresh()
+    api.train("linear", model, dataset=api.upload(line_rows(), name=name)["id"], target="y")
+    stranger = connect(api.base_url, api.new_key("train", models=["other"])["key"])
+    stranger.upload([{"x": i, "y": -i} for i in range(99)], name=name)
+    path = f"/v1/models/{model}/schedule"
+    ok(api.put(path, json={"cron": "* * * * * *", "dataset": name}))
+    assert "no new upload" in eventually(lambda: ok(api.get(path))["last_skipped"])
+    ok(api.delete(path), 204)
+
+
+def test_rows_in_a_pattern_are_no_drift(api):
+    rows = [{"g": "ab"[i % 2], "y": i % 2 + i / 999} for i in range(500)]
+    api.train("linear", model := fresh(), rows=rows, target="y")
+    for _ in range(20):
+        api.predict(model, rows)
+    assert ok(api.get(f"/v1/models/{model}/drift"))["features"][0]["level"] == "none"
+
+
 def test_drift(api):
     api.train("linear", model := fresh(), rows=mixed_rows(2_000), **AMOUNT)
     path = f"/v1/models/{model}/drift"

@@ -180,13 +180,18 @@ def test_erasing_a_user(api, connect):
     dataset, browser = {"id": shop.version["dataset"]}, as_token(shop, connect, user="u1")
     ok(shop.tell("u1", "f0", rating=3))
     assert ok(shop.get(user="u1"))["source"] == "personal"
+    scoring = ok(api.post(f"{shop.base}/score?wait=60", json={"dataset": dataset["id"]}))
     erased = ok(api.delete(f"{shop.base}/users/u1"))
     assert erased == {
         "user": "u1",
         "feedback_deleted": 1,
         "datasets": [dataset["id"]],
         "versions": [1],
+        "jobs": [scoring["id"]],
     }
+    assert '"u1"' not in api.get(f"/v1/datasets/{dataset['id']}").text
+    rescored = ok(api.post(f"{shop.base}/score?wait=60", json={"dataset": dataset["id"]}))
+    assert "erased users" in rescored["result"]["warnings"][0]
     assert ok(shop.get(user="u1")) == ok(shop.get(user="stranger"))
     assert shop.rating("u1", "f1") == shop.rating("stranger", "f1")
     assert api.rows_of(dataset) == [row for row in rating_rows() if row["user"] != "u1"]

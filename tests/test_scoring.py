@@ -59,3 +59,33 @@ def test_faults_are_named(client):
     job = ok(client.post(path, json={"rows": [{"x": 1}] * 1_500 + [{"x": "much"}]}))
     assert "Row 1501, column 'x'" in job["error"]["detail"]
     refused(client.get(f"/v1/jobs/{job['id']}/output"), 404, "no_output")
+
+
+def scored_lines(client, model, content, **options):
+    body = {"dataset": client.upload(content)["id"], **options}
+    result = client.run(model, "score", **body)
+    return [line.split(",") for line in client.get(result["url"]).text.splitlines()[1:]], result
+
+
+def test_a_file_that_proves_no_decimal_mark_is_read_as_the_training_file_was(client):
+    lines = [f"{i}.{i:03},50;{i * 1001}" for i in range(1, 60)]
+    dataset = client.upload("\n".join(["amount;y", *lines]).encode())["id"]
+    client.train("linear", model := fresh(), dataset=dataset, target="y")
+    lines, _ = scored_lines(client, model, b"ref;amount\na;1.234\nb;2.500\nc;900\n")
+    assert [float(x) for (x,) in lines] == pytest.approx([1234, 2500, 900], rel=0.05)
+
+
+def test_codes_that_look_like_decimals_keep_their_spelling(client):
+    worth = {"1.1": 10, "1.10": 50, "2.0": 70, "2.50": 90, "beta": 0}
+    rows = [{"code": code, "y": y} for code, y in worth.items()] * 20
+    client.train("linear", model := fresh(), rows=rows, target="y")
+    content = b"code,n\n1.10,a\n,\n1.1,b\n2.50,c\n"
+    lines, result = scored_lines(client, model, content, keep=["code"])
+    assert [(code, round(float(y))) for code, y in lines] == [
+        ("1.10", 50),
+        ("1.1", 10),
+        ("2.50", 90),
+    ]
+    assert result["warnings"] == ["1 empty row(s) were skipped."]
+    answer = client.predict(model, [{"code": 2.5}, {"code": 2}])
+    assert answer["predictions"] == pytest.approx([90, 70], abs=0.5)

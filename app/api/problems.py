@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from app.errors import Invalid, explain
+from models.catalog import FAMILIES
 from models.errors import quote
 from models.shapes import Record
 
@@ -37,6 +38,7 @@ PROBLEM = {
     "description": "A problem document.",
     "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
 }
+_FAMILIES = f"The model families are {', '.join(FAMILIES)}."
 
 
 def _describe(error: Exception) -> tuple[Problem, Mapping[str, str] | None]:
@@ -48,7 +50,7 @@ def _describe(error: Exception) -> tuple[Problem, Mapping[str, str] | None]:
         status, detail, headers = error.status_code, error.detail, error.headers
         code = HTTPStatus(status).phrase.lower().replace(" ", "_")
         if status in (404, 405):
-            detail = "No route has this method and path. /docs lists them."
+            detail = f"No route has this method and path. /docs lists them. {_FAMILIES}"
     else:
         known = explain(error)
         status, code, detail, headers = (

@@ -50,8 +50,10 @@ def _values(entries: Pairs) -> dict[str, Any]:
 
 
 @contextmanager
-def _briefly(remote: "Remote", file: Path, options: Pairs) -> Iterator[str]:
-    dataset = remote.upload(file, _pairs(options))["id"]
+def _briefly(remote: "Remote", file: Path, options: Pairs, trains: bool = False) -> Iterator[str]:
+    # A schedule would take an upload under the file's own name for fresh training data.
+    name = file.name if trains else f"{file.name} (not for training)"
+    dataset = remote.upload(file, name, _pairs(options))["id"]
     try:
         yield dataset
     finally:
@@ -89,10 +91,14 @@ def train(
     """Upload a file, train on it, and print the metrics and the verdict."""
     from datetime import datetime
 
-    remote, body = connect(), _values(fields) | {"params": _values(param)}
+    remote, body = connect(), _values(fields)
+    if param:
+        if "params" in body:
+            raise typer.BadParameter("Give params with --param or with --set, not both.")
+        body["params"] = _values(param)
     body |= {"target": target} if target else {}
-    body |= {"items": remote.upload(items, [])["id"]} if items else {}
-    with _briefly(remote, file, read) as dataset:
+    body |= {"items": remote.upload(items, items.name, [])["id"]} if items else {}
+    with _briefly(remote, file, read, trains=True) as dataset:
         job = remote.run(f"{family}/{model}/train", body | {"dataset": dataset})
     result, metrics = job["result"], job["result"]["metrics"]
     took = datetime.fromisoformat(job["finished_at"]) - datetime.fromisoformat(job["started_at"])
@@ -134,6 +140,12 @@ def predict(
     """Predict for every row of a file."""
     if as_json and output is None:
         raise typer.BadParameter("--json describes an output file, so name one.")
+    if output and output.exists() and output.samefile(file):
+        raise typer.BadParameter("The output would overwrite the input. Name another file.")
+    if output and (output.suffix not in (".csv", ".parquet", "") or not output.parent.is_dir()):
+        raise typer.BadParameter(
+            "The output must be a .csv or .parquet file in a folder that exists."
+        )
     remote, kind = connect(), "parquet" if output and output.suffix == ".parquet" else "csv"
     with _briefly(remote, file, read) as dataset:
         job = remote.run(

@@ -73,11 +73,11 @@ class Remote:
             *(self.items(path, **params | {"cursor": page["next"]}) if page["next"] else ()),
         ]
 
-    def upload(self, file: Path, options: list[tuple[str, str]]) -> Any:
+    def upload(self, file: Path, name: str, options: list[tuple[str, str]]) -> Any:
         with _progress() as bar, bar.open(file, "rb", description="Uploading") as content:
             pieces = iter(lambda: content.read(2**20), b"")
             dataset = self.call(
-                "POST", "datasets", params=[("name", file.name), *options], content=pieces
+                "POST", "datasets", params=[("name", name), *options], content=pieces
             )
         for warning in dataset["warnings"]:
             typer.echo(f"{file.name}: {warning}", err=True)

@@ -98,7 +98,7 @@ def _with_remedy(error: CellError, place: str, columns: list[Column]) -> InputEr
         option = (
             "decimal=. or decimal=," if kind == "number" else "day_first=true or day_first=false"
         )
-        return error.at(place, f" Settle it with the upload option {option} in the URL.")
+        return error.at(place, f" Settle it with the upload option {option}.")
     remedy = (
         " Correct the cell, or upload with missing=VALUE to count it as missing, or with "
         f"types={error.column}:category to keep the column as it is spelled."

@@ -9,7 +9,7 @@ from app.access.principal import Principal
 from app.db import blobs
 from app.db.database import Database
 from app.db.paging import Page, Paging, fetch_page
-from app.db.schema import datasets, job_datasets, jobs, models, version_datasets, versions
+from app.db.schema import datasets, job_datasets, jobs, keys, models, version_datasets, versions
 from app.errors import Conflict, NotFound
 from app.jobs.states import ACTIVE
 from models.errors import quote, quote_all
@@ -63,6 +63,15 @@ def page(
     query = _visible(principal).where(sa.true() if name is None else datasets.c.name == name)
     with database.read() as connection:
         return fetch_page(connection, query, datasets.c.id, paging, lambda x: Dataset(**x._mapping))
+
+
+def newest_for(database: Database, principal: Principal, name: str, model: str) -> str | None:
+    """The id of the newest upload of this name, by a key that may train the model itself."""
+    query = _visible(principal).where(datasets.c.name == name).order_by(datasets.c.id.desc())
+    uploads = query.with_only_columns(datasets.c.id, keys.c.models).join_from(datasets, keys)
+    with database.read() as connection:
+        found = connection.execute(uploads).all()
+    return next((x.id for x in found if x.models is None or model in x.models), None)
 
 
 def delete(database: Database, dataset_id: str, principal: Principal) -> None:

@@ -32,6 +32,7 @@ class StoredTable:
                 self._erased.setdefault(column, []).append(user)
         self.profile = Profile(rows=self._row.rows, columns=self._row.columns)
         self.pieces = [Piece(**piece) for piece in self._row.pieces or ()]
+        self.warnings: list[str] = self._row.warnings
         self.hides_rows = bool(self._erased)
 
     def _frame(self, part: int) -> pl.DataFrame:

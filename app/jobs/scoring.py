@@ -20,7 +20,7 @@ from app.recommend.log import read_pasts
 from app.registry.weights import read_version
 from models import artifact
 from models.catalog import load_predictor
-from models.errors import CellError
+from models.errors import CellError, InputError
 from models.tables.cells import TAG_SEPARATOR, as_text
 from models.tables.table import Table
 from models.tasks.base import SHARED_FIELDS, PredictOptions, Predictor
@@ -57,7 +57,9 @@ class _BlobFile(io.RawIOBase):
 
 def score(work: Work) -> None:
     job, request = work.job, work.job.request
-    stored, warnings = StoredTable(work.database, request["dataset"]), dict[str, None]()
+    stored = StoredTable(work.database, request["dataset"])
+    # Rows that the upload skipped are absent here too, which matters when lining the files up.
+    warnings = dict.fromkeys(x for x in stored.warnings if "row(s)" in x)
     rows, columns, parquet = 0, list[str](), None
     with blobs.writing(work.database) as blob:
         file = _BlobFile(blob)
@@ -69,6 +71,10 @@ def score(work: Work) -> None:
                 parquet = parquet or pyarrow.parquet.ParquetWriter(file, table.schema)
                 parquet.write_table(table.cast(parquet.schema))
             rows, columns = rows + len(frame), frame.columns
+        if not rows:
+            raise InputError("too_few_rows", "Every row of this dataset is an erased user's.")
+        if hidden := stored.profile.rows - rows:
+            warnings = {f"{hidden} row(s) of erased users were left out.": None} | warnings
         if parquet is not None:
             parquet.close()
         file.end_part()
@@ -104,7 +110,7 @@ def _scored(work: Work, stored: StoredTable, warnings: dict[str, None]) -> Itera
                 request["threshold"], pasts=partial(read_pasts, work.database, job.model)
             )
             blocks = chain.from_iterable(
-                _score_part(predictor, x, done, request["keep"], options) for x in stored.parts()
+                _score_part(predictor, x, done, request, options) for x in stored.parts()
             )
         for frame, own in blocks:
             warnings.update(dict.fromkeys(own if len(warnings) < 20 else ()))
@@ -120,14 +126,16 @@ def _score_piece(
     (read, first_row), (weights, request) = piece, shared
     predictor = load_predictor(artifact.unpack(weights))
     return list(
-        _score_part(
-            predictor, read(), first_row, request["keep"], PredictOptions(request["threshold"])
-        )
+        _score_part(predictor, read(), first_row, request, PredictOptions(request["threshold"]))
     )
 
 
 def _score_part(
-    predictor: Predictor, part: Table, first_row: int, keep: list[str], options: PredictOptions
+    predictor: Predictor,
+    part: Table,
+    first_row: int,
+    request: dict[str, Any],
+    options: PredictOptions,
 ) -> Iterator[_Block]:
     # The first block is small, to learn how wide an answer is.
     start, step = 0, 1_000
@@ -139,7 +147,7 @@ def _score_part(
             raise error.at(f"Row {first_row + start + error.row + 1}") from None
         answers = _answer_columns(predictor.predict(rows, options))
         kept, taken = (
-            [_as_uploaded(block, name) for name in keep],
+            [_as_uploaded(block, name, request["format"]) for name in request["keep"]],
             {series.name for series in answers},
         )
         yield (
@@ -151,10 +159,11 @@ def _score_part(
         start, step = start + len(block), min(_BLOCK_ROWS, _BLOCK_ANSWER_CELLS // len(answers))
 
 
-def _as_uploaded(table: Table, name: str) -> pl.Series:
-    """Of one type in every part, and as text wherever a number could lose an id's spelling."""
+def _as_uploaded(table: Table, name: str, output_format: str) -> pl.Series:
+    """As text wherever a number could lose an id's spelling. Parquet needs one type throughout."""
     column = table.profile.column(name)
-    if column.type == "number" and not column.whole:
+    spelled = output_format == "csv" and table.frame[column.name].dtype == pl.String
+    if column.type == "number" and not column.whole and (not spelled or column.decimal == ","):
         return pl.Series(column.name, table.numeric(name), nan_to_null=True)
     return table.texts(name, verbatim=True)
 

@@ -11,7 +11,6 @@ from app.access import keys
 from app.access.principal import Principal
 from app.datasets import store as dataset_store
 from app.db.database import Database
-from app.db.paging import Paging
 from app.db.schema import jobs, models, now, schedules
 from app.errors import Conflict, NotFound, explain
 from app.jobs.queue import Producer
@@ -116,12 +115,12 @@ def _retrain(
         raise Conflict("key_revoked", "The key that set this schedule is revoked. Set it again.")
     if last_state in ACTIVE:
         raise Conflict("still_training", "The run before had not ended.")
-    if not (newest := dataset_store.page(database, principal, row.dataset, Paging(limit=1)).items):
+    if not (newest := dataset_store.newest_for(database, principal, row.dataset, row.name)):
         raise NotFound("dataset_not_found", f"No dataset is named '{row.dataset}'.")
-    live, source = get_version(database, row.name, LIVE), f"{newest[0].id}/{row.activity}"
+    live, source = get_version(database, row.name, LIVE), f"{newest}/{row.activity}"
     if source in (row.last_source if last_state != "failed" else None, f"{live.dataset}/0"):
         raise Conflict("nothing_new", "There is no new upload and no new feedback.")
-    family, request = FAMILIES[live.family], _request_like(live, newest[0].id)
+    family, request = FAMILIES[live.family], _request_like(live, newest)
     # Workers that find the same run due submit it under one key, and so get one job.
     submission = Submission(
         settings, database, queue, principal, row.name, f"{row.model_id}@{row.next_at}"

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from app.datasets.tables import StoredTable
 from app.db import blobs
 from app.db.database import Database
-from app.db.schema import dataset_users, erasures, feedback, versions
+from app.db.schema import dataset_users, datasets, erasures, feedback, jobs, versions
 from app.recommend.log import take_numbers
 from app.recommend.shapes import Erasure
 from app.registry.publish import STATE_PART
@@ -22,9 +22,19 @@ def erase(database: Database, model: ModelEntry, user: str) -> int:
         (number,) = take_numbers(connection, model.id, 1)
         connection.execute(erasures.delete().filter_by(model=model.name, user=user))
         connection.execute(erasures.insert().values(model=model.name, user=user, number=number))
+        _drop_from_profiles(connection, model.name, user)
         return connection.execute(
             feedback.delete().filter_by(model_id=model.id, user=user)
         ).rowcount
+
+
+def _drop_from_profiles(connection: sa.Connection, model: str, user: str) -> None:
+    linked = sa.select(datasets.c.id, datasets.c.columns, dataset_users.c.column).join(
+        dataset_users
+    )
+    for dataset, columns, position in connection.execute(linked.filter_by(model=model)).all():
+        columns[position]["top"] = [x for x in columns[position]["top"] if x["value"] != user]
+        connection.execute(datasets.update().filter_by(id=dataset).values(columns=columns))
 
 
 def what_remains(database: Database, model: ModelEntry, user: str, deleted: int) -> Erasure:
@@ -32,7 +42,10 @@ def what_remains(database: Database, model: ModelEntry, user: str, deleted: int)
         linked = connection.execute(dataset_users.select().filter_by(model=model.name)).all()
         own = sa.select(versions.c.number, versions.c.blob_id).filter_by(model_id=model.id)
         weights = connection.execute(own.order_by(versions.c.number)).all()
+        scored = sa.select(jobs.c.id).filter_by(model=model.name, kind="score", state="succeeded")
+        outputs = list(connection.scalars(scored.order_by(jobs.c.id)))
     return Erasure(
+        jobs=outputs,
         user=user,
         feedback_deleted=deleted,
         datasets=sorted(

@@ -122,3 +122,5 @@ class Erasure(Record):
     """Those that still hold the user's bytes. Delete them to remove those."""
     versions: list[int]
     """Those that still hold the user's bytes. Train again, and delete them."""
+    jobs: list[str]
+    """The model's scoring jobs, whose files may name the user. Delete them to remove those."""

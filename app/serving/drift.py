@@ -43,15 +43,15 @@ class Sampler:
     def add(self, values: Array) -> None:
         if not len(values) or (self._chance < 1 and random.random() > self._chance):
             return
-        some = (
-            values
-            if len(values) <= self._most_rows
-            else values[:: -(-len(values) // self._most_rows)].copy()
-        )
+        some = values
+        # At random, as a fixed stride would fall in step with rows that come in a pattern.
+        if len(values) > self._most_rows:
+            some = values[random.sample(range(len(values)), self._most_rows)]
         self._kept.append((some, len(values) / len(some) / self._chance))
         self._cells += some.size
         if len(self._kept) > _MOST_REQUESTS or self._cells > _MOST_CELLS:
-            self._kept = [(rows, 2 * weight) for rows, weight in self._kept[::2]]
+            half = random.sample(self._kept, (len(self._kept) + 1) // 2)
+            self._kept = [(rows, 2 * weight) for rows, weight in half]
             self._cells, self._chance = sum(rows.size for rows, _ in self._kept), self._chance / 2
 
     @property

@@ -1,6 +1,8 @@
 """A version's inputs: which columns it takes, and how rows in any format become arrays."""
 
+import re
 from codecs import BOM_UTF8
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -60,6 +62,9 @@ class Rows:
         return Rows(self.values[start:stop], texts, self.warnings)
 
 
+_DECIMAL = re.compile(r"-?\d+\.\d+")
+
+
 class _Reader(dict[Any, Any]):
     """Reads one input's cells. As a dict it answers the usual spellings without a call."""
 
@@ -68,6 +73,10 @@ class _Reader(dict[Any, Any]):
         self._codes = {name: float(code) for code, name in enumerate(spec.categories or ())}
         self._names = Names(spec.categories or ())
         self.update(self._codes)
+        decimals = [(float(x), x) for x in self._codes if _DECIMAL.fullmatch(x)]
+        counts = Counter(number for number, _ in decimals)
+        #: A JSON number keeps no spelling, so 2.5 finds "2.50" unless another is equal to it.
+        self._by_value = {cells.as_text(number): x for number, x in decimals if counts[number] == 1}
         if spec.type == "boolean":
             for word, truth in cells.BOOLEANS.items():
                 self.update(dict.fromkeys((word, word.title(), word.upper(), truth), truth))
@@ -81,7 +90,7 @@ class _Reader(dict[Any, Any]):
             return cells.read_text(value, spec) if spec.type == "text" else cells.as_text(value)
         if (text := cells.read_text(value, spec)) is None:
             return nan
-        return self._codes[self._names.find(text) or text]
+        return self._codes[self._names.find(text) or self._by_value.get(text, text)]
 
     def read(self, unseen: list[object], value: object) -> Any:
         if isinstance(value, list) and self.spec.separator:

@@ -98,6 +98,15 @@ def _compact(series: pl.Series, column: Column) -> pl.Series:
         numbers = series.cast(dtype, strict=False)
         if numbers.null_count() > series.null_count():
             continue
-        lossy = series.str.contains(CODE) if dtype == pl.Int64 else ~numbers.is_finite()
-        return series if lossy.any() else numbers
+        if dtype == pl.Int64:
+            return series if series.str.contains(CODE).any() else numbers
+        return numbers if numbers.is_finite().all() and _mere_decimals(series, column) else series
     return series
+
+
+def _mere_decimals(series: pl.Series, column: Column) -> bool:
+    """False where 1.234 may be a thousand to a model, or 1.10 may be another code than 1.1."""
+    if column.decimal is None:
+        return False
+    measured = series.head(5_000).n_unique() > 2_000
+    return measured or not series.str.contains(r"\.\d*[1-9]0+$|[eE]").any()
