@@ -78,6 +78,13 @@ def test_odd_column_names(client, family):
     assert predictions(client, version, [rows[3]]) == [approx(3, abs=0.3)]
 
 
+def test_a_feature_that_never_varied_moves_no_product(client):
+    rows = [row | {"tenth": 0.1} for row in line_rows()]
+    version = client.train("linear", fresh(), rows=rows, target="y", params={"degree": 2})
+    asked = [{"x": 5, "tenth": tenth} for tenth in (0.1, 9)]
+    assert len(set(predictions(client, version, asked))) == 1
+
+
 @each_regressor
 def test_a_feature_that_never_varied_moves_nothing(client, family):
     version = regress(client, family, [row | {"flag": 0, "tenth": 0.1} for row in line_rows()])

@@ -61,7 +61,11 @@ class ScaledEncoder:
         state = {"fill": np.array(fill), "flagged": np.flatnonzero(gaps), "degree": degree}
         unscaled = cls(derived, state | {"center": np.zeros(0), "factor": np.zeros(0)})
         numbers, _ = unscaled._filled(values)
-        return cls(derived, state | _fit_scaling(numbers, scaling))
+        state |= _fit_scaling(numbers, scaling)
+        # A product with a feature that never varied tells nothing new either.
+        varies = np.asarray(state["factor"])[: len(columns)] != 0
+        useful = [np.ones_like(varies), *(varies[x].all(axis=1) for x in unscaled._products)]
+        return cls(derived, state | {"factor": np.concatenate(useful) * state["factor"]})
 
     def _filled(self, values: Array) -> tuple[Array, Array]:
         numbers = values[:, self._numbers] if len(self._codes) else values

@@ -12,6 +12,7 @@ from models.kernels.grow import DEPTH, FEATURE, LEFT, MISSING_RIGHT, ROWS, SIDES
 from models.kernels.tree_layout import lay_out
 from models.run import Run
 from models.tasks.base import Fit
+from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 from models.tasks.tabular.examples import Examples
 
 _MOST_NODES_SHOWN = 20_000
@@ -36,7 +37,7 @@ def fit(examples: Examples, validation: Examples | None, params: TreeParams, run
         ]
     tree = tree.pruned(min_split)
     classes = examples.head.signature().get("classes")
-    if classes:
+    if classes and len(examples) >= FEWEST_ROWS_TO_SPLIT:
         # One more row with the overall shares, as a small pure leaf is no proof of certainty.
         rows = tree.nodes[:, ROWS, None]
         tree.values[:] = (rows * tree.values + tree.values[0]) / (rows + 1)
