@@ -82,8 +82,13 @@ def test_a_search_spreads_over_workers_and_outlives_one(tmp_path, database_url):
         Process(tmp_path, database_url, "worker", worker_slots=1) as other,
     ):
         api = server.client
-        eventually(lambda: other.descendants() and server.descendants()[2:])
-        api.train("linear", fresh(), rows=line_rows(), target="y")
+        # Both workers must be warm, or one could take every trial.
+        endless = {"rows": line_rows(), "target": "y", "params": ENDLESS}
+        warming = [ok(api.submit("linear", fresh(), **endless), 202) for _ in range(4)]
+        eventually(lambda: server.fits() and other.fits(), 90)
+        for job in warming:
+            ok(api.post(f"/v1/jobs/{job['id']}/cancel"))
+        eventually(lambda: not server.fits() and not other.fits())
         job = ok(api.submit("linear", "m", **SLOW_SEARCH), 202)
         eventually(lambda: server.fits() and other.fits() and api.job(job)["progress"] > 0.4, 60)
         other.kill()
