@@ -7,6 +7,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from app.settings import Settings
 from tests.harness import FITSERVE, ROOT, Server
 
@@ -17,6 +19,7 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.S | re.M)
 
 
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 def test_every_example_runs(tmp_path):
     # The commands of `make` start the service and the tests, as this test does itself.
     examples = [x for page in PAGES for x in blocks(page, "sh") if not x.startswith("make ")]

@@ -1,5 +1,7 @@
 """What the recommenders learn, and from what."""
 
+from ctypes.util import find_library
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -40,7 +42,14 @@ def test_one_vote_does_not_make_a_five_star_item(client):
     assert shop.rating("nobody", "rare") == approx((5 + 9 * overall) / 10)
 
 
-@pytest.mark.parametrize("params", [{}, {"ranker_megabytes": 0}], ids=["ease", "factors"])
+needs_openmp = pytest.mark.skipif(not find_library("gomp"), reason="needs OpenMP: install libgomp1")
+
+
+@pytest.mark.parametrize(
+    "params",
+    [{}, pytest.param({"ranker_megabytes": 0}, marks=needs_openmp)],
+    ids=["ease", "factors"],
+)
 @pytest.mark.parametrize("kind", ["ratings", "binary", "implicit"])
 def test_each_kind_of_feedback_is_recognized_and_learned(client, kind, params):
     rows = rating_rows()

@@ -159,7 +159,7 @@ class _Reader:
             for table in self._tables(names):
                 part: Any = pl.from_arrow(table)
                 multiline = multiline or _has_line_breaks(table)
-                kept = part if self._keep_empty_rows else without_empty_rows(part)
+                kept = part if self._keep_empty_rows else _without_empty_rows(part)
                 empty_rows += len(part) - len(kept)
                 yield kept
         except pa.ArrowInvalid as error:
@@ -210,7 +210,7 @@ def _has_line_breaks(table: Any) -> bool:
     return any(b"\n" in text or b"\r" in text for text in (x.to_pybytes() for x in texts if x))
 
 
-def without_empty_rows(part: pl.DataFrame) -> pl.DataFrame:
+def _without_empty_rows(part: pl.DataFrame) -> pl.DataFrame:
     empty = pl.repeat(True, len(part), eager=True)
     for series in part:
         empty &= series.str.strip_chars().fill_null("") == ""
