@@ -16,6 +16,7 @@ SHAPES = {
     "20 numbers, depth 6": (20, 0, 0.0, 6, 2),
     "Half categories, a fifth missing": (20, 10, 0.2, 6, 2),
     "500 columns": (500, 0, 0.0, 6, 2),
+    "500 columns, one a category": (500, 1, 0.0, 6, 2),
     "Depth 12": (20, 0, 0.0, 12, 2),
     "50 classes": (20, 0, 0.0, 4, 50),
 }
@@ -44,7 +45,9 @@ def leads(columns, categories, missing, depth, classes):
     theirs = partial(booster.inplace_predict, predict_type="margin")
     np.testing.assert_allclose(ours(x[:2_000]).ravel(), theirs(x[:2_000]).ravel(), atol=1e-4)
     for rows in SIZES:
-        own, other = (best_seconds(partial(call, x[:rows]), rows) for call in (ours, theirs))
+        # Each gets its own type: the service reads double precision, and XGBoost wants single.
+        own = best_seconds(partial(ours, x[:rows].astype(float)), rows)
+        other = best_seconds(partial(theirs, x[:rows]), rows)
         yield f"{other / own:.1f}x"
 
 

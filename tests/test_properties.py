@@ -162,7 +162,7 @@ def test_metrics_agree_with_scikit_learn(seed, classes):
     seeds,
     st.sampled_from([0, 2, 4]),
     st.integers(1, 14),
-    st.sampled_from([1, 3, 70, 200]),
+    st.sampled_from([1, 3, 70, 300]),
     st.booleans(),
 )
 def test_the_tree_engine_agrees_with_xgboost(seed, classes, depth, asked, with_categories):
@@ -183,8 +183,10 @@ def test_the_tree_engine_agrees_with_xgboost(seed, classes, depth, asked, with_c
     data = xgboost.DMatrix(x[:200], label[:200], **kinds)
     booster = xgboost.train(settings | {"max_depth": depth, "nthread": 1}, data, 9)
     expected = booster.predict(xgboost.DMatrix(x[-asked:], **kinds), output_margin=True)
-    served = TreeEnsemble(convert(booster, levels))(x[-asked:])
+    engine = TreeEnsemble(convert(booster, levels))
+    served = engine(x[-asked:])
     np.testing.assert_allclose(served, expected.reshape(asked, -1), atol=1e-5)
+    np.testing.assert_array_equal(served[-1:], engine(x[-1:]))
 
 
 def test_fingerprints_never_change():

@@ -11,22 +11,23 @@ import numpy as np
 from numba import njit
 
 from models.arrays import Array
+from models.kernels.tree_layout import CHILD, SLOT, TABLE, THRESHOLD
 
 _FROM_ROW, _FROM_REFERENCE = 1, 2
 
 
 @njit(inline="always")
 def _child(x: Array, node: int, nodes: Array, thresholds: Array, tables: Array) -> int:
-    value = x[nodes[node, 0] // 2]
-    if nodes[node, 2]:
-        right = tables[nodes[node, 2] + (0 if np.isnan(value) else int(value) + 1)] > 0
+    value = x[nodes[node, SLOT] // 2]
+    if nodes[node, TABLE]:
+        right = tables[nodes[node, TABLE] + (0 if np.isnan(value) else int(value) + 1)] > 0
     else:
         right = (
-            nodes[node, 0] % 2 == 1
+            nodes[node, SLOT] % 2 == 1
             if np.isnan(value)
-            else np.float32(value) >= thresholds[4 * node + 3]
+            else np.float32(value) >= thresholds[4 * node + THRESHOLD]
         )
-    return int(nodes[node, 1]) + int(right)
+    return int(nodes[node, CHILD]) + int(right)
 
 
 @njit(cache=True, nogil=True)
@@ -62,10 +63,10 @@ def shapley_values(
             for reference in references:
                 node, length, forks = int(trees[tree, 0]), 0, 0
                 while True:
-                    while nodes[node, 1] != node:
+                    while nodes[node, CHILD] != node:
                         own = _child(x[row], node, nodes, thresholds, tables)
                         other = _child(reference, node, nodes, thresholds, tables)
-                        player = players[nodes[node, 0] // 2]
+                        player = players[nodes[node, SLOT] // 2]
                         if own != other and not sides[player]:
                             waiting[forks, 0], waiting[forks, 1], waiting[forks, 2] = (
                                 other,

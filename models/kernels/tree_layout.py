@@ -1,10 +1,14 @@
 """Lay any library's trees out as the flat arrays that `trees` walks."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from models.arrays import Array, State
+
+#: The columns of `nodes`. The threshold is stored as its bits.
+SLOT, CHILD, TABLE, THRESHOLD = range(4)
 
 
 @dataclass
@@ -29,8 +33,7 @@ class Tree:
 def lay_out(trees: list[Tree], levels: Array, base: Array) -> State:
     """Siblings are adjacent and a leaf is its own child, so a step needs no branch.
 
-    A node is (slot, first child, table offset, threshold bits). Each feature has two slots: in
-    the even one a missing value goes left, and in the odd one right.
+    Each feature has two slots: in the even one a missing value goes left, and in the odd one right.
     """
     sizes = np.array([len(tree.left) for tree in trees])
     starts = np.cumsum(sizes) - sizes
@@ -48,14 +51,14 @@ def lay_out(trees: list[Tree], levels: Array, base: Array) -> State:
     place[right] = place[left] + 1
 
     nodes = np.zeros((len(place), 4), np.uint32)
-    thresholds = nodes[:, 3].view(np.float32)
+    thresholds = nodes[:, THRESHOLD].view(np.float32)
     missing_right = joined("missing_right")
-    nodes[place[splits], 0] = 2 * joined("feature")[splits] + missing_right[splits]
-    nodes[place[splits], 1] = place[left]
+    nodes[place[splits], SLOT] = 2 * joined("feature")[splits] + missing_right[splits]
+    nodes[place[splits], CHILD] = place[left]
     thresholds[place[splits]] = joined("threshold")[splits]
     # A leaf reads a spare slot, and nothing is at or above NaN.
-    nodes[place[leaves], 0] = 2 * len(levels)
-    nodes[place[leaves], 1] = place[leaves]
+    nodes[place[leaves], SLOT] = 2 * len(levels)
+    nodes[place[leaves], CHILD] = place[leaves]
     thresholds[place[leaves]] = np.nan
 
     # A category's table has one byte for missing, then one per code. Other nodes read byte 0.
@@ -72,7 +75,7 @@ def lay_out(trees: list[Tree], levels: Array, base: Array) -> State:
         np.repeat(sources - offsets - 1, lengths) + np.arange(lengths.sum())
     ]
     tables[1 + offsets] = missing_right[coded]
-    nodes[place[coded], 2] = 1 + offsets
+    nodes[place[coded], TABLE] = 1 + offsets
     thresholds[place[coded]] = np.nan
 
     values = np.zeros((len(place), trees[0].values.shape[1]))
@@ -92,8 +95,49 @@ def lay_out(trees: list[Tree], levels: Array, base: Array) -> State:
 def _depths(nodes: Array, roots: Array) -> Array:
     depths = np.zeros(len(roots), int)
     level, tree = roots, np.arange(len(roots))
-    while (splitting := nodes[level, 1] != level).any():
-        first, tree = nodes[level[splitting], 1], tree[splitting]
+    while (splitting := nodes[level, CHILD] != level).any():
+        first, tree = nodes[level[splitting], CHILD], tree[splitting]
         depths[tree] += 1
         level, tree = np.concatenate([first, first + 1]), np.concatenate([tree, tree])
     return depths
+
+
+class Sweeps(NamedTuple):
+    """Subtrees of three levels: one at each tree's root, and up to eight below it."""
+
+    #: Where each tree's subtrees begin, and then their number.
+    starts: Array
+    tops: Array
+    #: Of a subtree's seven nodes, level by level.
+    slots: Array
+    thresholds: Array
+    #: The eight nodes that it leads to.
+    ends: Array
+    #: For each tree, the longest walk that remains.
+    steps_left: Array
+
+
+def plan_sweeps(nodes: Array, trees: Array) -> Sweeps:
+    """A tree that splits on a category in its first six levels is not swept."""
+    roots, depths, _ = trees.T
+
+    def subtrees(tops: Array) -> tuple[Array, Array]:
+        levels = [tops[..., None]]
+        for size in (2, 4, 8):
+            left = nodes[levels[-1], CHILD]
+            right = left + (left != levels[-1])
+            levels.append(np.stack([left, right], axis=-1).reshape(*tops.shape, size))
+        return np.concatenate(levels[:-1], axis=-1), levels[-1]
+
+    tops = np.column_stack([roots, subtrees(roots)[1]])
+    tested, ends = subtrees(tops)
+    swept = ~nodes[tested, TABLE].any(axis=(1, 2))
+    useful = (nodes[tops, CHILD] != tops) & swept[:, None]
+    return Sweeps(
+        starts=np.append(0, np.cumsum(useful.sum(axis=1))).astype(np.uint32),
+        tops=tops[useful],
+        slots=nodes[tested[useful], SLOT],
+        thresholds=nodes[tested[useful], THRESHOLD].view(np.float32),
+        ends=ends[useful],
+        steps_left=depths - swept * np.minimum(depths, 6),
+    )
