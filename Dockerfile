@@ -10,8 +10,8 @@ WORKDIR /source
 COPY . .
 
 FROM source AS serving-libraries
-RUN printf '%s\n' tensorflow tensorflow-cpu xgboost xgboost-cpu scikit-learn implicit optuna onnx \
-    huggingface-hub > training-only.txt \
+RUN printf '%s\n' tensorflow tensorflow-cpu keras xgboost xgboost-cpu scikit-learn implicit optuna \
+    onnx huggingface-hub > training-only.txt \
     && uv pip install -c constraints.txt --excludes training-only.txt .
 
 FROM source AS full-libraries

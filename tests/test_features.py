@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pytest import approx  # noqa: PT013
 
-from tests.harness import fresh, ok, refused
+from tests.harness import fresh, ok, refused, to_csv
 from tests.planted import CLASSIFIERS, FEATURES, REGRESSORS, line_rows, mixed_rows
 
 each_regressor = pytest.mark.parametrize("family", REGRESSORS)
@@ -279,3 +279,38 @@ def test_a_threshold_rule_holds_on_validation(client, rule, metric, least):
     )
     assert version["threshold"] != 0.5
     assert version["metrics"]["validation"][metric] >= least
+
+
+@pytest.mark.parametrize("with_category", [False, True])
+def test_a_number_can_stand_for_a_missing_value(client, with_category):
+    def table(gap):
+        rows = [{"x": gap if i % 9 == 0 else i, "y": gap if i == 5 else 2 * i} for i in range(90)]
+        return (
+            [row | {"kind": "ab"[i % 2]} for i, row in enumerate(rows)] if with_category else rows
+        )
+
+    marked, blank = client.upload(table(-999), missing="-999"), client.upload(table(None))
+    assert (marked["columns"][0]["missing"], marked["columns"][0]["min"]) == (10, 1)
+    assert client.rows_of(marked) == client.rows_of(blank)
+    version, twin = (
+        client.train("linear", fresh(), dataset=x["id"], target="y") for x in (marked, blank)
+    )
+    assert version["metrics"] == twin["metrics"]
+    expected = predictions(client, twin, [{"x": None, "kind": "a"}])
+    for row in ({"x": -999, "kind": "a"}, {"x": "-999.0", "kind": "a"}, {"X": -999.0, "kind": "a"}):
+        assert predictions(client, version, [row]) == expected
+        answer = client.post(
+            f"/v1/models/{version['model']}/predict",
+            content=to_csv([row]),
+            headers={"Content-Type": "text/csv"},
+        )
+        assert ok(answer)["predictions"] == expected
+
+
+def test_a_date_or_a_label_can_stand_for_a_missing_value(client):
+    rows = [
+        {"day": "9999-12-31" if i < 3 else f"2024-01-{i:02}", "y": i % 3 - 1} for i in range(28)
+    ]
+    dataset = client.upload(rows, missing=["9999-12-31", "-1"])
+    assert (dataset["columns"][0]["missing"], dataset["columns"][0]["max"]) == (3, "2024-01-27")
+    assert client.train("tree", fresh(), dataset=dataset["id"], target="y")["classes"] == [0, 1]

@@ -8,8 +8,9 @@ from pytest import approx  # noqa: PT013
 
 from models.families.neural import load
 from models.families.neural.params import NeuralParams
-from models.features.inputs import Input, Inputs, Rows
+from models.features.inputs import Inputs, Rows
 from models.features.scaled import ScaledEncoder
+from models.features.spec import Input
 from models.run import Run
 from models.tasks.tabular.classification import ClassificationHead
 from models.tasks.tabular.examples import Examples

@@ -1,5 +1,6 @@
 """The project as it is installed, started and described."""
 
+import ast
 import os
 import platform
 import re
@@ -7,7 +8,9 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import zipfile
+from importlib.metadata import packages_distributions
 
 import pytest
 from openapi_spec_validator import validate
@@ -34,6 +37,26 @@ def test_the_wheel_serves_from_a_folder_with_clashing_names(tmp_path):
         assert server.client.get("/console/vendor/preact.js").status_code == 200
         server.client.train("linear", "m", rows=line_rows(), target="y")
         assert round(server.client.predict("m", [{"x": 1}])["predictions"][0], 6) == 3.25
+
+
+def test_whatever_the_source_imports_is_installed_with_it():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    required = project["dependencies"] + project["optional-dependencies"]["dask"]
+    declared = {re.match(r"[\w-]+", entry)[0] for entry in required}
+    own, imported = {"app", "models", "migrations"}, set()
+    for path in (path for folder in own for path in (ROOT / folder).rglob("*.py")):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                imported.update(alias.name.split(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                imported.add(node.module.split(".")[0])
+    providers = packages_distributions()
+    undeclared = [
+        module
+        for module in imported - own - sys.stdlib_module_names
+        if declared.isdisjoint(x.lower().replace("_", "-") for x in providers.get(module, [module]))
+    ]
+    assert undeclared == []
 
 
 def test_openapi_is_valid_and_typed(client):

@@ -2,20 +2,24 @@
 
 import math
 from datetime import UTC, datetime
+from unittest.mock import patch
 
 import numpy as np
 import orjson
 import polars as pl
 import pytest
 import xgboost
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics as reference
 
+from app.serving import tables
+from app.settings import Settings
 from models import artifact
-from models.errors import ArtifactError, CellError
+from models.errors import ArtifactError, CellError, InputError
 from models.families.xgboost.convert import convert
-from models.features.inputs import Input, Inputs
+from models.features.inputs import Inputs
+from models.features.spec import Input
 from models.kernels.trees import TreeEnsemble
 from models.tables import cells
 from models.tables.columns import Column
@@ -104,6 +108,39 @@ def test_the_quick_json_path_agrees_with_the_general_one(rows):
     quick, general = inputs.from_json(orjson.dumps({"rows": rows}), 9), inputs.from_records(rows)
     np.testing.assert_equal(quick.values, general.values)
     assert (quick.texts, quick.warnings) == (general.texts, general.warnings)
+
+
+def outcome(read):
+    try:
+        rows = read()
+    except InputError as error:
+        return error.code
+    return [rows.values.tolist(), list(map(list, rows.texts)), rows.warnings]
+
+
+ODD_NUMBERS = ["", "NA", "1", "-2.50", " 3", "1e3", "1e200", "nan", "inf", "0x10", "1_0", '"1,5"']
+ODD_WORDS = ["", "NA", "a", " A ", "1", "1.0", "new", "yes", '"a"', '"a\nb"', ' "b"', 'a"', '"a']
+
+
+@settings(max_examples=400)
+@given(
+    st.lists(st.tuples(st.sampled_from(ODD_NUMBERS), st.sampled_from(ODD_WORDS)), max_size=3),
+    st.sampled_from(["category", "text", "boolean", "number"]),
+    st.sampled_from(["\n", "\r\n", "\r", "\n\n"]),
+)
+def test_plain_csv_and_arrow_agree_with_the_general_way(rows, kind, end):
+    known = ["1", "a", "b"] if kind == "category" else None
+    inputs = Inputs([Input(name="c", type=kind, categories=known), Input(name="n", type="number")])
+    csv = end.join(["n,c", *map(",".join, rows), ""]).encode()
+    frame = pl.DataFrame(rows, {"n": str, "c": str}, orient="row")
+    arrow = frame.cast({"n": float}, strict=False).write_ipc_stream(None).getvalue()
+    for read in (
+        lambda: tables.read_csv(inputs, csv, "text/csv", Settings()),
+        lambda: tables.read_arrow(inputs, arrow, Settings()),
+    ):
+        with patch.object(tables, "_from_plain", return_value=None):
+            general = outcome(read)
+        np.testing.assert_equal(outcome(read), general)
 
 
 @given(seeds, st.integers(30, 300), st.booleans())

@@ -16,7 +16,7 @@ from app.api.problems import PROBLEM, problem_response
 from app.errors import Forbidden, TooLarge, Unauthorized
 from app.service import Service
 from app.serving.directory import Directory
-from models.features.inputs import decode_json
+from models.parsing import decode_json
 
 _TOKEN_BODY_BYTES = 256 * 1024
 

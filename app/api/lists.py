@@ -27,7 +27,7 @@ from app.recommend.shapes import (
 from app.recommend.visit import Visit
 from app.serving.predict import Call
 from models.errors import quote
-from models.features.inputs import decode_json
+from models.parsing import decode_json
 from models.tasks.recommend import lists
 from models.tasks.recommend.events import Event, Past
 from models.tasks.recommend.lists import Listing, Place, Wanted

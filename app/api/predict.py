@@ -4,13 +4,12 @@ import operator
 from functools import lru_cache, partial, reduce
 from typing import Annotated, Any
 
-import orjson
 from fastapi import APIRouter, Query
 from pydantic import Field
 
 from app.api.fast import JSON, FastRoute, parse_query
 from app.names import LIVE, Name
-from app.serving.formats import ARROW, read_rows, to_arrow
+from app.serving.formats import ARROW, read_rows, to_arrow, to_json
 from app.serving.predict import Call, predict
 from models.features.inputs import Inputs, Rows
 from models.shapes import Record, Strict
@@ -43,17 +42,13 @@ def options_of(query: bytes) -> tuple[str, PredictOptions]:
     return parsed.version, PredictOptions(parsed.threshold, parsed.explain)
 
 
-def _to_json(answer: dict[str, Any]) -> bytes:
-    return orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY)
-
-
 async def _predict(family: str | None, call: Call) -> tuple[bytes, bytes]:
     content_type, as_arrow = call.content_type, _ARROW_TYPE in call.headers.get(b"accept", b"")
 
     def read(inputs: Inputs) -> Rows:
         return read_rows(inputs, call.body, content_type, call.service.settings)
 
-    kind, write = (content_type.endswith("json"), as_arrow), to_arrow if as_arrow else _to_json
+    kind, write = (content_type.endswith("json"), as_arrow), to_arrow if as_arrow else to_json
     body = await predict(call, *options_of(call.query), kind, read, write, family)
     return _ARROW_TYPE if as_arrow else JSON, body
 

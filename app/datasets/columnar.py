@@ -21,10 +21,18 @@ def read_parquet(file: IO[bytes], settings: Settings) -> Source:
         raise unreadable(f"This is not a whole Parquet file: {error}") from None
     names = checked_names(parquet.schema_arrow.names, settings.max_columns, "The file")
     batches = parquet.iter_batches(max(1, min(65_536, PART_BYTES // 16 // (len(names) or 1))))
-    return Source(names, _parts(batches, names, settings.max_decompressed_size))
+    return Source(names, map(simple_frame, _tables(batches, names, settings.max_decompressed_size)))
 
 
-def read_arrow(file: IO[bytes], most_columns: int, most_bytes: int) -> Source:
+def read_arrow(file: IO[bytes], settings: Settings) -> Source:
+    names, tables = open_arrow(file, settings.max_columns, settings.max_decompressed_size)
+    return Source(names, map(simple_frame, tables))
+
+
+def open_arrow(
+    file: IO[bytes], most_columns: int, most_bytes: int
+) -> tuple[list[str], Iterator[Any]]:
+    """The names of the columns, and the rows as Arrow tables."""
     is_file = file.read(6) == b"ARROW1"
     file.seek(0)
     try:
@@ -33,10 +41,10 @@ def read_arrow(file: IO[bytes], most_columns: int, most_bytes: int) -> Source:
         raise unreadable(f"This is not an Arrow IPC stream: {error}") from None
     names = checked_names(reader.schema.names, most_columns, "The stream")
     batches = map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader
-    return Source(names, _parts(batches, names, most_bytes))
+    return names, _tables(batches, names, most_bytes)
 
 
-def _parts(batches: Iterable[Any], names: list[str], most_bytes: int) -> Iterator[pl.DataFrame]:
+def _tables(batches: Iterable[Any], names: list[str], most_bytes: int) -> Iterator[Any]:
     waiting, size, total = [], 0, 0
     try:
         for batch in batches:
@@ -46,28 +54,38 @@ def _parts(batches: Iterable[Any], names: list[str], most_bytes: int) -> Iterato
             if total + size > most_bytes:
                 raise LimitError("too_large", f"The table unpacks to over {most_bytes:,} bytes.")
             if size >= PART_BYTES:
-                yield simple_frame(pa.Table.from_batches(waiting))
+                yield pa.Table.from_batches(waiting)
                 waiting, size, total = [], 0, total + size
         if waiting:
-            yield simple_frame(pa.Table.from_batches(waiting))
-    except (pa.ArrowException, OSError, pl.exceptions.PolarsError) as error:
+            yield pa.Table.from_batches(waiting)
+    except (pa.ArrowException, OSError) as error:
         raise unreadable(f"The file is damaged: {error}") from None
 
 
 def simple_frame(table: Any) -> pl.DataFrame:
-    return pl.DataFrame([_simple(x) for x in pl.DataFrame(table)])
+    try:
+        frame = pl.DataFrame(table)
+    except (pa.ArrowException, pl.exceptions.PolarsError) as error:
+        raise unreadable(f"The file is damaged: {error}") from None
+    return (
+        frame
+        if all(map(_is_simple, set(frame.dtypes)))
+        else pl.DataFrame([_simple(x) for x in frame])
+    )
+
+
+def _is_simple(kind: pl.DataType) -> bool:
+    """Numbers, booleans, dates, text or the bytes of images."""
+    plain = (pl.String, pl.Boolean, pl.Date, pl.Datetime, pl.Binary)
+    return kind.is_float() or kind.is_integer() or kind in plain
 
 
 def _simple(series: pl.Series) -> pl.Series:
-    """The series as numbers, booleans, dates, text or the bytes of images."""
-    kind = series.dtype
-    if kind == pl.Decimal:
-        return series.cast(pl.String)
-    if kind.is_numeric() or kind in (pl.String, pl.Boolean, pl.Date, pl.Datetime, pl.Binary):
+    if _is_simple(kind := series.dtype):
         return series
     if kind == pl.Duration:
         return series.dt.total_microseconds() / 1e6
-    if kind in (pl.Categorical, pl.Enum, pl.Null, pl.Time):
+    if kind in (pl.Decimal, pl.Categorical, pl.Enum, pl.Null, pl.Time):
         return series.cast(pl.String)
     if isinstance(kind, pl.List) and not kind.inner.is_nested():
         return series.cast(pl.List(pl.String)).list.join(TAG_SEPARATOR)

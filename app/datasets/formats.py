@@ -8,7 +8,6 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from email.message import Message
 from functools import partial
 from tempfile import NamedTemporaryFile
 from typing import IO
@@ -64,7 +63,7 @@ def open_source(file: IO[bytes], options: ReadOptions, settings: Settings) -> It
         if kind == "parquet":
             yield columnar.read_parquet(file, settings)
         elif kind == "arrow":
-            yield columnar.read_arrow(file, settings.max_columns, settings.max_decompressed_size)
+            yield columnar.read_arrow(file, settings)
         elif kind == "xlsx":
             archive = stack.enter_context(open_zip(file.name, settings))
             yield _read_archive(file, archive, options, settings)
@@ -110,7 +109,7 @@ def _read_archive(
         return read_workbook(file, options, settings.max_columns)
 
     def read_table(content: bytes) -> Source:
-        table = _in_utf8(content, options.encoding)
+        table = in_utf8(content, options.encoding)
         return read_delimited(table, options, settings.max_columns)
 
     return read_pictures(archive, options, read_table, settings.max_columns)
@@ -148,23 +147,9 @@ def to_utf8(file: IO[bytes], encoding: str) -> Iterator[bytes]:
         raise unreadable(f"The file is not {encoding} ({error}). Name its `encoding`.") from None
 
 
-def _in_utf8(content: bytes, encoding: str | None) -> IO[bytes]:
+def in_utf8(content: bytes, encoding: str | None) -> io.BytesIO:
     file = io.BytesIO(content)
     if (encoding := encoding or detect_encoding(file)) != "utf-8":
         file = io.BytesIO(b"".join(to_utf8(file, encoding)))
     file.seek(0)
     return file
-
-
-def read_csv_body(body: bytes, content_type: str, names: set[str], most_columns: int) -> Source:
-    """A CSV request has a header, and gets an answer for every row."""
-    declared = Message()
-    declared["content-type"] = content_type
-    file = _in_utf8(body, declared.get_content_charset())
-    options = ReadOptions(header=True)
-    # A header that lists the model's inputs between commas settles the layout.
-    header = file.readline(_BLOCK).decode(errors="replace").strip()
-    if len(names) > 1 and names.issubset(header.split(",")):
-        options = ReadOptions(header=True, delimiter=",", skip_rows=0)
-    file.seek(0)
-    return read_delimited(file, options, most_columns, keep_empty_rows=True)

@@ -5,7 +5,6 @@ from importlib.metadata import version as installed_version
 from typing import Annotated, Any
 
 import msgspec
-import orjson
 
 from app.api import health
 from app.api.fast import JSON, FastRoute
@@ -14,10 +13,12 @@ from app.api.predict import options_of
 from app.api.problems import reshaped
 from app.names import LIVE, Name
 from app.protocols import tensors
+from app.serving.formats import to_json
 from app.serving.predict import Call, predict
 from models.arrays import Array
 from models.errors import InputError, quote, quote_all
-from models.features.inputs import Inputs, Rows, check_row_count, decode_json
+from models.features.inputs import Inputs, Rows, check_row_count
+from models.parsing import decode_json
 from models.shapes import Record
 from models.tasks.base import PredictOptions
 
@@ -159,7 +160,7 @@ class _Exchange:
             "outputs": outputs,
         }
         parameters = {"warnings": " ".join(warnings)} if warnings else {}
-        text = orjson.dumps(head | {"parameters": parameters}, option=orjson.OPT_SERIALIZE_NUMPY)
+        text = to_json(head | {"parameters": parameters})
         if any("parameters" in tensor for tensor in outputs):
             self._call.answer_headers = ((_HEADER_LENGTH, b"%d" % len(text)),)
         return b"".join([text, *data])

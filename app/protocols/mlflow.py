@@ -3,18 +3,17 @@
 from typing import Any
 
 import msgspec
-import numpy as np
-import orjson
 
 from app.api.fast import JSON, FastRoute
 from app.api.guard import new_router
 from app.api.predict import options_of
 from app.api.problems import reshaped
 from app.names import Name
-from app.serving.formats import read_rows
+from app.serving.formats import read_rows, to_json
 from app.serving.predict import Call, predict
 from models.errors import InputError
-from models.features.inputs import Inputs, Rows, check_row_count, decode_json
+from models.features.inputs import Inputs, Rows, check_row_count
+from models.parsing import decode_json
 from models.shapes import Record
 
 _CODES = {
@@ -80,9 +79,7 @@ def _read(inputs: Inputs, body: bytes, most_rows: int) -> Rows:
     if isinstance(table, dict):
         columns = {name: x if isinstance(x, list) else [x] for name, x in table.items()}
         check_row_count(max(map(len, columns.values()), default=0), most_rows)
-        return inputs.from_columns(
-            {name: np.fromiter(x, object, len(x)) for name, x in columns.items()}
-        )
+        return inputs.from_columns(columns)
     if isinstance(table, _Split):
         names, table = table.columns or names, table.data
     check_row_count(len(table), most_rows)
@@ -100,7 +97,7 @@ def _read(inputs: Inputs, body: bytes, most_rows: int) -> Rows:
 
 
 def _write(answer: dict[str, Any]) -> bytes:
-    return orjson.dumps({"predictions": answer["predictions"]}, option=orjson.OPT_SERIALIZE_NUMPY)
+    return to_json({"predictions": answer["predictions"]})
 
 
 async def _invoke(call: Call) -> tuple[bytes, bytes]:

@@ -1,19 +1,14 @@
 """Our own wire formats: a JSON, CSV or Arrow body to rows, and an answer to Arrow."""
 
 import io
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import orjson
 
 from app.settings import Settings
-from models.errors import CellError
-from models.features.inputs import Inputs, Rows, check_row_count
-from models.tables.columns import ColumnProfile, Profile, TypeOptions
+from models.features.inputs import Inputs, Rows
 from models.tasks.base import SHARED_FIELDS
-
-if TYPE_CHECKING:
-    import polars as pl
 
 ARROW = "application/vnd.apache.arrow.stream"
 _TABLE_TYPES = ("text/csv", "text/tab-separated-values", "application/vnd.apache.arrow")
@@ -22,56 +17,15 @@ _TABLE_TYPES = ("text/csv", "text/tab-separated-values", "application/vnd.apache
 def read_rows(inputs: Inputs, body: bytes, content_type: str, settings: Settings) -> Rows:
     if not content_type.startswith(_TABLE_TYPES):
         return inputs.from_json(body, settings.max_predict_rows)
-    return _read_table(inputs, body, content_type, settings)
-
-
-def _read_table(inputs: Inputs, body: bytes, content_type: str, settings: Settings) -> Rows:
-    # Polars and Arrow are imported on first need.
-    import polars as pl
-
-    from app.datasets.columnar import read_arrow
-    from app.datasets.formats import read_csv_body
+    from app.serving import tables  # Polars and Arrow are imported on first need.
 
     if content_type.startswith("text/"):
-        wanted = {spec.name for spec in inputs.specs}
-        source = read_csv_body(body, content_type, wanted, settings.max_columns)
-    else:
-        source = read_arrow(io.BytesIO(body), settings.max_columns, settings.max_body_size)
-    names = inputs.match(source.names, "The table")
-    parts = []
-    for part in source.parts:
-        parts.append(part)
-        check_row_count(sum(map(len, parts)), settings.max_predict_rows)
-    if not parts:
-        return inputs.from_records([])
-    frame = pl.concat(parts)
-    try:
-        return inputs.from_frame(frame, _conventions(inputs, names, frame))
-    except CellError as error:
-        raise error.at(source.locate(error.row)) from None
+        return tables.read_csv(inputs, body, content_type, settings)
+    return tables.read_arrow(inputs, body, settings)
 
 
-def _conventions(inputs: Inputs, names: list[str], frame: "pl.DataFrame") -> Profile | None:
-    """How this body writes numbers and dates, which may differ from the training file."""
-    import polars as pl
-
-    from models.tables.infer import infer_columns
-
-    own = [(x, frame[name]) for name, x in zip(names, inputs.numeric, strict=False)]
-    own = [
-        (x, texts)
-        for x, texts in own
-        if x.type in ("number", "datetime") and texts.dtype.to_python() is str
-    ]
-    doubtful = any(x.decimal == "," for x, _ in own)
-    for kind, mark in (("number", ","), ("datetime", r"^\s*\d\d?[-/.]")):
-        if columns_of_kind := [texts for x, texts in own if x.type == kind]:
-            doubtful = doubtful or pl.concat(columns_of_kind).str.contains(mark).any()
-    if not doubtful:
-        return None
-    types = {texts.name: x.type for x, texts in own}
-    columns = infer_columns(frame[list(types)], TypeOptions(types=types))
-    return Profile(rows=len(frame), columns=[ColumnProfile(**dict(x)) for x in columns])
+def to_json(answer: dict[str, Any]) -> bytes:
+    return orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
 def to_arrow(answer: dict[str, Any]) -> bytes:

@@ -1,14 +1,13 @@
 """A version's inputs: which columns it takes, and how rows in any format become arrays."""
 
-import re
-from codecs import BOM_UTF8
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
 from math import nan
 from operator import getitem
+from types import NoneType
 from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
@@ -17,6 +16,8 @@ from msgspec.structs import astuple
 
 from models.arrays import Array
 from models.errors import CellError, InputError, LimitError, quote, quote_all
+from models.features.spec import CellReader, Input
+from models.parsing import decode_json
 from models.tables import cells, images
 from models.tables.columns import Column, Names, Profile
 
@@ -25,19 +26,6 @@ if TYPE_CHECKING:
 
 _Number = Annotated[float, msgspec.Meta(ge=-cells.LARGEST_NUMBER, le=cells.LARGEST_NUMBER)] | None
 _Scalar = str | int | float | bool | None
-
-
-class Input(Column):
-    categories: list[str] | None = None
-    """The values known from training. A category without this list is an id."""
-    separator: str | None = None
-    """Set where the text is a list of tags."""
-    aliases: list[str] = []
-    """Other names that rows may use."""
-
-    @property
-    def is_numeric(self) -> bool:
-        return self.type in cells.NUMERIC_READERS or self.categories is not None
 
 
 @dataclass(slots=True)
@@ -62,54 +50,17 @@ class Rows:
         return Rows(self.values[start:stop], texts, self.warnings)
 
 
-_DECIMAL = re.compile(r"-?\d+\.\d+")
-
-
-class _Reader(dict[Any, Any]):
-    """Reads one input's cells. As a dict it answers the usual spellings without a call."""
-
-    def __init__(self, spec: Input) -> None:
-        self.spec = spec
-        self._codes = {name: float(code) for code, name in enumerate(spec.categories or ())}
-        self._names = Names(spec.categories or ())
-        self.update(self._codes)
-        decimals = [(float(x), x) for x in self._codes if _DECIMAL.fullmatch(x)]
-        counts = Counter(number for number, _ in decimals)
-        #: A JSON number keeps no spelling, so 2.5 finds "2.50" unless another is equal to it.
-        self._by_value = {cells.as_text(number): x for number, x in decimals if counts[number] == 1}
-        if spec.type == "boolean":
-            for word, truth in cells.BOOLEANS.items():
-                self.update(dict.fromkeys((word, word.title(), word.upper(), truth), truth))
-
-    def __missing__(self, value: object) -> Any:
-        """Raises ValueError for a cell that cannot be read, and KeyError for an unseen category."""
-        spec = self.spec
-        if reader := cells.NUMERIC_READERS.get(spec.type):
-            return reader(value, spec)
-        if spec.categories is None:
-            return cells.read_text(value, spec) if spec.type == "text" else cells.as_text(value)
-        if (text := cells.read_text(value, spec)) is None:
-            return nan
-        return self._codes[self._names.find(text) or self._by_value.get(text, text)]
-
-    def read(self, unseen: list[object], value: object) -> Any:
-        if isinstance(value, list) and self.spec.separator:
-            value = self.spec.separator.join(map(str, value))
-        try:
-            return self.__missing__(value)
-        except KeyError:
-            unseen.append(value)
-            return nan
-
-
 class Inputs:
     def __init__(self, specs: Sequence[Input]) -> None:
         self.specs = list(specs)
         numbers = [spec for spec in specs if spec.type == "number"]
         self.numeric = numbers + [x for x in specs if x.is_numeric and x.type != "number"]
         self.textual = [spec for spec in specs if not spec.is_numeric]
-        self._readers = [_Reader(spec) for spec in self.numeric + self.textual]
+        self._readers = [CellReader(spec) for spec in self.numeric + self.textual]
         self._numbers = len(numbers)
+        self._sentinels = {
+            i: x for i, spec in enumerate(self.numeric) if (x := cells.missing_values(spec))
+        }
         self._decode_plain = self._plain_decoder()
 
     def _plain_decoder(self) -> Callable[[bytes], Any] | None:
@@ -128,17 +79,19 @@ class Inputs:
     def from_json(self, body: bytes, most_rows: int) -> Rows:
         """Read `{"rows": [...]}`. Anything unusual takes the longer way, which names the cause."""
         if self._decode_plain is not None:
-            try:
+            with suppress(ValueError, RecursionError):
                 rows = self._decode_plain(body).rows
                 check_row_count(len(rows), most_rows)
-                return self._from_structs(rows)
-            except (ValueError, KeyError, RecursionError):
-                pass
+                try:
+                    return self._without_sentinels(self._from_structs(rows))
+                except KeyError:
+                    return self._from_lists(len(rows), list(zip(*map(astuple, rows), strict=True)))
         records = decode_json(body, _Body).rows
         check_row_count(len(records), most_rows)
         return self.from_records(records)
 
     def _from_structs(self, rows: list[Any]) -> Rows:
+        """Raises KeyError for an unseen category."""
         numbers, width = self._numbers, len(self.numeric)
         if numbers == len(self._readers):
             flat = chain.from_iterable(map(astuple, rows))
@@ -163,39 +116,43 @@ class Inputs:
                 keys_by_layout[layout] = self.match(layout, f"Row {number}")
             table.append([record[key] for key in keys_by_layout[layout]])
 
-        return self._collect(
-            len(records), lambda i, read: self._read_cells(i, read, (x[i] for x in table))
+        return self._from_lists(
+            len(table), list(zip(*table, strict=True)) or [()] * len(self.specs)
         )
 
-    def _read_cells(
-        self, position: int, read: Callable[[object], Any], values: Iterable[Any]
-    ) -> list[Any]:
-        column = []
-        for row, value in enumerate(values):
-            try:
-                column.append(read(value))
-            except ValueError as error:
-                raise CellError(self._readers[position].spec.name, row, str(error)) from error
-        return column
-
-    def from_columns(self, columns: Mapping[str, Array]) -> Rows:
+    def from_columns(self, columns: Mapping[str, Array | list[Any]]) -> Rows:
         arrays = [columns[name] for name in self.match(columns, "The request")]
         if len(lengths := set(map(len, arrays))) > 1:
             raise InputError(
                 "invalid_request", f"The columns differ in length: {quote_all(lengths)}."
             )
+        return self._from_lists(len(arrays[0]), arrays)
 
+    def _from_lists(self, count: int, columns: Sequence[Any]) -> Rows:
         def read_column(position: int, read: Callable[[object], Any]) -> Any:
-            if position < self._numbers and _are_plain(arrays[position]):
-                return arrays[position]
-            return self._read_cells(position, read, arrays[position].tolist())
+            values, reader = columns[position], self._readers[position]
+            if position < self._numbers and (numbers := _plain_numbers(values)) is not None:
+                return numbers
+            values = values.tolist() if isinstance(values, np.ndarray) else values
+            if reader.spec.is_numeric:
+                # Unseen, unreadable and unhashable cells take the loop below.
+                with suppress(KeyError, ValueError, TypeError):
+                    return list(map(reader.__getitem__, values))
+            column = []
+            for row, value in enumerate(values):
+                try:
+                    column.append(read(value))
+                except ValueError as error:
+                    raise CellError(reader.spec.name, row, str(error)) from error
+            return column
 
-        return self._collect(len(arrays[0]), read_column)
+        return self._collect(count, read_column)
 
     def from_matrix(self, matrix: Array) -> Rows:
         """Its columns are in the order of `specs`."""
-        if self._numbers == len(self.specs) and _are_plain(matrix):
-            return Rows(matrix.astype(float))
+        plain = self._numbers == len(self.specs) and matrix.dtype != object
+        if plain and (numbers := _plain_numbers(matrix)) is not None:
+            return self._without_sentinels(Rows(numbers))
         return self.from_columns({x.name: own for x, own in zip(self.specs, matrix.T, strict=True)})
 
     def from_frame(self, frame: "pl.DataFrame", profile: Profile | None = None) -> Rows:
@@ -238,6 +195,11 @@ class Inputs:
                     f"Column {quote(reader.spec.name)}: {quote_all(dict.fromkeys(unseen))} "
                     "was unseen or rare in training, and counts as missing."
                 )
+        return self._without_sentinels(rows)
+
+    def _without_sentinels(self, rows: Rows) -> Rows:
+        for position, sentinels in self._sentinels.items():
+            rows.values[np.isin(rows.values[:, position], sentinels), position] = nan
         return rows
 
     def match(self, given: Iterable[str], place: str) -> list[str]:
@@ -262,27 +224,18 @@ class Inputs:
         return found
 
 
-def _are_plain(array: Array) -> bool:
-    """Whether these are numbers within the limit. NaN is a missing one."""
-    return array.dtype != object and not (np.abs(array, dtype=float) > cells.LARGEST_NUMBER).any()
+def _plain_numbers(values: Any) -> Array | None:
+    """A copy as floats, if each value is missing or a number within the limit."""
+    typed = isinstance(values, np.ndarray) and values.dtype != object
+    if typed or set(map(type, values)) <= {int, float, NoneType}:
+        with suppress(OverflowError):
+            numbers = np.array(values, float)
+            return None if (np.abs(numbers) > cells.LARGEST_NUMBER).any() else numbers
+    return None
 
 
 class _Body(msgspec.Struct):
     rows: list[dict[str, Any]]
-
-
-def decode_json(body: bytes | memoryview, shape: Any = Any) -> Any:
-    text = memoryview(body)
-    try:
-        return msgspec.json.decode(text[3:] if bytes(text[:3]) == BOM_UTF8 else text, type=shape)
-    except RecursionError:
-        raise InputError("invalid_json", "The JSON is nested too deeply.") from None
-    except msgspec.ValidationError as error:
-        raise InputError("invalid_request", f"The JSON does not fit: {error}.") from None
-    except ValueError as error:
-        raise InputError(
-            "invalid_json", f"This is not JSON: {error}. Write a missing value as null, not NaN."
-        ) from None
 
 
 def check_row_count(count: int, most: int) -> None:

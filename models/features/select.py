@@ -8,8 +8,9 @@ import polars as pl
 
 from models.arrays import Array
 from models.errors import InputError, quote
-from models.features.inputs import Input, Inputs
+from models.features.inputs import Inputs
 from models.features.params import FeatureParams
+from models.features.spec import Input
 from models.tables.cells import TAG_SEPARATOR
 from models.tables.columns import Column, ColumnProfile
 from models.tables.series import count_values, read_texts

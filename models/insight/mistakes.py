@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from models.arrays import Array
-from models.features.inputs import Input, Inputs, Rows
+from models.features.inputs import Inputs, Rows
+from models.features.spec import Input
 from models.tables.profile import iso_time
 from models.tasks.base import PredictOptions
 from models.tasks.tabular.head import Head

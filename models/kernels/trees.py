@@ -88,7 +88,8 @@ def _predict(
     links, thresholds = nodes.ravel(), nodes.ravel().view(np.float32)
     # A leaf reads the last slot.
     spare = np.uint32(2 * len(levels))
-    numbers, codes = _aligned(spare + 1, lanes).view(np.float32), _aligned(spare + 1, lanes)
+    numbers = _aligned(2 * len(levels) + 1, lanes).view(np.float32)
+    codes = _aligned(2 * len(levels) + 1, lanes)
     numbers[spare] = codes[spare] = 0
     at, sums = _aligned(1, lanes)[0], np.empty((len(base), lanes))
     outputs = np.empty((len(x), len(base)))

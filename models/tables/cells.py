@@ -5,6 +5,7 @@ Readers return NaN or None for a missing value, and raise ValueError with a sent
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from math import isnan, nan
 
@@ -193,3 +194,13 @@ NUMERIC_READERS: dict[str, Callable[[object, Column], float]] = {
     "boolean": read_boolean,
     "datetime": read_datetime,
 }
+
+
+def missing_values(column: Column) -> list[float]:
+    """The numbers or dates that the column's `missing_words` spell, such as -999."""
+    found = []
+    for word in column.missing_words if column.type in ("number", "datetime") else ():
+        with suppress(ValueError):
+            plain = column.model_copy(update={"missing_words": []})
+            found.append(NUMERIC_READERS[column.type](word, plain))
+    return found

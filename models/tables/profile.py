@@ -90,8 +90,6 @@ def _compact(series: pl.Series, column: Column) -> pl.Series:
     """Plain numbers become numbers. Any other spelling is kept: the column may hold ids."""
     if series.dtype != pl.String or column.type != "number" or column.decimal == ",":
         return series
-    if column.missing_words:
-        return series
     for dtype in (pl.Int64, pl.Float64):
         if series.head(20).cast(dtype, strict=False).null_count() > series.head(20).null_count():
             continue

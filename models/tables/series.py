@@ -16,6 +16,8 @@ from models.tables.columns import Column
 from models.tables.images import ImageReader
 
 _ISO_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
+#: Up to here Python is done before Polars has planned its query.
+_SHORT_ROWS = 2_000
 
 
 def read_numeric(series: pl.Series, column: Column) -> Array:
@@ -26,11 +28,15 @@ def read_numeric(series: pl.Series, column: Column) -> Array:
         reader = cells.NUMERIC_READERS[column.type]
         values = values.copy()
         values[rows] = map_distinct(series.gather(rows), lambda x: reader(x, column), column, rows)
+    if sentinels := cells.missing_values(column):
+        values = np.where(np.isin(values, sentinels), np.nan, values)
     return values
 
 
 def _plain(series: pl.Series, column: Column) -> pl.Series:
     if column.type == "number":
+        if series.dtype == pl.Float64:
+            return series
         if series.dtype.is_numeric() or series.dtype == pl.Boolean:
             return series.cast(pl.Float64)
         if series.dtype == pl.String and column.decimal != ",":
@@ -54,6 +60,10 @@ def _plain_dates(series: pl.Series) -> pl.Series:
 
 def factorize(series: pl.Series) -> tuple[list[Any], Array]:
     """The distinct values in order of appearance, and each row's position among them."""
+    if len(series) <= _SHORT_ROWS and series.dtype == pl.String:
+        places: dict[str | None, int] = {}
+        found = [places.setdefault(text, len(places)) for text in series.to_list()]
+        return list(places), np.array(found, np.int64)
     distinct = series.unique(maintain_order=True)
     if len(distinct) <= 1:
         return distinct.to_list(), np.zeros(len(series), np.int64)

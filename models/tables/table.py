@@ -53,7 +53,7 @@ class Table:
             return list(map(images.as_base64, series))
         if column.type not in cells.NUMERIC_READERS:
             return self.texts(name, verbatim=True).to_list()
-        if column.type == "number" and series.dtype.is_integer():
+        if column.type == "number" and series.dtype.is_integer() and not column.missing_words:
             return series.to_list()
         number = int if column.whole else float
         convert: Any = {"number": number, "boolean": bool, "datetime": iso_time}[column.type]

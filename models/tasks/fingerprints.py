@@ -6,7 +6,7 @@ from hashlib import blake2b
 import numpy as np
 
 from models.arrays import Array
-from models.features.inputs import Input
+from models.features.spec import Input
 from models.tables import cells
 from models.tables.columns import Column
 from models.tables.images import ImageReader

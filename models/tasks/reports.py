@@ -3,7 +3,7 @@
 from typing import Any
 
 from models.errors import quote
-from models.features.inputs import Input
+from models.features.spec import Input
 from models.shapes import Record
 from models.tables.columns import Names, fold
 from models.tasks.recommend.scale import Scale

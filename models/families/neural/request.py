@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from models.errors import InputError, quote, quote_all
 from models.families.neural.params import NeuralParams
-from models.features.inputs import Input
 from models.features.params import ScaledParams
+from models.features.spec import Input
 from models.tables.columns import ColumnProfile, Names, Profile
 from models.tasks.reports import Report
 from models.tasks.tabular.requests import SeveralTargetsRequest

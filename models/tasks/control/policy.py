@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from models.arrays import Array, State
-from models.features.inputs import Input, Inputs, Rows
+from models.features.inputs import Inputs, Rows
+from models.features.spec import Input
 from models.tasks.base import Answer, PredictOptions, Task
 from models.tasks.reports import Label
 from models.tasks.tabular.labels import Labels

@@ -6,7 +6,8 @@ import numpy as np
 
 from models.arrays import Array, State
 from models.errors import InputError
-from models.features.inputs import Input, Inputs, Rows
+from models.features.inputs import Inputs, Rows
+from models.features.spec import Input
 from models.tables.cells import NUMERIC_READERS
 from models.tables.columns import Column, Names
 from models.tables.series import factorize

@@ -79,11 +79,10 @@ class Labels:
 
 def _key(value: object, column: Column) -> Any:
     """What two spellings of one label have in common, or None where there is no label."""
-    if column.type == "number" and isinstance(value, int):
-        return int(value)
     if reader := cells.NUMERIC_READERS.get(column.type):
-        number = reader(value, column)
-        return None if isnan(number) else number
+        exact = column.type == "number" and isinstance(value, int)
+        number: Any = value if exact else reader(value, column)
+        return None if isnan(number) or number in cells.missing_values(column) else number
     text = cells.as_text(value)
     return None if text in column.missing_words else text
 

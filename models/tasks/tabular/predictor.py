@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from models.arrays import Array, State
-from models.features.inputs import Input, Inputs, Rows, check_row_count
+from models.features.inputs import Inputs, Rows, check_row_count
+from models.features.spec import Input
 from models.insight.explain import MOST_ROWS_EXPLAINED, Explainer, by_sampling
 from models.tasks.base import Answer, PredictOptions, Task
 from models.tasks.tabular.head import Head

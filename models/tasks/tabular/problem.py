@@ -9,8 +9,9 @@ from models.arrays import Array, State
 from models.artifact import pack, unpack
 from models.errors import InputError, quote
 from models.family import Family
-from models.features.inputs import Input, Inputs, Rows
+from models.features.inputs import Inputs, Rows
 from models.features.select import HOLDS_IMAGES, Selection, fit_inputs, select_features
+from models.features.spec import Input
 from models.run import Run
 from models.tables.series import factorize
 from models.tables.table import Table
