@@ -1,5 +1,6 @@
 """`fitserve serve`: start the API processes and the worker, and replace any that dies."""
 
+import asyncio
 import gc
 import multiprocessing
 import os
@@ -11,6 +12,7 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
@@ -29,8 +31,6 @@ _SHORTEST_LIFE_SECONDS = 5
 
 
 def _run_api(settings: Settings, listener: socket.socket, doorbell: Connection | None) -> None:
-    # Requests already run side by side.
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     import uvicorn
 
     from app.api.application import create_application, create_service
@@ -51,6 +51,11 @@ def _run_api(settings: Settings, listener: socket.socket, doorbell: Connection |
     )
 
     class Server(uvicorn.Server):
+        async def main_loop(self) -> None:
+            # Uvicorn's own ten ticks a second would be half of what an idle process does.
+            while not await self.on_tick(0):
+                await asyncio.sleep(0.5)
+
         def handle_exit(self, sig: int, frame: Any) -> None:
             # A load balancer needs a moment to see /readyz fail and to send requests elsewhere.
             if not service.draining:
@@ -81,6 +86,10 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def serve(settings: Settings, host: str, port: int, api_processes: int, with_worker: bool) -> None:
     prepare(settings, with_admin_key=True)
+    # Requests already run side by side, and the nurseries set their own number.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # Imported before the forks, this is held in memory once for the API and the worker.
+    import_module("app.jobs.worker")
     listener = _listen(host, port)
     inside, outside = multiprocessing.Pipe(duplex=False)
     os.set_blocking(outside.fileno(), False)

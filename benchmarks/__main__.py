@@ -3,16 +3,21 @@
 import argparse
 import platform
 import tempfile
-from importlib import import_module
 from pathlib import Path
 
 import psutil
+
+from benchmarks import rig
 
 SUITES = [
     "serving",
     "families",
     "trees",
+    "jobs",
+    "extras",
     "crowding",
+    "idle",
+    "scaling",
     "shapes",
     "tables",
     "training",
@@ -28,13 +33,14 @@ SUITES = [
     "faults",
 ]
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; default: all")
-parser.add_argument("--data", type=Path, required=True, help="the folder of public data sets")
-arguments = parser.parse_args()
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; default: all")
+    parser.add_argument("--data", type=Path, required=True, help="the folder of public data sets")
+    arguments = parser.parse_args()
 
-print(f"{platform.machine()}, {psutil.cpu_count()} cores, Python {platform.python_version()}")
-for suite in arguments.suites or SUITES:
-    print(f"\n## {suite}\n", flush=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        import_module(f"benchmarks.{suite}").run(arguments.data.resolve(), Path(scratch))
+    print(f"{platform.machine()}, {psutil.cpu_count()} cores, Python {platform.python_version()}")
+    for suite in arguments.suites or SUITES:
+        print(f"\n## {suite}\n", flush=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            rig.apart(f"benchmarks.{suite}:run", arguments.data.resolve(), Path(scratch))

@@ -2,7 +2,7 @@
 
 from benchmarks import rig
 from benchmarks.datasets import TABLES
-from tests.harness import Server, fresh
+from tests.harness import fresh
 from tests.planted import line_rows
 
 
@@ -31,7 +31,7 @@ def measure(api, name, data, scratch):
 
 
 def run(data, scratch):
-    with Server(scratch) as server:
+    with rig.service(scratch) as server:
         server.client.train("forest", fresh(), rows=line_rows(), target="y")
         rig.show(
             [

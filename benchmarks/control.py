@@ -2,14 +2,15 @@
 
 import numpy as np
 
+from benchmarks import rig
 from benchmarks.rig import show, timed
-from tests.harness import Server, fresh
+from tests.harness import fresh
 from tests.test_rl import cartpole_log, play_cartpole
 
 
 def run(data, scratch):
     rows = [["Transitions", "Seed", "Steps in the log", "Steps served", "Worst", "Train seconds"]]
-    with Server(scratch) as server:
+    with rig.service(scratch) as server:
         api = server.client
         api.train("rl", fresh(), rows=cartpole_log(200, seed=0))
         for seed, size in enumerate([5_000, 5_000, 10_000, 20_000, 50_000], 1):

@@ -1,46 +1,20 @@
-"""What the service costs when idle, and what one-row callers feel when it is busy."""
+"""What one-row callers feel when the service is busy."""
 
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
-
 from benchmarks import rig
-from benchmarks.serving import SETTINGS, as_rows
-from benchmarks.training import generate, upload
-from tests.harness import Server, eventually, ok
-
-IDLE_SECONDS = 10
-
-
-def idle(server):
-    processes = [psutil.Process(server.process.pid), *server.descendants()]
-
-    def used():
-        return sum(sum(x.cpu_times()[:2]) for x in processes)
-
-    before = used()
-    time.sleep(IDLE_SECONDS)
-    rig.show(
-        ["Idle, with one model loaded", ""],
-        ["API process, MB", rig.memory_mb(*server.api_processes())],
-        ["All processes, MB", rig.memory_mb(*processes)],
-        ["Per cent of a core", 100 * (used() - before) / IDLE_SECONDS],
-    )
+from benchmarks.boosted import TRAINING_ROWS, as_rows, generate, train
+from tests.harness import eventually, ok
 
 
 def run(data, scratch):
-    x, y = generate(20_000)
-    with Server(scratch) as server:
-        api = server.client
-        dataset = upload(api, x, y)
-        api.train("xgboost", "m", dataset=dataset, target="y", params=SETTINGS)
-        server.restart()
+    x, y = generate(TRAINING_ROWS)
+    with rig.service(scratch) as server:
         api, url = server.client, f"{server.url}/v1/models/m/predict"
+        dataset = train(api, x, y)["dataset"]
         api.predict("m", as_rows(x[:1])["rows"])
-        time.sleep(IDLE_SECONDS)
-        idle(server)
 
         def one_row():
             return rig.load(url, scratch, as_rows(x[:1]), connections=1, seconds=4, runs=1).p99_ms

@@ -1,15 +1,16 @@
 """Diagnosis on generated problems with a known cause: each kind of problem with two seeds."""
 
+from benchmarks import rig
 from benchmarks.rig import show
 from tests.causes import CAUSES
-from tests.harness import Server, fresh
+from tests.harness import fresh
 
 #: The tests use seed 0.
 SEEDS = (101, 102)
 
 
 def run(data, scratch):
-    with Server(scratch) as server:
+    with rig.service(scratch) as server:
         outcomes = [
             (x, *x.diagnose(server.client, fresh(), seed)) for x in CAUSES for seed in SEEDS
         ]

@@ -1,10 +1,10 @@
-"""One-row predict for each tabular family, beside plain FastAPI around scikit-learn."""
+"""Predict for each tabular family, beside plain FastAPI around scikit-learn."""
 
 import numpy as np
 import polars as pl
 
 from benchmarks import rig
-from tests.harness import Server, free_port
+from tests.harness import free_port
 
 SUPERVISED = ["linear", "logistic", "tree", "forest", "xgboost", "neural"]
 PARAMS = {family: {} for family in SUPERVISED} | {
@@ -28,7 +28,7 @@ def tables():
 
 def run(data, scratch):
     figures, bodies = {}, {}
-    with Server(scratch) as server:
+    with rig.service(scratch) as server:
         for table, frame in tables().items():
             frame.write_csv(scratch / f"{table}.csv")
             dataset = server.client.upload(frame.write_csv().encode())["id"]
@@ -39,22 +39,14 @@ def run(data, scratch):
                 server.client.train(
                     family, f"{family}-{table}", dataset=dataset, params=params, **request
                 )
-                bodies[f"{family}-{table}"] = {"rows": frame.drop("y").head(1).to_dicts()}
+                bodies[f"{family}-{table}"] = frame.drop("y").head(1_000).to_dicts()
         rig.pin(server.process.pid, {rig.SERVER_CORE})
-        for name, body in bodies.items():
-            url = f"{server.url}/v1/models/{name}/predict"
-            figures[name] = [rig.load(url, scratch, body, seconds=1).per_second]
-    with rig.plain_fastapi(
-        "serve_pipelines", port := free_port(), scratch, MODELS=" ".join(bodies)
-    ):
-        for name, body in bodies.items():
-            figures[name].append(
-                rig.load(f"http://127.0.0.1:{port}/{name}", scratch, body, seconds=1).per_second
-            )
-    rig.show(
-        ["Family", "Columns", "fitserve, req/s", "Plain FastAPI, req/s", "Lead"],
-        *(
-            [*name.split("-"), ours, peer, f"{ours / peer:.1f}x"]
-            for name, (ours, peer) in figures.items()
-        ),
-    )
+        for name, rows in bodies.items():
+            figures[name] = rig.rates(f"{server.url}/v1/models/{name}/predict", scratch, rows)
+    port, lines = free_port(), []
+    with rig.plain_fastapi("serve_pipelines", port, scratch, MODELS=" ".join(bodies)):
+        for name, rows in bodies.items():
+            ours, peer = figures[name], rig.rates(f"http://127.0.0.1:{port}/{name}", scratch, rows)
+            leads = map(rig.lead, ours, peer)
+            lines.append([*name.split("-"), ours[0], next(leads), ours[1], next(leads)])
+    rig.show(["Family", "Columns", "1 row, req/s", "Lead", "1,000 rows, req/s", "Lead"], *lines)

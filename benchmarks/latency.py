@@ -7,8 +7,9 @@ from contextlib import ExitStack, contextmanager
 
 import psutil
 
+from benchmarks import rig
 from benchmarks.rig import show, timed
-from tests.harness import FITSERVE, PENGUINS, Server, fresh
+from tests.harness import FITSERVE, PENGUINS, fresh
 
 FITS = {"linear": "body_mass_g", "logistic": "species", "xgboost": "species"}
 
@@ -25,7 +26,7 @@ def busy_machine():
 
 
 def run(data, scratch):
-    with Server(scratch) as server:
+    with rig.service(scratch) as server:
         api = server.client
         dataset = api.upload(PENGUINS.read_bytes())
         row = api.rows_of(dataset)[:1]

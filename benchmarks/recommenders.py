@@ -16,7 +16,7 @@ from models.tasks.recommend.events import Updates
 from models.tasks.recommend.material import gather
 from models.tasks.recommend.scoring import item_means
 from models.tasks.recommend.training import Lesson
-from tests.harness import Server, free_port
+from tests.harness import free_port
 from tests.shop import Shop
 
 COLUMNS = {"user": "userId", "item": "movieId", "rating": "rating"}
@@ -80,7 +80,7 @@ def run(data, scratch):
     paths = Table("ml-latest-small/ratings.csv", "rating", "rmse").halves(data, scratch)
     train, test = map(pl.read_csv, paths)
     rows = [["Model", "RMSE", "NDCG@10", "Seconds", "Timed"]]
-    with Server(scratch) as server:
+    with rig.service(scratch) as server:
         api = server.client
         request = {"dataset": api.upload(paths[0].read_bytes())["id"], "items": None, **COLUMNS}
         movies = api.upload((data / "ml-latest-small/movies.csv").read_bytes())["id"]

@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 
 from benchmarks import rig
-from tests.harness import Server
 from tests.shop import Shop
 
 USERS, ITEMS, RATINGS, TASTES = 200_000, 100_000, 10_000_000, 50
@@ -32,7 +31,7 @@ def run(data, scratch):
     catalog = pl.DataFrame(
         {"item": range(ITEMS), "genres": tags, "price": random.integers(1, 100, ITEMS)}
     )
-    with Server(scratch) as server:
+    with rig.service(scratch) as server:
         ratings, items = (
             server.client.upload(x.write_csv().encode()) for x in (generate(random), catalog)
         )

@@ -7,26 +7,30 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from multiprocessing import get_context
 from pathlib import Path
+from pkgutil import resolve_name
 
 import httpx
 import psutil
 
-from tests.harness import ADMIN_KEY, ROOT, eventually
+from tests.harness import ADMIN_KEY, ROOT, Server, eventually, free_port
 
 PEERS = Path(__file__).parent / "peers"
 _WEB = ["fastapi", "uvicorn[standard]"]
 _XGBOOST = ["xgboost-cpu==3.2.0", "scikit-learn==1.9.1", "pandas"]
 _ENVIRONMENTS = {
-    "libraries": [*_WEB, *_XGBOOST],
+    "libraries": [*_WEB, *_XGBOOST, "polars"],
     "mlserver": ["mlserver==1.7.1", "mlserver-xgboost==1.7.1"],
     "bentoml": [*_XGBOOST, "bentoml==1.4.*"],
     "litserve": [*_XGBOOST, "litserve==0.2.*"],
     "mlflow": [*_WEB, *_XGBOOST, "mlflow==3.*"],
     "recommenders": [*_WEB, "scikit-surprise==1.1.5", "cmfrec==3.5.*", "implicit==0.7.3", "pandas"],
     "autogluon": ["autogluon.tabular[lightgbm,catboost,xgboost]==1.6.*"],
+    "fitserve": ["-c", str(ROOT / "constraints.txt"), "-e", str(ROOT)],
     "h2o": ["h2o==3.46.*", "pandas"],
 }
 SERVER_CORE, LOAD_CORE = 0, 1
@@ -50,6 +54,21 @@ def run_peer(environment, script, *arguments):
     """Run a script of `peers/`, and return the JSON on its last line."""
     command = [peer_python(environment), PEERS / script, *map(str, arguments)]
     return json.loads(subprocess.check_output(command, text=True).splitlines()[-1])
+
+
+def _call(name, *arguments):
+    return resolve_name(name)(*arguments)
+
+
+def apart(name, *arguments):
+    """Call `module:function` in a new process, so that its imports do not stay in memory."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(_call, name, *arguments).result()
+
+
+def service(folder, **options):
+    """With default settings: the tests' own has a quicker heartbeat."""
+    return Server(folder, worker_expiry_seconds=None, **options)
 
 
 def pin(pid, cores):
@@ -98,6 +117,22 @@ def plain_fastapi(module, port, folder, environment="libraries", **variables):
     return peer_server(command, f"http://127.0.0.1:{port}/docs", folder, **variables)
 
 
+@contextmanager
+def mlserver(folder):
+    """Serves `model.json`. Yields its process, the model's URL and the gRPC port."""
+    port, grpc_port = free_port(), free_port()
+    server = {"host": "127.0.0.1", "http_port": port, "grpc_port": grpc_port, "debug": False}
+    server |= {"parallel_workers": 0, "metrics_endpoint": None, "gzip_enabled": False}
+    model = {"name": "m", "implementation": "mlserver_xgboost.XGBoostModel"}
+    model |= {"parameters": {"uri": "model.json"}}
+    (folder / "settings.json").write_text(json.dumps(server))
+    (folder / "model-settings.json").write_text(json.dumps(model))
+    url = f"http://127.0.0.1:{port}/v2/models/m"
+    command = [peer_python("mlserver").with_name("mlserver"), "start", "."]
+    with peer_server(command, f"{url}/ready", folder) as process:
+        yield psutil.Process(process.pid), url, grpc_port
+
+
 @dataclass
 class Load:
     per_second: float
@@ -134,10 +169,26 @@ def load(url, folder, body=None, content_type="application/json", connections=16
     return max(runs, key=lambda run: run.per_second)
 
 
+def rates(url, folder, rows, many=1_000):
+    """Requests a second with one of the JSON rows, and with many."""
+    one = load(url, folder, {"rows": rows[:1]}, seconds=1)
+    several = load(url, folder, {"rows": rows[:many]}, connections=2, seconds=2, runs=1)
+    return one.per_second, several.per_second
+
+
 def timed(action):
     started = time.perf_counter()
     result = action()
     return time.perf_counter() - started, result
+
+
+def fastest(action, runs=3):
+    return min(timed(action)[0] for _ in range(runs))
+
+
+def lead(ours, *peers):
+    """From rates. For times, pass the peer's first."""
+    return f"{ours / max(peers):.1f}x"
 
 
 def memory_mb(*processes):

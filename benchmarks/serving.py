@@ -6,15 +6,12 @@ import shutil
 
 import numpy as np
 import polars as pl
-import psutil
-import xgboost
 
 from benchmarks import rig
-from tests.harness import Server, free_port, to_csv
+from benchmarks.boosted import NAMES, TRAINING_ROWS, as_rows, generate, save_for_peers, train
+from tests.harness import free_port, to_csv
 
 ARROW = "application/vnd.apache.arrow.stream"
-SETTINGS = {"n_estimators": 200, "max_depth": 6, "learning_rate": 0.1}
-NAMES = [f"f{i}" for i in range(20)]
 
 
 def measure(url, scratch, body_of, x, **options):
@@ -23,10 +20,6 @@ def measure(url, scratch, body_of, x, **options):
     alone = rig.load(url, scratch, body_of(x[:1]), connections=1, seconds=2, **options)
     many = rig.load(url, scratch, body_of(x[:1000]), connections=4, **options)
     return [one.per_second, alone.p99_ms, many.per_second]
-
-
-def as_rows(x):
-    return {"rows": [dict(zip(NAMES, row, strict=True)) for row in x.tolist()]}
 
 
 def as_lists(x):
@@ -41,21 +34,29 @@ def as_tensor(x):
     }
 
 
+def binary_tensor(url, scratch, x):
+    def head(x):
+        tensor = {"name": "x", "shape": x.shape, "datatype": "FP32"}
+        tensor["parameters"] = {"binary_data_size": 4 * x.size}
+        text = json.dumps({"inputs": [tensor], "parameters": {"binary_data_output": True}})
+        return text.encode().ljust(200)
+
+    headers = {"Inference-Header-Content-Length": "200"}
+    return measure(url, scratch, lambda x: head(x) + x.astype("<f4").tobytes(), x, headers=headers)
+
+
 def fitserve(scratch, x, y):
     frame = pl.DataFrame(x, NAMES)
-    with Server(scratch) as server:
-        api = server.client
-        dataset = api.upload(frame.with_columns(y=y).write_csv().encode())["id"]
-        whole = {"validation": 0, "test": 0}
-        api.train("xgboost", "m", dataset=dataset, target="y", params=SETTINGS, split=whole)
+    with rig.service(scratch) as server:
+        train(server.client, x, y)
+        infer = f"{server.url}/v2/models/m/infer"
         rig.pin(server.process.pid, {rig.SERVER_CORE})
         url = f"{server.url}/v1/models/m/predict"
         arrow = {"content_type": ARROW, "headers": {"Accept": ARROW}}
         return {
             "fitserve, JSON rows": measure(url, scratch, as_rows, x),
-            "fitserve, /v2 tensor": measure(
-                f"{server.url}/v2/models/m/infer", scratch, as_tensor, x
-            ),
+            "fitserve, /v2 JSON": measure(infer, scratch, as_tensor, x),
+            "fitserve, /v2 binary": binary_tensor(infer, scratch, x),
             "fitserve, CSV": measure(
                 url, scratch, lambda x: to_csv(as_rows(x)["rows"]), x, content_type="text/csv"
             ),
@@ -75,19 +76,14 @@ def fastapi(scratch, x):
 
 
 def mlserver(scratch, x):
-    port = free_port()
-    server = {"host": "127.0.0.1", "http_port": port, "grpc_port": free_port(), "debug": False}
-    server |= {"parallel_workers": 0, "metrics_endpoint": None}
-    model = {"name": "m", "implementation": "mlserver_xgboost.XGBoostModel"}
-    (scratch / "settings.json").write_text(json.dumps(server))
-    (scratch / "model-settings.json").write_text(
-        json.dumps(model | {"parameters": {"uri": "model.json"}})
-    )
-    url = f"http://127.0.0.1:{port}/v2/models/m"
-    command = [rig.peer_python("mlserver").with_name("mlserver"), "start", "."]
-    with rig.peer_server(command, f"{url}/ready", scratch) as process:
-        print(f"MLServer, idle: {rig.memory_mb(psutil.Process(process.pid)):.0f} MB\n")
+    with rig.mlserver(scratch) as (_, url, _):
         return measure(f"{url}/infer", scratch, as_tensor, x)
+
+
+def mlserver_grpc(scratch, x):
+    np.save(scratch / "rows.npy", x[:1000].astype("<f4"))
+    with rig.mlserver(scratch) as (_, _, port):
+        return rig.run_peer("mlserver", "load_grpc.py", port, scratch / "rows.npy", rig.LOAD_CORE)
 
 
 def bentoml(scratch, x):
@@ -117,31 +113,19 @@ def mlflow(scratch, x):
 
 
 def run(data, scratch):
-    random = np.random.default_rng(0)
-    x = random.normal(size=(20_000, len(NAMES))).round(4)
-    y = (x[:, 0] * x[:, 1] + np.sin(x[:, 2:8]).sum(axis=1) + random.normal(size=len(x)) > 0) * 1
-    xgboost.XGBClassifier(**SETTINGS).fit(x, y).save_model(scratch / "model.json")
+    x, y = generate(TRAINING_ROWS)
+    save_for_peers(scratch)
     figures = fitserve(scratch, x, y)
     peers = {
         "Plain FastAPI": fastapi,
-        "MLServer": mlserver,
+        "MLServer, JSON": mlserver,
+        "MLServer, gRPC": mlserver_grpc,
         "BentoML": bentoml,
         "LitServe": litserve,
         "MLflow": mlflow,
     }
     figures |= {name: peer(scratch, x) for name, peer in peers.items()}
-    ours = figures["fitserve, JSON rows"]
     rig.show(
-        [
-            "Server",
-            "1 row, req/s",
-            "p99 alone, ms",
-            "1,000 rows, req/s",
-            "Our JSON lead, 1 row",
-            "1,000 rows",
-        ],
-        *(
-            [name, *own, f"{ours[0] / own[0]:.1f}x", f"{ours[2] / own[2]:.1f}x"]
-            for name, own in figures.items()
-        ),
+        ["Server", "1 row, req/s", "p99 on one connection, ms", "1,000 rows, req/s"],
+        *([name, *own] for name, own in figures.items()),
     )

@@ -1,10 +1,13 @@
 """Each step on tables of unusual shapes, at one size and at ten times the rows."""
 
+import json
+import os
+
 import numpy as np
 import polars as pl
 
 from benchmarks import rig
-from tests.harness import Server, fresh
+from tests.harness import free_port, fresh
 from tests.planted import line_rows
 
 BOOSTING = {"n_estimators": 50, "max_depth": 5, "early_stopping_rounds": None}
@@ -41,30 +44,45 @@ SHAPES = {
 }
 
 
-def measure(server, table, family, params):
-    api, model, content = server.client, fresh(), table.write_csv().encode()
-    rows = table.head(1_000).to_dicts()
+def measure(server, model, path, rows, family, params):
+    api, content = server.client, path.read_bytes()
     uploading, dataset = rig.timed(lambda: api.upload(content)["id"])
     request = {"dataset": dataset, "target": "y", "params": params}
     with rig.peak_memory(server.fits) as peak:
         training, _ = rig.timed(lambda: api.train(family, model, **request))
-    api.predict(model, rows[:1])
+    api.predict(model, rows[:1], explain=True)
     steps = [
         lambda: api.evaluate(model, dataset=dataset),
         lambda: api.run(model, "score", dataset=dataset),
-        lambda: api.predict(model, rows),
         lambda: api.predict(model, rows[:10], explain=True),
     ]
     return [uploading, training, *(rig.timed(step)[0] for step in steps), peak[0]]
 
 
+def serving_leads(server, model, scratch, rows):
+    """Beside plain FastAPI around the pipeline that `fit_shape.py` has saved."""
+    every_core = os.sched_getaffinity(0)
+    rig.pin(server.process.pid, {rig.SERVER_CORE})
+    ours = rig.rates(f"{server.url}/v1/models/{model}/predict", scratch, rows)
+    rig.pin(server.process.pid, every_core)
+    with rig.plain_fastapi("serve_shape", port := free_port(), scratch):
+        peer = rig.rates(f"http://127.0.0.1:{port}/predict", scratch, rows)
+    return [ours[0], rig.lead(ours[0], peer[0]), ours[1], rig.lead(ours[1], peer[1])]
+
+
 def run(data, scratch):
-    lines = []
-    with Server(scratch) as server:
+    lines, leads, path = [], [], scratch / "table.csv"
+    with rig.service(scratch) as server:
         server.client.train("forest", fresh(), rows=line_rows(), target="y")
         for name, (make, size, family, params) in SHAPES.items():
-            for rows in (size, 10 * size):
-                figures = measure(server, make(np.random.default_rng(0), rows), family, params)
-                lines.append([f"{name}, `{family}`", f"{rows:,}", *(round(x, 2) for x in figures)])
-    steps = ["Upload", "Train", "Evaluate", "Batch score", "Predict 1,000", "Explain 10"]
-    rig.show(["Seconds", "Rows", *steps, "Fit's peak MB"], *lines)
+            for count in (size, 10 * size):
+                (table := make(np.random.default_rng(0), count)).write_csv(path)
+                model, rows = fresh(), table.drop("y").head(1_000).to_dicts()
+                ours = measure(server, model, path, rows, family, params)
+                peer = rig.run_peer("libraries", "fit_shape.py", path, family, json.dumps(params))
+                figures = (round(x, 2) for x in (*ours, peer))
+                lines.append([f"{name}, `{family}`", f"{count:,}", *figures])
+            leads.append([name, *serving_leads(server, model, scratch, rows)])
+    steps = ["Upload", "Train", "Evaluate", "Batch score", "Explain 10", "Fit's peak MB"]
+    rig.show(["Seconds", "Rows", *steps, "Library: read and fit once"], *lines)
+    rig.show(["Predict", "1 row, req/s", "Lead", "1,000 rows, req/s", "Lead"], *leads)

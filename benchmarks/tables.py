@@ -1,8 +1,9 @@
 """Quality on public tables with default settings, and the time from upload to a prediction."""
 
+from benchmarks import rig
 from benchmarks.datasets import TABLES
 from benchmarks.rig import run_peer, show, timed
-from tests.harness import Server, fresh
+from tests.harness import fresh
 from tests.planted import line_rows
 
 _EITHER = ["tree", "forest", "xgboost", "neural"]
@@ -34,7 +35,7 @@ def run(data, scratch):
     for name, families in FAMILIES.items():
         table = TABLES[name]
         train, test = table.halves(data, scratch)
-        with Server(scratch) as server:
+        with rig.service(scratch) as server:
             server.client.train("linear", fresh(), rows=line_rows(), target="y")
             figures = {
                 f"fitserve `{x}`": ours(server.client, x, table, train, test) for x in families

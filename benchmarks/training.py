@@ -3,10 +3,10 @@
 import json
 
 import numpy as np
-import polars as pl
 
 from benchmarks import rig
-from tests.harness import Server, fresh
+from benchmarks.boosted import NAMES, generate, upload
+from tests.harness import fresh
 from tests.planted import line_rows
 
 #: Family, rows, params, and the metric of quality.
@@ -16,20 +16,6 @@ CASES = [
     ("kmeans", 500_000, {"k": 8, "max_k": 0}, "cost"),
     ("pca", 500_000, {"components": 3}, "reconstruction_error"),
 ]
-NAMES = [f"f{i}" for i in range(20)]
-
-
-def generate(rows):
-    """Twenty numbers in twelve overlapping clusters, and a label that depends on eight of them."""
-    random = np.random.default_rng(0)
-    x = (
-        random.normal(size=(12, 20))[random.integers(0, 12, rows)] + random.normal(size=(rows, 20))
-    ).round(4)
-    return x, (x[:, 0] * x[:, 1] + np.sin(x[:, 2:8]).sum(axis=1) + random.normal(size=rows) > 0) * 1
-
-
-def upload(api, x, y):
-    return api.upload(pl.DataFrame(x, NAMES).with_columns(y=y).write_csv().encode())["id"]
 
 
 def measure(server, scratch, family, rows, params, metric):
@@ -47,7 +33,7 @@ def measure(server, scratch, family, rows, params, metric):
 
 
 def run(data, scratch):
-    with Server(scratch) as server:
+    with rig.service(scratch) as server:
         server.client.train("forest", fresh(), rows=line_rows(), target="y")
         rig.show(
             [

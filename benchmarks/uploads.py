@@ -12,7 +12,7 @@ import polars as pl
 import psutil
 
 from benchmarks import rig
-from tests.harness import ADMIN_KEY, Server
+from tests.harness import ADMIN_KEY
 from tests.planted import line_rows
 
 _CONVERT = """import sys, time, polars
@@ -68,7 +68,7 @@ def write_gigabyte(path):
 
 
 def run(data, scratch):
-    with Server(scratch) as server:
+    with rig.service(scratch) as server:
         api = server.client
         api.train("linear", "m", rows=line_rows(), target="y")
         public_files(api, data)

@@ -1,6 +1,7 @@
 """Stored datasets read back as tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -8,19 +9,33 @@ import sqlalchemy as sa
 
 from app.access.principal import Principal
 from app.datasets import store
-from app.datasets.external import Piece
 from app.db import blobs
 from app.db.database import Database
 from app.db.paging import Page, Paging
 from app.db.schema import dataset_users, erasures
-from models.tables.columns import Profile
+from models.tables.columns import ColumnType, Profile
 from models.tables.table import Table
+
+
+def _described(frame: pl.DataFrame, profile: Profile) -> pl.DataFrame:
+    return pl.DataFrame([frame[column.name] for column in profile.columns])
+
+
+def _read_piece(piece: dict[str, Any], profile: Profile) -> Table:
+    from app.datasets.external import Piece  # Arrow is imported on first need.
+
+    return Table(_described(Piece(**piece).read(), profile), profile)
 
 
 class StoredTable:
     def __init__(
-        self, database: Database, dataset_id: str, principal: Principal | None = None
+        self,
+        database: Database,
+        dataset_id: str,
+        principal: Principal | None = None,
+        types: Mapping[str, ColumnType] | None = None,
     ) -> None:
+        """`types` replace those from the upload."""
         self._database = database
         with database.read() as connection:
             self._row = store.find(connection, dataset_id, principal)
@@ -30,17 +45,18 @@ class StoredTable:
             self._erased: dict[int, list[str]] = {}
             for column, user in connection.execute(erased):
                 self._erased.setdefault(column, []).append(user)
-        self.profile = Profile(rows=self._row.rows, columns=self._row.columns)
-        self.pieces = [Piece(**piece) for piece in self._row.pieces or ()]
+        self.profile = Profile(rows=self._row.rows, columns=self._row.columns).retyped(types or {})
+        #: For an external dataset, a function that reads each part. It can travel to a cluster.
+        self.pieces = [partial(_read_piece, x, self.profile) for x in self._row.pieces or ()]
+        self.part_rows: list[int] = self._row.part_rows
         self.warnings: list[str] = self._row.warnings
         self.hides_rows = bool(self._erased)
 
     def _frame(self, part: int) -> pl.DataFrame:
         if self.pieces:
-            frame = self.pieces[part].read()
-        else:
-            frame = pl.read_parquet(blobs.read_part(self._database, self._row.blob_id, part))
-        return pl.DataFrame([frame[column.name] for column in self.profile.columns])
+            return self.pieces[part]().frame
+        frame = pl.read_parquet(blobs.read_part(self._database, self._row.blob_id, part))
+        return _described(frame, self.profile)
 
     def _has_id(self, frame: pl.DataFrame, column: int, ids: list[str]) -> pl.Series:
         texts = Table(frame, self.profile).texts(frame.columns[column], verbatim=True)
@@ -53,11 +69,11 @@ class StoredTable:
 
     def holds(self, column: int, user: str) -> bool:
         """Whether the stored bytes have the user, erased or not."""
-        frames = map(self._frame, range(len(self._row.part_rows)))
+        frames = map(self._frame, range(len(self.part_rows)))
         return any(self._has_id(frame, column, [user]).any() for frame in frames)
 
     def parts(self) -> Iterator[Table]:
-        return (self._without_erased(self._frame(i)) for i in range(len(self._row.part_rows)))
+        return (self._without_erased(self._frame(i)) for i in range(len(self.part_rows)))
 
     def whole(self) -> Table:
         # A part stores a column as text where some cell is not a plain number.
@@ -68,7 +84,7 @@ class StoredTable:
         start, end = paging.position(), paging.position() + paging.limit
         rows: list[dict[str, Any]] = []
         first = 0
-        for part, count in enumerate(self._row.part_rows):
+        for part, count in enumerate(self.part_rows):
             if first < end and start < first + count:
                 frame = self._frame(part)[max(start - first, 0) : end - first]
                 rows += self._without_erased(frame).records()

@@ -87,6 +87,14 @@ class Database:
         sql = "((julianday('now') - 2440587.5) * 86400)"
         return sa.literal_column(sql if self.is_sqlite else "extract(epoch from now())", sa.Double)
 
+    def living_workers(self) -> sa.Select[str]:
+        workers = schema.workers
+        return sa.select(workers.c.id).where(workers.c.expires_at > self.clock())
+
+
+def count(connection: sa.Connection, query: sa.Select[Any]) -> int:
+    return connection.execute(sa.select(sa.func.count()).select_from(query.subquery())).scalar_one()
+
 
 def announce(connection: sa.Connection, model_id: str | None = None) -> None:
     """Tell every API process that keys, or one model's versions or aliases, have changed."""

@@ -3,20 +3,14 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from importlib import import_module
 from typing import Any, TypeVar
 
-import polars as pl
-
-from app.datasets.external import Piece
 from app.datasets.tables import StoredTable
 from app.errors import ServiceError
 from app.settings import Settings
 from models.family import Family
 from models.run import Run
-from models.tables.columns import Profile
-from models.tables.table import Table
 from models.tasks.base import Order, Trained
 
 Result = TypeVar("Result")
@@ -49,15 +43,6 @@ def connected(settings: Settings) -> Iterator[Any]:
             ) from None
 
 
-def _read(piece: Piece, profile: Profile) -> Table:
-    frame = piece.read()
-    return Table(pl.DataFrame([frame[column.name] for column in profile.columns]), profile)
-
-
-def readers(table: StoredTable, profile: Profile) -> list[Callable[[], Table]]:
-    return [partial(_read, piece, profile) for piece in table.pieces]
-
-
 def in_order(
     client: Any, task: Callable[..., Result], arguments: list[Any], shared: Any
 ) -> Iterator[Result]:
@@ -77,8 +62,6 @@ def train(
 ) -> tuple[Order, Trained]:
     from models.tasks.tabular.spread_out import train_spread_out
 
-    profile = table.profile.retyped(request.types)
     with connected(settings) as client:
-        return train_spread_out(
-            client, Order(family, task, request, {}), readers(table, profile), profile, run
-        )
+        order = Order(family, task, request, {})
+        return train_spread_out(client, order, table.pieces, table.profile, run)

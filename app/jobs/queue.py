@@ -18,6 +18,8 @@ _VERSION = "1"
 _QUEUE, _EXPRESS = "jobs", "express"
 _WORKFLOW = "run_job"
 _CHANNEL = "fitserve_jobs"
+#: The worker wakes the queues whenever there are jobs, so polls only back that up.
+_POLL_SECONDS = 60
 
 
 def migrate_queue(database: Database) -> None:
@@ -78,6 +80,7 @@ class Consumer:
                 "executor_id": worker_id,
                 "serializer": DBOSPortableJSONSerializer(),
                 "run_migrations": False,
+                "notification_listener_polling_interval_sec": _POLL_SECONDS,
                 "log_level": "ERROR",
             }
         )
@@ -95,7 +98,11 @@ class Consumer:
                 threading.Timer(delay, self.wake).start()
 
         for name, size in ((_QUEUE, slots), (_EXPRESS, 1)):
-            _client(database).register_queue(name, worker_concurrency=size)
+            _client(database).register_queue(
+                name,
+                worker_concurrency=size,
+                polling_interval_sec=_POLL_SECONDS,
+            )
 
     def start(self, doorbell: Connection | None) -> None:
         DBOS.launch()
@@ -132,7 +139,6 @@ class Consumer:
 
     def take_over(self, worker_ids: Collection[str]) -> None:
         DBOS.recover_workflows(list(worker_ids))
-        self.wake()
 
     def prune(self) -> None:
         """The jobs table keeps the history."""

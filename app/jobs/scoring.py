@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import pyarrow.parquet
 
 from app.datasets.tables import StoredTable
 from app.db import blobs
@@ -67,6 +66,8 @@ def score(work: Work) -> None:
             if request["format"] == "csv":
                 file.write(spreadsheet_safe(frame).write_csv(include_header=not rows).encode())
             else:
+                import pyarrow.parquet
+
                 table = frame.to_arrow()
                 parquet = parquet or pyarrow.parquet.ParquetWriter(file, table.schema)
                 parquet.write_table(table.cast(parquet.schema))
@@ -94,13 +95,7 @@ def _scored(work: Work, stored: StoredTable, warnings: dict[str, None]) -> Itera
     with ExitStack() as stack:
         if cluster.uses_cluster(work.settings, stored) and job.task != RECOMMENDATION.name:
             client = stack.enter_context(cluster.connected(work.settings))
-            pieces = list(
-                zip(
-                    cluster.readers(stored, stored.profile),
-                    accumulate([0, *(x.rows for x in stored.pieces)]),
-                    strict=False,
-                )
-            )
+            pieces = list(zip(stored.pieces, accumulate([0, *stored.part_rows]), strict=False))
             blocks = chain.from_iterable(
                 cluster.in_order(client, _score_piece, pieces, (artifact.pack(state), request))
             )

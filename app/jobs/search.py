@@ -10,8 +10,8 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import ValidationError
 
-from app.db.database import new_id
-from app.db.schema import jobs, now, trials, workers
+from app.db.database import count, new_id
+from app.db.schema import jobs, now, trials
 from app.errors import Invalid
 from app.jobs.context import Work
 from app.jobs.queue import Producer
@@ -75,10 +75,7 @@ class Searcher:
         job, database = self._work.job, self._work.database
         queue = Producer(database, None)
         with database.exclusive() as connection:
-            alive = connection.execute(
-                sa.select(sa.func.count()).where(workers.c.expires_at > database.clock())
-            )
-            slots = alive.scalar_one() * self._work.settings.worker_slots
+            slots = count(connection, database.living_workers()) * self._work.settings.worker_slots
             shared = {
                 name: getattr(job, name)
                 for name in ("model", "family", "task", "request", "key_id")
@@ -91,8 +88,7 @@ class Searcher:
     def _unended(self, connection: sa.Connection) -> list[Any]:
         """The trials that have begun, each with whether its runner still lives."""
         alive = (jobs.c.state == "running") & (jobs.c.attempt == trials.c.runner_attempt)
-        beating = workers.c.expires_at > self._work.database.clock()
-        alive &= jobs.c.worker_id.in_(sa.select(workers.c.id).where(beating))
+        alive &= jobs.c.worker_id.in_(self._work.database.living_workers())
         query = sa.select(trials, alive.label("alive")).outerjoin(
             jobs, jobs.c.id == trials.c.runner_id
         )

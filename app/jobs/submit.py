@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 from app.access.principal import Principal
-from app.db.database import Database, new_id
-from app.db.schema import job_datasets, jobs, workers
+from app.db.database import Database, count, new_id
+from app.db.schema import job_datasets, jobs
 from app.errors import Invalid, TooMany
 from app.jobs.checks import Checks
 from app.jobs.queue import Producer
@@ -105,13 +105,11 @@ class Submission:
         return Job(**row._mapping)
 
     def _slots_are_taken(self, connection: sa.Connection) -> bool:
-        busy = sa.select(sa.func.count()).where(jobs.c.state.in_(ACTIVE), ~jobs.c.express)
-        alive = sa.select(sa.func.count()).where(workers.c.expires_at > self.database.clock())
-        taken, living = (connection.execute(query).scalar_one() for query in (busy, alive))
-        return taken >= max(living, 1) * self.settings.worker_slots
+        busy = sa.select(jobs.c.id).where(jobs.c.state.in_(ACTIVE), ~jobs.c.express)
+        living = count(connection, self.database.living_workers())
+        return count(connection, busy) >= max(living, 1) * self.settings.worker_slots
 
     def _check_queue(self, connection: sa.Connection) -> None:
         limit = self.settings.max_queued_jobs
-        queued = connection.execute(sa.select(sa.func.count()).where(jobs.c.state == "queued"))
-        if queued.scalar_one() >= limit:
+        if count(connection, sa.select(jobs.c.id).filter_by(state="queued")) >= limit:
             raise TooMany("queue_full", f"The queue is at its limit of {limit:,} jobs. Try later.")

@@ -8,7 +8,6 @@ from app.db import blobs
 from app.errors import NotFound
 from app.jobs import cluster
 from app.jobs.context import Work
-from app.jobs.search import Searcher
 from app.jobs.store import TrainResult
 from app.names import LIVE
 from app.recommend.log import read_updates
@@ -22,7 +21,6 @@ from models.insight.checks import find_no_gain
 from models.insight.compare import challenge
 from models.insight.trials import cross_validate
 from models.run import Run
-from models.tables.table import Table
 from models.tasks.base import Order, Trained
 from models.tasks.reports import Comparison
 
@@ -31,10 +29,10 @@ def _prepare(work: Work, stored_request: dict[str, Any]) -> tuple[Order, Run]:
     job, database = work.job, work.database
     family = FAMILIES[job.family]
     request = family.request.model_validate(stored_request)
-    tables = {name: StoredTable(database, x).whole() for name, x in request.dataset_ids().items()}
-    tables["dataset"] = Table(
-        tables["dataset"].frame, tables["dataset"].profile.retyped(request.types)
-    )
+    tables = {
+        name: StoredTable(database, x, types=request.types if name == "dataset" else None).whole()
+        for name, x in request.dataset_ids().items()
+    }
     named = request.base_version()
     base = named and read_version(database, named[0], int(named[1]))
     order = Order(family, job.task, request, tables, read_updates(database, job.model), base)
@@ -43,7 +41,7 @@ def _prepare(work: Work, stored_request: dict[str, Any]) -> tuple[Order, Run]:
 
 def _fit(work: Work) -> tuple[Order, Trained, Run]:
     job, family = work.job, FAMILIES[work.job.family]
-    table = StoredTable(work.database, job.request["dataset"])
+    table = StoredTable(work.database, job.request["dataset"], types=job.request["types"])
     if family.spread_out and cluster.uses_cluster(work.settings, table):
         request = family.request.model_validate(job.request)
         run = work.run(request.seed, table.profile.rows)
@@ -51,6 +49,8 @@ def _fit(work: Work) -> tuple[Order, Trained, Run]:
     order, run = _prepare(work, job.request)
     request, leaderboard = order.request, None
     if request.search is not None:
+        from app.jobs.search import Searcher  # Optuna and the queue are imported on need.
+
         best, leaderboard = Searcher(work, job.id, order, run.within(0, 0.8, "search")).lead()
         params = family.params(**request.params.model_dump() | best)
         order = replace(order, request=request.model_copy(update={"params": params}))
@@ -112,6 +112,8 @@ def _promotion(
 
 
 def help_search(work: Work) -> None:
+    from app.jobs.search import Searcher
+
     Searcher(work, work.job.parent_id, *_prepare(work, work.job.request)).help()
     work.finish(None)
 

@@ -12,15 +12,17 @@ import sqlalchemy as sa
 
 from app.db import blobs
 from app.db.database import Database, new_id
-from app.db.schema import workers
+from app.db.schema import jobs, workers
 from app.errors import explain
 from app.jobs.queue import Consumer, Producer
+from app.jobs.states import ACTIVE
 from app.jobs.supervise import Supervisor
 from app.operations import schedules
 from app.operations.retention import apply_retention
 from app.settings import Settings
 
-_TIDY_SECONDS, _SCHEDULE_SECONDS = 60, 2
+_TIDY_SECONDS, _SCHEDULE_SECONDS = 60, 5
+_ANY_ACTIVE_JOB = sa.select(jobs.c.id).where(jobs.c.state.in_(ACTIVE)).limit(1)
 
 
 class Heartbeat:
@@ -29,15 +31,14 @@ class Heartbeat:
         self._database, self._expiry = database, expiry
         self._last_beat = time.monotonic()
         self._judges_from = 0.0
+        lease = {"expires_at": database.clock() + expiry}
+        self._register = workers.insert().values(id=self.worker_id, **lease)
+        self._renew = workers.update().filter_by(id=self.worker_id).values(lease)
 
     def beat(self) -> None:
-        expires_at = self._database.clock() + self._expiry
         with self._database.write() as connection:
-            own = workers.update().where(workers.c.id == self.worker_id)
-            if not connection.execute(own.values(expires_at=expires_at)).rowcount:
-                connection.execute(
-                    workers.insert().values(id=self.worker_id, expires_at=expires_at)
-                )
+            if not connection.execute(self._renew).rowcount:
+                connection.execute(self._register)
         # What kept this worker from the database may have kept the others too.
         if time.monotonic() - self._last_beat > self._expiry / 2:
             self._judges_from = time.monotonic() + self._expiry
@@ -46,9 +47,9 @@ class Heartbeat:
     def dead_among(self, worker_ids: set[str]) -> set[str]:
         if not worker_ids - {self.worker_id} or time.monotonic() < self._judges_from:
             return set()
-        alive = sa.select(workers.c.id).where(workers.c.expires_at > self._database.clock())
         with self._database.read() as connection:
-            return worker_ids - {self.worker_id, *connection.scalars(alive)}
+            living = connection.scalars(self._database.living_workers())
+            return worker_ids - {self.worker_id, *living}
 
     def forget(self, own: bool = False) -> None:
         gone = (
@@ -70,10 +71,14 @@ def run_worker(settings: Settings, doorbell: Connection | None = None) -> None:
     consumer.start(doorbell)
     producer = Producer(database, None)
 
-    def watch_peers() -> None:
-        heartbeat.beat()
+    def look_for_work() -> None:
+        """One small query spares an idle worker the queue's own, which cost several times more."""
+        with database.read() as connection:
+            if connection.scalar(_ANY_ACTIVE_JOB) is None:
+                return
         if dead := heartbeat.dead_among(consumer.workers_with_jobs()):
             consumer.take_over(dead)
+        consumer.wake()
 
     def tidy() -> None:
         consumer.prune()
@@ -94,7 +99,8 @@ def run_worker(settings: Settings, doorbell: Connection | None = None) -> None:
             stopping.wait(seconds)
 
     for chore, seconds in (
-        (watch_peers, settings.worker_expiry_seconds / 5),
+        (heartbeat.beat, settings.worker_expiry_seconds / 4),
+        (look_for_work, 1),
         (tidy, _TIDY_SECONDS),
         (retrain, _SCHEDULE_SECONDS),
     ):

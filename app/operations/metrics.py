@@ -10,8 +10,9 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, generate_la
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from app.db.database import Database
-from app.db.schema import jobs, workers
+from app.db.database import Database, count
+from app.db.schema import jobs
+from app.jobs.states import ACTIVE
 
 _BUCKETS = (0.0002, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10)
 _SECONDS = Histogram(
@@ -40,24 +41,20 @@ class _FromDatabase:
         self._database = database
 
     def collect(self) -> Iterator[Any]:
-        by_state = GaugeMetricFamily("fitserve_jobs", "Jobs by state.", labels=["state"])
-        alive = sa.select(sa.func.count()).where(workers.c.expires_at > self._database.clock())
+        states = sa.select(jobs.c.state, sa.func.count()).group_by(jobs.c.state)
         try:
             with self._database.read() as connection:
-                counts = connection.execute(
-                    sa.select(jobs.c.state, sa.func.count()).group_by(jobs.c.state)
-                )
-                for state, count in (
-                    {"queued": 0, "running": 0} | {x[0]: x[1] for x in counts}
-                ).items():
-                    by_state.add_metric([state], count)
-                living = connection.execute(alive).scalar_one()
+                counts = dict.fromkeys(ACTIVE, 0) | {x[0]: x[1] for x in connection.execute(states)}
+                living = count(connection, self._database.living_workers())
         except sa.exc.SQLAlchemyError:
             living = None
         yield GaugeMetricFamily(
             "fitserve_database_up", "Whether the database answers.", living is not None
         )
         if living is not None:
+            by_state = GaugeMetricFamily("fitserve_jobs", "Jobs by state.", labels=["state"])
+            for state, number in counts.items():
+                by_state.add_metric([state], number)
             yield by_state
             yield GaugeMetricFamily("fitserve_workers", "Workers that are alive.", living)
 

@@ -170,10 +170,9 @@ def _as_text(array: Array, inputs: Inputs) -> Array:
     """Binary BYTES are UTF-8, or for an image the file itself."""
     if array.dtype != object:
         return array
-    takes_images = any(spec.type == "image" for spec in inputs.specs)
     for place, value in enumerate(flat := array.reshape(-1)):
         if isinstance(value, bytes):
-            is_file = takes_images and not value.isascii()
+            is_file = inputs.has_images and not value.isascii()
             flat[place] = (base64.b64encode(value) if is_file else value).decode(errors="replace")
     return array
 
@@ -192,11 +191,7 @@ async def _metadata(service: TheService, model: Name, version: str) -> ModelMeta
     predictor = (await service.directory.predictors.get(found)).predictor
     inputs, outputs = predictor.inputs, []
     # An answer to a row of missing values shows the outputs. An image cannot be missing.
-    blank = (
-        []
-        if any(x.type == "image" for x in inputs.specs)
-        else [dict.fromkeys(x.name for x in inputs.specs)]
-    )
+    blank = [] if inputs.has_images else [dict.fromkeys(x.name for x in inputs.specs)]
     answer = predictor.predict(inputs.from_records(blank), PredictOptions())
     for name, values in answer.items():
         tensor, _ = tensors.encode(name, values, binary=False)

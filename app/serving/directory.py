@@ -17,7 +17,7 @@ from app.names import LIVE
 from app.registry.records import alias_canaries, alias_numbers, no_model, no_version
 from app.serving.cache import PredictorCache, VersionRef
 
-POLL_SECONDS = 0.3
+POLL_SECONDS = 0.6
 _REVISION = sa.select(schema.service.c.revision)
 
 

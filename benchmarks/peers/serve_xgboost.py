@@ -16,7 +16,16 @@ class Body(BaseModel):
     rows: list[Row]
 
 
+def as_array(body):
+    return np.array([[getattr(row, name) for name in NAMES] for row in body.rows], np.float32)
+
+
 @app.post("/predict")
 async def predict(body: Body):
-    x = np.array([[getattr(row, name) for name in NAMES] for row in body.rows], np.float32)
-    return {"probabilities": model.predict_proba(x).tolist()}
+    return {"probabilities": model.predict_proba(as_array(body)).tolist()}
+
+
+@app.post("/explain")
+async def explain(body: Body):
+    parts = model.get_booster().predict(xgboost.DMatrix(as_array(body)), pred_contribs=True)
+    return {"contributions": parts.tolist()}

@@ -61,11 +61,20 @@ class Inputs:
         self._sentinels = {
             i: x for i, spec in enumerate(self.numeric) if (x := cells.missing_values(spec))
         }
+        self.has_images = any(spec.type == "image" for spec in specs)
         self._decode_plain = self._plain_decoder()
+
+    @classmethod
+    def load(cls, stored: list[dict[str, Any]]) -> "Inputs":
+        return cls([Input(**spec) for spec in stored])
+
+    @property
+    def state(self) -> list[dict[str, Any]]:
+        return [spec.model_dump() for spec in self.specs]
 
     def _plain_decoder(self) -> Callable[[bytes], Any] | None:
         """Parses bodies with exact names and JSON numbers straight into tuples."""
-        if any(spec.type == "image" for spec in self.specs):
+        if self.has_images:
             return None
         names = {f"f{i}": reader.spec.name for i, reader in enumerate(self._readers)}
         fields = [(key, _Number if i < self._numbers else _Scalar) for i, key in enumerate(names)]

@@ -40,7 +40,7 @@ def shares_by_input(inputs: Inputs, features: Sequence[Feature]) -> Array:
 
 def by_sampling(inputs: Inputs, outputs: Callable[[Rows], Array], typical: Rows) -> Explainer:
     """Turn each typical row into the asked one, input by input, in a random order and back."""
-    if any(spec.type == "image" for spec in inputs.specs):
+    if inputs.has_images:
         raise InputError("not_explainable", "Explanations are by column, and an image has none.")
     width, numeric, random = len(inputs.specs), len(inputs.numeric), np.random.default_rng(0)
     ranks = np.array([random.permutation(width) for _ in range(len(typical))])

@@ -19,7 +19,7 @@ def importances(
     predictor: TabularPredictor, head: Head, rows: Rows, y: Array, seed: int
 ) -> list[Importance]:
     inputs = predictor.inputs
-    if any(spec.type == "image" for spec in inputs.specs):
+    if inputs.has_images:
         return []
     most = int(np.clip(_ROW_BUDGET // len(inputs.specs), _FEWEST_ROWS, _MOST_ROWS))
     chosen = sample_rows(np.arange(len(y)), most, seed)

@@ -8,7 +8,6 @@ from models.arrays import Matrix, State
 from models.errors import CellError, InputError, quote
 from models.features.inputs import Inputs, Rows
 from models.features.scaled import ScaledEncoder
-from models.features.spec import Input
 from models.tables.columns import Names
 from models.tasks.recommend.events import Attributes
 
@@ -16,7 +15,7 @@ from models.tasks.recommend.events import Attributes
 class AttributeEncoder:
     def __init__(self, state: State) -> None:
         self.state = state
-        self.inputs = Inputs([Input(**spec) for spec in state["inputs"]])
+        self.inputs = Inputs.load(state["inputs"])
         self._encoder = ScaledEncoder.load(self.inputs, state["encoder"])
         self._names = Names([spec.name for spec in self.inputs.specs])
         self.width = len(self._encoder.features)

@@ -108,7 +108,7 @@ def _encode(
     rows = inputs.from_frame(table.frame)
     own = rows.take(trained)
     scaled = ScaledEncoder.fit(Derived.fit(inputs, own, limits, []), own, "zscore")
-    state = {"inputs": [spec.model_dump() for spec in inputs.specs], "encoder": scaled.state}
+    state = {"inputs": inputs.state, "encoder": scaled.state}
     return state, csr_array(AttributeEncoder(state).encode(rows, sparse=True))
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from models.arrays import Array, State
 from models.features.inputs import Inputs, Rows
-from models.features.spec import Input
 from models.tasks.base import Answer, PredictOptions, Task
 from models.tasks.reports import Label
 from models.tasks.tabular.labels import Labels
@@ -35,7 +34,7 @@ def best_actions(values: Array) -> Array:
 class Policy:
     def __init__(self, family: "Family", state: State) -> None:
         self.state = state
-        self.inputs = Inputs([Input(**spec) for spec in state["inputs"]])
+        self.inputs = Inputs.load(state["inputs"])
         self.actions = Labels(state["actions"])
         self.values: ActionValues = family.load(self.inputs, state["weights"])
         # The place -1 is the answer for an unknown state.

@@ -57,7 +57,7 @@ def train(order: Order, run: Run) -> Trained:
         state = {
             "family": family.name,
             "task": order.task,
-            "inputs": [spec.model_dump() for spec in inputs.specs],
+            "inputs": inputs.state,
             "actions": labels.state,
             "usual_action": np.bincount(best).argmax(),
             "columns": columns,

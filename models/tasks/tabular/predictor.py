@@ -8,7 +8,6 @@ import numpy as np
 
 from models.arrays import Array, State
 from models.features.inputs import Inputs, Rows, check_row_count
-from models.features.spec import Input
 from models.insight.explain import MOST_ROWS_EXPLAINED, Explainer, by_sampling
 from models.tasks.base import Answer, PredictOptions, Task
 from models.tasks.tabular.head import Head
@@ -25,7 +24,7 @@ _CELLS_PER_BLOCK = 2**21
 class TabularPredictor:
     def __init__(self, head: type[Head], family: "Family", state: State) -> None:
         self.state, self._family = state, family
-        self.inputs = Inputs([Input(**spec) for spec in state["inputs"]])
+        self.inputs = Inputs.load(state["inputs"])
         self.head = head(state["head"])
         self.head.input_names = [spec.name for spec in self.inputs.specs]
         self.estimator: Estimator = family.load(self.inputs, state["weights"])

@@ -11,7 +11,6 @@ from models.errors import InputError, quote
 from models.family import Family
 from models.features.inputs import Inputs, Rows
 from models.features.select import HOLDS_IMAGES, Selection, fit_inputs, select_features
-from models.features.spec import Input
 from models.run import Run
 from models.tables.series import factorize
 from models.tables.table import Table
@@ -64,7 +63,7 @@ class Problem:
         if self.base is None:
             self.selection = select_features(self.table, request.features, reserved, request.params)
         else:
-            self.selection = Selection([Input(**spec) for spec in self.base.state["inputs"]])
+            self.selection = Selection(list(Inputs.load(self.base.state["inputs"]).specs))
         self.fingerprints = fingerprint_rows(self.table, self.selection.columns, self.y)
         self.warnings = self.head.warnings(self.y)
         if self.without_target:
@@ -127,10 +126,9 @@ class Problem:
             inputs = fit_inputs(self.selection.columns, self.table, train, params)
         else:
             # The base's weights mean something only for the base's own encoding.
-            inputs = Inputs([Input(**spec) for spec in self.base.state["inputs"]])
+            inputs = Inputs.load(self.base.state["inputs"])
         # Images that the profile vouches for are not checked again.
-        has_images = any(spec.type == "image" for spec in inputs.specs)
-        written_as = self.table.profile if self.base or has_images else None
+        written_as = self.table.profile if self.base or inputs.has_images else None
         rows = inputs.from_frame(self.table.frame, written_as)
 
         def examples(positions: Array) -> Examples:
@@ -147,7 +145,7 @@ class Problem:
         state = {
             "family": family.name,
             "task": self.task,
-            "inputs": [spec.model_dump() for spec in inputs.specs],
+            "inputs": inputs.state,
             "head": self.head.state,
             "weights": fit.weights,
             "width": max(1, fit.width),

@@ -5,7 +5,7 @@ the family's fit runs on the cluster, over every row. Rows take their side of th
 hash, so that the sample and the whole agree on it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any
@@ -64,7 +64,7 @@ class SpreadOut:
     """What a family's `fit_spread_out(data, sample, params, run)` learns from."""
 
     client: Any
-    readers: list[Reader]
+    readers: Sequence[Reader]
     recipe: Recipe
     #: The side to train on, and then `validation` if there is one.
     sides: list[str]
@@ -80,7 +80,7 @@ def _sample(reader: Reader, share: float, labels: str | None, seed: int) -> pl.D
 
 
 def train_spread_out(
-    client: Any, order: Order, readers: list[Reader], profile: Profile, run: Run
+    client: Any, order: Order, readers: Sequence[Reader], profile: Profile, run: Run
 ) -> tuple[Order, Trained]:
     request = order.request
     if request.split.time or request.search or request.split.folds:

@@ -59,7 +59,7 @@ def train(order: Order, run: Run) -> Trained:
     _add_insight(report, problem, measured, head, scored, outputs)
 
     def stored(candidate: Candidate, rows: Array) -> Stored:
-        has_images = any(spec.type == "image" for spec in report.inputs)
+        has_images = candidate.predictor.inputs.has_images
         typical = candidate.rows.take(
             sample_rows(rows, 0 if has_images else TYPICAL_ROWS, run.seed)
         )
