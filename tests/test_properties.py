@@ -48,6 +48,13 @@ def test_numbers_survive_any_style(cents, style, frame):
     assert table.numeric("n").tolist() == [x / 100 for x in cents]
 
 
+@pytest.mark.parametrize("count", [1_500, 30_000])
+def test_thousands_marks_count_however_far_down_they_begin(count):
+    visits = [f"{i:,}".replace(",", ".") for i in range(1, count)]
+    table = Table.infer(pl.DataFrame({"visits": visits, "price": ["2,5"] * len(visits)}))
+    assert table.numeric("visits").tolist() == list(range(1, count))
+
+
 @given(
     st.datetimes(datetime(1900, 1, 1), datetime(2100, 1, 1)),
     st.sampled_from(

@@ -90,9 +90,9 @@ def create_application(service: Service) -> ASGIApp:
     mount_console(api)
     _complete_openapi(api)
 
-    application: ASGIApp = FastLane(
-        api, service, fast_routes + lists.fast_routes + inference.fast_routes + mlflow.fast_routes
-    )
+    for part in (lists, feedback, inference, mlflow):
+        fast_routes += part.fast_routes
+    application: ASGIApp = FastLane(api, service, fast_routes)
     if settings.cors_origins:
         application = CORSMiddleware(
             application,

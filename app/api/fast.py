@@ -24,9 +24,10 @@ from app.api.observe import Observed, RequestIds, record
 from app.api.problems import invalid_request, problem_response
 from app.service import Service
 from app.serving.predict import Call
+from models.parsing import decode_json
 
 JSON = b"application/json"
-Query = TypeVar("Query", bound=BaseModel)
+Shape = TypeVar("Shape", bound=BaseModel)
 #: Returns the content type and the body.
 Handler = Callable[[Call], Awaitable[tuple[bytes, bytes]]]
 
@@ -55,13 +56,21 @@ class FastRoute:
         return self
 
 
-def parse_query(shape: type[Query], query: bytes, lists: tuple[str, ...] = ()) -> Query:
+def parse_query(shape: type[Shape], query: bytes, lists: tuple[str, ...] = ()) -> Shape:
     values: dict[str, Any] = {}
     for name, value in parse_qsl(query.decode(errors="replace"), keep_blank_values=True):
         if name in lists:
             values.setdefault(name, []).append(value)
         else:
             values[name] = value
+    return _validated(shape, values)
+
+
+def parse_body(shape: type[Shape], body: bytes) -> Shape:
+    return _validated(shape, decode_json(body))
+
+
+def _validated(shape: type[Shape], values: object) -> Shape:
     try:
         return shape.model_validate(values)
     except ValidationError as error:

@@ -3,13 +3,15 @@
 import time
 from asyncio import to_thread
 from collections.abc import Sequence
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Any
 
 from fastapi import Depends, Query
 
 from app.access import tokens
 from app.access.principal import Token
 from app.access.tokens import NewToken
+from app.api.fast import JSON, FastRoute, parse_body
 from app.api.guard import Caller, TheService, needs, new_router
 from app.names import LIVE, Name
 from app.recommend import log, rows
@@ -25,6 +27,8 @@ from app.recommend.shapes import (
 )
 from app.recommend.visit import Visit, find_recommender
 from app.service import Service
+from app.serving.formats import to_json
+from app.serving.predict import Call
 from models.features.inputs import check_row_count
 from models.tasks.recommend.events import Event
 from models.tasks.recommend.recommender import HIDDEN
@@ -48,16 +52,29 @@ async def _store(service: Service, visit: Visit, events: Sequence[tuple[str, Eve
             f"{token.model_id}/{token.user}",
             len(events),
         )
-    await to_thread(log.add_events, service.database, visit.model.id, events)
-    await visit.activity.catch_up()
+    await visit.activity.record(events)
 
 
-@router.post("/feedback", openapi_extra=needs("engage", tokens=True))
-async def add_feedback(service: TheService, visit: Live, body: FeedbackRequest) -> Accepted:
+async def _add_feedback(call: Call) -> tuple[bytes, bytes]:
+    visit = await _visit(call.service, call.principal, call.model)
+    given = parse_body(FeedbackRequest, call.body).rows
+    check_row_count(len(given), call.service.settings.max_predict_rows)
+    events = await visit.loaded.run(
+        "feedback", len(given), partial(rows.read_feedback, visit, given)
+    )
+    await _store(call.service, visit, events)
+    return JSON, to_json({"accepted": len(given)})
+
+
+def add_feedback(model: Name, body: FeedbackRequest) -> Any:
     """Stored before the answer. It changes the next list, and joins the next training."""
-    check_row_count(len(body.rows), service.settings.max_predict_rows)
-    await _store(service, visit, rows.read_feedback(visit, body.rows))
-    return Accepted(accepted=len(body.rows))
+
+
+fast_routes = [
+    FastRoute(
+        "POST", f"{router.prefix}/feedback", "engage", _add_feedback, takes_tokens=True
+    ).declared(router, add_feedback, response_model=Accepted)
+]
 
 
 @router.delete("/feedback", status_code=204, openapi_extra=needs("engage", tokens=True))

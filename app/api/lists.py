@@ -8,11 +8,9 @@ from typing import Annotated, Any
 
 import orjson
 from fastapi import Query
-from pydantic import ValidationError
 
-from app.api.fast import JSON, FastRoute, parse_query
+from app.api.fast import JSON, FastRoute, parse_body, parse_query
 from app.api.guard import new_router
-from app.api.problems import invalid_request
 from app.errors import Invalid
 from app.names import Name
 from app.recommend.rows import plain_attributes
@@ -27,7 +25,6 @@ from app.recommend.shapes import (
 from app.recommend.visit import Visit
 from app.serving.predict import Call
 from models.errors import quote
-from models.parsing import decode_json
 from models.tasks.recommend import lists
 from models.tasks.recommend.events import Event, Past
 from models.tasks.recommend.lists import Listing, Place, Wanted
@@ -94,10 +91,7 @@ async def _for_user(call: Call) -> tuple[bytes, bytes]:
 
 
 async def _for_history(call: Call) -> tuple[bytes, bytes]:
-    try:
-        body = ListRequest.model_validate(decode_json(call.body))
-    except ValidationError as error:
-        raise invalid_request(error.errors()) from None
+    body = parse_body(ListRequest, call.body)
     if call.query:
         raise Invalid("invalid_request", "This route takes its options in the body, not the URL.")
     visit, wanted = await _begin(call, body)

@@ -80,8 +80,10 @@ class Launcher:
     def _environment(self) -> dict[str, str]:
         pools = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")
         return {
-            # Threads that spin while they wait make a fit tens of times slower on a busy machine.
+            # Threads that spin for long make a fit tens of times slower on a busy machine, and
+            # those that sleep at once make it three times slower on an idle one.
             "OMP_WAIT_POLICY": "passive",
+            "GOMP_SPINCOUNT": "3000",
             "OPENBLAS_THREAD_TIMEOUT": "4",
             "TF_CPP_MIN_LOG_LEVEL": "3",
             "TF_ENABLE_ONEDNN_OPTS": "1",

@@ -13,7 +13,7 @@ from app.db.schema import erasures, feedback, models
 from app.recommend import log
 from app.serving.cache import Loaded
 from app.serving.directory import ModelEntry
-from models.tasks.recommend.events import Attributes, Past
+from models.tasks.recommend.events import Attributes, Event, Past
 from models.tasks.recommend.recommender import Recommender
 
 _MOST_EVENTS_HELD = 500_000
@@ -37,6 +37,27 @@ class Activity:
         )
         self._pasts_lock = threading.Lock()
         self._catching_up, self._patching = asyncio.Lock(), asyncio.Lock()
+        self._unwritten: list[tuple[str, Event]] = []
+        self._next_write: asyncio.Task[None] | None = None
+
+    async def record(self, events: Sequence[tuple[str, Event]]) -> None:
+        """Returns once they are stored. Requests that come during one write share the next."""
+        self._unwritten += events
+        self._next_write = self._next_write or asyncio.create_task(self._write())
+        await asyncio.shield(self._next_write)
+
+    async def _write(self) -> None:
+        async with self._catching_up:
+            events, self._unwritten, self._next_write = self._unwritten, [], None
+            numbers = await asyncio.to_thread(
+                log.add_events, self._database, self._model.id, events
+            )
+            if numbers[0] == self.number + 1:
+                self._last_event.update(zip((user for user, _ in events), numbers, strict=True))
+                self.number = numbers[-1]
+                return
+        # Something else was written in between.
+        await self.catch_up()
 
     async def catch_up(self) -> None:
         async with self._catching_up:

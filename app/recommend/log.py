@@ -11,29 +11,38 @@ from typing import Any
 import sqlalchemy as sa
 
 from app.db.database import Database
-from app.db.schema import catalog, erasures, feedback, models
+from app.db.schema import catalog, erasures, feedback, models, now
 from app.errors import NotFound
 from models.tasks.recommend.events import Attributes, Event, Past, Updates
 
+# Building a statement takes longer than running it.
+_ADD_EVENTS = feedback.insert()
+_COUNT_ON = (
+    models.update()
+    .where(models.c.id == sa.bindparam("model"))
+    .values(activity=models.c.activity + sa.bindparam("count"))
+    .returning(models.c.activity)
+)
+
 
 def take_numbers(connection: sa.Connection, model_id: str, count: int) -> range:
-    counted = models.update().where(models.c.id == model_id)
-    last = connection.scalar(
-        counted.values(activity=models.c.activity + count).returning(models.c.activity)
-    )
+    last = connection.scalar(_COUNT_ON, {"model": model_id, "count": count})
     if last is None:
         raise NotFound("model_not_found", "The model has just been deleted.")
     return range(last - count + 1, last + 1)
 
 
-def add_events(database: Database, model_id: str, events: Sequence[tuple[str, Event]]) -> None:
+def add_events(database: Database, model_id: str, events: Sequence[tuple[str, Event]]) -> range:
+    """Returns their numbers."""
     with database.write() as connection:
-        numbered = zip(take_numbers(connection, model_id, len(events)), events, strict=True)
+        numbers = take_numbers(connection, model_id, len(events))
+        shared = {"model_id": model_id, "created_at": now()}
         rows = [
-            {"model_id": model_id, "number": i, "user": user, **event._asdict()}
-            for i, (user, event) in numbered
+            shared | {"number": i, "user": user} | event._asdict()
+            for i, (user, event) in zip(numbers, events, strict=True)
         ]
-        connection.execute(feedback.insert(), rows)
+        connection.execute(_ADD_EVENTS, rows)
+    return numbers
 
 
 def patch_items(database: Database, model_id: str, patches: Mapping[str, Attributes]) -> None:

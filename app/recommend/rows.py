@@ -1,6 +1,7 @@
 """Read the rows of feedback and of catalog changes. One bad row refuses them all."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from app.errors import Forbidden, Invalid
@@ -20,14 +21,15 @@ _BOOLEAN = Column(name="flag", type="boolean")
 class _Row:
     """Its fields go by their usual keys, or by the names of the training columns."""
 
-    def __init__(self, visit: Visit, number: int, values: Mapping[str, Any]) -> None:
+    def __init__(
+        self, find_key: Callable[..., str | None], number: int, values: Mapping[str, Any]
+    ) -> None:
         self.rest = dict(values)
-        self._number, self._columns = number, visit.recommender.columns
+        self._number, self._find_key = number, find_key
         self.place = f"Row {number + 1}"
 
     def take(self, field: str, read: Any) -> Any:
-        names = Names(list(self.rest))
-        key = names.find(field) or names.find(self._columns.get(field) or field)
+        key = field if field in self.rest else self._find_key(field, *self.rest)
         if key is None or (value := self.rest.pop(key)) is None:
             return None
         try:
@@ -46,7 +48,12 @@ class _Row:
 
 
 def _rows(visit: Visit, rows: Sequence[Mapping[str, Any]]) -> Iterator[_Row]:
-    return (_Row(visit, number, values) for number, values in enumerate(rows))
+    @cache
+    def find_key(field: str, *keys: str) -> str | None:
+        names = Names(keys)
+        return names.find(field) or names.find(visit.recommender.columns.get(field) or field)
+
+    return (_Row(find_key, number, values) for number, values in enumerate(rows))
 
 
 def acting_user(visit: Visit, named: object, place: str) -> str:

@@ -18,7 +18,8 @@ def spell_id(value: object) -> str:
 
 
 Id = Annotated[str | int | float, AfterValidator(spell_id)]
-Value = str | int | float | bool | list[str] | None
+#: A larger whole number counts as a float, as JSON columns hold no other.
+Value = str | Annotated[int, Field(ge=-(2**63), lt=2**63)] | float | bool | list[str] | None
 _MOST_IDS = 10_000
 
 

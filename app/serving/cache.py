@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from cachetools import Cache, LRUCache
 
@@ -19,6 +20,7 @@ from models.tasks.base import Predictor
 #: What a loaded version takes beyond its weights: parsers, lookups and the like.
 _OVERHEAD_BYTES = 64 * 1024
 _INLINE_SECONDS = 0.004
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,13 +41,13 @@ class Loaded:
     catalog_number: int = 0
     _pace: dict[object, float] = field(default_factory=dict)
 
-    async def run(self, kind: object, size: int, work: Callable[[], bytes]) -> bytes:
+    async def run(self, kind: object, size: int, work: Callable[[], Result]) -> Result:
         """Quick work runs on the event loop, and the rest on a thread.
 
         Work is judged by its size, and by how long the last of its kind took for its own.
         """
 
-        def timed() -> bytes:
+        def timed() -> Result:
             started = time.thread_time()
             result = work()
             self._pace[kind] = (time.thread_time() - started) / size

@@ -56,7 +56,7 @@ async def predict(
     if family is not None:
         check_family(family, version.family, call.model, "predict")
     loaded = await service.directory.predictors.get(version)
-    may_block = options.explain
+    may_block = False
     if model.task == RECOMMENDATION.name:
         activity = await service.activities.of(model)
         await activity.view(loaded)
@@ -75,4 +75,4 @@ async def predict(
 
     if may_block:
         return await asyncio.to_thread(respond)
-    return await loaded.run(kind, len(call.body) + _FIXED_COST_BYTES, respond)
+    return await loaded.run((kind, options.explain), len(call.body) + _FIXED_COST_BYTES, respond)

@@ -112,6 +112,6 @@ def fit_inputs(columns: list[Column], table: Table, train: Array, params: Featur
                 spec.type, spec.separator = "text", TAG_SEPARATOR
             elif column.type == "category":
                 commonest = count_values(texts)[: params.max_categories]
-                spec.categories = sorted(value for value, _ in commonest)
+                spec.categories = sorted(commonest["value"])
         specs.append(spec)
     return Inputs(specs)

@@ -15,6 +15,7 @@ from models.errors import InputError, LimitError
 from models.features.derived import Feature
 from models.features.inputs import Inputs, Rows
 
+#: The trees' kernel takes up to 30.
 TYPICAL_ROWS = 24
 MOST_ROWS_EXPLAINED = 1_000
 _MOST_SAMPLED_CELLS = 500_000_000

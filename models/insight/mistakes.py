@@ -1,7 +1,10 @@
 """Where a model goes wrong: its worst rows, and the slices in which errors gather."""
 
 from collections.abc import Iterator
-from typing import Any
+from heapq import nlargest
+from itertools import pairwise
+from math import sqrt
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,7 +29,7 @@ def analyze(
     if (found := head.row_errors(y, outputs)) is None:
         return {}
     errors, badness = found
-    worst = np.sort(np.argsort(-badness, kind="stable")[:_MOST_SHOWN])
+    worst = _highest(badness)
     predicted = head.answer(outputs[worst], PredictOptions())["predictions"]
     listed = [
         {
@@ -42,18 +45,20 @@ def analyze(
     return {"worst_rows": listed, "error_slices": _slices(inputs, rows, errors)}
 
 
+def _highest(values: Array) -> Array:
+    """Increasing positions. Among equals the earlier rows count."""
+    candidates = np.flatnonzero(~(values < np.sort(values)[-_MOST_SHOWN:][0]))
+    return np.sort(candidates[np.argsort(-values[candidates], kind="stable")[:_MOST_SHOWN]])
+
+
 def _shown(spec: Input, value: float) -> Any:
     if np.isnan(value):
         return None
     if spec.categories is not None:
         return spec.categories[int(value)]
-    return (
-        iso_time(value)
-        if spec.type == "datetime"
-        else bool(value)
-        if spec.type == "boolean"
-        else float(value)
-    )
+    if spec.type == "datetime":
+        return iso_time(value)
+    return bool(value) if spec.type == "boolean" else float(value)
 
 
 def _values(inputs: Inputs, rows: Rows, row: int) -> dict[str, Any]:
@@ -64,47 +69,64 @@ def _values(inputs: Inputs, rows: Rows, row: int) -> dict[str, Any]:
     }
 
 
-def _divisions(spec: Input, column: Array) -> Iterator[tuple[Array, Any]]:
-    """Ways to put the rows in groups, with 0 for missing, and the words for a group."""
-    present = column[~np.isnan(column)]
-    if spec.categories is not None or spec.type == "boolean":
-        codes = np.fmax(column, -1).astype(int) + 1
-        yield codes, lambda group: {"value": _shown(spec, group - 1 if group else np.nan)}
-    elif len(present):
-        for count in (2, 4, 10):
-            starts = np.unique(np.quantile(present, np.arange(count) / count, method="lower"))
-            groups = np.where(np.isnan(column), 0, np.searchsorted(starts, column, "right"))
+class _Slice(NamedTuple):
+    rows: int
+    errors: float
+    words: dict[str, Any]
 
-            def words(group: int, groups: Array = groups) -> dict[str, Any]:
-                own = column[groups == group]
-                return (
-                    {"from": _shown(spec, own.min()), "to": _shown(spec, own.max())}
-                    if group
-                    else {"value": None}
-                )
 
-            yield groups, words
+def _by_value(spec: Input, column: Array, errors: Array) -> Iterator[_Slice]:
+    groups = np.fmax(column, -1).astype(int) + 1
+    sizes, sums = np.bincount(groups), np.bincount(groups, errors)
+    for group in np.flatnonzero(sizes).tolist():
+        value = _shown(spec, group - 1 if group else np.nan)
+        yield _Slice(int(sizes[group]), float(sums[group]), {"value": value})
+
+
+def _by_range(spec: Input, column: Array, errors: Array) -> Iterator[_Slice]:
+    """The missing values, and the halves, quarters and tenths of the others."""
+    ordered = np.sort(column[~np.isnan(column)])
+    if not len(ordered):
+        return
+    divisions = [np.unique(ordered[np.arange(n) * (len(ordered) - 1) // n]) for n in (2, 4, 10)]
+    edges, groups = np.unique(np.concatenate(divisions)), np.zeros(len(column), np.uint8)
+    # With so few edges, this is several times quicker than a search.
+    for edge in edges:
+        groups += column >= edge
+    sizes, sums = (np.bincount(groups, x).cumsum().tolist() for x in (None, errors))
+    yield _Slice(sizes[0], sums[0], {"value": None})
+    for starts in divisions:
+        for low, high in pairwise([*np.searchsorted(edges, starts), len(edges)]):
+            last = ordered[sizes[high] - sizes[0] - 1]
+            words = {"from": _shown(spec, edges[low]), "to": _shown(spec, last)}
+            yield _Slice(sizes[high] - sizes[low], sums[high] - sums[low], words)
 
 
 def _slices(inputs: Inputs, rows: Rows, errors: Array) -> list[dict[str, Any]]:
     """The clearest slice of each number, and up to three values of each category."""
-    total, found = errors.sum(), []
-    if not errors.std() > 1e-9 * (1 + total / len(errors)):
+    count, mean, deviation = len(errors), float(errors.mean()), float(errors.std())
+    if not deviation > 1e-9 * (1 + mean):
         return []
+
+    def evidence(own: _Slice) -> float:
+        spread = deviation * sqrt(max(own.rows * (1 - own.rows / count), 1e-9))
+        return (own.errors - own.rows * mean) / spread if own.rows >= _FEWEST_ROWS else 0.0
+
+    found = []
     for spec, column in zip(inputs.numeric, rows.values.T, strict=True):
-        own = []
-        for groups, words in _divisions(spec, column):
-            sizes, sums = np.bincount(groups), np.bincount(groups, errors)
-            spread = errors.std() * np.sqrt(np.maximum(sizes * (1 - sizes / len(errors)), 1e-9))
-            evidence = (sums - sizes * errors.mean()) / spread
-            for group in np.flatnonzero((sizes >= _FEWEST_ROWS) & (evidence > _LEAST_EVIDENCE)):
-                figures = {
-                    "rows": int(sizes[group]),
-                    "share_of_rows": float(sizes[group] / len(errors)),
-                    "share_of_errors": float(sums[group] / total),
-                    "error": float(sums[group] / sizes[group]),
-                    "overall_error": float(errors.mean()),
-                }
-                own.append((evidence[group], {"column": spec.name, **words(group), **figures}))
-        found += sorted(own, key=lambda pair: -pair[0])[: 1 if spec.categories is None else 3]
-    return [entry for _, entry in sorted(found, key=lambda pair: -pair[0])[:_MOST_SHOWN]]
+        divide = _by_range if spec.type in ("number", "datetime") else _by_value
+        slices = divide(spec, np.ascontiguousarray(column), errors)
+        clearest = nlargest(1 if spec.categories is None else 3, slices, evidence)
+        found += [(spec.name, x) for x in clearest if evidence(x) > _LEAST_EVIDENCE]
+    return [
+        {
+            "column": name,
+            **own.words,
+            "rows": own.rows,
+            "share_of_rows": own.rows / count,
+            "share_of_errors": own.errors / (mean * count),
+            "error": own.errors / own.rows,
+            "overall_error": mean,
+        }
+        for name, own in nlargest(_MOST_SHOWN, found, lambda pair: evidence(pair[1]))
+    ]

@@ -1,5 +1,6 @@
 """Lay any library's trees out as the flat arrays that `trees` walks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,81 +13,71 @@ SLOT, CHILD, TABLE, THRESHOLD = range(4)
 
 
 @dataclass
-class Tree:
-    """One entry per node, with the root first. A leaf has -1 as its children."""
+class Trees:
+    """One entry per node, tree after tree, each with its root first."""
 
+    #: Positions within the tree. A leaf has -1 as its children.
     left: Array
     right: Array
     feature: Array
     #: A value at or above it goes right, compared in single precision.
     threshold: Array
     missing_right: Array
-    #: For a split on a category, where its codes begin in `category_sides`. Otherwise -1.
-    category_starts: Array
-    #: For each code, 1 where it goes right.
-    category_sides: Array
-    #: Shaped (nodes, width). A leaf adds its row to the outputs from `output` on.
+    #: Whether the node splits on a category.
+    coded: Array
+    #: For each such node in turn, one entry per code: 1 where it goes right.
+    sides: Array
+    #: Shaped (nodes, width). A leaf adds its row to the outputs from its tree's `outputs` on.
     values: Array
-    output: int = 0
+    #: These two have an entry per tree.
+    sizes: Array
+    outputs: Array
+
+    @classmethod
+    def join(cls, parts: Sequence["Trees"]) -> "Trees":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
-def lay_out(trees: list[Tree], levels: Array, base: Array) -> State:
+def lay_out(trees: Trees, levels: Array, base: Array) -> State:
     """Siblings are adjacent and a leaf is its own child, so a step needs no branch.
 
     Each feature has two slots: in the even one a missing value goes left, and in the odd one right.
     """
-    sizes = np.array([len(tree.left) for tree in trees])
-    starts = np.cumsum(sizes) - sizes
-
-    def joined(field: str) -> Array:
-        return np.concatenate([getattr(tree, field) for tree in trees])
-
-    left, right, shift = joined("left"), joined("right"), np.repeat(starts, sizes)
+    sizes, starts = trees.sizes, np.cumsum(trees.sizes) - trees.sizes
+    left, right, shift = trees.left, trees.right, np.repeat(starts, sizes)
     splits, leaves = np.flatnonzero(left >= 0), np.flatnonzero(left < 0)
     left, right = (left + shift)[splits], (right + shift)[splits]
     # Each tree's root stays first, followed by its pairs of siblings.
     place = shift.copy()
-    tree_of_split = np.repeat(np.arange(len(trees)), sizes)[splits]
+    tree_of_split = np.repeat(np.arange(len(sizes)), sizes)[splits]
     place[left] = 2 * np.arange(len(splits)) + tree_of_split + 1
     place[right] = place[left] + 1
 
     nodes = np.zeros((len(place), 4), np.uint32)
     thresholds = nodes[:, THRESHOLD].view(np.float32)
-    missing_right = joined("missing_right")
-    nodes[place[splits], SLOT] = 2 * joined("feature")[splits] + missing_right[splits]
+    nodes[place[splits], SLOT] = 2 * trees.feature[splits] + trees.missing_right[splits]
     nodes[place[splits], CHILD] = place[left]
-    thresholds[place[splits]] = joined("threshold")[splits]
+    thresholds[place[splits]] = trees.threshold[splits]
     # A leaf reads a spare slot, and nothing is at or above NaN.
     nodes[place[leaves], SLOT] = 2 * len(levels)
     nodes[place[leaves], CHILD] = place[leaves]
     thresholds[place[leaves]] = np.nan
 
     # A category's table has one byte for missing, then one per code. Other nodes read byte 0.
-    coded = splits[joined("category_starts")[splits] >= 0]
-    lengths = levels[joined("feature")[coded]].astype(int) + 1
-    offsets = np.cumsum(lengths) - lengths
-    side_counts = np.array([len(tree.category_sides) for tree in trees])
-    sources = (
-        joined("category_starts")[coded]
-        + np.repeat(np.cumsum(side_counts) - side_counts, sizes)[coded]
-    )
-    tables = np.zeros(1 + lengths.sum(), np.uint8)
-    tables[1:] = joined("category_sides")[
-        np.repeat(sources - offsets - 1, lengths) + np.arange(lengths.sum())
-    ]
-    tables[1 + offsets] = missing_right[coded]
-    nodes[place[coded], TABLE] = 1 + offsets
+    coded = np.flatnonzero(trees.coded)
+    lengths = levels[trees.feature[coded]].astype(int)
+    firsts = np.cumsum(lengths) - lengths
+    tables = np.insert(trees.sides, firsts, trees.missing_right[coded])
+    nodes[place[coded], TABLE] = 1 + firsts + np.arange(len(coded))
     thresholds[place[coded]] = np.nan
 
-    values = np.zeros((len(place), trees[0].values.shape[1]))
-    values[place] = joined("values")
-    depths = _depths(nodes, starts)
-    outputs = [tree.output for tree in trees]
+    values = np.zeros(trees.values.shape)
+    values[place] = trees.values
     return {
         "nodes": nodes,
-        "tables": tables,
+        "tables": np.append(np.uint8(0), tables),
         "values": values,
-        "trees": np.column_stack([starts, depths, outputs]).astype(np.uint32),
+        "trees": np.column_stack([starts, _depths(nodes, starts), trees.outputs]).astype(np.uint32),
         "levels": levels,
         "base": base,
     }

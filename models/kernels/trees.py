@@ -14,7 +14,7 @@ from models.kernels.tree_layout import (
     SLOT,
     TABLE,
     THRESHOLD,
-    Tree,
+    Trees,
     lay_out,
     plan_sweeps,
 )
@@ -136,16 +136,16 @@ class TreeEnsemble:
             *plan_sweeps(state["nodes"], state["trees"]),
         )
         # Numba compiles once per array type, and read-only is a type of its own.
-        self._arrays = [np.require(array, requirements=["C", "A", "W"]) for array in arrays]
+        self.arrays = [np.require(array, requirements=["C", "A", "W"]) for array in arrays]
         self(np.zeros((1, len(state["levels"]))))
 
     def __call__(self, x: Array) -> Array:
-        outputs: Array = _predict(np.ascontiguousarray(x), *self._arrays)
+        outputs: Array = _predict(np.ascontiguousarray(x), *self.arrays)
         return outputs
 
 
 def warm_up() -> None:
     """Compile the kernel, or load it from Numba's cache."""
     none, zero = np.array([-1]), np.zeros(1, np.uint8)
-    leaf = Tree(none, none, none, zero, zero, none, zero, np.zeros((1, 1)))
-    TreeEnsemble(lay_out([leaf], np.zeros(1, np.uint32), np.zeros(1)))
+    leaf = Trees(none, none, none, zero, zero, zero, zero[:0], np.zeros((1, 1)), -none, zero)
+    TreeEnsemble(lay_out(leaf, np.zeros(1, np.uint32), np.zeros(1)))

@@ -87,8 +87,11 @@ def read_text(value: object, column: Column) -> str | None:
     return None if text is None or is_missing(text, column) else text
 
 
-def number_readings(text: str) -> dict[str, tuple[float, bool]]:
-    """For each decimal mark under which the text is a number: its value, and if it is grouped."""
+#: For each decimal mark under which a text is a number: its value, and whether it is grouped.
+Readings = dict[str, tuple[float, bool]]
+
+
+def number_readings(text: str) -> Readings:
     if len(text) > 400 or not (match := _NUMBER.fullmatch(text)):
         return {}
     bracket, outer_sign, inner_sign, digits, exponent, trailing_sign = match.groups()

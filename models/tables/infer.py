@@ -1,35 +1,44 @@
 """Decide each column's type from a sample of its cells."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Literal
 
 import polars as pl
 
 from models.errors import InputError, quote
 from models.tables import cells, images
+from models.tables.cells import Readings
 from models.tables.columns import Column, ColumnType, Names, TypeOptions
+from models.tables.series import SHORT_ROWS, map_columns, plain_numbers
 
 #: Digits that a number would not keep: a leading zero, or more than 64 bits hold.
-CODE = r"^0\d+$|^\d{19,}$|^\+\d{9,}$"
-_MOST_VALUES_READ = 20_000
+CODE = r"^\s*(?:0\d+|\d{19,}|\+\d{9,})\s*$"
+_MOST_VALUES_READ, _PLAIN_VALUES_READ = 20_000, 100
+_ALIKE = str.maketrans("23456789", "1" * 8)
 
 
 def infer_columns(sample: pl.DataFrame, options: TypeOptions) -> list[Column]:
     names = Names(sample.columns)
     declared = {names.require(name): kind for name, kind in options.types.items()}
-    columns, grouped_under = [], {}
-    for series in sample:
+    grouped_under: dict[str, set[str]] = {}
+    readings = _by_shape()
+
+    def infer(series: pl.Series) -> Column:
         column = Column(name=series.name, type="number", missing_words=options.missing)
         values = _distinct_values(series, column)
         inferred = options.infer or series.dtype != pl.String
         column.type = declared.get(series.name) or (
-            _type_of(series, values, column) if inferred else "category"
+            _type_of(series, values, readings) if inferred else "category"
         )
         if column.type == "number":
-            column.decimal, grouped_under[column.name] = _number_style(values)
+            column.decimal, grouped_under[column.name] = _number_style(map(readings, values))
         elif column.type == "datetime":
             column.day_first = _date_order(values, column, options)
-        columns.append(column)
+        return column
+
+    columns = map_columns(infer, sample)
 
     # One program wrote the file, so a column that shows no convention takes the others'.
     marks = {column.decimal for column in columns} - {None}
@@ -45,24 +54,48 @@ def infer_columns(sample: pl.DataFrame, options: TypeOptions) -> list[Column]:
     return columns
 
 
+def _by_shape() -> Callable[[str], Readings]:
+    """How a text reads as a number does not depend on which digits it has, zeros aside."""
+    read = cache(cells.number_readings)
+    return lambda text: read(text.translate(_ALIKE))
+
+
 def _distinct_values(series: pl.Series, column: Column) -> Counter[str]:
     """Counts of the spellings that are not missing, the first in the table first."""
     if series.dtype != pl.String:
         return Counter()
-    texts = series.drop_nulls()
-    # Plain numbers are alike, so a few stand for all and every other spelling gets read.
-    plain = texts.cast(pl.Float64, strict=False).is_not_null()
-    most = 300 if plain.all() else _MOST_VALUES_READ
+    # Plain numbers are alike, so a few stand for all, and every other spelling gets read.
+    numbers = plain_numbers(series)
+    if numbers.null_count() == series.null_count():
+        found = _counted(series.head(3 * _PLAIN_VALUES_READ), _PLAIN_VALUES_READ)
+        if len(found) < _PLAIN_VALUES_READ:
+            found = _counted(series, _PLAIN_VALUES_READ)
+        if len(found) == _PLAIN_VALUES_READ and not any("." in (text or "") for text, _ in found):
+            # A sorted column shows its 1.000 only far down.
+            dotted = series.filter(series.str.contains(".", literal=True))
+            found += _counted(dotted, _PLAIN_VALUES_READ)
+    else:
+        plain = numbers.is_not_null()
+        found = [
+            x for own in (plain, ~plain) for x in _counted(series.filter(own), _MOST_VALUES_READ)
+        ]
     counts: Counter[str] = Counter()
-    for share in (texts.filter(plain), texts.filter(~plain)):
-        distinct = share.unique(maintain_order=True).head(most)
-        for text, count in zip(distinct, share.unique_counts().head(most), strict=True):
-            if not cells.is_missing(text := text.strip(), column):
-                counts[text] += count
+    for spelling, count in found:
+        if spelling is not None and not cells.is_missing(text := spelling.strip(), column):
+            counts[text] += count
     return counts
 
 
-def _type_of(series: pl.Series, values: Counter[str], column: Column) -> ColumnType:
+def _counted(texts: pl.Series, most: int) -> list[tuple[str | None, int]]:
+    if len(texts) <= SHORT_ROWS:
+        return list(Counter(texts.to_list()).items())[:most]
+    distinct, counts = texts.unique(maintain_order=True), texts.unique_counts()
+    return list(zip(distinct.head(most), counts.head(most), strict=True))
+
+
+def _type_of(
+    series: pl.Series, values: Counter[str], readings: Callable[[str], Readings]
+) -> ColumnType:
     if series.dtype.is_numeric():
         return "number"
     if series.dtype == pl.Boolean:
@@ -75,8 +108,8 @@ def _type_of(series: pl.Series, values: Counter[str], column: Column) -> ColumnT
         return "category"
     if len(values) <= 24 and _all_boolean(values):
         return "boolean"
-    if _mostly(values, {text for text in values if not cells.number_readings(text)}):
-        return "category" if series.str.strip_chars().str.contains(CODE).any() else "number"
+    if _mostly(values, {text for text in values if not readings(text)}):
+        return "category" if series.str.contains(CODE).any() else "number"
     if _mostly(values, {text for text in values if not cells.looks_like_date(text)}):
         return "datetime"
     words = sum(len(text.split()) for text in values) / len(values)
@@ -105,12 +138,11 @@ def _mostly(values: Counter[str], strays: set[str]) -> bool:
     return fitting > 3 * stray_cells or (fitting > 20 and len(strays) <= 5)
 
 
-def _number_style(values: Counter[str]) -> tuple[Literal[".", ","] | None, set[str]]:
+def _number_style(values: Iterable[Readings]) -> tuple[Literal[".", ","] | None, set[str]]:
     """The decimal mark that the cells prove, and the marks under which some cell is grouped."""
     proven: set[str] = set()
     grouped_under: set[str] = set()
-    for text in values:
-        readings = cells.number_readings(text)
+    for readings in values:
         if len(readings) == 1:
             proven.update(readings)
         grouped_under.update(mark for mark, (_, grouped) in readings.items() if grouped)

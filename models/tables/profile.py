@@ -12,7 +12,14 @@ from models.tables import cells
 from models.tables.columns import Column, ColumnProfile, Frequency, Profile
 from models.tables.images import ImageReader
 from models.tables.infer import CODE
-from models.tables.series import count_values, read_images, read_numeric, read_texts
+from models.tables.series import (
+    count_values,
+    map_columns,
+    plain_numbers,
+    read_images,
+    read_numeric,
+    read_texts,
+)
 
 
 @dataclass
@@ -40,44 +47,46 @@ class _Moments:
 class Profiler:
     def __init__(self, columns: list[Column]) -> None:
         self.rows = 0
-        self._columns = [ColumnProfile(**column.model_dump()) for column in columns]
-        self._moments = [_Moments() for _ in columns]
+        self._columns = {x.name: ColumnProfile(**x.model_dump()) for x in columns}
+        self._moments = {x.name: _Moments() for x in columns}
 
     def add(self, part: pl.DataFrame) -> pl.DataFrame:
         """Read every cell, and return the part as it is best stored."""
-        stored = []
-        for series, column, moments in zip(part, self._columns, self._moments, strict=True):
-            if column.type in cells.NUMERIC_READERS:
-                series = _compact(series, column)
-                values = read_numeric(series, column)
-                present = values[~np.isnan(values)]
-                column.missing += len(values) - len(present)
-                moments.add(present)
-                column.distinct = column.distinct or pl.Series(present).n_unique()
-            elif column.type == "image":
-                series = read_images(series, ImageReader(), keep_missing=True)
-                column.missing += series.null_count()
-                column.distinct = column.distinct or series.drop_nulls().n_unique()
-            else:
-                texts = read_texts(series, column)
-                column.missing += texts.null_count()
-                if not column.distinct:
-                    counts = count_values(texts)
-                    column.distinct = len(counts)
-                    column.top = [Frequency(value=x[:200], count=n) for x, n in counts[:10]]
-            stored.append(series)
         self.rows += len(part)
-        return pl.DataFrame(stored)
+        return pl.DataFrame(map_columns(self._add_column, part))
+
+    def _add_column(self, series: pl.Series) -> pl.Series:
+        column = self._columns[series.name]
+        if column.type in cells.NUMERIC_READERS:
+            series = _compact(series, column)
+            values = read_numeric(series, column)
+            present = values[~gaps] if (gaps := np.isnan(values)).any() else values
+            column.missing += len(values) - len(present)
+            self._moments[column.name].add(present)
+            column.distinct = column.distinct or len(np.unique(present))
+        elif column.type == "image":
+            series = read_images(series, ImageReader(), keep_missing=True)
+            column.missing += series.null_count()
+            column.distinct = column.distinct or series.drop_nulls().n_unique()
+        else:
+            texts = read_texts(series, column)
+            column.missing += texts.null_count()
+            if not column.distinct:
+                counts = count_values(texts)
+                column.distinct = len(counts)
+                column.top = [Frequency(value=x[:200], count=n) for x, n in counts.head(10).rows()]
+        return series
 
     def finish(self) -> Profile:
-        for column, moments in zip(self._columns, self._moments, strict=True):
+        for name, column in self._columns.items():
+            moments = self._moments[name]
             if moments.count and column.type == "datetime":
                 column.min, column.max = iso_time(moments.low), iso_time(moments.high)
             elif moments.count:
                 column.min, column.max = float(moments.low), float(moments.high)
                 column.mean, column.std = moments.mean, sqrt(moments.squares / moments.count)
                 column.whole = moments.whole
-        return Profile(rows=self.rows, columns=self._columns)
+        return Profile(rows=self.rows, columns=list(self._columns.values()))
 
 
 def iso_time(seconds: float) -> str:
@@ -91,14 +100,16 @@ def _compact(series: pl.Series, column: Column) -> pl.Series:
     if series.dtype != pl.String or column.type != "number" or column.decimal == ",":
         return series
     for dtype in (pl.Int64, pl.Float64):
-        if series.head(20).cast(dtype, strict=False).null_count() > series.head(20).null_count():
-            continue
-        numbers = series.cast(dtype, strict=False)
-        if numbers.null_count() > series.null_count():
-            continue
-        if dtype == pl.Int64:
-            return series if series.str.contains(CODE).any() else numbers
-        return numbers if numbers.is_finite().all() and _mere_decimals(series, column) else series
+        # The first cells spare most columns the whole of a hopeless attempt.
+        for texts in (series.head(20), series):
+            if (numbers := plain_numbers(texts, dtype)).null_count() > texts.null_count():
+                break
+        else:
+            if dtype == pl.Int64:
+                return series if series.str.contains(CODE).any() else numbers
+            return (
+                numbers if numbers.is_finite().all() and _mere_decimals(series, column) else series
+            )
     return series
 
 
@@ -107,4 +118,4 @@ def _mere_decimals(series: pl.Series, column: Column) -> bool:
     if column.decimal is None:
         return False
     measured = series.head(5_000).n_unique() > 2_000
-    return measured or not series.str.contains(r"\.\d*[1-9]0+$|[eE]").any()
+    return measured or not series.str.contains(r"\.\d*[1-9]0+\s*$|[eE]").any()

@@ -4,7 +4,8 @@ Polars converts the plain spellings. Each distinct value that is left goes throu
 """
 
 from collections.abc import Callable
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -17,7 +18,23 @@ from models.tables.images import ImageReader
 
 _ISO_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
 #: Up to here Python is done before Polars has planned its query.
-_SHORT_ROWS = 2_000
+SHORT_ROWS = 2_000
+Result = TypeVar("Result")
+
+
+def map_columns(work: Callable[[pl.Series], Result], frame: pl.DataFrame) -> list[Result]:
+    """Long columns side by side, as Polars and NumPy work on them outside Python's lock."""
+    if len(frame) < 10 * SHORT_ROWS:
+        return list(map(work, frame))
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        return list(pool.map(work, frame))
+
+
+def plain_numbers(texts: pl.Series, dtype: Any = pl.Float64) -> pl.Series:
+    """Null for any other spelling. Padding is looked for where it is the habit, as in `1, 2`."""
+    if any(text and text != text.strip() for text in texts.head(3).to_list()):
+        texts = texts.str.strip_chars()
+    return texts.cast(dtype, strict=False)
 
 
 def read_numeric(series: pl.Series, column: Column) -> Array:
@@ -40,9 +57,9 @@ def _plain(series: pl.Series, column: Column) -> pl.Series:
         if series.dtype.is_numeric() or series.dtype == pl.Boolean:
             return series.cast(pl.Float64)
         if series.dtype == pl.String and column.decimal != ",":
-            return series.cast(pl.Float64, strict=False)
+            return plain_numbers(series)
         if series.dtype == pl.String and not column.grouped:
-            return series.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+            return plain_numbers(series.str.replace(",", ".", literal=True))
     if column.type == "datetime":
         if series.dtype == pl.String:
             series = _plain_dates(series)
@@ -60,7 +77,7 @@ def _plain_dates(series: pl.Series) -> pl.Series:
 
 def factorize(series: pl.Series) -> tuple[list[Any], Array]:
     """The distinct values in order of appearance, and each row's position among them."""
-    if len(series) <= _SHORT_ROWS and series.dtype == pl.String:
+    if len(series) <= SHORT_ROWS and series.dtype == pl.String:
         places: dict[str | None, int] = {}
         found = [places.setdefault(text, len(places)) for text in series.to_list()]
         return list(places), np.array(found, np.int64)
@@ -120,7 +137,7 @@ def read_images(series: pl.Series, read: ImageReader, keep_missing: bool = False
     return pl.Series(series.name, read_cells, pl.Binary)
 
 
-def count_values(texts: pl.Series) -> list[tuple[str, int]]:
+def count_values(texts: pl.Series) -> pl.DataFrame:
     """Commonest first. Ties go by spelling, so that the order of rows does not matter."""
     counts = texts.drop_nulls().alias("value").value_counts(name="rows")
-    return counts.sort(["rows", "value"], descending=[True, False]).rows()
+    return counts.sort(["rows", "value"], descending=[True, False])

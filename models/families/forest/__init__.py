@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from models.families import tree
+from models.families.tree import serving
 from models.family import Family
 from models.tasks.tabular.classification import CLASSIFICATION
 from models.tasks.tabular.regression import REGRESSION
@@ -31,9 +32,9 @@ FAMILY = Family(
     summary="A random forest",
     request=ForestRequest,
     tasks=(REGRESSION, CLASSIFICATION),
-    load=tree.load,
+    load=serving.load,
     trainer="models.families.forest.train",
     dials=tree.DIALS,
-    explainer=tree.FAMILY.explainer,
+    explainer=serving.explainer,
     libraries=("numba",),
 )

@@ -8,7 +8,7 @@ import numpy as np
 from models.arrays import Array
 from models.families.forest import ForestParams
 from models.families.tree.growing import Grower, Grown, node_sizes
-from models.kernels.tree_layout import lay_out
+from models.kernels.tree_layout import Trees, lay_out
 from models.run import Run
 from models.tasks.base import Fit
 from models.tasks.tabular.examples import Examples
@@ -73,9 +73,8 @@ def fit(examples: Examples, validation: Examples | None, params: ForestParams, r
             examples.y[scored[voted]], votes[voted] / voters[voted, None]
         )
         details["out_of_bag"] = metrics
-    layout = lay_out(
-        [tree.for_serving() for tree in grown], grower.encoder.levels, np.zeros(outputs)
-    )
+    levels = grower.encoder.levels
+    layout = lay_out(Trees.join([x.for_serving(levels) for x in grown]), levels, np.zeros(outputs))
     settled = {
         "min_samples_split": int(size[0]),
         "min_samples_leaf": min_leaf,

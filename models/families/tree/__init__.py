@@ -4,15 +4,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from models.arrays import State
 from models.families.params import ClassWeight
-from models.families.tree.explain import tree_explainer
+from models.families.tree import serving
 from models.family import Dial, Family
-from models.features.inputs import Inputs
-from models.features.native import NativeEncoder
 from models.features.params import FeatureParams
 from models.tasks.tabular.classification import CLASSIFICATION
-from models.tasks.tabular.predictor import Estimator
 from models.tasks.tabular.regression import REGRESSION
 from models.tasks.tabular.requests import EitherRequest
 
@@ -34,17 +30,6 @@ class TreeRequest(EitherRequest):
     params: TreeParams = TreeParams()
 
 
-def load(inputs: Inputs, weights: State) -> Estimator:
-    from models.kernels.trees import TreeEnsemble  # Numba is imported on first need.
-
-    encoder = NativeEncoder.load(inputs, weights["encoder"])
-    ensemble = TreeEnsemble(weights["trees"])
-    count = len(weights["trees"]["trees"])
-    if count == 1:
-        return lambda rows: ensemble(encoder.encode(rows))
-    return lambda rows: ensemble(encoder.encode(rows)) / count
-
-
 DIALS = (
     Dial("max_depth", (1, 2, 3, 4, 6, 8, 12, None), "A deeper tree follows finer patterns."),
     Dial("min_samples_split", (160, 40, 10, 2), "Larger nodes average more noise away."),
@@ -55,9 +40,9 @@ FAMILY = Family(
     summary="A decision tree",
     request=TreeRequest,
     tasks=(REGRESSION, CLASSIFICATION),
-    load=load,
+    load=serving.load,
     trainer="models.families.tree.train",
     dials=DIALS,
-    explainer=tree_explainer,
+    explainer=serving.explainer,
     libraries=("numba",),
 )

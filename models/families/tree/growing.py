@@ -21,7 +21,7 @@ from models.kernels.grow import (
     SIDES,
     WEIGHT,
 )
-from models.kernels.tree_layout import Tree
+from models.kernels.tree_layout import Trees
 from models.tasks.tabular.examples import Examples
 
 _MOST_BINS = 1_023
@@ -56,17 +56,22 @@ class Grown:
             nodes, self.thresholds[kept], self.sides, self.gains[kept] * splits, self.values[kept]
         )
 
-    def for_serving(self) -> Tree:
+    def for_serving(self, levels: Array) -> Trees:
         left = self.nodes[:, LEFT]
-        return Tree(
+        coded = (self.nodes[:, SIDES] > 0) & (left >= 0)
+        lengths = levels[self.nodes[coded, FEATURE]].astype(int)
+        shifts = self.nodes[coded, SIDES] - (np.cumsum(lengths) - lengths)
+        return Trees(
             left=left,
             right=left + 1,
             feature=self.nodes[:, FEATURE],
             threshold=self.thresholds,
             missing_right=self.nodes[:, MISSING_RIGHT] > 0,
-            category_starts=np.where(self.nodes[:, SIDES] > 0, self.nodes[:, SIDES], -1),
-            category_sides=self.sides,
+            coded=coded,
+            sides=self.sides[np.repeat(shifts, lengths) + np.arange(lengths.sum())],
             values=self.values,
+            sizes=np.array([len(left)]),
+            outputs=np.zeros(1, int),
         )
 
 

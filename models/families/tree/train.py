@@ -41,7 +41,8 @@ def fit(examples: Examples, validation: Examples | None, params: TreeParams, run
         # One more row with the overall shares, as a small pure leaf is no proof of certainty.
         rows = tree.nodes[:, ROWS, None]
         tree.values[:] = (rows * tree.values + tree.values[0]) / (rows + 1)
-    layout = lay_out([tree.for_serving()], grower.encoder.levels, np.zeros(tree.values.shape[1]))
+    levels = grower.encoder.levels
+    layout = lay_out(tree.for_serving(levels), levels, np.zeros(tree.values.shape[1]))
     return Fit(
         weights={"encoder": grower.encoder.state, "trees": layout},
         params=params.model_copy(

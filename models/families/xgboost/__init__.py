@@ -2,16 +2,11 @@
 
 from pydantic import Field
 
-from models.arrays import Array, State
-from models.families.links import probabilities
 from models.families.params import ClassWeight
-from models.families.tree.explain import tree_explainer
+from models.families.tree import serving
 from models.family import Dial, Family
-from models.features.inputs import Inputs, Rows
-from models.features.native import NativeEncoder
 from models.features.params import FeatureParams
 from models.tasks.tabular.classification import CLASSIFICATION
-from models.tasks.tabular.predictor import Estimator
 from models.tasks.tabular.regression import REGRESSION
 from models.tasks.tabular.requests import EitherRequest
 
@@ -45,24 +40,12 @@ class XgboostRequest(EitherRequest):
     params: XgboostParams = XgboostParams()
 
 
-def load(inputs: Inputs, weights: State) -> Estimator:
-    from models.kernels.trees import TreeEnsemble  # Numba is imported on first need.
-
-    encoder = NativeEncoder.load(inputs, weights["encoder"])
-    ensemble = TreeEnsemble(weights["trees"])
-
-    def margins(rows: Rows) -> Array:
-        return ensemble(encoder.encode(rows))
-
-    return (lambda rows: probabilities(margins(rows))) if weights["logits"] else margins
-
-
 FAMILY = Family(
     name="xgboost",
     summary="Gradient-boosted trees",
     request=XgboostRequest,
     tasks=(REGRESSION, CLASSIFICATION),
-    load=load,
+    load=serving.load,
     trainer="models.families.xgboost.train",
     dials=(
         Dial("max_depth", (1, 2, 4, 6, 10), "Deeper trees follow finer interactions."),
@@ -70,7 +53,7 @@ FAMILY = Family(
             "n_estimators", (10, 30, 100, 300), "Each further round fits the training rows closer."
         ),
     ),
-    explainer=tree_explainer,
+    explainer=serving.explainer,
     spread_out="models.families.xgboost.spread_out",
     libraries=("xgboost",),
 )

@@ -1,12 +1,13 @@
 """An XGBoost model as the node arrays of the shared tree engine."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import orjson
 
 from models.arrays import Array, State
-from models.kernels.tree_layout import Tree, lay_out
+from models.kernels.tree_layout import Trees, lay_out
 
 
 def convert(booster: Any, levels: Array, center: float = 0.0, scale: float = 1.0) -> State:
@@ -18,31 +19,33 @@ def convert(booster: Any, levels: Array, center: float = 0.0, scale: float = 1.0
     if learner["objective"]["name"] == "binary:logistic":
         base = base.clip(1e-6, 1 - 1e-6)
         base = np.log(base / (1 - base))
-    trees = [
-        _tree(tree, output, levels, scale)
-        for tree, output in zip(model["trees"], model["tree_info"], strict=True)
-    ]
-    return lay_out(trees, levels, base * scale + center)
+    return lay_out(_trees(model, levels, scale), levels, base * scale + center)
 
 
-def _tree(tree: dict[str, Any], output: int, levels: Array, scale: float) -> Tree:
+def _trees(model: dict[str, Any], levels: Array, scale: float) -> Trees:
+    def joined(field: str, kind: type = int) -> Array:
+        return np.fromiter(chain.from_iterable(tree[field] for tree in model["trees"]), kind)
+
     # A leaf's value stands where a split's threshold would.
-    conditions = np.array(tree["split_conditions"], np.float32)
-    features, coded = np.array(tree["split_indices"]), np.array(tree["categories_nodes"], int)
-    lengths, starts = levels[features[coded]].astype(int), np.full(len(conditions), -1)
-    starts[coded] = np.cumsum(lengths) - lengths
+    conditions, features = joined("split_conditions", np.float32), joined("split_indices")
+    left = joined("left_children")
+    sizes = np.array([len(tree["left_children"]) for tree in model["trees"]])
+    counts = [len(tree["categories_nodes"]) for tree in model["trees"]]
+    coded = joined("categories_nodes") + np.repeat(np.cumsum(sizes) - sizes, counts)
+    lengths = levels[features[coded]].astype(int)
     sides = np.zeros(lengths.sum(), np.uint8)
-    sides[
-        np.repeat(starts[coded], tree["categories_sizes"] or 0) + np.array(tree["categories"], int)
-    ] = 1
-    return Tree(
-        left=np.array(tree["left_children"]),
-        right=np.array(tree["right_children"]),
+    firsts = np.repeat(np.cumsum(lengths) - lengths, joined("categories_sizes"))
+    sides[firsts + joined("categories")] = 1
+    is_coded = np.isin(np.arange(len(left)), coded)
+    return Trees(
+        left=left,
+        right=joined("right_children"),
         feature=features,
         threshold=conditions,
-        missing_right=~np.array(tree["default_left"], bool),
-        category_starts=starts,
-        category_sides=sides,
+        missing_right=~joined("default_left", bool),
+        coded=is_coded,
+        sides=sides,
         values=conditions.astype(float)[:, None] * scale,
-        output=output,
+        sizes=sizes,
+        outputs=np.array(model["tree_info"]),
     )

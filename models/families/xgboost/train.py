@@ -1,5 +1,6 @@
 """Boost with XGBoost, stopping early on the validation rows."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -23,9 +24,10 @@ _LOOP_PARAMS = {"n_estimators", "early_stopping_rounds"}
 def fit(examples: Examples, validation: Examples | None, params: XgboostParams, run: Run) -> Fit:
     encoder = NativeEncoder(examples.derive(params))
     target = Target(examples)
-    threads = run.threads_for(len(examples) * len(encoder.features))
-
-    device = _device(len(examples) * len(encoder.features))
+    cells = len(examples) * len(encoder.features)
+    # A second thread pays sooner here than in the other families.
+    threads = run.threads_for(4 * cells)
+    machine = {"nthread": threads, "seed": run.seed, "device": _device(cells)}
 
     def matrix(part: Examples, reference: Any = None) -> Any:
         return xgboost.QuantileDMatrix(
@@ -40,21 +42,49 @@ def fit(examples: Examples, validation: Examples | None, params: XgboostParams, 
     training = matrix(examples)
     held_out = None if validation is None else matrix(validation, training)
     tried = candidates(params, len(examples), validation is not None)
-    results = []
-    for i, candidate in enumerate(tried):
-        progress = _Progress(candidate, target, run.within(i / len(tried), (i + 1) / len(tried)))
-        booster = xgboost.train(
-            target.settings(candidate) | {"nthread": threads, "seed": run.seed, "device": device},
-            training,
-            candidate.n_estimators or 0,
-            evals=[] if held_out is None else [(held_out, "validation")],
-            verbose_eval=False,
-            callbacks=[progress],
-        )
-        results.append((progress, booster))
 
-    progress, booster = min(results, key=lambda result: result[0].best_loss)
-    return to_fit(booster, progress.rounds, encoder, target, progress.params, progress.history)
+    def boost(candidate: XgboostParams, run: Run) -> _Boosted:
+        matrices = [x for x in (training, held_out) if x is not None]
+        result = _Boosted(
+            xgboost.Booster(target.settings(candidate) | machine, matrices), candidate
+        )
+        most, patience = candidate.n_estimators or 0, candidate.early_stopping_rounds or np.inf
+        for done in range(1, most + 1):
+            result.booster.update(training, done - 1)
+            if held_out is None:
+                run.report(done / most)
+                continue
+            loss = float(result.booster.eval(held_out).rpartition(":")[2]) * target.scale
+            run.report(done / most, done, validation=loss)
+            result.note(loss)
+            if done - result.best_round >= patience:
+                break
+        return result
+
+    results = (
+        boost(x, run.within(i / len(tried), (i + 1) / len(tried))) for i, x in enumerate(tried)
+    )
+    best = min(results, key=lambda result: result.best_loss)
+    stopped = best.history and params.early_stopping_rounds
+    rounds = best.best_round if stopped else best.booster.num_boosted_rounds()
+    return to_fit(best.booster, rounds, encoder, target, best.params, best.history)
+
+
+@dataclass
+class _Boosted:
+    booster: Any
+    params: XgboostParams
+    #: Each round's validation loss, in the target's units.
+    history: list[float] = field(default_factory=list)
+    best_loss: float = np.inf
+    best_round: int = 0
+
+    def note(self, loss: float) -> None:
+        self.history.append(loss)
+        # Where the loss only creeps toward zero, more rounds add nothing but time.
+        least = _SMALLEST_GAIN * self.history[0] * (self.params.learning_rate or 0)
+        if not self.best_round or loss < self.best_loss - least:
+            self.best_loss, self.best_round = loss, len(self.history)
 
 
 def _device(cells: int) -> str:
@@ -75,7 +105,8 @@ def to_fit(
     params: XgboostParams,
     history: list[float],
 ) -> Fit:
-    booster = booster[:rounds]
+    if rounds < booster.num_boosted_rounds():
+        booster = booster[:rounds]
     settled = {"n_estimators": rounds, "early_stopping_rounds": None}
     trees = convert(booster, encoder.levels, target.center, target.scale)
     return Fit(
@@ -121,31 +152,3 @@ class Target:
         if self.classes > 2:
             return settings | {"objective": "multi:softprob", "num_class": self.classes}
         return settings | {"objective": "binary:logistic" if self.classes else "reg:squarederror"}
-
-
-class _Progress(xgboost.callback.TrainingCallback):
-    """Reports each round's validation loss in the target's units, and stops early."""
-
-    def __init__(self, params: XgboostParams, target: Target, run: Run) -> None:
-        self.params = params
-        self.history: list[float] = []
-        self.best_loss = np.inf
-        self.rounds = params.n_estimators or 0
-        self._scale, self._run = target.scale, run
-
-    def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
-        done = (epoch + 1) / (self.params.n_estimators or 1)
-        if not evals_log:
-            self._run.report(done)
-            return False
-        (losses,) = evals_log["validation"].values()
-        self.history.append(loss := losses[-1] * self._scale)
-        self._run.report(done, epoch + 1, validation=loss)
-        if self.params.early_stopping_rounds is None:
-            return False
-        # Where the loss only creeps toward zero, more rounds add nothing but time.
-        if loss < self.best_loss - _SMALLEST_GAIN * self.history[0] * (
-            self.params.learning_rate or 0
-        ):
-            self.best_loss, self.rounds = loss, epoch + 1
-        return epoch + 1 - self.rounds >= self.params.early_stopping_rounds
