@@ -18,7 +18,7 @@ def run(data, scratch):
         train(server.client, x, y)
         server.client.train("collaborative", "shop", rows=ratings, rating="rating")
         server.client.predict("m", rows, explain=True)
-        rig.pin(server.process.pid, {rig.SERVER_CORE})
+        rig.pin(server)
         url = f"{server.url}/v1/models"
         explained = rig.rates(f"{url}/m/predict?explain=true", scratch, rows, MANY)
         stored = rig.rates(f"{url}/shop/feedback", scratch, ratings, MANY)

@@ -40,7 +40,7 @@ def run(data, scratch):
                     family, f"{family}-{table}", dataset=dataset, params=params, **request
                 )
                 bodies[f"{family}-{table}"] = frame.drop("y").head(1_000).to_dicts()
-        rig.pin(server.process.pid, {rig.SERVER_CORE})
+        rig.pin(server)
         for name, rows in bodies.items():
             figures[name] = rig.rates(f"{server.url}/v1/models/{name}/predict", scratch, rows)
     port, lines = free_port(), []

@@ -119,7 +119,7 @@ def run(data, scratch):
             query = "SELECT sum(length(data)) FROM chunks JOIN versions USING (blob_id) "
             query += "WHERE job_id = ?"
             (size,) = database.execute(query, [shops["collaborative"].version["job"]]).fetchone()
-        rig.pin(server.process.pid, {rig.SERVER_CORE})
+        rig.pin(server)
         queries = [
             f"/recommendations?user={user}&n=10"
             for user in train["userId"].unique().shuffle(seed=0)

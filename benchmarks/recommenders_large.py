@@ -44,7 +44,7 @@ def run(data, scratch):
             for user in random.integers(0, USERS, 5_000)
         ]
         shop.items(user=0)
-        rig.pin(server.process.pid, {rig.SERVER_CORE})
+        rig.pin(server)
         load = rig.load(server.url, scratch, connections=1, paths=paths)
     test, baseline = shop.version["metrics"]["test"], shop.version["baseline"]["test"]
     rig.show(

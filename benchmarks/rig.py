@@ -71,10 +71,10 @@ def service(folder, **options):
     return Server(folder, worker_expiry_seconds=None, **options)
 
 
-def pin(pid, cores):
-    top = psutil.Process(pid)
-    for process in (top, *top.children(recursive=True)):
-        with suppress(psutil.Error, ProcessLookupError):
+def pin(server, cores=(SERVER_CORE,)):
+    """The process that serves, as with the peers."""
+    for process in server.api_processes():
+        with suppress(ProcessLookupError):
             for thread in process.threads():
                 os.sched_setaffinity(thread.id, cores)
 

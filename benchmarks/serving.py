@@ -50,7 +50,7 @@ def fitserve(scratch, x, y):
     with rig.service(scratch) as server:
         train(server.client, x, y)
         infer = f"{server.url}/v2/models/m/infer"
-        rig.pin(server.process.pid, {rig.SERVER_CORE})
+        rig.pin(server)
         url = f"{server.url}/v1/models/m/predict"
         arrow = {"content_type": ARROW, "headers": {"Accept": ARROW}}
         return {

@@ -62,9 +62,9 @@ def measure(server, model, path, rows, family, params):
 def serving_leads(server, model, scratch, rows):
     """Beside plain FastAPI around the pipeline that `fit_shape.py` has saved."""
     every_core = os.sched_getaffinity(0)
-    rig.pin(server.process.pid, {rig.SERVER_CORE})
+    rig.pin(server)
     ours = rig.rates(f"{server.url}/v1/models/{model}/predict", scratch, rows)
-    rig.pin(server.process.pid, every_core)
+    rig.pin(server, every_core)
     with rig.plain_fastapi("serve_shape", port := free_port(), scratch):
         peer = rig.rates(f"http://127.0.0.1:{port}/predict", scratch, rows)
     return [ours[0], rig.lead(ours[0], peer[0]), ours[1], rig.lead(ours[1], peer[1])]

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -81,6 +82,21 @@ def test_feedback_changes_the_next_list_and_can_be_undone(shop):
             "Row 2",
         )
     assert ok(shop.get(user="other"))["source"] == "popular"
+
+
+def test_feedback_that_comes_at_once_is_all_kept_and_shows_at_once(api):
+    shop = Shop(api).train()
+
+    def rate(number):
+        user, rating = f"new{number}", 5 if number % 7 else 99
+        assert shop.tell(user, "f1", rating=rating).status_code == (200 if rating == 5 else 422)
+        ok(shop.patch({"item": f"added{number}"}))
+        return shop.items("history", user=user)
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(rate, range(60))) == [["f1"] if i % 7 else [] for i in range(60)]
+    ok(shop.patch({"item": "f1", "stock": 10**30}))
+    assert ok(shop.get("items/f1"))["attributes"]["stock"] == pytest.approx(1e30)
 
 
 def test_the_list_runs_out(shop):

@@ -168,7 +168,12 @@ def test_tree_explanations_are_exact_shapley_values(seed):
     data = xgboost.DMatrix(x, y, feature_types=list("qqqc"), enable_categorical=True)
     settings = {"objective": "multi:softprob", "num_class": 3, "min_child_weight": 0, "nthread": 1}
     layout = convert(xgboost.train(settings, data, 3), np.array([0, 0, 0, 5], np.uint32))
-    ensemble, row, references, players = TreeEnsemble(layout), x[0], x[1:4], np.array([0, 1, 1, 2])
+    ensemble, row, references, players = (
+        TreeEnsemble(layout),
+        x[0],
+        x[1 : 2 + seed % 30],
+        np.array([0, 1, 1, 2]),
+    )
 
     expected = np.zeros(3)
     for order in permutations(range(3)):
@@ -178,6 +183,7 @@ def test_tree_explanations_are_exact_shapley_values(seed):
         ]
         expected[list(order)] += np.diff(worth) / math.factorial(3)
     arrays = [layout[name] for name in ("nodes", "tables", "values", "trees")]
-    assert shapley_values(x[:1], references, np.array([2]), players, *arrays)[0] == approx(
-        expected, abs=1e-9
-    )
+    arrays.append(np.zeros(len(layout["nodes"]), np.uint32))
+    # The first row leaves its notes on the references for the second.
+    found = shapley_values(x[[5, 0]], references, np.array([2, 2]), players.astype("u4"), *arrays)
+    assert found[1] == approx(expected, abs=1e-9)

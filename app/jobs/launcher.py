@@ -85,6 +85,8 @@ class Launcher:
             "OMP_WAIT_POLICY": "passive",
             "GOMP_SPINCOUNT": "3000",
             "OPENBLAS_THREAD_TIMEOUT": "4",
+            # Polars would keep freed memory that NumPy cannot use: a fifth of a large fit's peak.
+            "_RJEM_MALLOC_CONF": "dirty_decay_ms:0,muzzy_decay_ms:0",
             "TF_CPP_MIN_LOG_LEVEL": "3",
             "TF_ENABLE_ONEDNN_OPTS": "1",
             **os.environ,

@@ -106,7 +106,7 @@ class Derived:
         offset = 0
         for vectorizer, texts in zip(self._vectorizers, rows.texts, strict=True):
             at, positions, weights = vectorizer.weigh(texts)
-            parts.append((np.array(at, int), np.array(positions, int) + offset, np.array(weights)))
+            parts.append((at, positions + offset, weights))
             offset += len(vectorizer.terms)
         row_numbers, columns, all_weights = map(np.concatenate, zip(*parts, strict=True))
         return row_numbers, columns, all_weights

@@ -1,6 +1,6 @@
 """A version's inputs: which columns it takes, and how rows in any format become arrays."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _Number = Annotated[float, msgspec.Meta(ge=-cells.LARGEST_NUMBER, le=cells.LARGEST_NUMBER)] | None
 _Scalar = str | int | float | bool | None
+_CELLS_IN_A_BLOCK, _FEWEST_ROWS_IN_A_BLOCK = 2**18, 64
 
 
 @dataclass(slots=True)
@@ -48,6 +49,22 @@ class Rows:
     def block(self, start: int, stop: int) -> "Rows":
         texts = [column[start:stop] for column in self.texts]
         return Rows(self.values[start:stop], texts, self.warnings)
+
+    def blocks(self, width: int) -> Iterator["Rows"]:
+        """Of a size that stays in the processor's cache when a row takes `width` numbers."""
+        step = max(_FEWEST_ROWS_IN_A_BLOCK, _CELLS_IN_A_BLOCK // width)
+        return (self.block(i, i + step) for i in range(0, len(self), step))
+
+    def apply(self, work: Callable[["Rows"], Array], width: int) -> Array:
+        """The rows of `work`'s results, a block at a time, which bounds the memory it takes."""
+        if len(self.values) * width <= _CELLS_IN_A_BLOCK or not len(self):
+            return work(self)
+        results, done = map(work, self.blocks(width)), 0
+        first = next(results)
+        whole = np.empty((len(self), first.shape[1]), first.dtype)
+        for result in chain([first], results):
+            whole[done : (done := done + len(result))] = result
+        return whole
 
 
 class Inputs:

@@ -35,9 +35,8 @@ class NativeEncoder:
 
     def encode_for_training(self, rows: Rows) -> Array:
         """Tree libraries take single precision, and refuse what overflows it."""
-        matrix = np.empty((len(rows), len(self.features)), np.float32)
-        step = max(1, 2**20 // len(self.features))
-        for start in range(0, len(rows), step):
-            block = self.encode(rows.block(start, start + step))
-            matrix[start : start + step] = np.clip(block, -_LARGEST, _LARGEST)
-        return matrix
+
+        def single(block: Rows) -> Array:
+            return np.clip(self.encode(block), -_LARGEST, _LARGEST).astype(np.float32, order="C")
+
+        return rows.apply(single, len(self.features))

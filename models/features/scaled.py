@@ -1,6 +1,7 @@
 """Features for models that add up weighted inputs: scaled numbers, one-hot codes, no gaps."""
 
 from collections import Counter
+from collections.abc import Callable, Iterator
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -60,8 +61,12 @@ class ScaledEncoder:
         ]
         state = {"fill": np.array(fill), "flagged": np.flatnonzero(gaps), "degree": degree}
         unscaled = cls(derived, state | {"center": np.zeros(0), "factor": np.zeros(0)})
-        numbers, _ = unscaled._filled(values)
-        state |= _fit_scaling(numbers, scaling)
+
+        def numbers() -> Iterator[Array]:
+            blocks = Rows(values).blocks(len(unscaled.features) - len(derived.term_features) + 1)
+            return (unscaled._filled(block.values)[0] for block in blocks)
+
+        state |= _fit_scaling(numbers, len(rows), scaling)
         # A product with a feature that never varied tells nothing new either.
         varies = np.asarray(state["factor"])[: len(columns)] != 0
         useful = [np.ones_like(varies), *(varies[x].all(axis=1) for x in unscaled._products)]
@@ -78,20 +83,33 @@ class ScaledEncoder:
             numbers = np.hstack([numbers, products])
         return numbers, gaps
 
-    def encode(self, rows: Rows, sparse: bool = False) -> Matrix:
+    def _numbers_and_codes(self, rows: Rows) -> tuple[Array, Array]:
+        """The dense columns, and for each category the column that is 1."""
         values = self._derived.values(rows)
         numbers, gaps = self._filled(values)
         numbers -= self.center
         numbers *= self.factor
         if len(self._flagged):
             numbers = np.hstack([numbers, gaps[:, self._flagged]])
+        if not len(self._codes):
+            return numbers, np.empty((len(values), 0), int)
+        # fmax turns a missing code into -1, the slot before a category's first level.
+        return numbers, np.fmax(values[:, self._codes], -1).astype(int) + self._starts
+
+    def encode(self, rows: Rows, sparse: bool = False) -> Matrix:
+        if not sparse or len(self.features) == len(self.center) + len(self._flagged):
+            return rows.apply(self._dense, len(self.features))
+        from scipy.sparse import csr_array  # Serving seldom needs SciPy.
+
+        at, columns, weights = self.cells(rows)
+        places = (at.astype(np.int32), columns.astype(np.int32))
+        return csr_array((weights, places), shape=(len(rows), len(self.features)))
+
+    def _dense(self, rows: Rows) -> Array:
+        numbers, hot = self._numbers_and_codes(rows)
         count, width = numbers.shape
         if width == len(self.features):
-            return numbers
-        # fmax turns a missing code into -1, the slot before a category's first level.
-        hot = np.fmax(values[:, self._codes], -1).astype(int) + self._starts
-        if sparse:
-            return self._sparse(numbers, hot, rows)
+            return np.ascontiguousarray(numbers)
         matrix = np.zeros((count, len(self.features)))
         matrix[:, :width] = numbers
         matrix[np.arange(count)[:, None], hot] = 1.0
@@ -100,25 +118,25 @@ class ScaledEncoder:
             matrix[at, terms + self._first_term] = weights
         return matrix
 
+    def cells(self, rows: Rows) -> tuple[Array, Array, Array]:
+        """The row, the column and the value of each cell that need not be zero."""
+        parts = []
+        if self._first_term:
+            numbers, hot = self._numbers_and_codes(rows)
+            count, width = numbers.shape
+            columns = np.hstack([np.broadcast_to(np.arange(width), numbers.shape), hot]).ravel()
+            values = np.hstack([numbers, np.ones(hot.shape)]).ravel()
+            parts.append((np.arange(count).repeat(width + hot.shape[1]), columns, values))
+        if self._derived.term_features:
+            at, terms, weights = self._derived.terms(rows)
+            parts.append((at, terms + self._first_term, weights))
+        at, columns, values = map(np.concatenate, zip(*parts, strict=True))
+        return at, columns, values
+
     def is_sparse(self) -> bool:
         """Whether so many cells are zero that training is quicker without them."""
         filled = len(self.center) + len(self._flagged) + len(self._codes)
         return len(self.features) > max(300, 10 * filled)
-
-    def _sparse(self, numbers: Array, hot: Array, rows: Rows) -> Matrix:
-        from scipy.sparse import csr_array  # Serving seldom needs SciPy.
-
-        count, width = numbers.shape
-        columns = np.hstack([np.broadcast_to(np.arange(width), numbers.shape), hot]).ravel()
-        weights = np.hstack([numbers, np.ones(hot.shape)]).ravel()
-        at = np.repeat(np.arange(count), width + hot.shape[1])
-        if self._derived.term_features:
-            term_rows, terms, term_weights = self._derived.terms(rows)
-            at = np.concatenate([at, term_rows])
-            columns = np.concatenate([columns, terms + self._first_term])
-            weights = np.concatenate([weights, term_weights])
-        places = (at.astype(np.int32), columns.astype(np.int32))
-        return csr_array((weights, places), shape=(count, len(self.features)))
 
     def in_own_units(self, weights: Array, intercept: float) -> tuple[Array, float]:
         """The same linear function, of the columns as the user wrote them."""
@@ -127,11 +145,12 @@ class ScaledEncoder:
         return own, float(intercept - own[: len(self.center)] @ self.center)
 
 
-def _fit_scaling(numbers: Array, scaling: str) -> State:
-    low, high, mean = numbers.min(axis=0), numbers.max(axis=0), numbers.mean(axis=0)
+def _fit_scaling(blocks: Callable[[], Iterator[Array]], count: int, scaling: str) -> State:
+    each = np.array([(x.min(axis=0), x.max(axis=0), x.sum(axis=0)) for x in blocks()])
+    low, high, mean = each[:, 0].min(axis=0), each[:, 1].max(axis=0), each[:, 2].sum(axis=0) / count
     largest = np.maximum(np.abs(low), np.abs(high))
     if scaling == "zscore":
-        spread = numbers.std(axis=0)
+        spread = np.sqrt(sum(((x - mean) ** 2).sum(axis=0) for x in blocks()) / count)
     else:
         spread = {"mean": high - low, "max": largest, "none": np.ones_like(mean)}[scaling]
     # A feature that never varied tells nothing, whatever it is later.

@@ -3,9 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from math import log, sqrt
+from itertools import repeat
+from math import log
 
-from models.arrays import State
+import numpy as np
+
+from models.arrays import Array, State
 
 # Chinese and Japanese characters count singly, as those scripts have no spaces.
 _TOKEN = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+|[$€£¥%!?]")
@@ -30,7 +33,7 @@ class Tfidf:
         self.terms: list[str] = state["terms"]
         self._separator: str | None = state["separator"]
         self._positions = {term: position for position, term in enumerate(self.terms)}
-        self._idf: list[float] = state["idf"]
+        self._idf = np.array(state["idf"])
 
     @classmethod
     def fit(cls, texts: Sequence[str | None], separator: str | None, most: int) -> "Tfidf":
@@ -43,16 +46,15 @@ class Tfidf:
         idf = [log((1 + len(texts)) / (1 + documents[term])) + 1 for term in terms]
         return cls({"terms": terms, "idf": idf, "separator": separator})
 
-    def weigh(self, texts: Sequence[str | None]) -> tuple[list[int], list[int], list[float]]:
+    def weigh(self, texts: Sequence[str | None]) -> tuple[Array, Array, Array]:
         """The row, the term and the weight of every cell that is not zero."""
-        rows: list[int] = []
-        positions: list[int] = []
-        weights: list[float] = []
-        for row, text in enumerate(texts):
-            counts = Counter(map(self._positions.get, terms_of(text, self._separator)))
-            raw = {i: (1 + log(n)) * self._idf[i] for i, n in counts.items() if i is not None}
-            length = sqrt(sum(weight * weight for weight in raw.values()))
-            rows += [row] * len(raw)
-            positions += raw
-            weights += [weight / length for weight in raw.values()]
-        return rows, positions, weights
+        find, lengths, found = self._positions.get, [], list[int]()
+        for text in texts:
+            lengths.append(len(terms := terms_of(text, self._separator)))
+            found += map(find, terms, repeat(-1))
+        width, positions = len(self.terms) or 1, np.array(found, int)
+        keys = (np.arange(len(texts)) * width).repeat(lengths) + positions
+        cells, counts = np.unique(keys[positions >= 0], return_counts=True)
+        rows, positions = np.divmod(cells, width)
+        weights = (1 + np.log(counts)) * self._idf[positions]
+        return rows, positions, weights / np.sqrt(np.bincount(rows, weights * weights))[rows]

@@ -31,6 +31,13 @@ class Table:
         """Some rows, by increasing position. The profile still describes the whole."""
         return self if len(rows) == len(self) else Table(self.frame[rows], self.profile)
 
+    def share_memory(self, names: list[str], values: Array) -> None:
+        """Let go of each stored column that equals its column of `values`, and point at that."""
+        for name, own in zip(names, values.T, strict=True):
+            stored = self.frame.get_column(name, default=None)
+            if stored is not None and stored.dtype == pl.Float64 and np.array_equal(stored, own):
+                self.frame.replace_column(self.frame.get_column_index(name), pl.Series(name, own))
+
     def numeric(self, name: str) -> Array:
         column = self.profile.column(name)
         series = self.frame[column.name]

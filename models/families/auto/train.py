@@ -119,8 +119,7 @@ class _Search:
             return None
         seconds = time.monotonic() - started
         estimator = MEMBERS[name].load(self._examples.inputs, result.weights)
-        rows, step = self._validation.rows, max(1, 2**21 // result.width)
-        outputs = np.vstack([estimator(rows.block(i, i + step)) for i in range(0, len(rows), step)])
+        outputs = self._validation.rows.apply(estimator, result.width)
         return _Tried(name, result, outputs, self._loss(outputs), seconds)
 
     def _loss(self, outputs: Array) -> float:

@@ -46,8 +46,15 @@ class ContentEngine:
             "boosts": np.float32(state["popularity_weight"]) * state["log_popularity"],
             "means": state["means"][:-1],
         }
+        self._last_user: tuple[Taste | None, Array | None] = None, None
 
     def _user(self, taste: Taste) -> Array | None:
+        """A list asks twice: for its order, and for its ratings."""
+        if (last := self._last_user)[0] is not taste:
+            last = self._last_user = taste, self._embed(taste)
+        return last[1]
+
+    def _embed(self, taste: Taste) -> Array | None:
         tower, own = self._state["towers"]["user"], self._encoders.get("user")
         total = taste.likes.sum()
         if not total and not (own and own.has_any(taste.attributes)):

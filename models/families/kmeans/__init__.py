@@ -31,7 +31,7 @@ def load(inputs: Inputs, weights: State) -> Estimator:
     points = np.vstack([weights["centres"], weights["mean"]])
 
     def estimate(rows: Rows) -> Array:
-        offsets = np.ascontiguousarray(encoder.encode(rows))[:, None, :] - points
+        offsets = encoder.encode(rows)[:, None, :] - points
         squares = np.vecdot(offsets, offsets)
         own = squares[:, :-1]
         return np.concatenate(

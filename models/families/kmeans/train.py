@@ -24,13 +24,12 @@ _PLOTTED_ROWS = 400
 
 def fit(examples: Examples, validation: Examples | None, params: KmeansParams, run: Run) -> Fit:
     encoder = ScaledEncoder.fit(examples.derive(params), examples.rows, params.scaling)
-    x = np.ascontiguousarray(encoder.encode(examples.rows))
+    x = encoder.encode(examples.rows)
 
     def some(points: Array, most: int) -> Array:
         return points[sample_rows(np.arange(len(points)), most, run.seed)]
 
     sample = some(x, max(_SAMPLE_ROWS, 100 * (params.k or 0)))
-    distinct = _count_distinct(x)
     judged = some(x if validation is None else encoder.encode(validation.rows), _SILHOUETTE_ROWS)
     # A sample may lack a rare point. The last fit then moves the centre that is left over.
     with threadpool_limits(1), catch_warnings(action="ignore", category=ConvergenceWarning):
@@ -39,19 +38,25 @@ def fit(examples: Examples, validation: Examples | None, params: KmeansParams, r
             params.k
             or max(curve, key=lambda point: point["silhouette"] or -1, default={"k": 2})["k"]
         )
-        k = min(wanted, distinct)
+        k = wanted if _count_distinct(sample) >= wanted else min(wanted, _count_distinct(x))
         model = _cluster(sample, k, params.restarts, params, run)
     if len(sample) < len(x):
         # With more than two threads the order of its sums varies, and with it the last digits.
         with threadpool_limits(min(2, run.threads_for(x.size))):
-            model = KMeans(k, init=model.cluster_centers_, max_iter=params.max_iterations).fit(x)
+            start, most = model.cluster_centers_, params.max_iterations
+            model = KMeans(k, init=start, max_iter=most, copy_x=False).fit(x)
 
-    order = np.argsort(-np.bincount(model.labels_, minlength=k), kind="stable")
+    sizes = np.bincount(model.labels_, minlength=k)
+    order = np.argsort(-sizes, kind="stable")
     shown = sample_rows(np.arange(len(x)), _PLOTTED_ROWS, run.seed)
     plane = _on_two_components(x[shown])
+    centres = _centres(examples, model.labels_, k)
     clusters = [
-        _describe(examples, model.labels_ == i)
-        | {"points": plane[model.labels_[shown] == i].tolist()}
+        {
+            "rows": int(sizes[i]),
+            "centre": centres[i],
+            "points": plane[model.labels_[shown] == i].tolist(),
+        }
         for i in order
     ]
     return Fit(
@@ -99,15 +104,20 @@ def _curve(x: Array, judged: Array, params: KmeansParams, run: Run) -> list[dict
     return curve
 
 
-def _describe(examples: Examples, members: Array) -> dict[str, Any]:
-    """The centre in the columns' own units: the mean of a number, the commonest of a category."""
-    centre: dict[str, Any] = {}
-    for spec, column in zip(examples.inputs.numeric, examples.rows.values[members].T, strict=True):
-        values = column[~np.isnan(column)]
-        if not len(values):
-            centre[spec.name] = None
-        elif spec.categories is not None:
-            centre[spec.name] = spec.categories[np.bincount(values.astype(int)).argmax()]
+def _centres(examples: Examples, labels: Array, k: int) -> list[dict[str, Any]]:
+    """In the columns' own units: the mean of a number, the commonest of a category."""
+    centres: list[dict[str, Any]] = [{} for _ in range(k)]
+    for spec, column in zip(examples.inputs.numeric, examples.rows.values.T, strict=True):
+        present = ~np.isnan(column)
+        own, values = (labels, column) if present.all() else (labels[present], column[present])
+        sizes = np.bincount(own, minlength=k)
+        if spec.categories is None:
+            shown = iso_time if spec.type == "datetime" else float
+            usual: list[Any] = list(map(shown, np.bincount(own, values, k) / sizes.clip(1)))
         else:
-            centre[spec.name] = (iso_time if spec.type == "datetime" else float)(values.mean())
-    return {"rows": int(members.sum()), "centre": centre}
+            names = spec.categories or [""]
+            counts = np.bincount(own * len(names) + values.astype(int), minlength=k * len(names))
+            usual = [names[code] for code in counts.reshape(k, -1).argmax(axis=1)]
+        for centre, size, value in zip(centres, sizes, usual, strict=True):
+            centre[spec.name] = value if size else None
+    return centres

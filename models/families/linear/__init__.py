@@ -48,11 +48,11 @@ def load(inputs: Inputs, weights: State) -> Estimator:
 
     def estimate(rows: Rows) -> Array:
         # Unlike a matrix product, both ways add up a row alike whatever batch it is in.
-        if sparse and len(rows) > 0:
-            return np.asarray(encoder.encode(rows, sparse=True) @ slopes.T + intercepts)
-        return np.asarray(
-            np.matvec(slopes, np.ascontiguousarray(encoder.encode(rows))) + intercepts
-        )
+        if not sparse:
+            return np.asarray(np.matvec(slopes, encoder.encode(rows)) + intercepts)
+        at, columns, values = encoder.cells(rows)
+        sums = [np.bincount(at, own[columns] * values, len(rows)) for own in slopes]
+        return np.asarray(np.column_stack(sums) + intercepts)
 
     return estimate
 

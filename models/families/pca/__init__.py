@@ -28,7 +28,7 @@ def load(inputs: Inputs, weights: State) -> Estimator:
     axes, mean = weights["axes"], weights["mean"]
 
     def estimate(rows: Rows) -> Array:
-        centered = np.ascontiguousarray(encoder.encode(rows)) - mean
+        centered = encoder.encode(rows) - mean
         outputs = np.empty((len(rows), len(axes) + 2))
         outputs[:, :-2] = coordinates = np.matvec(axes, centered)
         outputs[:, -1] = total = np.vecdot(centered, centered)

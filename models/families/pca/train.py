@@ -22,7 +22,8 @@ def fit(examples: Examples, validation: Examples | None, params: PcaParams, run:
     wanted, most, warnings = params.components, min(x.shape), []
     if wanted > most:
         warnings.append(f"The table allows {most} components, not {wanted}.")
-    model = PCA(min(wanted, most), random_state=run.seed, copy=False).fit(x - mean)
+    x -= mean
+    model = PCA(min(wanted, most), random_state=run.seed, copy=False).fit(x)
 
     loadings = [
         {

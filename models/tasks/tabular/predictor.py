@@ -4,8 +4,6 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-import numpy as np
-
 from models.arrays import Array, State
 from models.features.inputs import Inputs, Rows, check_row_count
 from models.insight.explain import MOST_ROWS_EXPLAINED, Explainer, by_sampling
@@ -17,8 +15,6 @@ if TYPE_CHECKING:
 
 #: Rows to outputs, shaped (rows, outputs). A classifier's outputs are probabilities.
 Estimator: TypeAlias = Callable[[Rows], Array]
-#: Estimators get at most about this many encoded cells at once, which bounds their memory.
-_CELLS_PER_BLOCK = 2**21
 
 
 class TabularPredictor:
@@ -28,13 +24,9 @@ class TabularPredictor:
         self.head = head(state["head"])
         self.head.input_names = [spec.name for spec in self.inputs.specs]
         self.estimator: Estimator = family.load(self.inputs, state["weights"])
-        self._block = max(1, _CELLS_PER_BLOCK // state["width"])
 
     def outputs(self, rows: Rows) -> Array:
-        if len(rows.values) <= self._block:
-            return self.estimator(rows)
-        starts = range(0, len(rows), self._block)
-        return np.vstack([self.estimator(rows.block(i, i + self._block)) for i in starts])
+        return rows.apply(self.estimator, self.state["width"])
 
     def predict(self, rows: Rows, options: PredictOptions) -> dict[str, Any]:
         outputs = self.outputs(rows)

@@ -130,6 +130,7 @@ class Problem:
         # Images that the profile vouches for are not checked again.
         written_as = self.table.profile if self.base or inputs.has_images else None
         rows = inputs.from_frame(self.table.frame, written_as)
+        self.table.share_memory([spec.name for spec in inputs.numeric], rows.values)
 
         def examples(positions: Array) -> Examples:
             extra = self.selection.only_transformed
