@@ -7,22 +7,13 @@ import sqlite3
 from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
-from models.errors import ArtifactError, LimitError, ModelError
+from models.errors import ArtifactError, CodedError, LimitError, ModelError
 
 logger = logging.getLogger("fitserve")
 
 
-class ServiceError(Exception):
+class ServiceError(CodedError):
     status = 500
-
-    def __init__(self, code: str, detail: str) -> None:
-        super().__init__(detail)
-        self.code = code
-        self.detail = detail
-
-    def __reduce__(self) -> tuple[type, tuple[str, str]]:
-        """So that it can come back from a cluster's worker."""
-        return type(self), (self.code, self.detail)
 
 
 class Unauthorized(ServiceError):

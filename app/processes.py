@@ -1,8 +1,19 @@
-"""Tie a process's life to its parent's."""
+"""Keep child processes running, and tie their lives to their parent's."""
 
+import gc
 import multiprocessing
+import signal
+import socket
+import sys
 import threading
+import time
 from collections.abc import Callable
+from functools import partial
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+from app.errors import StartupError, logger
 
 
 def when_parent_dies(action: Callable[[], object]) -> None:
@@ -15,3 +26,50 @@ def when_parent_dies(action: Callable[[], object]) -> None:
             action()
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+#: A process that ends sooner than this after its start would only fail again.
+_SHORTEST_LIFE_SECONDS = 5
+
+
+def _start(role: Callable[[], None]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
+    role()
+
+
+def keep_running(roles: list[partial[None]], listener: socket.socket, patience: float) -> None:
+    # Forked children share the libraries that are imported already. Only Linux forks safely.
+    context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    running: dict[Any, tuple[BaseProcess, Callable[[], None], float]] = {}
+
+    def start(role: Callable[[], None]) -> None:
+        process = context.Process(target=_start, args=(role,))
+        process.start()
+        running[process.sentinel] = (process, role, time.monotonic())
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: sys.exit(0))
+    gc.freeze()
+    try:
+        for role in roles:
+            start(role)
+        while True:
+            for sentinel in wait(list(running)):
+                process, ended_role, started = running.pop(sentinel)
+                process.join()
+                if process.exitcode == 1 and time.monotonic() - started < _SHORTEST_LIFE_SECONDS:
+                    raise StartupError("A process failed at its start. The log above says why.")
+                logger.warning(
+                    "Process %s ended with %s. Starting another.", process.pid, process.exitcode
+                )
+                time.sleep(0.1)
+                start(ended_role)
+    finally:
+        # Otherwise new connections would wait in its backlog, and not be refused.
+        listener.close()
+        for process, _, _ in running.values():
+            process.terminate()
+        for process, _, _ in running.values():
+            process.join(patience)
+            process.kill()

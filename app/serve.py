@@ -1,33 +1,26 @@
 """`fitserve serve`: start the API processes and the worker, and replace any that dies."""
 
 import asyncio
-import gc
 import multiprocessing
 import os
-import signal
 import socket
 import sys
 import tempfile
 import threading
-import time
-from collections.abc import Callable
 from functools import partial
 from importlib import import_module
-from multiprocessing.connection import Connection, wait
-from multiprocessing.process import BaseProcess
+from multiprocessing.connection import Connection
 from typing import Any
 
 from app.access import sign_in
 from app.db.database import Database
 from app.errors import StartupError, logger
 from app.logs import set_up_logging
-from app.processes import when_parent_dies
+from app.processes import keep_running, when_parent_dies
 from app.settings import Settings
 from app.startup import prepare
 
 _DRAIN_SECONDS = 20
-#: A process that ends sooner than this after its start would only fail again.
-_SHORTEST_LIFE_SECONDS = 5
 
 
 def _run_api(settings: Settings, listener: socket.socket, doorbell: Connection | None) -> None:
@@ -113,47 +106,4 @@ def serve(settings: Settings, host: str, port: int, api_processes: int, with_wor
         )
     with tempfile.TemporaryDirectory(prefix="metrics-", dir=settings.scratch_dir) as counts:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = counts
-        _keep_running(roles, listener, settings.drain_seconds + _DRAIN_SECONDS + 5)
-
-
-def _start(role: Callable[[], None]) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_DFL)
-    role()
-
-
-def _keep_running(roles: list[partial[None]], listener: socket.socket, patience: float) -> None:
-    # Forked children share the libraries that are imported already. Only Linux forks safely.
-    context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    running: dict[Any, tuple[BaseProcess, Callable[[], None], float]] = {}
-
-    def start(role: Callable[[], None]) -> None:
-        process = context.Process(target=_start, args=(role,))
-        process.start()
-        running[process.sentinel] = (process, role, time.monotonic())
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: sys.exit(0))
-    gc.freeze()
-    try:
-        for role in roles:
-            start(role)
-        while True:
-            for sentinel in wait(list(running)):
-                process, ended_role, started = running.pop(sentinel)
-                process.join()
-                if process.exitcode == 1 and time.monotonic() - started < _SHORTEST_LIFE_SECONDS:
-                    raise StartupError("A process failed at its start. The log above says why.")
-                logger.warning(
-                    "Process %s ended with %s. Starting another.", process.pid, process.exitcode
-                )
-                time.sleep(0.1)
-                start(ended_role)
-    finally:
-        # Otherwise new connections would wait in its backlog, and not be refused.
-        listener.close()
-        for process, _, _ in running.values():
-            process.terminate()
-        for process, _, _ in running.values():
-            process.join(patience)
-            process.kill()
+        keep_running(roles, listener, settings.drain_seconds + _DRAIN_SECONDS + 5)

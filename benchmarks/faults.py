@@ -26,10 +26,8 @@ def many_models(server):
         features=FEATURES,
         params={"n_estimators": 20},
     )
-    exported, expected = (
-        api.get("/v1/models/m/versions/1/export").content,
-        api.predict("m", row)["predictions"],
-    )
+    exported = api.get("/v1/models/m/versions/1/export").content
+    expected = api.predict("m", row)["predictions"]
     for i in range(MODELS):
         ok(api.post(f"/v1/models/m{i}/versions", content=exported), 201)
     (process,) = server.api_processes()

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 
-class ModelError(Exception):
+class CodedError(Exception):
     """A failure with a stable code and a detail that names the cause and the remedy."""
 
     def __init__(self, code: str, detail: str) -> None:
@@ -15,6 +15,10 @@ class ModelError(Exception):
     def __reduce__(self) -> tuple[type, tuple[str, str]]:
         """So that it can come back from a cluster's worker."""
         return InputError if isinstance(self, CellError) else type(self), (self.code, self.detail)
+
+
+class ModelError(CodedError):
+    """The learning cannot go on."""
 
 
 class InputError(ModelError):

@@ -30,8 +30,6 @@ class Family:
     tasks: tuple[Task, ...]
     #: Turns stored weights into what the task calls to predict.
     load: Callable[..., Any]
-    #: The module of the heavy half, which has `fit`.
-    trainer: str
     #: Libraries whose versions go into the lineage, beside those that every family uses.
     libraries: tuple[str, ...] = ()
     #: Families of one group train in children of one process, which imports their libraries.
@@ -57,4 +55,5 @@ class Family:
         return next(task for task in self.tasks if task.name == name)
 
     def import_trainer(self) -> ModuleType:
-        return import_module(self.trainer)
+        """The heavy half, which has `fit`."""
+        return import_module(f"models.families.{self.name}.train")

@@ -102,10 +102,8 @@ def test_training_and_scoring_run_on_both_workers(site, place):
     assert version["rows"]["sampled"] < version["rows"]["learned_from"] == ROWS
     assert version["rows"]["train"] == pytest.approx(0.6 * ROWS, rel=0.02)
     assert version["metrics"]["test"]["accuracy"] > 0.93
-    scored, last = (
-        pl.read_parquet(api.get(result["url"]).content),
-        generate(ROWS // FILES, FILES - 1).tail(500),
-    )
+    scored = pl.read_parquet(api.get(result["url"]).content)
+    last = generate(ROWS // FILES, FILES - 1).tail(500)
     assert scored["row_id"].cast(int).to_list() == list(range(ROWS))
     assert (
         scored["prediction"].tail(500).to_list()

@@ -272,7 +272,7 @@ def check_against_keras(base_folder):
     from models.families.conv.pretrained import load_pretrained
     from models.families.conv.request import Augment
     from models.families.links import probabilities
-    from models.features.inputs import Rows
+    from models.features.rows import Rows
 
     random = np.random.default_rng(0)
     cells = [base64.b64decode(row["image"]) for row in image_rows(8)]

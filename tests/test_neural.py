@@ -8,7 +8,8 @@ from pytest import approx  # noqa: PT013
 
 from models.families.neural import load
 from models.families.neural.params import NeuralParams
-from models.features.inputs import Inputs, Rows
+from models.features.inputs import Inputs
+from models.features.rows import Rows
 from models.features.scaled import ScaledEncoder
 from models.features.spec import Input
 from models.run import Run

@@ -157,10 +157,8 @@ def test_retention(tmp_path, database_url):
 
 def test_export_and_import(api, client):
     version = client.train("xgboost", source := fresh(), rows=(rows := mixed_rows()), **AMOUNT)
-    exported, path = (
-        client.get(f"/v1/models/{source}/versions/live/export").content,
-        f"/v1/models/{(copy := fresh())}/versions",
-    )
+    exported = client.get(f"/v1/models/{source}/versions/live/export").content
+    path = f"/v1/models/{(copy := fresh())}/versions"
     imported = ok(api.post(path, content=exported), 201)
     assert (imported["metrics"], imported["dataset"]) == (version["metrics"], None)
     assert api.predict(copy, rows)["predictions"] == client.predict(source, rows)["predictions"]

@@ -54,10 +54,8 @@ needs_openmp = pytest.mark.skipif(not find_library("gomp"), reason="needs OpenMP
 def test_each_kind_of_feedback_is_recognized_and_learned(client, kind, params):
     rows = rating_rows()
     if kind == "implicit":
-        rows, rating = (
-            [{"user": x["user"], "item": x["item"]} for x in rows if x["rating"] > 3],
-            None,
-        )
+        rows = [{"user": x["user"], "item": x["item"]} for x in rows if x["rating"] > 3]
+        rating = None
     else:
         convert = (lambda x: 20 * x - 50) if kind == "ratings" else (lambda x: int(x > 3))
         rows, rating = [row | {"rating": convert(row["rating"])} for row in rows], "rating"

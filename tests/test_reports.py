@@ -126,11 +126,9 @@ def test_duplicates_stay_on_one_side(client):
 
 def test_mistakes_are_traced_to_their_slices(client):
     random = np.random.default_rng(0)
-    x, age, shop = (
-        random.normal(size=3_000),
-        random.integers(20, 60, 3_000),
-        random.choice(list("abcde"), 3_000),
-    )
+    x = random.normal(size=3_000)
+    age = random.integers(20, 60, 3_000)
+    shop = random.choice(list("abcde"), 3_000)
     y = x + random.normal(size=3_000) * (0.1 + 2 * (shop == "c") + (age >= 50))
     y[7] += 100
     rows, model = table(x=x, age=age, shop=shop, y=y), fresh()
@@ -168,12 +166,10 @@ def test_tree_explanations_are_exact_shapley_values(seed):
     data = xgboost.DMatrix(x, y, feature_types=list("qqqc"), enable_categorical=True)
     settings = {"objective": "multi:softprob", "num_class": 3, "min_child_weight": 0, "nthread": 1}
     layout = convert(xgboost.train(settings, data, 3), np.array([0, 0, 0, 5], np.uint32))
-    ensemble, row, references, players = (
-        TreeEnsemble(layout),
-        x[0],
-        x[1 : 2 + seed % 30],
-        np.array([0, 1, 1, 2]),
-    )
+    ensemble = TreeEnsemble(layout)
+    row = x[0]
+    references = x[1 : 2 + seed % 30]
+    players = np.array([0, 1, 1, 2])
 
     expected = np.zeros(3)
     for order in permutations(range(3)):

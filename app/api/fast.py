@@ -119,11 +119,9 @@ class FastLane:
             ]
         except Exception as error:
             refusal = route.on_error(error)
-            status, described, answer = (
-                refusal.status_code,
-                refusal.raw_headers,
-                bytes(refusal.body),
-            )
+            status = refusal.status_code
+            described = refusal.raw_headers
+            answer = bytes(refusal.body)
         described.append((b"x-request-id", request_id))
         await send({"type": "http.response.start", "status": status, "headers": described})
         await send({"type": "http.response.body", "body": answer})

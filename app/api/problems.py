@@ -53,12 +53,10 @@ def _describe(error: Exception) -> tuple[Problem, Mapping[str, str] | None]:
             detail = f"No route has this method and path. /docs lists them. {_FAMILIES}"
     else:
         known = explain(error)
-        status, code, detail, headers = (
-            known.status,
-            known.code,
-            known.detail,
-            _HEADERS.get(known.status),
-        )
+        status = known.status
+        code = known.code
+        detail = known.detail
+        headers = _HEADERS.get(known.status)
     # A detail may quote half of a surrogate pair from the request.
     detail = detail.encode(errors="replace").decode()
     problem = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)

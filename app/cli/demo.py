@@ -27,10 +27,8 @@ _NOUNS = ["Harbor", "Summer", "Signal", "Garden", "Train", "Promise", "Island", 
 def _customers(chance: random.Random, count: int) -> list[dict[str, Any]]:
     rows = []
     for _ in range(count):
-        contract, months = (
-            chance.choice(["monthly", "monthly", "yearly", "two years"]),
-            chance.randint(1, 72),
-        )
+        contract = chance.choice(["monthly", "monthly", "yearly", "two years"])
+        months = chance.randint(1, 72)
         fee, calls = round(chance.uniform(20, 110), 2), int(chance.expovariate(0.7))
         risk = 1.8 * (contract == "monthly") - months / 22 + fee / 45 + 0.6 * calls - 2.4
         left = "yes" if risk + chance.gauss(0, 1) > 0 else "no"

@@ -1,10 +1,7 @@
 """Open Inference Protocol v2 over REST, with Triton's extension for binary tensors."""
 
-import base64
 from importlib.metadata import version as installed_version
-from typing import Annotated, Any
-
-import msgspec
+from typing import Any
 
 from app.api import health
 from app.api.fast import JSON, FastRoute
@@ -13,16 +10,10 @@ from app.api.predict import options_of
 from app.api.problems import reshaped
 from app.names import LIVE, Name
 from app.protocols import tensors
-from app.serving.formats import to_json
+from app.protocols.exchange import HEADER_LENGTH, Exchange
 from app.serving.predict import Call, predict
-from models.arrays import Array
-from models.errors import InputError, quote, quote_all
-from models.features.inputs import Inputs, Rows, check_row_count
-from models.parsing import decode_json
 from models.shapes import Record
 from models.tasks.base import PredictOptions
-
-_HEADER_LENGTH = b"inference-header-content-length"
 
 
 class InferenceError(Record):
@@ -76,110 +67,9 @@ class ServerMetadata(Record):
     extensions: list[str] = ["binary_tensor_data"]
 
 
-class _Parameters(msgspec.Struct):
-    binary_data_size: Annotated[int, msgspec.Meta(ge=0)] | None = None
-    binary_data: bool | None = None
-    binary_data_output: bool = False
-
-
-class _Input(msgspec.Struct):
-    name: str
-    datatype: str
-    shape: Annotated[
-        list[Annotated[int, msgspec.Meta(ge=0, le=2**31)]], msgspec.Meta(min_length=1, max_length=2)
-    ]
-    data: list[Any] = []
-    parameters: _Parameters | None = None
-
-
-class _Output(msgspec.Struct):
-    name: str
-    parameters: _Parameters | None = None
-
-
-class _Request(msgspec.Struct):
-    inputs: list[_Input]
-    id: str | None = None
-    outputs: list[_Output] | None = None
-    parameters: _Parameters | None = None
-
-
-class _Exchange:
-    """One request and its answer, which depends on what the request asked for."""
-
-    def __init__(self, call: Call) -> None:
-        self._call = call
-
-    def read(self, inputs: Inputs) -> Rows:
-        body, length = memoryview(self._call.body), self._call.headers.get(_HEADER_LENGTH, b"")
-        start = int(length) if length.isdigit() and len(length) < 12 else len(body)
-        self._request: _Request = decode_json(body[:start], _Request)
-        arrays = {}
-        for tensor in self._request.inputs:
-            check_row_count(tensor.shape[0], self._call.service.settings.max_predict_rows)
-            data: list[Any] | memoryview = tensor.data
-            if tensor.parameters and (size := tensor.parameters.binary_data_size) is not None:
-                data, start = body[start : start + size], start + size
-            arrays[tensor.name] = tensors.decode(tensor.name, tensor.datatype, tensor.shape, data)
-        names = [spec.name for spec in inputs.specs]
-        if len(arrays) == 1 and (matrix := next(iter(arrays.values()))).shape[1:] == (len(names),):
-            return inputs.from_matrix(_as_text(matrix, inputs))
-        if wide := [name for name, array in arrays.items() if array.size != len(array)]:
-            raise InputError(
-                "invalid_request",
-                f"The tensor {quote(wide[0])} is neither one column nor a matrix of the "
-                f"{len(names)} inputs {quote_all(names)}.",
-            )
-        return inputs.from_columns(
-            {name: _as_text(x.ravel(), inputs) for name, x in arrays.items()}
-        )
-
-    def write(self, answer: dict[str, Any]) -> bytes:
-        request, model, version = self._request, answer.pop("model"), answer.pop("version")
-        warnings, usual = (
-            answer.pop("warnings"),
-            bool(request.parameters and request.parameters.binary_data_output),
-        )
-        outputs, data = [], []
-        for wanted in request.outputs or map(_Output, answer):
-            if wanted.name not in answer:
-                raise InputError(
-                    "invalid_request",
-                    f"The outputs are {quote_all(answer)}, not {quote(wanted.name)}.",
-                )
-            own = wanted.parameters and wanted.parameters.binary_data
-            tensor, content = tensors.encode(
-                wanted.name, answer[wanted.name], usual if own is None else bool(own)
-            )
-            outputs.append(tensor)
-            data.append(content)
-        head = {
-            "model_name": model,
-            "model_version": str(version),
-            "id": request.id or "",
-            "outputs": outputs,
-        }
-        parameters = {"warnings": " ".join(warnings)} if warnings else {}
-        text = to_json(head | {"parameters": parameters})
-        if any("parameters" in tensor for tensor in outputs):
-            self._call.answer_headers = ((_HEADER_LENGTH, b"%d" % len(text)),)
-        return b"".join([text, *data])
-
-
-def _as_text(array: Array, inputs: Inputs) -> Array:
-    """Binary BYTES are UTF-8, or for an image the file itself."""
-    if array.dtype != object:
-        return array
-    for place, value in enumerate(flat := array.reshape(-1)):
-        if isinstance(value, bytes):
-            is_file = inputs.has_images and not value.isascii()
-            flat[place] = (base64.b64encode(value) if is_file else value).decode(errors="replace")
-    return array
-
-
 async def _infer(call: Call) -> tuple[bytes, bytes]:
-    exchange, (wanted, options) = _Exchange(call), options_of(call.query)
-    kind = ("v2", _HEADER_LENGTH in call.headers)
+    exchange, (wanted, options) = Exchange(call), options_of(call.query)
+    kind = ("v2", HEADER_LENGTH in call.headers)
     body = await predict(
         call, call.named_version or wanted, options, kind, exchange.read, exchange.write
     )

@@ -12,7 +12,8 @@ from app.names import Name
 from app.serving.formats import read_rows, to_json
 from app.serving.predict import Call, predict
 from models.errors import InputError
-from models.features.inputs import Inputs, Rows, check_row_count
+from models.features.inputs import Inputs, check_row_count
+from models.features.rows import Rows
 from models.parsing import decode_json
 from models.shapes import Record
 

@@ -7,7 +7,8 @@ import numpy as np
 import orjson
 
 from app.settings import Settings
-from models.features.inputs import Inputs, Rows
+from models.features.inputs import Inputs
+from models.features.rows import Rows
 from models.tasks.base import SHARED_FIELDS
 
 ARROW = "application/vnd.apache.arrow.stream"

@@ -9,7 +9,8 @@ from app.access.principal import Principal
 from app.jobs.checks import check_family
 from app.operations.metrics import row_counter
 from app.service import Service
-from models.features.inputs import Inputs, Rows
+from models.features.inputs import Inputs
+from models.features.rows import Rows
 from models.tasks.base import PredictOptions
 from models.tasks.recommend.recommender import RECOMMENDATION
 

@@ -22,7 +22,8 @@ from app.datasets.options import ReadOptions
 from app.datasets.source import checked_names
 from app.settings import Settings
 from models.errors import CellError, InputError
-from models.features.inputs import Inputs, Rows, check_row_count
+from models.features.inputs import Inputs, check_row_count
+from models.features.rows import Rows
 from models.tables.columns import ColumnProfile, Profile, TypeOptions
 from models.tables.infer import infer_columns
 

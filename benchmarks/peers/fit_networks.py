@@ -42,7 +42,8 @@ def with_scikit_learn():
 def with_fitserve():
     from models.families.neural import train
     from models.families.neural.params import NeuralParams
-    from models.features.inputs import Inputs, Rows
+    from models.features.inputs import Inputs
+    from models.features.rows import Rows
     from models.features.spec import Input
     from models.run import Run
     from models.tasks.tabular.classification import ClassificationHead

@@ -4,14 +4,18 @@ import numpy as np
 
 from models.arrays import Array
 
-_SIGNS = np.array([1.0, -1.0])
+_SIGNS = np.array([-1.0, 1.0])
+
+
+def sigmoid(logits: Array) -> Array:
+    """In a form that never overflows, and that keeps tiny probabilities exact."""
+    return np.asarray(np.exp(-np.logaddexp(0.0, -logits)))
 
 
 def probabilities(logits: Array) -> Array:
     """One column of logits gives two classes by the sigmoid. More columns go through softmax."""
     if logits.shape[1] == 1:
-        # exp(-log(1 + exp(x))) never overflows, and keeps tiny probabilities exact.
-        return np.asarray(np.exp(-np.logaddexp(0.0, logits * _SIGNS)))
+        return sigmoid(logits * _SIGNS)
     powers = np.exp(logits - logits.max(axis=1, keepdims=True))
     powers /= powers.sum(axis=1, keepdims=True)
     return np.asarray(powers)

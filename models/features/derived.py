@@ -7,8 +7,9 @@ import numpy as np
 
 from models.arrays import Array, State
 from models.errors import InputError, quote
-from models.features.inputs import Inputs, Rows
+from models.features.inputs import Inputs
 from models.features.params import FeatureParams, Transform
+from models.features.rows import Rows
 from models.features.text import Tfidf
 from models.tables.cells import LARGEST_NUMBER
 from models.tables.columns import Names

@@ -1,8 +1,7 @@
 """A version's inputs: which columns it takes, and how rows in any format become arrays."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
 from math import nan
@@ -16,6 +15,7 @@ from msgspec.structs import astuple
 
 from models.arrays import Array
 from models.errors import CellError, InputError, LimitError, quote, quote_all
+from models.features.rows import Rows
 from models.features.spec import CellReader, Input
 from models.parsing import decode_json
 from models.tables import cells, images
@@ -26,45 +26,6 @@ if TYPE_CHECKING:
 
 _Number = Annotated[float, msgspec.Meta(ge=-cells.LARGEST_NUMBER, le=cells.LARGEST_NUMBER)] | None
 _Scalar = str | int | float | bool | None
-_CELLS_IN_A_BLOCK, _FEWEST_ROWS_IN_A_BLOCK = 2**18, 64
-
-
-@dataclass(slots=True)
-class Rows:
-    #: One column per `Inputs.numeric`. Categories are codes, dates seconds, and missing is NaN.
-    values: Array
-    #: One sequence per `Inputs.textual`.
-    texts: list[Sequence[Any]] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def take(self, rows: Array) -> "Rows":
-        """Some rows, by increasing position."""
-        if len(rows) == len(self):
-            return self
-        return Rows(self.values[rows], [[column[i] for i in rows] for column in self.texts])
-
-    def block(self, start: int, stop: int) -> "Rows":
-        texts = [column[start:stop] for column in self.texts]
-        return Rows(self.values[start:stop], texts, self.warnings)
-
-    def blocks(self, width: int) -> Iterator["Rows"]:
-        """Of a size that stays in the processor's cache when a row takes `width` numbers."""
-        step = max(_FEWEST_ROWS_IN_A_BLOCK, _CELLS_IN_A_BLOCK // width)
-        return (self.block(i, i + step) for i in range(0, len(self), step))
-
-    def apply(self, work: Callable[["Rows"], Array], width: int) -> Array:
-        """The rows of `work`'s results, a block at a time, which bounds the memory it takes."""
-        if len(self.values) * width <= _CELLS_IN_A_BLOCK or not len(self):
-            return work(self)
-        results, done = map(work, self.blocks(width)), 0
-        first = next(results)
-        whole = np.empty((len(self), first.shape[1]), first.dtype)
-        for result in chain([first], results):
-            whole[done : (done := done + len(result))] = result
-        return whole
 
 
 class Inputs:

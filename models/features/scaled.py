@@ -8,7 +8,8 @@ import numpy as np
 
 from models.arrays import Array, Matrix, State
 from models.features.derived import Derived, Feature
-from models.features.inputs import Inputs, Rows
+from models.features.inputs import Inputs
+from models.features.rows import Rows
 from models.tables.cells import LARGEST_NUMBER
 
 

@@ -105,7 +105,7 @@ def fit_inputs(columns: list[Column], table: Table, train: Array, params: Featur
     """Vocabularies come from the rows at the positions `train` alone."""
     specs = []
     for column in columns:
-        spec = Input(**column.model_dump(include=set(Column.model_fields)))
+        spec = Input(**column.description())
         if column.type in ("category", "text"):
             texts = read_texts(table.frame[column.name].gather(train), column)
             if _is_tag_list(texts):

@@ -4,7 +4,8 @@ import numpy as np
 
 from models.arrays import Array
 from models.errors import quote, quote_all
-from models.features.inputs import Inputs, Rows
+from models.features.inputs import Inputs
+from models.features.rows import Rows
 from models.tasks.reports import Check, Report, as_loss
 from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 from models.tasks.split import sample_rows

@@ -25,6 +25,10 @@ class FeatureDrift(Record):
     served: list[float]
 
 
+def _level(psi: float) -> Literal["none", "moderate", "large"]:
+    return "large" if psi > 0.25 else "moderate" if psi > 0.1 else "none"
+
+
 class Spread:
     """Each input's bins. Bin 0 holds missing values, and with them unseen categories."""
 
@@ -57,10 +61,8 @@ class Spread:
         counts = []
         for own, column in zip(self.state["columns"], values.T, strict=True):
             if "edges" in own:
-                size, bins = (
-                    len(own["edges"]) + 2,
-                    np.searchsorted(own["edges"], column, "right") + 1,
-                )
+                size = len(own["edges"]) + 2
+                bins = np.searchsorted(own["edges"], column, "right") + 1
             else:
                 size, places = len(own["codes"]) + 2, np.searchsorted(own["codes"], column) + 1
                 bins = np.where(np.isin(column, own["codes"]), places, size - 1)
@@ -77,15 +79,7 @@ class Spread:
             floor = 0.5 / min(before.sum(), after.sum())
             psi = float((q - p) @ np.log((q + floor) / (p + floor)))
             by_chance = 2 * np.count_nonzero(p) * (1 / before.sum() + 1 / after.sum())
-            level: Literal["none", "moderate", "large"] | None = None
-            if after.sum() >= _FEWEST_ROWS:
-                level = (
-                    "large"
-                    if psi - by_chance > 0.25
-                    else "moderate"
-                    if psi - by_chance > 0.1
-                    else "none"
-                )
+            level = _level(psi - by_chance) if after.sum() >= _FEWEST_ROWS else None
             middle = (p + q) / 2
             divergence = sum(x[x > 0] @ np.log2(x[x > 0] / middle[x > 0]) for x in (p, q)) / 2
             if spec.categories is None:

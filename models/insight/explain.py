@@ -13,7 +13,8 @@ import numpy as np
 from models.arrays import Array
 from models.errors import InputError, LimitError
 from models.features.derived import Feature
-from models.features.inputs import Inputs, Rows
+from models.features.inputs import Inputs
+from models.features.rows import Rows
 
 #: The trees' kernel takes up to 30.
 TYPICAL_ROWS = 24

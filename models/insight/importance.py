@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from models.arrays import Array
-from models.features.inputs import Rows
+from models.features.rows import Rows
 from models.tasks.reports import Importance
 from models.tasks.split import sample_rows
 from models.tasks.tabular.head import Head

@@ -69,10 +69,8 @@ class Folds:
 
 def cross_validate(order: Order, report: Report, run: Run) -> CrossValidation | None:
     """With the params as they were settled, on all rows but the test rows."""
-    split, rows = (
-        order.request.split,
-        sum(report.rows.get(x, 0) for x in ("train", "validation", "test")),
-    )
+    split = order.request.split
+    rows = sum(report.rows.get(x, 0) for x in ("train", "validation", "test"))
     count = split.folds
     if count is None:
         held_out = split.validation + split.test > 0

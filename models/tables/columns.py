@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
-from typing import Literal
+from typing import Any, Literal
 
 from models.errors import InputError, quote, quote_all
 from models.shapes import Record, Strict
@@ -24,6 +24,10 @@ class Column(Record):
     """Whether 01/02/2024 is in February, where the data or an option showed it."""
     missing_words: list[str] = []
     """Spellings of a missing value beyond the usual ones."""
+
+    def description(self) -> dict[str, Any]:
+        """Without what a subclass adds, such as the figures of a profile."""
+        return self.model_dump(include=set(Column.model_fields))
 
     def as_written_in(self, other: "Column") -> "Column":
         """This column, read by whatever conventions another file's column has shown."""
@@ -62,6 +66,11 @@ class ColumnProfile(Column):
     max: float | str | None = None
     mean: float | None = None
     std: float | None = None
+
+    @property
+    def is_yes_or_no(self) -> bool:
+        zeros_and_ones = self.type == "number" and self.whole and {self.min, self.max} <= {0, 1}
+        return self.type == "boolean" or zeros_and_ones
 
 
 class Profile(Record):

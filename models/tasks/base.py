@@ -9,7 +9,8 @@ from pydantic import ConfigDict
 
 from models.arrays import Array, State
 from models.errors import InputError
-from models.features.inputs import Inputs, Rows
+from models.features.inputs import Inputs
+from models.features.rows import Rows
 from models.run import Run
 from models.shapes import Record
 from models.tasks.recommend.events import Past, Updates

@@ -25,6 +25,5 @@ FAMILY = Family(
     request=GaussianRequest,
     tasks=(ANOMALY,),
     load=Density,
-    trainer="models.families.anomaly.train",
     libraries=("scipy",),
 )

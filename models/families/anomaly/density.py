@@ -4,7 +4,8 @@ import numpy as np
 
 from models.arrays import Array, State
 from models.features.derived import Derived
-from models.features.inputs import Inputs, Rows
+from models.features.inputs import Inputs
+from models.features.rows import Rows
 
 #: Deviations are capped, so that their squares stay finite.
 _FARTHEST = 1e50

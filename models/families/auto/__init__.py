@@ -7,8 +7,9 @@ from pydantic import Field, model_validator
 from models.arrays import Array, State
 from models.families import forest, linear, logistic, xgboost
 from models.family import Family
-from models.features.inputs import Inputs, Rows
+from models.features.inputs import Inputs
 from models.features.params import FeatureParams
+from models.features.rows import Rows
 from models.shapes import Strict
 from models.tasks.tabular.classification import CLASSIFICATION
 from models.tasks.tabular.predictor import Estimator
@@ -65,7 +66,6 @@ FAMILY = Family(
     request=AutoRequest,
     tasks=(REGRESSION, CLASSIFICATION),
     load=load,
-    trainer="models.families.auto.train",
     libraries=("scikit-learn", "xgboost", "numba"),
     is_quick=False,
 )

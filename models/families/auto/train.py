@@ -83,12 +83,10 @@ class _Search:
     def __init__(
         self, examples: Examples, validation: Examples, params: AutoParams, run: Run
     ) -> None:
-        self._examples, self._validation, self._params, self._run = (
-            examples,
-            validation,
-            params,
-            run,
-        )
+        self._examples = examples
+        self._validation = validation
+        self._params = params
+        self._run = run
         # Reading took this long, and reading again for the refit and the report takes as long.
         spent = time.monotonic() - run.started
         self._end = run.started + 0.97 * params.budget_seconds - 2 * spent - 0.15

@@ -51,7 +51,6 @@ FAMILY = Family(
     request=CollaborativeRequest,
     tasks=(RECOMMENDATION,),
     load=load,
-    trainer="models.families.collaborative.train",
     dials=(Dial("l2", (100, 30, 10, 3, 1, 0.3), "A higher penalty keeps the factors smaller."),),
     libraries=("numba", "implicit"),
 )

@@ -3,6 +3,7 @@
 import numpy as np
 
 from models.arrays import Array, State
+from models.families.links import sigmoid
 from models.kernels.least_squares import solve_rows
 from models.tasks.recommend.engine import Taste
 from models.tasks.recommend.scale import Scale
@@ -46,7 +47,7 @@ class RatingModel:
             return np.take(state["means"], items)
         raw = products(user, self._items[items]).astype(float) * state["spread"] + state["center"]
         if self._scale.kind == "binary":
-            return np.asarray(0.5 + np.tanh(raw / 2) / 2)
+            return sigmoid(raw)
         return np.asarray(np.minimum(np.maximum(raw, self._scale.low), self._scale.high))
 
     def _fold_in(self, taste: Taste) -> Array | None:

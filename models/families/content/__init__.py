@@ -49,7 +49,6 @@ FAMILY = Family(
     request=ContentRequest,
     tasks=(RECOMMENDATION,),
     load=ContentEngine,
-    trainer="models.families.content.train",
     dials=(Dial("epochs", (1, 3, 10, 30), "Each further epoch fits the training rows closer."),),
     is_quick=False,
     libraries=("tensorflow", "keras"),

@@ -11,6 +11,7 @@ import numpy as np
 
 from models.arrays import Array, Matrix, State
 from models.families.content.sides import AttributeEncoder
+from models.families.links import sigmoid
 from models.tasks.recommend.engine import Taste
 from models.tasks.recommend.events import Attributes
 from models.tasks.recommend.scale import Scale
@@ -80,7 +81,7 @@ class ContentEngine:
                 if user is None
                 else np.vecdot(self._items["vectors"][items], user[:-RATING_DIMENSIONS])
             )
-            return np.asarray(0.5 + np.tanh(logits.astype(float) * known / 2) / 2)
+            return sigmoid(logits.astype(float) * known)
         rated = ~np.isnan(taste.values)
         bias = (taste.values[rated] - means[taste.items[rated]]).sum() / (rated.sum() + BIAS_PRIOR)
         ratings = np.where(known, means[items], self._state["means"][-1]) + bias

@@ -6,7 +6,8 @@ import numpy as np
 
 from models.arrays import Matrix, State
 from models.errors import CellError, InputError, quote
-from models.features.inputs import Inputs, Rows
+from models.features.inputs import Inputs
+from models.features.rows import Rows
 from models.features.scaled import ScaledEncoder
 from models.tables.columns import Names
 from models.tasks.recommend.events import Attributes

@@ -12,7 +12,6 @@ FAMILY = Family(
     request=ConvRequest,
     tasks=(CLASSIFICATION, MULTILABEL),
     load=ConvEngine,
-    trainer="models.families.conv.train",
     dials=(
         Dial("dropout", (0.7, 0.5, 0.3, 0), "More dropout makes it harder to memorize images."),
     ),

@@ -5,8 +5,9 @@ import os
 import numpy as np
 
 from models.arrays import Array, State
-from models.families.links import probabilities
-from models.features.inputs import Inputs, Rows
+from models.families.links import probabilities, sigmoid
+from models.features.inputs import Inputs
+from models.features.rows import Rows
 from models.tables.images import pixels
 
 
@@ -30,6 +31,4 @@ class ConvEngine:
         for row, cell in enumerate(rows.texts[0]):
             image = pixels(cell, self._size, self._color)[None] / np.float32(255)
             logits[row] = self._session.run(None, {"image": image})[0][0]
-        if self._multilabel:
-            return np.asarray(np.exp(-np.logaddexp(0.0, -logits)))
-        return probabilities(logits)
+        return sigmoid(logits) if self._multilabel else probabilities(logits)

@@ -33,7 +33,6 @@ FAMILY = Family(
     request=ForestRequest,
     tasks=(REGRESSION, CLASSIFICATION),
     load=serving.load,
-    trainer="models.families.forest.train",
     dials=tree.DIALS,
     explainer=serving.explainer,
     libraries=("numba",),

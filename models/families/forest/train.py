@@ -23,10 +23,8 @@ def fit(examples: Examples, validation: Examples | None, params: ForestParams, r
     with ThreadPoolExecutor(run.threads_for(examples.rows.values.size * 10)) as pool:
         grower = Grower(examples, params, pool)
         width = len(grower.encoder.features)
-        max_features, min_leaf = (
-            _max_features(params, width, examples.classes),
-            params.min_samples_leaf or 1,
-        )
+        max_features = _max_features(params, width, examples.classes)
+        min_leaf = params.min_samples_leaf or 1
         most_nodes = _USUAL_MOST_BYTES / trees / (16 + 8 * outputs)
         sizes = np.array([params.min_samples_split or max(2, ceil(3 * count / most_nodes))])
         held_out = None if validation is None else grower.held_out(validation)

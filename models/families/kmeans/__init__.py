@@ -5,8 +5,9 @@ from pydantic import Field
 
 from models.arrays import Array, State
 from models.family import Family
-from models.features.inputs import Inputs, Rows
+from models.features.inputs import Inputs
 from models.features.params import ScaledParams
+from models.features.rows import Rows
 from models.features.scaled import ScaledEncoder
 from models.tasks.tabular.predictor import Estimator
 from models.tasks.tabular.unsupervised import CLUSTERING, ClusteringRequest
@@ -47,6 +48,5 @@ FAMILY = Family(
     request=KmeansRequest,
     tasks=(CLUSTERING,),
     load=load,
-    trainer="models.families.kmeans.train",
     libraries=("scikit-learn",),
 )

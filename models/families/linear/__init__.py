@@ -8,8 +8,9 @@ from pydantic import Field
 
 from models.arrays import Array, State
 from models.family import Dial, Family
-from models.features.inputs import Inputs, Rows
+from models.features.inputs import Inputs
 from models.features.params import ScaledParams
+from models.features.rows import Rows
 from models.features.scaled import ScaledEncoder
 from models.insight.explain import Explainer, shares_by_input
 from models.tasks.tabular.predictor import Estimator
@@ -61,10 +62,8 @@ def explainer(inputs: Inputs, weights: State, typical: Rows) -> Explainer:
     """A column's contribution is its weights times its features' distance from their means."""
     encoder = ScaledEncoder.load(inputs, weights["encoder"])
     slopes, means = weights["slopes"], weights["means"]
-    shares, bases = (
-        shares_by_input(inputs, encoder.features),
-        slopes @ means + weights["intercepts"],
-    )
+    shares = shares_by_input(inputs, encoder.features)
+    bases = slopes @ means + weights["intercepts"]
 
     def explain(rows: Rows, wanted: Array) -> tuple[Array, Array]:
         return bases[wanted], (encoder.encode(rows) - means) * slopes[wanted] @ shares
@@ -83,7 +82,6 @@ FAMILY = Family(
     request=LinearRequest,
     tasks=(REGRESSION,),
     load=load,
-    trainer="models.families.linear.train",
     dials=DIALS,
     explainer=explainer,
     libraries=("scipy",),

@@ -30,7 +30,6 @@ FAMILY = Family(
     request=LogisticRequest,
     tasks=(CLASSIFICATION,),
     load=load,
-    trainer="models.families.logistic.train",
     dials=linear.DIALS,
     explainer=linear.explainer,
     libraries=("scikit-learn",),

@@ -25,7 +25,6 @@ FAMILY = Family(
     request=NeuralRequest,
     tasks=(REGRESSION, CLASSIFICATION, MULTILABEL),
     load=load,
-    trainer="models.families.neural.train",
     dials=(
         Dial("l2", (300, 30, 3, 0.3, 0), "A higher λ keeps the weights smaller."),
         Dial("layers", ([8], [64], [128, 64]), "A larger network follows finer patterns."),

@@ -6,11 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from models.arrays import Array, State
-
-
-def sigmoid(values: Array) -> Array:
-    return np.asarray(np.exp(-np.logaddexp(0.0, -values)))
-
+from models.families.links import sigmoid
 
 _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": lambda values: np.maximum(values, 0.0, out=values),

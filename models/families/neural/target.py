@@ -8,8 +8,7 @@ import numpy as np
 
 from models.arrays import Array, State
 from models.errors import InputError
-from models.families.links import probabilities
-from models.families.neural.network import sigmoid
+from models.families.links import probabilities, sigmoid
 
 if TYPE_CHECKING:
     from models.tasks.tabular.examples import Examples

@@ -7,8 +7,9 @@ from pydantic import Field
 
 from models.arrays import Array, State
 from models.family import Family
-from models.features.inputs import Inputs, Rows
+from models.features.inputs import Inputs
 from models.features.params import ScaledParams
+from models.features.rows import Rows
 from models.features.scaled import ScaledEncoder
 from models.tasks.tabular.predictor import Estimator
 from models.tasks.tabular.unsupervised import PROJECTION, ProjectionRequest
@@ -44,6 +45,5 @@ FAMILY = Family(
     request=PcaRequest,
     tasks=(PROJECTION,),
     load=load,
-    trainer="models.families.pca.train",
     libraries=("scikit-learn",),
 )

@@ -42,5 +42,4 @@ FAMILY = Family(
     request=RlRequest,
     tasks=(CONTROL,),
     load=load,
-    trainer="models.families.rl.train",
 )

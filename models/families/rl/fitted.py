@@ -13,8 +13,8 @@ from models.errors import LimitError
 from models.families.rl import RlParams
 from models.families.rl.values import BLOCK_ROWS, Centers, encode
 from models.features.derived import Derived
-from models.features.inputs import Rows
 from models.features.params import FeatureParams
+from models.features.rows import Rows
 from models.features.scaled import ScaledEncoder
 from models.run import Run
 from models.tasks.base import Fit

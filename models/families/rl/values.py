@@ -3,7 +3,8 @@
 import numpy as np
 
 from models.arrays import Array, State
-from models.features.inputs import Inputs, Rows
+from models.features.inputs import Inputs
+from models.features.rows import Rows
 from models.features.scaled import ScaledEncoder
 
 BLOCK_ROWS = 2_048

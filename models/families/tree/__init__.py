@@ -41,7 +41,6 @@ FAMILY = Family(
     request=TreeRequest,
     tasks=(REGRESSION, CLASSIFICATION),
     load=serving.load,
-    trainer="models.families.tree.train",
     dials=DIALS,
     explainer=serving.explainer,
     libraries=("numba",),

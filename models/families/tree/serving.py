@@ -4,8 +4,9 @@ import numpy as np
 
 from models.arrays import Array, State
 from models.families.links import probabilities
-from models.features.inputs import Inputs, Rows
+from models.features.inputs import Inputs
 from models.features.native import NativeEncoder
+from models.features.rows import Rows
 from models.insight.explain import Explainer, shares_by_input
 from models.tasks.tabular.predictor import Estimator
 
@@ -18,10 +19,8 @@ def _averaged(weights: State) -> int:
 def load(inputs: Inputs, weights: State) -> Estimator:
     from models.kernels.trees import TreeEnsemble  # Numba is imported on first need.
 
-    encoder, ensemble = (
-        NativeEncoder.load(inputs, weights["encoder"]),
-        TreeEnsemble(weights["trees"]),
-    )
+    encoder = NativeEncoder.load(inputs, weights["encoder"])
+    ensemble = TreeEnsemble(weights["trees"])
     if weights.get("logits"):
         return lambda rows: probabilities(ensemble(encoder.encode(rows)))
     count = _averaged(weights)

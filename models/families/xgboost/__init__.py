@@ -46,7 +46,6 @@ FAMILY = Family(
     request=XgboostRequest,
     tasks=(REGRESSION, CLASSIFICATION),
     load=serving.load,
-    trainer="models.families.xgboost.train",
     dials=(
         Dial("max_depth", (1, 2, 4, 6, 10), "Deeper trees follow finer interactions."),
         Dial(

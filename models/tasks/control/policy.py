@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from models.arrays import Array, State
-from models.features.inputs import Inputs, Rows
+from models.features.inputs import Inputs
+from models.features.rows import Rows
 from models.tasks.base import Answer, PredictOptions, Task
 from models.tasks.reports import Label
 from models.tasks.tabular.labels import Labels

@@ -67,8 +67,7 @@ class ControlRequest(TrainRequest):
         if self.done is not None:
             done = profile.column(self.done)
             self.done = done.name
-            binary = done.type == "number" and done.whole and {done.min, done.max} <= {0, 1}
-            if done.type != "boolean" and not binary and done.missing < profile.rows:
+            if not done.is_yes_or_no and done.missing < profile.rows:
                 raise InputError(
                     "invalid_done", f"The column {quote(done.name)} needs true or false, 1 or 0."
                 )

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from models.arrays import Array
-from models.features.inputs import Rows
+from models.features.rows import Rows
 from models.tasks.control.policy import Policy, best_actions
 from models.tasks.control.transitions import ANY_ACTION, Transitions
 from models.tasks.reports import Metrics

@@ -8,9 +8,9 @@ import numpy as np
 from models.arrays import State
 from models.artifact import pack, unpack
 from models.errors import InputError
-from models.features.inputs import Inputs, Rows
+from models.features.inputs import Inputs
+from models.features.rows import Rows
 from models.run import Run
-from models.tables.columns import Column
 from models.tables.table import Table
 from models.tasks.base import Fit, Order, Scored, Trained
 from models.tasks.control.policy import Policy, best_actions
@@ -40,7 +40,7 @@ def train(order: Order, run: Run) -> Trained:
     inputs = state_inputs(table, request.state, request.next_state)
     labels, gamma = Labels.fit(table, request.action), request.params.gamma
     columns = request.model_dump(include={"next_state", "done"}) | {
-        "reward": table.profile.column(request.reward).model_dump(include=set(Column.model_fields)),
+        "reward": table.profile.column(request.reward).description(),
         "group": request.split.group,
         "time": request.split.time,
     }

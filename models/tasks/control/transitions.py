@@ -6,10 +6,11 @@ import numpy as np
 
 from models.arrays import Array, State
 from models.errors import InputError
-from models.features.inputs import Inputs, Rows
+from models.features.inputs import Inputs
+from models.features.rows import Rows
 from models.features.spec import Input
 from models.tables.cells import NUMERIC_READERS
-from models.tables.columns import Column, Names
+from models.tables.columns import Names
 from models.tables.series import factorize
 from models.tables.table import Table
 from models.tasks.fingerprints import combine
@@ -54,7 +55,7 @@ def state_inputs(table: Table, state: list[str], next_state: list[str]) -> Input
     """A state column and its successor share one type and one vocabulary."""
     specs = []
     for now, after in zip(*map(table.profile.select, (state, next_state)), strict=True):
-        spec = Input(**now.model_dump(include=set(Column.model_fields)))
+        spec = Input(**now.description())
         alike = now.type == after.type or after.missing == len(table)
         if now.type not in NUMERIC_READERS or not alike:
             spelled = (table.texts(x.name).drop_nulls().unique() for x in (now, after))

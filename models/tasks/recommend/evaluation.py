@@ -37,10 +37,8 @@ class _Feedback:
         users: dict[str, int] = {}
         items = dict(recommender.items)
         numbered = number_ids(frame["user"], users), number_ids(frame["item"], items)
-        values, scale = (
-            frame["value"].to_numpy().clip(-1e30, 1e30).astype(np.float32),
-            recommender.scale,
-        )
+        values = frame["value"].to_numpy().clip(-1e30, 1e30).astype(np.float32)
+        scale = recommender.scale
         if scale.kind == "binary":
             for value in np.unique(values):
                 scale.check(float(value), "The table")
@@ -60,10 +58,8 @@ class _Feedback:
 
 def score(recommender: Recommender, archive: State, table: Table) -> Scored:
     feedback, k = _Feedback(recommender, archive, table), archive["k"]
-    data, (_, of) = (
-        feedback.all.data,
-        feedback.all.judge(recommender.engine, recommender.popularity, k),
-    )
+    data = feedback.all.data
+    _, of = feedback.all.judge(recommender.engine, recommender.popularity, k)
     order = np.argsort(positions := np.asarray(data.times))
     deciders = (f"ndcg_at_{k}", "rmse")
     return Scored(

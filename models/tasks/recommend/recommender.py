@@ -8,7 +8,8 @@ import numpy as np
 
 from models.arrays import Array, State
 from models.errors import quote
-from models.features.inputs import Inputs, Rows
+from models.features.inputs import Inputs
+from models.features.rows import Rows
 from models.features.spec import Input
 from models.tasks.base import Answer, PredictOptions, Task
 from models.tasks.recommend.attributes import AttributeTable

@@ -6,7 +6,8 @@ import numpy as np
 
 from models.arrays import Array, State
 from models.errors import InputError, quote, quote_all
-from models.features.inputs import Inputs, Rows
+from models.features.inputs import Inputs
+from models.features.rows import Rows
 from models.insight import curves
 from models.insight.checks import find_leaks, find_skew
 from models.tables.cells import MISSING_IN_CATEGORIES

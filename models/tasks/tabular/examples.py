@@ -6,8 +6,9 @@ import numpy as np
 
 from models.arrays import Array
 from models.features.derived import Derived
-from models.features.inputs import Inputs, Rows
+from models.features.inputs import Inputs
 from models.features.params import FeatureParams
+from models.features.rows import Rows
 from models.tasks.base import Stored
 from models.tasks.tabular.classification import ClassificationHead
 from models.tasks.tabular.head import Head

@@ -11,7 +11,8 @@ from models.tasks.reports import Check, Metrics
 from models.tasks.split import Parts
 
 if TYPE_CHECKING:
-    from models.features.inputs import Inputs, Rows
+    from models.features.inputs import Inputs
+    from models.features.rows import Rows
     from models.tables.table import Table
 
 

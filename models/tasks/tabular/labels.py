@@ -37,7 +37,7 @@ class Labels:
         keys = sorted(spellings)
         classes = [_written(key, spellings[key].most_common(1)[0][0], column) for key in keys]
         counts = [spellings[key].total() for key in keys]
-        spec = column.model_dump(include=set(Column.model_fields))
+        spec = column.description()
         return cls({"column": spec, "classes": classes, "counts": counts})
 
     def code_of(self, value: object) -> float:

@@ -5,7 +5,8 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from models.arrays import Array, State
-from models.features.inputs import Inputs, Rows, check_row_count
+from models.features.inputs import Inputs, check_row_count
+from models.features.rows import Rows
 from models.insight.explain import MOST_ROWS_EXPLAINED, Explainer, by_sampling
 from models.tasks.base import Answer, PredictOptions, Task
 from models.tasks.tabular.head import Head

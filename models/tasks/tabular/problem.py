@@ -9,7 +9,8 @@ from models.arrays import Array, State
 from models.artifact import pack, unpack
 from models.errors import InputError, quote
 from models.family import Family
-from models.features.inputs import Inputs, Rows
+from models.features.inputs import Inputs
+from models.features.rows import Rows
 from models.features.select import HOLDS_IMAGES, Selection, fit_inputs, select_features
 from models.run import Run
 from models.tables.series import factorize

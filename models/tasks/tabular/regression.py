@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from models.arrays import Array
-from models.features.inputs import Inputs, Rows
+from models.features.inputs import Inputs
+from models.features.rows import Rows
 from models.insight import curves
 from models.insight.checks import find_leaks
 from models.tasks.base import PredictOptions, RowAnswer

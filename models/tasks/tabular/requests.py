@@ -147,8 +147,7 @@ class SeveralTargetsRequest(EitherRequest):
                 "invalid_target", f"A list of targets names 1 to {MOST_CLASSES} labels."
             )
         for name, column in columns.items():
-            binary = column.type == "number" and column.whole and {column.min, column.max} <= {0, 1}
-            if column.type != "boolean" and not binary:
+            if not column.is_yes_or_no:
                 raise InputError(
                     "invalid_target",
                     f"Each of several targets is yes or no, and {quote(name)} is not.",

@@ -15,7 +15,8 @@ import polars as pl
 
 from models.arrays import Array, State
 from models.errors import InputError
-from models.features.inputs import Inputs, Rows
+from models.features.inputs import Inputs
+from models.features.rows import Rows
 from models.features.spec import Input
 from models.run import Run
 from models.tables.columns import Column, Profile

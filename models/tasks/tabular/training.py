@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from models.arrays import Array, State
-from models.features.inputs import Rows
+from models.features.rows import Rows
 from models.insight.drift import Spread
 from models.insight.explain import TYPICAL_ROWS
 from models.insight.importance import importances

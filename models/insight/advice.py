@@ -1,0 +1,70 @@
+"""What to try next: the steps that measured better, and those that a verdict suggests."""
+
+from models.insight.bench import Option
+from models.insight.diagnosis import (
+    Suggestion,
+    Verdict,
+)
+from models.tasks.base import Order
+
+
+def measured_steps(
+    order: Order, model: str, current: Option, options: list[Option], tolerance: float
+) -> list[Suggestion]:
+    gains = [x for x in options if current.validation - x.validation > tolerance / 3]
+
+    def rank(option: Option) -> float:
+        # The user chose the family, so another must be clearly better to come first.
+        return (option.validation - current.validation) * (
+            1 if option.family is order.family else 0.75
+        )
+
+    steps: dict[tuple[str, str], Suggestion] = {}
+    for option in sorted(gains, key=rank):
+        fields = set(option.family.request.model_fields) - {
+            "params",
+            "search",
+            "promote",
+            "force",
+            "rows",
+        }
+        steps.setdefault(
+            (option.family.name, option.words.split(" to ")[0].split(" with ")[0]),
+            Suggestion(
+                text=f"{option.words} That took the validation error from "
+                f"{current.validation:.4g} to {option.validation:.4g}.",
+                validation_error=option.validation,
+                url=f"/v1/{option.family.name}/{model}/train",
+                request=order.request.model_dump(mode="json", include=fields)
+                | {"params": option.params},
+            ),
+        )
+    return list(steps.values())[:4]
+
+
+def general_advice(
+    verdict: Verdict, learning: list[Option], current: Option, tolerance: float
+) -> list[Suggestion]:
+    texts = []
+    half = learning[-2] if len(learning) > 1 else current
+    if half.validation - current.validation > tolerance / 2 and verdict != "high_bias":
+        texts.append(
+            f"Get more rows. From {half.rows:,} to {current.rows:,}, the error fell from "
+            f"{half.validation:.4g} to {current.validation:.4g}."
+        )
+    elif verdict in ("high_variance", "both"):
+        texts.append("Get more rows, which narrows the gap between training and validation.")
+    if verdict in ("high_variance", "both"):
+        texts.append(
+            "Use fewer features. The version's `importances` show which it can do without."
+        )
+    if verdict in ("high_bias", "both"):
+        more_rows = " More rows alone will not help." if verdict == "high_bias" else ""
+        texts.append(
+            f"Add features that say more of the target, or declare `transforms`.{more_rows}"
+        )
+    if verdict == "good_fit":
+        texts.append(
+            "To do much better, add new features. The version's `error_slices` show where."
+        )
+    return [Suggestion(text=text) for text in texts]

@@ -1,0 +1,92 @@
+"""The values and ranges of a column in which a model's errors gather."""
+
+from collections.abc import Iterator
+from heapq import nlargest
+from itertools import pairwise
+from math import sqrt
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from models.arrays import Array
+from models.features.inputs import Inputs
+from models.features.rows import Rows
+from models.features.spec import Input
+from models.tables.profile import iso_time
+
+_MOST_SHOWN, _FEWEST_ROWS = 10, 10
+#: Many slices are looked at, so one must stand out by this many standard errors.
+_LEAST_EVIDENCE = 3.0
+
+
+def as_shown(spec: Input, value: float) -> Any:
+    if np.isnan(value):
+        return None
+    if spec.categories is not None:
+        return spec.categories[int(value)]
+    if spec.type == "datetime":
+        return iso_time(value)
+    return bool(value) if spec.type == "boolean" else float(value)
+
+
+class _Slice(NamedTuple):
+    rows: int
+    errors: float
+    words: dict[str, Any]
+
+
+def _by_value(spec: Input, column: Array, errors: Array) -> Iterator[_Slice]:
+    groups = np.fmax(column, -1).astype(int) + 1
+    sizes, sums = np.bincount(groups), np.bincount(groups, errors)
+    for group in np.flatnonzero(sizes).tolist():
+        value = as_shown(spec, group - 1 if group else np.nan)
+        yield _Slice(int(sizes[group]), float(sums[group]), {"value": value})
+
+
+def _by_range(spec: Input, column: Array, errors: Array) -> Iterator[_Slice]:
+    """The missing values, and the halves, quarters and tenths of the others."""
+    ordered = np.sort(column[~np.isnan(column)])
+    if not len(ordered):
+        return
+    divisions = [np.unique(ordered[np.arange(n) * (len(ordered) - 1) // n]) for n in (2, 4, 10)]
+    edges, groups = np.unique(np.concatenate(divisions)), np.zeros(len(column), np.uint8)
+    # With so few edges, this is several times quicker than a search.
+    for edge in edges:
+        groups += column >= edge
+    sizes, sums = (np.bincount(groups, x).cumsum().tolist() for x in (None, errors))
+    yield _Slice(sizes[0], sums[0], {"value": None})
+    for starts in divisions:
+        for low, high in pairwise([*np.searchsorted(edges, starts), len(edges)]):
+            last = ordered[sizes[high] - sizes[0] - 1]
+            words = {"from": as_shown(spec, edges[low]), "to": as_shown(spec, last)}
+            yield _Slice(sizes[high] - sizes[low], sums[high] - sums[low], words)
+
+
+def error_slices(inputs: Inputs, rows: Rows, errors: Array) -> list[dict[str, Any]]:
+    """The clearest slice of each number, and up to three values of each category."""
+    count, mean, deviation = len(errors), float(errors.mean()), float(errors.std())
+    if not deviation > 1e-9 * (1 + mean):
+        return []
+
+    def evidence(own: _Slice) -> float:
+        spread = deviation * sqrt(max(own.rows * (1 - own.rows / count), 1e-9))
+        return (own.errors - own.rows * mean) / spread if own.rows >= _FEWEST_ROWS else 0.0
+
+    found = []
+    for spec, column in zip(inputs.numeric, rows.values.T, strict=True):
+        divide = _by_range if spec.type in ("number", "datetime") else _by_value
+        slices = divide(spec, np.ascontiguousarray(column), errors)
+        clearest = nlargest(1 if spec.categories is None else 3, slices, evidence)
+        found += [(spec.name, x) for x in clearest if evidence(x) > _LEAST_EVIDENCE]
+    return [
+        {
+            "column": name,
+            **own.words,
+            "rows": own.rows,
+            "share_of_rows": own.rows / count,
+            "share_of_errors": own.errors / (mean * count),
+            "error": own.errors / own.rows,
+            "overall_error": mean,
+        }
+        for name, own in nlargest(_MOST_SHOWN, found, lambda pair: evidence(pair[1]))
+    ]
