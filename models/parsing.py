@@ -1,9 +1,10 @@
-"""JSON from a user, with errors in the user's terms."""
+"""JSON in, with errors in the user's terms, and JSON out."""
 
 from codecs import BOM_UTF8
 from typing import Any
 
 import msgspec
+import orjson
 
 from models.errors import InputError
 
@@ -20,3 +21,7 @@ def decode_json(body: bytes | memoryview, shape: Any = Any) -> Any:
         raise InputError(
             "invalid_json", f"This is not JSON: {error}. Write a missing value as null, not NaN."
         ) from None
+
+
+def to_json(value: Any) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)

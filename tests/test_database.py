@@ -1,6 +1,7 @@
 """Migrations, durability and stored bytes."""
 
 import os
+import time
 from datetime import timedelta
 
 import pytest
@@ -11,9 +12,10 @@ from alembic.migration import MigrationContext
 from app.db import blobs, schema
 from app.db.database import Database
 from app.errors import ServiceError, StartupError
+from app.jobs.heartbeat import Heartbeat
 from app.settings import Settings
 from app.startup import prepare
-from tests.harness import Process
+from tests.harness import Process, eventually
 
 
 @pytest.fixture
@@ -88,3 +90,18 @@ def test_blobs_without_an_owner_are_swept(database):
         )
     blobs.sweep(database)
     assert count(database, schema.chunks) == count(database, schema.blobs) == 0
+
+
+def test_a_worker_that_was_kept_from_the_database_judges_no_other(database):
+    first, second = Heartbeat(database, 1), Heartbeat(database, 1)
+    first.beat()
+    second.beat()
+    time.sleep(1.1)
+    assert first.dead_among({second.worker_id}) == set()
+
+    def found_dead():
+        first.beat()
+        return first.dead_among({second.worker_id})
+
+    assert not found_dead()
+    assert eventually(found_dead) == {second.worker_id}

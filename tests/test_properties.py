@@ -19,6 +19,7 @@ from models import artifact
 from models.errors import ArtifactError, CellError, InputError
 from models.families.xgboost.convert import convert
 from models.features.inputs import Inputs
+from models.features.rows import Rows
 from models.features.spec import Input
 from models.kernels.trees import TreeEnsemble
 from models.tables import cells
@@ -53,6 +54,22 @@ def test_thousands_marks_count_however_far_down_they_begin(count):
     visits = [f"{i:,}".replace(",", ".") for i in range(1, count)]
     table = Table.infer(pl.DataFrame({"visits": visits, "price": ["2,5"] * len(visits)}))
     assert table.numeric("visits").tolist() == list(range(1, count))
+
+
+def test_a_decimal_point_counts_however_far_down_it_is_proven():
+    sizes = [f"1.{i}" for i in range(101, 900)] + ["2.5"]
+    table = Table.infer(pl.DataFrame({"size": sizes, "price": ["2,5"] * len(sizes)}))
+    assert table.numeric("size").max() == 2.5
+
+
+@given(st.integers(0, 5_000), st.integers(1, 2**23))
+def test_work_in_blocks_is_bounded_and_keeps_the_order(count, width):
+    def work(block):
+        assert len(block) <= max(1, 2**21 // width)
+        return -block.values
+
+    values = np.arange(count)[:, None]
+    np.testing.assert_array_equal(Rows(values).apply(work, width), -values)
 
 
 @given(

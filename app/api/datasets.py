@@ -11,7 +11,8 @@ from fastapi import BackgroundTasks, Depends, Query, Request, Response
 from pydantic import Field
 from starlette.datastructures import UploadFile
 
-from app.api.guard import Caller, TheService, limited, needs, new_router, not_limited
+from app.api.bodies import limited_upload
+from app.api.guard import Caller, TheService, needs, new_router, not_limited
 from app.datasets import store
 from app.datasets.options import ReadOptions
 from app.datasets.store import Dataset
@@ -53,9 +54,7 @@ class DatasetFilter(Paging):
 
 @asynccontextmanager
 async def _received(request: Request, settings: Settings) -> AsyncIterator[IO[bytes]]:
-    request = Request(
-        request.scope, limited(request, settings.max_upload_size, "FITSERVE_MAX_UPLOAD_SIZE")
-    )
+    request = limited_upload(request, settings.max_upload_size)
     with NamedTemporaryFile(dir=settings.scratch_dir) as file:
         if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
             async with request.form(max_files=1) as form:

@@ -14,12 +14,12 @@ from urllib.parse import parse_qsl
 
 from fastapi import APIRouter
 from pydantic import BaseModel, ValidationError
-from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.access.principal import Role
-from app.api.guard import admit, body_limit, needs, too_large
+from app.api.bodies import body_limit, read_body
+from app.api.guard import admit, needs
 from app.api.observe import Observed, RequestIds, record
 from app.api.problems import invalid_request, problem_response
 from app.service import Service
@@ -108,7 +108,7 @@ class FastLane:
             principal = await admit(service, authorization, route.role, model, route.takes_tokens)
             body = b""
             if route.method != "GET":
-                body = await self._read(receive, headers, body_limit(service, principal))
+                body = await read_body(receive, headers, body_limit(service, principal))
             call = Call(service, principal, model, version, scope["query_string"], headers, body)
             content_type, answer = await route.handler(call)
             status = 200
@@ -127,16 +127,3 @@ class FastLane:
         await send({"type": "http.response.body", "body": answer})
         answered_by = call.version if call else None
         record(route.method, route.path, status, started, model, answered_by, self._quiet)
-
-    async def _read(self, receive: Receive, headers: dict[bytes, bytes], limit: int) -> bytes:
-        pieces, size = [], 0
-        declared = int(headers.get(b"content-length", 0))
-        while declared <= limit >= size:
-            message = await receive()
-            if message["type"] != "http.request":
-                raise ClientDisconnect
-            pieces.append(message["body"])
-            size += len(message["body"])
-            if not message["more_body"] and size <= limit:
-                return b"".join(pieces)
-        raise too_large(limit, "FITSERVE_MAX_BODY_SIZE")

@@ -27,9 +27,9 @@ from app.recommend.shapes import (
 )
 from app.recommend.visit import Visit, find_recommender
 from app.service import Service
-from app.serving.formats import to_json
 from app.serving.predict import Call
 from models.features.inputs import check_row_count
+from models.parsing import to_json
 from models.tasks.recommend.events import Event
 from models.tasks.recommend.recommender import HIDDEN
 

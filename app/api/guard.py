@@ -7,18 +7,15 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
-from starlette.types import Message, Receive
 
 from app.access import tokens
 from app.access.keys import digest
 from app.access.principal import Principal, Role
+from app.api.bodies import JsonRequest, body_limit
 from app.api.problems import PROBLEM, problem_response
-from app.errors import Forbidden, TooLarge, Unauthorized
+from app.errors import Forbidden, Unauthorized
 from app.service import Service
 from app.serving.directory import Directory
-from models.parsing import decode_json
-
-_TOKEN_BODY_BYTES = 256 * 1024
 
 
 async def admit(
@@ -49,46 +46,6 @@ def _recognize(directory: Directory, secret: bytes) -> Principal | None:
     return principal
 
 
-def body_limit(service: Service, principal: Principal) -> int:
-    """Anyone may get hold of a token."""
-    limit = service.settings.max_body_size
-    return min(limit, _TOKEN_BODY_BYTES) if principal.token else limit
-
-
-def too_large(limit: int, setting: str) -> TooLarge:
-    return TooLarge("too_large", f"The body is over the limit of {limit:,} bytes ({setting}).")
-
-
-def limited(request: Request, limit: int, setting: str) -> Receive:
-    """The request's body as it arrives, refused as soon as it is known to pass the limit."""
-    received = 0
-    if int(request.headers.get("content-length", 0)) > limit:
-        raise too_large(limit, setting)
-
-    async def receive() -> Message:
-        nonlocal received
-        message = await request.receive()
-        received += len(message.get("body", b""))
-        if received > limit:
-            raise too_large(limit, setting)
-        return message
-
-    return receive
-
-
-class _JsonRequest(Request):
-    """A body is JSON whatever its content type says, and is parsed as predict bodies are."""
-
-    @classmethod
-    async def read(cls, request: Request, limit: int) -> "_JsonRequest":
-        headers = [pair for pair in request.scope["headers"] if pair[0] != b"content-type"]
-        request.scope["headers"] = [*headers, (b"content-type", b"application/json")]
-        parsed = cls(request.scope, limited(request, limit, "FITSERVE_MAX_BODY_SIZE"))
-        if body := await parsed.body():
-            parsed._json = decode_json(body)
-        return parsed
-
-
 class GuardedRoute(APIRoute):
     on_error = staticmethod(problem_response)
 
@@ -105,7 +62,7 @@ class GuardedRoute(APIRoute):
                     principal = await admit(service, authorization, role, model, takes_tokens)
                     request.state.principal = principal
                     if self.body_field is not None:
-                        request = await _JsonRequest.read(request, body_limit(service, principal))
+                        request = await JsonRequest.read(request, body_limit(service, principal))
                 return await handler(request)
             except Exception as error:
                 return type(self).on_error(error)

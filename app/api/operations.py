@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 
-from app.api.guard import Caller, TheService, limited, needs, new_router
+from app.api.bodies import limited_upload
+from app.api.guard import Caller, TheService, needs, new_router
 from app.names import LIVE, AliasName, Name, VersionNumber
 from app.operations import schedules
 from app.operations.retention import DRIFT_HOURS
@@ -51,8 +52,7 @@ async def import_version(
     service: TheService, caller: Caller, request: Request, model: Name, promote: bool = False
 ) -> Version:
     """Add an exported version. Import only files from a source that you trust."""
-    receive = limited(request, service.settings.max_upload_size, "FITSERVE_MAX_UPLOAD_SIZE")
-    data = await Request(request.scope, receive).body()
+    data = await limited_upload(request, service.settings.max_upload_size).body()
     version = await to_thread(
         transfer.import_version, service.database, model, data, promote, caller.key_id
     )

@@ -9,10 +9,11 @@ from pydantic import Field
 
 from app.api.fast import JSON, FastRoute, parse_query
 from app.names import LIVE, Name
-from app.serving.formats import ARROW, read_rows, to_arrow, to_json
+from app.serving.formats import ARROW, read_rows, to_arrow
 from app.serving.predict import Call, predict
 from models.features.inputs import Inputs
 from models.features.rows import Rows
+from models.parsing import to_json
 from models.shapes import Record, Strict
 from models.tasks.base import PredictOptions, Task
 

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from app.db import schema
 from app.errors import StartupError
 from app.settings import Settings
+from models.parsing import to_json
 
 
 def new_id() -> str:
@@ -33,10 +34,6 @@ def database_url(settings: Settings) -> sa.URL:
     return url
 
 
-def _to_json(value: Any) -> str:
-    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode()
-
-
 def _set_up_sqlite(connection: Any, _: object) -> None:
     connection.isolation_level = "IMMEDIATE"
     for pragma in ("synchronous=FULL", "foreign_keys=ON", f"journal_size_limit={2**26}"):
@@ -51,7 +48,7 @@ class Database:
             self.url,
             connect_args={"timeout": 30} if self.is_sqlite else {"connect_timeout": 5},
             pool_pre_ping=not self.is_sqlite,
-            json_serializer=_to_json,
+            json_serializer=lambda value: to_json(value).decode(),
             json_deserializer=orjson.loads,
             # Statements carry users' rows, which must stay out of logs.
             hide_parameters=True,

@@ -3,7 +3,6 @@
 import os
 import signal
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -11,9 +10,10 @@ from multiprocessing.connection import Connection
 import sqlalchemy as sa
 
 from app.db import blobs
-from app.db.database import Database, new_id
-from app.db.schema import jobs, workers
+from app.db.database import Database
+from app.db.schema import jobs
 from app.errors import explain
+from app.jobs.heartbeat import Heartbeat
 from app.jobs.queue import Consumer, Producer
 from app.jobs.states import ACTIVE
 from app.jobs.supervise import Supervisor
@@ -23,40 +23,6 @@ from app.settings import Settings
 
 _TIDY_SECONDS, _SCHEDULE_SECONDS = 60, 5
 _ANY_ACTIVE_JOB = sa.select(jobs.c.id).where(jobs.c.state.in_(ACTIVE)).limit(1)
-
-
-class Heartbeat:
-    def __init__(self, database: Database, expiry: float) -> None:
-        self.worker_id = new_id()
-        self._database, self._expiry = database, expiry
-        self._last_beat = time.monotonic()
-        self._judges_from = 0.0
-        lease = {"expires_at": database.clock() + expiry}
-        self._register = workers.insert().values(id=self.worker_id, **lease)
-        self._renew = workers.update().filter_by(id=self.worker_id).values(lease)
-
-    def beat(self) -> None:
-        with self._database.write() as connection:
-            if not connection.execute(self._renew).rowcount:
-                connection.execute(self._register)
-        # What kept this worker from the database may have kept the others too.
-        if time.monotonic() - self._last_beat > self._expiry / 2:
-            self._judges_from = time.monotonic() + self._expiry
-        self._last_beat = time.monotonic()
-
-    def dead_among(self, worker_ids: set[str]) -> set[str]:
-        if not worker_ids - {self.worker_id} or time.monotonic() < self._judges_from:
-            return set()
-        with self._database.read() as connection:
-            living = connection.scalars(self._database.living_workers())
-            return worker_ids - {self.worker_id, *living}
-
-    def forget(self, own: bool = False) -> None:
-        gone = (
-            workers.c.id == self.worker_id if own else workers.c.expires_at < self._database.clock()
-        )
-        with self._database.write() as connection:
-            connection.execute(workers.delete().where(gone))
 
 
 def run_worker(settings: Settings, doorbell: Connection | None = None) -> None:

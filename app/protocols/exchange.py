@@ -6,13 +6,12 @@ from typing import Annotated, Any
 import msgspec
 
 from app.protocols import tensors
-from app.serving.formats import to_json
 from app.serving.predict import Call
 from models.arrays import Array
 from models.errors import InputError, quote, quote_all
 from models.features.inputs import Inputs, check_row_count
 from models.features.rows import Rows
-from models.parsing import decode_json
+from models.parsing import decode_json, to_json
 
 HEADER_LENGTH = b"inference-header-content-length"
 

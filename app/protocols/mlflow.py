@@ -9,12 +9,12 @@ from app.api.guard import new_router
 from app.api.predict import options_of
 from app.api.problems import reshaped
 from app.names import Name
-from app.serving.formats import read_rows, to_json
+from app.serving.formats import read_rows
 from app.serving.predict import Call, predict
 from models.errors import InputError
 from models.features.inputs import Inputs, check_row_count
 from models.features.rows import Rows
-from models.parsing import decode_json
+from models.parsing import decode_json, to_json
 from models.shapes import Record
 
 _CODES = {

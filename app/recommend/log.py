@@ -79,12 +79,16 @@ def read_patches(
     return {row.item: (row.number, row.attributes) for row in rows}
 
 
+def erased_users(connection: sa.Connection, model: str) -> set[str]:
+    return set(connection.scalars(sa.select(erasures.c.user).filter_by(model=model)))
+
+
 def read_pasts(database: Database, model: str, users: Sequence[str]) -> dict[str, Past]:
     """For a job. An API process keeps these in memory."""
     own = feedback.c.model_id == sa.select(models.c.id).filter_by(name=model).scalar_subquery()
     pasts: dict[str, Past] = {}
     with database.read() as connection:
-        erased = set(connection.scalars(sa.select(erasures.c.user).filter_by(model=model)))
+        erased = erased_users(connection, model)
         for start in range(0, len(users), 5_000):
             some = users[start : start + 5_000]
             events = read_events(connection, own, feedback.c.user.in_(some))

@@ -3,13 +3,12 @@
 from hashlib import sha256
 from typing import Any
 
-import sqlalchemy as sa
 from safetensors import SafetensorError
 
 from app.db import blobs
 from app.db.database import Database
-from app.db.schema import erasures
 from app.errors import Conflict, Invalid, NotFound
+from app.recommend.log import erased_users
 from app.registry.publish import NewVersion, Promotion, publish
 from app.registry.records import Version, get_version
 from app.registry.weights import read_version
@@ -26,7 +25,7 @@ def export_version(database: Database, model: str, wanted: int | str) -> bytes:
     version = get_version(database, model, wanted)
     stored = read_version(database, model, version.version)
     with database.read() as connection:
-        erased = set(connection.scalars(sa.select(erasures.c.user).filter_by(model=model)))
+        erased = erased_users(connection, model)
     if not erased.isdisjoint(stored.state.get("users", ())):
         raise Conflict(
             "holds_erased_user", "This version holds an erased user. Train again, and export that."

@@ -50,7 +50,8 @@ class Loaded:
         def timed() -> Result:
             started = time.thread_time()
             result = work()
-            self._pace[kind] = (time.thread_time() - started) / size
+            if size:
+                self._pace[kind] = (time.thread_time() - started) / size
             return result
 
         quick = self._pace.get(kind, 1.0) * size < _INLINE_SECONDS

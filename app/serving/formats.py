@@ -25,10 +25,6 @@ def read_rows(inputs: Inputs, body: bytes, content_type: str, settings: Settings
     return tables.read_arrow(inputs, body, settings)
 
 
-def to_json(answer: dict[str, Any]) -> bytes:
-    return orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY)
-
-
 def to_arrow(answer: dict[str, Any]) -> bytes:
     """A column for each field that has an entry per row. The others are JSON in the metadata."""
     import pyarrow as pa

@@ -63,8 +63,7 @@ async def predict(
         await activity.view(loaded)
         options, may_block = replace(options, pasts=activity.pasts), activity.has_feedback
 
-    def respond() -> bytes:
-        rows = read(loaded.predictor.inputs)
+    def answer(rows: Rows) -> bytes:
         fields = loaded.predictor.predict(rows, options)
         body = write(
             {"model": call.model, "version": version.number, **fields, "warnings": rows.warnings}
@@ -74,6 +73,11 @@ async def predict(
             loaded.sampler.add(rows.values)
         return body
 
+    inputs, size = loaded.predictor.inputs, len(call.body) + _FIXED_COST_BYTES
     if may_block:
-        return await asyncio.to_thread(respond)
-    return await loaded.run((kind, options.explain), len(call.body) + _FIXED_COST_BYTES, respond)
+        return await asyncio.to_thread(lambda: answer(read(inputs)))
+    if options.explain:
+        # Its time follows the rows, however few bytes they take.
+        rows = await loaded.run(("read", kind), size, lambda: read(inputs))
+        return await loaded.run("explain", len(rows), lambda: answer(rows))
+    return await loaded.run(kind, size, lambda: answer(read(inputs)))

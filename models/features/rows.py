@@ -9,7 +9,8 @@ import numpy as np
 
 from models.arrays import Array
 
-_CELLS_IN_A_BLOCK, _FEWEST_ROWS_IN_A_BLOCK = 2**18, 64
+#: A block fits the processor's cache. Wide rows may overrun that, so that a call is worth its cost.
+_CELLS_IN_A_BLOCK, _WORTHWHILE_ROWS, _MOST_CELLS = 2**18, 128, 2**21
 
 
 @dataclass(slots=True)
@@ -34,13 +35,13 @@ class Rows:
         return Rows(self.values[start:stop], texts, self.warnings)
 
     def blocks(self, width: int) -> Iterator["Rows"]:
-        """Of a size that stays in the processor's cache when a row takes `width` numbers."""
-        step = max(_FEWEST_ROWS_IN_A_BLOCK, _CELLS_IN_A_BLOCK // width)
+        """For work in which a row takes `width` numbers."""
+        step = max(1, _CELLS_IN_A_BLOCK // width, min(_WORTHWHILE_ROWS, _MOST_CELLS // width))
         return (self.block(i, i + step) for i in range(0, len(self), step))
 
     def apply(self, work: Callable[["Rows"], Array], width: int) -> Array:
         """The rows of `work`'s results, a block at a time, which bounds the memory it takes."""
-        if len(self.values) * width <= _CELLS_IN_A_BLOCK or not len(self):
+        if len(self.values) * width <= _CELLS_IN_A_BLOCK:
             return work(self)
         results, done = map(work, self.blocks(width)), 0
         first = next(results)

@@ -1,11 +1,10 @@
 """What to try next: the steps that measured better, and those that a verdict suggests."""
 
 from models.insight.bench import Option
-from models.insight.diagnosis import (
-    Suggestion,
-    Verdict,
-)
+from models.insight.diagnosis import Suggestion, Verdict
 from models.tasks.base import Order
+
+_NOT_REPEATED = {"params", "search", "promote", "force", "rows"}
 
 
 def measured_steps(
@@ -19,19 +18,13 @@ def measured_steps(
             1 if option.family is order.family else 0.75
         )
 
-    steps: dict[tuple[str, str], Suggestion] = {}
+    steps: dict[tuple[str, str | None], Suggestion] = {}
     for option in sorted(gains, key=rank):
-        fields = set(option.family.request.model_fields) - {
-            "params",
-            "search",
-            "promote",
-            "force",
-            "rows",
-        }
+        fields = set(option.family.request.model_fields) - _NOT_REPEATED
         steps.setdefault(
-            (option.family.name, option.words.split(" to ")[0].split(" with ")[0]),
+            (option.family.name, option.change.param),
             Suggestion(
-                text=f"{option.words} That took the validation error from "
+                text=f"{option.change.words} That took the validation error from "
                 f"{current.validation:.4g} to {option.validation:.4g}.",
                 validation_error=option.validation,
                 url=f"/v1/{option.family.name}/{model}/train",

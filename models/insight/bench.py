@@ -1,7 +1,7 @@
 """Train a version's data in other ways, and measure each on validation rows."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,13 +18,22 @@ from models.tasks.reports import Report
 _MOST_REFERENCE_WEIGHTS = 300**2
 
 
+class Change(NamedTuple):
+    words: str = ""
+    #: Of the options that turn one param, only the best is suggested.
+    param: str | None = None
+
+
+_NO_CHANGE = Change()
+
+
 @dataclass
 class Option:
     """A way to train, and how it did."""
 
     family: Family
     params: dict[str, Any]
-    words: str
+    change: Change
     train: float
     validation: float
     rows: int
@@ -54,7 +63,7 @@ class Bench:
     def measure(
         self,
         params: dict[str, Any],
-        words: str = "",
+        change: Change = _NO_CHANGE,
         family: Family | None = None,
         share: float = 1,
     ) -> Option:
@@ -66,13 +75,13 @@ class Bench:
         self.scored_rows = sum(report.rows["validation"] for report in folds.reports)
         errors = self._errors(folds, "train"), self._errors(folds, "validation")
         return Option(
-            family or self.order.family, params, words, *errors, folds.reports[0].rows["train"]
+            family or self.order.family, params, change, *errors, folds.reports[0].rows["train"]
         )
 
     def attempt(
         self,
         params: dict[str, Any],
-        words: str = "",
+        change: Change = _NO_CHANGE,
         family: Family | None = None,
         share: float = 1,
     ) -> list[Option]:
@@ -85,7 +94,7 @@ class Bench:
             profiles = {name: table.profile for name, table in self.order.tables.items()}
             if share == 1 and request.weights_needed(profiles) > self._most_weights(family):
                 return []
-            return [self.measure(params, words, family, share)]
+            return [self.measure(params, change, family, share)]
         except ModelError:
             return []
 

@@ -7,7 +7,7 @@ import numpy as np
 from models.catalog import FAMILIES
 from models.family import Dial
 from models.insight.advice import general_advice, measured_steps
-from models.insight.bench import Bench, Option
+from models.insight.bench import Bench, Change, Option
 from models.insight.diagnosis import (
     CurvePoint,
     Diagnosis,
@@ -93,7 +93,7 @@ def _turn(bench: Bench, dial: Dial, params: dict[str, Any]) -> list[Option]:
     tried = []
     for value in dial.values:
         words = f"Set `{dial.param}` to {value} (it is {params[dial.param]}). {dial.effect}"
-        tried += bench.attempt(params | {dial.param: value}, words)
+        tried += bench.attempt(params | {dial.param: value}, Change(words, dial.param))
     return tried
 
 
@@ -104,7 +104,9 @@ def _alternatives(bench: Bench, params: dict[str, Any], report: Report) -> list[
         for name in (*_FEATURE_PARAMS, "base", "feedback", "scale")
         if name in params
     }
-    options = bench.attempt(kept, "Drop your settings, and let them be chosen on validation.")
+    options = bench.attempt(
+        kept, Change("Drop your settings, and let them be chosen on validation.")
+    )
     if any(spec.type == "image" for spec in report.inputs):
         return options
     for name, own in _REFERENCES:
@@ -117,7 +119,9 @@ def _alternatives(bench: Bench, params: dict[str, Any], report: Report) -> list[
             }
             words = f"Train `{name}`" + "".join(f" with `{x}` {value}" for x, value in own.items())
             options += bench.attempt(
-                shared | own, f"{words}, and the rest chosen on validation.", family
+                shared | own,
+                Change(f"{words}, and the rest chosen on validation.", "family"),
+                family,
             )
     return options
 

@@ -1,7 +1,8 @@
 """Decide each column's type from a sample of its cells."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Literal
 
@@ -16,6 +17,12 @@ from models.tables.series import SHORT_ROWS, map_columns, plain_numbers
 #: Digits that a number would not keep: a leading zero, or more than 64 bits hold.
 CODE = r"^\s*(?:0\d+|\d{19,}|\+\d{9,})\s*$"
 _MOST_VALUES_READ, _PLAIN_VALUES_READ = 20_000, 100
+#: A dot that must be a decimal mark, and one that may separate thousands.
+_TELLING = (
+    re.compile(r"\.(\d\d?|\d{4,})\s*$|^\W*(0|\d{4,})?\.\d"),
+    re.compile(r"^\W*[1-9]\d?\d?\.\d{3}\s*$"),
+)
+_Count = tuple[str | None, int]
 _ALIKE = str.maketrans("23456789", "1" * 8)
 
 
@@ -70,10 +77,8 @@ def _distinct_values(series: pl.Series, column: Column) -> Counter[str]:
         found = _counted(series.head(3 * _PLAIN_VALUES_READ), _PLAIN_VALUES_READ)
         if len(found) < _PLAIN_VALUES_READ:
             found = _counted(series, _PLAIN_VALUES_READ)
-        if len(found) == _PLAIN_VALUES_READ and not any("." in (text or "") for text, _ in found):
-            # A sorted column shows its 1.000 only far down.
-            dotted = series.filter(series.str.contains(".", literal=True))
-            found += _counted(dotted, _PLAIN_VALUES_READ)
+        if len(found) == _PLAIN_VALUES_READ:
+            found = [*found, *_telling_values(series, found)]
     else:
         plain = numbers.is_not_null()
         found = [
@@ -86,7 +91,14 @@ def _distinct_values(series: pl.Series, column: Column) -> Counter[str]:
     return counts
 
 
-def _counted(texts: pl.Series, most: int) -> list[tuple[str | None, int]]:
+def _telling_values(texts: pl.Series, found: list[_Count]) -> Iterator[_Count]:
+    """A sorted column may show only far down what its dots mean."""
+    for pattern in _TELLING:
+        if not any(text and pattern.search(text) for text, _ in found):
+            yield from _counted(texts.filter(texts.str.contains(pattern.pattern)).head(1), 1)
+
+
+def _counted(texts: pl.Series, most: int) -> list[_Count]:
     if len(texts) <= SHORT_ROWS:
         return list(Counter(texts.to_list()).items())[:most]
     distinct, counts = texts.unique(maintain_order=True), texts.unique_counts()

@@ -97,7 +97,8 @@ def iso_time(seconds: float) -> str:
 
 def _compact(series: pl.Series, column: Column) -> pl.Series:
     """Plain numbers become numbers. Any other spelling is kept: the column may hold ids."""
-    if series.dtype != pl.String or column.type != "number" or column.decimal == ",":
+    plain = column.type == "number" and column.decimal != "," and not column.missing_words
+    if series.dtype != pl.String or not plain:
         return series
     for dtype in (pl.Int64, pl.Float64):
         # The first cells spare most columns the whole of a hopeless attempt.

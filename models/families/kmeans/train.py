@@ -11,7 +11,6 @@ from threadpoolctl import threadpool_limits
 
 from models.arrays import Array
 from models.families.kmeans import KmeansParams
-from models.features.scaled import ScaledEncoder
 from models.run import Run
 from models.tables.profile import iso_time
 from models.tasks.base import Fit
@@ -23,7 +22,7 @@ _PLOTTED_ROWS = 400
 
 
 def fit(examples: Examples, validation: Examples | None, params: KmeansParams, run: Run) -> Fit:
-    encoder = ScaledEncoder.fit(examples.derive(params), examples.rows, params.scaling)
+    encoder = examples.scaled_encoder(params)
     x = encoder.encode(examples.rows)
 
     def some(points: Array, most: int) -> Array:

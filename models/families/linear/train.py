@@ -10,7 +10,6 @@ from models.arrays import Array, Matrix
 from models.families.linear import LinearParams
 from models.families.linear.descent import Solution, descend
 from models.families.linear.penalty import choose_l2, to_fit
-from models.features.scaled import ScaledEncoder
 from models.run import Run
 from models.tasks.base import Fit
 from models.tasks.tabular.examples import Examples
@@ -19,9 +18,7 @@ _PENALTIES = [*(10 ** np.arange(5, -4.1, -0.5)).tolist(), 1e-6, 1e-8, 0.0]
 
 
 def fit(examples: Examples, validation: Examples | None, params: LinearParams, run: Run) -> Fit:
-    encoder = ScaledEncoder.fit(
-        examples.derive(params), examples.rows, params.scaling, params.degree
-    )
+    encoder = examples.scaled_encoder(params, params.degree)
     sparse = encoder.is_sparse()
     x, y = encoder.encode(examples.rows, sparse), examples.y
     # Powers of one column, or columns of very different size, are too alike for XᵀX.

@@ -13,7 +13,6 @@ from models.families.linear.descent import Solution, descend
 from models.families.linear.penalty import choose_l2, to_fit
 from models.families.links import probabilities
 from models.families.logistic import LogisticParams
-from models.features.scaled import ScaledEncoder
 from models.run import Run
 from models.tasks.base import Fit
 from models.tasks.tabular.examples import Examples
@@ -24,9 +23,7 @@ _ABSENT_LOGIT = -30.0
 
 
 def fit(examples: Examples, validation: Examples | None, params: LogisticParams, run: Run) -> Fit:
-    encoder = ScaledEncoder.fit(
-        examples.derive(params), examples.rows, params.scaling, params.degree
-    )
+    encoder = examples.scaled_encoder(params, params.degree)
     sparse = encoder.is_sparse()
     x, y = encoder.encode(examples.rows, sparse), examples.y.astype(int)
     weights = examples.weights(params.class_weight)

@@ -33,8 +33,7 @@ class NeuralRequest(SeveralTargetsRequest):
 
     def weights_needed(self, profiles: Mapping[str, Profile]) -> int:
         profile, params, targets = profiles["dataset"], self.params, self.target_names()
-        columns = profile.columns if self.features is None else profile.select(self.features)
-        columns = [column for column in columns if column.name not in targets]
+        columns = self.offered_columns(profile)
         widths = {"number": 0, "text": params.max_terms, "datetime": _DATE_WIDTH}
         others = sum(widths.get(x.type, min(x.distinct, params.max_categories)) for x in columns)
         one_of_many = self.task == "classification" and len(targets) == 1

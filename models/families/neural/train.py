@@ -103,7 +103,7 @@ class _Problem:
             self.encoder = ScaledEncoder.load(examples.inputs, base["encoder"])
             numbers = base["network"]["ordered"]
         else:
-            self.encoder = ScaledEncoder.fit(examples.derive(params), examples.rows, params.scaling)
+            self.encoder = examples.scaled_encoder(params)
             direct = (x for x in examples.inputs.specs if x.name not in examples.only_transformed)
             numbers = sum(spec.type == "number" for spec in direct)
         if not self.encoder.features:

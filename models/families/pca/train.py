@@ -5,7 +5,6 @@ from sklearn.decomposition import PCA
 
 from models.errors import InputError
 from models.families.pca import PcaParams
-from models.features.scaled import ScaledEncoder
 from models.run import Run
 from models.tasks.base import Fit
 from models.tasks.tabular.examples import Examples
@@ -14,7 +13,7 @@ _MOST_COMPONENTS_SHOWN, _MOST_LOADINGS_SHOWN = 50, 200
 
 
 def fit(examples: Examples, validation: Examples | None, params: PcaParams, run: Run) -> Fit:
-    encoder = ScaledEncoder.fit(examples.derive(params), examples.rows, params.scaling)
+    encoder = examples.scaled_encoder(params)
     x = encoder.encode(examples.rows)
     mean = x.mean(axis=0)
     if not (x != x[0]).any():

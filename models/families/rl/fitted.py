@@ -11,7 +11,7 @@ import numpy as np
 from models.arrays import Array
 from models.errors import LimitError
 from models.families.rl import RlParams
-from models.families.rl.values import BLOCK_ROWS, Centers, encode
+from models.families.rl.values import Centers, encode
 from models.features.derived import Derived
 from models.features.params import FeatureParams
 from models.features.rows import Rows
@@ -22,6 +22,7 @@ from models.tasks.control.training import Experience
 from models.tasks.split import sample_rows
 
 #: Rows times centers or features, which bounds memory. A longer log is sampled.
+_BLOCK_ROWS = 2_048
 _MOST_CELLS = 30_000_000
 _MOST_FEATURES = 1_000
 _NEIGHBORS_PER_SUPPORT = 5
@@ -132,8 +133,8 @@ class _Basis:
         """Also each row's nearest center, and the largest squared distance to one."""
         features = np.empty((len(x), self.whitening.shape[1]), np.float32)
         cells, farthest = np.empty(len(x), int), 0.0
-        for start in range(0, len(x), BLOCK_ROWS):
-            block = slice(start, start + BLOCK_ROWS)
+        for start in range(0, len(x), _BLOCK_ROWS):
+            block = slice(start, start + _BLOCK_ROWS)
             distances = self._centers.squared_distances(x[block])
             features[block] = np.exp(-self.sharpness * distances) @ self.whitening
             cells[block] = distances.argmin(axis=1)

@@ -7,8 +7,6 @@ from models.features.inputs import Inputs
 from models.features.rows import Rows
 from models.features.scaled import ScaledEncoder
 
-BLOCK_ROWS = 2_048
-
 
 def state_keys(states: Array) -> Array:
     """One sortable value per row, with one bit pattern for every NaN and for both zeros."""
@@ -48,7 +46,7 @@ class Centers:
 
 def encode(encoder: ScaledEncoder, rows: Rows) -> Array:
     """Bounded, so that the squares of an absurd state stay finite."""
-    return np.ascontiguousarray(np.fmin(np.fmax(encoder.encode(rows), -1e6), 1e6))
+    return np.asarray(np.fmin(np.fmax(encoder.encode(rows), -1e6), 1e6))
 
 
 class SmoothValues:
@@ -61,9 +59,9 @@ class SmoothValues:
         self._offsets = np.where(weights["supported"], weights["offset"], np.nan)
 
     def __call__(self, rows: Rows) -> Array:
-        if len(rows) > BLOCK_ROWS:
-            starts = range(0, len(rows), BLOCK_ROWS)
-            return np.vstack([self(rows.block(i, i + BLOCK_ROWS)) for i in starts])
+        return rows.apply(self._values, self._weights["heights"].shape[1])
+
+    def _values(self, rows: Rows) -> Array:
         weights = self._weights
         distances = self._centers.squared_distances(encode(self._encoder, rows))
         far = "Some states are far from any in the log, so their values are guesses."

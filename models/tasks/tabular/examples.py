@@ -7,8 +7,9 @@ import numpy as np
 from models.arrays import Array
 from models.features.derived import Derived
 from models.features.inputs import Inputs
-from models.features.params import FeatureParams
+from models.features.params import FeatureParams, ScaledParams
 from models.features.rows import Rows
+from models.features.scaled import ScaledEncoder
 from models.tasks.base import Stored
 from models.tasks.tabular.classification import ClassificationHead
 from models.tasks.tabular.head import Head
@@ -34,6 +35,9 @@ class Examples:
 
     def derive(self, params: FeatureParams) -> Derived:
         return Derived.fit(self.inputs, self.rows, params, self.only_transformed)
+
+    def scaled_encoder(self, params: ScaledParams, degree: int = 1) -> ScaledEncoder:
+        return ScaledEncoder.fit(self.derive(params), self.rows, params.scaling, degree)
 
     def weights(self, class_weight: str | dict[str, float] | None) -> Array | None:
         """A weight per row, from `balanced` or a weight per label."""

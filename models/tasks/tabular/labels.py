@@ -82,7 +82,8 @@ def _key(value: object, column: Column) -> Any:
     if reader := cells.NUMERIC_READERS.get(column.type):
         exact = column.type == "number" and isinstance(value, int)
         number: Any = value if exact else reader(value, column)
-        return None if isnan(number) or number in cells.missing_values(column) else number
+        absent = (not exact and isnan(number)) or number in cells.missing_values(column)
+        return None if absent else number
     text = cells.as_text(value)
     return None if text in column.missing_words else text
 

@@ -22,19 +22,21 @@ class TabularRequest(TrainRequest):
     def target_names(self) -> list[str]:
         return []
 
-    def weights_needed(self, profiles: Mapping[str, Profile]) -> int:
-        profile = profiles["dataset"]
+    def offered_columns(self, profile: Profile) -> list[ColumnProfile]:
+        """Those that may become features."""
         columns = profile.columns if self.features is None else profile.select(self.features)
+        return [column for column in columns if column.name not in self.target_names()]
+
+    def weights_needed(self, profiles: Mapping[str, Profile]) -> int:
+        columns = self.offered_columns(profiles["dataset"])
         numbers = {x.name for x in columns if x.type in ("number", "datetime")}
-        count = len(numbers - set(self.target_names())) + len(self.params.transforms)
-        return int(self.params.weights_needed(count))
+        return int(self.params.weights_needed(len(numbers) + len(self.params.transforms)))
 
     def _refuse_images(self, profile: Profile) -> None:
         """Beside other columns, images that nobody asked for are only left out."""
-        columns = profile.columns if self.features is None else profile.select(self.features)
-        names = {column.name for column in columns} - set(self.target_names())
-        images = [x.name for x in columns if x.type == "image" and x.name in names]
-        if images and (self.features is not None or len(images) == len(names)):
+        columns = self.offered_columns(profile)
+        images = [x.name for x in columns if x.type == "image"]
+        if images and (self.features is not None or len(images) == len(columns)):
             raise InputError(
                 "invalid_features", f"Column {quote(images[0])} holds images. Train `conv` on it."
             )

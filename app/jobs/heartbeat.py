@@ -1,0 +1,44 @@
+"""A worker shows that it lives, and tells which others do not."""
+
+import time
+
+from app.db.database import Database, new_id
+from app.db.schema import workers
+
+
+class Heartbeat:
+    def __init__(self, database: Database, expiry: float) -> None:
+        self.worker_id = new_id()
+        self._database, self._expiry = database, expiry
+        self._last_beat = time.monotonic()
+        self._judges_from = 0.0
+        lease = {"expires_at": database.clock() + expiry}
+        self._register = workers.insert().values(id=self.worker_id, **lease)
+        self._renew = workers.update().filter_by(id=self.worker_id).values(lease)
+
+    @property
+    def _is_late(self) -> bool:
+        """What keeps this worker from the database may keep the others too."""
+        return time.monotonic() - self._last_beat > self._expiry / 2
+
+    def beat(self) -> None:
+        with self._database.write() as connection:
+            if not connection.execute(self._renew).rowcount:
+                connection.execute(self._register)
+        if self._is_late:
+            self._judges_from = time.monotonic() + self._expiry
+        self._last_beat = time.monotonic()
+
+    def dead_among(self, worker_ids: set[str]) -> set[str]:
+        if self._is_late or time.monotonic() < self._judges_from:
+            return set()
+        with self._database.read() as connection:
+            living = connection.scalars(self._database.living_workers())
+            return worker_ids - {self.worker_id, *living}
+
+    def forget(self, own: bool = False) -> None:
+        gone = (
+            workers.c.id == self.worker_id if own else workers.c.expires_at < self._database.clock()
+        )
+        with self._database.write() as connection:
+            connection.execute(workers.delete().where(gone))
