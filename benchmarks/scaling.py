@@ -35,7 +35,7 @@ def with_users(server, scratch, users):
 
 def with_models(server, exported, names):
     for name in names:
-        ok(server.client.post(f"/v1/models/{name}/import", content=exported), 201)
+        ok(server.client.post(f"/v1/models/{name}/versions", content=exported), 201)
     server.stop()
     seconds, _ = rig.timed(server.start)
     return [seconds, rig.memory_mb(*server.api_processes())]

@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 from models.families.collaborative.fit_rankers import _ease
 from models.families.collaborative.rankers import load_ranker
 from models.kernels.lists import best_items
+from models.run import Run
 from models.tasks.recommend.engine import Taste
 from tests.harness import fresh, ok, refused
 from tests.planted import GENRES, film_rows, rating_rows
@@ -177,7 +178,7 @@ def test_content_serves_new_items_and_users_from_attributes(client):
 def test_both_forms_of_ease_solve_its_problem(seed, by_users):
     random = np.random.default_rng(seed)
     likes = (random.random((7, 9)) * (random.random((7, 9)) < 0.5)).astype(np.float32)
-    ranker = load_ranker(_ease(csr_array(likes), by_users)(2.0) | {"shares": np.zeros(9)})
+    ranker = load_ranker(_ease(csr_array(likes), by_users, Run())(2.0) | {"shares": np.zeros(9)})
     history = random.random(9).astype(np.float32)
     expected = []
     for item in range(9):

@@ -83,11 +83,14 @@ def _write_parts(
         raise unreadable("The file has no rows of data.")
 
     profile = profiler.finish()
-    blank = [
-        x for x in profile.columns if x.name.startswith("unnamed_") and x.missing == profile.rows
-    ]
+    blank = {
+        x.name
+        for x in profile.columns
+        if x.name.startswith("unnamed_") and x.missing == profile.rows
+    }
     if blank and len(blank) < len(profile.columns):
-        profile.columns = [column for column in profile.columns if column not in blank]
+        kept = [column for column in profile.columns if column.name not in blank]
+        profile = Profile(rows=profile.rows, columns=kept)
         source.warnings.append(f"{len(blank)} column(s) without a name or a value were skipped.")
     return profile, part_rows
 

@@ -1,6 +1,8 @@
 """The step that both encoders share: transforms, parts of dates, and text weights."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -31,6 +33,19 @@ class Feature:
     levels: list[str] | None = None
     ordered: bool = False
     binary: bool = False
+
+
+def sum_by_source(names: Sequence[str], features: Sequence[Feature]) -> Callable[[Array], Array]:
+    """From amounts by feature to amounts by named column. A product's factors get half each."""
+    owned: dict[str, list[tuple[int, float]]] = {name: [] for name in names}
+    for position, feature in enumerate(features):
+        for name in feature.sources:
+            owned[name].append((position, 1 / len(feature.sources)))
+    # A column without a feature still needs an entry to sum.
+    groups = [own or [(0, 0.0)] for own in owned.values()]
+    positions, shares = map(np.array, zip(*chain.from_iterable(groups), strict=True))
+    starts = np.cumsum([0, *map(len, groups[:-1])])
+    return lambda amounts: np.add.reduceat(amounts.take(positions, 1) * shares, starts, axis=1)
 
 
 class Derived:

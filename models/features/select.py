@@ -90,6 +90,10 @@ def _consider(column: ColumnProfile, table: Table, selection: Selection) -> None
     selection.columns.append(column)
 
 
+def _has_separators(series: pl.Series) -> bool:
+    return series.dtype == pl.String and series.str.contains(TAG_SEPARATOR, literal=True).any()
+
+
 def _is_tag_list(series: pl.Series) -> bool:
     if series.dtype != pl.String:
         return False
@@ -107,11 +111,11 @@ def fit_inputs(columns: list[Column], table: Table, train: Array, params: Featur
     for column in columns:
         spec = Input(**column.description())
         if column.type in ("category", "text"):
-            texts = read_texts(table.frame[column.name].gather(train), column)
-            if _is_tag_list(texts):
+            series = table.frame[column.name].gather(train)
+            if _has_separators(series) and _is_tag_list(read_texts(series, column)):
                 spec.type, spec.separator = "text", TAG_SEPARATOR
             elif column.type == "category":
-                commonest = count_values(texts)[: params.max_categories]
+                commonest = count_values(series, column)[: params.max_categories]
                 spec.categories = sorted(commonest["value"])
         specs.append(spec)
     return Inputs(specs)

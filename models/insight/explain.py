@@ -12,7 +12,7 @@ import numpy as np
 
 from models.arrays import Array
 from models.errors import InputError, LimitError
-from models.features.derived import Feature
+from models.features.derived import Feature, sum_by_source
 from models.features.inputs import Inputs
 from models.features.rows import Rows
 
@@ -31,13 +31,8 @@ class Explainer:
     logits: bool = False
 
 
-def shares_by_input(inputs: Inputs, features: Sequence[Feature]) -> Array:
-    """(features, inputs): a product of two columns is credited to each by half."""
-    position = {spec.name: i for i, spec in enumerate(inputs.numeric + inputs.textual)}
-    shares = np.zeros((len(features), len(position)))
-    for i, feature in enumerate(features):
-        shares[i, [position[name] for name in feature.sources]] = 1 / len(feature.sources)
-    return shares
+def sum_by_input(inputs: Inputs, features: Sequence[Feature]) -> Callable[[Array], Array]:
+    return sum_by_source([spec.name for spec in inputs.numeric + inputs.textual], features)
 
 
 def by_sampling(inputs: Inputs, outputs: Callable[[Rows], Array], typical: Rows) -> Explainer:

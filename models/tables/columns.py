@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
+from functools import cached_property
 from typing import Any, Literal
 
 from models.errors import InputError, quote, quote_all
@@ -91,9 +92,13 @@ class Profile(Record):
         return Profile(rows=self.rows, columns=columns)
 
     def select(self, names: Iterable[str]) -> list[ColumnProfile]:
-        by_name = {column.name: column for column in self.columns}
-        known = Names(list(by_name))
+        by_name, known = self._index
         return [by_name[known.require(name)] for name in names]
+
+    @cached_property
+    def _index(self) -> tuple[dict[str, ColumnProfile], "Names"]:
+        by_name = {column.name: column for column in self.columns}
+        return by_name, Names(list(by_name))
 
 
 def fold(text: str) -> str:

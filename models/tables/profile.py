@@ -68,13 +68,13 @@ class Profiler:
             series = read_images(series, ImageReader(), keep_missing=True)
             column.missing += series.null_count()
             column.distinct = column.distinct or series.drop_nulls().n_unique()
+        elif column.distinct:
+            column.missing += read_texts(series, column).null_count()
         else:
-            texts = read_texts(series, column)
-            column.missing += texts.null_count()
-            if not column.distinct:
-                counts = count_values(texts)
-                column.distinct = len(counts)
-                column.top = [Frequency(value=x[:200], count=n) for x, n in counts.head(10).rows()]
+            counts = count_values(series, column)
+            column.missing += len(series) - int(counts["rows"].sum())
+            column.distinct = len(counts)
+            column.top = [Frequency(value=x[:200], count=n) for x, n in counts.head(10).rows()]
         return series
 
     def finish(self) -> Profile:

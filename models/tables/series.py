@@ -137,7 +137,8 @@ def read_images(series: pl.Series, read: ImageReader, keep_missing: bool = False
     return pl.Series(series.name, read_cells, pl.Binary)
 
 
-def count_values(texts: pl.Series) -> pl.DataFrame:
-    """Commonest first. Ties go by spelling, so that the order of rows does not matter."""
-    counts = texts.drop_nulls().alias("value").value_counts(name="rows")
-    return counts.sort(["rows", "value"], descending=[True, False])
+def count_values(series: pl.Series, column: Column) -> pl.DataFrame:
+    """The `rows` of each `value`, commonest first. Ties go by spelling, not by the rows' order."""
+    counts = series.alias("value").value_counts(name="rows")
+    counts = counts.with_columns(read_texts(counts["value"], column)).drop_nulls()
+    return counts.group_by("value").sum().sort(["rows", "value"], descending=[True, False])

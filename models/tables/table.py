@@ -11,7 +11,7 @@ from models.tables import cells, images
 from models.tables.columns import Profile, TypeOptions
 from models.tables.infer import infer_columns
 from models.tables.profile import Profiler, iso_time
-from models.tables.series import read_numeric, read_texts
+from models.tables.series import SHORT_ROWS, read_numeric, read_texts
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,12 @@ class Table:
 
     def share_memory(self, names: list[str], values: Array) -> None:
         """Let go of each stored column that equals its column of `values`, and point at that."""
-        for name, own in zip(names, values.T, strict=True):
-            stored = self.frame.get_column(name, default=None)
-            if stored is not None and stored.dtype == pl.Float64 and np.array_equal(stored, own):
-                self.frame.replace_column(self.frame.get_column_index(name), pl.Series(name, own))
+        places = {name: place for place, name in enumerate(names)}
+        for position, stored in enumerate(self.frame.get_columns()):
+            if stored.dtype == pl.Float64 and stored.name in places and len(self) > SHORT_ROWS:
+                own = values[:, places[stored.name]]
+                if np.array_equal(stored, own):
+                    self.frame.replace_column(position, pl.Series(stored.name, own))
 
     def numeric(self, name: str) -> Array:
         column = self.profile.column(name)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from models.arrays import Array, State
-from models.features.derived import Derived
+from models.features.derived import Derived, sum_by_source
 from models.features.inputs import Inputs
 from models.features.rows import Rows
 
@@ -30,14 +30,8 @@ class Density:
     def __init__(self, inputs: Inputs, weights: State) -> None:
         self._state = weights
         self._derived = Derived(inputs, weights["derived"])
-        position = {spec.name: i for i, spec in enumerate(inputs.specs)}
-        # The first row adds all parts up, and each other row those of one input.
-        used = [*weights["numbers"], *weights["codes"]]
-        self._sums = np.zeros((1 + len(position), len(used)))
-        self._sums[0] = 1
-        for part, index in enumerate(used):
-            sources = self._derived.features[index].sources
-            self._sums[[1 + position[name] for name in sources], part] = 1 / len(sources)
+        used = [self._derived.features[i] for i in (*weights["numbers"], *weights["codes"])]
+        self._by_input = sum_by_source([spec.name for spec in inputs.specs], used)
 
     def __call__(self, rows: Rows) -> Array:
         state, values = self._state, self._derived.values(rows)
@@ -50,6 +44,5 @@ class Density:
         if len(state["codes"]):
             codes = np.fmax(values.take(state["codes"], axis=1), -1).astype(int)
             excess = np.hstack([excess, state["surprises"][codes + state["starts"]]])
-        outputs: Array = np.matvec(self._sums, np.ascontiguousarray(excess))
-        outputs[:, 0] += state["usual_score"]
-        return outputs
+        parts = self._by_input(excess)
+        return np.concatenate([parts.sum(axis=1, keepdims=True) + state["usual_score"], parts], 1)

@@ -59,7 +59,7 @@ def fit_ranker(
             f"EASE needs {megabytes:,.0f} MB here. Raise `ranker_megabytes`, or drop `ranker`.",
         )
     else:
-        fit, first, step = _ease(likes, by_users), 100.0, 2.0
+        fit, first, step = _ease(likes, by_users, run), 100.0, 2.0
 
     if params.ranker_l2 is not None or validation is None:
         l2 = params.ranker_l2 or (1.0 if len(data) < FEWEST_ROWS_TO_SPLIT else first)
@@ -78,7 +78,7 @@ def fit_ranker(
     return state, {"ranker": kind, "ranker_l2": l2}, curve
 
 
-def _ease(likes: Any, by_users: bool) -> Callable[[float], State]:
+def _ease(likes: Any, by_users: bool, run: Run) -> Callable[[float], State]:
     by_item = likes.T.tocsr()
     state = {
         "by_user": [likes.indptr, likes.indices, likes.data],
@@ -86,11 +86,14 @@ def _ease(likes: Any, by_users: bool) -> Callable[[float], State]:
         "squares": np.asarray((by_item * by_item).sum(axis=1), np.float32),
     }
     gram = (likes @ by_item if by_users else by_item @ likes).toarray()
+    largest_eigenvalue = gram.sum(axis=1).max()  # At most.
 
     def fit(l2: float) -> State:
-        penalized = gram.astype(float)
+        # Single precision takes half the time, and keeps three digits up to this condition.
+        penalized = gram.astype(np.float32 if largest_eigenvalue < 1e4 * l2 else float)
         np.fill_diagonal(penalized, gram.diagonal() + l2)
-        inverse: Array = inv(penalized, overwrite_a=True, check_finite=False, assume_a="pos")
+        with threadpool_limits(run.threads_for(gram.size // 4), "blas"):
+            inverse: Array = inv(penalized, overwrite_a=True, check_finite=False, assume_a="pos")
         inverse = np.ascontiguousarray(inverse, np.float32)
         if by_users:
             blocks = (by_item[i : i + 4096] for i in range(0, by_item.shape[0], 4096))

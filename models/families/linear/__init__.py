@@ -12,7 +12,7 @@ from models.features.inputs import Inputs
 from models.features.params import ScaledParams
 from models.features.rows import Rows
 from models.features.scaled import ScaledEncoder
-from models.insight.explain import Explainer, shares_by_input
+from models.insight.explain import Explainer, sum_by_input
 from models.tasks.tabular.predictor import Estimator
 from models.tasks.tabular.regression import REGRESSION
 from models.tasks.tabular.requests import RegressionRequest
@@ -62,11 +62,11 @@ def explainer(inputs: Inputs, weights: State, typical: Rows) -> Explainer:
     """A column's contribution is its weights times its features' distance from their means."""
     encoder = ScaledEncoder.load(inputs, weights["encoder"])
     slopes, means = weights["slopes"], weights["means"]
-    shares = shares_by_input(inputs, encoder.features)
+    by_input = sum_by_input(inputs, encoder.features)
     bases = slopes @ means + weights["intercepts"]
 
     def explain(rows: Rows, wanted: Array) -> tuple[Array, Array]:
-        return bases[wanted], (encoder.encode(rows) - means) * slopes[wanted] @ shares
+        return bases[wanted], by_input((encoder.encode(rows) - means) * slopes[wanted])
 
     return Explainer(explain, logits=True)
 

@@ -21,8 +21,8 @@ from models.tasks.base import Fit
 from models.tasks.control.training import Experience
 from models.tasks.split import sample_rows
 
-#: Rows times centers or features, which bounds memory. A longer log is sampled.
 _BLOCK_ROWS = 2_048
+#: Rows times centers or features, which bounds memory. A longer log is sampled.
 _MOST_CELLS = 30_000_000
 _MOST_FEATURES = 1_000
 _NEIGHBORS_PER_SUPPORT = 5

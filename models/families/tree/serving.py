@@ -7,7 +7,7 @@ from models.families.links import probabilities
 from models.features.inputs import Inputs
 from models.features.native import NativeEncoder
 from models.features.rows import Rows
-from models.insight.explain import Explainer, shares_by_input
+from models.insight.explain import Explainer, sum_by_input
 from models.tasks.tabular.predictor import Estimator
 
 
@@ -36,7 +36,7 @@ def explainer(inputs: Inputs, weights: State, typical: Rows) -> Explainer:
     players: dict[tuple[str, ...], int] = {}
     numbered = [players.setdefault(x.sources, len(players)) for x in encoder.features]
     player_of = np.array(numbered, np.uint32)
-    shares = shares_by_input(inputs, list({x.sources: x for x in encoder.features}.values()))
+    by_input = sum_by_input(inputs, list({x.sources: x for x in encoder.features}.values()))
     references = np.ascontiguousarray(encoder.encode(typical))
     scale = 1 / _averaged(weights)
     ensemble = TreeEnsemble(layout)
@@ -49,6 +49,6 @@ def explainer(inputs: Inputs, weights: State, typical: Rows) -> Explainer:
         parts = shapley_values(
             x, references, wanted, player_of, nodes, tables, values, trees, turns
         )
-        return bases[wanted], parts @ shares * scale
+        return bases[wanted], by_input(parts) * scale
 
     return Explainer(explain, logits=weights.get("logits", False))
