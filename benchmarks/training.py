@@ -24,11 +24,10 @@ def measure(server, scratch, family, rows, params, metric):
     request = {"target": "y"} if metric == "log_loss" else {"features": NAMES}
     request |= {"dataset": upload(api, x[:rows], y[:rows]), "split": {"validation": 0, "test": 0}}
     with rig.peak_memory(server.fits) as peak:
-        seconds, _ = rig.timed(lambda: api.train(family, model, params=params, **request))
+        seconds = rig.fastest(lambda: api.train(family, model, params=params, **request), runs=2)
     loss = api.evaluate(model, dataset=upload(api, x[rows:], y[rows:]))["metrics"][metric]
-    peer = rig.run_peer(
-        "libraries", "fit_bare.py", family, scratch / "arrays.npz", json.dumps(params)
-    )
+    arguments = family, scratch / "arrays.npz", json.dumps(params)
+    peer = min(rig.run_peer("libraries", "fit_bare.py", *arguments) for _ in range(2))
     return [family, f"{rows:,}", seconds, peer[0], loss, peer[1], peak[0], peer[2]]
 
 

@@ -85,13 +85,13 @@ class Launcher:
             "OMP_WAIT_POLICY": "passive",
             "GOMP_SPINCOUNT": "3000",
             "OPENBLAS_THREAD_TIMEOUT": "4",
-            # Polars would keep freed memory that NumPy cannot use: a fifth of a large fit's peak.
-            "_RJEM_MALLOC_CONF": "dirty_decay_ms:0,muzzy_decay_ms:0",
             "TF_CPP_MIN_LOG_LEVEL": "3",
             "TF_ENABLE_ONEDNN_OPTS": "1",
             **os.environ,
             "TMPDIR": str(self._settings.scratch_dir),
             "KERAS_BACKEND": "tensorflow",
+            # Polars would keep freed memory that NumPy cannot use: a fifth of a large fit's peak.
+            "_RJEM_MALLOC_CONF": "dirty_decay_ms:0,muzzy_decay_ms:0",
             **dict.fromkeys(pools, str(self._settings.job_threads)),
         }
 
