@@ -15,6 +15,10 @@ from typing import Any
 
 from app.errors import StartupError, logger
 
+#: A process that ends sooner than this after its start would only fail again.
+_SHORTEST_LIFE_SECONDS = 5
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
 
 def when_parent_dies(action: Callable[[], object]) -> None:
     """For processes that `multiprocessing` started. It notices kill -9 too."""
@@ -28,13 +32,10 @@ def when_parent_dies(action: Callable[[], object]) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-#: A process that ends sooner than this after its start would only fail again.
-_SHORTEST_LIFE_SECONDS = 5
-
-
 def _start(role: Callable[[], None]) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in _STOP_SIGNALS:
         signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
     role()
 
 
@@ -45,17 +46,22 @@ def keep_running(roles: list[partial[None]], listener: socket.socket, patience: 
 
     def start(role: Callable[[], None]) -> None:
         process = context.Process(target=_start, args=(role,))
+        # The child must not take a signal with this process's handler.
+        signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
         process.start()
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
         running[process.sentinel] = (process, role, time.monotonic())
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: sys.exit(0))
+    # An exception from a handler would be lost where it lands in a fork's hook or a finalizer.
+    stop_asked, ask_to_stop = multiprocessing.Pipe(duplex=False)
+    for number in _STOP_SIGNALS:
+        signal.signal(number, lambda *_: ask_to_stop.send_bytes(b""))
     gc.freeze()
     try:
         for role in roles:
             start(role)
-        while True:
-            for sentinel in wait(list(running)):
+        while stop_asked not in (ended := wait([stop_asked, *running])):
+            for sentinel in ended:
                 process, ended_role, started = running.pop(sentinel)
                 process.join()
                 if process.exitcode == 1 and time.monotonic() - started < _SHORTEST_LIFE_SECONDS:

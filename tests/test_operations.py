@@ -1,6 +1,8 @@
 """Metrics, logs, draining, limits, backups, retention, canaries, schedules and drift."""
 
 import json
+import subprocess
+import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -270,3 +272,17 @@ def test_drift(api):
         "member": "none",
         "joined": "none",
     }
+
+
+SIGNALLED_IN_A_FORK = """
+import functools, os, signal, socket, time
+from app.processes import keep_running
+
+os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGTERM))
+keep_running([functools.partial(time.sleep, 25)], socket.socket(), patience=25)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_a_signal_that_comes_while_a_process_starts_still_stops_the_service():
+    subprocess.run([sys.executable, "-c", SIGNALLED_IN_A_FORK], check=True, timeout=20)
