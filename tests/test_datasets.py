@@ -153,3 +153,9 @@ def test_limits_and_a_broken_off_upload(tmp_path):
         eventually(lambda: not list(scratch.glob("tmp*")))
         assert len(ok(api.get("/v1/datasets"))["items"]) == 1
         assert not server.errors()
+
+
+def test_a_list_of_bytes_that_are_no_text_is_refused(client):
+    frame = pl.DataFrame({"tags": [[b"\xff"]]})
+    for write in (frame.write_parquet, frame.write_ipc_stream):
+        refused(client.try_upload(written(write)), 422, "unreadable_file", "utf8")

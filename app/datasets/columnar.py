@@ -65,13 +65,11 @@ def _tables(batches: Iterable[Any], names: list[str], most_bytes: int) -> Iterat
 def simple_frame(table: Any) -> pl.DataFrame:
     try:
         frame = pl.DataFrame(table)
+        if all(map(_is_simple, set(frame.dtypes))):
+            return frame
+        return pl.DataFrame([_simple(x) for x in frame])
     except (pa.ArrowException, pl.exceptions.PolarsError) as error:
         raise unreadable(f"The file is damaged: {error}") from None
-    return (
-        frame
-        if all(map(_is_simple, set(frame.dtypes)))
-        else pl.DataFrame([_simple(x) for x in frame])
-    )
 
 
 def _is_simple(kind: pl.DataType) -> bool:
