@@ -133,7 +133,7 @@ class Inputs:
                     raise CellError(reader.spec.name, row, str(error)) from error
             return column
 
-        return self._collect(count, read_column)
+        return self._without_sentinels(self._collect(count, read_column))
 
     def from_matrix(self, matrix: Array) -> Rows:
         """Its columns are in the order of `specs`."""
@@ -182,7 +182,7 @@ class Inputs:
                     f"Column {quote(reader.spec.name)}: {quote_all(dict.fromkeys(unseen))} "
                     "was unseen or rare in training, and counts as missing."
                 )
-        return self._without_sentinels(rows)
+        return rows
 
     def _without_sentinels(self, rows: Rows) -> Rows:
         for position, sentinels in self._sentinels.items():

@@ -82,6 +82,8 @@ class Profile(Record):
         return self.select([name])[0]
 
     def retyped(self, types: Mapping[str, ColumnType]) -> "Profile":
+        if not types:
+            return self
         changed = dict(zip((x.name for x in self.select(types)), types.values(), strict=True))
         columns = [x.model_copy(update={"type": changed.get(x.name, x.type)}) for x in self.columns]
         if any(

@@ -100,18 +100,20 @@ def _compact(series: pl.Series, column: Column) -> pl.Series:
     plain = column.type == "number" and column.decimal != "," and not column.missing_words
     if series.dtype != pl.String or not plain:
         return series
-    for dtype in (pl.Int64, pl.Float64):
-        # The first cells spare most columns the whole of a hopeless attempt.
-        for texts in (series.head(20), series):
-            if (numbers := plain_numbers(texts, dtype)).null_count() > texts.null_count():
-                break
-        else:
-            if dtype == pl.Int64:
-                return series if series.str.contains(CODE).any() else numbers
-            return (
-                numbers if numbers.is_finite().all() and _mere_decimals(series, column) else series
-            )
+    if (whole := _all_as(pl.Int64, series)) is not None:
+        return series if series.str.contains(CODE).any() else whole
+    numbers = _all_as(pl.Float64, series)
+    if numbers is not None and numbers.is_finite().all() and _mere_decimals(series, column):
+        return numbers
     return series
+
+
+def _all_as(dtype: type[pl.DataType], series: pl.Series) -> pl.Series | None:
+    # The first cells spare most columns the whole of a hopeless attempt.
+    for texts in (series.head(20), series):
+        if (numbers := plain_numbers(texts, dtype)).null_count() > texts.null_count():
+            return None
+    return numbers
 
 
 def _mere_decimals(series: pl.Series, column: Column) -> bool:
