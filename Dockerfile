@@ -1,6 +1,6 @@
 # The default target, `full`, does everything. `serving` runs the API alone and trains nothing.
-# BASE is a Debian or Ubuntu image with Python 3.11 to 3.13 and its venv module.
-ARG BASE=python:3.12-slim
+# BASE is a Debian or Ubuntu image with Python 3.14 and its venv module.
+ARG BASE=python:3.14-slim
 
 FROM ${BASE} AS source
 RUN python3 -m venv /opt/tools && /opt/tools/bin/pip install --no-cache-dir uv \

@@ -1,7 +1,9 @@
-# `make run` and `make test` need only Python 3.11+. Both set up .venv first.
+# `make run` and `make test` need only make and a `python3` with its venv module. uv finds or
+# fetches the Python that .python-version names, and sets up .venv with it.
 PYTHON ?= python3
+UV := .uv/bin/uv
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
+INSTALL := $(UV) pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
 TESTS ?=
 
 .PHONY: run test lint bench constraints
@@ -21,15 +23,21 @@ lint: .venv/.development
 bench: .venv/.development
 	$(BIN)/python -m benchmarks $(ARGS)
 
-constraints: $(BIN)/uv
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras \
+constraints: | $(UV)
+	$(UV) pip compile --quiet --universal --upgrade --all-extras \
 		--no-header --no-annotate pyproject.toml -o constraints.txt
 
-$(BIN)/uv:
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet uv
+# From another folder: in this one, pyenv's `python3` fails unless pyenv has the version named here.
+$(UV):
+	cd / && $(PYTHON) -m venv "$(CURDIR)/.uv"
+	.uv/bin/python -m pip install --quiet 'uv>=0.14'
 
-.venv/.service: pyproject.toml constraints.txt | $(BIN)/uv
+# A .venv of another Python is replaced.
+.venv/.python: .python-version | $(UV)
+	$(UV) venv --quiet --clear --no-project .venv
+	touch $@
+
+.venv/.service: .venv/.python pyproject.toml constraints.txt | $(UV)
 	$(INSTALL) -e .
 	$(BIN)/python -m models.kernels
 	touch $@
