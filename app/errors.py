@@ -68,10 +68,16 @@ def explain(error: BaseException) -> ServiceError:
         cause = str(getattr(error, "orig", error)).partition("\n")[0]
         logger.warning("The database did not answer: %s", cause)
         return Unavailable("database_unavailable", "The database does not answer. Try again soon.")
+    if isinstance(error, ImportError):
+        return library_missing(f"A library cannot be imported: {str(error).partition('\n')[0]}.")
     if isinstance(error, MemoryError):
         return ServiceError("out_of_memory", "There is not enough memory. Use less data.")
     logger.error("Unexpected error", exc_info=error)
     return ServiceError("internal_error", f"Unexpected {type(error).__name__}. The log has more.")
+
+
+def library_missing(cause: str, kind: type[ServiceError] = ServiceError) -> ServiceError:
+    return kind("library_missing", f"{cause} Train with a full install, or the `full` image.")
 
 
 def _is_full_disk(error: BaseException) -> bool:

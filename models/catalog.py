@@ -1,5 +1,6 @@
 """The one list of families, and the way from stored weights back to a predictor."""
 
+from contextlib import suppress
 from importlib import import_module
 
 from models import kernels
@@ -34,9 +35,11 @@ def prepare_training(group: str) -> list[Family]:
     """Do what a group's first job would otherwise wait for, without starting any thread."""
     families = [family for family in FAMILIES.values() if family.group == group]
     for family in families:
-        family.import_trainer()
-        for task in family.tasks:
-            task.training()
+        # The family's own jobs then fail with the cause, and the others run.
+        with suppress(ImportError):
+            for task in family.tasks:
+                task.training()
+            family.import_trainer()
     kernels.warm_up(kernels.SERVING)
     return families
 

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
 from app.datasets.tables import StoredTable
 from app.errors import ServiceError
@@ -12,8 +12,6 @@ from app.settings import Settings
 from models.family import Family
 from models.run import Run
 from models.tasks.base import Order, Trained
-
-Result = TypeVar("Result")
 
 
 def uses_cluster(settings: Settings, table: StoredTable) -> bool:
@@ -43,7 +41,7 @@ def connected(settings: Settings) -> Iterator[Any]:
             ) from None
 
 
-def in_order(
+def in_order[Result](
     client: Any, task: Callable[..., Result], arguments: list[Any], shared: Any
 ) -> Iterator[Result]:
     """Only a few results wait at any time, so memory stays flat."""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -22,6 +23,8 @@ class Child:
     process: psutil.Process | None = None
     #: Stays None where the nursery died and took the child along.
     exit_code: int | None = None
+    #: The nursery crashed before it forked, and would do so again.
+    failed_to_start: bool = False
     ended: threading.Event = field(default_factory=threading.Event)
 
     def kill(self) -> None:
@@ -91,19 +94,22 @@ class Launcher:
             "TMPDIR": str(self._settings.scratch_dir),
             "KERAS_BACKEND": "tensorflow",
             # Polars would keep freed memory that NumPy cannot use: a fifth of a large fit's peak.
-            "_RJEM_MALLOC_CONF": "dirty_decay_ms:0,muzzy_decay_ms:0",
+            # Neither its allocator nor Arrow's may start a thread in a process that forks.
+            "_RJEM_MALLOC_CONF": "dirty_decay_ms:0,muzzy_decay_ms:0,background_thread:false",
+            "JE_ARROW_MALLOC_CONF": "background_thread:false",
             **dict.fromkeys(pools, str(self._settings.job_threads)),
         }
 
-    def _read(self, nursery: "subprocess.Popen[bytes]", reports: Connection) -> None:
+    def _read(self, nursery: subprocess.Popen[bytes], reports: Connection) -> None:
         with suppress(EOFError, OSError), reports:
             while True:
                 report = json.loads(reports.recv_bytes())
                 with self._lock:
                     self._apply(report["name"], report["pid"], report["exit_code"])
-        nursery.wait()
+        crashed = nursery.wait() not in (0, -signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT)
         with self._lock:
             for child in self._children.values():
+                child.failed_to_start = crashed and child.process is None
                 child.ended.set()
             self._children, self._orders, self._nursery = {}, None, None
 

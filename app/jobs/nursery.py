@@ -19,8 +19,8 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 
 from app.db.database import Database
-from app.jobs import work
 from app.jobs.attempt import Attempt
+from app.jobs.deferred_polars import import_polars
 from app.logs import set_up_logging
 from app.processes import when_parent_dies
 from app.registry.publish import library_versions
@@ -28,12 +28,17 @@ from app.settings import Settings
 from models import catalog
 from models.tables import images
 
+# Before anything else imports Polars.
+start_polars = import_polars()
+from app.jobs import work  # noqa: E402
+
 
 def _child(settings: Settings, database: Database, pools: Any, order: dict[str, Any]) -> None:
     when_parent_dies(lambda: os._exit(1))
     # When memory runs out, Linux should pick a fit, and not the API or the database.
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
+    start_polars()
     done = work.perform(settings, database, pools, Attempt(order["job_id"], order["number"]))
     sys.exit(0 if done else os.EX_TEMPFAIL)
 

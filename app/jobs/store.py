@@ -1,7 +1,7 @@
 """Jobs as their users see them."""
 
 from datetime import datetime
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -16,8 +16,6 @@ from app.names import Name, VersionNumber
 from models.insight.diagnosis import Diagnosis
 from models.shapes import Record
 from models.tasks.reports import BySplit, Check, Comparison, Evaluation
-
-Result = TypeVar("Result")
 
 
 class TrainResult(Record):
@@ -48,7 +46,7 @@ class JobError(Record):
     detail: str
 
 
-class JobOf(Record, Generic[Result]):
+class JobOf[Result](Record):
     id: str
     kind: str
     state: JobState

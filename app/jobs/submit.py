@@ -11,12 +11,16 @@ import sqlalchemy as sa
 from app.access.principal import Principal
 from app.db.database import Database, count, new_id
 from app.db.schema import job_datasets, jobs
-from app.errors import Invalid, TooMany
+from app.errors import Conflict, Invalid, TooMany, library_missing
 from app.jobs.checks import Checks
 from app.jobs.queue import Producer
 from app.jobs.states import ACTIVE
 from app.jobs.store import Job
+from app.registry.publish import library_versions
 from app.settings import Settings
+from models.catalog import FAMILIES
+from models.errors import quote_all
+from models.family import Family
 from models.tables.columns import TypeOptions
 from models.tasks.requests import DataRequest, JobRequest, TrainRequest
 
@@ -64,6 +68,8 @@ class Submission:
                 "idempotency_key": self.idempotency_key,
                 "request_digest": digest,
             }
+            if kind == "train":
+                self._check_libraries(connection, FAMILIES[str(values["family"])])
             values["express"] = values.get("express", False) and self._slots_are_taken(connection)
             row = connection.execute(jobs.insert().values(values).returning(jobs)).one()
             used = [
@@ -76,7 +82,7 @@ class Submission:
         return Job(**row._mapping)
 
     @contextmanager
-    def _staged(self, request: JobRequest) -> Iterator["Staged | None"]:
+    def _staged(self, request: JobRequest) -> Iterator[Staged | None]:
         if not isinstance(request, DataRequest) or request.rows is None:
             yield None
             return
@@ -108,6 +114,14 @@ class Submission:
         busy = sa.select(jobs.c.id).where(jobs.c.state.in_(ACTIVE), ~jobs.c.express)
         living = count(connection, self.database.living_workers())
         return count(connection, busy) >= max(living, 1) * self.settings.worker_slots
+
+    def _check_libraries(self, connection: sa.Connection, family: Family) -> None:
+        """A worker elsewhere may have them, and on Postgres one may yet join."""
+        if self.database.is_sqlite and not count(connection, self.database.living_workers()):
+            installed = library_versions(family)
+            if absent := [name for name in family.libraries if name not in installed]:
+                cause = f"`{family.name}` needs {quote_all(absent)}, which this install lacks."
+                raise library_missing(cause, Conflict)
 
     def _check_queue(self, connection: sa.Connection) -> None:
         limit = self.settings.max_queued_jobs

@@ -67,6 +67,8 @@ class Supervisor:
             # If the whole service is being killed, this worker is next and the job must survive.
             time.sleep(0.5)
             failure = _death(child.exit_code or 0)
+        elif child.failed_to_start:
+            failure = "crashed", "The training libraries failed to load. See the worker's log."
         self._halt_if_stopping()
         if failure is not None:
             attempt.fail(self._database, *failure)

@@ -52,5 +52,5 @@ FAMILY = Family(
     tasks=(RECOMMENDATION,),
     load=load,
     dials=(Dial("l2", (100, 30, 10, 3, 1, 0.3), "A higher penalty keeps the factors smaller."),),
-    libraries=("numba", "implicit"),
+    libraries=("numba", "implicit", "scikit-learn"),
 )

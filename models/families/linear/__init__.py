@@ -84,5 +84,5 @@ FAMILY = Family(
     load=load,
     dials=DIALS,
     explainer=explainer,
-    libraries=("scipy",),
+    libraries=("scipy", "scikit-learn"),
 )
