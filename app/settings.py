@@ -11,10 +11,6 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 _MIB = 2**20
 
 
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="FITSERVE_", env_ignore_empty=True, hide_input_in_errors=True
@@ -47,7 +43,7 @@ class Settings(BaseSettings):
     model_cache_size: ByteSize = ByteSize(2048 * _MIB)
 
     worker_slots: int = Field(2, ge=1)
-    job_threads: int = Field(default_factory=_usable_cores, ge=1)
+    job_threads: int = Field(default_factory=lambda: os.process_cpu_count() or 1, ge=1)
     job_memory: ByteSize | None = None
     job_timeout_seconds: float = Field(6 * 3600, gt=0)
     job_attempts: int = Field(5, ge=1)

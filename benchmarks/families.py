@@ -47,6 +47,6 @@ def run(data, scratch):
     with rig.plain_fastapi("serve_pipelines", port, scratch, MODELS=" ".join(bodies)):
         for name, rows in bodies.items():
             ours, peer = figures[name], rig.rates(f"http://127.0.0.1:{port}/{name}", scratch, rows)
-            leads = map(rig.lead, ours, peer)
+            leads = map(rig.lead, ours, peer, strict=True)
             lines.append([*name.split("-"), ours[0], next(leads), ours[1], next(leads)])
     rig.show(["Family", "Columns", "1 row, req/s", "Lead", "1,000 rows, req/s", "Lead"], *lines)

@@ -1,11 +1,11 @@
 """Names for the array types that the learning code passes around."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 #: A dense array, or a SciPy CSR array where most cells are zero.
-Matrix: TypeAlias = Any
+type Matrix = Any
 #: Nested dicts and lists whose leaves are JSON values or arrays.
-State: TypeAlias = dict[str, Any]
+type State = dict[str, Any]

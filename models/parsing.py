@@ -1,26 +1,50 @@
 """JSON in, with errors in the user's terms, and JSON out."""
 
+import re
 from codecs import BOM_UTF8
+from collections.abc import Buffer
 from typing import Any
 
 import msgspec
+import numpy as np
 import orjson
 
 from models.errors import InputError
 
+#: Python's own bound follows the size of the thread's stack, and so differs between requests.
+MOST_NESTING = 128
 
-def decode_json(body: bytes | memoryview, shape: Any = Any) -> Any:
+_ESCAPE = re.compile(rb"\\.", re.DOTALL)
+#: Keeps quotes as 0, and brackets as the signed bytes 1 and -1.
+_TO_STEPS = bytes.maketrans(b'"[{]}', b"\0\1\1\xff\xff"), bytes(set(range(256)) - set(b'"[{]}'))
+
+
+def decode_json(body: Buffer, shape: Any = Any, check_nesting: bool = True) -> Any:
+    """Leave the check out only where `shape` keeps nested values as `msgspec.Raw`."""
     text = memoryview(body)
     try:
+        if check_nesting and len(text) > MOST_NESTING and _is_too_deep(bytes(body)):
+            raise RecursionError
         return msgspec.json.decode(text[3:] if bytes(text[:3]) == BOM_UTF8 else text, type=shape)
     except RecursionError:
-        raise InputError("invalid_json", "The JSON is nested too deeply.") from None
+        raise InputError(
+            "invalid_json", f"The JSON is nested past the limit of {MOST_NESTING} levels."
+        ) from None
     except msgspec.ValidationError as error:
         raise InputError("invalid_request", f"The JSON does not fit: {error}.") from None
     except ValueError as error:
         raise InputError(
             "invalid_json", f"This is not JSON: {error}. Write a missing value as null, not NaN."
         ) from None
+
+
+def _is_too_deep(text: bytes) -> bool:
+    if text.count(b"[") + text.count(b"{") <= MOST_NESTING:
+        return False
+    plain = _ESCAPE.sub(b"", text) if b"\\" in text else text
+    steps = np.frombuffer(plain.translate(*_TO_STEPS), np.int8)
+    in_string = np.logical_xor.accumulate(steps == 0)
+    return bool(steps[~in_string].cumsum(dtype=np.int32).max(initial=0) > MOST_NESTING)
 
 
 def to_json(value: Any) -> bytes:

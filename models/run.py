@@ -16,13 +16,13 @@ class Run:
     #: When the job began, on the monotonic clock.
     started: float = field(default_factory=time.monotonic)
 
-    def within(self, start: float, end: float, stage: str | None = None) -> "Run":
+    def within(self, start: float, end: float, stage: str | None = None) -> Run:
         """A run for one share of this one, so that a step reports from 0 to 1 of itself."""
         part = replace(self, stage=stage or self.stage, span=(self._at(start), self._at(end)))
         part.report(0.0)
         return part
 
-    def quiet(self) -> "Run":
+    def quiet(self) -> Run:
         """For side fits, whose losses would only confuse those of the main one."""
         return replace(self, listener=None)
 

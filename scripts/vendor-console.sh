@@ -3,7 +3,7 @@
 set -euo pipefail
 vendor=$(cd "$(dirname "$0")/.." && pwd)/app/console/static/vendor
 cd "$(mktemp -d)"
-packages=(preact@11.3.0 htm@3.1.1 chart.js@4.6.4)
+packages=(preact@11.3.0 htm@3.1.1 chart.js@4.6.5)
 npm install --silent --no-save --ignore-scripts --prefix . "${packages[@]}"
 cd node_modules
 copy() { sed -e '/sourceMappingURL/s#//. sourceMappingURL=.*##' -e 's#from *"preact"#from"./preact.js"#' "$1" >"$vendor/$2"; }

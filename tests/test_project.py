@@ -11,12 +11,23 @@ import sysconfig
 import tomllib
 import zipfile
 from importlib.metadata import packages_distributions
+from pathlib import Path
 
+import psutil
 import pytest
 from openapi_spec_validator import validate
 
+from models.errors import InputError
+from models.parsing import decode_json
 from tests.harness import ADMIN_KEY, ROOT, Server, fresh, ok, refused
 from tests.planted import line_rows
+
+
+def command_in(environment):
+    script = environment / "bin" / "fitserve"
+    script.write_text(f"#!{script.with_name('python')}\nfrom app.cli.main import cli\ncli()\n")
+    script.chmod(0o755)
+    return script
 
 
 def test_the_wheel_serves_from_a_folder_with_clashing_names(tmp_path):
@@ -28,15 +39,74 @@ def test_the_wheel_serves_from_a_folder_with_clashing_names(tmp_path):
         wheel.extractall(packages)
     # The libraries are borrowed. A path in a .pth file does not bring in the editable checkout.
     (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
-    script = tmp_path / "env" / "bin" / "fitserve"
-    script.write_text(f"#!{script.with_name('python')}\nfrom app.cli.main import cli\ncli()\n")
-    script.chmod(0o755)
     for name in ("app", "models", "migrations"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('the user\\'s own module')")
-    with Server(tmp_path, command=script) as server:
+    with Server(tmp_path, command=command_in(tmp_path / "env")) as server:
         assert server.client.get("/console/vendor/preact.js").status_code == 200
         server.client.train("linear", "m", rows=line_rows(), target="y")
         assert round(server.client.predict("m", [{"x": 1}])["predictions"][0], 6) == 3.25
+
+
+def without_libraries(folder, *names):
+    """A `fitserve` command in an environment that has all of this one's libraries but these."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    (packages,) = folder.glob("lib/python*/site-packages")
+    for entry in Path(sysconfig.get_path("purelib")).iterdir():
+        if not entry.name.startswith(names):
+            (packages / entry.name).symlink_to(entry)
+    return command_in(folder)
+
+
+def test_a_family_without_its_library_is_refused_or_fails_once(tmp_path):
+    absent = ("tensorflow", "keras", "xgboost", "sklearn", "scikit_learn", "implicit", "optuna")
+    command = without_libraries(tmp_path / "env", *absent)
+    body = {"rows": line_rows(), "target": "y"}
+    with Server(tmp_path, None, "--no-worker", command=command) as server:
+        refused(server.client.submit("neural", "m", **body), 409, "library_missing", "tensorflow")
+        assert ok(server.client.get("/v1/jobs"))["items"] == []
+    with Server(tmp_path, command=command) as server:
+        server.client.train("tree", "m", **body)
+        needed = {"neural": "tensorflow", "xgboost": "xgboost", "linear": "sklearn"}
+        for family, library in needed.items():
+            error = ok(server.client.submit(family, "m", wait=60, **body))["error"]
+            assert (error["code"], library in error["detail"]) == ("library_missing", True)
+        assert server.log.read_text().count('"job failed"') == 3
+        assert not server.errors()
+
+
+def test_a_library_that_crashes_on_import_fails_the_job_once(tmp_path):
+    command = without_libraries(tmp_path / "env", "keras")
+    (packages,) = (tmp_path / "env").glob("lib/python*/site-packages")
+    (packages / "keras.py").write_text(
+        "import os; print('importing keras', flush=True); os.abort()"
+    )
+    with Server(tmp_path, command=command) as server:
+        server.client.train("tree", "m", rows=line_rows(), target="y")
+        job = ok(server.client.submit("neural", "m", wait=60, rows=line_rows(), target="y"))
+        assert (job["error"]["code"], "load" in job["error"]["detail"]) == ("crashed", True)
+        assert server.log.read_text().count("importing keras") == 1
+
+
+@pytest.mark.skipif(platform.system() != "Linux", reason="other systems spawn some processes")
+def test_no_process_forks_with_a_second_thread_alive(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONWARNINGS", "default::DeprecationWarning")
+    with Server(tmp_path) as server:
+        for family in ("xgboost", "neural"):
+            server.client.train(family, family, rows=line_rows(), target="y")
+        serve = psutil.Process(server.process.pid)
+        forking = [serve, *(x for child in serve.children() for x in child.children())]
+        assert [process.num_threads() for process in forking] == [1, 1, 1]
+    assert "DeprecationWarning" not in server.log.read_text()
+
+
+def test_json_is_read_up_to_its_limit_of_nesting():
+    def nested(levels):
+        return b'{"a": "[[\\"[", "b": ' + b"[" * (levels - 1) + b"]" * (levels - 1) + b"}"
+
+    assert decode_json(nested(128))["a"] == '[["['
+    assert decode_json(b'["' + b"[" * 500 + b'"]') == ["[" * 500]
+    with pytest.raises(InputError, match="128 levels"):
+        decode_json(nested(129))
 
 
 def test_whatever_the_source_imports_is_installed_with_it():
@@ -136,11 +206,15 @@ def test_a_generated_typescript_client_trains_and_predicts(client, tmp_path):
     (tmp_path / "openapi.json").write_bytes(client.get("/openapi.json").content)
     (tmp_path / "main.ts").write_text(TYPESCRIPT)
     run(
-        "npm install --ignore-scripts --no-audit openapi-typescript@7 "
-        "openapi-fetch@0.15 typescript@5 @types/node@20"
+        "npm install --ignore-scripts --no-audit openapi-typescript@7.13 openapi-fetch@0.17 "
+        # The generator calls the compiler API of TypeScript 5. The latest one checks the result.
+        "typescript@5 compiler@npm:typescript@7 @types/node@26"
     )
     run("npx openapi-typescript openapi.json --default-non-nullable false -o schema.ts")
-    run("npx tsc --strict --module nodenext --target es2022 --skipLibCheck main.ts")
+    run(
+        "node node_modules/compiler/bin/tsc --strict --module nodenext --target es2025 "
+        "--types node --skipLibCheck main.ts"
+    )
     assert run(f"node main.js {str(client.base_url).rstrip('/')} {ADMIN_KEY}").split() == [
         "1",
         "340",

@@ -93,7 +93,7 @@ def test_logistic_minimizes_the_stated_cost(client, solver, classes, class_weigh
     version = client.train(
         "logistic", fresh(), rows=table(x, y), target="y", params=params, split=WHOLE
     )
-    reference = LogisticRegression(C=1 / 3, class_weight=class_weight, tol=1e-10, max_iter=999)
+    reference = LogisticRegression(alpha=3, class_weight=class_weight, tol=1e-10, max_iter=999)
     expected = make_pipeline(StandardScaler(), reference).fit(x, y).predict_proba(x)
     served = client.predict(version["model"], table(x, y))["probabilities"]
     assert np.array(served) == approx(expected, abs=1e-4)

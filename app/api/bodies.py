@@ -58,7 +58,7 @@ class JsonRequest(Request):
     """A body is JSON whatever its content type says, and is parsed as predict bodies are."""
 
     @classmethod
-    async def read(cls, request: Request, limit: int) -> "JsonRequest":
+    async def read(cls, request: Request, limit: int) -> JsonRequest:
         headers = [pair for pair in request.scope["headers"] if pair[0] != b"content-type"]
         request.scope["headers"] = [*headers, (b"content-type", b"application/json")]
         parsed = cls(request.scope, limited(request.receive, dict(headers), limit))

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import parse_qsl
 
 from fastapi import APIRouter
@@ -27,7 +27,6 @@ from app.serving.predict import Call
 from models.parsing import decode_json
 
 JSON = b"application/json"
-Shape = TypeVar("Shape", bound=BaseModel)
 #: Returns the content type and the body.
 Handler = Callable[[Call], Awaitable[tuple[bytes, bytes]]]
 
@@ -48,7 +47,7 @@ class FastRoute:
         signature: Callable[..., Any],
         openapi: dict[str, Any] | None = None,
         **options: Any,
-    ) -> "FastRoute":
+    ) -> FastRoute:
         """`signature` is never called: its parameters and docstring describe the route."""
         extra = needs(self.role, self.takes_tokens, **(openapi or {}))
         path = self.path.removeprefix(router.prefix)
@@ -56,7 +55,9 @@ class FastRoute:
         return self
 
 
-def parse_query(shape: type[Shape], query: bytes, lists: tuple[str, ...] = ()) -> Shape:
+def parse_query[Shape: BaseModel](
+    shape: type[Shape], query: bytes, lists: tuple[str, ...] = ()
+) -> Shape:
     values: dict[str, Any] = {}
     for name, value in parse_qsl(query.decode(errors="replace"), keep_blank_values=True):
         if name in lists:
@@ -66,11 +67,11 @@ def parse_query(shape: type[Shape], query: bytes, lists: tuple[str, ...] = ()) -
     return _validated(shape, values)
 
 
-def parse_body(shape: type[Shape], body: bytes) -> Shape:
+def parse_body[Shape: BaseModel](shape: type[Shape], body: bytes) -> Shape:
     return _validated(shape, decode_json(body))
 
 
-def _validated(shape: type[Shape], values: object) -> Shape:
+def _validated[Shape: BaseModel](shape: type[Shape], values: object) -> Shape:
     try:
         return shape.model_validate(values)
     except ValidationError as error:

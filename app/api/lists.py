@@ -1,7 +1,7 @@
 """Lists of items: personal, popular and similar."""
 
 import base64
-import binascii
+import re
 import struct
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any
@@ -33,14 +33,17 @@ router = new_router("recommendations", "/v1/models")
 _REPEATABLE = ("exclude", "fields", "filter")
 #: The version, then the fields of a `Place`.
 _CURSOR = struct.Struct("<IIfi")
+_BASE64URL = re.compile(r"[A-Za-z0-9_-]+=*")
 
 
 async def _begin(call: Call, options: ListOptions) -> tuple[Visit, Wanted]:
     version, after = str(options.version), None
     if options.cursor:
         try:
+            if not _BASE64URL.fullmatch(options.cursor):
+                raise ValueError
             number, *place = _CURSOR.unpack(base64.urlsafe_b64decode(options.cursor + "=="))
-        except (binascii.Error, struct.error, ValueError):
+        except struct.error, ValueError:
             raise Invalid("invalid_cursor", "The cursor is not one that a list gave out.") from None
         version, after = str(number), Place(*place)
     # A canary keeps each user on one version.

@@ -50,7 +50,7 @@ def _values(entries: Pairs) -> dict[str, Any]:
 
 
 @contextmanager
-def _briefly(remote: "Remote", file: Path, options: Pairs, trains: bool = False) -> Iterator[str]:
+def _briefly(remote: Remote, file: Path, options: Pairs, trains: bool = False) -> Iterator[str]:
     # A schedule would take an upload under the file's own name for fresh training data.
     name = file.name if trains else f"{file.name} (not for training)"
     dataset = remote.upload(file, name, _pairs(options))["id"]

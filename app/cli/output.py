@@ -16,7 +16,7 @@ Version = Annotated[str, typer.Option(help="A number or an alias.")]
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
-def connect() -> "Remote":
+def connect() -> Remote:
     from app.cli.remote import Remote
 
     return Remote()

@@ -14,7 +14,7 @@ cli = typer.Typer()
 
 
 @contextmanager
-def _starting() -> Iterator["Settings"]:
+def _starting() -> Iterator[Settings]:
     from pydantic import ValidationError
     from sqlalchemy.exc import DBAPIError
 

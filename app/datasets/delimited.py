@@ -1,11 +1,11 @@
 """CSV and its relatives. Arrow parses; Python's reader finds the head, and the line of a fault."""
 
+import codecs
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
-from tempfile import NamedTemporaryFile
 from typing import IO, Any
 
 import clevercsv
@@ -24,10 +24,16 @@ csv.field_size_limit(_BLOCK_BYTES)
 
 
 def read_delimited(
-    file: IO[bytes], options: ReadOptions, most_columns: int, keep_empty_rows: bool = False
+    file: IO[bytes],
+    options: ReadOptions,
+    most_columns: int,
+    keep_empty_rows: bool = False,
+    new_file: Callable[[], IO[bytes]] = io.BytesIO,
 ) -> Source:
-    """`file` holds UTF-8."""
+    """`file` holds UTF-8. `new_file` opens room for a copy, which the caller closes."""
     reader = _Reader(file, options, keep_empty_rows)
+    if reader.has_padded_quotes():
+        reader.unpad(new_file())
     head = list(islice(reader.records(most_bytes=_BLOCK_BYTES), HEAD_ROWS))
     layout = find_layout([row for _, _, row in head], options, most_columns)
     if layout.start < len(head):
@@ -54,30 +60,26 @@ class _Reader:
                 self._check(width=None, strict=True, most_bytes=PART_BYTES)
             except InputError:
                 self._quotes = False
-        if self._quotes and self._has_padded_quotes():
-            self._unpad()
 
-    def _has_padded_quotes(self) -> bool:
+    def has_padded_quotes(self) -> bool:
         """As in `1, "a, b"`, where Arrow would take the quotes for text."""
         with self._lines() as lines:
             head = [line for line in islice(lines, HEAD_ROWS) if f'{self._delimiter} "' in line]
-        return any(
+        return self._quotes and any(
             cell.startswith(' "')
             for line in head
             for cell in next(csv.reader([line], delimiter=self._delimiter))
         )
 
-    def _unpad(self) -> None:
-        copy = NamedTemporaryFile()  # noqa: SIM115 (it lasts as long as this reader)
-        with (
-            self._lines() as lines,
-            open(copy.name, "w", encoding="utf-8", errors="surrogateescape", newline="") as text,
-        ):
+    def unpad(self, copy: IO[bytes]) -> None:
+        text = codecs.getwriter("utf-8")(copy, "surrogateescape")
+        with self._lines() as lines:
             rows = csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True)
             try:
                 csv.writer(text, delimiter=self._delimiter).writerows(rows)
             except csv.Error as error:
                 raise unreadable(f"Line {rows.line_num} cannot be read: {error}") from None
+        copy.flush()
         self._file, self.offset = copy, 0
 
     @contextmanager

@@ -37,16 +37,15 @@ _JSON_LINES = re.compile(
 )
 
 
-def scratch_file(settings: Settings) -> IO[bytes]:
-    return NamedTemporaryFile(dir=settings.scratch_dir)
-
-
 @contextmanager
 def open_source(file: IO[bytes], options: ReadOptions, settings: Settings) -> Iterator[Source]:
     with ExitStack() as stack:
 
+        def new_file() -> IO[bytes]:
+            return stack.enter_context(NamedTemporaryFile(dir=settings.scratch_dir))
+
         def rewritten(blocks: Iterable[bytes]) -> IO[bytes]:
-            copy = stack.enter_context(scratch_file(settings))
+            copy = new_file()
             for block in blocks:
                 check_unpacked_size(copy.tell() + len(block), settings)
                 copy.write(block)
@@ -76,7 +75,7 @@ def open_source(file: IO[bytes], options: ReadOptions, settings: Settings) -> It
             elif head and (kind == "json" or (kind is None and _JSON.match(head))):
                 yield records.read_json(file, settings.max_columns)
             else:
-                yield read_delimited(file, options, settings.max_columns)
+                yield read_delimited(file, options, settings.max_columns, new_file=new_file)
 
 
 def check_unpacked_size(size: int, settings: Settings) -> None:

@@ -39,7 +39,7 @@ class ReadOptions(Strict):
     def _known_encoding(cls, name: str | None) -> str | None:
         try:
             "".encode(name or "utf-8").decode(name or "utf-8")
-        except (LookupError, UnicodeError):
+        except LookupError, UnicodeError:
             raise ValueError(f"{quote(name)} is not a text encoding") from None
         return name and codecs.lookup(name).name
 

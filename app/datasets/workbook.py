@@ -26,7 +26,7 @@ def read_workbook(file: IO[bytes], options: ReadOptions, most_columns: int) -> S
             typed = book.load_sheet(
                 name, header_row=None, skip_rows=layout.start, schema_sample_rows=None
             ).to_polars()
-            table = pl.DataFrame(list(map(_exact, table, typed)))
+            table = pl.DataFrame(list(map(_exact, table, typed, strict=True)))
     except fastexcel.FastExcelError as error:
         raise unreadable(f"This is not a readable workbook: {error}") from None
     if others := [sheet for sheet in book.sheet_names if sheet != name and not options.sheet]:

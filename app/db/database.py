@@ -25,7 +25,7 @@ def database_url(settings: Settings) -> sa.URL:
         return sa.URL.create("sqlite", database=str(settings.data_dir / "fitserve.db"))
     try:
         url = sa.make_url(settings.database_url.get_secret_value())
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         raise StartupError("FITSERVE_DATABASE_URL is not a URL.") from None
     if url.get_backend_name() in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg")

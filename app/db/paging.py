@@ -1,7 +1,7 @@
 """Lists, newest first, paged by the last key seen."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 from pydantic import Field
@@ -9,10 +9,8 @@ from pydantic import Field
 from app.errors import Invalid
 from models.shapes import Record, Strict
 
-Item = TypeVar("Item")
 
-
-class Page(Record, Generic[Item]):
+class Page[Item](Record):
     items: list[Item]
     next: str | None
     """The cursor of the next page, or null after the last."""
@@ -29,7 +27,7 @@ class Paging(Strict):
         return int(cursor)
 
 
-def fetch_page(
+def fetch_page[Item](
     connection: sa.Connection,
     query: Any,
     key: sa.Column[Any],

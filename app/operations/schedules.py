@@ -35,7 +35,7 @@ class ScheduleRequest(Strict):
     def _comes_round(cls, cron: str) -> str:
         try:
             _next_time(cron)
-        except (CroniterError, ValueError, LookupError, OverflowError):
+        except CroniterError, ValueError, LookupError, OverflowError:
             raise ValueError("this is not a cron expression that ever fires") from None
         return cron
 

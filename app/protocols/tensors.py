@@ -40,7 +40,7 @@ def decode(name: str, datatype: str, shape: list[int], data: list[Any] | memoryv
             values = np.array(_split_bytes(data), object)
         else:
             values = np.frombuffer(data, _NUMERIC[datatype])
-    except (ValueError, struct.error):
+    except ValueError, struct.error:
         raise _invalid(name, f"does not hold {datatype} values") from None
     if values.size != prod(shape):
         raise _invalid(name, f"has {values.size:,} values, which is not its shape {quote(shape)}")
@@ -51,7 +51,7 @@ def _from_json(data: list[Any], datatype: str) -> Array:
     if datatype.startswith("FP"):
         try:
             return np.array(data, float)
-        except (ValueError, TypeError, OverflowError):
+        except ValueError, TypeError, OverflowError:
             pass
     return np.array(data, object)
 

@@ -37,7 +37,7 @@ class Visit:
         name: str,
         version: str = LIVE,
         routing_key: bytes | None = None,
-    ) -> "Visit":
+    ) -> Visit:
         model, token = await find_recommender(service, name), principal.token
         activity = await service.activities.of(model)
         if token is not None:

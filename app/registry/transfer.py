@@ -58,7 +58,7 @@ def import_version(
         report, about = Report.model_validate_json(found["report"]), found["version"]
     except ArtifactError as error:
         raise Invalid(error.code, error.detail) from None
-    except (SafetensorError, LookupError, ValueError, TypeError):
+    except SafetensorError, LookupError, ValueError, TypeError:
         raise Invalid("unreadable_file", "The file does not hold a version of fitserve.") from None
     # Its datasets stayed behind.
     request = about["request"] | dict.fromkeys(

@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from cachetools import Cache, LRUCache
 
@@ -20,7 +19,6 @@ from models.tasks.base import Predictor
 #: What a loaded version takes beyond its weights: parsers, lookups and the like.
 _OVERHEAD_BYTES = 64 * 1024
 _INLINE_SECONDS = 0.004
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +39,7 @@ class Loaded:
     catalog_number: int = 0
     _pace: dict[object, float] = field(default_factory=dict)
 
-    async def run(self, kind: object, size: int, work: Callable[[], Result]) -> Result:
+    async def run[Result](self, kind: object, size: int, work: Callable[[], Result]) -> Result:
         """Quick work runs on the event loop, and the rest on a thread.
 
         Work is judged by its size, and by how long the last of its kind took for its own.

@@ -25,7 +25,7 @@ figures = {}
 for family in families:
     own_x, own_test_x, name = x, test_x, f"scikit-learn {family}"
     if metric == "f1":
-        model = make_pipeline(TfidfVectorizer(), LogisticRegression(C=100))
+        model = make_pipeline(TfidfVectorizer(), LogisticRegression(alpha=0.01))
         own_x, own_test_x = x.iloc[:, 0], test_x.iloc[:, 0]
     elif family == "xgboost":
         kind = xgboost.XGBRegressor if regression else xgboost.XGBClassifier

@@ -1,12 +1,9 @@
 """Choose one positive setting with few fits."""
 
 from collections.abc import Callable
-from typing import TypeVar
-
-Model = TypeVar("Model")
 
 
-def climb(
+def climb[Model](
     fit: Callable[[float], tuple[float, Model]], first: float, factor: float, most_fits: int
 ) -> tuple[float, Model, dict[float, float]]:
     """Multiply by `factor` while the loss falls. If it never does, divide instead.

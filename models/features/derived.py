@@ -83,7 +83,7 @@ class Derived:
     @classmethod
     def fit(
         cls, inputs: Inputs, rows: Rows, params: FeatureParams, only_transformed: list[str]
-    ) -> "Derived":
+    ) -> Derived:
         texts = [
             Tfidf.fit(column, spec.separator, params.max_terms).state
             for spec, column in zip(inputs.textual, rows.texts, strict=True)

@@ -43,7 +43,7 @@ class Inputs:
         self._decode_plain = self._plain_decoder()
 
     @classmethod
-    def load(cls, stored: list[dict[str, Any]]) -> "Inputs":
+    def load(cls, stored: list[dict[str, Any]]) -> Inputs:
         return cls([Input(**spec) for spec in stored])
 
     @property
@@ -88,7 +88,7 @@ class Inputs:
         read: list[float] = []
         for row in tuples:
             read += row[:numbers]
-            read += map(getitem, readers, row[numbers:])
+            read += map(getitem, readers, row[numbers:], strict=False)
         texts: list[Sequence[Any]] = [
             [reader[row[i]] for row in tuples]
             for i, reader in enumerate(self._readers[width:], width)
@@ -142,7 +142,7 @@ class Inputs:
             return self._without_sentinels(Rows(numbers))
         return self.from_columns({x.name: own for x, own in zip(self.specs, matrix.T, strict=True)})
 
-    def from_frame(self, frame: "pl.DataFrame", profile: Profile | None = None) -> Rows:
+    def from_frame(self, frame: pl.DataFrame, profile: Profile | None = None) -> Rows:
         """Read a table. Its `profile` says how that file writes numbers and dates."""
         from models.tables import series  # Polars is imported on first need.
 

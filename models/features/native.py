@@ -21,7 +21,7 @@ class NativeEncoder:
         )
 
     @classmethod
-    def load(cls, inputs: Inputs, state: State) -> "NativeEncoder":
+    def load(cls, inputs: Inputs, state: State) -> NativeEncoder:
         return cls(Derived(inputs, state))
 
     def encode(self, rows: Rows) -> Array:

@@ -24,22 +24,22 @@ class Rows:
     def __len__(self) -> int:
         return len(self.values)
 
-    def take(self, rows: Array) -> "Rows":
+    def take(self, rows: Array) -> Rows:
         """Some rows, by increasing position."""
         if len(rows) == len(self):
             return self
         return Rows(self.values[rows], [[column[i] for i in rows] for column in self.texts])
 
-    def block(self, start: int, stop: int) -> "Rows":
+    def block(self, start: int, stop: int) -> Rows:
         texts = [column[start:stop] for column in self.texts]
         return Rows(self.values[start:stop], texts, self.warnings)
 
-    def blocks(self, width: int) -> Iterator["Rows"]:
+    def blocks(self, width: int) -> Iterator[Rows]:
         """For work in which a row takes `width` numbers."""
         step = max(1, _CELLS_IN_A_BLOCK // width, min(_WORTHWHILE_ROWS, _MOST_CELLS // width))
         return (self.block(i, i + step) for i in range(0, len(self), step))
 
-    def apply(self, work: Callable[["Rows"], Array], width: int) -> Array:
+    def apply(self, work: Callable[[Rows], Array], width: int) -> Array:
         """The rows of `work`'s results, a block at a time, which bounds the memory it takes."""
         if len(self.values) * width <= _CELLS_IN_A_BLOCK:
             return work(self)

@@ -48,11 +48,11 @@ class ScaledEncoder:
         self.features += derived.term_features
 
     @classmethod
-    def load(cls, inputs: Inputs, state: State) -> "ScaledEncoder":
+    def load(cls, inputs: Inputs, state: State) -> ScaledEncoder:
         return cls(Derived(inputs, state["derived"]), state)
 
     @classmethod
-    def fit(cls, derived: Derived, rows: Rows, scaling: str, degree: int = 1) -> "ScaledEncoder":
+    def fit(cls, derived: Derived, rows: Rows, scaling: str, degree: int = 1) -> ScaledEncoder:
         values = derived.values(rows)
         columns = [values[:, i] for i, x in enumerate(derived.features) if x.levels is None]
         gaps = np.array([np.isnan(column).sum() for column in columns], int)

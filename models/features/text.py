@@ -36,7 +36,7 @@ class Tfidf:
         self._idf = np.array(state["idf"])
 
     @classmethod
-    def fit(cls, texts: Sequence[str | None], separator: str | None, most: int) -> "Tfidf":
+    def fit(cls, texts: Sequence[str | None], separator: str | None, most: int) -> Tfidf:
         documents: Counter[str] = Counter()
         for text in texts:
             documents.update(set(terms_of(text, separator)))

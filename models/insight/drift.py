@@ -1,6 +1,6 @@
 """How far served inputs lie from the training rows, by counts in fixed bins."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -36,7 +36,7 @@ class Spread:
         self.state = state
 
     @classmethod
-    def fit(cls, inputs: Inputs, values: Array) -> "Spread":
+    def fit(cls, inputs: Inputs, values: Array) -> Spread:
         columns = []
         for spec, column in zip(inputs.numeric, values.T, strict=True):
             present = column[~np.isnan(column)]
@@ -58,7 +58,7 @@ class Spread:
         return cls(unfilled.state | {"counts": unfilled.count(values)})
 
     def count(self, values: Array, weights: Array | None = None) -> list[list[float]]:
-        counts = []
+        counts: list[Any] = []
         for own, column in zip(self.state["columns"], values.T, strict=True):
             if "edges" in own:
                 size = len(own["edges"]) + 2

@@ -53,7 +53,8 @@ def _by_range(spec: Input, column: Array, errors: Array) -> Iterator[_Slice]:
     # With so few edges, this is several times quicker than a search.
     for edge in edges:
         groups += column >= edge
-    sizes, sums = (np.bincount(groups, x).cumsum().tolist() for x in (None, errors))
+    sizes = np.bincount(groups).cumsum().tolist()
+    sums = np.bincount(groups, errors).cumsum().tolist()
     yield _Slice(sizes[0], sums[0], {"value": None})
     for starts in divisions:
         for low, high in pairwise([*np.searchsorted(edges, starts), len(edges)]):

@@ -39,7 +39,7 @@ class Folds:
     @classmethod
     def run(
         cls, order: Order, params: dict[str, Any], count: int, run: Run, **options: Any
-    ) -> "Folds":
+    ) -> Folds:
         windows: list[dict[str, Any]] = (
             [{"fold": i, "of": count} for i in range(count)] if count > 1 else [{}]
         )

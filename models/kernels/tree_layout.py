@@ -34,7 +34,7 @@ class Trees:
     outputs: Array
 
     @classmethod
-    def join(cls, parts: Sequence["Trees"]) -> "Trees":
+    def join(cls, parts: Sequence[Trees]) -> Trees:
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 

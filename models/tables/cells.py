@@ -187,7 +187,7 @@ def _parse_date(text: str, column: Column) -> datetime:
     except ValueError:
         try:
             return date_parser.parse(text, dayfirst=bool(day_first and match["first"]))
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise refusal from None
 
 

@@ -30,7 +30,7 @@ class Column(Record):
         """Without what a subclass adds, such as the figures of a profile."""
         return self.model_dump(include=set(Column.model_fields))
 
-    def as_written_in(self, other: "Column") -> "Column":
+    def as_written_in(self, other: Column) -> Column:
         """This column, read by whatever conventions another file's column has shown."""
         shown: dict[str, object] = {"missing_words": self.missing_words + other.missing_words}
         if other.decimal is not None:
@@ -81,7 +81,7 @@ class Profile(Record):
     def column(self, name: str) -> ColumnProfile:
         return self.select([name])[0]
 
-    def retyped(self, types: Mapping[str, ColumnType]) -> "Profile":
+    def retyped(self, types: Mapping[str, ColumnType]) -> Profile:
         if not types:
             return self
         changed = dict(zip((x.name for x in self.select(types)), types.values(), strict=True))
@@ -98,7 +98,7 @@ class Profile(Record):
         return [by_name[known.require(name)] for name in names]
 
     @cached_property
-    def _index(self) -> tuple[dict[str, ColumnProfile], "Names"]:
+    def _index(self) -> tuple[dict[str, ColumnProfile], Names]:
         by_name = {column.name: column for column in self.columns}
         return by_name, Names(list(by_name))
 

@@ -72,7 +72,7 @@ class ImageReader:
         except UnidentifiedImageError:
             raise ValueError("this is not a PNG, JPEG, WebP, GIF, BMP or TIFF image.") from None
         # Pillow's readers report damage in all these ways.
-        except (OSError, ValueError, SyntaxError, EOFError, TypeError, LookupError, struct.error):
+        except OSError, ValueError, SyntaxError, EOFError, TypeError, LookupError, struct.error:
             raise ValueError("the image is damaged or cut short.") from None
 
     def _count(self, pixels: int) -> None:
@@ -96,12 +96,12 @@ def _file_bytes(value: object) -> bytes:
         raise ValueError("an image is needed. Send its file as a base64 string.")
     text = "".join(re.sub(rf"^\s*{_DATA_URL}", "", value, count=1).split())
     try:
-        return base64.b64decode(text + "=" * (-len(text) % 4), altchars=b"-_")
+        return base64.b64decode(text.replace("-", "+").replace("_", "/") + "=" * (-len(text) % 4))
     except ValueError:
         raise ValueError("this is not base64. Send the image's file as a base64 string.") from None
 
 
-def _compact(image: "Image", data: bytes) -> bytes:
+def _compact(image: Image, data: bytes) -> bytes:
     shrinks = max(image.size) > LONGEST_SIDE
     if shrinks:
         # A JPEG can be decoded at a fraction of its size, which is many times faster.
@@ -119,7 +119,7 @@ def _compact(image: "Image", data: bytes) -> bytes:
     return file.getvalue()
 
 
-def _as_seen(image: "Image") -> "Image":
+def _as_seen(image: Image) -> Image:
     """As a viewer shows it: upright, on white, in 8 bits of grey or colour."""
     from PIL import Image, ImageOps
 
@@ -133,7 +133,7 @@ def _as_seen(image: "Image") -> "Image":
     return image.convert("L" if image.mode in ("1", "L", "F") else "RGB")
 
 
-def open_cell(cell: bytes) -> "Image":
+def open_cell(cell: bytes) -> Image:
     from PIL import Image
 
     return _as_seen(Image.open(io.BytesIO(cell), formats=_FORMATS))

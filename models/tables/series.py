@@ -5,7 +5,7 @@ Polars converts the plain spellings. Each distinct value that is left goes throu
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,10 +19,9 @@ from models.tables.images import ImageReader
 _ISO_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
 #: Up to here Python is done before Polars has planned its query.
 SHORT_ROWS = 2_000
-Result = TypeVar("Result")
 
 
-def map_columns(work: Callable[[pl.Series], Result], frame: pl.DataFrame) -> list[Result]:
+def map_columns[Result](work: Callable[[pl.Series], Result], frame: pl.DataFrame) -> list[Result]:
     """Long columns side by side, as Polars and NumPy work on them outside Python's lock."""
     if len(frame) < 10 * SHORT_ROWS:
         return list(map(work, frame))

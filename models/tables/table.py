@@ -20,14 +20,14 @@ class Table:
     profile: Profile
 
     @classmethod
-    def infer(cls, frame: pl.DataFrame, options: TypeOptions | None = None) -> "Table":
+    def infer(cls, frame: pl.DataFrame, options: TypeOptions | None = None) -> Table:
         profiler = Profiler(infer_columns(frame, options or TypeOptions()))
         return cls(profiler.add(frame), profiler.finish())
 
     def __len__(self) -> int:
         return len(self.frame)
 
-    def take(self, rows: Array) -> "Table":
+    def take(self, rows: Array) -> Table:
         """Some rows, by increasing position. The profile still describes the whole."""
         return self if len(rows) == len(self) else Table(self.frame[rows], self.profile)
 

@@ -52,11 +52,11 @@ class Stored:
 class Order:
     """A training to carry out."""
 
-    family: "Family"
+    family: Family
     task: str
     request: Any
     #: By the field of the request that names each.
-    tables: Mapping[str, "Table"]
+    tables: Mapping[str, Table]
     updates: Updates = field(default_factory=Updates)
     #: The version that `request.base_version()` names.
     base: Stored | None = None
@@ -72,7 +72,7 @@ class Trained:
     archive: State
     report: Report
     #: The fit before the refit, and the rows that it did not learn from, where there are any.
-    held_out: Callable[[], tuple[Stored, "Table"]] | None = None
+    held_out: Callable[[], tuple[Stored, Table]] | None = None
 
 
 @dataclass
@@ -120,9 +120,9 @@ class Training(Protocol):
 
     def train(self, order: Order, run: Run) -> Trained: ...
 
-    def evaluate(self, predictor: Any, archive: State, table: "Table") -> Evaluation: ...
+    def evaluate(self, predictor: Any, archive: State, table: Table) -> Evaluation: ...
 
-    def score(self, predictor: Any, archive: State, table: "Table") -> Scored: ...
+    def score(self, predictor: Any, archive: State, table: Table) -> Scored: ...
 
 
 #: The fields of an answer that do not have an entry per row.
@@ -156,7 +156,7 @@ class RowAnswer(Answer):
 class Task:
     name: str
     answer: type[Answer]
-    load: Callable[["Family", State], Predictor]
+    load: Callable[[Family, State], Predictor]
     #: The module that implements `Training`.
     module: str
 

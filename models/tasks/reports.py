@@ -36,7 +36,7 @@ class Signature(Record):
     def targets(self) -> list[str]:
         return [self.target] if isinstance(self.target, str) else self.target or []
 
-    def breaks_callers_of(self, old: "Signature") -> list[str]:
+    def breaks_callers_of(self, old: Signature) -> list[str]:
         """Each reason why a request that fits `old` could fail here, or mean something else."""
         before = {spec.name: spec for spec in old.inputs}
         names, reasons = Names(list(before)), []

@@ -111,7 +111,7 @@ class _Search:
             watch()
             run = Run(self._run.seed, 1, watch)
             result = _fit_one(name, own, self._examples, self._validation, self._params, run)
-        except (_OutOfTime, ModelError):
+        except _OutOfTime, ModelError:
             if required:
                 raise
             return None

@@ -49,7 +49,7 @@ class _Side:
         self.pieces = list(pairwise(edges))
 
     def solve(
-        self, other: "_Side", targets: Array, weights: Array, pool: ThreadPoolExecutor
+        self, other: _Side, targets: Array, weights: Array, pool: ThreadPoolExecutor
     ) -> float:
         def piece(span: tuple[int, int]) -> float:
             rows = slice(*span)
@@ -70,7 +70,7 @@ class _Side:
 
         return sum(pool.map(piece, self.pieces))
 
-    def logits(self, other: "_Side") -> Array:
+    def logits(self, other: _Side) -> Array:
         own = np.repeat(np.arange(len(self.counts)), self.counts)
         blocks = (slice(i, i + 2**16) for i in range(0, len(own), 2**16))
         return np.concatenate(

@@ -42,7 +42,7 @@ class CollaborativeEngine:
     def similarities(self, item: int) -> Array:
         return self._ranker.similarities(item) if item < self._size else np.zeros(1, np.float32)
 
-    def with_items(self, changed: Mapping[int, Attributes], size: int) -> "CollaborativeEngine":
+    def with_items(self, changed: Mapping[int, Attributes], size: int) -> CollaborativeEngine:
         return self
 
     def check_attributes(self, side: str, attributes: Attributes) -> None:

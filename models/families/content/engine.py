@@ -95,7 +95,7 @@ class ContentEngine:
         lengths = np.sqrt(np.vecdot(vectors, vectors)) + np.float32(1e-9)
         return np.asarray(vectors @ vectors[item] / lengths / lengths[item])
 
-    def with_items(self, changed: Mapping[int, Attributes], size: int) -> "ContentEngine":
+    def with_items(self, changed: Mapping[int, Attributes], size: int) -> ContentEngine:
         encoder = self._encoders["item"]
         fresh = embed_items(
             encoder.encode(encoder.read(list(changed.values())), sparse=True), self._state["towers"]

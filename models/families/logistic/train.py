@@ -87,7 +87,7 @@ class _Solver:
 
     def __call__(self, l2: float) -> Solution:
         solver = "newton-cholesky" if self._few_weights and l2 else "lbfgs"
-        model = self._model.set_params(C=1 / l2 if l2 else np.inf, solver=solver)
+        model = self._model.set_params(alpha=l2, solver=solver)
         # Its notices of switching solvers are no news to a user. Convergence is checked below.
         with warnings.catch_warnings(action="ignore"):
             model.fit(*self._data)

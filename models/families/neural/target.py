@@ -31,7 +31,7 @@ class Target:
     scale: float = 1.0
 
     @classmethod
-    def fit(cls, examples: "Examples", output_activation: str) -> "Target":
+    def fit(cls, examples: Examples, output_activation: str) -> Target:
         y = examples.y
         if y.ndim == 2:
             return cls("multilabel", y.shape[1])

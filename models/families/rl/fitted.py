@@ -55,7 +55,7 @@ def fit_smooth(experience: Experience, params: RlParams, run: Run) -> Fit:
     there, cells, _ = basis.features(onward)
     barred = np.where(supported, 0, -np.inf)[cells].T.copy()
     edges = np.searchsorted(data.actions, np.arange(actions + 1))
-    spans = list(map(slice, edges[:-1], edges[1:]))
+    spans = list(map(slice, edges[:-1], edges[1:], strict=True))
     # Bootstrapping compounds errors at the edge of a log, which more rows do not remove.
     penalty = params.l2 * max(1.0, len(data) / _ROWS_AT_PLAIN_PENALTY) ** 0.5
     shared = _ridge_solver(here, penalty)

@@ -45,7 +45,7 @@ class Grown:
         )
         return np.take(self.values, reached, axis=0)
 
-    def pruned(self, min_split: int) -> "Grown":
+    def pruned(self, min_split: int) -> Grown:
         kept = self.nodes[self.nodes[:, PARENT], ROWS] >= min_split
         kept[0] = True
         nodes, renumbered = self.nodes[kept], np.cumsum(kept) - 1

@@ -101,7 +101,7 @@ def to_fit(
     booster: Any,
     rounds: int,
     encoder: NativeEncoder,
-    target: "Target",
+    target: Target,
     params: XgboostParams,
     history: list[float],
 ) -> Fit:

@@ -1,7 +1,7 @@
 """Serve a policy: the best of the actions that the log has evidence for."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from models.family import Family
 
 #: States to Q-values, shaped (rows, actions), with NaN where the log has no evidence.
-ActionValues: TypeAlias = Callable[[Rows], Array]
+type ActionValues = Callable[[Rows], Array]
 
 
 class ControlAnswer(Answer):
@@ -33,7 +33,7 @@ def best_actions(values: Array) -> Array:
 
 
 class Policy:
-    def __init__(self, family: "Family", state: State) -> None:
+    def __init__(self, family: Family, state: State) -> None:
         self.state = state
         self.inputs = Inputs.load(state["inputs"])
         self.actions = Labels(state["actions"])

@@ -37,10 +37,10 @@ class Transitions:
     def __len__(self) -> int:
         return len(self.rewards)
 
-    def take(self, rows: Array) -> "Transitions":
+    def take(self, rows: Array) -> Transitions:
         return Transitions(**{name: column[rows] for name, column in vars(self).items()})
 
-    def spelled_out(self, actions: int) -> "Transitions":
+    def spelled_out(self, actions: int) -> Transitions:
         """With each row of ANY_ACTION repeated for every action."""
         named, free = (np.flatnonzero(x) for x in (self.actions >= 0, self.actions < 0))
         codes = np.concatenate([self.actions[named], np.tile(np.arange(actions), len(free))])

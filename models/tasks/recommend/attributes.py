@@ -58,7 +58,7 @@ class AttributeTable:
         self.names = Names(list(columns))
 
     @classmethod
-    def load(cls, state: State) -> "AttributeTable":
+    def load(cls, state: State) -> AttributeTable:
         columns = {x["name"]: _Values(x["distinct"], x["codes"]) for x in state["columns"]}
         return cls(columns, state["size"])
 
@@ -74,7 +74,7 @@ class AttributeTable:
     def fields(self) -> list[str]:
         return list(self._columns)
 
-    def updated(self, changes: Mapping[int, Attributes], size: int) -> "AttributeTable":
+    def updated(self, changes: Mapping[int, Attributes], size: int) -> AttributeTable:
         """A copy of `size` rows in which the named attributes of some rows are replaced."""
         by_name: dict[str, dict[int, Any]] = {name: {} for name in self._columns}
         for row, attributes in changes.items():

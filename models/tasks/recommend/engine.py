@@ -34,7 +34,7 @@ class Engine(Protocol):
 
     def similarities(self, item: int) -> Array: ...
 
-    def with_items(self, changed: Mapping[int, Attributes], size: int) -> "Engine":
+    def with_items(self, changed: Mapping[int, Attributes], size: int) -> Engine:
         """For a catalog of `size` items, in which some are new or have new attributes."""
         ...
 

@@ -32,7 +32,7 @@ class Standing:
     attributes: Attributes = field(default_factory=dict)
 
     @classmethod
-    def of(cls, events: Iterable[Event], add_up: bool) -> "Standing":
+    def of(cls, events: Iterable[Event], add_up: bool) -> Standing:
         standing = cls()
         values = standing.values
         for kind, item, value, attributes in events:

@@ -24,13 +24,13 @@ class Interactions:
     def __len__(self) -> int:
         return len(self.values)
 
-    def take(self, rows: Any) -> "Interactions":
+    def take(self, rows: Any) -> Interactions:
         times = None if self.times is None else self.times[rows]
         return Interactions(
             self.users[rows], self.items[rows], self.values[rows], times, self.shape
         )
 
-    def merged(self, add_up: bool) -> "Interactions":
+    def merged(self, add_up: bool) -> Interactions:
         """Ordered by user and item. Of a repeated pair the latest wins, or the counts add up."""
         pairs = self.users.astype(np.int64) * self.shape[1] + self.items
         order = (

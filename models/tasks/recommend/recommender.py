@@ -31,7 +31,7 @@ class RatingAnswer(Answer):
 
 
 class Recommender:
-    def __init__(self, family: "Family", state: State) -> None:
+    def __init__(self, family: Family, state: State) -> None:
         from models.kernels import lists  # Numba is imported on first need.
 
         lists.warm_up()
@@ -53,7 +53,7 @@ class Recommender:
         self.engine: Engine = family.load(self.scale, state["weights"])
         self._filters: dict[tuple[tuple[str, str], ...], Array] = {}
 
-    def with_catalog(self, patches: Mapping[str, Attributes]) -> "Recommender":
+    def with_catalog(self, patches: Mapping[str, Attributes]) -> Recommender:
         """This version with the catalog's changes and new items. The weights are shared."""
         if not patches:
             return self

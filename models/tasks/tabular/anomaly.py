@@ -79,7 +79,7 @@ class AnomalyHead(Head):
         self._labels = Labels(state["labels"]) if state["labels"] else None
 
     @classmethod
-    def fit(cls, table: "Table", request: Any) -> Self:
+    def fit(cls, table: Table, request: Any) -> Self:
         epsilon = request.params.epsilon
         state = {
             "labels": None,
@@ -107,7 +107,7 @@ class AnomalyHead(Head):
             "threshold": self.state["limit"],
         }
 
-    def targets(self, table: "Table") -> Array:
+    def targets(self, table: Table) -> Array:
         if self._labels is None:
             return np.zeros(len(table))
         codes = self._labels.codes(table)

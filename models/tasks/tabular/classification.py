@@ -44,7 +44,7 @@ class ClassificationHead(Head):
         self.threshold: float | None = state["threshold"]
 
     @classmethod
-    def fit(cls, table: "Table", request: Any) -> Self:
+    def fit(cls, table: Table, request: Any) -> Self:
         labels = Labels.fit(table, request.target)
         count = len(labels.classes)
         if count < 2:
@@ -75,7 +75,7 @@ class ClassificationHead(Head):
             "threshold": self.threshold,
         }
 
-    def targets(self, table: "Table") -> Array:
+    def targets(self, table: Table) -> Array:
         return self.labels.codes(table)
 
     def strata(self, y: Array) -> Array:

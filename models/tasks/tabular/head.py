@@ -44,10 +44,10 @@ class Head(ABC):
 
     @classmethod
     @abstractmethod
-    def fit(cls, table: "Table", request: Any) -> Self: ...
+    def fit(cls, table: Table, request: Any) -> Self: ...
 
     @abstractmethod
-    def targets(self, table: "Table") -> Array:
+    def targets(self, table: Table) -> Array:
         """Floats, with NaN for a row that has no target."""
 
     @abstractmethod
@@ -67,10 +67,10 @@ class Head(ABC):
         """One row's target as the user wrote it."""
         return float(y)
 
-    def explained(self, outputs: Array, logits: bool) -> "Explained":
+    def explained(self, outputs: Array, logits: bool) -> Explained:
         return Explained("prediction", np.zeros(len(outputs), np.int64), [None] * len(outputs))
 
-    def checks(self, inputs: "Inputs", rows: "Rows", y: Array) -> list[Check]:
+    def checks(self, inputs: Inputs, rows: Rows, y: Array) -> list[Check]:
         return []
 
     def signature(self) -> dict[str, Any]:

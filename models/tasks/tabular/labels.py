@@ -25,7 +25,7 @@ class Labels:
         self._names = Names([key for key in self._codes if isinstance(key, str)])
 
     @classmethod
-    def fit(cls, table: "Table", target: str) -> "Labels":
+    def fit(cls, table: Table, target: str) -> Labels:
         from models.tables.series import factorize
 
         column = table.profile.column(target)
@@ -52,7 +52,7 @@ class Labels:
             self._names.find(key) if isinstance(key, str) else key, len(self.classes)
         )
 
-    def codes(self, table: "Table") -> Array:
+    def codes(self, table: Table) -> Array:
         from models.tables.series import map_distinct
 
         series = table.frame[table.profile.column(self.column.name).name]

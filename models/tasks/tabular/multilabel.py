@@ -28,7 +28,7 @@ class MultilabelHead(Head):
     loss = "log_loss"
 
     @classmethod
-    def fit(cls, table: "Table", request: Any) -> Self:
+    def fit(cls, table: Table, request: Any) -> Self:
         if not isinstance(request.threshold, float) or request.positive is not None:
             raise InputError(
                 "invalid_request", "Several targets take only a number as `threshold`."
@@ -39,7 +39,7 @@ class MultilabelHead(Head):
         targets = self.state["targets"]
         return {"target": targets, "classes": targets, "threshold": self.state["threshold"]}
 
-    def targets(self, table: "Table") -> Array:
+    def targets(self, table: Table) -> Array:
         from models.tables.series import read_numeric
 
         columns = table.profile.select(self.state["targets"])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from models.arrays import Array, State
 from models.features.inputs import Inputs, check_row_count
@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from models.family import Family
 
 #: Rows to outputs, shaped (rows, outputs). A classifier's outputs are probabilities.
-Estimator: TypeAlias = Callable[[Rows], Array]
+type Estimator = Callable[[Rows], Array]
 
 
 class TabularPredictor:
-    def __init__(self, head: type[Head], family: "Family", state: State) -> None:
+    def __init__(self, head: type[Head], family: Family, state: State) -> None:
         self.state, self._family = state, family
         self.inputs = Inputs.load(state["inputs"])
         self.head = head(state["head"])

@@ -26,13 +26,13 @@ class RegressionHead(Head):
     loss = "rmse"
 
     @classmethod
-    def fit(cls, table: "Table", request: Any) -> Self:
+    def fit(cls, table: Table, request: Any) -> Self:
         return cls({"target": request.target})
 
     def signature(self) -> dict[str, Any]:
         return {"target": self.state["target"]}
 
-    def targets(self, table: "Table") -> Array:
+    def targets(self, table: Table) -> Array:
         return table.numeric(self.state["target"])
 
     def naive_output(self, y: Array) -> Array:

@@ -49,10 +49,10 @@ class ProjectionAnswer(RowAnswer):
 
 class _UnsupervisedHead(Head):
     @classmethod
-    def fit(cls, table: "Table", request: Any) -> Self:
+    def fit(cls, table: Table, request: Any) -> Self:
         return cls({})
 
-    def targets(self, table: "Table") -> Array:
+    def targets(self, table: Table) -> Array:
         return np.zeros(len(table))
 
     def metrics(self, y: Array, outputs: Array) -> Metrics:
