@@ -19,11 +19,11 @@ _ESCAPE = re.compile(rb"\\.", re.DOTALL)
 _TO_STEPS = bytes.maketrans(b'"[{]}', b"\0\1\1\xff\xff"), bytes(set(range(256)) - set(b'"[{]}'))
 
 
-def decode_json(body: Buffer, shape: Any = Any, check_nesting: bool = True) -> Any:
-    """Leave the check out only where `shape` keeps nested values as `msgspec.Raw`."""
+def decode_json(body: Buffer, shape: Any = Any, head_only: bool = False) -> Any:
+    """`head_only` checks the nesting of the first MiB, for a `shape` of `msgspec.Raw` values."""
     text = memoryview(body)
     try:
-        if check_nesting and len(text) > MOST_NESTING and _is_too_deep(bytes(body)):
+        if len(text) > MOST_NESTING and _is_too_deep(bytes(text[: 2**20] if head_only else body)):
             raise RecursionError
         return msgspec.json.decode(text[3:] if bytes(text[:3]) == BOM_UTF8 else text, type=shape)
     except RecursionError:

@@ -25,7 +25,7 @@ class _Wrapped(msgspec.Struct):
 def read_json(file: IO[bytes], most_columns: int) -> Source:
     # Rows stay slices of the mapped file until their part is read.
     content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-    found = decode_json(content, list[msgspec.Raw] | _Wrapped, check_nesting=False)
+    found = decode_json(content, list[msgspec.Raw] | _Wrapped, head_only=True)
     rows = found if isinstance(found, list) else found.rows or found.data
     if rows is None:
         raise unreadable('JSON must be a list of objects, {"rows": [...]}, or one object per line.')
