@@ -16,21 +16,21 @@ from app.access import sign_in
 from app.db.database import Database
 from app.errors import StartupError, logger
 from app.logs import set_up_logging
-from app.processes import keep_running, when_parent_dies
+from app.respawn import keep_running, when_parent_dies
 from app.settings import Settings
 from app.startup import prepare
 
 _DRAIN_SECONDS = 20
 
 
-def _run_api(settings: Settings, listener: socket.socket, doorbell: Connection | None) -> None:
+def _run_api(settings: Settings, listener: socket.socket, wakeup_pipe: Connection | None) -> None:
     import uvicorn
 
     from app.api.application import create_application, create_service
 
     set_up_logging()
     when_parent_dies(lambda: os._exit(1))
-    service = create_service(settings, doorbell)
+    service = create_service(settings, wakeup_pipe)
     config = uvicorn.Config(
         create_application(service),
         log_config=None,
@@ -58,13 +58,13 @@ def _run_api(settings: Settings, listener: socket.socket, doorbell: Connection |
     Server(config).run([listener])
 
 
-def _run_worker(settings: Settings, listener: socket.socket, doorbell: Connection) -> None:
-    from app.jobs.worker import run_worker
+def _run_worker(settings: Settings, listener: socket.socket, wakeup_pipe: Connection) -> None:
+    from app.worker import run_worker
 
     listener.close()
     set_up_logging()
     when_parent_dies(lambda: os._exit(1))
-    run_worker(settings, doorbell)
+    run_worker(settings, wakeup_pipe)
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -79,10 +79,10 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def serve(settings: Settings, host: str, port: int, api_processes: int, with_worker: bool) -> None:
     prepare(settings, with_admin_key=True)
-    # Requests already run side by side, and the nurseries set their own number.
+    # Requests already run side by side, and the fork servers set their own number.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # Imported before the forks, this is held in memory once for the API and the worker.
-    import_module("app.jobs.worker")
+    import_module("app.worker")
     listener = _listen(host, port)
     inside, outside = multiprocessing.Pipe(duplex=False)
     os.set_blocking(outside.fileno(), False)

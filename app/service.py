@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from app.access.rates import Rates
 from app.db.database import Database
-from app.jobs.queue import Producer
-from app.recommend.activity import Activities
-from app.serving.directory import Directory
+from app.errors import Unavailable
+from app.jobs.queue.durable import Producer
+from app.recommend.activity import Recommenders
+from app.serving.directory import ModelDirectory
 from app.settings import Settings
 
 
@@ -15,10 +16,17 @@ class Service:
     settings: Settings
     database: Database
     queue: Producer
-    directory: Directory
-    activities: Activities
+    directory: ModelDirectory
+    recommenders: Recommenders
     rates: Rates
     #: Whether the live versions are loaded.
     warm: bool = False
     #: Set from SIGTERM on.
     draining: bool = False
+
+    async def check_ready(self) -> None:
+        if self.draining:
+            raise Unavailable("stopping", "The service is stopping.")
+        if not self.warm:
+            raise Unavailable("starting", "The service is still loading its models.")
+        await self.directory.refresh()

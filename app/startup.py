@@ -8,7 +8,7 @@ from app.access.keys import ensure_admin_key
 from app.db.database import Database
 from app.db.migrate import migrate
 from app.errors import StartupError
-from app.jobs.queue import migrate_queue
+from app.jobs.queue.durable import migrate_queue
 from app.settings import Settings
 
 

@@ -1,6 +1,10 @@
 """Base classes for typed requests and reports."""
 
-from pydantic import BaseModel, ConfigDict
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler
+from pydantic_core import core_schema
 
 
 class Strict(BaseModel):
@@ -15,3 +19,20 @@ class Record(BaseModel):
     model_config = ConfigDict(
         use_attribute_docstrings=True, json_schema_serialization_defaults_required=True
     )
+
+
+@dataclass(frozen=True)
+class DescribedAs:
+    """An annotation that gives a value a more exact type in OpenAPI than it is checked against.
+
+    Stored reports are answered as they are, so that an odd one cannot make a listing fail.
+    """
+
+    shape: Any
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> Any:
+        return core_schema.json_or_python_schema(
+            handler.generate_schema(self.shape),
+            handler(source),
+            serialization=core_schema.simple_ser_schema("any"),
+        )

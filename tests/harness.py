@@ -159,11 +159,13 @@ class Process:
         return psutil.Process(self.process.pid).children(recursive=True)
 
     def fits(self):
-        """The processes that run jobs: children of a nursery."""
+        """The processes that run jobs: children of a fork server."""
         found = []
         for process in self.descendants():
             with suppress(psutil.Error):
-                if "app.jobs.nursery" in process.parent().cmdline() and _volunteers(process):
+                if "app.jobs.processes.forkserver" in process.parent().cmdline() and _volunteers(
+                    process
+                ):
                     found.append(process)
         return found
 

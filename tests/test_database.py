@@ -12,7 +12,7 @@ from alembic.migration import MigrationContext
 from app.db import blobs, schema
 from app.db.database import Database
 from app.errors import ServiceError, StartupError
-from app.jobs.heartbeat import Heartbeat
+from app.jobs.queue.heartbeat import Heartbeat
 from app.settings import Settings
 from app.startup import prepare
 from tests.harness import Process, eventually

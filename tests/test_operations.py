@@ -276,7 +276,7 @@ def test_drift(api):
 
 SIGNALLED_IN_A_FORK = """
 import functools, os, signal, socket, time
-from app.processes import keep_running
+from app.respawn import keep_running
 
 os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGTERM))
 keep_running([functools.partial(time.sleep, 25)], socket.socket(), patience=25)

@@ -9,49 +9,48 @@ from importlib.metadata import version
 from multiprocessing.connection import Connection
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import APIRouter, FastAPI
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from app.access.rates import Rates
-from app.api import (
-    datasets,
-    feedback,
-    health,
-    insight,
-    jobs,
-    keys,
-    lists,
-    models,
-    operations,
-    problems,
-)
-from app.api.families import family_routes
-from app.api.fast import FastLane
+from app.api import datasets, feedback, health, jobs, keys, lists, models, operations
+from app.api.predict import add_predict
+from app.api.submit import add_job_route
 from app.console import mount_console
 from app.db.database import Database
 from app.errors import explain
-from app.jobs.queue import Producer
+from app.http import problems
+from app.http.fast import FastPath, FastRoute
+from app.http.guard import new_router
+from app.jobs.kinds import KINDS
+from app.jobs.queue.durable import Producer
 from app.names import LIVE
 from app.protocols import inference, mlflow
-from app.recommend.activity import Activities
+from app.recommend.activity import Recommenders
 from app.service import Service
 from app.serving import drift
-from app.serving.directory import POLL_SECONDS, Directory
+from app.serving.directory import POLL_SECONDS, ModelDirectory
 from app.settings import Settings
+from models.catalog import FAMILIES
 from models.tables import images
 
 _ABANDONED_UPLOAD_SECONDS, _DRIFT_SECONDS = 3600, 10
 
 
-def create_service(settings: Settings, doorbell: Connection | None) -> Service:
+def create_service(settings: Settings, wakeup_pipe: Connection | None) -> Service:
     images.LIMITS.pixels = settings.max_image_pixels
     database = Database(settings)
-    directory = Directory(database, settings.model_cache_size)
+    directory = ModelDirectory(database, settings.model_cache_size)
     return Service(
-        settings, database, Producer(database, doorbell), directory, Activities(database), Rates()
+        settings,
+        database,
+        Producer(database, wakeup_pipe),
+        directory,
+        Recommenders(database, directory),
+        Rates(),
     )
 
 
@@ -70,13 +69,12 @@ def create_application(service: Service) -> ASGIApp:
         exception_handlers={HTTPException: problems.handle},
     )
     api.state.service = service
-    family_routers, fast_routes = family_routes()
+    family_routers, fast_routes = _model_routes()
     for router in (
         datasets.router,
         jobs.router,
         models.router,
         *family_routers,
-        insight.router,
         lists.router,
         feedback.router,
         operations.router,
@@ -92,7 +90,7 @@ def create_application(service: Service) -> ASGIApp:
 
     for part in (lists, feedback, inference, mlflow):
         fast_routes += part.fast_routes
-    application: ASGIApp = FastLane(api, service, fast_routes)
+    application: ASGIApp = FastPath(api, service, fast_routes)
     if settings.cors_origins:
         application = CORSMiddleware(
             application,
@@ -101,6 +99,21 @@ def create_application(service: Service) -> ASGIApp:
             allow_headers=["Authorization", "Content-Type", "X-Routing-Key"],
         )
     return application
+
+
+def _model_routes() -> tuple[list[APIRouter], list[FastRoute]]:
+    """Jobs and predictions: for a model of any family, and under each family's name."""
+    routers = [new_router("models")]
+    for name, kind in KINDS.items():
+        if kind.request:
+            add_job_route(routers[0], name)
+    fast = [add_predict(routers[0], None, [task for x in FAMILIES.values() for task in x.tasks])]
+    for family in FAMILIES.values():
+        routers.append(router := new_router(family.name))
+        add_job_route(router, "train", family)
+        add_job_route(router, "evaluate", family)
+        fast.append(add_predict(router, family.name, list(family.tasks)))
+    return routers, fast
 
 
 def _complete_openapi(api: FastAPI) -> None:
@@ -124,18 +137,18 @@ async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
 
     async def follow() -> None:
         await service.directory.refresh()
-        await service.activities.refresh()
+        await service.recommenders.refresh()
 
     async def count_inputs() -> None:
         if samplers := service.directory.predictors.samplers():
             await asyncio.to_thread(drift.flush, service.database, samplers)
 
-    chores = (
+    background = (
         _warm_up(service),
         _repeat(follow, POLL_SECONDS),
         _repeat(count_inputs, _DRIFT_SECONDS),
     )
-    tasks = list(map(asyncio.create_task, chores))
+    tasks = list(map(asyncio.create_task, background))
     yield
     for task in tasks:
         task.cancel()
@@ -153,11 +166,11 @@ async def _warm_up(service: Service) -> None:
     service.warm = True
 
 
-async def _repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> None:
+async def _repeat(task: Callable[[], Awaitable[None]], seconds: float) -> None:
     while True:
         await asyncio.sleep(seconds)
         try:
-            await chore()
+            await task()
         except Exception as error:
             explain(error)
             await asyncio.sleep(1)

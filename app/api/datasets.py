@@ -11,14 +11,14 @@ from fastapi import BackgroundTasks, Depends, Query, Request, Response
 from pydantic import Field
 from starlette.datastructures import UploadFile
 
-from app.api.bodies import limited_upload
-from app.api.guard import Caller, TheService, needs, new_router, not_limited
 from app.datasets import store
 from app.datasets.options import ReadOptions
 from app.datasets.store import Dataset
 from app.db import blobs
 from app.db.paging import Page, Paging
 from app.errors import Invalid
+from app.http.bodies import limited_upload
+from app.http.guard import Caller, CurrentService, needs, new_router, not_limited
 from app.names import Name, Title
 from app.settings import Settings
 from models.shapes import Strict
@@ -72,7 +72,7 @@ async def _received(request: Request, settings: Settings) -> AsyncIterator[IO[by
 
 @router.post("/datasets", status_code=201, openapi_extra=needs("train", requestBody=_UPLOAD_BODY))
 async def upload_dataset(
-    service: TheService,
+    service: CurrentService,
     caller: Caller,
     request: Request,
     response: Response,
@@ -104,12 +104,12 @@ async def upload_dataset(
     dependencies=[Depends(not_limited)],
     openapi_extra=needs("train"),
 )
-def register_dataset(service: TheService, caller: Caller, body: ExternalRequest) -> Dataset:
+def register_dataset(service: CurrentService, caller: Caller, body: ExternalRequest) -> Dataset:
     """Refer to Parquet files under a root that the operator allows, without copying them."""
     from app.datasets import external
     from app.datasets.ingest import stage
 
-    pieces = external.find_pieces(body.location, service.settings)
+    pieces = external.find_row_groups(body.location, service.settings)
     rows = [piece.rows for piece in pieces]
     whole = {
         "rows": sum(rows),
@@ -128,19 +128,19 @@ def register_dataset(service: TheService, caller: Caller, body: ExternalRequest)
 
 @router.get("/datasets", openapi_extra=needs("train"))
 def list_datasets(
-    service: TheService, caller: Caller, wanted: Annotated[DatasetFilter, Query()]
+    service: CurrentService, caller: Caller, wanted: Annotated[DatasetFilter, Query()]
 ) -> Page[Dataset]:
     return store.page(service.database, caller, wanted.name, wanted)
 
 
 @router.get("/datasets/{id}", openapi_extra=needs("train"))
-def get_dataset(service: TheService, caller: Caller, id: Name) -> Dataset:
+def get_dataset(service: CurrentService, caller: Caller, id: Name) -> Dataset:
     return store.get(service.database, id, caller)
 
 
 @router.get("/datasets/{id}/rows", openapi_extra=needs("train"))
 def list_rows(
-    service: TheService, caller: Caller, id: Name, paging: Annotated[Paging, Query()]
+    service: CurrentService, caller: Caller, id: Name, paging: Annotated[Paging, Query()]
 ) -> Page[dict[str, Any]]:
     from app.datasets.tables import StoredTable
 
@@ -148,6 +148,8 @@ def list_rows(
 
 
 @router.delete("/datasets/{id}", status_code=204, openapi_extra=needs("admin"))
-def delete_dataset(service: TheService, caller: Caller, id: Name, later: BackgroundTasks) -> None:
+def delete_dataset(
+    service: CurrentService, caller: Caller, id: Name, later: BackgroundTasks
+) -> None:
     store.delete(service.database, id, caller)
     later.add_task(blobs.sweep, service.database)

@@ -11,8 +11,8 @@ from fastapi import Depends, Query
 from app.access import tokens
 from app.access.principal import Token
 from app.access.tokens import NewToken
-from app.api.fast import JSON, FastRoute, parse_body
-from app.api.guard import Caller, TheService, needs, new_router
+from app.http.fast import JSON, FastRequest, FastRoute, parse_body
+from app.http.guard import Caller, CurrentService, needs, new_router
 from app.names import LIVE, Name
 from app.recommend import log, rows
 from app.recommend.shapes import (
@@ -25,9 +25,8 @@ from app.recommend.shapes import (
     TokenRequest,
     UndoQuery,
 )
-from app.recommend.visit import Visit, find_recommender
+from app.recommend.view import RecommenderView
 from app.service import Service
-from app.serving.predict import Call
 from models.features.inputs import check_row_count
 from models.parsing import to_json
 from models.tasks.recommend.events import Event
@@ -36,33 +35,33 @@ from models.tasks.recommend.recommender import HIDDEN
 router = new_router("recommendations", "/v1/models/{model}")
 
 
-async def _visit(service: TheService, caller: Caller, model: Name) -> Visit:
+async def _visit(service: CurrentService, caller: Caller, model: Name) -> RecommenderView:
     # By its number, so that no canary decides what is valid.
-    live = (await find_recommender(service, model)).versions[LIVE]
-    return await Visit.begin(service, caller, model, str(live.number))
+    live = (await service.recommenders.find(model)).versions[LIVE]
+    return await RecommenderView.begin(service.recommenders, caller, model, str(live.number))
 
 
-Live = Annotated[Visit, Depends(_visit)]
+Live = Annotated[RecommenderView, Depends(_visit)]
 
 
-async def _store(service: Service, visit: Visit, events: Sequence[tuple[str, Event]]) -> None:
-    if token := visit.principal.token:
+async def _store(
+    service: Service, view: RecommenderView, events: Sequence[tuple[str, Event]]
+) -> None:
+    if token := view.principal.token:
         service.rates.spend(
             service.settings.token_feedback_per_minute,
             f"{token.model_id}/{token.user}",
             len(events),
         )
-    await visit.activity.record(events)
+    await view.activity.record(events)
 
 
-async def _add_feedback(call: Call) -> tuple[bytes, bytes]:
-    visit = await _visit(call.service, call.principal, call.model)
-    given = parse_body(FeedbackRequest, call.body).rows
-    check_row_count(len(given), call.service.settings.max_predict_rows)
-    events = await visit.loaded.run(
-        "feedback", len(given), partial(rows.read_feedback, visit, given)
-    )
-    await _store(call.service, visit, events)
+async def _add_feedback(request: FastRequest) -> tuple[bytes, bytes]:
+    view = await _visit(request.service, request.principal, request.model)
+    given = parse_body(FeedbackRequest, request.body).rows
+    check_row_count(len(given), request.service.settings.max_predict_rows)
+    events = await view.loaded.run("feedback", len(given), partial(rows.read_feedback, view, given))
+    await _store(request.service, view, events)
     return JSON, to_json({"accepted": len(given)})
 
 
@@ -79,63 +78,63 @@ fast_routes = [
 
 @router.delete("/feedback", status_code=204, openapi_extra=needs("engage", tokens=True))
 async def undo_feedback(
-    service: TheService, visit: Live, query: Annotated[UndoQuery, Query()]
+    service: CurrentService, view: Live, query: Annotated[UndoQuery, Query()]
 ) -> None:
     """Take back a user's feedback on an item. A rating in the training data then holds again."""
-    user = rows.acting_user(visit, query.user, "The URL")
-    await _store(service, visit, [(user, Event("undo", str(query.item)))])
+    user = rows.acting_user(view, query.user, "The URL")
+    await _store(service, view, [(user, Event("undo", str(query.item)))])
 
 
 @router.patch("/items", openapi_extra=needs("engage"))
-async def update_items(service: TheService, visit: Live, body: PatchRequest) -> Accepted:
+async def update_items(service: CurrentService, view: Live, body: PatchRequest) -> Accepted:
     """Add items, set attributes, or hide an item with `"hidden": true`."""
     check_row_count(len(body.rows), service.settings.max_predict_rows)
-    patches = await to_thread(rows.read_patches, visit, body.rows, "item")
-    await to_thread(log.patch_items, service.database, visit.model.id, patches)
-    await visit.activity.catch_up()
-    await visit.activity.view(visit.loaded)
+    patches = await to_thread(rows.read_patches, view, body.rows, "item")
+    await to_thread(log.patch_items, service.database, view.model.id, patches)
+    await view.activity.catch_up()
+    await view.activity.view(view.loaded)
     return Accepted(accepted=len(body.rows))
 
 
 @router.get("/items/{item:path}", openapi_extra=needs("engage"))
-async def get_item(visit: Live, item: Id) -> Item:
-    number = visit.item(str(item))
-    attributes = visit.recommender.attributes.record(number)
+async def get_item(view: Live, item: Id) -> Item:
+    number = view.item(str(item))
+    attributes = view.recommender.attributes.record(number)
     attributes.pop(HIDDEN, None)
     return Item(
-        item=str(item), hidden=not visit.recommender.visible()[number], attributes=attributes
+        item=str(item), hidden=not view.recommender.visible()[number], attributes=attributes
     )
 
 
 @router.patch("/users", openapi_extra=needs("engage"))
-async def update_users(service: TheService, visit: Live, body: PatchRequest) -> Accepted:
+async def update_users(service: CurrentService, view: Live, body: PatchRequest) -> Accepted:
     """Add users or set their attributes, for `content` versions trained with a table of users."""
     check_row_count(len(body.rows), service.settings.max_predict_rows)
-    patches = await to_thread(rows.read_patches, visit, body.rows, "user")
+    patches = await to_thread(rows.read_patches, view, body.rows, "user")
     await _store(
-        service, visit, [(user, Event("attributes", attributes=x)) for user, x in patches.items()]
+        service, view, [(user, Event("attributes", attributes=x)) for user, x in patches.items()]
     )
     return Accepted(accepted=len(body.rows))
 
 
 @router.delete("/users/{user:path}", openapi_extra=needs("admin"))
-async def erase_user(service: TheService, model: Name, user: Id) -> Erasure:
+async def erase_user(service: CurrentService, model: Name, user: Id) -> Erasure:
     """Delete a user's feedback, and keep them out of lists, training and dataset rows."""
     from app.recommend import erasure  # Polars is imported on first need.
 
-    entry = await find_recommender(service, model)
+    entry = await service.recommenders.find(model)
     deleted = await to_thread(erasure.erase, service.database, entry, str(user))
-    await (await service.activities.of(entry)).catch_up()
+    await (await service.recommenders.activity(entry)).catch_up()
     return await to_thread(erasure.what_remains, service.database, entry, str(user), deleted)
 
 
 @router.post("/tokens", openapi_extra=needs("engage"))
 async def mint_token(
-    service: TheService, caller: Caller, model: Name, body: TokenRequest
+    service: CurrentService, caller: Caller, model: Name, body: TokenRequest
 ) -> NewToken:
     """A token for a browser: one user's lists and feedback, or with no user only shared lists."""
-    entry = await find_recommender(service, model)
-    activity = await service.activities.of(entry)
+    entry = await service.recommenders.find(model)
+    activity = await service.recommenders.activity(entry)
     await activity.catch_up()
     user = None if body.user is None else str(body.user)
     token = Token(entry.id, user, activity.number, time.time() + body.ttl_seconds)

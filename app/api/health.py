@@ -6,8 +6,7 @@ from fastapi import Depends
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from app.api.guard import TheService, needs, new_router, not_limited
-from app.errors import Unavailable
+from app.http.guard import CurrentService, needs, new_router, not_limited
 from app.operations.metrics import exposition
 from models.shapes import Record
 
@@ -25,13 +24,9 @@ async def health() -> Health:
 
 
 @router.get("/readyz", openapi_extra=needs("open"))
-async def ready(service: TheService) -> Health:
+async def ready(service: CurrentService) -> Health:
     """The database answers, and the live versions are loaded."""
-    if service.draining:
-        raise Unavailable("stopping", "The service is stopping.")
-    if not service.warm:
-        raise Unavailable("starting", "The service is still loading its models.")
-    await service.directory.refresh()
+    await service.check_ready()
     return Health()
 
 
@@ -41,6 +36,6 @@ async def ready(service: TheService) -> Health:
     dependencies=[Depends(not_limited)],
     openapi_extra=needs("train"),
 )
-def metrics(service: TheService) -> PlainTextResponse:
+def metrics(service: CurrentService) -> PlainTextResponse:
     """Prometheus metrics, added up over this machine's API processes."""
     return PlainTextResponse(exposition(service.database), media_type=CONTENT_TYPE_PLAIN_0_0_4)

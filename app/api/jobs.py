@@ -10,12 +10,12 @@ from fastapi import BackgroundTasks, Header, Query, Response
 from fastapi.responses import StreamingResponse
 
 from app.access.principal import Principal
-from app.api.guard import Caller, TheService, needs, new_router
 from app.db import blobs
 from app.db.paging import Page
-from app.jobs import store
-from app.jobs.states import ACTIVE
-from app.jobs.store import Job, JobFilter
+from app.db.schema import ACTIVE
+from app.http.guard import Caller, CurrentService, needs, new_router
+from app.jobs import records
+from app.jobs.records import Job, JobFilter
 from app.names import Name
 from app.service import Service
 
@@ -38,7 +38,7 @@ async def _wait_for(service: Service, caller: Principal, job: Job, seconds: floa
     ):
         # Short jobs are answered promptly, and long ones cost few queries.
         await asyncio.sleep(min(0.01 + waited / 30, 0.25, seconds - waited))
-        job = await asyncio.to_thread(store.get, service.database, job.id, caller)
+        job = await asyncio.to_thread(records.get, service.database, job.id, caller)
     if job.state == "succeeded":
         # Whoever sees the job succeed can use what it made.
         await service.directory.refresh()
@@ -56,26 +56,26 @@ async def answer_with_job(
 
 @router.get("/jobs", openapi_extra=needs("train"))
 def list_jobs(
-    service: TheService, caller: Caller, wanted: Annotated[JobFilter, Query()]
+    service: CurrentService, caller: Caller, wanted: Annotated[JobFilter, Query()]
 ) -> Page[Job]:
-    return store.page(service.database, caller, wanted)
+    return records.page(service.database, caller, wanted)
 
 
 @router.get("/jobs/{id}", openapi_extra=needs("train"))
-async def get_job(service: TheService, caller: Caller, id: Name, wait: Wait = 0) -> Job:
-    job = await asyncio.to_thread(store.get, service.database, id, caller)
+async def get_job(service: CurrentService, caller: Caller, id: Name, wait: Wait = 0) -> Job:
+    job = await asyncio.to_thread(records.get, service.database, id, caller)
     return await _wait_for(service, caller, job, wait)
 
 
 @router.post("/jobs/{id}/cancel", openapi_extra=needs("train"))
-def cancel_job(service: TheService, caller: Caller, id: Name) -> Job:
-    return store.cancel(service.database, id, caller)
+def cancel_job(service: CurrentService, caller: Caller, id: Name) -> Job:
+    return records.cancel(service.database, id, caller)
 
 
 @router.delete("/jobs/{id}", status_code=204, openapi_extra=needs("admin"))
-def delete_job(service: TheService, caller: Caller, id: Name, later: BackgroundTasks) -> None:
+def delete_job(service: CurrentService, caller: Caller, id: Name, later: BackgroundTasks) -> None:
     """Delete an ended job with its events and its output. What it trained stays."""
-    store.delete(service.database, id, caller)
+    records.delete(service.database, id, caller)
     later.add_task(blobs.sweep, service.database)
 
 
@@ -89,9 +89,9 @@ _FILE = {"schema": {"type": "string", "format": "binary"}}
     responses={200: {"content": dict.fromkeys(_OUTPUT_TYPES.values(), _FILE)}},
     openapi_extra=needs("train"),
 )
-def download_output(service: TheService, caller: Caller, id: Name) -> StreamingResponse:
+def download_output(service: CurrentService, caller: Caller, id: Name) -> StreamingResponse:
     """The file that a scoring job wrote."""
-    job = store.with_output(service.database, id, caller)
+    job = records.with_output(service.database, id, caller)
     kind = job.request["format"]
     headers = {
         "Content-Disposition": f'attachment; filename="{job.model}-{job.id}.{kind}"',
@@ -116,7 +116,7 @@ _EVENT = {
     openapi_extra=needs("train"),
 )
 async def job_events(
-    service: TheService,
+    service: CurrentService,
     caller: Caller,
     id: Name,
     last_event_id: Annotated[int, Header(ge=0, lt=2**31)] = 0,
@@ -127,7 +127,7 @@ async def job_events(
         last_sent = time.monotonic()
         while True:
             job = await _wait_for(service, caller, job, 0.01)
-            found = await asyncio.to_thread(store.events_after, service.database, id, position)
+            found = await asyncio.to_thread(records.events_after, service.database, id, position)
             for position, data in found:
                 yield b"id: %d\nevent: progress\ndata: %b\n\n" % (position, orjson.dumps(data))
             if job.state not in ACTIVE:
@@ -141,6 +141,6 @@ async def job_events(
                 yield b": waiting\n\n"
             await asyncio.sleep(0.1)
 
-    first = await asyncio.to_thread(store.get, service.database, id, caller)
+    first = await asyncio.to_thread(records.get, service.database, id, caller)
     headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
     return StreamingResponse(events(first, last_event_id), 200, headers, _EVENTS_TYPE)

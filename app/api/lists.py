@@ -9,9 +9,9 @@ from typing import Annotated, Any
 import orjson
 from fastapi import Query
 
-from app.api.fast import JSON, FastRoute, parse_body, parse_query
-from app.api.guard import new_router
 from app.errors import Invalid
+from app.http.fast import JSON, FastRequest, FastRoute, parse_body, parse_query
+from app.http.guard import new_router
 from app.names import Name
 from app.recommend.rows import plain_attributes
 from app.recommend.shapes import (
@@ -22,8 +22,7 @@ from app.recommend.shapes import (
     SimilarQuery,
     UserQuery,
 )
-from app.recommend.visit import Visit
-from app.serving.predict import Call
+from app.recommend.view import RecommenderView
 from models.errors import quote
 from models.tasks.recommend import lists
 from models.tasks.recommend.events import Event, Past
@@ -36,7 +35,7 @@ _CURSOR = struct.Struct("<IIfi")
 _BASE64URL = re.compile(r"[A-Za-z0-9_-]+=*")
 
 
-async def _begin(call: Call, options: ListOptions) -> tuple[Visit, Wanted]:
+async def _begin(request: FastRequest, options: ListOptions) -> tuple[RecommenderView, Wanted]:
     version, after = str(options.version), None
     if options.cursor:
         try:
@@ -47,20 +46,24 @@ async def _begin(call: Call, options: ListOptions) -> tuple[Visit, Wanted]:
             raise Invalid("invalid_cursor", "The cursor is not one that a list gave out.") from None
         version, after = str(number), Place(*place)
     # A canary keeps each user on one version.
-    user = getattr(options, "user", None) or (call.principal.token and call.principal.token.user)
-    routing_key = call.headers.get(b"x-routing-key") or (str(user).encode() if user else None)
-    visit = await Visit.begin(call.service, call.principal, call.model, version, routing_key)
-    call.version = visit.version
+    user = getattr(options, "user", None) or (
+        request.principal.token and request.principal.token.user
+    )
+    routing_key = request.headers.get(b"x-routing-key") or (str(user).encode() if user else None)
+    view = await RecommenderView.begin(
+        request.service.recommenders, request.principal, request.model, version, routing_key
+    )
+    request.version = view.version
     filters = []
     for rule in options.filter:
         name, colon, value = rule.partition(":")
         if not colon:
             raise Invalid("invalid_request", f"The filter {quote(rule)} is not ATTRIBUTE:VALUE.")
-        filters.append((visit.attribute(name), value))
-    recommender = visit.recommender
+        filters.append((view.attribute(name), value))
+    recommender = view.recommender
     exclude = _split(options.exclude, recommender.items.get)
-    fields = [visit.attribute(x) for x in _split(options.fields, recommender.attributes.names.find)]
-    return visit, Wanted(options.n, tuple(filters), exclude, fields=fields, after=after)
+    fields = [view.attribute(x) for x in _split(options.fields, recommender.attributes.names.find)]
+    return view, Wanted(options.n, tuple(filters), exclude, fields=fields, after=after)
 
 
 def _split(entries: Sequence[object], find: Callable[[str], object]) -> list[str]:
@@ -71,76 +74,76 @@ def _split(entries: Sequence[object], find: Callable[[str], object]) -> list[str
     ]
 
 
-async def _answer(visit: Visit, kind: object, make: Callable[[], Listing]) -> tuple[bytes, bytes]:
+async def _answer(
+    view: RecommenderView, kind: object, make: Callable[[], Listing]
+) -> tuple[bytes, bytes]:
     def respond() -> bytes:
         source, items, place = make()
-        cursor = place and base64.urlsafe_b64encode(_CURSOR.pack(visit.version, *place))
-        answer = {"model": visit.model.name, "version": visit.version, "source": source}
+        cursor = place and base64.urlsafe_b64encode(_CURSOR.pack(view.version, *place))
+        answer = {"model": view.model.name, "version": view.version, "source": source}
         return orjson.dumps(
             answer | {"items": items, "next": cursor and cursor.decode().rstrip("=")}
         )
 
-    return JSON, await visit.loaded.run(kind, 1, respond)
+    return JSON, await view.loaded.run(kind, 1, respond)
 
 
-async def _for_user(call: Call) -> tuple[bytes, bytes]:
-    query = parse_query(UserQuery, call.query, _REPEATABLE)
-    visit, wanted = await _begin(call, query)
-    user, wanted.by_rating = visit.user(query.user), query.order == "rating"
-    past = Past() if user is None else await visit.activity.past(user)
+async def _for_user(request: FastRequest) -> tuple[bytes, bytes]:
+    query = parse_query(UserQuery, request.query, _REPEATABLE)
+    view, wanted = await _begin(request, query)
+    user, wanted.by_rating = view.user(query.user), query.order == "rating"
+    past = Past() if user is None else await view.activity.past(user)
     return await _answer(
-        visit, query.order, lambda: lists.recommend(visit.recommender, user, past, wanted)
+        view, query.order, lambda: lists.recommend(view.recommender, user, past, wanted)
     )
 
 
-async def _for_history(call: Call) -> tuple[bytes, bytes]:
-    body = parse_body(ListRequest, call.body)
-    if call.query:
+async def _for_history(request: FastRequest) -> tuple[bytes, bytes]:
+    body = parse_body(ListRequest, request.body)
+    if request.query:
         raise Invalid("invalid_request", "This route takes its options in the body, not the URL.")
-    visit, wanted = await _begin(call, body)
-    user, wanted.by_rating = visit.user(body.user), body.order == "rating"
+    view, wanted = await _begin(request, body)
+    user, wanted.by_rating = view.user(body.user), body.order == "rating"
     if body.candidates is not None:
         wanted.candidates = list(map(str, body.candidates))
         wanted.count = body.n if "n" in body.model_fields_set else 1_000
-    stored = Past() if user is None else await visit.activity.past(user)
+    stored = Past() if user is None else await view.activity.past(user)
     events = list(stored.events)
     if body.attributes:
-        visit.recommender.engine.check_attributes(
+        view.recommender.engine.check_attributes(
             "user", attributes := plain_attributes(body.attributes)
         )
         events.insert(0, Event("attributes", attributes=attributes))
     for number, entry in enumerate(body.history, 1):
         if entry.rating is not None:
-            visit.recommender.scale.check(entry.rating, f"Entry {number} of `history`")
+            view.recommender.scale.check(entry.rating, f"Entry {number} of `history`")
         events.append(Event("rating", str(entry.item), entry.rating))
     past = Past(events, stored.erased)
-    kind = (body.order, len(call.body).bit_length())
+    kind = (body.order, len(request.body).bit_length())
+    return await _answer(view, kind, lambda: lists.recommend(view.recommender, user, past, wanted))
+
+
+async def _popular(request: FastRequest) -> tuple[bytes, bytes]:
+    view, wanted = await _begin(request, parse_query(ListOptions, request.query, _REPEATABLE))
     return await _answer(
-        visit, kind, lambda: lists.recommend(visit.recommender, user, past, wanted)
+        view, "popular", lambda: lists.recommend(view.recommender, None, Past(), wanted)
     )
 
 
-async def _popular(call: Call) -> tuple[bytes, bytes]:
-    visit, wanted = await _begin(call, parse_query(ListOptions, call.query, _REPEATABLE))
-    return await _answer(
-        visit, "popular", lambda: lists.recommend(visit.recommender, None, Past(), wanted)
-    )
+async def _similar(request: FastRequest) -> tuple[bytes, bytes]:
+    query = parse_query(SimilarQuery, request.query, _REPEATABLE)
+    view, wanted = await _begin(request, query)
+    item = view.item(str(query.item))
+    return await _answer(view, "similar", lambda: lists.similar(view.recommender, item, wanted))
 
 
-async def _similar(call: Call) -> tuple[bytes, bytes]:
-    query = parse_query(SimilarQuery, call.query, _REPEATABLE)
-    visit, wanted = await _begin(call, query)
-    item = visit.item(str(query.item))
-    return await _answer(visit, "similar", lambda: lists.similar(visit.recommender, item, wanted))
-
-
-async def _history(call: Call) -> tuple[bytes, bytes]:
-    query = parse_query(HistoryQuery, call.query, _REPEATABLE)
-    visit, wanted = await _begin(call, query)
+async def _history(request: FastRequest) -> tuple[bytes, bytes]:
+    query = parse_query(HistoryQuery, request.query, _REPEATABLE)
+    view, wanted = await _begin(request, query)
     user = str(query.user)
-    past = await visit.activity.past(user)
+    past = await view.activity.past(user)
     return await _answer(
-        visit, "history", lambda: lists.history(visit.recommender, user, past, wanted)
+        view, "history", lambda: lists.history(view.recommender, user, past, wanted)
     )
 
 

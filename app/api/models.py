@@ -6,9 +6,9 @@ from typing import Annotated
 from fastapi import BackgroundTasks, Query
 from pydantic import Field
 
-from app.api.guard import Caller, TheService, needs, new_router
 from app.db import blobs
 from app.db.paging import Page, Paging
+from app.http.guard import Caller, CurrentService, needs, new_router
 from app.names import LIVE, AliasName, Name, VersionNumber
 from app.registry import aliases, deletion, records
 from app.registry.aliases import AliasMove
@@ -44,24 +44,24 @@ class Schema(Signature):
 
 
 @router.get("", openapi_extra=needs("train"))
-def list_models(service: TheService, caller: Caller, paging: Paged) -> Page[Model]:
+def list_models(service: CurrentService, caller: Caller, paging: Paged) -> Page[Model]:
     return records.page_models(service.database, caller, paging)
 
 
 @router.get("/{model}", openapi_extra=needs("train"))
-def get_model(service: TheService, model: Name) -> Model:
+def get_model(service: CurrentService, model: Name) -> Model:
     return records.get_model(service.database, model)
 
 
 @router.patch("/{model}", openapi_extra=needs("train"))
-async def update_model(service: TheService, model: Name, body: ModelChange) -> Model:
+async def update_model(service: CurrentService, model: Name, body: ModelChange) -> Model:
     updated = await to_thread(records.update_model, service.database, model, body.model_dump())
     await service.directory.refresh()
     return updated
 
 
 @router.delete("/{model}", status_code=204, openapi_extra=needs("admin"))
-async def delete_model(service: TheService, model: Name, later: BackgroundTasks) -> None:
+async def delete_model(service: CurrentService, model: Name, later: BackgroundTasks) -> None:
     await to_thread(deletion.delete_model, service.database, model)
     await service.directory.refresh()
     later.add_task(blobs.sweep, service.database)
@@ -69,25 +69,27 @@ async def delete_model(service: TheService, model: Name, later: BackgroundTasks)
 
 @router.get("/{model}/schema", openapi_extra=needs("predict"))
 def get_schema(
-    service: TheService, model: Name, version: VersionNumber | AliasName = LIVE
+    service: CurrentService, model: Name, version: VersionNumber | AliasName = LIVE
 ) -> Schema:
     """The inputs that a version takes, and what it predicts."""
     return Schema(**dict(records.get_version(service.database, model, version)))
 
 
 @router.get("/{model}/versions", openapi_extra=needs("train"))
-def list_versions(service: TheService, model: Name, paging: Paged) -> Page[Version]:
+def list_versions(service: CurrentService, model: Name, paging: Paged) -> Page[Version]:
     return records.page_versions(service.database, model, paging)
 
 
 @router.get("/{model}/versions/{version}", openapi_extra=needs("train"))
-def get_version(service: TheService, model: Name, version: VersionNumber | AliasName) -> Version:
+def get_version(
+    service: CurrentService, model: Name, version: VersionNumber | AliasName
+) -> Version:
     return records.get_version(service.database, model, version)
 
 
 @router.delete("/{model}/versions/{version}", status_code=204, openapi_extra=needs("admin"))
 async def delete_version(
-    service: TheService, model: Name, version: VersionNumber, later: BackgroundTasks
+    service: CurrentService, model: Name, version: VersionNumber, later: BackgroundTasks
 ) -> None:
     await to_thread(deletion.delete_version, service.database, model, version)
     await service.directory.refresh()
@@ -96,7 +98,7 @@ async def delete_version(
 
 @router.put("/{model}/aliases/{alias}", openapi_extra=needs("train"))
 async def move_alias(
-    service: TheService, caller: Caller, model: Name, alias: AliasName, body: Move
+    service: CurrentService, caller: Caller, model: Name, alias: AliasName, body: Move
 ) -> AliasMove:
     # A version that cannot be loaded is refused before any traffic goes to it.
     for number in (body.version, *([body.canary.version] if body.canary else [])):
@@ -118,7 +120,11 @@ async def move_alias(
 
 @router.post("/{model}/aliases/{alias}/rollback", openapi_extra=needs("train"))
 async def roll_back_alias(
-    service: TheService, caller: Caller, model: Name, alias: AliasName, body: Rollback | None = None
+    service: CurrentService,
+    caller: Caller,
+    model: Name,
+    alias: AliasName,
+    body: Rollback | None = None,
 ) -> AliasMove:
     """Undo the alias's last move. Each further call goes one move further back."""
     force = body is not None and body.force
@@ -129,12 +135,14 @@ async def roll_back_alias(
 
 @router.get("/{model}/aliases/{alias}/history", openapi_extra=needs("train"))
 def alias_history(
-    service: TheService, model: Name, alias: AliasName, paging: Paged
+    service: CurrentService, model: Name, alias: AliasName, paging: Paged
 ) -> Page[AliasMove]:
     return aliases.history(service.database, model, alias, paging)
 
 
 @router.delete("/{model}/aliases/{alias}", status_code=204, openapi_extra=needs("admin"))
-async def delete_alias(service: TheService, caller: Caller, model: Name, alias: AliasName) -> None:
+async def delete_alias(
+    service: CurrentService, caller: Caller, model: Name, alias: AliasName
+) -> None:
     await to_thread(aliases.remove, service.database, model, alias, caller.key_id)
     await service.directory.refresh()

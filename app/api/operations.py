@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 
-from app.api.bodies import limited_upload
-from app.api.guard import Caller, TheService, needs, new_router
+from app.http.bodies import limited_upload
+from app.http.guard import Caller, CurrentService, needs, new_router
 from app.names import LIVE, AliasName, Name, VersionNumber
 from app.operations import schedules
 from app.operations.retention import DRIFT_HOURS
@@ -28,7 +28,7 @@ def _attachment(content: bytes, name: str) -> Response:
 
 @router.get("/versions/{version}/export", openapi_extra=needs("train"), **_FILE)
 def export_version(
-    service: TheService, model: Name, version: VersionNumber | AliasName
+    service: CurrentService, model: Name, version: VersionNumber | AliasName
 ) -> Response:
     """One file with the weights and the report, but not the dataset."""
     return _attachment(
@@ -37,7 +37,9 @@ def export_version(
 
 
 @router.get("/versions/{version}/onnx", openapi_extra=needs("train"), **_FILE)
-def download_onnx(service: TheService, model: Name, version: VersionNumber | AliasName) -> Response:
+def download_onnx(
+    service: CurrentService, model: Name, version: VersionNumber | AliasName
+) -> Response:
     return _attachment(
         transfer.onnx_of(service.database, model, version), f"{model}-{version}.onnx"
     )
@@ -49,7 +51,7 @@ def download_onnx(service: TheService, model: Name, version: VersionNumber | Ali
     openapi_extra=needs("admin", requestBody={"required": True, "content": _BYTES}),
 )
 async def import_version(
-    service: TheService, caller: Caller, request: Request, model: Name, promote: bool = False
+    service: CurrentService, caller: Caller, request: Request, model: Name, promote: bool = False
 ) -> Version:
     """Add an exported version. Import only files from a source that you trust."""
     data = await limited_upload(request, service.settings.max_upload_size).body()
@@ -62,25 +64,25 @@ async def import_version(
 
 @router.put("/schedule", openapi_extra=needs("train"))
 def set_schedule(
-    service: TheService, caller: Caller, model: Name, body: ScheduleRequest
+    service: CurrentService, caller: Caller, model: Name, body: ScheduleRequest
 ) -> Schedule:
     """Retrain with the live version's request, and promote the result if it is better."""
     return schedules.put(service.database, model, body, caller.key_id)
 
 
 @router.get("/schedule", openapi_extra=needs("train"))
-def get_schedule(service: TheService, model: Name) -> Schedule:
+def get_schedule(service: CurrentService, model: Name) -> Schedule:
     return schedules.get(service.database, model)
 
 
 @router.delete("/schedule", status_code=204, openapi_extra=needs("admin"))
-def delete_schedule(service: TheService, model: Name) -> None:
+def delete_schedule(service: CurrentService, model: Name) -> None:
     schedules.delete(service.database, model)
 
 
 @router.get("/drift", openapi_extra=needs("train"))
 async def get_drift(
-    service: TheService,
+    service: CurrentService,
     model: Name,
     version: VersionNumber | AliasName = LIVE,
     hours: Annotated[int, Query(ge=1, le=DRIFT_HOURS)] = 24,

@@ -1,21 +1,20 @@
 """Predict, under the stable URL and under each family's."""
 
 import operator
-from functools import lru_cache, partial, reduce
+from functools import partial, reduce
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
-from pydantic import Field
 
-from app.api.fast import JSON, FastRoute, parse_query
-from app.names import LIVE, Name
+from app.http.fast import JSON, FastRequest, FastRoute
+from app.http.predict import PredictQuery, options_of, predict
+from app.names import Name
 from app.serving.formats import ARROW, read_rows, to_arrow
-from app.serving.predict import Call, predict
 from models.features.inputs import Inputs
 from models.features.rows import Rows
 from models.parsing import to_json
-from models.shapes import Record, Strict
-from models.tasks.base import PredictOptions, Task
+from models.shapes import Record
+from models.tasks.base import Task
 
 _ARROW_TYPE = ARROW.encode()
 _OTHER_FORMATS = {
@@ -29,29 +28,17 @@ class PredictRequest(Record):
     """Features by name. Extra keys are ignored, and null is a missing value."""
 
 
-class PredictQuery(Strict):
-    version: str = LIVE
-    """A number or an alias."""
-    threshold: float | None = Field(None, ge=0, le=1)
-    """For two classes: the probability from which a row is positive."""
-    explain: bool = False
-    """Add each column's contribution to each row's output."""
-
-
-@lru_cache(maxsize=256)
-def options_of(query: bytes) -> tuple[str, PredictOptions]:
-    parsed = parse_query(PredictQuery, query)
-    return parsed.version, PredictOptions(parsed.threshold, parsed.explain)
-
-
-async def _predict(family: str | None, call: Call) -> tuple[bytes, bytes]:
-    content_type, as_arrow = call.content_type, _ARROW_TYPE in call.headers.get(b"accept", b"")
+async def _predict(family: str | None, request: FastRequest) -> tuple[bytes, bytes]:
+    content_type, as_arrow = (
+        request.content_type,
+        _ARROW_TYPE in request.headers.get(b"accept", b""),
+    )
 
     def read(inputs: Inputs) -> Rows:
-        return read_rows(inputs, call.body, content_type, call.service.settings)
+        return read_rows(inputs, request.body, content_type, request.service.settings)
 
     kind, write = (content_type.endswith("json"), as_arrow), to_arrow if as_arrow else to_json
-    body = await predict(call, *options_of(call.query), kind, read, write, family)
+    body = await predict(request, *options_of(request.query), kind, read, write, family)
     return _ARROW_TYPE if as_arrow else JSON, body
 
 

@@ -11,8 +11,8 @@ import typer
 
 from app.cli.output import (
     AsJson,
-    Model,
-    Version,
+    ModelName,
+    VersionName,
     connect,
     print_diagnosis,
     print_json,
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 cli = typer.Typer()
 File = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A table, in any format.")]
 Pairs = list[str] | None
-UploadOptions = Annotated[
+ReadPairs = Annotated[
     Pairs,
     typer.Option("--read", metavar="NAME=VALUE", help="An upload option, such as day_first=true."),
 ]
@@ -50,7 +50,9 @@ def _values(entries: Pairs) -> dict[str, Any]:
 
 
 @contextmanager
-def _briefly(remote: Remote, file: Path, options: Pairs, trains: bool = False) -> Iterator[str]:
+def _temporary_upload(
+    remote: Remote, file: Path, options: Pairs, trains: bool = False
+) -> Iterator[str]:
     # A schedule would take an upload under the file's own name for fresh training data.
     name = file.name if trains else f"{file.name} (not for training)"
     dataset = remote.upload(file, name, _pairs(options))["id"]
@@ -63,7 +65,7 @@ def _briefly(remote: Remote, file: Path, options: Pairs, trains: bool = False) -
 
 @cli.command()
 def train(
-    model: Model,
+    model: ModelName,
     file: File,
     target: Annotated[str | None, typer.Option(help="The column to predict.")] = None,
     family: Annotated[
@@ -82,7 +84,7 @@ def train(
         Path | None,
         typer.Option(exists=True, dir_okay=False, help="For a recommender: item attributes."),
     ] = None,
-    read: UploadOptions = None,
+    read: ReadPairs = None,
     diagnose: Annotated[
         bool | None, typer.Option(help="Default: where the training took under 5 s.")
     ] = None,
@@ -98,7 +100,7 @@ def train(
         body["params"] = _values(param)
     body |= {"target": target} if target else {}
     body |= {"items": remote.upload(items, items.name, [])["id"]} if items else {}
-    with _briefly(remote, file, read, trains=True) as dataset:
+    with _temporary_upload(remote, file, read, trains=True) as dataset:
         job = remote.run(f"{family}/{model}/train", body | {"dataset": dataset})
     result, metrics = job["result"], job["result"]["metrics"]
     took = datetime.fromisoformat(job["finished_at"]) - datetime.fromisoformat(job["started_at"])
@@ -124,7 +126,7 @@ def train(
 
 @cli.command()
 def predict(
-    model: Model,
+    model: ModelName,
     file: File,
     output: Annotated[
         Path | None,
@@ -133,8 +135,8 @@ def predict(
     keep: Annotated[
         Pairs, typer.Option(metavar="COLUMN", help="A column to carry through.")
     ] = None,
-    version: Version = "live",
-    read: UploadOptions = None,
+    version: VersionName = "live",
+    read: ReadPairs = None,
     as_json: AsJson = False,
 ) -> None:
     """Predict for every row of a file."""
@@ -147,7 +149,7 @@ def predict(
             "The output must be a .csv or .parquet file in a folder that exists."
         )
     remote, kind = connect(), "parquet" if output and output.suffix == ".parquet" else "csv"
-    with _briefly(remote, file, read) as dataset:
+    with _temporary_upload(remote, file, read) as dataset:
         job = remote.run(
             f"models/{model}/score",
             {"dataset": dataset, "version": version, "keep": keep or [], "format": kind},
@@ -163,15 +165,15 @@ def predict(
 
 @cli.command()
 def evaluate(
-    model: Model,
+    model: ModelName,
     file: File,
-    version: Version = "live",
-    read: UploadOptions = None,
+    version: VersionName = "live",
+    read: ReadPairs = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a version on a file that has the target."""
     remote = connect()
-    with _briefly(remote, file, read) as dataset:
+    with _temporary_upload(remote, file, read) as dataset:
         result = remote.run(f"models/{model}/evaluate", {"dataset": dataset, "version": version})[
             "result"
         ]
@@ -187,8 +189,8 @@ def evaluate(
 
 @cli.command()
 def diagnose(
-    model: Model,
-    version: Version = "live",
+    model: ModelName,
+    version: VersionName = "live",
     baseline: Annotated[
         float | None, typer.Option(help="An error that is known to be reachable.")
     ] = None,
@@ -203,7 +205,7 @@ def diagnose(
 
 @cli.command()
 def recommend(
-    model: Model,
+    model: ModelName,
     user: Annotated[str | None, typer.Argument(help="Default: the popular list.")] = None,
     count: Annotated[int, typer.Option("-n", help="How many items.")] = 10,
     field: Annotated[Pairs, typer.Option(metavar="NAME", help="An attribute to show.")] = None,

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from app.cli.output import AsJson, Model, connect, print_json, print_table
+from app.cli.output import AsJson, ModelName, connect, print_json, print_table
 
 cli, jobs, keys = typer.Typer(), typer.Typer(), typer.Typer()
 cli.add_typer(jobs, name="jobs")
@@ -56,7 +56,11 @@ def _moved(move: dict[str, Any], as_json: bool) -> None:
 
 @cli.command()
 def promote(
-    model: Model, version: int, alias: str = "live", force: Force = False, as_json: AsJson = False
+    model: ModelName,
+    version: int,
+    alias: str = "live",
+    force: Force = False,
+    as_json: AsJson = False,
 ) -> None:
     """Send a model's requests to a version."""
     _moved(
@@ -69,7 +73,7 @@ def promote(
 
 @cli.command()
 def rollback(
-    model: Model, alias: str = "live", force: Force = False, as_json: AsJson = False
+    model: ModelName, alias: str = "live", force: Force = False, as_json: AsJson = False
 ) -> None:
     """Undo the last promotion."""
     _moved(

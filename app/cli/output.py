@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from app.cli.remote import Remote
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the API's answer as JSON.")]
-Model = Annotated[str, typer.Argument(help="The model's name.")]
-Version = Annotated[str, typer.Option(help="A number or an alias.")]
+ModelName = Annotated[str, typer.Argument(help="The model's name.")]
+VersionName = Annotated[str, typer.Option(help="A number or an alias.")]
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 

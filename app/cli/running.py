@@ -52,8 +52,8 @@ def serve(
 def work() -> None:
     """Run a training worker alone."""
     with _starting() as settings:
-        from app.jobs.worker import run_worker
         from app.startup import prepare
+        from app.worker import run_worker
 
         prepare(settings, with_admin_key=False)
         run_worker(settings)

@@ -48,7 +48,7 @@ def _allowed(url: str, roots: list[str]) -> str:
 
 
 @dataclass(frozen=True)
-class Piece:
+class RowGroup:
     """One row group of one file. It is small, so that it can travel to a cluster."""
 
     url: str
@@ -74,10 +74,10 @@ def _stamp(info: Any) -> str:
     return f"{info.size}/{(info.mtime_ns or 0) // 10**9}"
 
 
-def find_pieces(url: str, settings: Settings) -> list[Piece]:
+def find_row_groups(url: str, settings: Settings) -> list[RowGroup]:
     """Of one file, or of every .parquet file below a folder, in the order of their names."""
     filesystem, path = _filesystem(url := _allowed(url, settings.external_roots))
-    prefix, pieces, schema = url.removesuffix(path), list[Piece](), None
+    prefix, pieces, schema = url.removesuffix(path), list[RowGroup](), None
     try:
         files = [filesystem.get_file_info(path)]
         if not files[0].is_file:
@@ -91,7 +91,7 @@ def find_pieces(url: str, settings: Settings) -> list[Piece]:
                         f"{quote(own)} has other columns or types than the first file."
                     )
                 sizes = [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
-            pieces += [Piece(own, _stamp(info), i, rows) for i, rows in enumerate(sizes) if rows]
+            pieces += [RowGroup(own, _stamp(info), i, rows) for i, rows in enumerate(sizes) if rows]
     except (pa.ArrowException, OSError) as error:
         raise unreadable(f"{quote(url)} cannot be read: {error}") from None
     if schema is None or not pieces:
@@ -100,7 +100,7 @@ def find_pieces(url: str, settings: Settings) -> list[Piece]:
     return pieces
 
 
-def profiled_sample(pieces: list[Piece]) -> Source:
+def profiled_sample(pieces: list[RowGroup]) -> Source:
     """Reading everything could take hours, so types and the profile come from a spread of rows."""
     some = pieces[:: -(-len(pieces) // _PROFILED_PIECES)]
 

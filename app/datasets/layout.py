@@ -11,18 +11,18 @@ from models.tables.columns import fold
 
 #: The rows that are looked at.
 HEAD_ROWS = 200
-Row = list[str]
+TextRow = list[str]
 
 
 @dataclass
-class Layout:
+class TableLayout:
     names: list[str]
     #: The position of the first row of data.
     start: int
     warnings: list[str]
 
 
-def find_layout(head: list[Row], options: ReadOptions, most_columns: int) -> Layout:
+def find_layout(head: list[TextRow], options: ReadOptions, most_columns: int) -> TableLayout:
     head = [list(map(str.strip, row)) for row in head]
     filled = [i for i, row in enumerate(head) if any(row) and i >= (options.skip_rows or 0)]
     if not filled:
@@ -60,10 +60,10 @@ def find_layout(head: list[Row], options: ReadOptions, most_columns: int) -> Lay
         )
     place = "`columns`" if given else f"The header on line {filled[titles] + 1}"
     names = checked_names(names + [""] * (width - len(names)), most_columns, place)
-    return Layout(names, filled[titles] + header, warnings)
+    return TableLayout(names, filled[titles] + header, warnings)
 
 
-def _title_rows(rows: list[Row]) -> int:
+def _title_rows(rows: list[TextRow]) -> int:
     counts = [sum(map(bool, row)) for row in rows]
     usual = max(counts[len(counts) // 2 :])
     for i, row in enumerate(rows[:20]):
@@ -78,11 +78,11 @@ def _is_typed(cell: str) -> bool:
     return bool(cells.number_readings(cell)) or cells.looks_like_date(cell)
 
 
-def _column(rows: list[Row], position: int) -> list[str]:
+def _column(rows: list[TextRow], position: int) -> list[str]:
     return [row[position] for row in rows if position < len(row) and row[position]]
 
 
-def _names_typed_columns(first: Row, below: list[Row]) -> bool:
+def _names_typed_columns(first: TextRow, below: list[TextRow]) -> bool:
     """Whether some cell is a word above a column of numbers or dates."""
     for position, cell in enumerate(first):
         if fold(cell) not in cells.MISSING and not _is_typed(cell):
@@ -92,7 +92,7 @@ def _names_typed_columns(first: Row, below: list[Row]) -> bool:
     return False
 
 
-def _is_data(first: Row, below: list[Row]) -> bool:
+def _is_data(first: TextRow, below: list[TextRow]) -> bool:
     if _names_typed_columns(first, below):
         return False
     if _counts_up(first) and not any(map(_counts_up, below[:3])):
@@ -103,7 +103,7 @@ def _is_data(first: Row, below: list[Row]) -> bool:
     )
 
 
-def _counts_up(row: Row) -> bool:
+def _counts_up(row: TextRow) -> bool:
     """Headers such as 0, 1, 2 or 2019, 2020, 2021."""
     numbers = [int(cell) for cell in row if cell.isdecimal() and len(cell) <= 4]
     if len(numbers) < 2 or len(numbers) < sum(map(_is_typed, row)):

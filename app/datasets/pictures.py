@@ -116,12 +116,12 @@ def _by_table(place: Path, table: pl.DataFrame, images: list[Path]) -> Labelled 
             fault = "several images have that name" if name in known else "the zip lacks it"
             raise unreadable(f"{quote(place)} lists {quote(name)}, and {fault}. Correct its path.")
         paths.append(found)
-    columns = [flag for series in table.drop(column) for flag in _spread_tags(series)]
+    columns = [flag for series in table.drop(column) for flag in _tag_columns(series)]
     checked_names([x.name for x in columns], len(columns), f"With its tags, {quote(place)}")
     return paths, pl.DataFrame(columns)
 
 
-def _spread_tags(series: pl.Series) -> list[pl.Series]:
+def _tag_columns(series: pl.Series) -> list[pl.Series]:
     """Cells such as `cat|dog` become a yes-or-no column for each tag."""
     if not series.str.contains(TAG_SEPARATOR, literal=True).any():
         return [series]

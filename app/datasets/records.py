@@ -14,7 +14,7 @@ from models.parsing import decode_json
 from models.tables.records import frame_of
 
 _CELLS_PER_PART = 1_000_000
-Record = dict[str, Any]
+JsonObject = dict[str, Any]
 
 
 class _Wrapped(msgspec.Struct):
@@ -35,26 +35,26 @@ def read_json(file: IO[bytes], most_columns: int) -> Source:
 
 
 def read_json_lines(file: IO[bytes], most_columns: int) -> Source:
-    def records() -> Iterator[Record]:
+    def records() -> Iterator[JsonObject]:
         file.seek(0)
         return (_decode(line, f"Line {i}") for i, line in enumerate(file, 1) if line.strip())
 
     return _source(records, most_columns)
 
 
-def read_records(records: Sequence[Record], most_columns: int) -> Source:
+def read_records(records: Sequence[JsonObject], most_columns: int) -> Source:
     return _source(lambda: iter(records), most_columns)
 
 
-def _decode(text: Any, place: str) -> Record:
+def _decode(text: Any, place: str) -> JsonObject:
     try:
-        record: Record = decode_json(text, Record)
+        record: JsonObject = decode_json(text, JsonObject)
     except InputError as error:
         raise unreadable(f"{place}: {error.detail}") from None
     return record
 
 
-def _source(records: Callable[[], Iterator[Record]], most_columns: int) -> Source:
+def _source(records: Callable[[], Iterator[JsonObject]], most_columns: int) -> Source:
     keys = list(dict.fromkeys(chain.from_iterable(records())))
     if not keys:
         raise unreadable("The file has no rows.")

@@ -9,9 +9,17 @@ from app.access.principal import Principal
 from app.db import blobs
 from app.db.database import Database
 from app.db.paging import Page, Paging, fetch_page
-from app.db.schema import datasets, job_datasets, jobs, keys, models, version_datasets, versions
+from app.db.schema import (
+    ACTIVE,
+    datasets,
+    job_datasets,
+    jobs,
+    keys,
+    models,
+    version_datasets,
+    versions,
+)
 from app.errors import Conflict, NotFound
-from app.jobs.states import ACTIVE
 from models.errors import quote, quote_all
 from models.tables.columns import Profile
 

@@ -22,9 +22,9 @@ def _described(frame: pl.DataFrame, profile: Profile) -> pl.DataFrame:
 
 
 def _read_piece(piece: dict[str, Any], profile: Profile) -> Table:
-    from app.datasets.external import Piece  # Arrow is imported on first need.
+    from app.datasets.external import RowGroup  # Arrow is imported on first need.
 
-    return Table(_described(Piece(**piece).read(), profile), profile)
+    return Table(_described(RowGroup(**piece).read(), profile), profile)
 
 
 class StoredTable:

@@ -1,7 +1,7 @@
 """The tables. A change here needs a migration, and a test compares the two."""
 
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
@@ -317,3 +317,8 @@ drift = sa.Table(
     sa.Column("hour", sa.Integer, primary_key=True),
     _required("counts", _JSON),
 )
+
+
+JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+#: The states of a job that has not ended.
+ACTIVE = ("queued", "running")

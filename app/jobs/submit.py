@@ -1,21 +1,21 @@
 """Accept a job. Whatever can be known to be wrong is refused here, and nothing is stored."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
 from app.access.principal import Principal
 from app.db.database import Database, count, new_id
-from app.db.schema import job_datasets, jobs
+from app.db.schema import ACTIVE, job_datasets, jobs
 from app.errors import Conflict, Invalid, TooMany, library_missing
-from app.jobs.checks import Checks
-from app.jobs.queue import Producer
-from app.jobs.states import ACTIVE
-from app.jobs.store import Job
+from app.jobs.kinds import KINDS
+from app.jobs.kinds.checks import SubmitChecks
+from app.jobs.queue.durable import Producer
+from app.jobs.records import Job, JobRecord
 from app.registry.publish import library_versions
 from app.settings import Settings
 from models.catalog import FAMILIES
@@ -37,19 +37,12 @@ class Submission:
     model: str
     idempotency_key: str | None
 
-    def submit(
-        self,
-        kind: str,
-        request: JobRequest,
-        check: Callable[[Checks], dict[str, Any]],
-        route: str | None = None,
-    ) -> Job:
-        """`check` runs inside the transaction, and may fill the request in."""
-        digest = None
+    def submit(self, kind: str, request: JobRequest, family: str | None = None) -> Job:
+        """The kind's check may fill the request in."""
+        digest, check = None, KINDS[kind].check
         if self.idempotency_key is not None:
-            digest = sha256(
-                f"{kind}/{route}/{self.model}/{request.model_dump_json()}".encode()
-            ).digest()
+            text = f"{kind}/{family}/{self.model}/{request.model_dump_json()}"
+            digest = sha256(text.encode()).digest()
         key_id = self.principal.key_id
         with self._staged(request) as staged, self.database.exclusive() as connection:
             if earlier := self._earlier(connection, digest):
@@ -58,7 +51,8 @@ class Submission:
             if staged is not None and isinstance(request, DataRequest):
                 request.rows = None
                 request.dataset = staged.save(connection, f"{self.model}-{kind}", key_id).id
-            values = check(Checks(connection, self.settings, self.principal, self.model)) | {
+            checks = SubmitChecks(connection, self.settings, self.principal, self.model, family)
+            values = check(checks, request) | {
                 "id": new_id(),
                 "kind": kind,
                 "state": "queued",
@@ -69,7 +63,7 @@ class Submission:
                 "request_digest": digest,
             }
             if kind == "train":
-                self._check_libraries(connection, FAMILIES[str(values["family"])])
+                self._check_libraries(connection, FAMILIES[str(family)])
             values["express"] = values.get("express", False) and self._slots_are_taken(connection)
             row = connection.execute(jobs.insert().values(values).returning(jobs)).one()
             used = [
@@ -79,7 +73,7 @@ class Submission:
                 connection.execute(job_datasets.insert(), used)
             self.queue.enqueue(connection, row.id, row.express)
         self.queue.wake()
-        return Job(**row._mapping)
+        return JobRecord(**row._mapping)
 
     @contextmanager
     def _staged(self, request: JobRequest) -> Iterator[Staged | None]:
@@ -108,7 +102,7 @@ class Submission:
                 "idempotency_key_reused",
                 f"This Idempotency-Key was used for a different request, job {row.id}.",
             )
-        return Job(**row._mapping)
+        return JobRecord(**row._mapping)
 
     def _slots_are_taken(self, connection: sa.Connection) -> bool:
         busy = sa.select(jobs.c.id).where(jobs.c.state.in_(ACTIVE), ~jobs.c.express)

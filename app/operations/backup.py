@@ -11,9 +11,9 @@ from pydantic import SecretStr
 from app.db import schema
 from app.db.database import Database
 from app.db.migrate import migrate
+from app.db.schema import ACTIVE
 from app.errors import StartupError
-from app.jobs.queue import Producer
-from app.jobs.states import ACTIVE
+from app.jobs.queue.durable import Producer
 from app.settings import Settings
 
 #: Workers belong to one deployment, and so does the queue, which is filled again from the jobs.

@@ -11,8 +11,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from app.db.database import Database, count
-from app.db.schema import jobs
-from app.jobs.states import ACTIVE
+from app.db.schema import ACTIVE, jobs
 
 _BUCKETS = (0.0002, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10)
 _SECONDS = Histogram(

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from app.db.database import Database
 from app.db.schema import drift, jobs, models, now, versions
 from app.errors import Conflict, NotFound
-from app.jobs import store as job_store
+from app.jobs import records as job_store
 from app.registry.deletion import delete_version
 from app.settings import Settings
 

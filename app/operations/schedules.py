@@ -11,10 +11,9 @@ from app.access import keys
 from app.access.principal import Principal
 from app.datasets import store as dataset_store
 from app.db.database import Database
-from app.db.schema import jobs, models, now, schedules
+from app.db.schema import ACTIVE, jobs, models, now, schedules
 from app.errors import Conflict, NotFound, explain
-from app.jobs.queue import Producer
-from app.jobs.states import ACTIVE
+from app.jobs.queue.durable import Producer
 from app.jobs.submit import Submission
 from app.names import LIVE, Title
 from app.registry.records import Version, find_model, get_version
@@ -32,7 +31,7 @@ class ScheduleRequest(Strict):
 
     @field_validator("cron")
     @classmethod
-    def _comes_round(cls, cron: str) -> str:
+    def _fires(cls, cron: str) -> str:
         try:
             _next_time(cron)
         except CroniterError, ValueError, LookupError, OverflowError:
@@ -120,12 +119,11 @@ def _retrain(
     live, source = get_version(database, row.name, LIVE), f"{newest}/{row.activity}"
     if source in (row.last_source if last_state != "failed" else None, f"{live.dataset}/0"):
         raise Conflict("nothing_new", "There is no new upload and no new feedback.")
-    family, request = FAMILIES[live.family], _request_like(live, newest)
     # Workers that find the same run due submit it under one key, and so get one job.
     submission = Submission(
         settings, database, queue, principal, row.name, f"{row.model_id}@{row.next_at}"
     )
-    job = submission.submit("train", request, lambda checks: checks.train(family, request))
+    job = submission.submit("train", _request_like(live, newest), live.family)
     return {"last_job": job.id, "last_source": source}
 
 

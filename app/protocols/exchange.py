@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import msgspec
 
+from app.http.fast import FastRequest
 from app.protocols import tensors
-from app.serving.predict import Call
 from models.arrays import Array
 from models.errors import InputError, quote, quote_all
 from models.features.inputs import Inputs, check_row_count
@@ -47,7 +47,7 @@ class _Request(msgspec.Struct):
 class Exchange:
     """One request and its answer, which depends on what the request asked for."""
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: FastRequest) -> None:
         self._call = call
 
     def read(self, inputs: Inputs) -> Rows:

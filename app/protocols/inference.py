@@ -3,15 +3,13 @@
 from importlib.metadata import version as installed_version
 from typing import Any
 
-from app.api import health
-from app.api.fast import JSON, FastRoute
-from app.api.guard import TheService, needs, new_router
-from app.api.predict import options_of
-from app.api.problems import reshaped
+from app.http.fast import JSON, FastRequest, FastRoute
+from app.http.guard import CurrentService, needs, new_router
+from app.http.predict import options_of, predict
+from app.http.problems import reshaped
 from app.names import LIVE, Name
 from app.protocols import tensors
 from app.protocols.exchange import HEADER_LENGTH, Exchange
-from app.serving.predict import Call, predict
 from models.shapes import Record
 from models.tasks.base import PredictOptions
 
@@ -67,16 +65,16 @@ class ServerMetadata(Record):
     extensions: list[str] = ["binary_tensor_data"]
 
 
-async def _infer(call: Call) -> tuple[bytes, bytes]:
-    exchange, (wanted, options) = Exchange(call), options_of(call.query)
-    kind = ("v2", HEADER_LENGTH in call.headers)
+async def _infer(request: FastRequest) -> tuple[bytes, bytes]:
+    exchange, (wanted, options) = Exchange(request), options_of(request.query)
+    kind = ("v2", HEADER_LENGTH in request.headers)
     body = await predict(
-        call, call.named_version or wanted, options, kind, exchange.read, exchange.write
+        request, request.named_version or wanted, options, kind, exchange.read, exchange.write
     )
-    return b"application/octet-stream" if call.answer_headers else JSON, body
+    return b"application/octet-stream" if request.answer_headers else JSON, body
 
 
-async def _metadata(service: TheService, model: Name, version: str) -> ModelMetadata:
+async def _metadata(service: CurrentService, model: Name, version: str) -> ModelMetadata:
     entry, found = await service.directory.find(model, version)
     predictor = (await service.directory.predictors.get(found)).predictor
     inputs, outputs = predictor.inputs, []
@@ -109,28 +107,28 @@ async def v2_live() -> dict[str, bool]:
 
 
 @router.get("/health/ready", openapi_extra=needs("open"))
-async def v2_ready(service: TheService) -> dict[str, bool]:
-    await health.ready(service)
+async def v2_ready(service: CurrentService) -> dict[str, bool]:
+    await service.check_ready()
     return {"ready": True}
 
 
 @router.get("/models/{model}", openapi_extra=needs("predict"))
-async def v2_model_metadata(service: TheService, model: Name) -> ModelMetadata:
+async def v2_model_metadata(service: CurrentService, model: Name) -> ModelMetadata:
     return await _metadata(service, model, LIVE)
 
 
 @router.get("/models/{model}/versions/{version}", openapi_extra=needs("predict"))
-async def v2_version_metadata(service: TheService, model: Name, version: Name) -> ModelMetadata:
+async def v2_version_metadata(service: CurrentService, model: Name, version: Name) -> ModelMetadata:
     return await _metadata(service, model, version)
 
 
 @router.get("/models/{model}/ready", openapi_extra=needs("predict"))
-async def v2_model_ready(service: TheService, model: Name) -> Ready:
+async def v2_model_ready(service: CurrentService, model: Name) -> Ready:
     return await v2_version_ready(service, model, LIVE)
 
 
 @router.get("/models/{model}/versions/{version}/ready", openapi_extra=needs("predict"))
-async def v2_version_ready(service: TheService, model: Name, version: Name) -> Ready:
+async def v2_version_ready(service: CurrentService, model: Name, version: Name) -> Ready:
     _, found = await service.directory.find(model, version)
     await service.directory.predictors.get(found)
     return Ready(name=model, ready=True)

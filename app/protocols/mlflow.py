@@ -4,13 +4,12 @@ from typing import Any
 
 import msgspec
 
-from app.api.fast import JSON, FastRoute
-from app.api.guard import new_router
-from app.api.predict import options_of
-from app.api.problems import reshaped
+from app.http.fast import JSON, FastRequest, FastRoute
+from app.http.guard import new_router
+from app.http.predict import options_of, predict
+from app.http.problems import reshaped
 from app.names import Name
 from app.serving.formats import read_rows
-from app.serving.predict import Call, predict
 from models.errors import InputError
 from models.features.inputs import Inputs, check_row_count
 from models.features.rows import Rows
@@ -101,16 +100,18 @@ def _write(answer: dict[str, Any]) -> bytes:
     return to_json({"predictions": answer["predictions"]})
 
 
-async def _invoke(call: Call) -> tuple[bytes, bytes]:
-    settings, content_type = call.service.settings, call.content_type
+async def _invoke(request: FastRequest) -> tuple[bytes, bytes]:
+    settings, content_type = request.service.settings, request.content_type
     is_csv = content_type.startswith("text/csv")
 
     def read(inputs: Inputs) -> Rows:
         if is_csv:
-            return read_rows(inputs, call.body, content_type, settings)
-        return _read(inputs, call.body, settings.max_predict_rows)
+            return read_rows(inputs, request.body, content_type, settings)
+        return _read(inputs, request.body, settings.max_predict_rows)
 
-    return JSON, await predict(call, *options_of(call.query), ("mlflow", is_csv), read, _write)
+    return JSON, await predict(
+        request, *options_of(request.query), ("mlflow", is_csv), read, _write
+    )
 
 
 def mlflow_invocations(model: Name, body: Invocation) -> Any:

@@ -10,11 +10,12 @@ from cachetools import LRUCache
 
 from app.db.database import Database
 from app.db.schema import erasures, feedback, models
+from app.errors import Conflict
 from app.recommend import log
-from app.serving.cache import Loaded
-from app.serving.directory import ModelEntry
+from app.serving.cache import LoadedVersion
+from app.serving.directory import ModelDirectory, ModelEntry
 from models.tasks.recommend.events import Attributes, Event, Past
-from models.tasks.recommend.recommender import Recommender
+from models.tasks.recommend.recommender import RECOMMENDATION, Recommender
 
 _MOST_EVENTS_HELD = 500_000
 _NO_PAST, _ERASED = Past(), Past(erased=True)
@@ -61,7 +62,7 @@ class Activity:
 
     async def catch_up(self) -> None:
         async with self._catching_up:
-            number, users, erased, patches = await asyncio.to_thread(self._read_news)
+            number, users, erased, patches = await asyncio.to_thread(self._read_changes)
             self._last_event.update(users)
             for user, at in erased.items():
                 self.erased[user] = at
@@ -73,7 +74,7 @@ class Activity:
             self._last_patch = max([self._last_patch, *(at for at, _ in patches.values())])
             self.number = number
 
-    def _read_news(self) -> tuple[int, dict[str, int], dict[str, int], Any]:
+    def _read_changes(self) -> tuple[int, dict[str, int], dict[str, int], Any]:
         model, after = self._model, self.number
         with self._database.read() as connection:
             number = (
@@ -125,7 +126,7 @@ class Activity:
     async def past(self, user: str) -> Past:
         return self.held_past(user) or (await asyncio.to_thread(self.pasts, [user]))[user]
 
-    async def view(self, loaded: Loaded) -> Recommender:
+    async def view(self, loaded: LoadedVersion) -> Recommender:
         """A version with the catalog as it is now."""
         if loaded.catalog_number < self._last_patch:
             async with self._patching:
@@ -141,12 +142,20 @@ class Activity:
         return cast(Recommender, loaded.predictor)
 
 
-class Activities:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+class Recommenders:
+    """The activity of each recommender that this process has been asked about."""
+
+    def __init__(self, database: Database, directory: ModelDirectory) -> None:
+        self._database, self.directory = database, directory
         self._by_model: dict[str, Activity] = {}
 
-    async def of(self, model: ModelEntry) -> Activity:
+    async def find(self, name: str) -> ModelEntry:
+        model, _ = await self.directory.find(name)
+        if model.task != RECOMMENDATION.name:
+            raise Conflict("not_a_recommender", f"The model '{name}' does {model.task}.")
+        return model
+
+    async def activity(self, model: ModelEntry) -> Activity:
         if (activity := self._by_model.get(model.id)) is None:
             activity = self._by_model[model.id] = Activity(self._database, model)
         if activity.number < 0:

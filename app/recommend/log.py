@@ -11,13 +11,14 @@ from typing import Any
 import sqlalchemy as sa
 
 from app.db.database import Database
-from app.db.schema import catalog, erasures, feedback, models, now
+from app.db.schema import catalog, feedback, models, now
 from app.errors import NotFound
+from app.registry.records import erased_users
 from models.tasks.recommend.events import Attributes, Event, Past, Updates
 
 # Building a statement takes longer than running it.
 _ADD_EVENTS = feedback.insert()
-_COUNT_ON = (
+_ADVANCE_COUNTER = (
     models.update()
     .where(models.c.id == sa.bindparam("model"))
     .values(activity=models.c.activity + sa.bindparam("count"))
@@ -26,7 +27,7 @@ _COUNT_ON = (
 
 
 def take_numbers(connection: sa.Connection, model_id: str, count: int) -> range:
-    last = connection.scalar(_COUNT_ON, {"model": model_id, "count": count})
+    last = connection.scalar(_ADVANCE_COUNTER, {"model": model_id, "count": count})
     if last is None:
         raise NotFound("model_not_found", "The model has just been deleted.")
     return range(last - count + 1, last + 1)
@@ -77,10 +78,6 @@ def read_patches(
     query = catalog.select().where(catalog.c.model_id == model_id, catalog.c.number > after)
     rows = connection.execute(query.order_by(catalog.c.first_number))
     return {row.item: (row.number, row.attributes) for row in rows}
-
-
-def erased_users(connection: sa.Connection, model: str) -> set[str]:
-    return set(connection.scalars(sa.select(erasures.c.user).filter_by(model=model)))
 
 
 def read_pasts(database: Database, model: str, users: Sequence[str]) -> dict[str, Past]:

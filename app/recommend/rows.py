@@ -6,7 +6,7 @@ from typing import Any
 
 from app.errors import Forbidden, Invalid
 from app.recommend.shapes import spell_id
-from app.recommend.visit import Visit
+from app.recommend.view import RecommenderView
 from models.errors import CellError, quote_all
 from models.tables import cells
 from models.tables.columns import Column, Names
@@ -47,30 +47,32 @@ class _Row:
         return None if truth is None else bool(truth == 1)
 
 
-def _rows(visit: Visit, rows: Sequence[Mapping[str, Any]]) -> Iterator[_Row]:
+def _rows(view: RecommenderView, rows: Sequence[Mapping[str, Any]]) -> Iterator[_Row]:
     @cache
     def find_key(field: str, *keys: str) -> str | None:
         names = Names(keys)
-        return names.find(field) or names.find(visit.recommender.columns.get(field) or field)
+        return names.find(field) or names.find(view.recommender.columns.get(field) or field)
 
     return (_Row(find_key, number, values) for number, values in enumerate(rows))
 
 
-def acting_user(visit: Visit, named: object, place: str) -> str:
-    if (user := visit.user(named)) is not None:
+def acting_user(view: RecommenderView, named: object, place: str) -> str:
+    if (user := view.user(named)) is not None:
         return user
-    if visit.principal.token:
+    if view.principal.token:
         raise Forbidden("user_not_allowed", "A token without a user cannot give feedback.")
     raise Invalid("missing_feature", f"{place} lacks 'user'.")
 
 
-def read_feedback(visit: Visit, rows: Sequence[Mapping[str, Any]]) -> list[tuple[str, Event]]:
+def read_feedback(
+    view: RecommenderView, rows: Sequence[Mapping[str, Any]]
+) -> list[tuple[str, Event]]:
     events = []
-    for row in _rows(visit, rows):
-        user = acting_user(visit, row.take("user", spell_id), row.place)
+    for row in _rows(view, rows):
+        user = acting_user(view, row.take("user", spell_id), row.place)
         item = row.require_id("item")
-        if visit.principal.token:
-            visit.item(item)
+        if view.principal.token:
+            view.item(item)
         rating = row.take("rating", lambda value: cells.read_number(value, _NUMBER))
         dismissed = row.flag("dismissed")
         if rating is None and dismissed is None and row.rest:
@@ -80,7 +82,7 @@ def read_feedback(visit: Visit, rows: Sequence[Mapping[str, Any]]) -> list[tuple
                 f"{row.place} has no rating, and the unknown {quote_all(row.rest)}.",
             )
         if rating is not None or not dismissed:
-            visit.recommender.scale.check(rating, row.place)
+            view.recommender.scale.check(rating, row.place)
             events.append((user, Event("rating", item, rating)))
         if dismissed:
             events.append((user, Event("dismiss", item)))
@@ -96,11 +98,11 @@ def plain_attributes(values: Mapping[str, Any]) -> Attributes:
 
 
 def read_patches(
-    visit: Visit, rows: Sequence[Mapping[str, Any]], side: str
+    view: RecommenderView, rows: Sequence[Mapping[str, Any]], side: str
 ) -> dict[str, Attributes]:
-    recommender = visit.recommender
+    recommender = view.recommender
     patches: dict[str, Attributes] = {}
-    for row in _rows(visit, rows):
+    for row in _rows(view, rows):
         patch = patches.setdefault(row.require_id(side), {})
         if side == "item" and (hidden := row.flag(HIDDEN)) is not None:
             patch[HIDDEN] = hidden

@@ -4,9 +4,8 @@ import sqlalchemy as sa
 
 from app.db import blobs
 from app.db.database import Database, announce
-from app.db.schema import aliases, erasures, jobs, models, versions
+from app.db.schema import ACTIVE, aliases, erasures, jobs, models, versions
 from app.errors import Conflict
-from app.jobs.states import ACTIVE
 from app.registry.records import alias_canaries, alias_numbers, find_model, find_version
 from models.errors import quote_all
 

@@ -9,8 +9,8 @@ from pydantic import Field
 from app.access.principal import Principal
 from app.db.database import Database, announce
 from app.db.paging import Page, Paging, fetch_page
-from app.db.schema import aliases, models, versions
-from app.errors import NotFound
+from app.db.schema import aliases, erasures, models, versions
+from app.errors import Conflict, NotFound
 from app.names import VersionNumber
 from models.shapes import Record, Strict
 from models.tasks.reports import Report
@@ -155,4 +155,17 @@ def page_versions(database: Database, name: str, paging: Paging) -> Page[Version
         query = versions.select().where(versions.c.model_id == model.id)
         return fetch_page(
             connection, query, versions.c.number, paging, lambda x: _version(model, x, named)
+        )
+
+
+def erased_users(connection: sa.Connection, model: str) -> set[str]:
+    return set(connection.scalars(sa.select(erasures.c.user).filter_by(model=model)))
+
+
+def check_family(route: str | None, actual: str, model: str, action: str) -> None:
+    if route is not None and route != actual:
+        raise Conflict(
+            "wrong_family",
+            f"This version is of the family {actual}, not {route}. /v1/models/{model}/{action} "
+            "takes any family.",
         )

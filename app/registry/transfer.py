@@ -8,9 +8,8 @@ from safetensors import SafetensorError
 from app.db import blobs
 from app.db.database import Database
 from app.errors import Conflict, Invalid, NotFound
-from app.recommend.log import erased_users
 from app.registry.publish import NewVersion, Promotion, publish
-from app.registry.records import Version, get_version
+from app.registry.records import Version, erased_users, get_version
 from app.registry.weights import read_version
 from models import artifact
 from models.catalog import FAMILIES, load_predictor

@@ -30,14 +30,14 @@ class VersionRef:
 
 
 @dataclass(slots=True)
-class Loaded:
+class LoadedVersion:
     predictor: Predictor
     size: int
     #: Where the version has the spread of its training rows.
     sampler: Sampler | None
     #: For a recommender: the last catalog change that `predictor` has taken in.
     catalog_number: int = 0
-    _pace: dict[object, float] = field(default_factory=dict)
+    _seconds_per_unit: dict[object, float] = field(default_factory=dict)
 
     async def run[Result](self, kind: object, size: int, work: Callable[[], Result]) -> Result:
         """Quick work runs on the event loop, and the rest on a thread.
@@ -49,10 +49,10 @@ class Loaded:
             started = time.thread_time()
             result = work()
             if size:
-                self._pace[kind] = (time.thread_time() - started) / size
+                self._seconds_per_unit[kind] = (time.thread_time() - started) / size
             return result
 
-        quick = self._pace.get(kind, 1.0) * size < _INLINE_SECONDS
+        quick = self._seconds_per_unit.get(kind, 1.0) * size < _INLINE_SECONDS
         return timed() if quick else await asyncio.to_thread(timed)
 
 
@@ -60,8 +60,8 @@ class PredictorCache:
     def __init__(self, database: Database, size: int) -> None:
         self._database = database
         self._size = size
-        self._loaded: LRUCache[str, Loaded] = LRUCache(size, lambda loaded: loaded.size)
-        self._loading: dict[str, asyncio.Task[Loaded]] = {}
+        self._loaded: LRUCache[str, LoadedVersion] = LRUCache(size, lambda loaded: loaded.size)
+        self._loading: dict[str, asyncio.Task[LoadedVersion]] = {}
 
     def __contains__(self, version: VersionRef) -> bool:
         return version.blob_id in self._loaded
@@ -70,7 +70,7 @@ class PredictorCache:
     def has_room(self) -> bool:
         return self._loaded.currsize < self._size / 2
 
-    async def get(self, version: VersionRef) -> Loaded:
+    async def get(self, version: VersionRef) -> LoadedVersion:
         try:
             return self._loaded[version.blob_id]
         except KeyError:
@@ -79,14 +79,14 @@ class PredictorCache:
         # One caller's going away must not cancel the load for the others.
         return await asyncio.shield(self._loading[version.blob_id])
 
-    async def _load(self, blob_id: str) -> Loaded:
-        def read() -> Loaded:
+    async def _load(self, blob_id: str) -> LoadedVersion:
+        def read() -> LoadedVersion:
             data = blobs.read_part(self._database, blob_id, STATE_PART)
             # A version larger than the whole cache is served too, alone.
             size = min(len(data) + _OVERHEAD_BYTES, self._size)
             state = artifact.unpack(data)
             sampler = Sampler(Spread(state["spread"])) if "spread" in state else None
-            return Loaded(load_predictor(state), size, sampler)
+            return LoadedVersion(load_predictor(state), size, sampler)
 
         try:
             self._loaded[blob_id] = loaded = await asyncio.to_thread(read)

@@ -58,7 +58,7 @@ class _Snapshot:
     models: dict[str, ModelEntry]
 
 
-class Directory:
+class ModelDirectory:
     def __init__(self, database: Database, cache_size: int) -> None:
         self.predictors = PredictorCache(database, cache_size)
         self.principals: dict[bytes, Principal] = {}

@@ -2,15 +2,19 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
-from app.access.principal import Principal
-from app.jobs.checks import check_family
+from pydantic import Field
+
+from app.http.fast import FastRequest, parse_query
+from app.names import LIVE
 from app.operations.metrics import row_counter
-from app.service import Service
+from app.registry.records import check_family
 from models.features.inputs import Inputs
 from models.features.rows import Rows
+from models.shapes import Strict
 from models.tasks.base import PredictOptions
 from models.tasks.recommend.recommender import RECOMMENDATION
 
@@ -18,29 +22,23 @@ from models.tasks.recommend.recommender import RECOMMENDATION
 _FIXED_COST_BYTES = 2_000
 
 
-@dataclass(slots=True)
-class Call:
-    """A request on the fast lane."""
+class PredictQuery(Strict):
+    version: str = LIVE
+    """A number or an alias."""
+    threshold: float | None = Field(None, ge=0, le=1)
+    """For two classes: the probability from which a row is positive."""
+    explain: bool = False
+    """Add each column's contribution to each row's output."""
 
-    service: Service
-    principal: Principal
-    model: str
-    #: The version in the path, for routes that have one.
-    named_version: str | None
-    query: bytes
-    headers: dict[bytes, bytes]
-    body: bytes
-    #: Filled in by the handler: the version that answered, and headers for the answer.
-    version: int | None = None
-    answer_headers: tuple[tuple[bytes, bytes], ...] = ()
 
-    @property
-    def content_type(self) -> str:
-        return self.headers.get(b"content-type", b"").decode("latin-1").lower()
+@lru_cache(maxsize=256)
+def options_of(query: bytes) -> tuple[str, PredictOptions]:
+    parsed = parse_query(PredictQuery, query)
+    return parsed.version, PredictOptions(parsed.threshold, parsed.explain)
 
 
 async def predict(
-    call: Call,
+    request: FastRequest,
     wanted: str,
     options: PredictOptions,
     kind: object,
@@ -49,31 +47,31 @@ async def predict(
     family: str | None = None,
 ) -> bytes:
     """`kind` tells apart the formats that take different times per byte."""
-    service = call.service
-    model, version = await service.directory.find(call.model, wanted)
+    service = request.service
+    model, version = await service.directory.find(request.model, wanted)
     if model.canaries:
-        version = model.route(wanted, call.headers.get(b"x-routing-key"))
-    call.version = version.number
+        version = model.route(wanted, request.headers.get(b"x-routing-key"))
+    request.version = version.number
     if family is not None:
-        check_family(family, version.family, call.model, "predict")
+        check_family(family, version.family, request.model, "predict")
     loaded = await service.directory.predictors.get(version)
     may_block = False
     if model.task == RECOMMENDATION.name:
-        activity = await service.activities.of(model)
+        activity = await service.recommenders.activity(model)
         await activity.view(loaded)
         options, may_block = replace(options, pasts=activity.pasts), activity.has_feedback
 
     def answer(rows: Rows) -> bytes:
         fields = loaded.predictor.predict(rows, options)
         body = write(
-            {"model": call.model, "version": version.number, **fields, "warnings": rows.warnings}
+            {"model": request.model, "version": version.number, **fields, "warnings": rows.warnings}
         )
-        row_counter(call.model, version.number).inc(len(rows.values))
+        row_counter(request.model, version.number).inc(len(rows.values))
         if loaded.sampler is not None:
             loaded.sampler.add(rows.values)
         return body
 
-    inputs, size = loaded.predictor.inputs, len(call.body) + _FIXED_COST_BYTES
+    inputs, size = loaded.predictor.inputs, len(request.body) + _FIXED_COST_BYTES
     if may_block:
         return await asyncio.to_thread(lambda: answer(read(inputs)))
     if options.explain:

@@ -11,12 +11,11 @@ import sqlalchemy as sa
 
 from app.db import blobs
 from app.db.database import Database
-from app.db.schema import jobs
+from app.db.schema import ACTIVE, jobs
 from app.errors import explain
-from app.jobs.heartbeat import Heartbeat
-from app.jobs.queue import Consumer, Producer
-from app.jobs.states import ACTIVE
-from app.jobs.supervise import Supervisor
+from app.jobs.processes.supervisor import Supervisor
+from app.jobs.queue.durable import Consumer, Producer
+from app.jobs.queue.heartbeat import Heartbeat
 from app.operations import schedules
 from app.operations.retention import apply_retention
 from app.settings import Settings
@@ -25,7 +24,7 @@ _TIDY_SECONDS, _SCHEDULE_SECONDS = 60, 5
 _ANY_ACTIVE_JOB = sa.select(jobs.c.id).where(jobs.c.state.in_(ACTIVE)).limit(1)
 
 
-def run_worker(settings: Settings, doorbell: Connection | None = None) -> None:
+def run_worker(settings: Settings, wakeup_pipe: Connection | None = None) -> None:
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
@@ -34,7 +33,7 @@ def run_worker(settings: Settings, doorbell: Connection | None = None) -> None:
     supervisor = Supervisor(settings, database, heartbeat.worker_id)
     heartbeat.beat()
     consumer = Consumer(database, heartbeat.worker_id, settings.worker_slots, supervisor.run)
-    consumer.start(doorbell)
+    consumer.start(wakeup_pipe)
     producer = Producer(database, None)
 
     def look_for_work() -> None:
@@ -56,21 +55,21 @@ def run_worker(settings: Settings, doorbell: Connection | None = None) -> None:
     def retrain() -> None:
         schedules.run_due(settings, database, producer)
 
-    def repeat(chore: Callable[[], None], seconds: float) -> None:
+    def repeat(task: Callable[[], None], seconds: float) -> None:
         while not stopping.is_set():
             try:
-                chore()
+                task()
             except Exception as error:
                 explain(error)
             stopping.wait(seconds)
 
-    for chore, seconds in (
+    for task, seconds in (
         (heartbeat.beat, settings.worker_expiry_seconds / 4),
         (look_for_work, 1),
         (tidy, _TIDY_SECONDS),
         (retrain, _SCHEDULE_SECONDS),
     ):
-        threading.Thread(target=repeat, args=(chore, seconds), daemon=True).start()
+        threading.Thread(target=repeat, args=(task, seconds), daemon=True).start()
     stopping.wait()
     with suppress(sa.exc.SQLAlchemyError):
         supervisor.stop()

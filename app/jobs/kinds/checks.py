@@ -9,13 +9,13 @@ from app.access.principal import Principal
 from app.datasets import store as dataset_store
 from app.db.schema import dataset_users, models
 from app.errors import Conflict, Invalid
-from app.jobs.requests import CompareRequest, DiagnoseRequest, EvaluateRequest, ScoreRequest
+from app.jobs.kinds.shapes import CompareRequest, DiagnoseRequest, EvaluateRequest, ScoreRequest
 from app.names import LIVE
 from app.registry.publish import check_task
-from app.registry.records import find_model, find_version
+from app.registry.records import check_family, find_model, find_version
 from app.settings import Settings
+from models.catalog import FAMILIES
 from models.errors import quote, quote_all
-from models.family import Family
 from models.features.inputs import Inputs
 from models.insight.diagnosis import error_name
 from models.tables.columns import Profile
@@ -26,14 +26,16 @@ _SMALL_JOB_CELLS = 1_000_000
 
 
 @dataclass
-class Checks:
+class SubmitChecks:
     connection: sa.Connection
     settings: Settings
     principal: Principal
     model: str
+    #: The family in the route, if it names one.
+    family: str | None
 
-    def train(self, family: Family, request: TrainRequest) -> dict[str, Any]:
-        connection = self.connection
+    def train(self, request: TrainRequest) -> dict[str, Any]:
+        connection, family = self.connection, FAMILIES[str(self.family)]
         model = connection.execute(models.select().where(models.c.name == self.model)).first()
         if model is not None:
             request.inherit(find_version(connection, model, LIVE).request)
@@ -62,9 +64,9 @@ class Checks:
         small = cells <= _SMALL_JOB_CELLS and family.is_quick and request.search is None
         return {"family": family.name, "task": task, "express": small}
 
-    def evaluate(self, route: str | None, request: EvaluateRequest) -> dict[str, Any]:
+    def evaluate(self, request: EvaluateRequest) -> dict[str, Any]:
         columns = self._reads(request, request.version, with_target=True)
-        check_family(route, columns["family"], self.model, "evaluate")
+        check_family(self.family, columns["family"], self.model, "evaluate")
         return columns
 
     def compare(self, request: CompareRequest) -> dict[str, Any]:
@@ -79,10 +81,8 @@ class Checks:
 
     def diagnose(self, request: DiagnoseRequest) -> dict[str, Any]:
         columns, report = self._version(request.version)
-        row = find_version(
-            self.connection, find_model(self.connection, self.model), columns["version"]
-        )
-        if row.request["dataset"] is None:
+        model = find_model(self.connection, self.model)
+        if find_version(self.connection, model, columns["version"]).request["dataset"] is None:
             raise Conflict(
                 "not_diagnosable", "An imported version has no dataset to be diagnosed on."
             )
@@ -102,9 +102,8 @@ class Checks:
     def _version(self, wanted: int | str) -> tuple[dict[str, Any], Report]:
         model = find_model(self.connection, self.model)
         row = find_version(self.connection, model, wanted)
-        return {"family": row.family, "task": model.task, "version": row.number}, Report(
-            **row.report
-        )
+        columns = {"family": row.family, "task": model.task, "version": row.number}
+        return columns, Report(**row.report)
 
     def _reads(self, request: DataRequest, wanted: int | str, with_target: bool) -> dict[str, Any]:
         """For a job that runs a version over a table."""
@@ -136,12 +135,3 @@ class Checks:
             }
             self.connection.execute(dataset_users.delete().filter_by(**link))
             self.connection.execute(dataset_users.insert().values(link))
-
-
-def check_family(route: str | None, actual: str, model: str, action: str) -> None:
-    if route is not None and route != actual:
-        raise Conflict(
-            "wrong_family",
-            f"This version is of the family {actual}, not {route}. /v1/models/{model}/{action} "
-            "takes any family.",
-        )

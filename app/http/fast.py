@@ -17,18 +17,40 @@ from pydantic import BaseModel, ValidationError
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from app.access.principal import Role
-from app.api.bodies import body_limit, read_body
-from app.api.guard import admit, needs
-from app.api.observe import Observed, RequestIds, record
-from app.api.problems import invalid_request, problem_response
+from app.access.principal import Principal, Role
+from app.http.bodies import body_limit, read_body
+from app.http.guard import authenticate, needs
+from app.http.observe import Observed, RequestIds, record
+from app.http.problems import invalid_request, problem_response
 from app.service import Service
-from app.serving.predict import Call
 from models.parsing import decode_json
 
 JSON = b"application/json"
+
+
+@dataclass(slots=True)
+class FastRequest:
+    """A request on the fast path."""
+
+    service: Service
+    principal: Principal
+    model: str
+    #: The version in the path, for routes that have one.
+    named_version: str | None
+    query: bytes
+    headers: dict[bytes, bytes]
+    body: bytes
+    #: Filled in by the handler: the version that answered, and headers for the answer.
+    version: int | None = None
+    answer_headers: tuple[tuple[bytes, bytes], ...] = ()
+
+    @property
+    def content_type(self) -> str:
+        return self.headers.get(b"content-type", b"").decode("latin-1").lower()
+
+
 #: Returns the content type and the body.
-Handler = Callable[[Call], Awaitable[tuple[bytes, bytes]]]
+Handler = Callable[[FastRequest], Awaitable[tuple[bytes, bytes]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +100,7 @@ def _validated[Shape: BaseModel](shape: type[Shape], values: object) -> Shape:
         raise invalid_request(error.errors()) from None
 
 
-class FastLane:
+class FastPath:
     def __init__(self, api: ASGIApp, service: Service, routes: list[FastRoute]) -> None:
         self._ids, self._service = RequestIds(), service
         self._rest = Observed(api, self._ids)
@@ -101,22 +123,26 @@ class FastLane:
         if found is None:
             await self._rest(scope, receive, send)
             return
-        (route, model, version), service, call = found, self._service, None
+        (route, model, version), service, request = found, self._service, None
         started, headers = perf_counter(), dict(scope["headers"])
         request_id = self._ids.begin(headers.get(b"x-request-id"))
         try:
             authorization = headers.get(b"authorization", b"")
-            principal = await admit(service, authorization, route.role, model, route.takes_tokens)
+            principal = await authenticate(
+                service, authorization, route.role, model, route.takes_tokens
+            )
             body = b""
             if route.method != "GET":
                 body = await read_body(receive, headers, body_limit(service, principal))
-            call = Call(service, principal, model, version, scope["query_string"], headers, body)
-            content_type, answer = await route.handler(call)
+            request = FastRequest(
+                service, principal, model, version, scope["query_string"], headers, body
+            )
+            content_type, answer = await route.handler(request)
             status = 200
             described = [
                 (b"content-type", content_type),
                 (b"content-length", b"%d" % len(answer)),
-                *call.answer_headers,
+                *request.answer_headers,
             ]
         except Exception as error:
             refusal = route.on_error(error)
@@ -126,5 +152,5 @@ class FastLane:
         described.append((b"x-request-id", request_id))
         await send({"type": "http.response.start", "status": status, "headers": described})
         await send({"type": "http.response.body", "body": answer})
-        answered_by = call.version if call else None
+        answered_by = request.version if request else None
         record(route.method, route.path, status, started, model, answered_by, self._quiet)

@@ -1,4 +1,4 @@
-"""The worker's handle on a `nursery` process and on the children that it forks."""
+"""The worker's handle on a fork server and on the children that it forks."""
 
 import json
 import os
@@ -14,16 +14,16 @@ from multiprocessing.connection import Connection
 
 import psutil
 
-from app.jobs.attempt import Attempt
+from app.jobs.queue.attempt import Attempt
 from app.settings import Settings
 
 
 @dataclass
 class Child:
     process: psutil.Process | None = None
-    #: Stays None where the nursery died and took the child along.
+    #: Stays None where the fork server died and took the child along.
     exit_code: int | None = None
-    #: The nursery crashed before it forked, and would do so again.
+    #: The fork server crashed before it forked, and would do so again.
     failed_to_start: bool = False
     ended: threading.Event = field(default_factory=threading.Event)
 
@@ -42,43 +42,52 @@ class Launcher:
     def __init__(self, settings: Settings, group: str) -> None:
         self._settings, self._group = settings, group
         self._lock = threading.Lock()
-        self._orders: Connection | None = None
-        self._nursery: subprocess.Popen[bytes] | None = None
+        self._commands: Connection | None = None
+        self._forkserver: subprocess.Popen[bytes] | None = None
         self._children: dict[str, Child] = {}
         self._last_used = time.monotonic()
 
     def warm(self) -> None:
         with self._lock:
-            self._ensure_nursery()
+            self._ensure_forkserver()
 
     def start(self, attempt: Attempt) -> Child:
         name = f"{attempt.job_id}/{attempt.number}"
         with self._lock:
-            orders = self._ensure_nursery()
+            commands = self._ensure_forkserver()
             child = self._children[name] = Child()
-            # If the nursery has just died, its reader ends the child.
+            # If the fork server has just died, its reader ends the child.
             with suppress(OSError):
-                orders.send_bytes(json.dumps(asdict(attempt) | {"name": name}).encode())
+                commands.send_bytes(json.dumps(asdict(attempt) | {"name": name}).encode())
         return child
 
     def stop(self, if_idle_for: float | None = None) -> None:
         with self._lock:
             busy = self._children or time.monotonic() - self._last_used < (if_idle_for or 0)
-            if self._nursery is not None and (if_idle_for is None or not busy):
+            if self._forkserver is not None and (if_idle_for is None or not busy):
                 for child in self._children.values():
                     child.kill()
-                self._nursery.kill()
+                self._forkserver.kill()
 
-    def _ensure_nursery(self) -> Connection:
-        if self._orders is None:
-            (their_orders, self._orders), (reports, their_reports) = Pipe(False), Pipe(False)
-            ends = [their_orders.fileno(), their_reports.fileno()]
+    def _ensure_forkserver(self) -> Connection:
+        if self._commands is None:
+            (their_commands, self._commands), (reports, their_reports) = Pipe(False), Pipe(False)
+            ends = [their_commands.fileno(), their_reports.fileno()]
             # -P: a user's own `app` or `models` folder must not come first on the path.
-            command = [sys.executable, "-P", "-m", "app.jobs.nursery", *map(str, ends), self._group]
-            with their_orders, their_reports:
-                self._nursery = subprocess.Popen(command, pass_fds=ends, env=self._environment())
-            threading.Thread(target=self._read, args=(self._nursery, reports), daemon=True).start()
-        return self._orders
+            command = [
+                sys.executable,
+                "-P",
+                "-m",
+                "app.jobs.processes.forkserver",
+                *map(str, ends),
+                self._group,
+            ]
+            with their_commands, their_reports:
+                self._forkserver = subprocess.Popen(command, pass_fds=ends, env=self._environment())
+            threading.Thread(
+                target=self._read, args=(self._forkserver, reports), daemon=True
+            ).start()
+        return self._commands
 
     def _environment(self) -> dict[str, str]:
         pools = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")
@@ -100,18 +109,18 @@ class Launcher:
             **dict.fromkeys(pools, str(self._settings.job_threads)),
         }
 
-    def _read(self, nursery: subprocess.Popen[bytes], reports: Connection) -> None:
+    def _read(self, forkserver: subprocess.Popen[bytes], reports: Connection) -> None:
         with suppress(EOFError, OSError), reports:
             while True:
                 report = json.loads(reports.recv_bytes())
                 with self._lock:
                     self._apply(report["name"], report["pid"], report["exit_code"])
-        crashed = nursery.wait() not in (0, -signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT)
+        crashed = forkserver.wait() not in (0, -signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT)
         with self._lock:
             for child in self._children.values():
                 child.failed_to_start = crashed and child.process is None
                 child.ended.set()
-            self._children, self._orders, self._nursery = {}, None, None
+            self._children, self._commands, self._forkserver = {}, None, None
 
     def _apply(self, name: str, pid: int, exit_code: int | None) -> None:
         self._last_used = time.monotonic()

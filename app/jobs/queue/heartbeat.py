@@ -11,7 +11,7 @@ class Heartbeat:
         self.worker_id = new_id()
         self._database, self._expiry = database, expiry
         self._last_beat = time.monotonic()
-        self._judges_from = 0.0
+        self._trusted_from = 0.0
         lease = {"expires_at": database.clock() + expiry}
         self._register = workers.insert().values(id=self.worker_id, **lease)
         self._renew = workers.update().filter_by(id=self.worker_id).values(lease)
@@ -26,11 +26,11 @@ class Heartbeat:
             if not connection.execute(self._renew).rowcount:
                 connection.execute(self._register)
         if self._is_late:
-            self._judges_from = time.monotonic() + self._expiry
+            self._trusted_from = time.monotonic() + self._expiry
         self._last_beat = time.monotonic()
 
     def dead_among(self, worker_ids: set[str]) -> set[str]:
-        if self._is_late or time.monotonic() < self._judges_from:
+        if self._is_late or time.monotonic() < self._trusted_from:
             return set()
         with self._database.read() as connection:
             living = connection.scalars(self._database.living_workers())

@@ -10,15 +10,15 @@ import sqlalchemy as sa
 from threadpoolctl import ThreadpoolController
 
 from app.db.database import Database
-from app.jobs.attempt import Attempt
-from app.jobs.progress import ProgressWriter
+from app.jobs.queue.attempt import Attempt
+from app.jobs.queue.progress import ProgressWriter
 from app.settings import Settings
 from models.run import Run
 from models.shapes import Record
 
 
 @dataclass
-class Work:
+class JobContext:
     settings: Settings
     database: Database
     pools: ThreadpoolController

@@ -1,90 +1,26 @@
 """Jobs as their users see them."""
 
-from datetime import datetime
-from typing import Any
+from functools import reduce
+from operator import or_
+from typing import Annotated, Any
 
 import sqlalchemy as sa
+from pydantic import Field
 
 from app.access.principal import Principal
 from app.db import blobs
 from app.db.database import Database
 from app.db.paging import Page, Paging, fetch_page
-from app.db.schema import job_events, jobs, now
+from app.db.schema import ACTIVE, JobState, job_events, jobs, now
 from app.errors import Conflict, NotFound
-from app.jobs.states import ACTIVE, JobState
+from app.jobs.kinds import KINDS
+from app.jobs.kinds.shapes import JobOf
 from app.names import Name, VersionNumber
-from models.insight.diagnosis import Diagnosis
-from models.shapes import Record
-from models.tasks.reports import BySplit, Check, Comparison, Evaluation
+from models.shapes import DescribedAs
 
-
-class TrainResult(Record):
-    version: int
-    live: bool
-    """Whether `live` moved to this version."""
-    metrics: BySplit
-    baseline: BySplit
-    metrics_describe: str
-    warnings: list[str]
-    checks: list[Check]
-    not_promoted: str | None
-    """Why `live` stayed, where a promotion was asked for."""
-    comparison: Comparison | None
-    """For `if_better`: the live version first, and the new one before its refit second."""
-
-
-class ScoreResult(Record):
-    rows: int
-    columns: list[str]
-    bytes: int
-    url: str
-    warnings: list[str]
-
-
-class JobError(Record):
-    code: str
-    detail: str
-
-
-class JobOf[Result](Record):
-    id: str
-    kind: str
-    state: JobState
-    progress: float
-    stage: str | None
-    model: str
-    family: str
-    version: int | None
-    """The version that was trained, or that the job reads."""
-    result: Result | None
-    error: JobError | None
-    created_at: datetime
-    started_at: datetime | None
-    finished_at: datetime | None
-
-
-class TrainJob(JobOf[TrainResult]):
-    pass
-
-
-class EvaluateJob(JobOf[Evaluation]):
-    pass
-
-
-class DiagnoseJob(JobOf[Diagnosis]):
-    pass
-
-
-class CompareJob(JobOf[Comparison]):
-    pass
-
-
-class ScoreJob(JobOf[ScoreResult]):
-    pass
-
-
-class Job(JobOf[dict[str, Any]]):
-    """`result` has the shape that the submitting route documents."""
+JobRecord = JobOf[dict[str, Any]]
+_ANY_KIND = reduce(or_, (kind.job for kind in KINDS.values()))
+type Job = Annotated[JobRecord, DescribedAs(Annotated[_ANY_KIND, Field(discriminator="kind")])]
 
 
 class JobFilter(Paging):
@@ -106,7 +42,7 @@ def _visible(principal: Principal) -> Any:
 def _find(connection: sa.Connection, job_id: str, principal: Principal) -> Job:
     if (row := connection.execute(_visible(principal).where(jobs.c.id == job_id)).first()) is None:
         raise NotFound("job_not_found", f"There is no job with the id '{job_id}'.")
-    return Job(**row._mapping)
+    return JobRecord(**row._mapping)
 
 
 def get(database: Database, job_id: str, principal: Principal) -> Job:
@@ -121,7 +57,9 @@ def page(database: Database, principal: Principal, wanted: JobFilter) -> Page[Jo
         .filter_by(**wanted.model_dump(exclude={"limit", "cursor"}, exclude_none=True))
     )
     with database.read() as connection:
-        return fetch_page(connection, query, jobs.c.id, wanted, lambda row: Job(**row._mapping))
+        return fetch_page(
+            connection, query, jobs.c.id, wanted, lambda row: JobRecord(**row._mapping)
+        )
 
 
 def cancel(database: Database, job_id: str, principal: Principal) -> Job:

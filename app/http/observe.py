@@ -47,7 +47,7 @@ def record(
 
 
 class Observed:
-    """For the routes that FastAPI serves. The fast lane does the same without the wrapping."""
+    """For the routes that FastAPI serves. The fast path does the same without the wrapping."""
 
     def __init__(self, api: ASGIApp, ids: RequestIds) -> None:
         self._api, self._ids = api, ids

@@ -36,12 +36,12 @@ def _client(database: Database) -> DBOSClient:
 
 
 class Producer:
-    """The API's end. `doorbell` leads to the worker that `fitserve serve` started."""
+    """The API's end. `wakeup_pipe` leads to the worker that `fitserve serve` started."""
 
-    def __init__(self, database: Database, doorbell: Connection | None) -> None:
+    def __init__(self, database: Database, wakeup_pipe: Connection | None) -> None:
         self._database = database
         self._client = _client(database)
-        self._doorbell = doorbell
+        self._doorbell = wakeup_pipe
 
     def enqueue(self, connection: sa.Connection, job_id: str, express: bool = False) -> None:
         """In the caller's transaction, so that a job is recorded and queued, or neither."""
@@ -104,20 +104,20 @@ class Consumer:
                 polling_interval_sec=_POLL_SECONDS,
             )
 
-    def start(self, doorbell: Connection | None) -> None:
+    def start(self, wakeup_pipe: Connection | None) -> None:
         DBOS.launch()
         self.wake()
         if not self._database.is_sqlite:
             threading.Thread(target=self._listen, daemon=True).start()
-        elif doorbell is not None:
-            threading.Thread(target=self._answer, args=(doorbell,), daemon=True).start()
+        elif wakeup_pipe is not None:
+            threading.Thread(target=self._read_wakeups, args=(wakeup_pipe,), daemon=True).start()
 
     def wake(self) -> None:
         DBOS.wake_queue(_QUEUE)
         DBOS.wake_queue(_EXPRESS)
 
-    def _answer(self, doorbell: Connection) -> None:
-        while os.read(doorbell.fileno(), 4096):
+    def _read_wakeups(self, wakeup_pipe: Connection) -> None:
+        while os.read(wakeup_pipe.fileno(), 4096):
             self.wake()
 
     def _listen(self) -> None:

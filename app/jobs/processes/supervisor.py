@@ -12,17 +12,17 @@ import sqlalchemy as sa
 from app.db.database import Database
 from app.db.schema import jobs
 from app.errors import explain
-from app.jobs.attempt import Attempt, Superseded, claim
-from app.jobs.launcher import Child, Launcher
-from app.jobs.queue import Producer
+from app.jobs.kinds import KINDS
+from app.jobs.processes.launcher import Child, Launcher
+from app.jobs.queue.attempt import Attempt, Superseded, claim
+from app.jobs.queue.durable import Producer
 from app.settings import Settings
 from models.catalog import FAMILIES
 from models.family import DEFAULT_GROUP
 
-_KINDS_THAT_FIT = ("train", "trials", "diagnose")
 _EXPRESS_SECONDS = 5
 _WATCH_SECONDS = 0.2
-_IDLE_NURSERY_SECONDS = 300
+_IDLE_FORKSERVER_SECONDS = 300
 
 
 class Supervisor:
@@ -60,13 +60,13 @@ class Supervisor:
             attempt.fail(self._database, "interrupted", detail)
             return
         family = FAMILIES.get(job.family)
-        group = family.group if family and job.kind in _KINDS_THAT_FIT else DEFAULT_GROUP
+        group = family.group if family and KINDS[job.kind].fits else DEFAULT_GROUP
         child = self._launchers[group].start(attempt)
         failure = self._watch(attempt, child, job.request["timeout_seconds"], job.express)
         if failure is None and child.exit_code not in (0, None, os.EX_TEMPFAIL):
             # If the whole service is being killed, this worker is next and the job must survive.
             time.sleep(0.5)
-            failure = _death(child.exit_code or 0)
+            failure = _exit_failure(child.exit_code or 0)
         elif child.failed_to_start:
             failure = "crashed", "The training libraries failed to load. See the worker's log."
         self._halt_if_stopping()
@@ -91,13 +91,13 @@ class Supervisor:
                 failure = ("out_of_memory", f"The job needed over its {memory.human_readable()}.")
             with suppress(sa.exc.SQLAlchemyError):
                 if express and time.monotonic() - started > _EXPRESS_SECONDS:
-                    self._make_way(attempt)
+                    self._requeue_if_blocking(attempt)
                 unwanted = not attempt.is_current(self._database)
             if failure or unwanted:
                 child.kill()
         return failure
 
-    def _make_way(self, attempt: Attempt) -> None:
+    def _requeue_if_blocking(self, attempt: Attempt) -> None:
         """A job that only looked small starts again in the other lane, once another waits here."""
         waiting = sa.select(jobs.c.id).where(jobs.c.state == "queued", jobs.c.express).limit(1)
         with suppress(Superseded), self._database.write() as connection:
@@ -113,7 +113,7 @@ class Supervisor:
     def retire_idle(self) -> None:
         for group, launcher in self._launchers.items():
             if group != DEFAULT_GROUP:
-                launcher.stop(if_idle_for=_IDLE_NURSERY_SECONDS)
+                launcher.stop(if_idle_for=_IDLE_FORKSERVER_SECONDS)
 
     def stop(self) -> None:
         self._stopping = True
@@ -121,10 +121,10 @@ class Supervisor:
         for launcher in self._launchers.values():
             launcher.stop()
         for attempt in running:
-            attempt.hand_back(self._database)
+            attempt.requeue(self._database)
 
 
-def _death(exit_code: int) -> tuple[str, str]:
+def _exit_failure(exit_code: int) -> tuple[str, str]:
     if exit_code == -signal.SIGKILL:
         return "killed", "The job's process was killed (SIGKILL), most likely for lack of memory."
     cause = signal.Signals(-exit_code).name if exit_code < 0 else f"exit code {exit_code}"

@@ -19,27 +19,27 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 
 from app.db.database import Database
-from app.jobs.attempt import Attempt
-from app.jobs.deferred_polars import import_polars
+from app.jobs.processes.deferred_polars import import_polars
+from app.jobs.queue.attempt import Attempt
 from app.logs import set_up_logging
-from app.processes import when_parent_dies
 from app.registry.publish import library_versions
+from app.respawn import when_parent_dies
 from app.settings import Settings
 from models import catalog
 from models.tables import images
 
 # Before anything else imports Polars.
 start_polars = import_polars()
-from app.jobs import work  # noqa: E402
+from app.jobs.processes.child import perform  # noqa: E402
 
 
-def _child(settings: Settings, database: Database, pools: Any, order: dict[str, Any]) -> None:
+def _child(settings: Settings, database: Database, pools: Any, command: dict[str, Any]) -> None:
     when_parent_dies(lambda: os._exit(1))
     # When memory runs out, Linux should pick a fit, and not the API or the database.
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
     start_polars()
-    done = work.perform(settings, database, pools, Attempt(order["job_id"], order["number"]))
+    done = perform(settings, database, pools, Attempt(command["job_id"], command["number"]))
     sys.exit(0 if done else os.EX_TEMPFAIL)
 
 
@@ -48,7 +48,7 @@ def _compile() -> None:
     catalog.compile_slow_kernels()
 
 
-def main(orders: Connection, reports: Connection, group: str) -> None:
+def main(commands: Connection, reports: Connection, group: str) -> None:
     # A signal to the whole process group is for the worker, which hands the jobs back.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
@@ -66,11 +66,11 @@ def main(orders: Connection, reports: Connection, group: str) -> None:
 
     children: dict[Any, BaseProcess] = {}
     while True:
-        for ready in wait([orders, *children]):
-            if ready is orders:
-                order = json.loads(orders.recv_bytes())
+        for ready in wait([commands, *children]):
+            if ready is commands:
+                command = json.loads(commands.recv_bytes())
                 child: BaseProcess = multiprocessing.get_context("fork").Process(
-                    target=_child, args=(settings, database, pools, order), name=order["name"]
+                    target=_child, args=(settings, database, pools, command), name=command["name"]
                 )
                 child.start()
                 children[child.sentinel] = child
@@ -78,7 +78,7 @@ def main(orders: Connection, reports: Connection, group: str) -> None:
                 child = children.pop(ready)
                 child.join()
             report = {"name": child.name, "pid": child.pid}
-            report["exit_code"] = None if ready is orders else child.exitcode
+            report["exit_code"] = None if ready is commands else child.exitcode
             reports.send_bytes(json.dumps(report).encode())
 
 

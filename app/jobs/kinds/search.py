@@ -11,11 +11,10 @@ import sqlalchemy as sa
 from pydantic import ValidationError
 
 from app.db.database import count, new_id
-from app.db.schema import jobs, now, trials
+from app.db.schema import ACTIVE, jobs, now, trials
 from app.errors import Invalid
-from app.jobs.context import Work
-from app.jobs.queue import Producer
-from app.jobs.states import ACTIVE
+from app.jobs.kinds.context import JobContext
+from app.jobs.queue.durable import Producer
 from models.errors import ModelError, quote, quote_all
 from models.insight.search import next_point, params_at
 from models.insight.trials import run_trial
@@ -27,25 +26,25 @@ from models.tasks.search import Leaderboard, Search, Trial
 _MOST_HELPERS = 15
 
 
-class Searcher:
-    def __init__(self, work: Work, search_id: str, order: Order, run: Run) -> None:
-        self._work, self._id, self._order, self._run = work, search_id, order, run
+class SearchRunner:
+    def __init__(self, context: JobContext, search_id: str, order: Order, run: Run) -> None:
+        self._context, self._id, self._order, self._run = context, search_id, order, run
         self._search: Search = order.request.search
         self._of_search = trials.c.job_id == search_id
 
     def lead(self) -> tuple[dict[str, Any], Leaderboard]:
         """Returns the best params, and every trial."""
-        self._call_helpers()
+        self._queue_helpers()
         try:
-            while self.take_turn() or self._others_are_busy():
+            while self.run_next_trial() or self._others_are_busy():
                 pass
         finally:
-            with self._work.database.write() as connection:
+            with self._context.database.write() as connection:
                 waiting = jobs.update().where(
                     jobs.c.parent_id == self._id, jobs.c.state == "queued"
                 )
                 connection.execute(waiting.values(state="cancelled", finished_at=now()))
-        with self._work.database.read() as connection:
+        with self._context.database.read() as connection:
             ended = connection.execute(
                 trials.select().where(self._of_search, trials.c.outcome.is_not(None))
             ).all()
@@ -66,16 +65,18 @@ class Searcher:
     def help(self) -> None:
         """A helper gives its slot up to any job that waits for one."""
         waiting = sa.select(jobs.c.id).where(jobs.c.state == "queued", jobs.c.parent_id.is_(None))
-        while self.take_turn():
-            with self._work.database.read() as connection:
+        while self.run_next_trial():
+            with self._context.database.read() as connection:
                 if connection.scalar(waiting.limit(1)):
                     return
 
-    def _call_helpers(self) -> None:
-        job, database = self._work.job, self._work.database
+    def _queue_helpers(self) -> None:
+        job, database = self._context.job, self._context.database
         queue = Producer(database, None)
         with database.exclusive() as connection:
-            slots = count(connection, database.living_workers()) * self._work.settings.worker_slots
+            slots = (
+                count(connection, database.living_workers()) * self._context.settings.worker_slots
+            )
             shared = {
                 name: getattr(job, name)
                 for name in ("model", "family", "task", "request", "key_id")
@@ -85,29 +86,29 @@ class Searcher:
                 connection.execute(jobs.insert().values(shared | helper))
                 queue.enqueue(connection, helper["id"])
 
-    def _unended(self, connection: sa.Connection) -> list[Any]:
+    def _unfinished(self, connection: sa.Connection) -> list[Any]:
         """The trials that have begun, each with whether its runner still lives."""
         alive = (jobs.c.state == "running") & (jobs.c.attempt == trials.c.runner_attempt)
-        alive &= jobs.c.worker_id.in_(self._work.database.living_workers())
+        alive &= jobs.c.worker_id.in_(self._context.database.living_workers())
         query = sa.select(trials, alive.label("alive")).outerjoin(
             jobs, jobs.c.id == trials.c.runner_id
         )
         return list(connection.execute(query.where(self._of_search, trials.c.outcome.is_(None))))
 
     def _others_are_busy(self) -> bool:
-        with self._work.database.read() as connection:
-            busy = bool(self._unended(connection))
+        with self._context.database.read() as connection:
+            busy = bool(self._unfinished(connection))
         time.sleep(0.05 * busy)
         return busy
 
     def _claim(self) -> tuple[int, dict[str, Any]] | None:
-        search, attempt = self._search, self._work.attempt
+        search, attempt = self._search, self._context.attempt
         runner = {"runner_id": attempt.job_id, "runner_attempt": attempt.number}
-        with self._work.database.exclusive() as connection:
+        with self._context.database.exclusive() as connection:
             leader = connection.execute(jobs.select().where(jobs.c.id == self._id)).one()
             if leader.state not in ACTIVE:
                 return None
-            if orphan := next((row for row in self._unended(connection) if not row.alive), None):
+            if orphan := next((row for row in self._unfinished(connection) if not row.alive), None):
                 connection.execute(
                     trials.update()
                     .where(self._of_search, trials.c.number == orphan.number)
@@ -127,13 +128,13 @@ class Searcher:
             )
             return len(tried), point
 
-    def take_turn(self) -> bool:
+    def run_next_trial(self) -> bool:
         if (claimed := self._claim()) is None:
             return False
         (number, point), started = claimed, time.monotonic()
         outcome, loss = self._try(params_at(self._search, point))
         outcome["seconds"] = time.monotonic() - started
-        with self._work.database.write() as connection:
+        with self._context.database.write() as connection:
             own = trials.update().where(self._of_search, trials.c.number == number)
             connection.execute(own.values(outcome=outcome, loss=loss))
         if loss is not None:

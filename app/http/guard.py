@@ -11,14 +11,14 @@ from pydantic import BaseModel
 from app.access import tokens
 from app.access.keys import digest
 from app.access.principal import Principal, Role
-from app.api.bodies import JsonRequest, body_limit
-from app.api.problems import PROBLEM, problem_response
 from app.errors import Forbidden, Unauthorized
+from app.http.bodies import JsonRequest, body_limit
+from app.http.problems import PROBLEM, problem_response
 from app.service import Service
-from app.serving.directory import Directory
+from app.serving.directory import ModelDirectory
 
 
-async def admit(
+async def authenticate(
     service: Service, authorization: bytes, role: Role, model: str | None, takes_tokens: bool
 ) -> Principal:
     scheme, _, secret = authorization.partition(b" ")
@@ -38,7 +38,7 @@ async def admit(
     return principal
 
 
-def _recognize(directory: Directory, secret: bytes) -> Principal | None:
+def _recognize(directory: ModelDirectory, secret: bytes) -> Principal | None:
     principal = directory.principals.get(digest(secret))
     if principal is None and secret.startswith(tokens.PREFIX):
         principal = tokens.verify(directory.token_secret, secret)
@@ -59,7 +59,9 @@ class GuardedRoute(APIRoute):
                 if role != "open":
                     authorization = request.headers.get("authorization", "").encode("latin-1")
                     model = request.path_params.get("model")
-                    principal = await admit(service, authorization, role, model, takes_tokens)
+                    principal = await authenticate(
+                        service, authorization, role, model, takes_tokens
+                    )
                     request.state.principal = principal
                     if self.body_field is not None:
                         request = await JsonRequest.read(request, body_limit(service, principal))
@@ -112,5 +114,5 @@ async def _caller(request: Request) -> Principal:
     return principal
 
 
-TheService = Annotated[Service, Depends(_service)]
+CurrentService = Annotated[Service, Depends(_service)]
 Caller = Annotated[Principal, Depends(_caller)]

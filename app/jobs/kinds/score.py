@@ -10,10 +10,10 @@ import polars as pl
 
 from app.datasets.tables import StoredTable
 from app.db import blobs
-from app.jobs import cluster
-from app.jobs.context import Work
-from app.jobs.score_file import ScoreFile, answer_columns, as_uploaded
-from app.jobs.store import ScoreResult
+from app.jobs.kinds import cluster
+from app.jobs.kinds.context import JobContext
+from app.jobs.kinds.score_file import ScoreFile, answer_columns, as_uploaded
+from app.jobs.kinds.shapes import ScoreResult
 from app.recommend.log import read_pasts
 from app.registry.weights import read_version
 from models import artifact
@@ -28,14 +28,14 @@ _BLOCK_ROWS, _BLOCK_ANSWER_CELLS = 50_000, 2_000_000
 _Block = tuple[pl.DataFrame, list[str]]
 
 
-def score(work: Work) -> None:
-    job, request = work.job, work.job.request
-    stored = StoredTable(work.database, request["dataset"])
+def score(context: JobContext) -> None:
+    job, request = context.job, context.job.request
+    stored = StoredTable(context.database, request["dataset"])
     # Rows that the upload skipped are absent here too, which matters when lining the files up.
     warnings = dict.fromkeys(x for x in stored.warnings if "row(s)" in x)
-    with blobs.writing(work.database) as blob:
+    with blobs.writing(context.database) as blob:
         file = ScoreFile(blob, request["format"])
-        for frame in _scored(work, stored, warnings):
+        for frame in _scored(context, stored, warnings):
             file.add(frame)
         if not file.rows:
             raise InputError("too_few_rows", "Every row of this dataset is an erased user's.")
@@ -50,18 +50,20 @@ def score(work: Work) -> None:
             url=url,
             warnings=list(warnings)[:20],
         )
-        with work.finishing() as connection:
-            work.attempt.succeed(
+        with context.finishing() as connection:
+            context.attempt.succeed(
                 connection, result=result.model_dump(), blob_id=blob.keep(connection)
             )
 
 
-def _scored(work: Work, stored: StoredTable, warnings: dict[str, None]) -> Iterator[pl.DataFrame]:
-    job, request, run = work.job, work.job.request, work.run(0, stored.profile.rows)
-    state, done = read_version(work.database, job.model, job.version).state, 0
+def _scored(
+    context: JobContext, stored: StoredTable, warnings: dict[str, None]
+) -> Iterator[pl.DataFrame]:
+    job, request, run = context.job, context.job.request, context.run(0, stored.profile.rows)
+    state, done = read_version(context.database, job.model, job.version).state, 0
     with ExitStack() as stack:
-        if cluster.uses_cluster(work.settings, stored) and job.task != RECOMMENDATION.name:
-            client = stack.enter_context(cluster.connected(work.settings))
+        if cluster.uses_cluster(context.settings, stored) and job.task != RECOMMENDATION.name:
+            client = stack.enter_context(cluster.connected(context.settings))
             pieces = list(zip(stored.pieces, accumulate([0, *stored.part_rows]), strict=False))
             blocks = chain.from_iterable(
                 cluster.in_order(client, _score_piece, pieces, (artifact.pack(state), request))
@@ -69,7 +71,7 @@ def _scored(work: Work, stored: StoredTable, warnings: dict[str, None]) -> Itera
         else:
             predictor = load_predictor(state)
             options = PredictOptions(
-                request["threshold"], pasts=partial(read_pasts, work.database, job.model)
+                request["threshold"], pasts=partial(read_pasts, context.database, job.model)
             )
             blocks = chain.from_iterable(
                 _score_part(predictor, x, done, request, options) for x in stored.parts()

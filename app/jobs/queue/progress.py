@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from app.db.database import Database
 from app.db.schema import job_events
-from app.jobs.attempt import Attempt, Superseded
+from app.jobs.queue.attempt import Attempt, Superseded
 
 _INTERVAL_SECONDS = 0.25
 #: A solver that takes thousands of steps a second is sampled.

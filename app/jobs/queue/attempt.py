@@ -6,9 +6,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from app.db.database import Database
-from app.db.schema import jobs, now
+from app.db.schema import ACTIVE, jobs, now
 from app.errors import logger
-from app.jobs.states import ACTIVE
 
 
 class Superseded(Exception):
@@ -47,7 +46,7 @@ class Attempt:
             database, state="failed", error={"code": code, "detail": detail}, finished_at=now()
         )
 
-    def hand_back(self, database: Database) -> None:
+    def requeue(self, database: Database) -> None:
         """Queue the job again, without counting an interruption against it."""
         self._end(database, state="queued", progress=0.0, stage=None)
 

@@ -45,7 +45,7 @@ def limited_upload(request: Request, limit: int) -> Request:
 
 
 async def read_body(receive: Receive, headers: dict[bytes, bytes], limit: int) -> bytes:
-    """For the fast lane, which has no `Request`."""
+    """For the fast path, which has no `Request`."""
     receive, pieces = limited(receive, headers, limit), []
     while (message := await receive())["type"] == "http.request":
         pieces.append(message["body"])

@@ -3,43 +3,35 @@
 from dataclasses import dataclass
 
 from app.access.principal import Principal
-from app.errors import Conflict, Forbidden, NotFound, Unauthorized
+from app.errors import Forbidden, NotFound, Unauthorized
 from app.names import LIVE
-from app.recommend.activity import Activity
-from app.service import Service
-from app.serving.cache import Loaded
+from app.recommend.activity import Activity, Recommenders
+from app.serving.cache import LoadedVersion
 from app.serving.directory import ModelEntry
 from models.errors import quote
-from models.tasks.recommend.recommender import RECOMMENDATION, Recommender
-
-
-async def find_recommender(service: Service, name: str) -> ModelEntry:
-    model, _ = await service.directory.find(name)
-    if model.task != RECOMMENDATION.name:
-        raise Conflict("not_a_recommender", f"The model '{name}' does {model.task}.")
-    return model
+from models.tasks.recommend.recommender import Recommender
 
 
 @dataclass(slots=True)
-class Visit:
+class RecommenderView:
     principal: Principal
     model: ModelEntry
     version: int
-    loaded: Loaded
+    loaded: LoadedVersion
     activity: Activity
     recommender: Recommender
 
     @classmethod
     async def begin(
         cls,
-        service: Service,
+        recommenders: Recommenders,
         principal: Principal,
         name: str,
         version: str = LIVE,
         routing_key: bytes | None = None,
-    ) -> Visit:
-        model, token = await find_recommender(service, name), principal.token
-        activity = await service.activities.of(model)
+    ) -> RecommenderView:
+        model, token = await recommenders.find(name), principal.token
+        activity = await recommenders.activity(model)
         if token is not None:
             if (
                 token.model_id != model.id
@@ -51,9 +43,9 @@ class Visit:
                     "live_only", "A token reads only the live version. Start the list anew."
                 )
         if version not in model.versions:
-            model, _ = await service.directory.find(name, version)
+            model, _ = await recommenders.directory.find(name, version)
         wanted = model.route(version, routing_key)
-        loaded = await service.directory.predictors.get(wanted)
+        loaded = await recommenders.directory.predictors.get(wanted)
         return cls(principal, model, wanted.number, loaded, activity, await activity.view(loaded))
 
     def user(self, named: object) -> str | None:

@@ -1,0 +1,23 @@
+"""The jobs that measure stored versions on a table."""
+
+from app.datasets.tables import StoredTable
+from app.jobs.kinds.context import JobContext
+from app.registry.weights import read_version
+from models.catalog import FAMILIES, load_predictor
+from models.insight.compare import compare
+
+
+def evaluate(context: JobContext) -> None:
+    job = context.job
+    stored = read_version(context.database, job.model, job.version)
+    table = StoredTable(context.database, job.request["dataset"]).whole()
+    training = FAMILIES[job.family].task(job.task).training()
+    context.finish(training.evaluate(load_predictor(stored.state), stored.archive, table))
+
+
+def compare_versions(context: JobContext) -> None:
+    job = context.job
+    first, second = (read_version(context.database, job.model, x) for x in job.request["versions"])
+    context.finish(
+        compare(first, second, StoredTable(context.database, job.request["dataset"]).whole())
+    )

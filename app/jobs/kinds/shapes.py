@@ -1,0 +1,104 @@
+"""The request and the result of each kind of job. Train requests are the families' own."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from app.db.schema import JobState
+from app.names import LIVE, AliasName, VersionNumber
+from models.insight.diagnosis import Diagnosis
+from models.shapes import Record
+from models.tasks.reports import BySplit, Check, Comparison, Evaluation
+from models.tasks.requests import DataRequest, JobRequest
+
+
+class EvaluateRequest(DataRequest):
+    version: VersionNumber | AliasName = LIVE
+
+
+class CompareRequest(DataRequest):
+    versions: list[VersionNumber | AliasName] = Field(min_length=2, max_length=2)
+
+
+class ScoreRequest(EvaluateRequest):
+    keep: list[str] = Field([], max_length=10_000)
+    """Columns to carry through, such as an id."""
+    format: Literal["csv", "parquet"] = "csv"
+    threshold: float | None = Field(None, ge=0, le=1)
+
+
+class DiagnoseRequest(JobRequest):
+    version: VersionNumber | AliasName = LIVE
+    baseline: float | None = Field(None, ge=0, le=1e100)
+    """An error known to be reachable, such as a person's or a rival's: an RMSE, or for classes
+    the share of wrong answers. Default: estimated."""
+
+
+class TrainResult(Record):
+    version: int
+    live: bool
+    """Whether `live` moved to this version."""
+    metrics: BySplit
+    baseline: BySplit
+    metrics_describe: str
+    warnings: list[str]
+    checks: list[Check]
+    not_promoted: str | None
+    """Why `live` stayed, where a promotion was asked for."""
+    comparison: Comparison | None
+    """For `if_better`: the live version first, and the new one before its refit second."""
+
+
+class ScoreResult(Record):
+    rows: int
+    columns: list[str]
+    bytes: int
+    url: str
+    warnings: list[str]
+
+
+class JobError(Record):
+    code: str
+    detail: str
+
+
+class JobOf[Result](Record):
+    id: str
+    kind: str
+    state: JobState
+    progress: float
+    stage: str | None
+    model: str
+    family: str
+    version: int | None
+    """The version that was trained, or that the job reads."""
+    result: Result | None
+    error: JobError | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class TrainJob(JobOf[TrainResult]):
+    kind: Literal["train"]
+
+
+class EvaluateJob(JobOf[Evaluation]):
+    kind: Literal["evaluate"]
+
+
+class DiagnoseJob(JobOf[Diagnosis]):
+    kind: Literal["diagnose"]
+
+
+class CompareJob(JobOf[Comparison]):
+    kind: Literal["compare"]
+
+
+class ScoreJob(JobOf[ScoreResult]):
+    kind: Literal["score"]
+
+
+class TrialsJob(JobOf[None]):
+    kind: Literal["trials"]

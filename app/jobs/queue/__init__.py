@@ -1,0 +1,1 @@
+"""The durable queue, and the bookkeeping of who runs which job."""
