@@ -2,8 +2,8 @@
 
 from benchmarks import rig
 from benchmarks.datasets import TABLES
-from tests.harness import fresh
-from tests.planted import line_rows
+from tests.support.harness import fresh
+from tests.support.planted import line_rows
 
 
 def measure(api, name, data, scratch):

@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks import rig
 from benchmarks.rig import show, timed
-from tests.harness import fresh
+from tests.support.harness import fresh
 from tests.test_rl import cartpole_log, play_cartpole
 
 

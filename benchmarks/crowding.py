@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks import rig
 from benchmarks.boosted import TRAINING_ROWS, as_rows, generate, train
-from tests.harness import eventually, ok
+from tests.support.harness import eventually, ok
 
 
 def run(data, scratch):

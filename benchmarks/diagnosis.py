@@ -2,8 +2,8 @@
 
 from benchmarks import rig
 from benchmarks.rig import show
-from tests.causes import CAUSES
-from tests.harness import fresh
+from tests.support.causes import CAUSES
+from tests.support.harness import fresh
 
 #: The tests use seed 0.
 SEEDS = (101, 102)

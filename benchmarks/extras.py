@@ -2,7 +2,7 @@
 
 from benchmarks import rig
 from benchmarks.boosted import TRAINING_ROWS, as_rows, generate, save_for_peers, train
-from tests.harness import free_port
+from tests.support.harness import free_port
 
 MANY = 100
 

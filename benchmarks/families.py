@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks import rig
-from tests.harness import free_port
+from tests.support.harness import free_port
 
 SUPERVISED = ["linear", "logistic", "tree", "forest", "xgboost", "neural"]
 PARAMS = {family: {} for family in SUPERVISED} | {

@@ -3,10 +3,10 @@
 import numpy as np
 
 from benchmarks import rig
-from tests import drill
-from tests.harness import Server, ok
-from tests.planted import FEATURES, mixed_rows
-from tests.postgres import Postgres
+from tests.support import drill
+from tests.support.harness import Server, ok
+from tests.support.planted import FEATURES, mixed_rows
+from tests.support.postgres import Postgres
 
 MODELS, CACHE_MB = 1_000, 50
 

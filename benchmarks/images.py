@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.rig import peak_memory, show, timed
-from tests.harness import Server, fresh
-from tests.pictures import file_of, zip_of
+from tests.support.harness import Server, fresh
+from tests.support.pictures import file_of, zip_of
 
 #: Where Debian's dataset-fashion-mnist puts it, for a data folder that has no copy.
 INSTALLED = Path("/usr/share/datasets")

@@ -6,7 +6,7 @@ import subprocess
 
 from benchmarks import rig
 from benchmarks.boosted import SETTINGS, TRAINING_ROWS, as_csv, generate, save_for_peers, train
-from tests.harness import ADMIN_KEY, FITSERVE
+from tests.support.harness import ADMIN_KEY, FITSERVE
 
 SIZES = (1_000, 500_000)
 STEPS = ("Upload", "Evaluate", "Score and download")

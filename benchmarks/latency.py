@@ -9,7 +9,7 @@ import psutil
 
 from benchmarks import rig
 from benchmarks.rig import show, timed
-from tests.harness import FITSERVE, PENGUINS, fresh
+from tests.support.harness import FITSERVE, PENGUINS, fresh
 
 FITS = {"linear": "body_mass_g", "logistic": "species", "xgboost": "species"}
 

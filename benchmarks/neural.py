@@ -8,7 +8,7 @@ import sys
 import numpy as np
 
 from benchmarks.rig import PEERS, show
-from tests.harness import ROOT
+from tests.support.harness import ROOT
 
 LIBRARIES = {
     "fitserve": "fitserve `neural`",

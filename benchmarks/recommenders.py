@@ -12,12 +12,12 @@ from models.families.collaborative import CollaborativeParams
 from models.families.collaborative.fit_ratings import fit_ratings
 from models.run import Run
 from models.tables.table import Table as Cells
+from models.tasks.recommend.data import read_data
 from models.tasks.recommend.events import Updates
-from models.tasks.recommend.material import gather
 from models.tasks.recommend.scoring import item_means
-from models.tasks.recommend.training import Lesson
-from tests.harness import free_port
-from tests.shop import Shop
+from models.tasks.recommend.training import FeedbackExamples
+from tests.support.harness import free_port
+from tests.support.shop import Shop
 
 COLUMNS = {"user": "userId", "item": "movieId", "rating": "rating"}
 ONE_FIT = {"iterations": 4, "choice_features": 16, "mean_prior": 5}
@@ -53,11 +53,11 @@ def rmse(shop, test):
 def rating_fit_seconds(train):
     """The rating model's fit alone, on prepared data, as the peers are timed."""
     request = FAMILIES["collaborative"].request(dataset="-", **COLUMNS)
-    material = gather(request, {"dataset": Cells.infer(train)}, Updates())
-    lesson = Lesson(material, material.data, item_means(material.data, ONE_FIT["mean_prior"]))
+    source = read_data(request, {"dataset": Cells.infer(train)}, Updates())
+    examples = FeedbackExamples(source, source.data, item_means(source.data, ONE_FIT["mean_prior"]))
     params = CollaborativeParams(**ONE_FIT)
     return min(
-        rig.timed(lambda: fit_ratings(lesson, None, params, Run(threads=2)))[0] for _ in range(4)
+        rig.timed(lambda: fit_ratings(examples, None, params, Run(threads=2)))[0] for _ in range(4)
     )
 
 

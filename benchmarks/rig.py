@@ -17,7 +17,7 @@ from pkgutil import resolve_name
 import httpx
 import psutil
 
-from tests.harness import ADMIN_KEY, ROOT, Server, eventually, free_port
+from tests.support.harness import ADMIN_KEY, ROOT, Server, eventually, free_port
 
 PEERS = Path(__file__).parent / "peers"
 _WEB = ["fastapi", "uvicorn[standard]"]

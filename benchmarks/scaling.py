@@ -5,8 +5,8 @@ import polars as pl
 
 from benchmarks import rig
 from benchmarks.boosted import TRAINING_ROWS, generate, train
-from tests.harness import fresh, ok
-from tests.planted import line_rows
+from tests.support.harness import fresh, ok
+from tests.support.planted import line_rows
 
 USERS, MODELS = (3_000, 30_000), (50, 500)
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from benchmarks import rig
 from benchmarks.boosted import NAMES, TRAINING_ROWS, as_rows, generate, save_for_peers, train
-from tests.harness import free_port, to_csv
+from tests.support.harness import free_port, to_csv
 
 ARROW = "application/vnd.apache.arrow.stream"
 

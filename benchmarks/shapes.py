@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from benchmarks import rig
-from tests.harness import free_port, fresh
-from tests.planted import line_rows
+from tests.support.harness import free_port, fresh
+from tests.support.planted import line_rows
 
 BOOSTING = {"n_estimators": 50, "max_depth": 5, "early_stopping_rounds": None}
 

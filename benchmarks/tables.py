@@ -3,8 +3,8 @@
 from benchmarks import rig
 from benchmarks.datasets import TABLES
 from benchmarks.rig import run_peer, show, timed
-from tests.harness import fresh
-from tests.planted import line_rows
+from tests.support.harness import fresh
+from tests.support.planted import line_rows
 
 _EITHER = ["tree", "forest", "xgboost", "neural"]
 FAMILIES = {

@@ -6,8 +6,8 @@ import numpy as np
 
 from benchmarks import rig
 from benchmarks.boosted import NAMES, generate, upload
-from tests.harness import fresh
-from tests.planted import line_rows
+from tests.support.harness import fresh
+from tests.support.planted import line_rows
 
 #: Family, rows, params, and the metric of quality.
 CASES = [

@@ -12,8 +12,8 @@ import polars as pl
 import psutil
 
 from benchmarks import rig
-from tests.harness import ADMIN_KEY
-from tests.planted import line_rows
+from tests.support.harness import ADMIN_KEY
+from tests.support.planted import line_rows
 
 _CONVERT = """import sys, time, polars
 started = time.perf_counter()

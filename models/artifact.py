@@ -1,6 +1,7 @@
 """Weights as bytes: one safetensors file that holds arrays and a JSON manifest."""
 
 import json
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,16 @@ from models.arrays import Array, State
 from models.errors import ArtifactError
 
 FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """A version's weights."""
+
+    #: What serving needs.
+    state: State
+    #: What only jobs need, such as fingerprints of the training rows.
+    archive: State
 
 
 def pack(state: State) -> bytes:

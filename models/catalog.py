@@ -38,8 +38,9 @@ def prepare_training(group: str) -> list[Family]:
         # The family's own jobs then fail with the cause, and the others run.
         with suppress(ImportError):
             for task in family.tasks:
-                task.training()
-            family.import_trainer()
+                task.training_data()
+                task.evaluator()
+            family.import_fit()
     kernels.warm_up(kernels.SERVING)
     return families
 
@@ -54,4 +55,4 @@ def load_predictor(state: State) -> Predictor:
         raise ArtifactError(
             "artifact_too_new", f"This fitserve has no family '{state['family']}'. Upgrade it."
         )
-    return family.task(state["task"]).load(family, state)
+    return family.task(state["task"]).load(family, state, state["weights"])

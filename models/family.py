@@ -1,19 +1,69 @@
-"""What the service knows of a family. Nothing here imports a training library."""
+"""The contract of a family. Nothing here imports a training library."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from importlib import import_module
-from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
+from models.arrays import Array, State
+from models.run import Run
 from models.tasks.base import Task
 from models.tasks.requests import TrainRequest
+
+if TYPE_CHECKING:
+    from models.features.inputs import Inputs
+    from models.tasks.control.policy import ActionValues
+    from models.tasks.control.training import Experience
+    from models.tasks.recommend.engine import Engine
+    from models.tasks.recommend.scale import Scale
+    from models.tasks.recommend.scoring import HeldOutFeedback
+    from models.tasks.recommend.training import FeedbackExamples
+    from models.tasks.tabular.examples import Examples
+    from models.tasks.tabular.predictor import Estimator
 
 DEFAULT_GROUP, TENSORFLOW_GROUP = "default", "tensorflow"
 
 
+@dataclass
+class Fit[Params = Any, Weights = Any]:
+    #: What the family's `load` gets: dicts and lists of JSON values and arrays.
+    weights: Weights
+    #: Params that repeat this fit without validation rows.
+    params: Params
+    #: How many numbers one encoded row takes.
+    width: int = 1
+    #: What was learned, as keys of `Family.details`. The report shows those of the served fit.
+    details: Mapping[str, Any] = field(default_factory=dict)
+    #: How the params were chosen, likewise. The report shows those of the fit with validation rows.
+    choices: Mapping[str, Any] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    #: Weights that only jobs need.
+    archive: State = field(default_factory=dict)
+    #: Of the rows that were learned from, where the examples were only a sample of them.
+    fingerprints: Array | None = None
+
+
+class Fitter[Train, Validation, Params, Weights](Protocol):
+    def __call__(
+        self, train: Train, validation: Validation | None, params: Params, run: Run, /
+    ) -> Fit[Params, Weights]:
+        """Learn from `train`, and choose any params that were left open on `validation`."""
+
+
+class Loader[Context, Weights, Model](Protocol):
+    def __call__(self, context: Context, weights: Weights, /) -> Model:
+        """Make stored weights ready to predict, without a training library."""
+
+
+type TableFamily[P, W] = Family[Fitter[Examples, Examples, P, W], Loader[Inputs, W, Estimator]]
+type PolicyFamily[P, W] = Family[Fitter[Experience, None, P, W], Loader[Inputs, W, ActionValues]]
+type RecommenderFamily[P, W] = Family[
+    Fitter[FeedbackExamples, HeldOutFeedback, P, W], Loader[Scale, W, Engine]
+]
+
+
 @dataclass(frozen=True)
-class Dial:
+class ParamRange:
     """A param that trades bias for variance. Diagnosis tries each of its values."""
 
     param: str
@@ -21,30 +71,31 @@ class Dial:
     effect: str
 
 
-@dataclass(frozen=True, eq=False)
-class Family:
+@dataclass(eq=False)
+class Family[F = Fitter[Any, Any, Any, Any], L = Loader[Any, Any, Any]]:
     name: str
     summary: str
     #: The train request, with this family's typed `params`.
     request: type[TrainRequest]
     tasks: tuple[Task, ...]
-    #: Turns stored weights into what the task calls to predict.
-    load: Callable[..., Any]
-    #: Libraries whose versions go into the lineage, beside those that every family uses.
+    load: L
+    #: The TypedDict of a version's `details`.
+    details: Any
+    #: Distributions that training needs, beside those of every family. Versions record them.
     libraries: tuple[str, ...] = ()
     #: Families of one group train in children of one process, which imports their libraries.
     group: str = DEFAULT_GROUP
-
     #: The main one first.
-    dials: tuple[Dial, ...] = ()
+    param_ranges: tuple[ParamRange, ...] = ()
     #: From inputs, weights and typical rows to an exact `Explainer`, where the family has one.
     explainer: Callable[..., Any] | None = None
-    #: The module with `fit_spread_out`, for a family that can train on a Dask cluster.
-    spread_out: str | None = None
+    #: Whether its folder has `distributed.fit`, which trains on a Dask cluster.
+    distributed: bool = False
     #: From weights to an ONNX file, where the family is served by one.
-    onnx: Callable[[dict[str, Any]], bytes] | None = None
+    onnx: Callable[[Any], bytes] | None = None
     #: Whether a fit on a small table is quick enough to repeat for cross-validation unasked.
     is_quick: bool = True
+    _fit: F = field(init=False, repr=False)
 
     @property
     def params(self) -> Any:
@@ -54,6 +105,11 @@ class Family:
     def task(self, name: str) -> Task:
         return next(task for task in self.tasks if task.name == name)
 
-    def import_trainer(self) -> ModuleType:
-        """The heavy half, which has `fit`."""
-        return import_module(f"models.families.{self.name}.train")
+    def trainer(self, fit: F) -> F:
+        """Decorates `fit` in the family's `train` module, which mypy so holds to the contract."""
+        self._fit = fit
+        return fit
+
+    def import_fit(self) -> F:
+        import_module(f"models.families.{self.name}.train")
+        return self._fit

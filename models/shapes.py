@@ -1,9 +1,12 @@
 """Base classes for typed requests and reports."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from functools import reduce
+from operator import or_
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler
+from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler
 from pydantic_core import core_schema
 
 
@@ -29,6 +32,10 @@ class DescribedAs:
     """
 
     shape: Any
+
+    @classmethod
+    def one_of(cls, shapes: Iterable[Any], told_by: str) -> DescribedAs:
+        return cls(Annotated[reduce(or_, shapes), Field(discriminator=told_by)])
 
     def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> Any:
         return core_schema.json_or_python_schema(

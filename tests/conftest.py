@@ -8,9 +8,9 @@ import sqlalchemy as sa
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
-pytest.register_assert_rewrite("tests.harness")
+pytest.register_assert_rewrite("tests.support.harness")
 
-from tests.harness import Client, Server, fresh  # noqa: E402
+from tests.support.harness import Client, Server, fresh  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -1,10 +1,9 @@
-"""The project as it is installed, started and described."""
+"""The project as it is installed and started."""
 
 import ast
 import os
 import platform
 import re
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -15,12 +14,9 @@ from pathlib import Path
 
 import psutil
 import pytest
-from openapi_spec_validator import validate
 
-from models.errors import InputError
-from models.parsing import decode_json
-from tests.harness import ADMIN_KEY, ROOT, Server, fresh, ok, refused
-from tests.planted import line_rows
+from tests.support.harness import ROOT, Server, fresh, ok, refused
+from tests.support.planted import line_rows
 
 
 def command_in(environment):
@@ -99,16 +95,6 @@ def test_no_process_forks_with_a_second_thread_alive(tmp_path, monkeypatch):
     assert "DeprecationWarning" not in server.log.read_text()
 
 
-def test_json_is_read_up_to_its_limit_of_nesting():
-    def nested(levels):
-        return b'{"a": "[[\\"[", "b": ' + b"[" * (levels - 1) + b"]" * (levels - 1) + b"}"
-
-    assert decode_json(nested(128))["a"] == '[["['
-    assert decode_json(b'["' + b"[" * 500 + b'"]') == ["[" * 500]
-    with pytest.raises(InputError, match="128 levels"):
-        decode_json(nested(129))
-
-
 def test_whatever_the_source_imports_is_installed_with_it():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     required = project["dependencies"] + project["optional-dependencies"]["dask"]
@@ -129,38 +115,6 @@ def test_whatever_the_source_imports_is_installed_with_it():
     assert undeclared == []
 
 
-def test_openapi_is_valid_and_typed(client):
-    document = ok(client.get("/openapi.json"))
-    validate(document)
-    operations = [x for methods in document["paths"].values() for x in methods.values()]
-    assert len({x["operationId"] for x in operations}) == len(operations)
-    for operation in operations:
-        for status, response in operation["responses"].items():
-            schemas = [x["schema"] for x in response.get("content", {}).values()]
-            assert status == "204" or (schemas and all(schemas)), operation["operationId"]
-    params = document["components"]["schemas"]["XgboostParams"]
-    assert params["additionalProperties"] is False
-    assert "max_depth" in params["properties"]
-
-
-def test_the_reference_page_needs_no_other_host(client, connect):
-    anonymous = connect(client.base_url, None)
-    links = re.findall(r'(?:src|href)="([^"]+)"', anonymous.get("/docs").text)
-    assert len(links) >= 2
-    assert all(x.startswith("/") and anonymous.get(x).status_code == 200 for x in links)
-
-
-def test_any_wrong_request_gets_a_problem_document(api):
-    refused(api.get("/v1/nothing"), 404, "not_found")
-    refused(api.get("/v1/models/m/predict"), 405, "method_not_allowed")
-    refused(api.get("/v1/models/a%00b"), 422, "invalid_request", "model")
-    refused(api.get("/v1/models/m/versions?cursor=fffffffffff"), 404, "model_not_found")
-    for body in (b"{", b"\xff", b'{"rows": [{"a": NaN}]}', b"[" * 99_999, b'{"target": "\\ud800"}'):
-        refused(api.post("/v1/linear/m/train", content=body), 422, "invalid_json")
-    rows = [{"a\0": "x\0y"[: i % 3 + 1], "y": i} for i in range(9)]
-    assert api.train("linear", fresh(), rows=rows, target="y")["inputs"][0]["name"] == "a\0"
-
-
 @pytest.mark.skipif(platform.system() != "Linux", reason="reads a process's memory map")
 def test_the_api_process_loads_no_training_library(shared_server):
     server = shared_server("sqlite")
@@ -170,52 +124,3 @@ def test_the_api_process_loads_no_training_library(shared_server):
     mapped = " ".join(region.path for region in api.memory_maps())
     assert f"{os.sep}numpy{os.sep}" in mapped
     assert not re.search("xgboost|sklearn|tensorflow", mapped)
-
-
-TYPESCRIPT = """
-import createClient from "openapi-fetch";
-import type { components, paths } from "./schema.js";
-
-const [baseUrl, key] = process.argv.slice(2);
-const client = createClient<paths>({ baseUrl, headers: { Authorization: `Bearer ${key}` } });
-const path = { model: "typed" };
-const job = await client.POST("/v1/linear/{model}/train", {
-  params: { path, query: { wait: 60 } },
-  body: { rows: [{ x: 1, y: 300 }, { x: 2, y: 500 }], target: "y", params: { degree: 1 } },
-});
-const version: number | undefined = job.data?.result?.version;
-const answer = await client.POST("/v1/linear/{model}/predict", {
-  params: { path },
-  body: { rows: [{ x: 1.2 }] },
-});
-const predictions = answer.data as Exclude<typeof answer.data, string>;
-console.log(version, predictions?.predictions[0].toFixed(0));
-// @ts-expect-error: the types know that `linear` has no such param.
-const wrong: components["schemas"]["LinearParams"] = { depth: 1 };
-"""
-
-
-@pytest.mark.skipif(not shutil.which("npm"), reason="needs Node.js: install npm")
-def test_a_generated_typescript_client_trains_and_predicts(client, tmp_path):
-    def run(command):
-        done = subprocess.run(command.split(), cwd=tmp_path, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
-
-    (tmp_path / "package.json").write_text('{"type": "module"}')
-    (tmp_path / "openapi.json").write_bytes(client.get("/openapi.json").content)
-    (tmp_path / "main.ts").write_text(TYPESCRIPT)
-    run(
-        "npm install --ignore-scripts --no-audit openapi-typescript@7.13 openapi-fetch@0.17 "
-        # The generator calls the compiler API of TypeScript 5. The latest one checks the result.
-        "typescript@5 compiler@npm:typescript@7 @types/node@26"
-    )
-    run("npx openapi-typescript openapi.json --default-non-nullable false -o schema.ts")
-    run(
-        "node node_modules/compiler/bin/tsc --strict --module nodenext --target es2025 "
-        "--types node --skipLibCheck main.ts"
-    )
-    assert run(f"node main.js {str(client.base_url).rstrip('/')} {ADMIN_KEY}").split() == [
-        "1",
-        "340",
-    ]

@@ -22,7 +22,7 @@ from app.http.guard import Caller, CurrentService, needs, new_router, not_limite
 from app.names import Name, Title
 from app.settings import Settings
 from models.shapes import Strict
-from models.tables.columns import ColumnType, TypeOptions
+from models.tables.columns import TypeName, TypeOptions
 
 router = new_router("datasets")
 _FILE = {"type": "string", "format": "binary"}
@@ -45,7 +45,7 @@ class ExternalRequest(Strict):
     location: str = Field(pattern=r"^(/|s3://)[^\x00-\x1f]{1,1000}$")
     """A Parquet file or a folder of them: an absolute path, or `s3://bucket/prefix`."""
     name: Title = "dataset"
-    types: dict[str, ColumnType] = {}
+    types: dict[str, TypeName] = {}
 
 
 class DatasetFilter(Paging):

@@ -27,7 +27,7 @@ from app.recommend.shapes import (
 )
 from app.recommend.view import RecommenderView
 from app.service import Service
-from models.features.inputs import check_row_count
+from models.features.row_reader import check_row_count
 from models.parsing import to_json
 from models.tasks.recommend.events import Event
 from models.tasks.recommend.recommender import HIDDEN

@@ -25,17 +25,17 @@ from app.recommend.shapes import (
 from app.recommend.view import RecommenderView
 from models.errors import quote
 from models.tasks.recommend import lists
-from models.tasks.recommend.events import Event, Past
-from models.tasks.recommend.lists import Listing, Place, Wanted
+from models.tasks.recommend.events import Event, UserEvents
+from models.tasks.recommend.lists import Cursor, Listing, ListQuery
 
 router = new_router("recommendations", "/v1/models")
 _REPEATABLE = ("exclude", "fields", "filter")
-#: The version, then the fields of a `Place`.
+#: The version, then the fields of a `Cursor`.
 _CURSOR = struct.Struct("<IIfi")
 _BASE64URL = re.compile(r"[A-Za-z0-9_-]+=*")
 
 
-async def _begin(request: FastRequest, options: ListOptions) -> tuple[RecommenderView, Wanted]:
+async def _begin(request: FastRequest, options: ListOptions) -> tuple[RecommenderView, ListQuery]:
     version, after = str(options.version), None
     if options.cursor:
         try:
@@ -44,7 +44,7 @@ async def _begin(request: FastRequest, options: ListOptions) -> tuple[Recommende
             number, *place = _CURSOR.unpack(base64.urlsafe_b64decode(options.cursor + "=="))
         except struct.error, ValueError:
             raise Invalid("invalid_cursor", "The cursor is not one that a list gave out.") from None
-        version, after = str(number), Place(*place)
+        version, after = str(number), Cursor(*place)
     # A canary keeps each user on one version.
     user = getattr(options, "user", None) or (
         request.principal.token and request.principal.token.user
@@ -63,7 +63,7 @@ async def _begin(request: FastRequest, options: ListOptions) -> tuple[Recommende
     recommender = view.recommender
     exclude = _split(options.exclude, recommender.items.get)
     fields = [view.attribute(x) for x in _split(options.fields, recommender.attributes.names.find)]
-    return view, Wanted(options.n, tuple(filters), exclude, fields=fields, after=after)
+    return view, ListQuery(options.n, tuple(filters), exclude, fields=fields, after=after)
 
 
 def _split(entries: Sequence[object], find: Callable[[str], object]) -> list[str]:
@@ -92,9 +92,9 @@ async def _for_user(request: FastRequest) -> tuple[bytes, bytes]:
     query = parse_query(UserQuery, request.query, _REPEATABLE)
     view, wanted = await _begin(request, query)
     user, wanted.by_rating = view.user(query.user), query.order == "rating"
-    past = Past() if user is None else await view.activity.past(user)
+    user_events = UserEvents() if user is None else await view.activity.user_events(user)
     return await _answer(
-        view, query.order, lambda: lists.recommend(view.recommender, user, past, wanted)
+        view, query.order, lambda: lists.recommend(view.recommender, user, user_events, wanted)
     )
 
 
@@ -107,7 +107,7 @@ async def _for_history(request: FastRequest) -> tuple[bytes, bytes]:
     if body.candidates is not None:
         wanted.candidates = list(map(str, body.candidates))
         wanted.count = body.n if "n" in body.model_fields_set else 1_000
-    stored = Past() if user is None else await view.activity.past(user)
+    stored = UserEvents() if user is None else await view.activity.user_events(user)
     events = list(stored.events)
     if body.attributes:
         view.recommender.engine.check_attributes(
@@ -118,15 +118,17 @@ async def _for_history(request: FastRequest) -> tuple[bytes, bytes]:
         if entry.rating is not None:
             view.recommender.scale.check(entry.rating, f"Entry {number} of `history`")
         events.append(Event("rating", str(entry.item), entry.rating))
-    past = Past(events, stored.erased)
+    user_events = UserEvents(events, stored.erased)
     kind = (body.order, len(request.body).bit_length())
-    return await _answer(view, kind, lambda: lists.recommend(view.recommender, user, past, wanted))
+    return await _answer(
+        view, kind, lambda: lists.recommend(view.recommender, user, user_events, wanted)
+    )
 
 
 async def _popular(request: FastRequest) -> tuple[bytes, bytes]:
     view, wanted = await _begin(request, parse_query(ListOptions, request.query, _REPEATABLE))
     return await _answer(
-        view, "popular", lambda: lists.recommend(view.recommender, None, Past(), wanted)
+        view, "popular", lambda: lists.recommend(view.recommender, None, UserEvents(), wanted)
     )
 
 
@@ -141,9 +143,9 @@ async def _history(request: FastRequest) -> tuple[bytes, bytes]:
     query = parse_query(HistoryQuery, request.query, _REPEATABLE)
     view, wanted = await _begin(request, query)
     user = str(query.user)
-    past = await view.activity.past(user)
+    user_events = await view.activity.user_events(user)
     return await _answer(
-        view, "history", lambda: lists.history(view.recommender, user, past, wanted)
+        view, "history", lambda: lists.history(view.recommender, user, user_events, wanted)
     )
 
 

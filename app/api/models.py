@@ -1,10 +1,10 @@
 """Models, versions and aliases."""
 
 from asyncio import to_thread
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from fastapi import BackgroundTasks, Query
-from pydantic import Field
+from pydantic import Field, create_model
 
 from app.db import blobs
 from app.db.paging import Page, Paging
@@ -12,12 +12,28 @@ from app.http.guard import Caller, CurrentService, needs, new_router
 from app.names import LIVE, AliasName, Name, VersionNumber
 from app.registry import aliases, deletion, records
 from app.registry.aliases import AliasMove
-from app.registry.records import Canary, Model, Version
-from models.shapes import Strict
+from app.registry.records import Canary, Model, VersionRecord
+from models.catalog import FAMILIES
+from models.family import Family
+from models.shapes import DescribedAs, Strict
 from models.tasks.reports import Signature
 
 router = new_router("models", "/v1/models")
 Paged = Annotated[Paging, Query()]
+
+
+def _version_of(family: Family) -> type:
+    fields: Any = {
+        "family": Literal[family.name],
+        "params": family.params,
+        "details": family.details,
+    }
+    shape: type = create_model(f"{family.name.title()}Version", __base__=VersionRecord, **fields)
+    return shape
+
+
+_BY_FAMILY = DescribedAs.one_of(map(_version_of, FAMILIES.values()), "family")
+type Version = Annotated[VersionRecord, _BY_FAMILY]
 
 
 class Rollback(Strict):
@@ -36,7 +52,7 @@ class ModelChange(Strict):
     """The item attributes that tokens may read and filter on."""
 
 
-class Schema(Signature):
+class Schema(Signature, frozen=True):
     model: str
     version: int
     task: str

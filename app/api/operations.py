@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 
+from app.api.models import Version
 from app.http.bodies import limited_upload
 from app.http.guard import Caller, CurrentService, needs, new_router
 from app.names import LIVE, AliasName, Name, VersionNumber
@@ -12,7 +13,6 @@ from app.operations import schedules
 from app.operations.retention import DRIFT_HOURS
 from app.operations.schedules import Schedule, ScheduleRequest
 from app.registry import transfer
-from app.registry.records import Version
 from app.serving import drift
 from app.serving.drift import Drift
 
@@ -98,7 +98,7 @@ async def get_drift(
             service.database,
             found.blob_id,
             loaded.predictor.inputs,
-            sampler.spread,
+            sampler.histogram,
             hours,
         )
     return result

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query
 from app.http.fast import JSON, FastRequest, FastRoute
 from app.http.predict import PredictQuery, options_of, predict
 from app.names import Name
-from app.serving.formats import ARROW, read_rows, to_arrow
+from app.serving.formats import ARROW, read_body_rows, to_arrow
 from models.features.inputs import Inputs
 from models.features.rows import Rows
 from models.parsing import to_json
@@ -35,7 +35,7 @@ async def _predict(family: str | None, request: FastRequest) -> tuple[bytes, byt
     )
 
     def read(inputs: Inputs) -> Rows:
-        return read_rows(inputs, request.body, content_type, request.service.settings)
+        return read_body_rows(inputs, request.body, content_type, request.service.settings)
 
     kind, write = (content_type.endswith("json"), as_arrow), to_arrow if as_arrow else to_json
     body = await predict(request, *options_of(request.query), kind, read, write, family)

@@ -11,7 +11,7 @@ import pyarrow.parquet
 from app.datasets.source import PART_BYTES, Source, checked_names, unreadable
 from app.settings import Settings
 from models.errors import LimitError, quote
-from models.tables.cells import TAG_SEPARATOR
+from models.tables.cells import join_tags
 
 
 def read_parquet(file: IO[bytes], settings: Settings) -> Source:
@@ -86,5 +86,5 @@ def _simple(series: pl.Series) -> pl.Series:
     if kind in (pl.Decimal, pl.Categorical, pl.Enum, pl.Null, pl.Time):
         return series.cast(pl.String)
     if isinstance(kind, pl.List) and not kind.inner.is_nested():
-        return series.cast(pl.List(pl.String)).list.join(TAG_SEPARATOR)
+        return pl.Series(series.name, list(map(join_tags, series.to_list())), pl.String)
     raise unreadable(f"Column {quote(series.name)} holds {kind}. Flatten it, or leave it out.")

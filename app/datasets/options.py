@@ -2,13 +2,14 @@
 
 import codecs
 import csv
-from typing import Literal, get_args
+from typing import Literal
 
 from pydantic import Field, field_validator
 
+from models.column_types import NAMES
 from models.errors import InputError, quote
 from models.shapes import Strict
-from models.tables.columns import ColumnType, TypeOptions
+from models.tables.columns import TypeOptions
 
 
 class ReadOptions(Strict):
@@ -50,11 +51,10 @@ class ReadOptions(Strict):
         types = {}
         for entry in (entry for listed in self.types for entry in _entries(listed)):
             name, _, kind = entry.rpartition(":")
-            if kind not in get_args(ColumnType):
+            if kind not in NAMES:
                 raise InputError(
                     "invalid_request",
-                    f"{quote(entry)} in `types` is not COLUMN:TYPE with one of number, category, "
-                    "boolean, datetime, text and image.",
+                    f"{quote(entry)} in `types` is not COLUMN:TYPE with one of {', '.join(NAMES)}.",
                 )
             types[name] = kind
         return TypeOptions(

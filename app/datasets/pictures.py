@@ -13,7 +13,7 @@ from app.datasets.options import ReadOptions
 from app.datasets.source import PART_BYTES, Source, checked_names, unreadable
 from models.errors import InputError, LimitError, quote, quote_all
 from models.tables.cells import TAG_SEPARATOR
-from models.tables.columns import ColumnType
+from models.tables.columns import TypeName
 from models.tables.images import ImageReader, TooManyPixelsError
 
 _IMAGES = {".png", ".jpg", ".jpeg", ".jfif", ".webp", ".gif", ".bmp", ".tif", ".tiff"}
@@ -64,7 +64,7 @@ def read_pictures(
     listed = [(row, members[paths[row]]) for row in order]
     kept: list[ZipInfo] = []
     parts = _parts(archive, listed, labels, options.skip_unreadable, kept, warnings)
-    types: dict[str, ColumnType] = {} if tables else {"label": "category"}
+    types: dict[str, TypeName] = {} if tables else {"label": "category"}
     return Source(
         names, parts, lambda row: f"The row of {quote(path_of(kept[row]))}", warnings, types
     )

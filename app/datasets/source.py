@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from models.errors import InputError, LimitError, quote
-from models.tables.columns import ColumnType
+from models.tables.columns import TypeName
 
 #: A table is read, checked and stored in parts of about this size.
 PART_BYTES = 32 * 2**20
@@ -21,7 +21,7 @@ class Source:
     locate: Callable[[int], str] = lambda row: f"Row {row + 1}"
     warnings: list[str] = field(default_factory=list)
     #: Types that the format settles. The user's options still override them.
-    types: dict[str, ColumnType] = field(default_factory=dict)
+    types: dict[str, TypeName] = field(default_factory=dict)
 
 
 def unreadable(detail: str) -> InputError:

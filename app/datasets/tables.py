@@ -13,7 +13,7 @@ from app.db import blobs
 from app.db.database import Database
 from app.db.paging import Page, Paging
 from app.db.schema import dataset_users, erasures
-from models.tables.columns import ColumnType, Profile
+from models.tables.columns import Profile, TypeName
 from models.tables.table import Table
 
 
@@ -33,7 +33,7 @@ class StoredTable:
         database: Database,
         dataset_id: str,
         principal: Principal | None = None,
-        types: Mapping[str, ColumnType] | None = None,
+        types: Mapping[str, TypeName] | None = None,
     ) -> None:
         """`types` replace those from the upload."""
         self._database = database

@@ -59,7 +59,10 @@ async def predict(
     if model.task == RECOMMENDATION.name:
         activity = await service.recommenders.activity(model)
         await activity.view(loaded)
-        options, may_block = replace(options, pasts=activity.pasts), activity.has_feedback
+        options, may_block = (
+            replace(options, events_by_user=activity.events_by_user),
+            activity.has_feedback,
+        )
 
     def answer(rows: Rows) -> bytes:
         fields = loaded.predictor.predict(rows, options)

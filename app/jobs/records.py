@@ -1,11 +1,8 @@
 """Jobs as their users see them."""
 
-from functools import reduce
-from operator import or_
 from typing import Annotated, Any
 
 import sqlalchemy as sa
-from pydantic import Field
 
 from app.access.principal import Principal
 from app.db import blobs
@@ -19,8 +16,7 @@ from app.names import Name, VersionNumber
 from models.shapes import DescribedAs
 
 JobRecord = JobOf[dict[str, Any]]
-_ANY_KIND = reduce(or_, (kind.job for kind in KINDS.values()))
-type Job = Annotated[JobRecord, DescribedAs(Annotated[_ANY_KIND, Field(discriminator="kind")])]
+type Job = Annotated[JobRecord, DescribedAs.one_of([x.job for x in KINDS.values()], "kind")]
 
 
 class JobFilter(Paging):

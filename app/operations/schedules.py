@@ -16,7 +16,7 @@ from app.errors import Conflict, NotFound, explain
 from app.jobs.queue.durable import Producer
 from app.jobs.submit import Submission
 from app.names import LIVE, Title
-from app.registry.records import Version, find_model, get_version
+from app.registry.records import VersionRecord, find_model, get_version
 from app.settings import Settings
 from models.catalog import FAMILIES
 from models.shapes import Record, Strict
@@ -127,7 +127,7 @@ def _retrain(
     return {"last_job": job.id, "last_source": source}
 
 
-def _request_like(live: Version, dataset: str) -> TrainRequest:
+def _request_like(live: VersionRecord, dataset: str) -> TrainRequest:
     """With the same columns and types, so that a new upload cannot change what callers send."""
     fields: dict[str, Any] = dict(live.request)
     fields |= {"dataset": dataset, "promote": "if_better", "force": False}

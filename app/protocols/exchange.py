@@ -9,7 +9,8 @@ from app.http.fast import FastRequest
 from app.protocols import tensors
 from models.arrays import Array
 from models.errors import InputError, quote, quote_all
-from models.features.inputs import Inputs, check_row_count
+from models.features.inputs import Inputs
+from models.features.row_reader import check_row_count
 from models.features.rows import Rows
 from models.parsing import decode_json, to_json
 
@@ -63,14 +64,14 @@ class Exchange:
             arrays[tensor.name] = tensors.decode(tensor.name, tensor.datatype, tensor.shape, data)
         names = [spec.name for spec in inputs.specs]
         if len(arrays) == 1 and (matrix := next(iter(arrays.values()))).shape[1:] == (len(names),):
-            return inputs.from_matrix(_as_text(matrix, inputs))
+            return inputs.read_columns(_as_text(matrix, inputs))
         if wide := [name for name, array in arrays.items() if array.size != len(array)]:
             raise InputError(
                 "invalid_request",
                 f"The tensor {quote(wide[0])} is neither one column nor a matrix of the "
                 f"{len(names)} inputs {quote_all(names)}.",
             )
-        return inputs.from_columns(
+        return inputs.read_columns(
             {name: _as_text(x.ravel(), inputs) for name, x in arrays.items()}
         )
 
@@ -110,6 +111,6 @@ def _as_text(array: Array, inputs: Inputs) -> Array:
         return array
     for place, value in enumerate(flat := array.reshape(-1)):
         if isinstance(value, bytes):
-            is_file = inputs.has_images and not value.isascii()
+            is_file = inputs.has_files and not value.isascii()
             flat[place] = (base64.b64encode(value) if is_file else value).decode(errors="replace")
     return array

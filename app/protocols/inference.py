@@ -79,8 +79,8 @@ async def _metadata(service: CurrentService, model: Name, version: str) -> Model
     predictor = (await service.directory.predictors.get(found)).predictor
     inputs, outputs = predictor.inputs, []
     # An answer to a row of missing values shows the outputs. An image cannot be missing.
-    blank = [] if inputs.has_images else [dict.fromkeys(x.name for x in inputs.specs)]
-    answer = predictor.predict(inputs.from_records(blank), PredictOptions())
+    blank = [] if inputs.has_files else [dict.fromkeys(x.name for x in inputs.specs)]
+    answer = predictor.predict(inputs.read_rows(blank), PredictOptions())
     for name, values in answer.items():
         tensor, _ = tensors.encode(name, values, binary=False)
         shape = tensor["shape"] if name in ("classes", "actions") else (-1, *tensor["shape"][1:])

@@ -9,9 +9,10 @@ from app.http.guard import new_router
 from app.http.predict import options_of, predict
 from app.http.problems import reshaped
 from app.names import Name
-from app.serving.formats import read_rows
+from app.serving.formats import read_body_rows
 from models.errors import InputError
-from models.features.inputs import Inputs, check_row_count
+from models.features.inputs import Inputs
+from models.features.row_reader import check_row_count
 from models.features.rows import Rows
 from models.parsing import decode_json, to_json
 from models.shapes import Record
@@ -79,7 +80,7 @@ def _read(inputs: Inputs, body: bytes, most_rows: int) -> Rows:
     if isinstance(table, dict):
         columns = {name: x if isinstance(x, list) else [x] for name, x in table.items()}
         check_row_count(max(map(len, columns.values()), default=0), most_rows)
-        return inputs.from_columns(columns)
+        return inputs.read_columns(columns)
     if isinstance(table, _Split):
         names, table = table.columns or names, table.data
     check_row_count(len(table), most_rows)
@@ -93,7 +94,7 @@ def _read(inputs: Inputs, body: bytes, most_rows: int) -> Rows:
                 )
             row = dict(zip(names, values, strict=True))
         records.append(row)
-    return inputs.from_records(records)
+    return inputs.read_rows(records)
 
 
 def _write(answer: dict[str, Any]) -> bytes:
@@ -106,7 +107,7 @@ async def _invoke(request: FastRequest) -> tuple[bytes, bytes]:
 
     def read(inputs: Inputs) -> Rows:
         if is_csv:
-            return read_rows(inputs, request.body, content_type, settings)
+            return read_body_rows(inputs, request.body, content_type, settings)
         return _read(inputs, request.body, settings.max_predict_rows)
 
     return JSON, await predict(

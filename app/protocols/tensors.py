@@ -10,7 +10,7 @@ import orjson
 
 from models.arrays import Array
 from models.errors import InputError, quote
-from models.features.spec import Input
+from models.tables.columns import Input
 
 _NUMERIC = {
     "BOOL": "?",

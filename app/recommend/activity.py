@@ -14,11 +14,11 @@ from app.errors import Conflict
 from app.recommend import log
 from app.serving.cache import LoadedVersion
 from app.serving.directory import ModelDirectory, ModelEntry
-from models.tasks.recommend.events import Attributes, Event, Past
+from models.tasks.recommend.events import Attributes, Event, UserEvents
 from models.tasks.recommend.recommender import RECOMMENDATION, Recommender
 
 _MOST_EVENTS_HELD = 500_000
-_NO_PAST, _ERASED = Past(), Past(erased=True)
+_NO_EVENTS, _ERASED = UserEvents(), UserEvents(erased=True)
 
 
 class Activity:
@@ -33,10 +33,10 @@ class Activity:
         self._last_event: dict[str, int] = {}
         self._patches: dict[str, tuple[int, Attributes]] = {}
         self._last_patch = 0
-        self._pasts: LRUCache[str, tuple[int, Past]] = LRUCache(
+        self._cached: LRUCache[str, tuple[int, UserEvents]] = LRUCache(
             _MOST_EVENTS_HELD, lambda held: min(len(held[1].events) + 1, _MOST_EVENTS_HELD)
         )
-        self._pasts_lock = threading.Lock()
+        self._cache_lock = threading.Lock()
         self._catching_up, self._patching = asyncio.Lock(), asyncio.Lock()
         self._unwritten: list[tuple[str, Event]] = []
         self._next_write: asyncio.Task[None] | None = None
@@ -68,8 +68,8 @@ class Activity:
                 self.erased[user] = at
                 if self._last_event.get(user, 0) < at:
                     self._last_event.pop(user, None)
-                with self._pasts_lock:
-                    self._pasts.pop(user, None)
+                with self._cache_lock:
+                    self._cached.pop(user, None)
             self._patches.update(patches)
             self._last_patch = max([self._last_patch, *(at for at, _ in patches.values())])
             self.number = number
@@ -100,31 +100,37 @@ class Activity:
     def has_feedback(self) -> bool:
         return bool(self._last_event)
 
-    def held_past(self, user: str) -> Past | None:
+    def cached_events(self, user: str) -> UserEvents | None:
         """None where the database must be asked."""
         if (last := self._last_event.get(user)) is None:
-            return _ERASED if user in self.erased else _NO_PAST
-        with self._pasts_lock:
-            read_at, past = self._pasts.get(user, (-1, None))
-        return past if read_at >= last else None
+            return _ERASED if user in self.erased else _NO_EVENTS
+        with self._cache_lock:
+            read_at, user_events = self._cached.get(user, (-1, None))
+        return user_events if read_at >= last else None
 
-    def pasts(self, users: Sequence[str]) -> dict[str, Past]:
+    def events_by_user(self, users: Sequence[str]) -> dict[str, UserEvents]:
         """Blocks where some are not held."""
-        found = {user: past for user in users if (past := self.held_past(user)) is not None}
+        found = {
+            user: user_events
+            for user in users
+            if (user_events := self.cached_events(user)) is not None
+        }
         if absent := [user for user in users if user not in found]:
             read_at = {user: self._last_event.get(user, -1) for user in absent}
             with self._database.read() as connection:
                 events = log.read_events(
                     connection, feedback.c.model_id == self._model.id, feedback.c.user.in_(absent)
                 )
-            with self._pasts_lock:
+            with self._cache_lock:
                 for user in absent:
-                    found[user] = Past(events.get(user, ()), user in self.erased)
-                    self._pasts[user] = (read_at[user], found[user])
+                    found[user] = UserEvents(events.get(user, ()), user in self.erased)
+                    self._cached[user] = (read_at[user], found[user])
         return found
 
-    async def past(self, user: str) -> Past:
-        return self.held_past(user) or (await asyncio.to_thread(self.pasts, [user]))[user]
+    async def user_events(self, user: str) -> UserEvents:
+        return (
+            self.cached_events(user) or (await asyncio.to_thread(self.events_by_user, [user]))[user]
+        )
 
     async def view(self, loaded: LoadedVersion) -> Recommender:
         """A version with the catalog as it is now."""

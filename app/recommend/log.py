@@ -14,7 +14,7 @@ from app.db.database import Database
 from app.db.schema import catalog, feedback, models, now
 from app.errors import NotFound
 from app.registry.records import erased_users
-from models.tasks.recommend.events import Attributes, Event, Past, Updates
+from models.tasks.recommend.events import Attributes, Event, Updates, UserEvents
 
 # Building a statement takes longer than running it.
 _ADD_EVENTS = feedback.insert()
@@ -80,17 +80,19 @@ def read_patches(
     return {row.item: (row.number, row.attributes) for row in rows}
 
 
-def read_pasts(database: Database, model: str, users: Sequence[str]) -> dict[str, Past]:
+def read_user_events(database: Database, model: str, users: Sequence[str]) -> dict[str, UserEvents]:
     """For a job. An API process keeps these in memory."""
     own = feedback.c.model_id == sa.select(models.c.id).filter_by(name=model).scalar_subquery()
-    pasts: dict[str, Past] = {}
+    events_by_user: dict[str, UserEvents] = {}
     with database.read() as connection:
         erased = erased_users(connection, model)
         for start in range(0, len(users), 5_000):
             some = users[start : start + 5_000]
             events = read_events(connection, own, feedback.c.user.in_(some))
-            pasts |= {user: Past(events.get(user, ()), user in erased) for user in some}
-    return pasts
+            events_by_user |= {
+                user: UserEvents(events.get(user, ()), user in erased) for user in some
+            }
+    return events_by_user
 
 
 def read_updates(database: Database, model: str) -> Updates:

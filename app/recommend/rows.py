@@ -91,10 +91,7 @@ def read_feedback(
 
 def plain_attributes(values: Mapping[str, Any]) -> Attributes:
     """A list of tags is stored as a table would hold it."""
-    return {
-        name.strip(): cells.TAG_SEPARATOR.join(x) if isinstance(x, list) else x
-        for name, x in values.items()
-    }
+    return {name.strip(): cells.join_tags(value) for name, value in values.items()}
 
 
 def read_patches(

@@ -30,7 +30,6 @@ class NewVersion:
     request: dict[str, Any]
     libraries: dict[str, str]
     report: Report
-    key_id: str
     #: None for an import. It is unique, so a job that runs twice cannot publish twice.
     job_id: str | None = None
     datasets: Collection[str] = ()
@@ -76,10 +75,7 @@ def library_versions(family: Family) -> dict[str, str]:
 
 
 def publish(
-    connection: sa.Connection,
-    new: NewVersion,
-    blob_id: str,
-    promotion: Promotion,
+    connection: sa.Connection, new: NewVersion, blob_id: str, promotion: Promotion, key_id: str
 ) -> Published:
     """Needs an exclusive transaction."""
     named = models.c.name == new.model
@@ -118,7 +114,7 @@ def publish(
         return Published(number, False, refusal and f"The new version is not live. {refusal}")
     try:
         reason: aliases.Reason = "first" if first else "promote"
-        aliases.point(connection, model, LIVE, number, reason, new.key_id, promotion.force)
+        aliases.point(connection, model, LIVE, number, reason, key_id, promotion.force)
     except Conflict as refusal:
         return Published(number, live=False, not_promoted=refusal.detail)
     return Published(number, live=True)

@@ -34,7 +34,7 @@ class Model(Record):
     created_at: datetime
 
 
-class Version(Report):
+class VersionRecord(Report, frozen=True):
     model: str
     version: int
     task: str
@@ -103,8 +103,8 @@ def _model(connection: sa.Connection, row: sa.Row[Any]) -> Model:
     )
 
 
-def _version(model: sa.Row[Any], row: sa.Row[Any], named: dict[str, int]) -> Version:
-    return Version(
+def _version(model: sa.Row[Any], row: sa.Row[Any], named: dict[str, int]) -> VersionRecord:
+    return VersionRecord(
         **row.report,
         model=model.name,
         version=row.number,
@@ -141,14 +141,14 @@ def page_models(database: Database, principal: Principal, paging: Paging) -> Pag
         return fetch_page(connection, query, models.c.id, paging, lambda x: _model(connection, x))
 
 
-def get_version(database: Database, name: str, version: int | str) -> Version:
+def get_version(database: Database, name: str, version: int | str) -> VersionRecord:
     with database.read() as connection:
         model = find_model(connection, name)
         row = find_version(connection, model, version)
         return _version(model, row, alias_numbers(connection, model.id))
 
 
-def page_versions(database: Database, name: str, paging: Paging) -> Page[Version]:
+def page_versions(database: Database, name: str, paging: Paging) -> Page[VersionRecord]:
     with database.read() as connection:
         model = find_model(connection, name)
         named = alias_numbers(connection, model.id)

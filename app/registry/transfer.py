@@ -9,7 +9,7 @@ from app.db import blobs
 from app.db.database import Database
 from app.errors import Conflict, Invalid, NotFound
 from app.registry.publish import NewVersion, Promotion, publish
-from app.registry.records import Version, erased_users, get_version
+from app.registry.records import VersionRecord, erased_users, get_version
 from app.registry.weights import read_version
 from models import artifact
 from models.catalog import FAMILIES, load_predictor
@@ -45,7 +45,7 @@ def export_version(database: Database, model: str, wanted: int | str) -> bytes:
 
 def import_version(
     database: Database, model: str, data: bytes, promote: bool, key_id: str
-) -> Version:
+) -> VersionRecord:
     content, digest = data[:-_DIGEST_BYTES], data[-_DIGEST_BYTES:]
     if sha256(content).digest() != digest:
         raise Invalid(
@@ -63,14 +63,12 @@ def import_version(
     request = about["request"] | dict.fromkeys(
         {"dataset", "items", "users"} & about["request"].keys()
     )
-    new = NewVersion(
-        model, about["task"], about["family"], request, about["libraries"], report, key_id
-    )
+    new = NewVersion(model, about["task"], about["family"], request, about["libraries"], report)
     with blobs.writing(database) as blob:
         for part in ("state", "archive"):
             blob.add_part(artifact.pack(found[part]))
         with database.exclusive() as connection:
-            published = publish(connection, new, blob.keep(connection), Promotion(promote))
+            published = publish(connection, new, blob.keep(connection), Promotion(promote), key_id)
             if published.not_promoted:
                 raise Conflict("breaking_change", published.not_promoted)
     return get_version(database, model, published.version)

@@ -13,7 +13,7 @@ from app.registry.publish import STATE_PART
 from app.serving.drift import Sampler
 from models import artifact
 from models.catalog import load_predictor
-from models.insight.drift import Spread
+from models.insight.drift import ReferenceHistogram
 from models.tasks.base import Predictor
 
 #: What a loaded version takes beyond its weights: parsers, lookups and the like.
@@ -85,7 +85,7 @@ class PredictorCache:
             # A version larger than the whole cache is served too, alone.
             size = min(len(data) + _OVERHEAD_BYTES, self._size)
             state = artifact.unpack(data)
-            sampler = Sampler(Spread(state["spread"])) if "spread" in state else None
+            sampler = Sampler(ReferenceHistogram(state["spread"])) if "spread" in state else None
             return LoadedVersion(load_predictor(state), size, sampler)
 
         try:

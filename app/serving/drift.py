@@ -10,7 +10,7 @@ from app.db.database import Database
 from app.db.schema import drift, versions
 from models.arrays import Array
 from models.features.inputs import Inputs
-from models.insight.drift import FeatureDrift, Spread
+from models.insight.drift import FeatureDrift, ReferenceHistogram
 from models.shapes import Record
 
 _MOST_REQUESTS, _MOST_ROWS_PER_REQUEST, _MOST_CELLS = 1_000, 256, 500_000
@@ -29,10 +29,10 @@ class Drift(Record):
 class Sampler:
     """A bounded, even sample of the requests since the last flush."""
 
-    def __init__(self, spread: Spread) -> None:
-        self.spread = spread
+    def __init__(self, histogram: ReferenceHistogram) -> None:
+        self.histogram = histogram
         self._most_rows = max(
-            1, min(_MOST_ROWS_PER_REQUEST, 20_000 // len(spread.state["columns"]))
+            1, min(_MOST_ROWS_PER_REQUEST, 20_000 // len(histogram.state["columns"]))
         )
         self._reset()
 
@@ -64,7 +64,7 @@ class Sampler:
         if not kept:
             return None
         weights = np.repeat([weight for _, weight in kept], [len(rows) for rows, _ in kept])
-        return self.spread.count(np.vstack([rows for rows, _ in kept]), weights)
+        return self.histogram.count(np.vstack([rows for rows, _ in kept]), weights)
 
 
 def _added(counts: list[list[list[float]]]) -> list[list[float]]:
@@ -90,10 +90,10 @@ def flush(database: Database, samplers: dict[str, Sampler]) -> None:
 
 
 def measure(
-    database: Database, blob_id: str, inputs: Inputs, spread: Spread, hours: int
+    database: Database, blob_id: str, inputs: Inputs, histogram: ReferenceHistogram, hours: int
 ) -> tuple[int, list[FeatureDrift]]:
     recent = drift.c.hour >= int(time.time() // 3600) - hours
     query = sa.select(drift.c.counts).join(versions).where(versions.c.blob_id == blob_id, recent)
     with database.read() as connection:
         served = _added(list(connection.scalars(query)))
-    return (round(sum(served[0])), spread.compare(inputs, served)) if served else (0, [])
+    return (round(sum(served[0])), histogram.compare(inputs, served)) if served else (0, [])

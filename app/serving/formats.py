@@ -15,9 +15,9 @@ ARROW = "application/vnd.apache.arrow.stream"
 _TABLE_TYPES = ("text/csv", "text/tab-separated-values", "application/vnd.apache.arrow")
 
 
-def read_rows(inputs: Inputs, body: bytes, content_type: str, settings: Settings) -> Rows:
+def read_body_rows(inputs: Inputs, body: bytes, content_type: str, settings: Settings) -> Rows:
     if not content_type.startswith(_TABLE_TYPES):
-        return inputs.from_json(body, settings.max_predict_rows)
+        return inputs.read_json(body, settings.max_predict_rows)
     from app.serving import tables  # Polars and Arrow are imported on first need.
 
     if content_type.startswith("text/"):

@@ -22,7 +22,8 @@ from app.datasets.options import ReadOptions
 from app.datasets.source import checked_names
 from app.settings import Settings
 from models.errors import CellError, InputError
-from models.features.inputs import Inputs, check_row_count
+from models.features.inputs import Inputs
+from models.features.row_reader import check_row_count
 from models.features.rows import Rows
 from models.tables.columns import ColumnProfile, Profile, TypeOptions
 from models.tables.infer import infer_columns
@@ -36,7 +37,7 @@ def read_arrow(inputs: Inputs, body: bytes, settings: Settings) -> Rows:
     names, tables = open_arrow(io.BytesIO(body), settings.max_columns, settings.max_body_size)
     used = inputs.match(names, "The table")
     if not (parts := _within_limit(tables, settings)):
-        return inputs.from_records([])
+        return inputs.read_rows([])
     table = pa.concat_tables(parts).select(used)
     rows = _from_plain(inputs, table)
     return _from_frame(inputs, simple_frame(table)) if rows is None else rows
@@ -60,7 +61,7 @@ def read_csv(inputs: Inputs, body: bytes, content_type: str, settings: Settings)
     source = read_delimited(file, options, settings.max_columns, keep_empty_rows=True)
     inputs.match(source.names, "The table")
     if not (parts := _within_limit(source.parts, settings)):
-        return inputs.from_records([])
+        return inputs.read_rows([])
     try:
         return _from_frame(inputs, pl.concat(parts))
     except CellError as error:
@@ -76,7 +77,7 @@ def _within_limit(parts: Iterable[Any], settings: Settings) -> list[Any]:
 
 
 def _from_plain_csv(inputs: Inputs, body: bytes, settings: Settings) -> Rows | None:
-    lines, specs = body.rstrip().count(b"\n"), inputs.numeric + inputs.textual
+    lines, specs = body.rstrip().count(b"\n"), inputs.ordered
     odd_quotes = b'"' in body and (body.count(b'"') % 2 or b', "' in body)
     if odd_quotes or lines > settings.max_predict_rows or any(x.decimal == "," for x in specs):
         return None
@@ -91,7 +92,7 @@ def _from_plain_csv(inputs: Inputs, body: bytes, settings: Settings) -> Rows | N
 
 def _from_plain(inputs: Inputs, table: Any) -> Rows | None:
     """`table` has a column for each input, numeric ones first."""
-    specs, kinds = inputs.numeric + inputs.textual, table.schema.types
+    specs, kinds = inputs.ordered, table.schema.types
     allowed = {"number": _NUMBERS, "datetime": set()}
     if not len(table) or any(
         kind not in allowed.get(spec.type, _PLAIN) for spec, kind in zip(specs, kinds, strict=True)
@@ -99,17 +100,15 @@ def _from_plain(inputs: Inputs, table: Any) -> Rows | None:
         return None
     if all(spec.type == "number" for spec in specs):
         (batch,) = table.combine_chunks().to_batches()
-        return inputs.from_matrix(batch.to_tensor(null_to_nan=True).to_numpy())
-    return inputs.from_columns(
-        {
-            spec.name: column.to_numpy() if spec.type == "number" else column.to_pylist()
-            for spec, column in zip(specs, table.columns, strict=True)
-        }
+        return inputs.read_columns(batch.to_tensor(null_to_nan=True).to_numpy())
+    named = zip(specs, table.columns, strict=True)
+    return inputs.read_columns(
+        {spec.name: x.to_numpy() if spec.type == "number" else x.to_pylist() for spec, x in named}
     )
 
 
 def _from_frame(inputs: Inputs, frame: pl.DataFrame) -> Rows:
-    return inputs.from_frame(frame, _conventions(inputs, frame))
+    return inputs.read_columns(frame, _conventions(inputs, frame))
 
 
 def _conventions(inputs: Inputs, frame: pl.DataFrame) -> Profile | None:

@@ -44,8 +44,8 @@ def with_fitserve():
     from models.families.neural.params import NeuralParams
     from models.features.inputs import Inputs
     from models.features.rows import Rows
-    from models.features.spec import Input
     from models.run import Run
+    from models.tables.columns import Input
     from models.tasks.tabular.classification import ClassificationHead
     from models.tasks.tabular.examples import Examples
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from models.arrays import Array, State
-from models.features.derived import Derived
+from models.arrays import Array
+from models.features.extract import ExtractorState, FeatureExtractor
 from models.features.inputs import Inputs
 from models.features.rows import Rows
 
@@ -11,26 +11,26 @@ _LARGEST = float(np.finfo(np.float32).max)
 
 
 class NativeEncoder:
-    def __init__(self, derived: Derived) -> None:
-        self._derived = derived
-        self.state = derived.state
-        self.features = derived.features + derived.term_features
+    def __init__(self, extractor: FeatureExtractor) -> None:
+        self._extractor = extractor
+        self.state = extractor.state
+        self.features = extractor.features + extractor.sparse_features
         #: The number of categories of each feature, and 0 for one that is split by size.
         self.levels = np.array(
             [0 if x.ordered else len(x.levels or ()) for x in self.features], np.uint32
         )
 
     @classmethod
-    def load(cls, inputs: Inputs, state: State) -> NativeEncoder:
-        return cls(Derived(inputs, state))
+    def load(cls, inputs: Inputs, state: ExtractorState) -> NativeEncoder:
+        return cls(FeatureExtractor(inputs, state))
 
     def encode(self, rows: Rows) -> Array:
-        values = self._derived.values(rows)
-        if not self._derived.term_features:
+        values = self._extractor.values(rows)
+        if not self._extractor.sparse_features:
             return values
         matrix = np.zeros((len(rows), len(self.features)))
         matrix[:, : values.shape[1]] = values
-        at, terms, weights = self._derived.terms(rows)
+        at, terms, weights = self._extractor.sparse_cells(rows)
         matrix[at, terms + values.shape[1]] = weights
         return matrix
 

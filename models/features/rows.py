@@ -8,31 +8,51 @@ from typing import Any
 import numpy as np
 
 from models.arrays import Array
+from models.tables.columns import Input
 
 #: A block fits the processor's cache. Wide rows may overrun that, so that a call is worth its cost.
 _CELLS_IN_A_BLOCK, _WORTHWHILE_ROWS, _MOST_CELLS = 2**18, 128, 2**21
+
+
+#: For each input, by cell.
+type PreparedCells = dict[object, dict[object, Any]]
 
 
 @dataclass(slots=True)
 class Rows:
     #: One column per `Inputs.numeric`. Categories are codes, dates seconds, and missing is NaN.
     values: Array
-    #: One sequence per `Inputs.textual`.
-    texts: list[Sequence[Any]] = field(default_factory=list)
+    #: One sequence of cells per `Inputs.non_numeric`: strings, or the bytes of files.
+    objects: list[Sequence[Any]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    #: In a job: what `prepared` has worked out, shared by all folds, trials and the refit.
+    cache: PreparedCells | None = None
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def prepared(self, position: int, spec: Input, prepare: Callable[[Input, Any], Any]) -> Any:
+        """An encoder's `prepare` of the input at a position of `Inputs.ordered`."""
+        if position < (width := self.values.shape[1]):
+            return prepare(spec, self.values[:, position])
+        cells = self.objects[position - width]
+        if self.cache is None:
+            return prepare(spec, cells)
+        known = self.cache.setdefault((spec.name, spec.type, spec.separator), {})
+        if new := [cell for cell in dict.fromkeys(cells) if cell not in known]:
+            known.update(zip(new, prepare(spec, new), strict=True))
+        return [known[cell] for cell in cells]
 
     def take(self, rows: Array) -> Rows:
         """Some rows, by increasing position."""
         if len(rows) == len(self):
             return self
-        return Rows(self.values[rows], [[column[i] for i in rows] for column in self.texts])
+        objects: list[Sequence[Any]] = [[column[i] for i in rows] for column in self.objects]
+        return Rows(self.values[rows], objects, cache=self.cache)
 
     def block(self, start: int, stop: int) -> Rows:
-        texts = [column[start:stop] for column in self.texts]
-        return Rows(self.values[start:stop], texts, self.warnings)
+        objects = [column[start:stop] for column in self.objects]
+        return Rows(self.values[start:stop], objects, self.warnings, self.cache)
 
     def blocks(self, width: int) -> Iterator[Rows]:
         """For work in which a row takes `width` numbers."""

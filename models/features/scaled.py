@@ -3,33 +3,42 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import combinations_with_replacement
+from typing import TypedDict
 
 import numpy as np
 
-from models.arrays import Array, Matrix, State
-from models.features.derived import Derived, Feature
+from models.arrays import Array, Matrix
+from models.column_types.base import Feature
+from models.features.extract import ExtractorState, FeatureExtractor
 from models.features.inputs import Inputs
 from models.features.rows import Rows
 from models.tables.cells import LARGEST_NUMBER
 
 
+class ScaledState(TypedDict):
+    derived: ExtractorState
+    #: For each number, what takes the place of a gap.
+    fill: Array
+    #: The numbers that had gaps in training, and so get a flag.
+    flagged: Array
+    degree: int
+    #: A number or a product is encoded as (x - center) * factor.
+    center: Array
+    factor: Array
+
+
 class ScaledEncoder:
     """Columns, in order: numbers and their products, gap flags, one-hot codes, text terms."""
 
-    def __init__(self, derived: Derived, state: State) -> None:
-        self._derived = derived
-        self.state = state | {"derived": derived.state}
-        source = derived.features
+    def __init__(self, extractor: FeatureExtractor, state: ScaledState) -> None:
+        self._extractor, self.state = extractor, state
+        source = extractor.features
         self._numbers = np.array([i for i, x in enumerate(source) if x.levels is None], int)
         self._codes = np.array([i for i, x in enumerate(source) if x.levels is not None], int)
         numbers = [source[i] for i in self._numbers]
-        self._fill: Array = state["fill"]
-        self._flagged: Array = state["flagged"]
+        self._fill, self._flagged = state["fill"], state["flagged"]
         self._products = _products(numbers, state["degree"])
-        #: A number's encoded value is (x - center) * factor.
-        self.center: Array = state["center"]
-        self.factor: Array = state["factor"]
-
+        self.center, self.factor = state["center"], state["factor"]
         self.features = numbers + [
             _product_feature([numbers[i] for i in term]) for x in self._products for term in x
         ]
@@ -44,34 +53,45 @@ class ScaledEncoder:
                 Feature(f"{coded.name}={x}", coded.sources) for x in coded.levels or ()
             ]
         self._starts = np.array(starts, int)
-        self._first_term = len(self.features)
-        self.features += derived.term_features
+        self._first_sparse = len(self.features)
+        self.features += extractor.sparse_features
 
     @classmethod
-    def load(cls, inputs: Inputs, state: State) -> ScaledEncoder:
-        return cls(Derived(inputs, state["derived"]), state)
+    def load(cls, inputs: Inputs, state: ScaledState) -> ScaledEncoder:
+        return cls(FeatureExtractor(inputs, state["derived"]), state)
 
     @classmethod
-    def fit(cls, derived: Derived, rows: Rows, scaling: str, degree: int = 1) -> ScaledEncoder:
-        values = derived.values(rows)
-        columns = [values[:, i] for i, x in enumerate(derived.features) if x.levels is None]
+    def fit(
+        cls, extractor: FeatureExtractor, rows: Rows, scaling: str, degree: int = 1
+    ) -> ScaledEncoder:
+        values = extractor.values(rows)
+        columns = [values[:, i] for i, x in enumerate(extractor.features) if x.levels is None]
         gaps = np.array([np.isnan(column).sum() for column in columns], int)
         fill = [
             0.0 if count == len(rows) else np.nanmean(column) if count else column.mean()
             for column, count in zip(columns, gaps, strict=True)
         ]
-        state = {"fill": np.array(fill), "flagged": np.flatnonzero(gaps), "degree": degree}
-        unscaled = cls(derived, state | {"center": np.zeros(0), "factor": np.zeros(0)})
+        state = ScaledState(
+            derived=extractor.state,
+            fill=np.array(fill),
+            flagged=np.flatnonzero(gaps),
+            degree=degree,
+            center=np.zeros(0),
+            factor=np.zeros(0),
+        )
+        unscaled = cls(extractor, state)
 
         def numbers() -> Iterator[Array]:
-            blocks = Rows(values).blocks(len(unscaled.features) - len(derived.term_features) + 1)
+            blocks = Rows(values).blocks(
+                len(unscaled.features) - len(extractor.sparse_features) + 1
+            )
             return (unscaled._filled(block.values)[0] for block in blocks)
 
-        state |= _fit_scaling(numbers, len(rows), scaling)
+        center, factor = _fit_scaling(numbers, len(rows), scaling)
         # A product with a feature that never varied tells nothing new either.
-        varies = np.asarray(state["factor"])[: len(columns)] != 0
+        varies = factor[: len(columns)] != 0
         useful = [np.ones_like(varies), *(varies[x].all(axis=1) for x in unscaled._products)]
-        return cls(derived, state | {"factor": np.concatenate(useful) * state["factor"]})
+        return cls(extractor, state | {"center": center, "factor": np.concatenate(useful) * factor})
 
     def _filled(self, values: Array) -> tuple[Array, Array]:
         numbers = values[:, self._numbers] if len(self._codes) else values
@@ -86,7 +106,7 @@ class ScaledEncoder:
 
     def _numbers_and_codes(self, rows: Rows) -> tuple[Array, Array]:
         """The dense columns, and for each category the column that is 1."""
-        values = self._derived.values(rows)
+        values = self._extractor.values(rows)
         numbers, gaps = self._filled(values)
         numbers -= self.center
         numbers *= self.factor
@@ -114,23 +134,23 @@ class ScaledEncoder:
         matrix = np.zeros((count, len(self.features)))
         matrix[:, :width] = numbers
         matrix[np.arange(count)[:, None], hot] = 1.0
-        if self._derived.term_features:
-            at, terms, weights = self._derived.terms(rows)
-            matrix[at, terms + self._first_term] = weights
+        if self._extractor.sparse_features:
+            at, terms, weights = self._extractor.sparse_cells(rows)
+            matrix[at, terms + self._first_sparse] = weights
         return matrix
 
     def cells(self, rows: Rows) -> tuple[Array, Array, Array]:
         """The row, the column and the value of each cell that need not be zero."""
         parts = []
-        if self._first_term:
+        if self._first_sparse:
             numbers, hot = self._numbers_and_codes(rows)
             count, width = numbers.shape
             columns = np.hstack([np.broadcast_to(np.arange(width), numbers.shape), hot]).ravel()
             values = np.hstack([numbers, np.ones(hot.shape)]).ravel()
             parts.append((np.arange(count).repeat(width + hot.shape[1]), columns, values))
-        if self._derived.term_features:
-            at, terms, weights = self._derived.terms(rows)
-            parts.append((at, terms + self._first_term, weights))
+        if self._extractor.sparse_features:
+            at, terms, weights = self._extractor.sparse_cells(rows)
+            parts.append((at, terms + self._first_sparse, weights))
         at, columns, values = map(np.concatenate, zip(*parts, strict=True))
         return at, columns, values
 
@@ -146,7 +166,8 @@ class ScaledEncoder:
         return own, float(intercept - own[: len(self.center)] @ self.center)
 
 
-def _fit_scaling(blocks: Callable[[], Iterator[Array]], count: int, scaling: str) -> State:
+def _fit_scaling(blocks: Callable[[], Iterator[Array]], count: int, scaling: str) -> Array:
+    """The centers and the factors, as two rows."""
     each = np.array([(x.min(axis=0), x.max(axis=0), x.sum(axis=0)) for x in blocks()])
     low, high, mean = each[:, 0].min(axis=0), each[:, 1].max(axis=0), each[:, 2].sum(axis=0) / count
     largest = np.maximum(np.abs(low), np.abs(high))
@@ -156,10 +177,8 @@ def _fit_scaling(blocks: Callable[[], Iterator[Array]], count: int, scaling: str
         spread = {"mean": high - low, "max": largest, "none": np.ones_like(mean)}[scaling]
     # A feature that never varied tells nothing, whatever it is later.
     varies = (high - low > 1e-14 * largest) & (spread > 0)
-    return {
-        "center": mean if scaling in ("zscore", "mean") else np.zeros_like(mean),
-        "factor": np.divide(1.0, spread, out=np.zeros_like(mean), where=varies),
-    }
+    factor = np.divide(1.0, spread, out=np.zeros_like(mean), where=varies)
+    return np.array([mean if scaling in ("zscore", "mean") else np.zeros_like(mean), factor])
 
 
 def _products(numbers: list[Feature], degree: int) -> list[Array]:

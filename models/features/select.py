@@ -8,11 +8,9 @@ import polars as pl
 
 from models.arrays import Array
 from models.errors import InputError, quote
-from models.features.inputs import Inputs
 from models.features.params import FeatureParams
-from models.features.spec import Input
 from models.tables.cells import TAG_SEPARATOR
-from models.tables.columns import Column, ColumnProfile
+from models.tables.columns import Column, ColumnProfile, Input
 from models.tables.series import count_values, read_texts
 from models.tables.table import Table
 
@@ -68,7 +66,7 @@ def _consider(column: ColumnProfile, table: Table, selection: Selection) -> None
     if not present:
         selection.left_out[column.name] = "it is empty"
         return
-    if column.type == "image":
+    if column.kind.encoder is None:
         selection.left_out[column.name] = HOLDS_IMAGES
         return
     if column.type == "category" or (column.type == "number" and column.whole):
@@ -105,7 +103,9 @@ def _is_tag_list(series: pl.Series) -> bool:
     return tags.n_unique() < 0.7 * len(tags)
 
 
-def fit_inputs(columns: list[Column], table: Table, train: Array, params: FeatureParams) -> Inputs:
+def fit_inputs(
+    columns: list[Column], table: Table, train: Array, params: FeatureParams
+) -> list[Input]:
     """Vocabularies come from the rows at the positions `train` alone."""
     specs = []
     for column in columns:
@@ -118,4 +118,4 @@ def fit_inputs(columns: list[Column], table: Table, train: Array, params: Featur
                 commonest = count_values(series, column)[: params.max_categories]
                 spec.categories = sorted(commonest["value"])
         specs.append(spec)
-    return Inputs(specs)
+    return specs

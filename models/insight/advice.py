@@ -1,42 +1,46 @@
 """What to try next: the steps that measured better, and those that a verdict suggests."""
 
-from models.insight.bench import Option
 from models.insight.diagnosis import Suggestion, Verdict
-from models.tasks.base import Order
+from models.insight.experiments import Experiment
+from models.training.data import TrainingSpec
 
 _NOT_REPEATED = {"params", "search", "promote", "force", "rows"}
 
 
 def measured_steps(
-    order: Order, model: str, current: Option, options: list[Option], tolerance: float
+    spec: TrainingSpec,
+    model: str,
+    current: Experiment,
+    experiments: list[Experiment],
+    tolerance: float,
 ) -> list[Suggestion]:
-    gains = [x for x in options if current.validation - x.validation > tolerance / 3]
+    gains = [x for x in experiments if current.validation - x.validation > tolerance / 3]
 
-    def rank(option: Option) -> float:
+    def rank(experiment: Experiment) -> float:
         # The user chose the family, so another must be clearly better to come first.
-        return (option.validation - current.validation) * (
-            1 if option.family is order.family else 0.75
+        return (experiment.validation - current.validation) * (
+            1 if experiment.family is spec.family else 0.75
         )
 
     steps: dict[tuple[str, str | None], Suggestion] = {}
-    for option in sorted(gains, key=rank):
-        fields = set(option.family.request.model_fields) - _NOT_REPEATED
+    for experiment in sorted(gains, key=rank):
+        fields = set(experiment.family.request.model_fields) - _NOT_REPEATED
         steps.setdefault(
-            (option.family.name, option.change.param),
+            (experiment.family.name, experiment.change.param),
             Suggestion(
-                text=f"{option.change.words} That took the validation error from "
-                f"{current.validation:.4g} to {option.validation:.4g}.",
-                validation_error=option.validation,
-                url=f"/v1/{option.family.name}/{model}/train",
-                request=order.request.model_dump(mode="json", include=fields)
-                | {"params": option.params},
+                text=f"{experiment.change.words} That took the validation error from "
+                f"{current.validation:.4g} to {experiment.validation:.4g}.",
+                validation_error=experiment.validation,
+                url=f"/v1/{experiment.family.name}/{model}/train",
+                request=spec.request.model_dump(mode="json", include=fields)
+                | {"params": experiment.params},
             ),
         )
     return list(steps.values())[:4]
 
 
 def general_advice(
-    verdict: Verdict, learning: list[Option], current: Option, tolerance: float
+    verdict: Verdict, learning: list[Experiment], current: Experiment, tolerance: float
 ) -> list[Suggestion]:
     texts = []
     half = learning[-2] if len(learning) > 1 else current

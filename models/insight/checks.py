@@ -6,9 +6,10 @@ from models.arrays import Array
 from models.errors import quote, quote_all
 from models.features.inputs import Inputs
 from models.features.rows import Rows
-from models.tasks.reports import Check, Report, as_loss
+from models.metrics import as_loss
+from models.tasks.reports import BySplit, Check
 from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
-from models.tasks.split import sample_rows
+from models.training.split import sample_rows
 
 _MOST_ROWS = 4_000
 _REMEDY = "If that is not known when you predict, leave it out of `features`."
@@ -21,7 +22,9 @@ def find_leaks(inputs: Inputs, rows: Rows, y: Array, classes: int) -> list[Check
     chosen = sample_rows(np.arange(len(y)), _MOST_ROWS, 0)
     values, y = rows.values[chosen], y[chosen]
     columns = zip(inputs.numeric, values.T, strict=True)
-    alone = [x.name for x, own in columns if _gives_away(own, x.categories is not None, y, classes)]
+    alone = [
+        x.name for x, own in columns if _predicts_target(own, x.categories is not None, y, classes)
+    ]
     checks = [
         Check(
             code="leak",
@@ -42,7 +45,7 @@ def find_leaks(inputs: Inputs, rows: Rows, y: Array, classes: int) -> list[Check
     return checks
 
 
-def _gives_away(column: Array, is_category: bool, y: Array, classes: int) -> bool:
+def _predicts_target(column: Array, is_category: bool, y: Array, classes: int) -> bool:
     """Look each odd row up among the even ones, by the same category or the nearest number."""
     column = np.nan_to_num(column, nan=np.nanmin(np.append(column, 0)) - 1e6)
     order = np.argsort(column[::2], kind="stable")
@@ -85,18 +88,13 @@ def find_skew(y: Array, labels: list[object]) -> list[Check]:
     return [Check(code="skewed_classes", detail=detail)]
 
 
-def find_no_gain(report: Report) -> list[Check]:
-    part = "test" if report.metrics.test else "validation"
-    metric = report.objective
-    own, naive = (getattr(side, part).get(metric) for side in (report.metrics, report.baseline))
-    if (
-        own is None
-        or naive is None
-        or as_loss(metric, own) < as_loss(metric, naive) - 0.01 * abs(naive)
-    ):
+def find_no_gain(metric: str, metrics: BySplit, baseline: BySplit) -> list[Check]:
+    part = "test" if metrics.test else "validation"
+    reached, naive = (getattr(side, part).get(metric) for side in (metrics, baseline))
+    if reached is None or naive is None or as_loss(metric, naive - reached) > 0.01 * abs(naive):
         return []
     detail = (
-        f"The model is no better than a naive answer: its {part} {metric} is {own:.4g}, and the "
-        f"baseline's {naive:.4g}. It overfits, or the features say too little."
+        f"The model is no better than a naive answer: its {part} {metric} is {reached:.4g}, and "
+        f"the baseline's {naive:.4g}. It overfits, or the features say too little."
     )
     return [Check(code="no_better_than_baseline", detail=detail)]

@@ -3,23 +3,26 @@
 import numpy as np
 
 from models.arrays import Array
+from models.artifact import Artifact
 from models.catalog import FAMILIES, load_predictor
 from models.errors import InputError
 from models.insight.intervals import margins
+from models.metrics import Metrics, as_loss
 from models.tables.table import Table
-from models.tasks.base import Scored, Stored, Trained
-from models.tasks.reports import Comparison, Difference, Metrics, as_loss
+from models.tasks.base import ScoredRows
+from models.tasks.reports import Comparison, Difference
+from models.training.driver import TrainingResult
 
 FEWEST_ROWS_TO_COMPARE = 30
 
 
-def _score(version: Stored, table: Table) -> Scored:
+def _score(version: Artifact, table: Table) -> ScoredRows:
     state = version.state
-    training = FAMILIES[state["family"]].task(state["task"]).training()
-    return training.score(load_predictor(state), version.archive, table)
+    evaluator = FAMILIES[state["family"]].task(state["task"]).evaluator()
+    return evaluator.score(load_predictor(state), version.archive, table)
 
 
-def compare(first: Stored, second: Stored, table: Table) -> Comparison:
+def compare(first: Artifact, second: Artifact, table: Table) -> Comparison:
     sides = [_score(version, table) for version in (first, second)]
     shared, *places = np.intersect1d(sides[0].positions, sides[1].positions, return_indices=True)
     unseen = np.flatnonzero(~(sides[0].seen[places[0]] | sides[1].seen[places[1]]))
@@ -63,12 +66,12 @@ def compare(first: Stored, second: Stored, table: Table) -> Comparison:
     )
 
 
-def challenge(live: Stored, trained: Trained) -> tuple[Comparison | None, str | None]:
+def challenge(live: Artifact, trained: TrainingResult) -> tuple[Comparison | None, str | None]:
     """Set a new fit, before its refit, against the live version. Also returns why it lost."""
-    if trained.held_out is None:
+    if (held_out := trained.held_out()) is None:
         return None, "No rows were held out, so the two cannot be compared."
     try:
-        comparison = compare(live, *trained.held_out())
+        comparison = compare(live, *held_out)
     except InputError as error:
         return None, error.detail
     own = comparison.metrics[comparison.metric]

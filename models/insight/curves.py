@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from models.arrays import Array
-from models.tasks.tabular.class_metrics import counts_by_threshold
+from models.metrics.classification import counts_by_threshold
 
 _MOST_POINTS = 200
 _CALIBRATION_BINS = 10
 
 
-def _spread(count: int, most: int = _MOST_POINTS) -> Array:
+def _evenly_spaced(count: int, most: int = _MOST_POINTS) -> Array:
     return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int))
 
 
@@ -21,7 +21,7 @@ def threshold_curve(truth: Array, scores: Array, most: int = _MOST_POINTS) -> li
     if not positives or not negatives:
         return []
     levels, hits, false_alarms = counts_by_threshold(truth, scores)
-    kept = _spread(len(levels), most)
+    kept = _evenly_spaced(len(levels), most)
     return [
         {
             "threshold": level,
@@ -55,7 +55,7 @@ def residuals(y: Array, predicted: Array) -> dict[str, Any]:
     """A residual is the actual value less the predicted one."""
     errors = y - predicted
     shares = (0.05, 0.25, 0.5, 0.75, 0.95)
-    shown = np.argsort(predicted)[_spread(len(y))]
+    shown = np.argsort(predicted)[_evenly_spaced(len(y))]
     return {
         "mean": float(errors.mean()),
         "quantiles": dict(zip(map(str, shares), np.quantile(errors, shares).tolist(), strict=True)),

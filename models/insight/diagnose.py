@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 
 from models.catalog import FAMILIES
-from models.family import Dial
+from models.family import ParamRange
 from models.insight.advice import general_advice, measured_steps
-from models.insight.bench import Bench, Change, Option
 from models.insight.diagnosis import (
     CurvePoint,
     Diagnosis,
     ValidationCurve,
     Verdict,
 )
+from models.insight.experiments import Change, Experiment, ExperimentRunner
 from models.run import Run
-from models.tasks.base import Order
 from models.tasks.reports import Report
+from models.training.data import TrainingSpec
 
 _SHARES = (0.1, 0.25, 0.5, 0.75)
 #: Strong and unlike each other. The best on validation stands in for the best possible.
@@ -29,31 +29,37 @@ _FEATURE_PARAMS = ("transforms", "max_categories", "class_weight")
 
 
 def diagnose(
-    order: Order, report: Report, model: str, baseline: float | None, run: Run
+    spec: TrainingSpec, report: Report, model: str, baseline: float | None, run: Run
 ) -> Diagnosis:
-    bench, params = Bench(order, report, run), report.params
-    learning = [x for share in _SHARES for x in bench.attempt(params, share=share)]
-    current = bench.measure(params)
-    naive, scored_rows = bench.naive, bench.scored_rows
-    curves, options = [], []
-    for dial in order.family.dials:
-        turned = _turn(bench, dial, params)
-        options += turned
+    runner, params = ExperimentRunner(spec, report, run), report.params
+    learning = [x for share in _SHARES for x in runner.attempt(params, share=share)]
+    current = runner.measure(params)
+    naive, scored_rows = runner.naive, runner.scored_rows
+    curves, experiments = [], []
+    for param_range in spec.family.param_ranges:
+        varied = _vary(runner, param_range, params)
+        experiments += varied
         points = [
-            CurvePoint(value=x.params[dial.param], train=x.train, validation=x.validation)
-            for x in turned
+            CurvePoint(value=x.params[param_range.param], train=x.train, validation=x.validation)
+            for x in varied
         ]
-        curves.append(ValidationCurve(param=dial.param, current=params[dial.param], points=points))
-    options += _alternatives(bench, params, report)
+        curves.append(
+            ValidationCurve(
+                param=param_range.param, current=params[param_range.param], points=points
+            )
+        )
+    experiments += _alternatives(runner, params, report)
 
     source = "You gave it."
     if baseline is None:
-        best = min([current, *options], key=lambda option: option.validation)
+        best = min([current, *experiments], key=lambda experiment: experiment.validation)
         baseline = best.validation
-        source = f"Estimated from the best of {len(options) + 1} models, a `{best.family.name}`."
+        source = (
+            f"Estimated from the best of {len(experiments) + 1} models, a `{best.family.name}`."
+        )
     noise = (
         baseline / np.sqrt(2 * scored_rows)
-        if bench.error == "rmse"
+        if runner.error == "rmse"
         else np.sqrt(baseline * max(1 - baseline, 0) / scored_rows)
     )
     tolerance = max(
@@ -66,64 +72,66 @@ def diagnose(
     return Diagnosis(
         verdict=verdict,
         summary=_SUMMARIES[verdict].format(
-            name=bench.error.replace("_", " "),
+            name=runner.error.replace("_", " "),
             train=current.train,
             validation=current.validation,
             baseline=baseline,
         ),
-        error=bench.error,
+        error=runner.error,
         train_error=current.train,
         validation_error=current.validation,
         baseline_error=baseline,
         baseline_source=source,
         naive_error=naive,
-        folds=bench.folds,
+        folds=runner.folds,
         learning_curve=[
             CurvePoint(value=x.rows, train=x.train, validation=x.validation)
             for x in (*learning, current)
         ],
         validation_curve=curves[0] if curves else None,
         other_curves=curves[1:],
-        suggestions=measured_steps(order, model, current, options, tolerance)
+        suggestions=measured_steps(spec, model, current, experiments, tolerance)
         + general_advice(verdict, learning, current, tolerance),
     )
 
 
-def _turn(bench: Bench, dial: Dial, params: dict[str, Any]) -> list[Option]:
-    tried = []
-    for value in dial.values:
-        words = f"Set `{dial.param}` to {value} (it is {params[dial.param]}). {dial.effect}"
-        tried += bench.attempt(params | {dial.param: value}, Change(words, dial.param))
+def _vary(
+    runner: ExperimentRunner, param_range: ParamRange, params: dict[str, Any]
+) -> list[Experiment]:
+    tried, name = [], param_range.param
+    for value in param_range.values:
+        words = f"Set `{name}` to {value} (it is {params[name]}). {param_range.effect}"
+        tried += runner.attempt(params | {name: value}, Change(words, name))
     return tried
 
 
-def _alternatives(bench: Bench, params: dict[str, Any], report: Report) -> list[Option]:
-    order = bench.order
+def _alternatives(
+    runner: ExperimentRunner, params: dict[str, Any], report: Report
+) -> list[Experiment]:
+    spec = runner.spec
     kept = {
         name: params[name]
         for name in (*_FEATURE_PARAMS, "base", "feedback", "scale")
         if name in params
     }
-    options = bench.attempt(
+    experiments = runner.attempt(
         kept, Change("Drop your settings, and let them be chosen on validation.")
     )
-    if any(spec.type == "image" for spec in report.inputs):
-        return options
+    if any(x.kind.encoder is None for x in report.inputs):
+        return experiments
     for name, own in _REFERENCES:
         family = FAMILIES[name]
-        if order.task in {task.name for task in family.tasks} and (
-            own or family is not order.family
-        ):
+        if spec.task in {task.name for task in family.tasks} and (own or family is not spec.family):
             shared = {
                 x: kept[x] for x in kept if x in _FEATURE_PARAMS and x in family.params.model_fields
             }
             words = f"Train `{name}`" + "".join(f" with `{x}` {value}" for x, value in own.items())
-            options += bench.attempt(
+            experiments += runner.attempt(
                 shared | own,
                 Change(f"{words}, and the rest chosen on validation.", "family"),
                 family,
             )
-    return options
+    return experiments
 
 
 def _verdict(train: float, validation: float, baseline: float, tolerance: float) -> Verdict:

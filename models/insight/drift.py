@@ -29,14 +29,14 @@ def _level(psi: float) -> Literal["none", "moderate", "large"]:
     return "large" if psi > 0.25 else "moderate" if psi > 0.1 else "none"
 
 
-class Spread:
+class ReferenceHistogram:
     """Each input's bins. Bin 0 holds missing values, and with them unseen categories."""
 
     def __init__(self, state: State) -> None:
         self.state = state
 
     @classmethod
-    def fit(cls, inputs: Inputs, values: Array) -> Spread:
+    def fit(cls, inputs: Inputs, values: Array) -> ReferenceHistogram:
         columns = []
         for spec, column in zip(inputs.numeric, values.T, strict=True):
             present = column[~np.isnan(column)]

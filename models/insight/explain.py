@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from models.arrays import Array
+from models.column_types.base import Feature
 from models.errors import InputError, LimitError
-from models.features.derived import Feature, sum_by_source
+from models.features.extract import sum_by_source
 from models.features.inputs import Inputs
 from models.features.rows import Rows
 
@@ -32,12 +33,12 @@ class Explainer:
 
 
 def sum_by_input(inputs: Inputs, features: Sequence[Feature]) -> Callable[[Array], Array]:
-    return sum_by_source([spec.name for spec in inputs.numeric + inputs.textual], features)
+    return sum_by_source([spec.name for spec in inputs.ordered], features)
 
 
 def by_sampling(inputs: Inputs, outputs: Callable[[Rows], Array], typical: Rows) -> Explainer:
     """Turn each typical row into the asked one, input by input, in a random order and back."""
-    if inputs.has_images:
+    if inputs.has_files:
         raise InputError("not_explainable", "Explanations are by column, and an image has none.")
     width, numeric, random = len(inputs.specs), len(inputs.numeric), np.random.default_rng(0)
     ranks = np.array([random.permutation(width) for _ in range(len(typical))])
@@ -51,16 +52,16 @@ def by_sampling(inputs: Inputs, outputs: Callable[[Rows], Array], typical: Rows)
             switched = (ranks[own, None, :] < np.arange(width + 1)[:, None]).reshape(-1, width)
             origin = np.repeat(starts[own], width + 1)
             values = np.where(switched[:, :numeric], rows.values[row], typical.values[origin])
-            texts: list[Sequence[Any]] = [
+            objects: list[Sequence[Any]] = [
                 [
                     asked[row] if on else usual[i]
                     for on, i in zip(flags, origin.tolist(), strict=True)
                 ]
                 for asked, usual, flags in zip(
-                    rows.texts, typical.texts, switched[:, numeric:].T, strict=True
+                    rows.objects, typical.objects, switched[:, numeric:].T, strict=True
                 )
             ]
-            walks[own] = outputs(Rows(values, texts))[:, output].reshape(-1, width + 1)
+            walks[own] = outputs(Rows(values, objects))[:, output].reshape(-1, width + 1)
         return walks[:, 0].mean(), np.take_along_axis(np.diff(walks), ranks, axis=1).mean(axis=0)
 
     def explain(rows: Rows, wanted: Array) -> tuple[Array, Array]:

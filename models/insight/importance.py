@@ -7,9 +7,9 @@ import numpy as np
 from models.arrays import Array
 from models.features.rows import Rows
 from models.tasks.reports import Importance
-from models.tasks.split import sample_rows
 from models.tasks.tabular.head import Head
 from models.tasks.tabular.predictor import TabularPredictor
+from models.training.split import sample_rows
 
 #: Rows scored over all shuffles together, and the bounds on one shuffle.
 _ROW_BUDGET, _FEWEST_ROWS, _MOST_ROWS = 15_000, 100, 1_000
@@ -19,25 +19,25 @@ def importances(
     predictor: TabularPredictor, head: Head, rows: Rows, y: Array, seed: int
 ) -> list[Importance]:
     inputs = predictor.inputs
-    if inputs.has_images:
+    if inputs.has_files:
         return []
     most = int(np.clip(_ROW_BUDGET // len(inputs.specs), _FEWEST_ROWS, _MOST_ROWS))
     chosen = sample_rows(np.arange(len(y)), most, seed)
     rows, y = rows.take(chosen), y[chosen]
     shuffled = np.random.default_rng(seed).permutation(len(y))
 
-    def loss(values: Array, texts: list[Any]) -> float:
-        return head.mean_loss(y, predictor.outputs(Rows(values, texts)))
+    def loss(values: Array, objects: list[Any]) -> float:
+        return head.mean_loss(y, predictor.outputs(Rows(values, objects, cache=rows.cache)))
 
-    values, texts = np.array(rows.values, order="C"), rows.texts
-    usual, rises = loss(values, texts), {}
+    values, objects = np.array(rows.values, order="C"), rows.objects
+    usual, rises = loss(values, objects), {}
     for i, spec in enumerate(inputs.numeric):
         values[:, i] = rows.values[shuffled, i]
-        rises[spec.name] = loss(values, texts) - usual
+        rises[spec.name] = loss(values, objects) - usual
         values[:, i] = rows.values[:, i]
-    for i, spec in enumerate(inputs.textual):
-        mixed = [rows.texts[i][row] for row in shuffled]
-        rises[spec.name] = loss(values, [*texts[:i], mixed, *texts[i + 1 :]]) - usual
+    for i, spec in enumerate(inputs.non_numeric):
+        mixed = [rows.objects[i][row] for row in shuffled]
+        rises[spec.name] = loss(values, [*objects[:i], mixed, *objects[i + 1 :]]) - usual
     rises = {name: rise if np.isfinite(rise) else 0.0 for name, rise in rises.items()}
     total = sum(max(rise, 0) for rise in rises.values()) or 1.0
     return [

@@ -1,4 +1,4 @@
-"""95% confidence intervals for any metric, by leaving out one block of rows at a time."""
+"""95% confidence intervals for any metric, by a block jackknife with Student's t."""
 
 from collections.abc import Callable
 
@@ -6,11 +6,10 @@ import numpy as np
 from scipy.special import stdtrit
 
 from models.arrays import Array
-from models.tasks.reports import Metrics
+from models.metrics import SHARE, Metrics, find_metric
 
 _BLOCKS = 20
 _MOST_ROWS = 10_000
-_SHARES = ("accuracy", "exact_match", "auc", "precision", "recall", "f1", "ndcg", "flagged_share")
 Interval = tuple[float, float]
 
 
@@ -40,14 +39,10 @@ def intervals(
     for name, margin in margins(metrics, np.arange(count), units).items():
         if (value := whole.get(name)) is None or not np.isfinite(margin):
             continue
-        low, high = value - margin, value + margin
-        if name.startswith(_SHARES):
-            # Without a single error the blocks all agree, and yet the figure is uncertain.
+        low, high, metric = value - margin, value + margin, find_metric(name)
+        if metric == SHARE:
+            # The rule of three: with no error at all the blocks agree, yet the share is uncertain.
             rare = min(1.0, 3 / count)
-            low, high = max(0.0, min(low, 1 - rare)), min(1.0, max(high, rare))
-        elif name in ("r2", "explained_variance"):
-            high = min(high, 1.0)
-        elif name != "mean_score":
-            low = max(low, 0.0)
-        found[name] = (low, high)
+            low, high = min(low, 1 - rare), max(high, rare)
+        found[name] = (max(low, metric.low), min(high, metric.high))
     return found

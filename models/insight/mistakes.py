@@ -46,7 +46,7 @@ def _highest(values: Array) -> Array:
 
 def _values(inputs: Inputs, rows: Rows, row: int) -> dict[str, Any]:
     numeric = zip(inputs.numeric[:_MOST_VALUES_SHOWN], rows.values[row], strict=False)
-    texts = zip(inputs.textual, rows.texts, strict=True)
+    objects = zip(inputs.non_numeric, rows.objects, strict=True)
     return {spec.name: as_shown(spec, value) for spec, value in numeric} | {
-        spec.name: own[row] and own[row][:200] for spec, own in texts if spec.type == "text"
+        spec.name: own[row] and own[row][:200] for spec, own in objects if spec.kind.cell is str
     }

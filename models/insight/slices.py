@@ -11,8 +11,7 @@ import numpy as np
 from models.arrays import Array
 from models.features.inputs import Inputs
 from models.features.rows import Rows
-from models.features.spec import Input
-from models.tables.profile import iso_time
+from models.tables.columns import Input
 
 _MOST_SHOWN, _FEWEST_ROWS = 10, 10
 #: Many slices are looked at, so one must stand out by this many standard errors.
@@ -22,11 +21,7 @@ _LEAST_EVIDENCE = 3.0
 def as_shown(spec: Input, value: float) -> Any:
     if np.isnan(value):
         return None
-    if spec.categories is not None:
-        return spec.categories[int(value)]
-    if spec.type == "datetime":
-        return iso_time(value)
-    return bool(value) if spec.type == "boolean" else float(value)
+    return spec.kind.to_json(value) if spec.categories is None else spec.categories[int(value)]
 
 
 class _Slice(NamedTuple):
@@ -75,7 +70,7 @@ def error_slices(inputs: Inputs, rows: Rows, errors: Array) -> list[dict[str, An
 
     found = []
     for spec, column in zip(inputs.numeric, rows.values.T, strict=True):
-        divide = _by_range if spec.type in ("number", "datetime") else _by_value
+        divide = _by_value if spec.type in ("category", "boolean") else _by_range
         slices = divide(spec, np.ascontiguousarray(column), errors)
         clearest = nlargest(1 if spec.categories is None else 3, slices, evidence)
         found += [(spec.name, x) for x in clearest if evidence(x) > _LEAST_EVIDENCE]

@@ -29,18 +29,18 @@ def solve_rows(
     last = width - 1
     gram = np.empty((width, width), np.float32)
     right = np.empty(width, np.float32)
-    doubt = np.empty(width, np.float32)
+    other_variance = np.empty(width, np.float32)
     vector = np.empty(width, np.float32)
     error = 0.0
     for row in range(len(starts) - 1):
         gram[:] = 0
         right[:] = 0
-        doubt[:] = 0
+        other_variance[:] = 0
         for cell in range(starts[row], starts[row + 1]):
             other, weight = others[cell], weights[cell]
             for a in range(width):
                 vector[a] = means[other, a]
-                doubt[a] += weight * variances[other, a]
+                other_variance[a] += weight * variances[other, a]
             target = targets[cell] - vector[last]
             vector[last] = 1
             error += weight * target * target
@@ -49,10 +49,10 @@ def solve_rows(
                 right[a] += scaled * target
                 for b in range(width):
                     gram[a, b] += scaled * vector[b]
-        error += doubt[last]
-        doubt[last] = 0
+        error += other_variance[last]
+        other_variance[last] = 0
         for a in range(width):
-            evidence = gram[a, a] + doubt[a]
+            evidence = gram[a, a] + other_variance[a]
             gram[a, a] = evidence + penalties[a]
             uncertainty[row, a] = 1 / gram[a, a]
             error += evidence / gram[a, a]

@@ -39,12 +39,12 @@ def _goes_right(x: Array, row: int, node: int, nodes: Array, limits: Array, tabl
 
 
 @njit(inline="always")
-def _share_out(
+def _credit_leaf(
     value: float,
     live: int,
     path: Array,
     length: int,
-    strays: Array,
+    failing: Array,
     weights: Array,
     by_count: Array,
     credit: Array,
@@ -53,7 +53,7 @@ def _share_out(
     # `by_count[a]` has the references for which a players must take the row's value.
     by_count[0], most, from_reference = live, 0, 0
     for i in range(length):
-        own = strays[path[i]]
+        own = failing[path[i]]
         if own & _ROW:
             from_reference += 1
         elif own & live:
@@ -68,7 +68,7 @@ def _share_out(
             gain = value * weights[a, uint32(from_reference)]
             loss = -value * weights[uint32(from_reference), a] * _bits_set(some)
             for i in range(length):
-                own = strays[path[i]]
+                own = failing[path[i]]
                 credit[path[i]] += loss if own & _ROW else gain * _bits_set(some & own)
 
 
@@ -97,7 +97,7 @@ def shapley_values(
             weights[a, b] = np.exp(lgamma(a) + lgamma(b + 1) - lgamma(a + b + 1))
     credit = np.zeros((len(x), count))
     # For each player: who fails one of its tests on the way here, of the row and the references.
-    strays, path = np.zeros(count, np.int64), np.empty(deepest, np.uint32)
+    failing, path = np.zeros(count, np.int64), np.empty(deepest, np.uint32)
     by_count, undo = np.empty(deepest, np.int64), np.empty((deepest, 2), np.uint32)
     waiting = np.empty((2 * deepest, 5), np.uint32)
     for row in range(len(x)):
@@ -111,7 +111,7 @@ def shapley_values(
             while True:
                 if nodes[node, CHILD] == node:
                     leaf = values[node, column]
-                    _share_out(leaf, live, path, length, strays, weights, by_count, own_credit)
+                    _credit_leaf(leaf, live, path, length, failing, weights, by_count, own_credit)
                 else:
                     right = np.int64(turns[node])
                     if not right:
@@ -121,7 +121,7 @@ def shapley_values(
                     right |= _ROW * _goes_right(x, row, node, nodes, limits, tables)
                     player = players[nodes[node, SLOT] // 2]
                     for side in range(2):
-                        own = (strays[player] | right ^ -side) & (live | _ROW)
+                        own = (failing[player] | right ^ -side) & (live | _ROW)
                         # A reference drops out where neither it nor the row passes the tests.
                         remaining = live & ~own if own & _ROW else live
                         top = uint32(forks)
@@ -132,15 +132,15 @@ def shapley_values(
                 while depth > (waiting[top, 2] if forks else 0):
                     depth -= 1
                     player, own = undo[uint32(depth), 0], undo[uint32(depth), 1]
-                    length -= (own == 0) & (strays[player] != 0)
-                    strays[player] = own
+                    length -= (own == 0) & (failing[player] != 0)
+                    failing[player] = own
                 if not forks:
                     break
                 node, live, player = waiting[top, 0], waiting[top, 1], waiting[top, 3]
-                undo[uint32(depth), 0], undo[uint32(depth), 1] = player, strays[player]
+                undo[uint32(depth), 0], undo[uint32(depth), 1] = player, failing[player]
                 path[uint32(length)] = player
-                length += (strays[player] == 0) & (waiting[top, 4] != 0)
-                strays[player] |= waiting[top, 4]
+                length += (failing[player] == 0) & (waiting[top, 4] != 0)
+                failing[player] |= waiting[top, 4]
                 forks, depth = forks - 1, depth + 1
     return credit / len(references)
 

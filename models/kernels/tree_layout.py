@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from models.arrays import Array, State
+from models.arrays import Array
 
 #: The columns of `nodes`. The threshold is stored as its bits.
 SLOT, CHILD, TABLE, THRESHOLD = range(4)
@@ -38,7 +38,21 @@ class Trees:
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
-def lay_out(trees: Trees, levels: Array, base: Array) -> State:
+class FlatTrees(TypedDict):
+    #: Shaped (nodes, 4), with the columns above.
+    nodes: Array
+    #: For splits on a category: 1 where a code goes right.
+    tables: Array
+    #: Shaped (nodes, outputs of a tree).
+    values: Array
+    #: Each tree's root, depth and first output.
+    trees: Array
+    #: Each feature's number of categories, or 0.
+    levels: Array
+    base: Array
+
+
+def lay_out(trees: Trees, levels: Array, base: Array) -> FlatTrees:
     """Siblings are adjacent and a leaf is its own child, so a step needs no branch.
 
     Each feature has two slots: in the even one a missing value goes left, and in the odd one right.

@@ -5,15 +5,18 @@ tests every node on every row, which compiles to vector instructions. Below that
 its own path, and the processor overlaps the rows' loads.
 """
 
+from operator import itemgetter
+
 import numpy as np
 from numba import njit, uint32
 
-from models.arrays import Array, State
+from models.arrays import Array
 from models.kernels.tree_layout import (
     CHILD,
     SLOT,
     TABLE,
     THRESHOLD,
+    FlatTrees,
     Trees,
     lay_out,
     plan_sweeps,
@@ -127,11 +130,10 @@ def _predict(
 class TreeEnsemble:
     """Rows of features to `base` plus the sum of the leaves that they reach."""
 
-    def __init__(self, state: State) -> None:
-        names = ("nodes", "tables", "values", "trees", "levels", "base")
+    def __init__(self, state: FlatTrees) -> None:
         read = np.bincount(state["nodes"][:, SLOT])[: 2 * len(state["levels"])]
         arrays = (
-            *(state[name] for name in names),
+            *itemgetter("nodes", "tables", "values", "trees", "levels", "base")(state),
             np.flatnonzero(read).astype(np.uint32),
             *plan_sweeps(state["nodes"], state["trees"]),
         )

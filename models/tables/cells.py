@@ -4,32 +4,27 @@ Readers return NaN or None for a missing value, and raise ValueError with a sent
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from math import isnan, nan
+from typing import Any
 
 from dateutil import parser as date_parser
 
-from models.errors import quote
+from models.errors import CellError, quote
 from models.tables.columns import Column, fold
 
 #: Squares and sums of such numbers still fit a float.
 LARGEST_NUMBER = 1e100
+#: In characters.
+LONGEST_NUMBER = 400
 MISSING_IN_CATEGORIES = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?", "\\n"})
 #: "None" and a dash are ordinary categories, but cannot be a number, a date or a boolean.
-MISSING = MISSING_IN_CATEGORIES | {
-    "none",
-    "nil",
-    "nat",
-    "n.a.",
-    "missing",
-    "-",
-    "--",
-    ".",
-    "–",
-    "—",
-}
+MISSING = MISSING_IN_CATEGORIES.union(
+    ("none", "nil", "nat", "n.a.", "missing", "-", "--", ".", "–", "—")
+)
+
 TAG_SEPARATOR = "|"
 BOOLEANS = dict.fromkeys(("true", "yes", "y", "t"), 1.0) | dict.fromkeys(
     ("false", "no", "n", "f"), 0.0
@@ -77,13 +72,18 @@ def as_text(value: object) -> str | None:
     return str(value)
 
 
+def join_tags(value: object) -> object:
+    """A list becomes the text that a table would hold for it, and anything else stays."""
+    return TAG_SEPARATOR.join(filter(None, map(as_text, value))) if type(value) is list else value
+
+
 def is_missing(text: str, column: Column) -> bool:
-    usual = MISSING_IN_CATEGORIES if column.type in ("category", "text") else MISSING
+    usual = MISSING if column.kind.is_numeric else MISSING_IN_CATEGORIES
     return fold(text) in usual or text in column.missing_words
 
 
 def read_text(value: object, column: Column) -> str | None:
-    text = as_text(value)
+    text = as_text(join_tags(value))
     return None if text is None or is_missing(text, column) else text
 
 
@@ -92,7 +92,7 @@ Readings = dict[str, tuple[float, bool]]
 
 
 def number_readings(text: str) -> Readings:
-    if len(text) > 400 or not (match := _NUMBER.fullmatch(text)):
+    if len(text) > LONGEST_NUMBER or not (match := _NUMBER.fullmatch(text)):
         return {}
     bracket, outer_sign, inner_sign, digits, exponent, trailing_sign = match.groups()
     signs = [sign for sign in (bracket, outer_sign, inner_sign, trailing_sign) if sign]
@@ -122,6 +122,9 @@ def read_number(value: object, column: Column) -> float:
 def _choose_reading(text: str, column: Column) -> float:
     readings = number_readings(text)
     values = {value for value, _ in readings.values()}
+    if not values and fold(text) in ("true", "false"):
+        # As JSON's own true and false count.
+        return BOOLEANS[fold(text)]
     if not values:
         raise ValueError(f"{quote(text)} is not a number.")
     if len(values) == 1:
@@ -191,12 +194,21 @@ def _parse_date(text: str, column: Column) -> datetime:
             raise refusal from None
 
 
-#: The types whose cells read as one number each.
-NUMERIC_READERS: dict[str, Callable[[object, Column], float]] = {
-    "number": read_number,
-    "boolean": read_boolean,
-    "datetime": read_datetime,
-}
+def iso_time(seconds: float) -> str:
+    earliest, latest = -62_135_596_800, 253_402_300_799
+    moment = datetime(1970, 1, 1) + timedelta(seconds=min(max(seconds, earliest), latest))
+    return moment.isoformat().removesuffix("T00:00:00")
+
+
+def read_each(values: Iterable[object], read: Callable[[Any], Any], name: str) -> list[Any]:
+    """The cells of the column `name`, with a fault's row in its error."""
+    found: list[Any] = []
+    try:
+        # It keeps what was read before a fault, which so gives the row.
+        found.extend(map(read, values))
+    except ValueError as error:
+        raise CellError(name, len(found), str(error)) from error
+    return found
 
 
 def missing_values(column: Column) -> list[float]:
@@ -205,5 +217,5 @@ def missing_values(column: Column) -> list[float]:
     for word in column.missing_words if column.type in ("number", "datetime") else ():
         with suppress(ValueError):
             plain = column.model_copy(update={"missing_words": []})
-            found.append(NUMERIC_READERS[column.type](word, plain))
+            found.append(column.kind.read(word, plain))
     return found

@@ -4,19 +4,24 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
+from models.column_types import NAMES, column_type
+from models.column_types.base import ColumnType
 from models.errors import InputError, quote, quote_all
 from models.shapes import Record, Strict
 
-ColumnType = Literal["number", "category", "boolean", "datetime", "text", "image"]
+if TYPE_CHECKING:
+    TypeName = str
+else:
+    TypeName = Literal[NAMES]
 
 
 class Column(Record):
     """A column's type, and what settles the spellings that could mean two things."""
 
     name: str
-    type: ColumnType
+    type: TypeName
     decimal: Literal[".", ","] | None = None
     """The decimal mark, where the data or an option showed it."""
     grouped: bool = False
@@ -25,6 +30,10 @@ class Column(Record):
     """Whether 01/02/2024 is in February, where the data or an option showed it."""
     missing_words: list[str] = []
     """Spellings of a missing value beyond the usual ones."""
+
+    @property
+    def kind(self) -> ColumnType:
+        return column_type(self.type)
 
     def description(self) -> dict[str, Any]:
         """Without what a subclass adds, such as the figures of a profile."""
@@ -40,10 +49,23 @@ class Column(Record):
         return self.model_copy(update=shown)
 
 
+class Input(Column):
+    categories: list[str] | None = None
+    """The values known from training. A category without this list is an id."""
+    separator: str | None = None
+    """Set where the text is a list of tags."""
+    aliases: list[str] = []
+    """Other names that rows may use."""
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.kind.is_numeric or self.categories is not None
+
+
 class TypeOptions(Strict):
     """What the user says of the columns. It overrides anything inferred."""
 
-    types: dict[str, ColumnType] = {}
+    types: dict[str, TypeName] = {}
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
     missing: list[str] = []
@@ -81,15 +103,12 @@ class Profile(Record):
     def column(self, name: str) -> ColumnProfile:
         return self.select([name])[0]
 
-    def retyped(self, types: Mapping[str, ColumnType]) -> Profile:
+    def retyped(self, types: Mapping[str, TypeName]) -> Profile:
         if not types:
             return self
         changed = dict(zip((x.name for x in self.select(types)), types.values(), strict=True))
         columns = [x.model_copy(update={"type": changed.get(x.name, x.type)}) for x in self.columns]
-        if any(
-            (x.type == "image") != (y.type == "image")
-            for x, y in zip(columns, self.columns, strict=True)
-        ):
+        if [x.kind.cell is bytes for x in columns] != [x.kind.cell is bytes for x in self.columns]:
             raise InputError("invalid_request", "`types` cannot make or unmake a column of images.")
         return Profile(rows=self.rows, columns=columns)
 

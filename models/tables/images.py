@@ -47,8 +47,8 @@ def looks_like_image(text: str) -> bool:
     return _BASE64_START.match(text) is not None
 
 
-def as_base64(cell: bytes | None) -> str | None:
-    return None if cell is None else base64.b64encode(cell).decode()
+def as_base64(cell: bytes) -> str:
+    return base64.b64encode(cell).decode()
 
 
 class ImageReader:

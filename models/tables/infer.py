@@ -2,16 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import polars as pl
 
+from models.column_types import NAMES, column_type
+from models.column_types.number import readings_of_shape
 from models.errors import InputError, quote
-from models.tables import cells, images
-from models.tables.cells import Readings
-from models.tables.columns import Column, ColumnType, Names, TypeOptions
+from models.tables import cells
+from models.tables.columns import Column, Names, TypeName, TypeOptions
 from models.tables.series import SHORT_ROWS, map_columns, plain_numbers
 
 #: Digits that a number would not keep: a leading zero, or more than 64 bits hold.
@@ -23,24 +23,22 @@ _TELLING = (
     re.compile(r"^\W*[1-9]\d?\d?\.\d{3}\s*$"),
 )
 _Count = tuple[str | None, int]
-_ALIKE = str.maketrans("23456789", "1" * 8)
 
 
 def infer_columns(sample: pl.DataFrame, options: TypeOptions) -> list[Column]:
     names = Names(sample.columns)
     declared = {names.require(name): kind for name, kind in options.types.items()}
     grouped_under: dict[str, set[str]] = {}
-    readings = _by_shape()
 
     def infer(series: pl.Series) -> Column:
         column = Column(name=series.name, type="number", missing_words=options.missing)
         values = _distinct_values(series, column)
         inferred = options.infer or series.dtype != pl.String
         column.type = declared.get(series.name) or (
-            _type_of(series, values, readings) if inferred else "category"
+            _type_of(series, values) if inferred else "category"
         )
         if column.type == "number":
-            column.decimal, grouped_under[column.name] = _number_style(map(readings, values))
+            column.decimal, grouped_under[column.name] = _number_style(values)
         elif column.type == "datetime":
             column.day_first = _date_order(values, column, options)
         return column
@@ -59,12 +57,6 @@ def infer_columns(sample: pl.DataFrame, options: TypeOptions) -> list[Column]:
         elif column.type == "datetime" and column.day_first is None and len(orders) == 1:
             (column.day_first,) = orders
     return columns
-
-
-def _by_shape() -> Callable[[str], Readings]:
-    """How a text reads as a number does not depend on which digits it has, zeros aside."""
-    read = cache(cells.number_readings)
-    return lambda text: read(text.translate(_ALIKE))
 
 
 def _distinct_values(series: pl.Series, column: Column) -> Counter[str]:
@@ -105,56 +97,24 @@ def _counted(texts: pl.Series, most: int) -> list[_Count]:
     return list(zip(distinct.head(most), counts.head(most), strict=True))
 
 
-def _type_of(
-    series: pl.Series, values: Counter[str], readings: Callable[[str], Readings]
-) -> ColumnType:
+def _type_of(series: pl.Series, values: Counter[str]) -> TypeName:
     if series.dtype.is_numeric():
         return "number"
     if series.dtype == pl.Boolean:
         return "boolean"
     if series.dtype in (pl.Date, pl.Datetime):
         return "datetime"
-    if series.dtype == pl.Binary or (values and images.looks_like_image(next(iter(values)))):
+    if series.dtype == pl.Binary:
         return "image"
-    if not values:
-        return "category"
-    if len(values) <= 24 and _all_boolean(values):
-        return "boolean"
-    if _mostly(values, {text for text in values if not readings(text)}):
-        return "category" if series.str.contains(CODE).any() else "number"
-    if _mostly(values, {text for text in values if not cells.looks_like_date(text)}):
-        return "datetime"
-    words = sum(len(text.split()) for text in values) / len(values)
-    letters = sum(map(len, values)) / len(values)
-    # Chinese and Japanese put no spaces between words.
-    unspaced = letters >= 8 and sum(max(text) >= "\u3040" for text in values) > len(values) / 2
-    varied = len(values) > 100 or len(values) > 0.5 * values.total() or words >= 5
-    return "text" if (words >= 3 or unspaced) and varied else "category"
+    name = next(x for x in NAMES if column_type(x).recognizes(values)) if values else "category"
+    return "category" if name == "number" and series.str.contains(CODE).any() else name
 
 
-def _all_boolean(values: Counter[str]) -> bool:
-    spellings = {text.lower() for text in values}
-    # A lone F or N is more likely a category, as in a table of women or of directions.
-    return spellings <= cells.BOOLEANS.keys() and (len(spellings) > 1 or len(min(spellings)) > 1)
-
-
-def _mostly(values: Counter[str], strays: set[str]) -> bool:
-    """Whether the strays are slips in a column of one type, which reading will then name.
-
-    They are not when they are a level of their own (0, 1, 2, 3+) or many (ticket codes).
-    """
-    stray_cells = sum(values[text] for text in strays)
-    fitting = len(values) - len(strays)
-    if stray_cells > 0.2 * values.total():
-        return False
-    return fitting > 3 * stray_cells or (fitting > 20 and len(strays) <= 5)
-
-
-def _number_style(values: Iterable[Readings]) -> tuple[Literal[".", ","] | None, set[str]]:
+def _number_style(values: Iterable[str]) -> tuple[Literal[".", ","] | None, set[str]]:
     """The decimal mark that the cells prove, and the marks under which some cell is grouped."""
     proven: set[str] = set()
     grouped_under: set[str] = set()
-    for readings in values:
+    for readings in map(readings_of_shape, values):
         if len(readings) == 1:
             proven.update(readings)
         grouped_under.update(mark for mark, (_, grouped) in readings.items() if grouped)

@@ -1,7 +1,6 @@
 """Check and summarize a table one part at a time, so that memory stays flat."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from math import inf, sqrt
 
 import numpy as np
@@ -9,14 +8,15 @@ import polars as pl
 
 from models.arrays import Array
 from models.tables import cells
+from models.tables.cells import iso_time
 from models.tables.columns import Column, ColumnProfile, Frequency, Profile
-from models.tables.images import ImageReader
 from models.tables.infer import CODE
 from models.tables.series import (
     count_values,
     map_columns,
+    map_distinct,
     plain_numbers,
-    read_images,
+    read_files,
     read_numeric,
     read_texts,
 )
@@ -57,15 +57,18 @@ class Profiler:
 
     def _add_column(self, series: pl.Series) -> pl.Series:
         column = self._columns[series.name]
-        if column.type in cells.NUMERIC_READERS:
+        if column.kind.cell is str and column.kind.read is not cells.read_text:
+            # A type with a rule of its own may refuse a cell.
+            map_distinct(series, lambda x: column.kind.read(x, column), column, dtype=object)
+        if column.kind.is_numeric:
             series = _compact(series, column)
             values = read_numeric(series, column)
             present = values[~gaps] if (gaps := np.isnan(values)).any() else values
             column.missing += len(values) - len(present)
             self._moments[column.name].add(present)
             column.distinct = column.distinct or len(np.unique(present))
-        elif column.type == "image":
-            series = read_images(series, ImageReader(), keep_missing=True)
+        elif column.kind.cell is bytes:
+            series = read_files(series, column, keep_missing=True)
             column.missing += series.null_count()
             column.distinct = column.distinct or series.drop_nulls().n_unique()
         elif column.distinct:
@@ -87,12 +90,6 @@ class Profiler:
                 column.mean, column.std = moments.mean, sqrt(moments.squares / moments.count)
                 column.whole = moments.whole
         return Profile(rows=self.rows, columns=list(self._columns.values()))
-
-
-def iso_time(seconds: float) -> str:
-    earliest, latest = -62_135_596_800, 253_402_300_799
-    moment = datetime(1970, 1, 1) + timedelta(seconds=min(max(seconds, earliest), latest))
-    return moment.isoformat().removesuffix("T00:00:00")
 
 
 def _compact(series: pl.Series, column: Column) -> pl.Series:

@@ -5,8 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from models.errors import CellError
-from models.tables.cells import TAG_SEPARATOR, as_text
+from models.tables.cells import as_text, join_tags, read_each
 
 
 def frame_of(records: Sequence[dict[str, Any]], keys: list[str], names: list[str]) -> pl.DataFrame:
@@ -20,12 +19,4 @@ def _series(name: str, values: list[Any]) -> pl.Series:
         return pl.Series(name, values, pl.Boolean)
     if kinds and kinds <= {int, float} and all(abs(x) < 2**63 for x in values if type(x) is int):
         return pl.Series(name, values, pl.Int64 if kinds == {int} else pl.Float64, strict=False)
-    texts = []
-    for row, value in enumerate(values):
-        try:
-            if isinstance(value, list):
-                value = TAG_SEPARATOR.join(filter(None, map(as_text, value)))
-            texts.append(as_text(value))
-        except ValueError as error:
-            raise CellError(name, row, str(error)) from None
-    return pl.Series(name, texts, pl.String)
+    return pl.Series(name, read_each(values, lambda x: as_text(join_tags(x)), name), pl.String)

@@ -14,7 +14,6 @@ from models.arrays import Array
 from models.errors import CellError
 from models.tables import cells
 from models.tables.columns import Column
-from models.tables.images import ImageReader
 
 _ISO_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
 #: Up to here Python is done before Polars has planned its query.
@@ -41,7 +40,7 @@ def read_numeric(series: pl.Series, column: Column) -> Array:
     values = _plain(series, column).to_numpy()
     unread = ~(np.abs(values) <= cells.LARGEST_NUMBER)
     if unread.any() and len(rows := np.flatnonzero(unread & series.is_not_null().to_numpy())):
-        reader = cells.NUMERIC_READERS[column.type]
+        reader = column.kind.read
         values = values.copy()
         values[rows] = map_distinct(series.gather(rows), lambda x: reader(x, column), column, rows)
     if sentinels := cells.missing_values(column):
@@ -125,15 +124,13 @@ def read_texts(series: pl.Series, column: Column, verbatim: bool = False) -> pl.
     return kept.to_series().alias(series.name)
 
 
-def read_images(series: pl.Series, read: ImageReader, keep_missing: bool = False) -> pl.Series:
-    """Base64 or the bytes of files, as image cells."""
-    read_cells = []
-    for row, value in enumerate(series):
-        try:
-            read_cells.append(None if value is None and keep_missing else read(value))
-        except ValueError as error:
-            raise CellError(series.name, row, str(error)) from error
-    return pl.Series(series.name, read_cells, pl.Binary)
+def read_files(series: pl.Series, column: Column, keep_missing: bool = False) -> pl.Series:
+    """Base64 or the bytes of files, as the cells of a type such as `image`."""
+
+    def read(value: object) -> object:
+        return None if value is None and keep_missing else column.kind.read(value, column)
+
+    return pl.Series(series.name, cells.read_each(series, read, series.name), pl.Binary)
 
 
 def count_values(series: pl.Series, column: Column) -> pl.DataFrame:

@@ -7,10 +7,9 @@ import numpy as np
 import polars as pl
 
 from models.arrays import Array
-from models.tables import cells, images
 from models.tables.columns import Profile, TypeOptions
 from models.tables.infer import infer_columns
-from models.tables.profile import Profiler, iso_time
+from models.tables.profile import Profiler
 from models.tables.series import SHORT_ROWS, read_numeric, read_texts
 
 
@@ -43,7 +42,7 @@ class Table:
     def numeric(self, name: str) -> Array:
         column = self.profile.column(name)
         series = self.frame[column.name]
-        if column.type not in cells.NUMERIC_READERS:
+        if not column.kind.is_numeric:
             column = column.model_copy(update={"type": "number"})
         return read_numeric(series, column)
 
@@ -58,12 +57,11 @@ class Table:
 
     def _json_values(self, name: str) -> list[Any]:
         column, series = self.profile.column(name), self.frame[name]
-        if column.type == "image":
-            return list(map(images.as_base64, series))
-        if column.type not in cells.NUMERIC_READERS:
+        if column.kind.cell is bytes:
+            return [cell and column.kind.to_json(cell) for cell in series]
+        if not column.kind.is_numeric:
             return self.texts(name, verbatim=True).to_list()
         if column.type == "number" and series.dtype.is_integer() and not column.missing_words:
             return series.to_list()
-        number = int if column.whole else float
-        convert: Any = {"number": number, "boolean": bool, "datetime": iso_time}[column.type]
+        convert = int if column.type == "number" and column.whole else column.kind.to_json
         return [None if np.isnan(value) else convert(value) for value in self.numeric(name)]

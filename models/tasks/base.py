@@ -1,82 +1,30 @@
 """What every task provides, and what passes between it and the service."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, Protocol, cast
 
 from pydantic import ConfigDict
 
-from models.arrays import Array, State
+from models.arrays import Array
 from models.errors import InputError
 from models.features.inputs import Inputs
 from models.features.rows import Rows
-from models.run import Run
+from models.metrics import Metrics
 from models.shapes import Record
-from models.tasks.recommend.events import Past, Updates
-from models.tasks.reports import Evaluation, Label, Metrics, Report
+from models.tasks.breakdown import Label
+from models.tasks.recommend.events import UserEvents
+from models.tasks.reports import Evaluation
 
 if TYPE_CHECKING:
     from models.family import Family
     from models.tables.table import Table
+    from models.training.data import TrainingData, TrainingSpec
 
 
 @dataclass
-class Fit:
-    """What a family's `fit` returns."""
-
-    #: What the family's `load` gets.
-    weights: State
-    #: Params that repeat this fit without validation rows.
-    params: Any
-    #: How many numbers one encoded row takes.
-    width: int = 1
-    #: What was learned. The report shows those of the served fit.
-    details: dict[str, Any] = field(default_factory=dict)
-    #: How the params were chosen. The report shows those of the fit that had validation rows.
-    choices: dict[str, Any] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
-    #: Weights that only jobs need.
-    archive: State = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Stored:
-    """A version's weights."""
-
-    state: State
-    archive: State
-
-
-@dataclass(frozen=True)
-class Order:
-    """A training to carry out."""
-
-    family: Family
-    task: str
-    request: Any
-    #: By the field of the request that names each.
-    tables: Mapping[str, Table]
-    updates: Updates = field(default_factory=Updates)
-    #: The version that `request.base_version()` names.
-    base: Stored | None = None
-    #: Takes the place of the family's fit, where the table is only a sample of the data.
-    fit_elsewhere: Callable[..., Fit] | None = None
-
-
-@dataclass
-class Trained:
-    #: What serving needs.
-    state: State
-    #: What only jobs need, such as fingerprints of the training rows.
-    archive: State
-    report: Report
-    #: The fit before the refit, and the rows that it did not learn from, where there are any.
-    held_out: Callable[[], tuple[Stored, Table]] | None = None
-
-
-@dataclass
-class Scored:
+class ScoredRows:
     """A version's answers for a table, from which the metrics of any part of it follow."""
 
     #: Increasing keys of the rows, equal for every version that scores the same table.
@@ -94,7 +42,7 @@ class PredictOptions:
     threshold: float | None = None
     explain: bool = False
     #: For a recommender: looks up what some users did since training.
-    pasts: Callable[[Sequence[str]], Mapping[str, Past]] = lambda _: {}
+    events_by_user: Callable[[Sequence[str]], Mapping[str, UserEvents]] = lambda _: {}
 
     def refuse_explain(self) -> None:
         if self.explain:
@@ -115,14 +63,12 @@ class Predictor(Protocol):
         ...
 
 
-class Training(Protocol):
-    """The heavy half of a task."""
+class Evaluator(Protocol):
+    """Measures a stored version on a table."""
 
-    def train(self, order: Order, run: Run) -> Trained: ...
+    def evaluate(self, predictor: Any, archive: Any, table: Table) -> Evaluation: ...
 
-    def evaluate(self, predictor: Any, archive: State, table: Table) -> Evaluation: ...
-
-    def score(self, predictor: Any, archive: State, table: Table) -> Scored: ...
+    def score(self, predictor: Any, archive: Any, table: Table) -> ScoredRows: ...
 
 
 #: The fields of an answer that do not have an entry per row.
@@ -156,9 +102,13 @@ class RowAnswer(Answer):
 class Task:
     name: str
     answer: type[Answer]
-    load: Callable[[Family, State], Predictor]
-    #: The module that implements `Training`.
-    module: str
+    #: From the family, the task's state and the family's weights.
+    load: Callable[[Family, Any, Any], Predictor]
+    #: Has the modules `training` and `evaluation`, which only jobs import.
+    package: str
 
-    def training(self) -> Training:
-        return cast(Training, import_module(self.module))
+    def training_data(self) -> Callable[[TrainingSpec], TrainingData]:
+        return cast("type[TrainingData]", import_module(f"{self.package}.training").DATA)
+
+    def evaluator(self) -> Evaluator:
+        return cast(Evaluator, import_module(f"{self.package}.evaluation"))

@@ -1,26 +1,17 @@
 """The parts of a report, an evaluation and a comparison that all tasks share."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from models.errors import quote
-from models.features.spec import Input
-from models.shapes import Record
-from models.tables.columns import Names, fold
+from models.metrics import Metrics
+from models.shapes import DescribedAs, Record
+from models.tables.columns import Input, Names, fold
+from models.tasks.breakdown import Breakdown, Label
 from models.tasks.recommend.scale import Scale
 from models.tasks.search import Leaderboard
 
-Label = bool | int | float | str
-Metrics = dict[str, float | None]
 
-
-def as_loss(metric: str, value: float) -> float:
-    """The metric with a sign that makes lower better."""
-    return (
-        value if metric.endswith(("loss", "error", "cost", "mse", "mae", "mean_score")) else -value
-    )
-
-
-class Signature(Record):
+class Signature(Record, frozen=True):
     """What callers depend on."""
 
     inputs: list[Input]
@@ -102,7 +93,7 @@ class Comparison(Record):
     metrics: dict[str, Difference]
 
 
-class Report(Signature):
+class Report(Signature, frozen=True):
     params: dict[str, Any]
     """The params, with those that were chosen on validation filled in."""
     metrics: BySplit
@@ -123,8 +114,8 @@ class Report(Signature):
     left_out: dict[str, str] = {}
     """Columns that were not used, each with the reason."""
     warnings: list[str] = []
-    evaluation: dict[str, Any] = {}
-    """The task's closer look at the held-out rows, such as a confusion matrix."""
+    evaluation: Annotated[dict[str, Any], DescribedAs(Breakdown)] = {}
+    """What the task shows of the held-out rows, such as a confusion matrix."""
     details: dict[str, Any] = {}
     """What the family learned, such as coefficients."""
 
@@ -139,7 +130,7 @@ class Evaluation(Record):
     unseen_metrics: Metrics
     """The metrics on the rows that the version did not learn from."""
     rows_without_target: int = 0
-    evaluation: dict[str, Any] = {}
+    evaluation: Annotated[dict[str, Any], DescribedAs(Breakdown)] = {}
     warnings: list[str] = []
 
 

@@ -7,7 +7,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from models.errors import InputError, quote
 from models.shapes import Strict
-from models.tables.columns import ColumnType, Profile
+from models.tables.columns import Profile, TypeName
 from models.tasks.reports import Report
 from models.tasks.search import Range, Search
 
@@ -64,7 +64,7 @@ class DataRequest(JobRequest):
 
 class TrainRequest(DataRequest):
     split: Split = Split()
-    types: dict[str, ColumnType] = {}
+    types: dict[str, TypeName] = {}
     """Types for columns of the dataset, in place of those from its upload."""
     seed: int = Field(0, ge=0, lt=2**31)
     refit: bool = True

@@ -12,9 +12,9 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from tests.harness import Server, ok
-from tests.planted import GENRES, PLANTED, line_rows, mixed_rows, rating_rows
-from tests.shop import Shop
+from tests.support.harness import Server, ok
+from tests.support.planted import GENRES, PLANTED, line_rows, mixed_rows, rating_rows
+from tests.support.shop import Shop
 
 _SMALL = {
     "forest": {"n_estimators": 3},

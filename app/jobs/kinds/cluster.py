@@ -9,9 +9,6 @@ from typing import Any
 from app.datasets.tables import StoredTable
 from app.errors import ServiceError
 from app.settings import Settings
-from models.family import Family
-from models.run import Run
-from models.tasks.base import Order, Trained
 
 
 def uses_cluster(settings: Settings, table: StoredTable) -> bool:
@@ -53,13 +50,3 @@ def in_order[Result](
             yield running.popleft().result()
     while running:
         yield running.popleft().result()
-
-
-def train(
-    settings: Settings, family: Family, task: str, request: Any, table: StoredTable, run: Run
-) -> tuple[Order, Trained]:
-    from models.tasks.tabular.spread_out import train_spread_out
-
-    with connected(settings) as client:
-        order = Order(family, task, request, {})
-        return train_spread_out(client, order, table.pieces, table.profile, run)

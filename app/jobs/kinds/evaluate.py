@@ -11,8 +11,8 @@ def evaluate(context: JobContext) -> None:
     job = context.job
     stored = read_version(context.database, job.model, job.version)
     table = StoredTable(context.database, job.request["dataset"]).whole()
-    training = FAMILIES[job.family].task(job.task).training()
-    context.finish(training.evaluate(load_predictor(stored.state), stored.archive, table))
+    evaluator = FAMILIES[job.family].task(job.task).evaluator()
+    context.finish(evaluator.evaluate(load_predictor(stored.state), stored.archive, table))
 
 
 def compare_versions(context: JobContext) -> None:

@@ -14,7 +14,7 @@ from app.jobs.kinds import cluster
 from app.jobs.kinds.context import JobContext
 from app.jobs.kinds.score_file import ScoreFile, answer_columns, as_uploaded
 from app.jobs.kinds.shapes import ScoreResult
-from app.recommend.log import read_pasts
+from app.recommend.log import read_user_events
 from app.registry.weights import read_version
 from models import artifact
 from models.catalog import load_predictor
@@ -71,7 +71,8 @@ def _scored(
         else:
             predictor = load_predictor(state)
             options = PredictOptions(
-                request["threshold"], pasts=partial(read_pasts, context.database, job.model)
+                request["threshold"],
+                events_by_user=partial(read_user_events, context.database, job.model),
             )
             blocks = chain.from_iterable(
                 _score_part(predictor, x, done, request, options) for x in stored.parts()
@@ -106,7 +107,7 @@ def _score_part(
     while start < len(part):
         block = Table(part.frame.slice(start, step), part.profile)
         try:
-            rows = predictor.inputs.from_frame(block.frame, block.profile)
+            rows = predictor.inputs.read_columns(block.frame, block.profile)
         except CellError as error:
             raise error.at(f"Row {first_row + start + error.row + 1}") from None
         answers = answer_columns(predictor.predict(rows, options))

@@ -17,19 +17,19 @@ from app.jobs.kinds.context import JobContext
 from app.jobs.queue.durable import Producer
 from models.errors import ModelError, quote, quote_all
 from models.insight.search import next_point, params_at
-from models.insight.trials import run_trial
+from models.metrics import as_loss
 from models.run import Run
-from models.tasks.base import Order
-from models.tasks.reports import as_loss
 from models.tasks.search import Leaderboard, Search, Trial
+from models.training.data import TrainingSpec
+from models.training.driver import run_folds
 
 _MOST_HELPERS = 15
 
 
 class SearchRunner:
-    def __init__(self, context: JobContext, search_id: str, order: Order, run: Run) -> None:
-        self._context, self._id, self._order, self._run = context, search_id, order, run
-        self._search: Search = order.request.search
+    def __init__(self, context: JobContext, search_id: str, spec: TrainingSpec, run: Run) -> None:
+        self._context, self._id, self._spec, self._run = context, search_id, spec, run
+        self._search: Search = spec.request.search
         self._of_search = trials.c.job_id == search_id
 
     def lead(self) -> tuple[dict[str, Any], Leaderboard]:
@@ -122,7 +122,7 @@ class SearchRunner:
             self._run.report(done := max(len(tried) / search.most_trials, spent))
             if tried and done >= 1:
                 return None
-            point = next_point(search, self._order.request.seed, [(x.point, x.loss) for x in tried])
+            point = next_point(search, self._spec.request.seed, [(x.point, x.loss) for x in tried])
             connection.execute(
                 trials.insert().values(job_id=self._id, number=len(tried), point=point, **runner)
             )
@@ -142,13 +142,15 @@ class SearchRunner:
         return True
 
     def _try(self, varied: dict[str, Any]) -> tuple[dict[str, Any], float | None]:
-        order = self._order
         try:
-            params = order.request.params.model_dump() | varied
-            report = run_trial(order, params, Run(self._run.seed, self._run.threads))
+            spec = self._spec.varied(self._spec.request.params.model_dump() | varied)
+            (trial,) = run_folds(spec.read(), spec.request.params, 1, self._run.quiet())
         except (ModelError, ValidationError) as error:
             return {"validation": None, "error": str(error)}, None
-        metrics, metric = report.metrics.validation, self._search.metric or report.objective
+        metrics, metric = (
+            trial.metrics.get("validation", {}),
+            self._search.metric or trial.objective,
+        )
         if (value := metrics.get(metric)) is None:
             reason = f"There is no validation {quote(metric)}. There are {quote_all(metrics, 20)}."
             return {"validation": metrics, "error": reason}, None

@@ -1,6 +1,5 @@
 """The jobs that fit: training, a search's trials, and diagnosis."""
 
-from dataclasses import replace
 from typing import Any
 
 from app.datasets.tables import StoredTable
@@ -17,15 +16,16 @@ from app.registry.weights import read_version
 from models import artifact
 from models.catalog import FAMILIES
 from models.insight import diagnose as diagnosis
-from models.insight.checks import find_no_gain
 from models.insight.compare import challenge
-from models.insight.trials import cross_validate
 from models.run import Run
-from models.tasks.base import Order, Trained
 from models.tasks.reports import Comparison
+from models.training import driver
+from models.training.data import TrainingSpec
+from models.training.driver import TrainingResult
+from models.training.split import HashHoldout, Holdout
 
 
-def _prepare(context: JobContext, stored_request: dict[str, Any]) -> tuple[Order, Run]:
+def _prepare(context: JobContext, stored_request: dict[str, Any]) -> tuple[TrainingSpec, Run]:
     job, database = context.job, context.database
     family = FAMILIES[job.family]
     request = family.request.model_validate(stored_request)
@@ -35,73 +35,52 @@ def _prepare(context: JobContext, stored_request: dict[str, Any]) -> tuple[Order
     }
     named = request.base_version()
     base = named and read_version(database, named[0], int(named[1]))
-    order = Order(family, job.task, request, tables, read_updates(database, job.model), base)
-    return order, context.run(request.seed, sum(len(x) * x.frame.width for x in tables.values()))
+    spec = TrainingSpec(family, job.task, request, tables, read_updates(database, job.model), base)
+    return spec, context.run(request.seed, sum(len(x) * x.frame.width for x in tables.values()))
 
 
-def _fit(context: JobContext) -> tuple[Order, Trained, Run]:
+def _fit(context: JobContext) -> TrainingResult:
     job, family = context.job, FAMILIES[context.job.family]
     table = StoredTable(context.database, job.request["dataset"], types=job.request["types"])
-    if family.spread_out and cluster.uses_cluster(context.settings, table):
-        request = family.request.model_validate(job.request)
-        run = context.run(request.seed, table.profile.rows)
-        return *cluster.train(context.settings, family, job.task, request, table, run), run
-    order, run = _prepare(context, job.request)
-    request, leaderboard = order.request, None
+    request = family.request.model_validate(job.request)
+    if family.distributed and cluster.uses_cluster(context.settings, table):
+        from models.training.distributed import DaskExecutor
+
+        with cluster.connected(context.settings) as client:
+            executor = DaskExecutor(client, table.pieces)
+            sample = {"dataset": executor.sample(request, table.profile)}
+            spec = TrainingSpec(family, job.task, request, sample)
+            run = context.run(request.seed, table.profile.rows)
+            return driver.train(spec, HashHoldout(request.split, request.seed), executor, run)
+    (spec, run), search = _prepare(context, job.request), None
     if request.search is not None:
         from app.jobs.kinds.search import SearchRunner  # Optuna and the queue are imported on need.
 
-        best, leaderboard = SearchRunner(
-            context, job.id, order, run.within(0, 0.8, "search")
-        ).lead()
-        params = family.params(**request.params.model_dump() | best)
-        order = replace(order, request=request.model_copy(update={"params": params}))
-        run = run.within(0.8, 1)
-    trained = family.task(job.task).training().train(order, run.within(0, 0.95))
-    trained.report.search = leaderboard
-    return order, trained, run
+        best, search = SearchRunner(context, job.id, spec, run.within(0, 0.8, "search")).lead()
+        spec, run = spec.varied(request.params.model_dump() | best), run.within(0.8, 1)
+    return driver.train(spec, Holdout(request.split, request.seed), driver.local, run, search)
 
 
 def train(context: JobContext) -> None:
-    job, (order, trained, run) = context.job, _fit(context)
-    request = order.request
-    report = trained.report
-    report.cross_validation = cross_validate(order, report, run.within(0.95, 1))
-    report.checks += find_no_gain(report)
-    report.warnings += [
-        check.detail for check in report.checks if check.detail not in report.warnings
-    ]
+    job, trained, family = context.job, _fit(context), FAMILIES[context.job.family]
+    request, report = family.request.model_validate(job.request), trained.report
     promotion, comparison = _promotion(context, request.promote, trained)
-
-    libraries, datasets = library_versions(order.family), request.dataset_ids().values()
-    new = NewVersion(
-        job.model,
-        job.task,
-        job.family,
-        job.request,
-        libraries,
-        report,
-        job.key_id,
-        job.id,
-        datasets,
-    )
+    new = NewVersion(job.model, job.task, job.family, job.request, library_versions(family), report)
+    new.job_id, new.datasets = job.id, request.dataset_ids().values()
     with blobs.writing(context.database) as blob:
-        blob.add_part(artifact.pack(trained.state))
-        blob.add_part(artifact.pack(trained.archive))
+        blob.add_part(artifact.pack(trained.artifact.state))
+        blob.add_part(artifact.pack(trained.artifact.archive))
         with context.finishing() as connection:
-            published = publish(
-                connection, new, blob.keep(connection), replace(promotion, force=request.force)
-            )
-            result = TrainResult(**dict(report), **vars(published), comparison=comparison)
-            if published.not_promoted:
-                result.warnings.append(published.not_promoted)
-            context.attempt.succeed(
-                connection, version=result.version, result=result.model_dump(mode="json")
-            )
+            promotion.force = request.force
+            published = publish(connection, new, blob.keep(connection), promotion, job.key_id)
+            warnings = [*report.warnings, *filter(None, [published.not_promoted])]
+            fields = dict(report) | vars(published) | {"warnings": warnings}
+            result = TrainResult(**fields, comparison=comparison).model_dump(mode="json")
+            context.attempt.succeed(connection, version=published.version, result=result)
 
 
 def _promotion(
-    context: JobContext, promote: bool | str, trained: Trained
+    context: JobContext, promote: bool | str, trained: TrainingResult
 ) -> tuple[Promotion, Comparison | None]:
     if promote != "if_better":
         return Promotion(bool(promote)), None
@@ -123,5 +102,5 @@ def help_search(context: JobContext) -> None:
 def diagnose(context: JobContext) -> None:
     job = context.job
     version = get_version(context.database, job.model, job.version)
-    order, run = _prepare(context, version.request)
-    context.finish(diagnosis.diagnose(order, version, job.model, job.request["baseline"], run))
+    spec, run = _prepare(context, version.request)
+    context.finish(diagnosis.diagnose(spec, version, job.model, job.request["baseline"], run))

@@ -1,9 +1,9 @@
 """Anomaly detection by density: Gaussians for the numbers, and frequencies for the categories."""
 
-from typing import Literal
+from typing import Literal, TypedDict
 
-from models.families.anomaly.density import Density
-from models.family import Family
+from models.families.anomaly.density import Density, DensityWeights
+from models.family import Family, TableFamily
 from models.features.params import FeatureParams
 from models.tasks.tabular.anomaly import ANOMALY, AnomalyRequest, ThresholdParams
 
@@ -19,11 +19,16 @@ class GaussianRequest(AnomalyRequest):
     params: AnomalyParams = AnomalyParams()
 
 
-FAMILY = Family(
+class AnomalyDetails(TypedDict):
+    gaussians: dict[str, dict[Literal["mean", "variance"], float]]
+
+
+FAMILY: TableFamily[AnomalyParams, DensityWeights] = Family(
     name="anomaly",
     summary="Anomaly detection by Gaussian density",
     request=GaussianRequest,
     tasks=(ANOMALY,),
     load=Density,
+    details=AnomalyDetails,
     libraries=("scipy",),
 )

@@ -1,17 +1,37 @@
 """-log p(x), and each input's part in it."""
 
+from typing import TypedDict
+
 import numpy as np
 
-from models.arrays import Array, State
-from models.features.derived import Derived, sum_by_source
+from models.arrays import Array
+from models.features.extract import ExtractorState, FeatureExtractor, sum_by_source
 from models.features.inputs import Inputs
 from models.features.rows import Rows
 
 #: Deviations are capped, so that their squares stay finite.
-_FARTHEST = 1e50
+_LARGEST_DEVIATION = 1e50
 
 
-def bend(z: Array, powers: Array) -> Array:
+class DensityWeights(TypedDict, total=False):
+    derived: ExtractorState
+    #: The positions of the features that get a Gaussian, and of those that get frequencies.
+    numbers: Array
+    codes: Array
+    mean: Array
+    deviation: Array
+    #: Of the Yeo-Johnson transform, and the moments after it.
+    powers: Array | None
+    bent_mean: Array
+    bent_deviation: Array
+    precision: Array | None
+    #: Each level's -log share less its mean, and where each feature's levels start.
+    surprises: Array
+    starts: Array
+    usual_score: float
+
+
+def yeo_johnson(z: Array, powers: Array) -> Array:
     """Yeo and Johnson's transform, with a power per column."""
     power = np.where(z >= 0, powers, 2 - powers)
     return np.asarray(
@@ -19,22 +39,26 @@ def bend(z: Array, powers: Array) -> Array:
     )
 
 
-def standardize(numbers: Array, state: State) -> Array:
-    z: Array = np.clip((numbers - state["mean"]) / state["deviation"], -_FARTHEST, _FARTHEST)
+def standardize(numbers: Array, state: DensityWeights) -> Array:
+    z: Array = np.clip(
+        (numbers - state["mean"]) / state["deviation"], -_LARGEST_DEVIATION, _LARGEST_DEVIATION
+    )
     if state["powers"] is None:
         return z
-    return np.asarray((bend(z, state["powers"]) - state["bent_mean"]) / state["bent_deviation"])
+    return np.asarray(
+        (yeo_johnson(z, state["powers"]) - state["bent_mean"]) / state["bent_deviation"]
+    )
 
 
 class Density:
-    def __init__(self, inputs: Inputs, weights: State) -> None:
+    def __init__(self, inputs: Inputs, weights: DensityWeights) -> None:
         self._state = weights
-        self._derived = Derived(inputs, weights["derived"])
-        used = [self._derived.features[i] for i in (*weights["numbers"], *weights["codes"])]
+        self._extractor = FeatureExtractor(inputs, weights["derived"])
+        used = [self._extractor.features[i] for i in (*weights["numbers"], *weights["codes"])]
         self._by_input = sum_by_source([spec.name for spec in inputs.specs], used)
 
     def __call__(self, rows: Rows) -> Array:
-        state, values = self._state, self._derived.values(rows)
+        state, values = self._state, self._extractor.values(rows)
         z = standardize(values.take(state["numbers"], axis=1), state)
         gaps = np.isnan(z)
         z[gaps] = 0

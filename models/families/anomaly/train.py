@@ -7,60 +7,61 @@ from scipy.stats import yeojohnson_normmax
 
 from models.arrays import Array, State
 from models.errors import InputError, quote_all
-from models.families.anomaly import AnomalyParams
-from models.families.anomaly.density import Density, bend, standardize
-from models.features.derived import Derived
+from models.families.anomaly import FAMILY, AnomalyParams
+from models.families.anomaly.density import Density, DensityWeights, standardize, yeo_johnson
+from models.family import Fit
+from models.features.extract import FeatureExtractor
+from models.metrics.classification import auc
 from models.run import Run
-from models.tasks.base import Fit
-from models.tasks.tabular.class_metrics import auc
 from models.tasks.tabular.examples import Examples
 
 #: A later, less plain form must beat the AUC by this much.
 _SMALLEST_GAIN = 0.005
 
 
-def fit(examples: Examples, validation: Examples | None, params: AnomalyParams, run: Run) -> Fit:
-    derived = examples.derive(params)
-    values = derived.values(examples.rows.take(np.flatnonzero(examples.y == 0)))
+@FAMILY.trainer
+def fit(
+    examples: Examples, validation: Examples | None, params: AnomalyParams, run: Run
+) -> Fit[AnomalyParams, DensityWeights]:
+    extractor = examples.feature_extractor(params)
+    values = extractor.values(examples.rows.take(np.flatnonzero(examples.y == 0)))
     # A date itself is left out, as every later row would be strange. Its parts stay.
     dates = {spec.name for spec in examples.inputs.numeric if spec.type == "datetime"}
-    usable = [(i, x) for i, x in enumerate(derived.features) if x.name not in dates]
+    usable = [(i, x) for i, x in enumerate(extractor.features) if x.name not in dates]
     if not usable:
         raise InputError("no_features", "Anomaly detection needs a number, a category or a date.")
     numbers = np.array([i for i, x in usable if x.levels is None and not x.binary], int)
     codes = np.array([i for i, _ in usable if i not in numbers], int)
-    shared: State = {"derived": derived.state, "numbers": numbers, "codes": codes}
-    shared |= _frequencies(values, codes, derived)
+    shared: DensityWeights = {"derived": extractor.state, "numbers": numbers, "codes": codes}
+    shared |= _frequencies(values, codes, extractor)
 
     labelled = validation is not None and 0 < validation.y.mean() < 1
     forms = product(
         [params.gaussianize] if params.gaussianize is not None else [False, True][: 1 + labelled],
         [params.covariance] if params.covariance else ["independent", "full"][: 1 + labelled],
     )
-    best: tuple[State, State] = ({}, {})
+    best: tuple[DensityWeights, State] = ({}, {})
     highest = -1.0
     for gaussianize, covariance in forms:
         state = shared | _gaussians(values[:, numbers], gaussianize, covariance == "full")
         state["usual_score"] += shared["usual_score"]
         area = 0.0
         if validation is not None and labelled:
-            area = (
-                auc(validation.y == 1, Density(examples.inputs, state)(validation.rows)[:, 0])
-                or 0.0
-            )
+            scores = Density(examples.inputs, state)(validation.rows)[:, 0]
+            area = auc(validation.y == 1, scores) or 0.0
         if area > highest + _SMALLEST_GAIN:
             best, highest = (state, {"gaussianize": gaussianize, "covariance": covariance}), area
 
     state, settled = best
     fitted = zip(numbers, state["mean"].tolist(), (state["deviation"] ** 2).tolist(), strict=True)
-    texts = [spec.name for spec in examples.inputs.textual]
+    texts = list(dict.fromkeys(feature.sources[0] for feature in extractor.sparse_features))
     return Fit(
         weights=state,
         params=params.model_copy(update=settled),
-        width=len(derived.features),
+        width=len(extractor.features),
         details={
             "gaussians": {
-                derived.features[i].name: {"mean": m, "variance": v} for i, m, v in fitted
+                extractor.features[i].name: {"mean": m, "variance": v} for i, m, v in fitted
             }
         },
         warnings=[f"Text plays no part in the density: {quote_all(texts)}."] if texts else [],
@@ -75,14 +76,14 @@ def _moments(columns: Array) -> tuple[Array, Array]:
     return mean, np.where(constant, 1e-3 * np.maximum(np.abs(mean), 1), deviation)
 
 
-def _gaussians(numbers: Array, gaussianize: bool, full: bool) -> State:
-    state: State = dict(zip(("mean", "deviation"), _moments(numbers), strict=True))
-    state |= {"powers": None, "precision": None}
+def _gaussians(numbers: Array, gaussianize: bool, full: bool) -> DensityWeights:
+    mean, deviation = _moments(numbers)
+    state = DensityWeights(mean=mean, deviation=deviation, powers=None, precision=None)
     z = standardize(numbers, state)
     log_volume = np.log(state["deviation"]).sum()
     if gaussianize:
-        state["powers"] = np.array([_power(column) for column in z.T])
-        state["bent_mean"], state["bent_deviation"] = _moments(bend(z, state["powers"]))
+        state["powers"] = powers = np.array([_power(column) for column in z.T])
+        state["bent_mean"], state["bent_deviation"] = _moments(yeo_johnson(z, powers))
         z, log_volume = standardize(numbers, state), 0.0
     if full and z.shape[1]:
         z = np.nan_to_num(z)
@@ -102,11 +103,11 @@ def _power(column: Array) -> float:
     return float(np.clip(yeojohnson_normmax(values), 0.01, 1.99))
 
 
-def _frequencies(values: Array, codes: Array, derived: Derived) -> State:
+def _frequencies(values: Array, codes: Array, extractor: FeatureExtractor) -> DensityWeights:
     """-log of each level's share, less its mean. Missing, which includes unseen, comes first."""
     tables, usual = [np.zeros(0)], 0.0
     for index in codes:
-        levels = derived.features[index].levels
+        levels = extractor.features[index].levels
         size = 1 + (2 if levels is None else len(levels))
         counts = np.bincount(np.fmax(values[:, index], -1).astype(int) + 1, minlength=size) + 0.05
         shares = counts / counts.sum()

@@ -1,12 +1,12 @@
 """Try several families within a time budget, and blend the best into one version."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypedDict
 
 from pydantic import Field, model_validator
 
-from models.arrays import Array, State
+from models.arrays import Array
 from models.families import forest, linear, logistic, xgboost
-from models.family import Family
+from models.family import Family, TableFamily
 from models.features.inputs import Inputs
 from models.features.params import FeatureParams
 from models.features.rows import Rows
@@ -16,7 +16,7 @@ from models.tasks.tabular.predictor import Estimator
 from models.tasks.tabular.regression import REGRESSION
 from models.tasks.tabular.requests import EitherRequest
 
-MEMBERS = {x.FAMILY.name: x.FAMILY for x in (linear, logistic, forest, xgboost)}
+MEMBERS: dict[str, Family] = {x.FAMILY.name: x.FAMILY for x in (linear, logistic, forest, xgboost)}
 
 
 class Member(Strict):
@@ -47,7 +47,29 @@ class AutoRequest(EitherRequest):
     params: AutoParams = AutoParams()
 
 
-def load(inputs: Inputs, weights: State) -> Estimator:
+class MemberWeights(TypedDict):
+    family: str
+    weight: float
+    weights: Any
+
+
+class AutoWeights(TypedDict):
+    members: list[MemberWeights]
+
+
+class Candidate(TypedDict):
+    family: str
+    params: dict[str, Any]
+    validation_loss: float
+    seconds: float
+    share: float
+
+
+class AutoDetails(TypedDict, total=False):
+    leaderboard: list[Candidate]
+
+
+def load(inputs: Inputs, weights: AutoWeights) -> Estimator:
     members = [
         (x["weight"], MEMBERS[x["family"]].load(inputs, x["weights"])) for x in weights["members"]
     ]
@@ -60,12 +82,13 @@ def load(inputs: Inputs, weights: State) -> Estimator:
     return blend
 
 
-FAMILY = Family(
+FAMILY: TableFamily[AutoParams, AutoWeights] = Family(
     name="auto",
     summary="The best blend of several families within a time budget",
     request=AutoRequest,
     tasks=(REGRESSION, CLASSIFICATION),
     load=load,
+    details=AutoDetails,
     libraries=("scikit-learn", "xgboost", "numba"),
     is_quick=False,
 )

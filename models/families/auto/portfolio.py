@@ -17,12 +17,12 @@ def _boosting(depth: int, rate: float, **rest: Any) -> tuple[str, dict[str, Any]
 
 
 def portfolio(classes: int, rows: int, numbers: int, seed: int) -> list[tuple[str, dict[str, Any]]]:
-    straight = "logistic" if classes else "linear"
+    linear_family = "logistic" if classes else "linear"
     # Small steps are only worth their time on tables that are not huge.
     rate = 0.05 if rows < 200_000 else 0.15
     candidates = [
         _boosting(5, 0.25, max_bin=256),
-        (straight, {}),
+        (linear_family, {}),
         _boosting(6, rate, colsample_bytree=0.5, **_FINE),
         _boosting(16, rate, max_leaves=48, colsample_bytree=0.8, **_SMOOTH),
         _boosting(2, 2 * rate, subsample=0.8, colsample_bynode=0.5),
@@ -32,7 +32,7 @@ def portfolio(classes: int, rows: int, numbers: int, seed: int) -> list[tuple[st
         ("forest", {"n_estimators": 60}),
     ]
     if 0 < numbers <= 20:
-        candidates.append((straight, {"degree": 2}))
+        candidates.append((linear_family, {"degree": 2}))
     random = np.random.default_rng(seed)
     for _ in range(min(_RANDOM_CANDIDATES, rows // 100)):
         drawn = {

@@ -10,10 +10,10 @@ import numpy as np
 
 from models.arrays import Array
 from models.errors import InputError, ModelError
-from models.families.auto import MEMBERS, AutoParams, Member
+from models.families.auto import FAMILY, MEMBERS, AutoParams, AutoWeights, Member, MemberWeights
 from models.families.auto.portfolio import portfolio
+from models.family import Fit
 from models.run import Run
-from models.tasks.base import Fit
 from models.tasks.tabular.examples import Examples
 
 _SHARED_PARAMS = {"transforms", "max_categories"}
@@ -33,13 +33,18 @@ class _Tried:
     seconds: float
 
 
-def fit(examples: Examples, validation: Examples | None, params: AutoParams, run: Run) -> Fit:
-    straight = "logistic" if examples.classes else "linear"
+@FAMILY.trainer
+def fit(
+    examples: Examples, validation: Examples | None, params: AutoParams, run: Run
+) -> Fit[AutoParams, AutoWeights]:
+    linear_family = "logistic" if examples.classes else "linear"
     if params.members is None and validation is not None:
         return _Search(examples, validation, params, run).best()
-    members = params.members or [Member(family=straight if len(examples) < 30 else "xgboost")]
-    if any(member.family in {"linear", "logistic"} - {straight} for member in members):
-        raise InputError("invalid_request", f"For this target the linear member is `{straight}`.")
+    members = params.members or [Member(family=linear_family if len(examples) < 30 else "xgboost")]
+    if any(member.family in {"linear", "logistic"} - {linear_family} for member in members):
+        raise InputError(
+            "invalid_request", f"For this target the linear member is `{linear_family}`."
+        )
     own = replace(run.quiet(), threads=max(1, run.threads // len(members)))
     with ThreadPoolExecutor(run.threads) as pool:
         fits = list(
@@ -62,13 +67,14 @@ def _fit_one(
 ) -> Fit:
     family = MEMBERS[name]
     filled = family.params(**params.model_dump(include=_SHARED_PARAMS) | own)
-    result: Fit = family.import_trainer().fit(examples, validation, filled, run)
-    return result
+    return family.import_fit()(examples, validation, filled, run)
 
 
-def _blend(members: list[tuple[str, Fit, float]], params: AutoParams) -> Fit:
+def _blend(
+    members: list[tuple[str, Fit, float]], params: AutoParams
+) -> Fit[AutoParams, AutoWeights]:
     total = sum(weight for _, _, weight in members)
-    weights = [
+    weights: list[MemberWeights] = [
         {"family": name, "weights": x.weights, "weight": w / total} for name, x, w in members
     ]
     settled = [

@@ -4,16 +4,19 @@ A list sorted by predicted rating is worse than the bestsellers, as people rate 
 that they would never choose. So the order comes from a model of what they choose.
 """
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, NotRequired, TypedDict
 
 from pydantic import Field
 
 from models.arrays import State
-from models.family import Dial, Family
-from models.tasks.recommend.engine import Engine
+from models.family import Family, ParamRange, RecommenderFamily
+from models.tasks.recommend.engine import Engine, RecommenderDetails
 from models.tasks.recommend.recommender import RECOMMENDATION
 from models.tasks.recommend.requests import RecommendParams, RecommendRequest
 from models.tasks.recommend.scale import Scale
+
+if TYPE_CHECKING:
+    from models.families.collaborative.ratings import RatingWeights
 
 
 class CollaborativeParams(RecommendParams):
@@ -39,18 +42,33 @@ class CollaborativeRequest(RecommendRequest):
     params: CollaborativeParams = CollaborativeParams()
 
 
-def load(scale: Scale, weights: State) -> Engine:
+class CollaborativeWeights(TypedDict):
+    #: None for implicit feedback.
+    ratings: RatingWeights | None
+    #: Its `kind` names the `Ranker` that reads the rest.
+    ranker: State
+    items: int
+
+
+class CollaborativeDetails(RecommenderDetails):
+    ranker_l2_tried: NotRequired[list[dict[str, float]]]
+
+
+def load(scale: Scale, weights: CollaborativeWeights) -> Engine:
     from models.families.collaborative.engine import CollaborativeEngine  # It imports Numba.
 
     return CollaborativeEngine(scale, weights)
 
 
-FAMILY = Family(
+FAMILY: RecommenderFamily[CollaborativeParams, CollaborativeWeights] = Family(
     name="collaborative",
     summary="Recommendations from ratings, 0/1 labels or events",
     request=CollaborativeRequest,
     tasks=(RECOMMENDATION,),
     load=load,
-    dials=(Dial("l2", (100, 30, 10, 3, 1, 0.3), "A higher penalty keeps the factors smaller."),),
+    details=CollaborativeDetails,
+    param_ranges=(
+        ParamRange("l2", (100, 30, 10, 3, 1, 0.3), "A higher penalty keeps the factors smaller."),
+    ),
     libraries=("numba", "implicit", "scikit-learn"),
 )

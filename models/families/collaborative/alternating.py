@@ -13,13 +13,18 @@ import numpy as np
 from scipy.sparse import diags_array
 from sklearn.utils.extmath import randomized_svd
 
-from models.arrays import Array, State
+from models.arrays import Array
 from models.families.collaborative import CollaborativeParams
-from models.families.collaborative.ratings import describe_choices, logistic_cells, products
+from models.families.collaborative.ratings import (
+    RatingWeights,
+    describe_choices,
+    logistic_cells,
+    products,
+)
 from models.families.links import sigmoid
 from models.kernels.least_squares import solve_rows
 from models.tasks.recommend.interactions import Interactions
-from models.tasks.recommend.training import Lesson
+from models.tasks.recommend.training import FeedbackExamples
 from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 
 #: Work is cut into the same pieces on any number of threads, so that results do not vary.
@@ -105,10 +110,10 @@ def _summaries(cells: Any, count: int, seed: int) -> tuple[Array, Array, Array]:
     return rated @ item_basis.T, rated.T @ user_basis, item_basis.T
 
 
-class Fitter:
-    def __init__(self, lesson: Lesson, params: CollaborativeParams, seed: int) -> None:
-        data, self._means = lesson.data, lesson.means
-        self._binary = lesson.material.scale.kind == "binary"
+class VariationalAls:
+    def __init__(self, examples: FeedbackExamples, params: CollaborativeParams, seed: int) -> None:
+        data, self._means = examples.data, examples.means
+        self._binary = examples.source.scale.kind == "binary"
         tiny = len(data) < FEWEST_ROWS_TO_SPLIT
         self._learns = params.l2 is None and not tiny
         self.center, self.spread = 0.0, 1.0
@@ -154,7 +159,7 @@ class Fitter:
         guess = sigmoid(raw) if self._binary else raw * self.spread + self.center
         return float(np.sqrt(np.mean((guess - cells.values) ** 2)))
 
-    def state(self) -> State:
+    def state(self) -> RatingWeights:
         unknown = np.zeros((1, self.items.vectors.shape[1]), np.float32)
         variances = np.vstack([self.items.variances, unknown])
         unknown[0, -1] = self._unknown_level

@@ -4,39 +4,42 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from models.arrays import Array, State
+from models.arrays import Array
+from models.families.collaborative import CollaborativeWeights
 from models.families.collaborative.rankers import load_ranker
 from models.families.collaborative.ratings import RatingModel
 from models.kernels.least_squares import warm_up
-from models.tasks.recommend.engine import Taste
+from models.tasks.recommend.engine import UserProfile
 from models.tasks.recommend.events import Attributes
 from models.tasks.recommend.scale import Scale
 
 
 class CollaborativeEngine:
-    def __init__(self, scale: Scale, weights: State) -> None:
+    def __init__(self, scale: Scale, weights: CollaborativeWeights) -> None:
         warm_up()
         self._ranker = load_ranker(weights["ranker"])
-        self._ratings = weights["ratings"] and RatingModel(scale, weights["ratings"])
-        self._size: int = weights["items"]
+        self._ratings = RatingModel(scale, weights["ratings"]) if weights["ratings"] else None
+        self._size = weights["items"]
 
-    def _known(self, taste: Taste) -> Taste:
-        if taste.trained >= 0 or (known := taste.items < self._size).all():
-            return taste
-        return Taste(-1, taste.items[known], taste.values[known], taste.likes[known], {})
+    def _known(self, profile: UserProfile) -> UserProfile:
+        if profile.trained >= 0 or (known := profile.items < self._size).all():
+            return profile
+        return UserProfile(
+            -1, profile.items[known], profile.values[known], profile.likes[known], {}
+        )
 
-    def scores(self, taste: Taste) -> Array | None:
-        taste = self._known(taste)
-        scores = self._ranker.scores(taste) if np.count_nonzero(taste.likes) else None
+    def scores(self, profile: UserProfile) -> Array | None:
+        profile = self._known(profile)
+        scores = self._ranker.scores(profile) if np.count_nonzero(profile.likes) else None
         # Items that nobody else chose lead nowhere.
         return scores if scores is not None and (scores[0] or scores.any()) else None
 
-    def ratings(self, taste: Taste, items: Array) -> Array:
+    def ratings(self, profile: UserProfile, items: Array) -> Array:
         items = np.where(items < self._size, items, -1)
         if self._ratings:
-            return np.asarray(self._ratings.predict(self._known(taste), items))
+            return np.asarray(self._ratings.predict(self._known(profile), items))
         # The rankers estimate whether the user chooses the item.
-        scores = self.scores(taste)
+        scores = self.scores(profile)
         return np.append(self._ranker.shares if scores is None else scores, 0.0)[items].clip(0, 1)
 
     def similarities(self, item: int) -> Array:

@@ -12,13 +12,13 @@ from threadpoolctl import threadpool_limits
 
 from models.arrays import Array, State
 from models.errors import InputError
-from models.families.climb import climb
 from models.families.collaborative import CollaborativeParams
 from models.families.collaborative.fit_ratings import LARGE
 from models.families.collaborative.rankers import CONFIDENCE, load_ranker
+from models.families.selection import line_search
 from models.run import Run
-from models.tasks.recommend.scoring import HeldOut
-from models.tasks.recommend.training import Lesson
+from models.tasks.recommend.scoring import HeldOutFeedback
+from models.tasks.recommend.training import FeedbackExamples
 from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 
 #: Every list reads the whole user-by-user matrix and all feedback, which must stay quick.
@@ -27,11 +27,14 @@ _MOST_CELLS_FOR_WOODBURY = 2_000_000
 
 
 def fit_ranker(
-    lesson: Lesson, validation: HeldOut | None, params: CollaborativeParams, run: Run
+    examples: FeedbackExamples,
+    validation: HeldOutFeedback | None,
+    params: CollaborativeParams,
+    run: Run,
 ) -> tuple[State, dict[str, Any], list[dict[str, float]]]:
     """Returns the ranker, the params that it settled, and the penalties that were tried."""
-    data = lesson.data
-    likes = data.matrix(lesson.material.scale.likes(data.values)).copy()
+    data = examples.data
+    likes = data.matrix(examples.source.scale.likes(data.values)).copy()
     likes.eliminate_zeros()
     shared = {
         "shares": (np.bincount(likes.indices, minlength=data.shape[1]) / data.shape[0]).astype(
@@ -44,7 +47,7 @@ def fit_ranker(
     by_users = (
         users < items
         and users <= _MOST_USERS_FOR_WOODBURY
-        and len(lesson.material.data) <= _MOST_CELLS_FOR_WOODBURY
+        and len(examples.source.data) <= _MOST_CELLS_FOR_WOODBURY
     )
     megabytes = 4 * (users if by_users else items) ** 2 / 2**20
     kind = params.ranker or ("ease" if megabytes <= params.ranker_megabytes else "factors")
@@ -73,7 +76,7 @@ def fit_ranker(
         run.report((number := next(steps)) / most_fits, number, validation_ndcg=quality)
         return -quality, state
 
-    l2, state, losses = climb(judged, first, step, most_fits)
+    l2, state, losses = line_search(judged, first, step, most_fits)
     curve = [{"ranker_l2": x, "validation_ndcg_at_50": -loss} for x, loss in losses.items()]
     return state, {"ranker": kind, "ranker_l2": l2}, curve
 

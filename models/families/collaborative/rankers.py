@@ -6,7 +6,7 @@ import numpy as np
 
 from models.arrays import Array, State
 from models.kernels.lists import sum_rows
-from models.tasks.recommend.engine import Taste
+from models.tasks.recommend.engine import UserProfile
 
 #: Added to each item's squared length, so that two items with one shared fan are not twins.
 _SIMILARITY_SHRINK = 3.0
@@ -20,7 +20,7 @@ class Ranker(ABC):
         self.shares: Array = state["shares"]
 
     @abstractmethod
-    def scores(self, taste: Taste) -> Array: ...
+    def scores(self, profile: UserProfile) -> Array: ...
 
     @abstractmethod
     def similarities(self, item: int) -> Array: ...
@@ -56,8 +56,8 @@ class _EaseByItems(_Ease):
         super().__init__(state)
         self._weights: Array = state["weights"]
 
-    def scores(self, taste: Taste) -> Array:
-        items, likes = taste.items, taste.likes
+    def scores(self, profile: UserProfile) -> Array:
+        items, likes = profile.items, profile.likes
         liked = likes > 0
         return np.asarray(likes[liked] @ self._weights[items[liked]])
 
@@ -72,12 +72,12 @@ class _EaseByUsers(_Ease):
         self._minus_l2 = np.float32(-state["l2"])
         self._boost = 1 / (1 - self._leverage)
 
-    def scores(self, taste: Taste) -> Array:
-        items, likes = taste.items, taste.likes
-        if taste.trained >= 0:
+    def scores(self, profile: UserProfile) -> Array:
+        items, likes = profile.items, profile.likes
+        if profile.trained >= 0:
             # With K = X Xᵀ, a training user's weights are a row of K (K + λI)⁻¹ = I − λ (K + λI)⁻¹.
-            weights = self._inverse[taste.trained] * self._minus_l2
-            weights[taste.trained] += 1
+            weights = self._inverse[profile.trained] * self._minus_l2
+            weights[profile.trained] += 1
         else:
             weights = self._inverse @ self._overlaps(items, likes)
         scores = self._chosen_by(weights)
@@ -98,8 +98,8 @@ class _Factors(Ranker):
         lengths = np.linalg.norm(self._factors, axis=1)
         self._lengths = np.sqrt(lengths**2 + np.median(lengths) ** 2 / 10 + np.float32(1e-20))
 
-    def scores(self, taste: Taste) -> Array:
-        items, likes = taste.items, taste.likes
+    def scores(self, profile: UserProfile) -> Array:
+        items, likes = profile.items, profile.likes
         own, extra = self._factors[items], CONFIDENCE * likes
         user = np.linalg.solve(self._gram + (own.T * extra) @ own, (extra + (extra > 0)) @ own)
         return np.asarray(self._factors @ user.astype(np.float32))

@@ -1,11 +1,13 @@
 """Serve the rating model: the item's level, plus the user's bias, plus w(user)·x(item)."""
 
+from typing import TypedDict
+
 import numpy as np
 
-from models.arrays import Array, State
+from models.arrays import Array
 from models.families.links import sigmoid
 from models.kernels.least_squares import solve_rows
-from models.tasks.recommend.engine import Taste
+from models.tasks.recommend.engine import UserProfile
 from models.tasks.recommend.scale import Scale
 
 
@@ -30,19 +32,35 @@ def products(users: Array, items: Array) -> Array:
     return np.asarray(np.vecdot(users[..., :-1], items[:, :-1]) + users[..., -1] + items[:, -1])
 
 
+class RatingWeights(TypedDict):
+    #: Each item's mean rating. In the item arrays, the last row stands for an unknown item.
+    means: Array
+    #: Ratings are standardized by these.
+    center: float
+    spread: float
+    precision: float
+    #: Shaped (users or items, factors + 1), and ending in the bias.
+    users: Array
+    items: Array
+    variances: Array
+    #: Each user's number of ratings.
+    counts: Array
+    penalties: Array
+    #: From `describe_choices` of the rated items' summaries to a user's prior.
+    guess: Array
+    item_summaries: Array
+
+
 class RatingModel:
-    """The last row of the item arrays stands for an unknown item."""
+    def __init__(self, scale: Scale, state: RatingWeights) -> None:
+        self._scale, self._state, self._items = scale, state, state["items"]
 
-    def __init__(self, scale: Scale, state: State) -> None:
-        self._scale, self._state = scale, state
-        self._items: Array = state["items"]
-
-    def predict(self, taste: Taste, items: Array) -> Array:
+    def predict(self, profile: UserProfile, items: Array) -> Array:
         state = self._state
-        if taste.trained >= 0:
-            user = state["users"][taste.trained] if state["counts"][taste.trained] else None
+        if profile.trained >= 0:
+            user = state["users"][profile.trained] if state["counts"][profile.trained] else None
         else:
-            user = self._fold_in(taste)
+            user = self._fold_in(profile)
         if user is None:
             return np.take(state["means"], items)
         raw = products(user, self._items[items]).astype(float) * state["spread"] + state["center"]
@@ -50,12 +68,12 @@ class RatingModel:
             return sigmoid(raw)
         return np.asarray(np.minimum(np.maximum(raw, self._scale.low), self._scale.high))
 
-    def _fold_in(self, taste: Taste) -> Array | None:
+    def _fold_in(self, profile: UserProfile) -> Array | None:
         """The vector that training would give this user, with the items held still."""
-        state, rated = self._state, ~np.isnan(taste.values)
+        state, rated = self._state, ~np.isnan(profile.values)
         if not rated.any():
             return None
-        items, values = taste.items[rated], taste.values[rated]
+        items, values = profile.items[rated], profile.values[rated]
         summary = state["item_summaries"][items].sum(axis=0, keepdims=True, dtype=np.float32)
         prior = (describe_choices(summary, np.array([len(items)])) @ state["guess"]).astype(
             np.float32

@@ -1,14 +1,15 @@
 """Content-based recommendation: v(user)·v(item), each from a network over attributes."""
 
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, NotRequired
 
 from pydantic import Field
 
 from models.errors import InputError
-from models.families.content.engine import ContentEngine
-from models.family import TENSORFLOW_GROUP, Dial, Family
+from models.families.content.engine import ContentEngine, ContentWeights
+from models.family import TENSORFLOW_GROUP, Family, ParamRange, RecommenderFamily
 from models.tables.columns import Profile
+from models.tasks.recommend.engine import RecommenderDetails
 from models.tasks.recommend.recommender import RECOMMENDATION
 from models.tasks.recommend.requests import RecommendParams, RecommendRequest
 
@@ -43,13 +44,21 @@ class ContentRequest(RecommendRequest):
         return super().resolve(profiles, task)
 
 
-FAMILY = Family(
+class ContentDetails(RecommenderDetails):
+    item_features: list[str]
+    user_features: NotRequired[list[str]]
+
+
+FAMILY: RecommenderFamily[ContentParams, ContentWeights] = Family(
     name="content",
     summary="Recommendations from the attributes of items and users",
     request=ContentRequest,
     tasks=(RECOMMENDATION,),
     load=ContentEngine,
-    dials=(Dial("epochs", (1, 3, 10, 30), "Each further epoch fits the training rows closer."),),
+    details=ContentDetails,
+    param_ranges=(
+        ParamRange("epochs", (1, 3, 10, 30), "Each further epoch fits the training rows closer."),
+    ),
     is_quick=False,
     libraries=("tensorflow", "keras"),
     group=TENSORFLOW_GROUP,

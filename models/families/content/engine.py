@@ -6,19 +6,33 @@ reads the mean attributes of the items that the user liked, and the user's own a
 
 from collections.abc import Mapping
 from copy import copy
+from typing import TypedDict
 
 import numpy as np
 
 from models.arrays import Array, Matrix, State
-from models.families.content.sides import AttributeEncoder
+from models.families.content.attributes import AttributeEncoder
 from models.families.links import sigmoid
-from models.tasks.recommend.engine import Taste
+from models.tasks.recommend.engine import UserProfile
 from models.tasks.recommend.events import Attributes
 from models.tasks.recommend.scale import Scale
 
 RATING_DIMENSIONS = 8
 #: Pseudo-ratings that draw a user's bias toward 0.
 BIAS_PRIOR = 5.0
+
+
+class ContentWeights(TypedDict):
+    #: The state of an `AttributeEncoder`, and the Keras weights of a tower, by side.
+    encoders: dict[str, State]
+    towers: State
+    #: From `embed_items`.
+    items: State
+    #: Each item's mean rating, then the global one.
+    means: Array
+    spread: float
+    log_popularity: Array
+    popularity_weight: float
 
 
 def _finish(first_layer: Array, tower: list[Array]) -> Array:
@@ -40,40 +54,42 @@ def embed_items(features: Matrix, towers: State) -> State:
 
 
 class ContentEngine:
-    def __init__(self, scale: Scale, state: State) -> None:
+    def __init__(self, scale: Scale, state: ContentWeights) -> None:
         self._scale, self._state = scale, state
         self._encoders = {side: AttributeEncoder(x) for side, x in state["encoders"].items()}
         self._items: State = state["items"] | {
             "boosts": np.float32(state["popularity_weight"]) * state["log_popularity"],
             "means": state["means"][:-1],
         }
-        self._last_user: tuple[Taste | None, Array | None] = None, None
+        self._last_user: tuple[UserProfile | None, Array | None] = None, None
 
-    def _user(self, taste: Taste) -> Array | None:
+    def _user(self, profile: UserProfile) -> Array | None:
         """A list asks twice: for its order, and for its ratings."""
-        if (last := self._last_user)[0] is not taste:
-            last = self._last_user = taste, self._embed(taste)
+        if (last := self._last_user)[0] is not profile:
+            last = self._last_user = profile, self._embed(profile)
         return last[1]
 
-    def _embed(self, taste: Taste) -> Array | None:
+    def _embed(self, profile: UserProfile) -> Array | None:
         tower, own = self._state["towers"]["user"], self._encoders.get("user")
-        total = taste.likes.sum()
-        if not total and not (own and own.has_any(taste.attributes)):
+        total = profile.likes.sum()
+        if not total and not (own and own.has_any(profile.attributes)):
             return None
-        first_layer = taste.likes @ self._items["shares"][taste.items] / (total or np.float32(1))
+        first_layer = (
+            profile.likes @ self._items["shares"][profile.items] / (total or np.float32(1))
+        )
         if own:
-            first_layer += own.encode(own.read([taste.attributes]))[0] @ tower[0][-own.width :]
+            first_layer += own.encode(own.read([profile.attributes]))[0] @ tower[0][-own.width :]
         return _finish(first_layer, tower)
 
-    def scores(self, taste: Taste) -> Array | None:
-        if (user := self._user(taste)) is None:
+    def scores(self, profile: UserProfile) -> Array | None:
+        if (user := self._user(profile)) is None:
             return None
         return np.asarray(
             self._items["vectors"] @ user[:-RATING_DIMENSIONS] + self._items["boosts"]
         )
 
-    def ratings(self, taste: Taste, items: Array) -> Array:
-        user, known, means = self._user(taste), items >= 0, self._items["means"]
+    def ratings(self, profile: UserProfile, items: Array) -> Array:
+        user, known, means = self._user(profile), items >= 0, self._items["means"]
         if self._scale.kind == "implicit":
             # The odds of this item against one drawn by popularity.
             logits = (
@@ -82,8 +98,10 @@ class ContentEngine:
                 else np.vecdot(self._items["vectors"][items], user[:-RATING_DIMENSIONS])
             )
             return sigmoid(logits.astype(float) * known)
-        rated = ~np.isnan(taste.values)
-        bias = (taste.values[rated] - means[taste.items[rated]]).sum() / (rated.sum() + BIAS_PRIOR)
+        rated = ~np.isnan(profile.values)
+        bias = (profile.values[rated] - means[profile.items[rated]]).sum() / (
+            rated.sum() + BIAS_PRIOR
+        )
         ratings = np.where(known, means[items], self._state["means"][-1]) + bias
         if user is not None:
             affinity = np.vecdot(self._items["rating_vectors"][items], user[-RATING_DIMENSIONS:])

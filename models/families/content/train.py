@@ -8,24 +8,26 @@ from scipy.sparse import csr_array
 
 from models.arrays import Array, Matrix, State
 from models.errors import InputError
-from models.families.content import ContentParams
-from models.families.content.engine import BIAS_PRIOR, ContentEngine, embed_items
-from models.families.content.sides import AttributeEncoder
+from models.families.content import FAMILY, ContentParams
+from models.families.content.attributes import AttributeEncoder
+from models.families.content.engine import BIAS_PRIOR, ContentEngine, ContentWeights, embed_items
 from models.families.content.towers import Towers
+from models.families.selection import EarlyStopping
 from models.families.tensorflow_setup import set_up
-from models.features.derived import Derived
+from models.family import Fit
+from models.features.extract import FeatureExtractor
+from models.features.inputs import Inputs
 from models.features.params import FeatureParams
 from models.features.scaled import ScaledEncoder
 from models.features.select import fit_inputs, select_features
 from models.run import Run
 from models.tables.records import frame_of
 from models.tables.table import Table
-from models.tasks.base import Fit
 from models.tasks.recommend.attributes import AttributeTable
 from models.tasks.recommend.interactions import Interactions
 from models.tasks.recommend.recommender import HIDDEN
-from models.tasks.recommend.scoring import HeldOut
-from models.tasks.recommend.training import Lesson
+from models.tasks.recommend.scoring import HeldOutFeedback
+from models.tasks.recommend.training import FeedbackExamples
 
 _BATCH = 256
 _STEPS_PER_EPOCH = (40, 1_000)
@@ -33,43 +35,48 @@ _MOST_EPOCHS, _USUAL_EPOCHS, _PATIENCE = 30, 6, 3
 _POPULARITY_WEIGHTS = (0.25, 0.5, 1.0, 1.5)
 
 
-def fit(lesson: Lesson, validation: HeldOut | None, params: ContentParams, run: Run) -> Fit:
+@FAMILY.trainer
+def fit(
+    examples: FeedbackExamples, validation: HeldOutFeedback | None, params: ContentParams, run: Run
+) -> Fit[ContentParams, ContentWeights]:
     set_up(run)
-    material, data = lesson.material, lesson.data
+    source, data = examples.source, examples.data
     encoders, features = {}, {}
     for side, attributes, named, trained in (
-        ("item", material.item_attributes, params.item_features, data.items),
-        ("user", material.user_attributes, params.user_features, data.users),
+        ("item", source.item_attributes, params.item_features, data.items),
+        ("user", source.user_attributes, params.user_features, data.users),
     ):
         if attributes.fields and named != []:
             encoders[side], features[side] = _encode(attributes, named, np.unique(trained), params)
     if "item" not in features:
         raise InputError("no_features", "`items` has no attribute to learn from.")
 
-    batches = _Batches(lesson, features, run.seed)
+    batches = _Batches(examples, features, run.seed)
     widths = [x.shape[1] for x in features.values()]
-    towers = Towers(sum(widths), widths[0], params, material.scale.kind != "implicit")
-    fixed: State = {
+    towers = Towers(sum(widths), widths[0], params, source.scale.kind != "implicit")
+    fixed: ContentWeights = {
+        "towers": {},
+        "items": {},
         "encoders": encoders,
-        "means": lesson.means,
+        "means": examples.means,
         "spread": batches.spread,
         "log_popularity": _log_popularity(data, batches.likes),
         "popularity_weight": 1.0 if params.popularity_weight is None else params.popularity_weight,
     }
 
-    def snapshot() -> State:
+    def snapshot() -> ContentWeights:
         weights = towers.weights()
         return fixed | {"towers": weights, "items": embed_items(features["item"], weights)}
 
-    def quality(state: State, held_out: HeldOut) -> float:
-        engine, nothing = ContentEngine(material.scale, state), fixed["log_popularity"]
+    def quality(state: ContentWeights, held_out: HeldOutFeedback) -> float:
+        engine, nothing = ContentEngine(source.scale, state), fixed["log_popularity"]
         return held_out.ranking_quality(
             lambda x: nothing if (own := engine.scores(x)) is None else own
         )
 
     chooses = params.epochs is None and validation is not None
     most = params.epochs or (_MOST_EPOCHS if chooses else _USUAL_EPOCHS)
-    epochs, highest, state = most, -1.0, None
+    stopping, state = EarlyStopping(_PATIENCE), None
     for epoch in range(1, most + 1):
         loss = float(np.mean([towers.step(*batch) for batch in batches.epoch()]))
         if not np.isfinite(loss):
@@ -79,16 +86,19 @@ def fit(lesson: Lesson, validation: HeldOut | None, params: ContentParams, run: 
             continue
         reached = quality(candidate := snapshot(), validation)
         run.report(epoch / most, epoch, train=loss, validation_ndcg=reached)
-        if chooses and reached > highest:
-            epochs, highest, state = epoch, reached, candidate
-        elif chooses and epoch - epochs >= _PATIENCE:
+        if chooses and stopping.record(-reached):
+            state = candidate
+        elif stopping.should_stop:
             break
 
     state = state or snapshot()
     if params.popularity_weight is None and validation is not None:
         weighted = [state | {"popularity_weight": weight} for weight in _POPULARITY_WEIGHTS]
         state = max(weighted, key=lambda x: quality(x, validation))
-    settled = {"epochs": epochs, "popularity_weight": state["popularity_weight"]}
+    settled = {
+        "epochs": stopping.best_step or most,
+        "popularity_weight": state["popularity_weight"],
+    }
     used = {
         f"{side}_features": [spec["name"] for spec in x["inputs"]] for side, x in encoders.items()
     }
@@ -102,12 +112,11 @@ def _encode(
     records = [attributes.record(row) for row in range(attributes.size)]
     table = Table.infer(frame_of(records, attributes.fields, attributes.fields))
     limits = FeatureParams(max_categories=params.max_categories, max_terms=params.max_terms)
-    inputs = fit_inputs(
-        select_features(table, named, {HIDDEN}, limits).columns, table, trained, limits
-    )
-    rows = inputs.from_frame(table.frame)
+    columns = select_features(table, named, {HIDDEN}, limits).columns
+    inputs = Inputs(fit_inputs(columns, table, trained, limits))
+    rows = inputs.read_columns(table.frame)
     own = rows.take(trained)
-    scaled = ScaledEncoder.fit(Derived.fit(inputs, own, limits, []), own, "zscore")
+    scaled = ScaledEncoder.fit(FeatureExtractor.fit(inputs, own, limits, []), own, "zscore")
     state = {"inputs": inputs.state, "encoder": scaled.state}
     return state, csr_array(AttributeEncoder(state).encode(rows, sparse=True))
 
@@ -122,13 +131,13 @@ def _log_popularity(data: Interactions, likes: Array) -> Array:
 
 
 class _Batches:
-    def __init__(self, lesson: Lesson, features: dict[str, Any], seed: int) -> None:
-        data = self._data = lesson.data
+    def __init__(self, examples: FeedbackExamples, features: dict[str, Any], seed: int) -> None:
+        data = self._data = examples.data
         self._features, self._random = features, np.random.default_rng(seed)
-        self.likes = lesson.material.scale.likes(data.values)
+        self.likes = examples.source.scale.likes(data.values)
         self._totals = np.bincount(data.users, self.likes, data.shape[0])
         self._liked_features = data.matrix(self.likes) @ features["item"]
-        residuals = data.values - lesson.means[data.items]
+        residuals = data.values - examples.means[data.items]
         counts = np.bincount(data.users, minlength=data.shape[0])
         residuals -= (np.bincount(data.users, residuals, data.shape[0]) / (counts + BIAS_PRIOR))[
             data.users

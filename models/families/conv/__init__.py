@@ -1,19 +1,30 @@
 """Convolutional networks for images, trained by Keras and served by ONNX Runtime."""
 
-from models.families.conv.engine import ConvEngine
-from models.families.conv.request import ConvRequest
-from models.family import TENSORFLOW_GROUP, Dial, Family
+from typing import NotRequired, TypedDict
+
+from models.families.conv.engine import ConvEngine, ConvWeights
+from models.families.conv.request import ConvParams, ConvRequest
+from models.family import TENSORFLOW_GROUP, Family, ParamRange, TableFamily
 from models.tasks.tabular.classification import CLASSIFICATION
 from models.tasks.tabular.multilabel import MULTILABEL
 
-FAMILY = Family(
+
+class ConvDetails(TypedDict):
+    weights: int
+    validation_history: NotRequired[list[float]]
+
+
+FAMILY: TableFamily[ConvParams, ConvWeights] = Family(
     name="conv",
     summary="Convolutional networks for images",
     request=ConvRequest,
     tasks=(CLASSIFICATION, MULTILABEL),
     load=ConvEngine,
-    dials=(
-        Dial("dropout", (0.7, 0.5, 0.3, 0), "More dropout makes it harder to memorize images."),
+    details=ConvDetails,
+    param_ranges=(
+        ParamRange(
+            "dropout", (0.7, 0.5, 0.3, 0), "More dropout makes it harder to memorize images."
+        ),
     ),
     is_quick=False,
     onnx=lambda weights: bytes(weights["onnx"]),

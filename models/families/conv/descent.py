@@ -16,7 +16,7 @@ _WARM_UP_SHARE = 0.2
 
 
 @dataclass(frozen=True)
-class Feed:
+class BatchSource:
     #: From positions to the model's input.
     take: Callable[[Array], Array]
     y: Array
@@ -24,7 +24,7 @@ class Feed:
 
 
 @dataclass(frozen=True)
-class Schedule:
+class LearningSchedule:
     epochs: int
     batch_size: int
     learning_rate: float
@@ -46,13 +46,13 @@ def descend(
     forward: Callable[[Any], Any],
     variables: list[Any],
     penalty: Callable[[], Any],
-    feed: Feed,
-    schedule: Schedule,
+    source: BatchSource,
+    schedule: LearningSchedule,
     random: np.random.Generator,
     report: Callable[[float], None],
 ) -> Iterator[float]:
     """Yields the mean loss after each epoch."""
-    count = len(feed.y)
+    count = len(source.y)
     steps = schedule.epochs * ceil(count / schedule.batch_size)
     warm_up, peak = int(_WARM_UP_SHARE * steps), schedule.learning_rate
     optimizer = keras.optimizers.Adam(
@@ -71,7 +71,7 @@ def descend(
         return loss
 
     def batch(rows: Array) -> list[Array]:
-        return [feed.take(rows), feed.y[rows], feed.weights[rows]]
+        return [source.take(rows), source.y[rows], source.weights[rows]]
 
     shapes = [tf.TensorSpec((None, *x.shape[1:])) for x in batch(np.arange(1))]
     # Not XLA: on a CPU its convolutions are slower than TensorFlow's own.

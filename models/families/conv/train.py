@@ -11,18 +11,21 @@ import numpy as np
 import tensorflow as tf
 
 from models.arrays import Array
+from models.families.conv import FAMILY
 from models.families.conv.augment import augmented
 from models.families.conv.backbone import Backbone
-from models.families.conv.descent import Feed, Schedule, batches, descend, row_losses
+from models.families.conv.defaults import choose_backbone, choose_schedule, usual_schedule
+from models.families.conv.descent import BatchSource, LearningSchedule, batches, descend, row_losses
+from models.families.conv.disk_array import DiskArray
+from models.families.conv.engine import ConvWeights
 from models.families.conv.export import to_onnx
 from models.families.conv.network import build_body, with_weights_of
 from models.families.conv.request import Augment, ConvParams
-from models.families.conv.settle import choose_backbone, choose_schedule, usual_schedule
-from models.families.conv.spill import Spill
+from models.families.selection import EarlyStopping
 from models.families.tensorflow_setup import set_up
+from models.family import Fit
 from models.run import Run
 from models.tables.images import pixels
-from models.tasks.base import Fit
 from models.tasks.tabular.examples import Examples
 
 _BATCH_TO_SCORE = 64
@@ -38,16 +41,19 @@ class _Score:
     accuracy: float
 
 
-def fit(examples: Examples, validation: Examples | None, params: ConvParams, run: Run) -> Fit:
+@FAMILY.trainer
+def fit(
+    examples: Examples, validation: Examples | None, params: ConvParams, run: Run
+) -> Fit[ConvParams, ConvWeights]:
     set_up(run)
     backbone, params = choose_backbone(examples, params)
     schedule, multilabel = choose_schedule(len(examples), params), examples.y.ndim == 2
     outputs = examples.y.shape[1] if multilabel else examples.classes
     with ExitStack() as files:
-        trainer = _Trainer(backbone, outputs, params, run.seed, files)
-        feed = trainer.images(examples, len(examples))
+        trainer = _ConvTrainer(backbone, outputs, params, run.seed, files)
+        source = trainer.images(examples, len(examples))
         held_out = None if validation is None else trainer.images(validation, _MOST_VALIDATION_ROWS)
-        kept, history = trainer.train(feed, held_out, schedule, run)
+        kept, history = trainer.train(source, held_out, schedule, run)
     backbone = with_weights_of(trainer.body, backbone)
     return Fit(
         weights={
@@ -64,7 +70,7 @@ def fit(examples: Examples, validation: Examples | None, params: ConvParams, run
     )
 
 
-class _Trainer:
+class _ConvTrainer:
     def __init__(
         self, backbone: Backbone, outputs: int, params: ConvParams, seed: int, files: ExitStack
     ) -> None:
@@ -77,62 +83,66 @@ class _Trainer:
         images = [tf.TensorSpec(self.body.input.shape)]
         self._embed = tf.function(lambda x: self.body(x), input_signature=images, autograph=False)
 
-    def images(self, examples: Examples, most: int) -> Feed:
+    def images(self, examples: Examples, most: int) -> BatchSource:
         """Each image is decoded once, into a scratch file."""
         rows = np.arange(len(examples))
         if len(rows) > most:
             # A generator of its own, so that training is the same with and without validation.
             rows = np.random.default_rng(0).choice(rows, most, replace=False)
-        cells, size, color = examples.rows.texts[0], self._backbone.size, self._backbone.color
-        spill = self._spill(pixels(cells[row], size, color) for row in rows.tolist())
+        cells, size, color = examples.rows.objects[0], self._backbone.size, self._backbone.color
+        on_disk = self._to_disk(pixels(cells[row], size, color) for row in rows.tolist())
         weights = examples.weights(self._params.class_weight)
-        return Feed(
-            lambda positions: spill.take(positions) / np.float32(255),
+        return BatchSource(
+            lambda positions: on_disk.take(positions) / np.float32(255),
             examples.y[rows].astype(np.float32),
             (np.ones(len(rows)) if weights is None else weights[rows]).astype(np.float32),
         )
 
     def train(
-        self, feed: Feed, held_out: Feed | None, schedule: Schedule, run: Run
+        self,
+        source: BatchSource,
+        held_out: BatchSource | None,
+        schedule: LearningSchedule,
+        run: Run,
     ) -> tuple[int, list[float]]:
         """Returns the epoch whose weights were kept, and each epoch's validation loss."""
         params = self._params
         learns_all = params.base is None or params.fine_tune
         if params.fine_tune:
             # The large errors of an untrained output layer would undo what the base knows.
-            first = usual_schedule(len(feed.y), has_base=True, fine_tune=False)
-            list(self._descend(self._vectors(feed), first, False, run.within(0, 0.1)))
+            first = usual_schedule(len(source.y), has_base=True, fine_tune=False)
+            list(self._descend(self._vectors(source), first, False, run.within(0, 0.1)))
             run = run.within(0.1, 1)
         if params.augment != Augment():
-            feed = _mapped(feed, lambda x: augmented(x, params.augment, self._random))
-            feed = feed if learns_all else self._embedded(feed)
+            source = _mapped(source, lambda x: augmented(x, params.augment, self._random))
+            source = source if learns_all else self._embedded(source)
         elif not learns_all:
-            feed = self._vectors(feed)
+            source = self._vectors(source)
         if held_out is not None:
             held_out = self._embedded(held_out) if learns_all else self._vectors(held_out)
 
         chooses = held_out is not None and params.epochs is None
         learned = [self.body, self.output] if learns_all else [self.output]
         scores: list[_Score] = []
-        best, best_weights = 0, []
-        for epoch, loss in enumerate(self._descend(feed, schedule, learns_all, run), 1):
+        stopping, best_weights = EarlyStopping(), []
+        for epoch, loss in enumerate(self._descend(source, schedule, learns_all, run), 1):
             losses = {"train": loss}
             if held_out is not None:
                 scores.append(self._score(held_out))
                 losses["validation"] = scores[-1].loss
-                if chooses and scores[-1].loss <= scores[best].loss:
-                    best, best_weights = epoch - 1, [x.get_weights() for x in learned]
+                if stopping.record(scores[-1].loss) and chooses:
+                    best_weights = [x.get_weights() for x in learned]
             run.report(epoch / schedule.epochs, epoch, **losses)
             if epoch == params.stop_after:
                 break
-        if chooses and _overfitted(scores[-1], scores[best]):
-            epoch = best + 1
+        if chooses and _overfitted(scores[-1], scores[stopping.best_step - 1]):
+            epoch = stopping.best_step
             for part, weights in zip(learned, best_weights, strict=True):
                 part.set_weights(weights)
-        return epoch, [score.loss for score in scores]
+        return epoch, stopping.losses
 
     def _descend(
-        self, feed: Feed, schedule: Schedule, learns_all: bool, run: Run
+        self, source: BatchSource, schedule: LearningSchedule, learns_all: bool, run: Run
     ) -> Iterator[float]:
         """`feed` gives images where all layers learn, and otherwise the body's vectors."""
         is_new = self._params.base is None
@@ -151,32 +161,32 @@ class _Trainer:
         def penalty() -> Any:
             return self._params.l2 * tf.add_n([tf.nn.l2_loss(x) for x in kernels])
 
-        return descend(forward, variables, penalty, feed, schedule, self._random, run.report)
+        return descend(forward, variables, penalty, source, schedule, self._random, run.report)
 
-    def _score(self, vectors: Feed) -> _Score:
+    def _score(self, vectors: BatchSource) -> _Score:
         logits = np.vstack([self.output(x).numpy() for x in _in_order(vectors)])
         answers = logits > 0 if vectors.y.ndim == 2 else logits.argmax(axis=1)
         loss = np.average(row_losses(vectors.y, logits).numpy(), weights=vectors.weights)
         return _Score(float(loss), float((answers == vectors.y).mean()))
 
-    def _embedded(self, images: Feed) -> Feed:
+    def _embedded(self, images: BatchSource) -> BatchSource:
         return _mapped(images, lambda x: self._embed(x).numpy())
 
-    def _vectors(self, images: Feed) -> Feed:
+    def _vectors(self, images: BatchSource) -> BatchSource:
         """While the body stands still, its vectors need computing only once."""
-        spill = self._spill(row for batch in _in_order(self._embedded(images)) for row in batch)
-        return replace(images, take=spill.take)
+        on_disk = self._to_disk(row for batch in _in_order(self._embedded(images)) for row in batch)
+        return replace(images, take=on_disk.take)
 
-    def _spill(self, rows: Iterable[Array]) -> Spill:
-        return Spill(self._files.enter_context(TemporaryFile()), rows)
-
-
-def _mapped(feed: Feed, change: Callable[[Array], Array]) -> Feed:
-    return replace(feed, take=lambda positions: change(feed.take(positions)))
+    def _to_disk(self, rows: Iterable[Array]) -> DiskArray:
+        return DiskArray(self._files.enter_context(TemporaryFile()), rows)
 
 
-def _in_order(feed: Feed) -> Iterator[Array]:
-    return map(feed.take, batches(np.arange(len(feed.y)), _BATCH_TO_SCORE))
+def _mapped(source: BatchSource, change: Callable[[Array], Array]) -> BatchSource:
+    return replace(source, take=lambda positions: change(source.take(positions)))
+
+
+def _in_order(source: BatchSource) -> Iterator[Array]:
+    return map(source.take, batches(np.arange(len(source.y)), _BATCH_TO_SCORE))
 
 
 def _overfitted(last: _Score, best: _Score) -> bool:

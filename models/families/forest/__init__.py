@@ -1,12 +1,14 @@
 """A random forest: trees on rows drawn with replacement, and on random features at each node."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypedDict
 
 from pydantic import Field
 
 from models.families import tree
 from models.families.tree import serving
-from models.family import Family
+from models.families.tree.serving import TreeWeights
+from models.family import Family, TableFamily
+from models.metrics import Metrics
 from models.tasks.tabular.classification import CLASSIFICATION
 from models.tasks.tabular.regression import REGRESSION
 from models.tasks.tabular.requests import EitherRequest
@@ -27,13 +29,18 @@ class ForestRequest(EitherRequest):
     params: ForestParams = ForestParams()
 
 
-FAMILY = Family(
+class ForestDetails(TypedDict, total=False):
+    out_of_bag: Metrics
+
+
+FAMILY: TableFamily[ForestParams, TreeWeights] = Family(
     name="forest",
     summary="A random forest",
     request=ForestRequest,
     tasks=(REGRESSION, CLASSIFICATION),
-    load=serving.load,
-    dials=tree.DIALS,
-    explainer=serving.explainer,
+    load=serving.load_forest,
+    details=ForestDetails,
+    param_ranges=tree.PARAM_RANGES,
+    explainer=serving.explain_forest,
     libraries=("numba",),
 )

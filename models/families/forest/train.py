@@ -6,11 +6,12 @@ from math import ceil, sqrt
 import numpy as np
 
 from models.arrays import Array
-from models.families.forest import ForestParams
-from models.families.tree.growing import Grower, Grown, node_sizes
+from models.families.forest import FAMILY, ForestParams
+from models.families.tree.growing import Tree, TreeBuilder, node_sizes
+from models.families.tree.serving import TreeWeights
+from models.family import Fit
 from models.kernels.tree_layout import Trees, lay_out
 from models.run import Run
-from models.tasks.base import Fit
 from models.tasks.tabular.examples import Examples
 
 #: By default nodes are kept large enough for a forest to stay near this size.
@@ -18,25 +19,28 @@ _USUAL_MOST_BYTES = 256 * 2**20
 _MOST_OUT_OF_BAG_ROWS = 20_000
 
 
-def fit(examples: Examples, validation: Examples | None, params: ForestParams, run: Run) -> Fit:
+@FAMILY.trainer
+def fit(
+    examples: Examples, validation: Examples | None, params: ForestParams, run: Run
+) -> Fit[ForestParams, TreeWeights]:
     count, trees, outputs = len(examples), params.n_estimators, examples.classes or 1
     with ThreadPoolExecutor(run.threads_for(examples.rows.values.size * 10)) as pool:
-        grower = Grower(examples, params, pool)
-        width = len(grower.encoder.features)
+        builder = TreeBuilder(examples, params, pool)
+        width = len(builder.encoder.features)
         max_features = _max_features(params, width, examples.classes)
         min_leaf = params.min_samples_leaf or 1
         most_nodes = _USUAL_MOST_BYTES / trees / (16 + 8 * outputs)
         sizes = np.array([params.min_samples_split or max(2, ceil(3 * count / most_nodes))])
-        held_out = None if validation is None else grower.held_out(validation)
+        held_out = None if validation is None else builder.held_out(validation)
         if held_out is not None and params.min_samples_split is None:
             sizes = node_sizes(int(sizes[0]), count)[-8:]
         scored = np.arange(0, count, count // _MOST_OUT_OF_BAG_ROWS + 1)
 
-        def grow(seed: int) -> tuple[Grown, Array, Array | None]:
+        def grow(seed: int) -> tuple[Tree, Array, Array | None]:
             drawn = np.bincount(
                 np.random.default_rng(seed).integers(0, count, count), minlength=count
             )
-            tree = grower.grow(drawn, int(sizes[-1]), min_leaf, max_features, seed)
+            tree = builder.grow(drawn, int(sizes[-1]), min_leaf, max_features, seed)
             answers = held_out and tree.predict(held_out[0], np.arange(len(held_out[1])), sizes)
             return tree, drawn[scored] == 0, answers
 
@@ -52,14 +56,14 @@ def fit(examples: Examples, validation: Examples | None, params: ForestParams, r
                 continue
             totals = totals + answers
             if len(grown) % 10 == 0 or len(grown) == trees:
-                errors = grower.squared_errors(totals / len(grown), held_out[1])
+                errors = builder.squared_errors(totals / len(grown), held_out[1])
                 run.report(len(grown) / trees, len(grown), validation=errors.min())
 
         size = sizes[[errors.argmin()]]
         grown = list(pool.map(lambda tree: tree.pruned(int(size[0])), grown))
         votes, voters = np.zeros((len(scored), outputs)), np.zeros(len(scored))
         answered = pool.map(
-            lambda tree, rows: tree.predict(grower.x, scored[rows], size)[0], grown, out_of_bag
+            lambda tree, rows: tree.predict(builder.x, scored[rows], size)[0], grown, out_of_bag
         )
         for rows, answers in zip(out_of_bag, answered, strict=True):
             votes[rows] += answers
@@ -71,7 +75,7 @@ def fit(examples: Examples, validation: Examples | None, params: ForestParams, r
             examples.y[scored[voted]], votes[voted] / voters[voted, None]
         )
         details["out_of_bag"] = metrics
-    levels = grower.encoder.levels
+    levels = builder.encoder.levels
     layout = lay_out(Trees.join([x.for_serving(levels) for x in grown]), levels, np.zeros(outputs))
     settled = {
         "min_samples_split": int(size[0]),
@@ -79,7 +83,7 @@ def fit(examples: Examples, validation: Examples | None, params: ForestParams, r
         "max_features": max_features,
     }
     return Fit(
-        {"encoder": grower.encoder.state, "trees": layout},
+        {"encoder": builder.encoder.state, "trees": layout},
         params.model_copy(update=settled),
         width,
         details,

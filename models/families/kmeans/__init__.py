@@ -1,14 +1,16 @@
 """K-means. The cost is the mean squared distance from a row to its centre."""
 
+from typing import NotRequired, TypedDict
+
 import numpy as np
 from pydantic import Field
 
-from models.arrays import Array, State
-from models.family import Family
+from models.arrays import Array
+from models.family import Family, TableFamily
 from models.features.inputs import Inputs
 from models.features.params import ScaledParams
 from models.features.rows import Rows
-from models.features.scaled import ScaledEncoder
+from models.features.scaled import ScaledEncoder, ScaledState
 from models.tasks.tabular.predictor import Estimator
 from models.tasks.tabular.unsupervised import CLUSTERING, ClusteringRequest
 
@@ -27,7 +29,25 @@ class KmeansRequest(ClusteringRequest):
     params: KmeansParams = KmeansParams()
 
 
-def load(inputs: Inputs, weights: State) -> Estimator:
+class KmeansWeights(TypedDict):
+    encoder: ScaledState
+    #: Shaped (k, features), the largest cluster first.
+    centres: Array
+    mean: Array
+
+
+class Cluster(TypedDict):
+    rows: int
+    centre: dict[str, float | str | None]
+    points: list[list[float]]
+
+
+class KmeansDetails(TypedDict):
+    clusters: list[Cluster]
+    cost_by_k: NotRequired[list[dict[str, float | None]]]
+
+
+def load(inputs: Inputs, weights: KmeansWeights) -> Estimator:
     encoder = ScaledEncoder.load(inputs, weights["encoder"])
     points = np.vstack([weights["centres"], weights["mean"]])
 
@@ -42,11 +62,12 @@ def load(inputs: Inputs, weights: State) -> Estimator:
     return estimate
 
 
-FAMILY = Family(
+FAMILY: TableFamily[KmeansParams, KmeansWeights] = Family(
     name="kmeans",
     summary="K-means clustering",
     request=KmeansRequest,
     tasks=(CLUSTERING,),
     load=load,
+    details=KmeansDetails,
     libraries=("scikit-learn",),
 )

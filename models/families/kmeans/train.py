@@ -10,18 +10,21 @@ from sklearn.metrics import pairwise_distances, silhouette_score
 from threadpoolctl import threadpool_limits
 
 from models.arrays import Array
-from models.families.kmeans import KmeansParams
+from models.families.kmeans import FAMILY, KmeansParams, KmeansWeights
+from models.family import Fit
 from models.run import Run
-from models.tables.profile import iso_time
-from models.tasks.base import Fit
-from models.tasks.split import sample_rows
+from models.tables.cells import iso_time
 from models.tasks.tabular.examples import Examples
+from models.training.split import sample_rows
 
 _SAMPLE_ROWS, _CURVE_ROWS, _SILHOUETTE_ROWS = 10_000, 3_000, 1_000
 _PLOTTED_ROWS = 400
 
 
-def fit(examples: Examples, validation: Examples | None, params: KmeansParams, run: Run) -> Fit:
+@FAMILY.trainer
+def fit(
+    examples: Examples, validation: Examples | None, params: KmeansParams, run: Run
+) -> Fit[KmeansParams, KmeansWeights]:
     encoder = examples.scaled_encoder(params)
     x = encoder.encode(examples.rows)
 

@@ -1,18 +1,19 @@
 """Multiple and polynomial regression. Cost: Σ(f − y)² / 2m + λ Σw² / 2m."""
 
 from math import comb
-from typing import Literal
+from typing import Literal, TypedDict
 
 import numpy as np
 from pydantic import Field
 
-from models.arrays import Array, State
-from models.family import Dial, Family
+from models.arrays import Array
+from models.family import Family, ParamRange, TableFamily
 from models.features.inputs import Inputs
 from models.features.params import ScaledParams
 from models.features.rows import Rows
-from models.features.scaled import ScaledEncoder
+from models.features.scaled import ScaledEncoder, ScaledState
 from models.insight.explain import Explainer, sum_by_input
+from models.tasks.breakdown import Label
 from models.tasks.tabular.predictor import Estimator
 from models.tasks.tabular.regression import REGRESSION
 from models.tasks.tabular.requests import RegressionRequest
@@ -42,10 +43,36 @@ class LinearRequest(RegressionRequest):
     params: LinearParams = LinearParams()
 
 
-def load(inputs: Inputs, weights: State) -> Estimator:
+class LinearWeights(TypedDict):
+    encoder: ScaledState
+    #: Of the encoded training rows, for explanations.
+    means: Array
+    #: Shaped (outputs, features).
+    slopes: Array
+    intercepts: Array
+
+
+ClassCoefficients = TypedDict(
+    "ClassCoefficients", {"class": Label, "intercept": float, "coefficients": dict[str, float]}
+)
+
+
+class LinearDetails(TypedDict, total=False):
+    intercept: float
+    coefficients: dict[str, float]
+    by_class: list[ClassCoefficients]
+    l2_tried: list[dict[str, float]]
+    iterations: int
+    converged: bool
+    learning_rate: float
+    cost_history: list[float]
+    cost_history_step: int
+
+
+def load(inputs: Inputs, weights: LinearWeights) -> Estimator:
     encoder = ScaledEncoder.load(inputs, weights["encoder"])
     slopes, intercepts = weights["slopes"], weights["intercepts"]
-    sparse = bool(inputs.textual) and encoder.is_sparse()
+    sparse = bool(inputs.non_numeric) and encoder.is_sparse()
 
     def estimate(rows: Rows) -> Array:
         # Unlike a matrix product, both ways add up a row alike whatever batch it is in.
@@ -58,7 +85,7 @@ def load(inputs: Inputs, weights: State) -> Estimator:
     return estimate
 
 
-def explainer(inputs: Inputs, weights: State, typical: Rows) -> Explainer:
+def explainer(inputs: Inputs, weights: LinearWeights, typical: Rows) -> Explainer:
     """A column's contribution is its weights times its features' distance from their means."""
     encoder = ScaledEncoder.load(inputs, weights["encoder"])
     slopes, means = weights["slopes"], weights["means"]
@@ -71,18 +98,19 @@ def explainer(inputs: Inputs, weights: State, typical: Rows) -> Explainer:
     return Explainer(explain, logits=True)
 
 
-DIALS = (
-    Dial("l2", (1e4, 1e3, 100, 10, 1, 0.1, 0.01, 0), "A higher λ keeps the weights smaller."),
-    Dial("degree", (1, 2, 3, 4), "A higher degree follows curves and interactions."),
+PARAM_RANGES = (
+    ParamRange("l2", (1e4, 1e3, 100, 10, 1, 0.1, 0.01, 0), "A higher λ keeps the weights smaller."),
+    ParamRange("degree", (1, 2, 3, 4), "A higher degree follows curves and interactions."),
 )
 
-FAMILY = Family(
+FAMILY: TableFamily[LinearParams, LinearWeights] = Family(
     name="linear",
     summary="Multiple and polynomial regression",
     request=LinearRequest,
     tasks=(REGRESSION,),
     load=load,
-    dials=DIALS,
+    details=LinearDetails,
+    param_ranges=PARAM_RANGES,
     explainer=explainer,
     libraries=("scipy", "scikit-learn"),
 )

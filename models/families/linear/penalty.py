@@ -1,16 +1,17 @@
 """What linear and logistic training share: choosing λ, and reporting the coefficients."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from models.arrays import Matrix
-from models.families.linear import LinearParams
+from models.families.linear import LinearWeights
 from models.families.linear.descent import Solution
+from models.families.selection import EarlyStopping
+from models.family import Fit
 from models.features.scaled import ScaledEncoder
 from models.run import Run
-from models.tasks.base import Fit
 
 _MOST_COEFFICIENTS_SHOWN = 1_000
 #: A smaller gain is noise, and no reason to give up a stronger penalty.
@@ -18,34 +19,32 @@ _SMALLEST_GAIN = 3e-4
 
 
 def choose_l2(
-    candidates: Iterable[float], validation_loss: Callable[[float], float], run: Run, patience: int
+    penalties: list[float], validation_loss: Callable[[float], float], run: Run, patience: int
 ) -> tuple[float, list[dict[str, float]]]:
     """Try from the strongest penalty down, until `patience` in a row bring nothing."""
-    tried: list[dict[str, float]] = []
-    penalties, best = list(candidates), 0
+    stopping = EarlyStopping(patience, _SMALLEST_GAIN)
     for step, l2 in enumerate(penalties):
-        loss = validation_loss(l2)
-        tried.append({"l2": l2, "validation_loss": loss})
+        stopping.record(loss := validation_loss(l2))
         run.report(step / len(penalties), step, validation=loss)
-        lowest = tried[best]["validation_loss"]
-        if loss < lowest * (1 - _SMALLEST_GAIN):
-            best = step
-        elif step - best >= patience and (best or loss > lowest):
+        # The strongest penalties can all give about the same loss, before it begins to fall.
+        if stopping.should_stop and (stopping.best_step > 1 or loss > stopping.best_loss):
             break
-    return penalties[best], tried
+    tried = zip(penalties, stopping.losses, strict=False)
+    return penalties[stopping.best_step - 1], [{"l2": l2, "validation_loss": x} for l2, x in tried]
 
 
-def to_fit(
+def to_fit[Params](
     encoder: ScaledEncoder,
     x: Matrix,
     solution: Solution,
-    params: LinearParams,
+    params: Params,
     tried: list[dict[str, float]],
     classes: list[Any] | None = None,
-) -> Fit:
-    """`classes` names the outputs, where there are several."""
+    sign: float = 1.0,
+) -> Fit[Params, LinearWeights]:
+    """`classes` names the outputs, where there are several. `sign` turns the shown weights."""
     shown = [
-        _coefficients(encoder, slopes, float(intercept))
+        _coefficients(encoder, sign * slopes, sign * float(intercept))
         for slopes, intercept in zip(solution.slopes, solution.intercepts, strict=True)
     ]
     details = (

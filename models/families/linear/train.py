@@ -7,17 +7,20 @@ from scipy.sparse import issparse
 from sklearn.linear_model import Ridge
 
 from models.arrays import Array, Matrix
-from models.families.linear import LinearParams
+from models.families.linear import FAMILY, LinearParams, LinearWeights
 from models.families.linear.descent import Solution, descend
 from models.families.linear.penalty import choose_l2, to_fit
+from models.family import Fit
 from models.run import Run
-from models.tasks.base import Fit
 from models.tasks.tabular.examples import Examples
 
 _PENALTIES = [*(10 ** np.arange(5, -4.1, -0.5)).tolist(), 1e-6, 1e-8, 0.0]
 
 
-def fit(examples: Examples, validation: Examples | None, params: LinearParams, run: Run) -> Fit:
+@FAMILY.trainer
+def fit(
+    examples: Examples, validation: Examples | None, params: LinearParams, run: Run
+) -> Fit[LinearParams, LinearWeights]:
     encoder = examples.scaled_encoder(params, params.degree)
     sparse = encoder.is_sparse()
     x, y = encoder.encode(examples.rows, sparse), examples.y

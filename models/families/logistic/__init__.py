@@ -1,10 +1,10 @@
 """Logistic and softmax regression. Cost: mean cross-entropy + λ Σw² / 2m."""
 
-from models.arrays import State
 from models.families import linear
+from models.families.linear import LinearWeights
 from models.families.links import probabilities
 from models.families.params import ClassWeight
-from models.family import Family
+from models.family import Family, TableFamily
 from models.features.inputs import Inputs
 from models.tasks.tabular.classification import CLASSIFICATION
 from models.tasks.tabular.predictor import Estimator
@@ -19,18 +19,19 @@ class LogisticRequest(ClassificationRequest):
     params: LogisticParams = LogisticParams()
 
 
-def load(inputs: Inputs, weights: State) -> Estimator:
+def load(inputs: Inputs, weights: LinearWeights) -> Estimator:
     logits = linear.load(inputs, weights)
     return lambda rows: probabilities(logits(rows))
 
 
-FAMILY = Family(
+FAMILY: TableFamily[LogisticParams, LinearWeights] = Family(
     name="logistic",
     summary="Logistic and softmax regression",
     request=LogisticRequest,
     tasks=(CLASSIFICATION,),
     load=load,
-    dials=linear.DIALS,
+    details=linear.LinearDetails,
+    param_ranges=linear.PARAM_RANGES,
     explainer=linear.explainer,
     libraries=("scikit-learn",),
 )

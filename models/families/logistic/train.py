@@ -9,12 +9,13 @@ from sklearn.linear_model import LogisticRegression
 
 from models.arrays import Array, Matrix
 from models.errors import InputError
+from models.families.linear import LinearWeights
 from models.families.linear.descent import Solution, descend
 from models.families.linear.penalty import choose_l2, to_fit
 from models.families.links import probabilities
-from models.families.logistic import LogisticParams
+from models.families.logistic import FAMILY, LogisticParams
+from models.family import Fit
 from models.run import Run
-from models.tasks.base import Fit
 from models.tasks.tabular.examples import Examples
 
 _PENALTIES = (10 ** np.arange(3, -4.1, -0.5)).tolist()
@@ -22,7 +23,10 @@ _PENALTIES = (10 ** np.arange(3, -4.1, -0.5)).tolist()
 _ABSENT_LOGIT = -30.0
 
 
-def fit(examples: Examples, validation: Examples | None, params: LogisticParams, run: Run) -> Fit:
+@FAMILY.trainer
+def fit(
+    examples: Examples, validation: Examples | None, params: LogisticParams, run: Run
+) -> Fit[LogisticParams, LinearWeights]:
     encoder = examples.scaled_encoder(params, params.degree)
     sparse = encoder.is_sparse()
     x, y = encoder.encode(examples.rows, sparse), examples.y.astype(int)
@@ -57,14 +61,11 @@ def fit(examples: Examples, validation: Examples | None, params: LogisticParams,
         solution = solve(l2)
 
     signature = examples.head.signature()
-    result = to_fit(
-        encoder, x, solution, params, tried, signature["classes"] if outputs > 1 else None
-    )
-    if outputs == 1 and signature["positive"] == signature["classes"][0]:
-        # The weights give the second class's log-odds. Users read them as the positive one's.
-        result.details["intercept"] *= -1
-        result.details["coefficients"] = {k: -w for k, w in result.details["coefficients"].items()}
-    return result
+    if outputs > 1:
+        return to_fit(encoder, x, solution, params, tried, signature["classes"])
+    # The weights give the second class's log-odds. Users read them as the positive one's.
+    sign = -1.0 if signature["positive"] == signature["classes"][0] else 1.0
+    return to_fit(encoder, x, solution, params, tried, sign=sign)
 
 
 def cross_entropies(logits: Array, y: Array) -> Array:

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from models.arrays import Array, Matrix
 from models.families.neural.params import NeuralParams
-from models.families.neural.steps import Recipe, compile_steps
+from models.families.neural.steps import StepConfig, compile_steps
 
 #: Every call has room for the same number of batches, as XLA compiles anew for each shape.
 _CELLS_PER_CALL, _MOST_STEPS_PER_CALL = 2**18, 256
@@ -29,16 +29,16 @@ class Encoded:
 
 
 def run_epochs(
-    recipe: Recipe, data: Encoded, start: list[Array], params: NeuralParams, seed: int
+    config: StepConfig, data: Encoded, start: list[Array], params: NeuralParams, seed: int
 ) -> Iterator[tuple[float, list[Array]]]:
     """Yields each epoch's mean training loss, and the weights after it. `params` are filled in."""
-    take_steps, random, count = compile_steps(recipe), np.random.default_rng(seed), len(data.truth)
+    take_steps, random, count = compile_steps(config), np.random.default_rng(seed), len(data.truth)
     batch = min(params.batch_size or 1, 1 << (count - 1).bit_length())
     steps = ceil(count / batch)
-    room = min(max(1, _CELLS_PER_CALL // (batch * recipe.layout.width)), _MOST_STEPS_PER_CALL)
+    room = min(max(1, _CELLS_PER_CALL // (batch * config.architecture.width)), _MOST_STEPS_PER_CALL)
     # A row counts the same in a short last batch as in a full one.
     shares = data.weights * (steps / count)
-    tails = ((recipe.layout.width,), data.truth.shape[1:], ())
+    tails = ((config.architecture.width,), data.truth.shape[1:], ())
     buffers = [np.zeros((room * batch, *tail), np.float32) for tail in tails]
 
     sizes = [array.size for array in start]

@@ -1,6 +1,7 @@
 """A trained network's forward pass, in NumPy."""
 
 from collections.abc import Callable
+from typing import TypedDict
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -25,11 +26,17 @@ def _all_at_once(matrix: Array, rows: Array) -> Array:
     return np.asarray(rows @ matrix.T)
 
 
-class Network:
-    """`state` has `ordered` and `layers` as a Layout does, and `weights` in Keras's order."""
+class NetworkWeights(TypedDict):
+    #: As an `Architecture` has them.
+    ordered: int
+    layers: list[State]
+    #: Each layer's kernel and bias, in Keras's order and shapes.
+    weights: list[Array]
 
-    def __init__(self, state: State, batch_invariant: bool = True) -> None:
-        self._ordered: int = state["ordered"]
+
+class Network:
+    def __init__(self, state: NetworkWeights, batch_invariant: bool = True) -> None:
+        self._ordered = state["ordered"]
         self._multiply = _row_by_row if batch_invariant else _all_at_once
         kernels, biases = state["weights"][::2], state["weights"][1::2]
         layers = [

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from models.families.neural.layout import MOST_UNITS, Activation, Conv1d, Dense, Layout
+from models.families.neural.architecture import MOST_UNITS, Activation, Architecture, Conv1d, Dense
 from models.families.params import ClassWeight
 from models.features.params import ScaledParams
 
@@ -51,16 +51,16 @@ class NeuralParams(ScaledParams):
             raise ValueError("fine_tune needs a base")
         return self
 
-    def layout(self, width: int, numbers: int, outputs: int) -> Layout:
+    def architecture(self, width: int, numbers: int, outputs: int) -> Architecture:
         given = (Dense(units=x) if isinstance(x, int) else x for x in self.layers)
         hidden = [
             x.model_copy(update={"activation": x.activation or self.activation}) for x in given
         ]
         output = Dense(units=outputs, activation=self.output_activation)
         slides = any(isinstance(layer, Conv1d) for layer in hidden)
-        return Layout((*hidden, output), width, numbers if slides else 0)
+        return Architecture((*hidden, output), width, numbers if slides else 0)
 
     def weights_needed(self, numbers: int, others: int = 0, outputs: int = 1) -> int:
-        layout = self.layout(numbers + others, numbers, outputs)
+        architecture = self.architecture(numbers + others, numbers, outputs)
         batch = self.batch_size or LARGEST_DEFAULT_BATCH
-        return layout.weight_count() + batch * layout.row_cells()
+        return architecture.weight_count() + batch * architecture.row_cells()

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from models.errors import InputError, quote, quote_all
 from models.families.neural.params import NeuralParams
 from models.features.params import ScaledParams
-from models.features.spec import Input
-from models.tables.columns import ColumnProfile, Names, Profile
+from models.tables.columns import ColumnProfile, Input, Names, Profile
 from models.tasks.reports import Report
 from models.tasks.tabular.requests import SeveralTargetsRequest
 

@@ -8,20 +8,20 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from models.families.neural.layout import Conv1d, Layout
-from models.families.neural.target import Kind
+from models.families.neural.architecture import Architecture, Conv1d
+from models.families.neural.outputs import OutputKind
 
 _BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-7
 #: Step t moves the running mean by 9 / (t + 8), so it spans about the latest tenth of the steps.
 _RECENCY = 9.0
 
 
-def keras_model(layout: Layout, dropout: float = 0.0) -> Any:
+def keras_model(architecture: Architecture, dropout: float = 0.0) -> Any:
     """The weights are zeros, for the caller to set."""
-    values = row = keras.Input((layout.width,))
-    if layout.ordered:
-        values = keras.layers.Reshape((layout.ordered, 1))(row[:, : layout.ordered])
-    for number, layer in enumerate(layout.layers, 1):
+    values = row = keras.Input((architecture.width,))
+    if architecture.ordered:
+        values = keras.layers.Reshape((architecture.ordered, 1))(row[:, : architecture.ordered])
+    for number, layer in enumerate(architecture.layers, 1):
         shared = {"activation": layer.activation, "kernel_initializer": "zeros"}
         if isinstance(layer, Conv1d):
             sizes = (layer.filters, layer.kernel_size, layer.strides)
@@ -31,25 +31,25 @@ def keras_model(layout: Layout, dropout: float = 0.0) -> Any:
         else:
             if len(values.shape) == 3:
                 values = keras.layers.Flatten()(values)
-                if layout.width > layout.ordered:
-                    values = keras.layers.Concatenate()([values, row[:, layout.ordered :]])
+                if architecture.width > architecture.ordered:
+                    values = keras.layers.Concatenate()([values, row[:, architecture.ordered :]])
             values = keras.layers.Dense(layer.units, **shared)(values)
-        if dropout and number < len(layout.layers):
+        if dropout and number < len(architecture.layers):
             values = keras.layers.Dropout(dropout)(values)
     return keras.Model(row, values)
 
 
 @dataclass(frozen=True)
-class Recipe:
+class StepConfig:
     """All that the compiled code depends on. The number of rows is not part of it."""
 
-    layout: Layout
-    kind: Kind
+    architecture: Architecture
+    kind: OutputKind
     dropout: float
     optimizer: str
 
 
-def _losses(kind: Kind, truth: Any, outputs: Any) -> Any:
+def _losses(kind: OutputKind, truth: Any, outputs: Any) -> Any:
     if kind == "number":
         return tf.square(outputs - truth)[:, 0] / 2
     if kind == "multiclass":
@@ -59,12 +59,12 @@ def _losses(kind: Kind, truth: Any, outputs: Any) -> Any:
 
 
 @lru_cache(maxsize=4)
-def compile_steps(recipe: Recipe) -> Any:
+def compile_steps(config: StepConfig) -> Any:
     """The function keeps no state, so that every candidate and the refit share one compilation.
 
     All weights lie in one vector, which makes the optimizer a few operations for any depth.
     """
-    model, shapes = keras_model(recipe.layout, recipe.dropout), recipe.layout.shapes()
+    model, shapes = keras_model(config.architecture, config.dropout), config.architecture.shapes()
 
     def gradient_of(weights: Any, batch: list[Any], seed: Any, step: Any) -> tuple[Any, Any]:
         rows, truth, shares = batch
@@ -75,7 +75,7 @@ def compile_steps(recipe: Recipe) -> Any:
         with tf.GradientTape() as tape:
             tape.watch(arrays)
             outputs, _ = model.stateless_call(arrays, seeds, rows, training=True)
-            loss = tf.reduce_sum(shares * _losses(recipe.kind, truth, outputs))
+            loss = tf.reduce_sum(shares * _losses(config.kind, truth, outputs))
         return loss, tf.concat([tf.reshape(x, [-1]) for x in tape.gradient(loss, arrays)], 0)
 
     def take_steps(
@@ -88,7 +88,7 @@ def compile_steps(recipe: Recipe) -> Any:
             loss, gradient = gradient_of(weights, [tf.gather(x, i) for x in batches], seed, step)
             time = tf.cast(step + 1, tf.float32)
             move = gradient = gradient + penalties * weights
-            if recipe.optimizer == "adam":
+            if config.optimizer == "adam":
                 first += (gradient - first) * (1 - _BETA_1)
                 second += (gradient * gradient - second) * (1 - _BETA_2)
                 unbias = tf.sqrt(1 - _BETA_2**time) / (1 - _BETA_1**time)

@@ -6,19 +6,20 @@ from math import ceil, inf, isfinite, prod
 
 import numpy as np
 
-from models.arrays import Array, State
+from models.arrays import Array
 from models.errors import InputError
-from models.families.climb import climb
+from models.families.neural import FAMILY, NeuralWeights
+from models.families.neural.architecture import Architecture
 from models.families.neural.epochs import Encoded, run_epochs
-from models.families.neural.layout import Layout
-from models.families.neural.network import Network
+from models.families.neural.network import Network, NetworkWeights
+from models.families.neural.outputs import OutputEncoding
 from models.families.neural.params import LARGEST_DEFAULT_BATCH, NeuralParams
-from models.families.neural.steps import Recipe
-from models.families.neural.target import Target
+from models.families.neural.steps import StepConfig
+from models.families.selection import EarlyStopping, line_search
 from models.families.tensorflow_setup import set_up
+from models.family import Fit
 from models.features.scaled import ScaledEncoder
 from models.run import Run
-from models.tasks.base import Fit
 from models.tasks.tabular.examples import Examples
 
 _FIRST_PENALTY, _PENALTY_FACTOR, _MOST_FITS = 2.0, 8.0, 4
@@ -30,7 +31,7 @@ _CELLS_PER_BLOCK = 2**21
 
 
 @dataclass
-class _Outcome:
+class _Result:
     params: NeuralParams
     weights: list[Array]
     epochs: int = 0
@@ -38,32 +39,35 @@ class _Outcome:
     history: dict[str, list[float]] = field(default_factory=dict)
 
 
-def fit(examples: Examples, validation: Examples | None, params: NeuralParams, run: Run) -> Fit:
+@FAMILY.trainer
+def fit(
+    examples: Examples, validation: Examples | None, params: NeuralParams, run: Run
+) -> Fit[NeuralParams, NeuralWeights]:
     set_up(run)
-    problem = _Problem(examples, validation, params, run.seed)
+    trainer = _DenseTrainer(examples, validation, params, run.seed)
     params = _with_defaults(params, len(examples), validation is not None)
     chooses = params.l2 is None and validation is not None
     most_fits, turns = _MOST_FITS if chooses else 1, itertools.count()
 
-    def attempt(l2: float) -> tuple[float, _Outcome]:
+    def attempt(l2: float) -> tuple[float, _Result]:
         turn = next(turns)
         share = run.within(turn / most_fits, (turn + 1) / most_fits)
-        outcome = problem.descend(params.model_copy(update={"l2": l2}), share)
-        return problem.target.readable(outcome.loss), outcome
+        result = trainer.descend(params.model_copy(update={"l2": l2}), share)
+        return trainer.target.readable(result.loss), result
 
     first = _FIRST_PENALTY if chooses else params.l2 or 0.0
-    _, best, losses = climb(attempt, first, _PENALTY_FACTOR, most_fits)
+    _, best, losses = line_search(attempt, first, _PENALTY_FACTOR, most_fits)
     tried = [{"l2": l2, "validation": loss} for l2, loss in losses.items()]
-    layout = problem.recipe.layout
+    architecture = trainer.config.architecture
     return Fit(
         weights={
-            "encoder": problem.encoder.state,
-            "network": _network_state(layout, best.weights),
-            "target": asdict(problem.target),
+            "encoder": trainer.encoder.state,
+            "network": _network_state(architecture, best.weights),
+            "target": asdict(trainer.target),
         },
         params=best.params.model_copy(update={"epochs": best.epochs, "early_stopping": False}),
-        width=layout.row_cells(),
-        details={"weights": layout.weight_count()},
+        width=architecture.row_cells(),
+        details={"weights": architecture.weight_count()},
         choices={"history": best.history} | ({"l2_tried": tried} if chooses else {}),
     )
 
@@ -87,12 +91,12 @@ def _with_defaults(params: NeuralParams, rows: int, validated: bool) -> NeuralPa
     return params.model_copy(update=filled)
 
 
-def _network_state(layout: Layout, weights: list[Array]) -> State:
-    layers = [layer.model_dump() for layer in layout.layers]
-    return {"layers": layers, "ordered": layout.ordered, "weights": weights}
+def _network_state(architecture: Architecture, weights: list[Array]) -> NetworkWeights:
+    layers = [layer.model_dump() for layer in architecture.layers]
+    return {"layers": layers, "ordered": architecture.ordered, "weights": weights}
 
 
-class _Problem:
+class _DenseTrainer:
     """What all candidates share: the encoded rows, the network's shape and its first weights."""
 
     def __init__(
@@ -108,9 +112,9 @@ class _Problem:
             numbers = sum(spec.type == "number" for spec in direct)
         if not self.encoder.features:
             raise InputError("no_features", "The features hold nothing to learn from.")
-        self.target = Target.fit(examples, params.output_activation)
-        layout = params.layout(len(self.encoder.features), numbers, self.target.outputs)
-        self.recipe = Recipe(layout, self.target.kind, params.dropout, params.optimizer)
+        self.target = OutputEncoding.fit(examples, params.output_activation)
+        architecture = params.architecture(len(self.encoder.features), numbers, self.target.outputs)
+        self.config = StepConfig(architecture, self.target.kind, params.dropout, params.optimizer)
         self._training = self._encode(examples, params, np.float32)
         self._held_out = None if validation is None else self._encode(validation, params, float)
         self._start = self._random_weights(seed)
@@ -132,20 +136,21 @@ class _Problem:
 
     def _random_weights(self, seed: int) -> list[Array]:
         """Glorot's uniform kernels and zero biases, as Keras starts."""
-        random, layout, weights = np.random.default_rng(seed), self.recipe.layout, []
-        for shape, _ in layout.sizes():
+        random, architecture, weights = np.random.default_rng(seed), self.config.architecture, []
+        for shape, _ in architecture.sizes():
             limit = (6 / (prod(shape[:-2]) * sum(shape[-2:]))) ** 0.5
             weights += [random.uniform(-limit, limit, shape), np.zeros(shape[-1])]
         # A feature that is always 0, such as a gap that training never had, would keep its random
         # weights and move answers at random. Such features are the first dense layer's last inputs.
-        unused = ((self._training.features != 0).sum(axis=0) == 0)[layout.ordered :]
+        unused = ((self._training.features != 0).sum(axis=0) == 0)[architecture.ordered :]
         kernel = next(array for array in weights if array.ndim == 2)
         kernel[len(kernel) - len(unused) :][unused] = 0
         return [array.astype(np.float32) for array in weights]
 
-    def descend(self, params: NeuralParams, run: Run) -> _Outcome:
-        outcome, most = _Outcome(params, self._start), params.epochs or 0
-        epochs = run_epochs(self.recipe, self._training, self._start, params, run.seed)
+    def descend(self, params: NeuralParams, run: Run) -> _Result:
+        result, most = _Result(params, self._start), params.epochs or 0
+        stopping = EarlyStopping(params.patience or 0, _LEAST_GAIN)
+        epochs = run_epochs(self.config, self._training, self._start, params, run.seed)
         for epoch, (loss, weights) in zip(range(1, most + 1), epochs, strict=False):
             if not (isfinite(loss) and all(np.isfinite(array).all() for array in weights)):
                 raise InputError(
@@ -159,19 +164,19 @@ class _Problem:
                 losses["validation"] = self.target.readable(loss)
             run.report(epoch / most, epoch, **losses)
             for name, value in losses.items():
-                outcome.history.setdefault(name, []).append(value)
-            if not params.early_stopping or epoch == 1 or loss < outcome.loss * (1 - _LEAST_GAIN):
-                outcome.weights, outcome.epochs, outcome.loss = weights, epoch, loss
-            elif epoch - outcome.epochs >= (params.patience or 0):
+                result.history.setdefault(name, []).append(value)
+            if not params.early_stopping or stopping.record(loss):
+                result.weights, result.epochs, result.loss = weights, epoch, loss
+            elif stopping.should_stop:
                 break
-        return outcome
+        return result
 
     def _mean_loss(self, data: Encoded, weights: list[Array]) -> float:
         """By NumPy, which spares XLA a second compilation."""
-        layout, count = self.recipe.layout, len(data.truth)
-        network = Network(_network_state(layout, weights), batch_invariant=False)
+        architecture, count = self.config.architecture, len(data.truth)
+        network = Network(_network_state(architecture, weights), batch_invariant=False)
         blocks = np.array_split(
-            np.arange(count), ceil(count * layout.row_cells() / _CELLS_PER_BLOCK)
+            np.arange(count), ceil(count * architecture.row_cells() / _CELLS_PER_BLOCK)
         )
         losses = [self.target.losses(data.truth[x], network(data.dense(x))) for x in blocks]
         return float(np.average(np.concatenate(losses), weights=data.weights))

@@ -1,16 +1,16 @@
 """Principal component analysis."""
 
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 import numpy as np
 from pydantic import Field
 
-from models.arrays import Array, State
-from models.family import Family
+from models.arrays import Array
+from models.family import Family, TableFamily
 from models.features.inputs import Inputs
 from models.features.params import ScaledParams
 from models.features.rows import Rows
-from models.features.scaled import ScaledEncoder
+from models.features.scaled import ScaledEncoder, ScaledState
 from models.tasks.tabular.predictor import Estimator
 from models.tasks.tabular.unsupervised import PROJECTION, ProjectionRequest
 
@@ -24,7 +24,20 @@ class PcaRequest(ProjectionRequest):
     params: PcaParams = PcaParams()
 
 
-def load(inputs: Inputs, weights: State) -> Estimator:
+class PcaWeights(TypedDict):
+    encoder: ScaledState
+    #: Shaped (components, features).
+    axes: Array
+    mean: Array
+
+
+class PcaDetails(TypedDict):
+    explained_variance: list[float]
+    explained_variance_ratio: list[float]
+    loadings: list[dict[str, float]]
+
+
+def load(inputs: Inputs, weights: PcaWeights) -> Estimator:
     encoder = ScaledEncoder.load(inputs, weights["encoder"])
     axes, mean = weights["axes"], weights["mean"]
 
@@ -39,11 +52,12 @@ def load(inputs: Inputs, weights: State) -> Estimator:
     return estimate
 
 
-FAMILY = Family(
+FAMILY: TableFamily[PcaParams, PcaWeights] = Family(
     name="pca",
     summary="Principal component analysis",
     request=PcaRequest,
     tasks=(PROJECTION,),
     load=load,
+    details=PcaDetails,
     libraries=("scikit-learn",),
 )

@@ -4,15 +4,18 @@ import numpy as np
 from sklearn.decomposition import PCA
 
 from models.errors import InputError
-from models.families.pca import PcaParams
+from models.families.pca import FAMILY, PcaParams, PcaWeights
+from models.family import Fit
 from models.run import Run
-from models.tasks.base import Fit
 from models.tasks.tabular.examples import Examples
 
 _MOST_COMPONENTS_SHOWN, _MOST_LOADINGS_SHOWN = 50, 200
 
 
-def fit(examples: Examples, validation: Examples | None, params: PcaParams, run: Run) -> Fit:
+@FAMILY.trainer
+def fit(
+    examples: Examples, validation: Examples | None, params: PcaParams, run: Run
+) -> Fit[PcaParams, PcaWeights]:
     encoder = examples.scaled_encoder(params)
     x = encoder.encode(examples.rows)
     mean = x.mean(axis=0)

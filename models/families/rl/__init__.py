@@ -1,12 +1,11 @@
 """Q-values from a log: a table for discrete states, and a smooth function for continuous ones."""
 
-from typing import Literal
+from typing import Literal, TypedDict
 
 from pydantic import Field
 
-from models.arrays import State
-from models.families.rl.values import SmoothValues, TableValues
-from models.family import Family
+from models.families.rl.values import RlWeights, SmoothValues, TableValues
+from models.family import Family, PolicyFamily
 from models.features.inputs import Inputs
 from models.tasks.control.policy import CONTROL, ActionValues
 from models.tasks.control.requests import ControlParams, ControlRequest
@@ -32,14 +31,22 @@ class RlRequest(ControlRequest):
     params: RlParams = RlParams()
 
 
-def load(inputs: Inputs, weights: State) -> ActionValues:
+class RlDetails(TypedDict, total=False):
+    states: int
+    pairs_logged: int
+    iterations: int
+    centers: int
+
+
+def load(inputs: Inputs, weights: RlWeights) -> ActionValues:
     return TableValues(weights) if weights["method"] == "exact" else SmoothValues(inputs, weights)
 
 
-FAMILY = Family(
+FAMILY: PolicyFamily[RlParams, RlWeights] = Family(
     name="rl",
     summary="A policy from logged transitions",
     request=RlRequest,
     tasks=(CONTROL,),
     load=load,
+    details=RlDetails,
 )

@@ -5,15 +5,15 @@ from scipy.sparse import csr_array
 
 from models.errors import LimitError
 from models.families.rl import RlParams
-from models.families.rl.values import find_states, state_keys
+from models.families.rl.values import RlWeights, find_states, state_keys
+from models.family import Fit
 from models.run import Run
-from models.tasks.base import Fit
 from models.tasks.control.training import Experience
 
 _MOST_ITERATIONS, _MOST_VALUES = 20_000, 10_000_000
 
 
-def fit_exact(experience: Experience, params: RlParams, run: Run) -> Fit:
+def fit_exact(experience: Experience, params: RlParams, run: Run) -> Fit[RlParams, RlWeights]:
     log, actions = experience.log, experience.actions
     keys, first, state = np.unique(state_keys(log.states), return_index=True, return_inverse=True)
     if len(keys) * actions > _MOST_VALUES:

@@ -11,15 +11,15 @@ import numpy as np
 from models.arrays import Array
 from models.errors import LimitError
 from models.families.rl import RlParams
-from models.families.rl.values import Centers, encode
-from models.features.derived import Derived
+from models.families.rl.values import Centers, RlWeights, encode
+from models.family import Fit
+from models.features.extract import FeatureExtractor
 from models.features.params import FeatureParams
 from models.features.rows import Rows
 from models.features.scaled import ScaledEncoder
 from models.run import Run
-from models.tasks.base import Fit
 from models.tasks.control.training import Experience
-from models.tasks.split import sample_rows
+from models.training.split import sample_rows
 
 _BLOCK_ROWS = 2_048
 #: Rows times centers or features, which bounds memory. A longer log is sampled.
@@ -31,10 +31,10 @@ _ACTION_PENALTY = 5
 _ROWS_AT_PLAIN_PENALTY = 5_000
 
 
-def fit_smooth(experience: Experience, params: RlParams, run: Run) -> Fit:
+def fit_smooth(experience: Experience, params: RlParams, run: Run) -> Fit[RlParams, RlWeights]:
     data, actions, gamma = experience.log, experience.actions, params.gamma
-    derived = Derived.fit(experience.inputs, Rows(data.states), FeatureParams(), [])
-    encoder = ScaledEncoder.fit(derived, Rows(data.states), "zscore")
+    extractor = FeatureExtractor.fit(experience.inputs, Rows(data.states), FeatureParams(), [])
+    encoder = ScaledEncoder.fit(extractor, Rows(data.states), "zscore")
     if (features := len(encoder.features)) > _MOST_FEATURES:
         raise LimitError(
             "model_too_large",
@@ -77,7 +77,7 @@ def fit_smooth(experience: Experience, params: RlParams, run: Run) -> Fit:
         before, targets = targets, data.rewards + discounts * best.clip(lowest, highest)
         run.report(step / iterations, step, change=np.abs(targets - before).mean())
 
-    weights = {
+    weights: RlWeights = {
         "method": "fitted",
         "encoder": encoder.state,
         "centers": points,

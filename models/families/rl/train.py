@@ -2,19 +2,20 @@
 
 import numpy as np
 
-from models.families.rl import RlParams
+from models.families.rl import FAMILY, RlParams
 from models.families.rl.exact import fit_exact
 from models.families.rl.fitted import fit_smooth
-from models.families.rl.values import state_keys
+from models.families.rl.values import RlWeights, state_keys
+from models.family import Fit
 from models.run import Run
-from models.tasks.base import Fit
 from models.tasks.control.training import Experience
 
 _SMALL_TABLE_STATES = 100
 _VISITS_PER_STATE = 4
 
 
-def fit(experience: Experience, params: RlParams, run: Run) -> Fit:
+@FAMILY.trainer
+def fit(experience: Experience, _: None, params: RlParams, run: Run) -> Fit[RlParams, RlWeights]:
     method = params.method or ("exact" if _is_discrete(experience) else "fitted")
     solve = fit_exact if method == "exact" else fit_smooth
     return solve(experience, params.model_copy(update={"method": method}), run)

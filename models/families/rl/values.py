@@ -1,11 +1,37 @@
 """The two kinds of value function, as they are served."""
 
+from typing import Literal, TypedDict
+
 import numpy as np
 
-from models.arrays import Array, State
+from models.arrays import Array
 from models.features.inputs import Inputs
 from models.features.rows import Rows
-from models.features.scaled import ScaledEncoder
+from models.features.scaled import ScaledEncoder, ScaledState
+
+
+class ExactWeights(TypedDict):
+    method: Literal["exact"]
+    #: Shaped (states, inputs) and (states, actions).
+    states: Array
+    values: Array
+
+
+class FittedWeights(TypedDict):
+    method: Literal["fitted"]
+    encoder: ScaledState
+    centers: Array
+    #: A bump is exp(-sharpness × squared distance).
+    sharpness: float
+    #: Shaped (actions, centers) and (centers, actions).
+    heights: Array
+    supported: Array
+    offset: float
+    #: The squared distance from a center past which a value is a guess.
+    reach: float
+
+
+type RlWeights = ExactWeights | FittedWeights
 
 
 def state_keys(states: Array) -> Array:
@@ -22,7 +48,7 @@ def find_states(keys: Array, states: Array) -> Array:
 
 
 class TableValues:
-    def __init__(self, weights: State) -> None:
+    def __init__(self, weights: ExactWeights) -> None:
         self._keys, values = state_keys(weights["states"]), weights["values"]
         self._values = np.vstack([values, np.full(values.shape[1], np.nan)])
 
@@ -52,7 +78,7 @@ def encode(encoder: ScaledEncoder, rows: Rows) -> Array:
 class SmoothValues:
     """A weighted sum of Gaussian bumps. The nearest center says which actions have evidence."""
 
-    def __init__(self, inputs: Inputs, weights: State) -> None:
+    def __init__(self, inputs: Inputs, weights: FittedWeights) -> None:
         self._encoder = ScaledEncoder.load(inputs, weights["encoder"])
         self._centers = Centers(weights["centers"])
         self._weights = weights

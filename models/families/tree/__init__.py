@@ -1,13 +1,15 @@
 """One decision tree, which can be read back split by split."""
 
-from typing import Literal
+from typing import Literal, NotRequired, TypedDict
 
 from pydantic import Field
 
 from models.families.params import ClassWeight
 from models.families.tree import serving
-from models.family import Dial, Family
+from models.families.tree.serving import TreeWeights
+from models.family import Family, ParamRange, TableFamily
 from models.features.params import FeatureParams
+from models.tasks.breakdown import Label
 from models.tasks.tabular.classification import CLASSIFICATION
 from models.tasks.tabular.regression import REGRESSION
 from models.tasks.tabular.requests import EitherRequest
@@ -30,18 +32,39 @@ class TreeRequest(EitherRequest):
     params: TreeParams = TreeParams()
 
 
-DIALS = (
-    Dial("max_depth", (1, 2, 3, 4, 6, 8, 12, None), "A deeper tree follows finer patterns."),
-    Dial("min_samples_split", (160, 40, 10, 2), "Larger nodes average more noise away."),
+class TreeNode(TypedDict, total=False):
+    rows: int
+    prediction: Label
+    probabilities: list[float]
+    feature: str
+    gain: float
+    right_if_in: list[str]
+    right_from: float
+    missing_goes: Literal["left", "right"]
+    left: int
+    right: int
+
+
+class TreeDetails(TypedDict):
+    depth: int
+    leaves: int
+    nodes: list[TreeNode]
+    min_samples_split_tried: NotRequired[list[dict[str, float]]]
+
+
+PARAM_RANGES = (
+    ParamRange("max_depth", (1, 2, 3, 4, 6, 8, 12, None), "A deeper tree follows finer patterns."),
+    ParamRange("min_samples_split", (160, 40, 10, 2), "Larger nodes average more noise away."),
 )
 
-FAMILY = Family(
+FAMILY: TableFamily[TreeParams, TreeWeights] = Family(
     name="tree",
     summary="A decision tree",
     request=TreeRequest,
     tasks=(REGRESSION, CLASSIFICATION),
-    load=serving.load,
-    dials=DIALS,
-    explainer=serving.explainer,
+    load=serving.load_forest,
+    details=TreeDetails,
+    param_ranges=PARAM_RANGES,
+    explainer=serving.explain_forest,
     libraries=("numba",),
 )

@@ -30,7 +30,7 @@ _MOST_VALIDATION_ROWS = 20_000
 
 
 @dataclass
-class Grown:
+class Tree:
     nodes: Array
     thresholds: Array
     sides: Array
@@ -45,14 +45,14 @@ class Grown:
         )
         return np.take(self.values, reached, axis=0)
 
-    def pruned(self, min_split: int) -> Grown:
+    def pruned(self, min_split: int) -> Tree:
         kept = self.nodes[self.nodes[:, PARENT], ROWS] >= min_split
         kept[0] = True
         nodes, renumbered = self.nodes[kept], np.cumsum(kept) - 1
         splits = (nodes[:, LEFT] >= 0) & (nodes[:, ROWS] >= min_split)
         nodes[:, LEFT] = np.where(splits, renumbered[nodes[:, LEFT]], -1)
         nodes[:, PARENT] = renumbered[nodes[:, PARENT]]
-        return Grown(
+        return Tree(
             nodes, self.thresholds[kept], self.sides, self.gains[kept] * splits, self.values[kept]
         )
 
@@ -75,9 +75,9 @@ class Grown:
         )
 
 
-class Grower:
+class TreeBuilder:
     def __init__(self, examples: Examples, params: TreeParams, pool: ThreadPoolExecutor) -> None:
-        self.encoder = NativeEncoder(examples.derive(params))
+        self.encoder = NativeEncoder(examples.feature_extractor(params))
         self.x = self.encoder.encode_for_training(examples.rows)
         self.classes, self._params = examples.classes, params
         binned = list(pool.map(_bin, self.x.T, self.encoder.levels))
@@ -99,7 +99,7 @@ class Grower:
 
     def grow(
         self, counts: Array, min_split: int, min_leaf: int, max_features: int, seed: int
-    ) -> Grown:
+    ) -> Tree:
         """`counts` says how often each row was drawn."""
         params, rows = self._params, np.flatnonzero(counts).astype(np.uint32)
         weights = self._weights[rows] * counts[rows]
@@ -121,7 +121,7 @@ class Grower:
         thresholds = np.where((halfway := below / 2 + above / 2) > below, halfway, above)
         thresholds[nodes[:, LOW] == 0] = np.finfo(np.float32).min
         values = sums[:, FIRST_OUTPUT:] / sums[:, [WEIGHT]] * self._scale + self._center
-        return Grown(nodes, thresholds, sides, gains * self._scale**2, values)
+        return Tree(nodes, thresholds, sides, gains * self._scale**2, values)
 
     def squared_errors(self, predicted: Array, y: Array) -> Array:
         """Means over rows. For classes: the Brier score, which a pure leaf cannot blow up."""

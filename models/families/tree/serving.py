@@ -1,33 +1,59 @@
 """Predictions and exact explanations for every family that the tree engine serves."""
 
+from typing import TypedDict
+
 import numpy as np
 
-from models.arrays import Array, State
+from models.arrays import Array
 from models.families.links import probabilities
+from models.features.extract import ExtractorState
 from models.features.inputs import Inputs
 from models.features.native import NativeEncoder
 from models.features.rows import Rows
 from models.insight.explain import Explainer, sum_by_input
+from models.kernels.tree_layout import FlatTrees
 from models.tasks.tabular.predictor import Estimator
 
 
-def _averaged(weights: State) -> int:
-    """A forest takes the mean of its trees. Boosting, which alone states `logits`, adds them."""
-    return 1 if "logits" in weights else len(weights["trees"]["trees"])
+class TreeWeights(TypedDict):
+    encoder: ExtractorState
+    trees: FlatTrees
 
 
-def load(inputs: Inputs, weights: State) -> Estimator:
+class BoosterWeights(TreeWeights):
+    #: Whether the trees add up to a classifier's logits.
+    logits: bool
+
+
+def _sums(inputs: Inputs, weights: TreeWeights) -> Estimator:
     from models.kernels.trees import TreeEnsemble  # Numba is imported on first need.
 
     encoder = NativeEncoder.load(inputs, weights["encoder"])
     ensemble = TreeEnsemble(weights["trees"])
-    if weights.get("logits"):
-        return lambda rows: probabilities(ensemble(encoder.encode(rows)))
-    count = _averaged(weights)
-    return lambda rows: ensemble(encoder.encode(rows)) / count
+    return lambda rows: ensemble(encoder.encode(rows))
 
 
-def explainer(inputs: Inputs, weights: State, typical: Rows) -> Explainer:
+def load_forest(inputs: Inputs, weights: TreeWeights) -> Estimator:
+    sums, count = _sums(inputs, weights), len(weights["trees"]["trees"])
+    return lambda rows: sums(rows) / count
+
+
+def load_booster(inputs: Inputs, weights: BoosterWeights) -> Estimator:
+    sums = _sums(inputs, weights)
+    return (lambda rows: probabilities(sums(rows))) if weights["logits"] else sums
+
+
+def explain_forest(inputs: Inputs, weights: TreeWeights, typical: Rows) -> Explainer:
+    return _explainer(inputs, weights, typical, 1 / len(weights["trees"]["trees"]), logits=False)
+
+
+def explain_booster(inputs: Inputs, weights: BoosterWeights, typical: Rows) -> Explainer:
+    return _explainer(inputs, weights, typical, 1.0, weights["logits"])
+
+
+def _explainer(
+    inputs: Inputs, weights: TreeWeights, typical: Rows, scale: float, logits: bool
+) -> Explainer:
     from models.kernels.shapley import shapley_values  # Numba is imported on first need.
     from models.kernels.trees import TreeEnsemble
 
@@ -38,7 +64,6 @@ def explainer(inputs: Inputs, weights: State, typical: Rows) -> Explainer:
     player_of = np.array(numbered, np.uint32)
     by_input = sum_by_input(inputs, list({x.sources: x for x in encoder.features}.values()))
     references = np.ascontiguousarray(encoder.encode(typical))
-    scale = 1 / _averaged(weights)
     ensemble = TreeEnsemble(layout)
     bases = ensemble(references).mean(axis=0) * scale
     nodes, tables, values, trees, *_ = ensemble.arrays
@@ -51,4 +76,4 @@ def explainer(inputs: Inputs, weights: State, typical: Rows) -> Explainer:
         )
         return bases[wanted], by_input(parts) * scale
 
-    return Explainer(explain, logits=weights.get("logits", False))
+    return Explainer(explain, logits)

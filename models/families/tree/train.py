@@ -5,31 +5,35 @@ from typing import Any
 
 import numpy as np
 
-from models.families.tree import TreeParams
-from models.families.tree.growing import Grower, Grown, node_sizes
-from models.features.derived import Feature
+from models.column_types.base import Feature
+from models.families.tree import FAMILY, TreeParams
+from models.families.tree.growing import Tree, TreeBuilder, node_sizes
+from models.families.tree.serving import TreeWeights
+from models.family import Fit
 from models.kernels.grow import DEPTH, FEATURE, LEFT, MISSING_RIGHT, ROWS, SIDES
 from models.kernels.tree_layout import lay_out
 from models.run import Run
-from models.tasks.base import Fit
 from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 from models.tasks.tabular.examples import Examples
 
 _MOST_NODES_SHOWN = 20_000
 
 
-def fit(examples: Examples, validation: Examples | None, params: TreeParams, run: Run) -> Fit:
+@FAMILY.trainer
+def fit(
+    examples: Examples, validation: Examples | None, params: TreeParams, run: Run
+) -> Fit[TreeParams, TreeWeights]:
     with ThreadPoolExecutor(run.threads_for(examples.rows.values.size)) as pool:
-        grower = Grower(examples, params, pool)
-    features = grower.encoder.features
+        builder = TreeBuilder(examples, params, pool)
+    features = builder.encoder.features
     min_leaf = params.min_samples_leaf or (5 if len(examples) >= 1_000 else 1)
     min_split = params.min_samples_split or 2 * min_leaf
-    tree = grower.grow(np.ones(len(examples)), min_split, min_leaf, len(features), run.seed)
+    tree = builder.grow(np.ones(len(examples)), min_split, min_leaf, len(features), run.seed)
 
     choices = {}
     if params.min_samples_split is None and validation is not None:
-        (x, y), sizes = grower.held_out(validation), node_sizes(min_split, len(examples))
-        errors = grower.squared_errors(tree.predict(x, np.arange(len(y)), sizes), y)
+        (x, y), sizes = builder.held_out(validation), node_sizes(min_split, len(examples))
+        errors = builder.squared_errors(tree.predict(x, np.arange(len(y)), sizes), y)
         min_split = int(sizes[errors.argmin()])
         choices["min_samples_split_tried"] = [
             {"min_samples_split": int(size), "validation_loss": error}
@@ -41,10 +45,10 @@ def fit(examples: Examples, validation: Examples | None, params: TreeParams, run
         # One more row with the overall shares, as a small pure leaf is no proof of certainty.
         rows = tree.nodes[:, ROWS, None]
         tree.values[:] = (rows * tree.values + tree.values[0]) / (rows + 1)
-    levels = grower.encoder.levels
+    levels = builder.encoder.levels
     layout = lay_out(tree.for_serving(levels), levels, np.zeros(tree.values.shape[1]))
     return Fit(
-        weights={"encoder": grower.encoder.state, "trees": layout},
+        weights={"encoder": builder.encoder.state, "trees": layout},
         params=params.model_copy(
             update={"min_samples_split": min_split, "min_samples_leaf": min_leaf}
         ),
@@ -59,7 +63,7 @@ def fit(examples: Examples, validation: Examples | None, params: TreeParams, run
 
 
 def _describe(
-    tree: Grown, features: list[Feature], classes: list[Any] | None
+    tree: Tree, features: list[Feature], classes: list[Any] | None
 ) -> list[dict[str, Any]]:
     """Level by level, with `left` and `right` as positions in this list."""
     order, shown = [0], []

@@ -1,10 +1,13 @@
 """Gradient-boosted trees, trained by XGBoost and served by the shared tree engine."""
 
+from typing import TypedDict
+
 from pydantic import Field
 
 from models.families.params import ClassWeight
 from models.families.tree import serving
-from models.family import Dial, Family
+from models.families.tree.serving import BoosterWeights
+from models.family import Family, ParamRange, TableFamily
 from models.features.params import FeatureParams
 from models.tasks.tabular.classification import CLASSIFICATION
 from models.tasks.tabular.regression import REGRESSION
@@ -40,19 +43,24 @@ class XgboostRequest(EitherRequest):
     params: XgboostParams = XgboostParams()
 
 
-FAMILY = Family(
+class XgboostDetails(TypedDict, total=False):
+    validation_history: list[float]
+
+
+FAMILY: TableFamily[XgboostParams, BoosterWeights] = Family(
     name="xgboost",
     summary="Gradient-boosted trees",
     request=XgboostRequest,
     tasks=(REGRESSION, CLASSIFICATION),
-    load=serving.load,
-    dials=(
-        Dial("max_depth", (1, 2, 4, 6, 10), "Deeper trees follow finer interactions."),
-        Dial(
+    load=serving.load_booster,
+    details=XgboostDetails,
+    param_ranges=(
+        ParamRange("max_depth", (1, 2, 4, 6, 10), "Deeper trees follow finer interactions."),
+        ParamRange(
             "n_estimators", (10, 30, 100, 300), "Each further round fits the training rows closer."
         ),
     ),
-    explainer=serving.explainer,
-    spread_out="models.families.xgboost.spread_out",
+    explainer=serving.explain_booster,
+    distributed=True,
     libraries=("xgboost",),
 )

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import orjson
 
-from models.arrays import Array, State
-from models.kernels.tree_layout import Trees, lay_out
+from models.arrays import Array
+from models.kernels.tree_layout import FlatTrees, Trees, lay_out
 
 
-def convert(booster: Any, levels: Array, center: float = 0.0, scale: float = 1.0) -> State:
+def convert(booster: Any, levels: Array, center: float = 0.0, scale: float = 1.0) -> FlatTrees:
     """The ensemble returns margins, times `scale`, plus `center`."""
     learner = orjson.loads(booster.save_raw("json"))["learner"]
     model = learner["gradient_booster"]["model"]

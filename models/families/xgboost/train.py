@@ -1,16 +1,18 @@
 """Boost with XGBoost, stopping early on the validation rows."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import xgboost
 
-from models.families.xgboost import XgboostParams
+from models.families.selection import EarlyStopping
+from models.families.tree.serving import BoosterWeights
+from models.families.xgboost import FAMILY, XgboostParams
 from models.families.xgboost.convert import convert
+from models.family import Fit
 from models.features.native import NativeEncoder
 from models.run import Run
-from models.tasks.base import Fit
 from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 from models.tasks.tabular.examples import Examples
 
@@ -21,9 +23,12 @@ _OWN_PARAMS = {"transforms", "max_categories", "max_terms", "class_weight"}
 _LOOP_PARAMS = {"n_estimators", "early_stopping_rounds"}
 
 
-def fit(examples: Examples, validation: Examples | None, params: XgboostParams, run: Run) -> Fit:
-    encoder = NativeEncoder(examples.derive(params))
-    target = Target(examples)
+@FAMILY.trainer
+def fit(
+    examples: Examples, validation: Examples | None, params: XgboostParams, run: Run
+) -> Fit[XgboostParams, BoosterWeights]:
+    encoder = NativeEncoder(examples.feature_extractor(params))
+    objective = Objective(examples)
     cells = len(examples) * len(encoder.features)
     # A second thread pays sooner here than in the other families.
     threads = run.threads_for(4 * cells)
@@ -32,7 +37,7 @@ def fit(examples: Examples, validation: Examples | None, params: XgboostParams, 
     def matrix(part: Examples, reference: Any = None) -> Any:
         return xgboost.QuantileDMatrix(
             encoder.encode_for_training(part.rows),
-            (part.y - target.center) / target.scale,
+            (part.y - objective.center) / objective.scale,
             weight=part.weights(params.class_weight),
             **feature_options(encoder, params),
             ref=reference,
@@ -41,50 +46,24 @@ def fit(examples: Examples, validation: Examples | None, params: XgboostParams, 
 
     training = matrix(examples)
     held_out = None if validation is None else matrix(validation, training)
-    tried = candidates(params, len(examples), validation is not None)
+    matrices = [x for x in (training, held_out) if x is not None]
 
-    def boost(candidate: XgboostParams, run: Run) -> _Boosted:
-        matrices = [x for x in (training, held_out) if x is not None]
-        result = _Boosted(
-            xgboost.Booster(target.settings(candidate) | machine, matrices), candidate
-        )
-        most, patience = candidate.n_estimators or 0, candidate.early_stopping_rounds or np.inf
+    def boost(candidate: XgboostParams, stopping: EarlyStopping, run: Run) -> Any:
+        booster = xgboost.Booster(objective.settings(candidate) | machine, matrices)
+        most = candidate.n_estimators or 0
         for done in range(1, most + 1):
-            result.booster.update(training, done - 1)
+            booster.update(training, done - 1)
             if held_out is None:
                 run.report(done / most)
                 continue
-            loss = float(result.booster.eval(held_out).rpartition(":")[2]) * target.scale
-            run.report(done / most, done, validation=loss)
-            result.note(loss)
-            if done - result.best_round >= patience:
+            stopping.record(float(booster.eval(held_out).rpartition(":")[2]) * objective.scale)
+            run.report(done / most, done, validation=stopping.losses[-1])
+            if stopping.should_stop:
                 break
-        return result
+        return booster
 
-    results = (
-        boost(x, run.within(i / len(tried), (i + 1) / len(tried))) for i, x in enumerate(tried)
-    )
-    best = min(results, key=lambda result: result.best_loss)
-    stopped = best.history and params.early_stopping_rounds
-    rounds = best.best_round if stopped else best.booster.num_boosted_rounds()
-    return to_fit(best.booster, rounds, encoder, target, best.params, best.history)
-
-
-@dataclass
-class _Boosted:
-    booster: Any
-    params: XgboostParams
-    #: Each round's validation loss, in the target's units.
-    history: list[float] = field(default_factory=list)
-    best_loss: float = np.inf
-    best_round: int = 0
-
-    def note(self, loss: float) -> None:
-        self.history.append(loss)
-        # Where the loss only creeps toward zero, more rounds add nothing but time.
-        least = _SMALLEST_GAIN * self.history[0] * (self.params.learning_rate or 0)
-        if not self.best_round or loss < self.best_loss - least:
-            self.best_loss, self.best_round = loss, len(self.history)
+    tried = candidates(params, len(examples), validation is not None)
+    return best_fit(boost, tried, encoder, objective, run)
 
 
 def _device(cells: int) -> str:
@@ -97,27 +76,37 @@ def feature_options(encoder: NativeEncoder, params: XgboostParams) -> dict[str, 
     return {"feature_types": kinds, "enable_categorical": True, "max_bin": params.max_bin}
 
 
-def to_fit(
-    booster: Any,
-    rounds: int,
+def best_fit(
+    boost: Callable[[XgboostParams, EarlyStopping, Run], Any],
+    tried: list[XgboostParams],
     encoder: NativeEncoder,
-    target: Target,
-    params: XgboostParams,
-    history: list[float],
-) -> Fit:
-    if rounds < booster.num_boosted_rounds():
-        booster = booster[:rounds]
-    settled = {"n_estimators": rounds, "early_stopping_rounds": None}
-    trees = convert(booster, encoder.levels, target.center, target.scale)
+    objective: Objective,
+    run: Run,
+) -> Fit[XgboostParams, BoosterWeights]:
+    """`boost` returns a booster, and records each round's validation loss in the target's units."""
+
+    def attempt(number: int, params: XgboostParams) -> tuple[EarlyStopping, XgboostParams, Any]:
+        # Where the loss only creeps toward zero, more rounds add nothing but time.
+        least = _SMALLEST_GAIN * (params.learning_rate or 0)
+        stopping = EarlyStopping(params.early_stopping_rounds or np.inf, tolerance_of_first=least)
+        share = run.within(number / len(tried), (number + 1) / len(tried))
+        return stopping, params, boost(params, stopping, share)
+
+    results = (attempt(number, params) for number, params in enumerate(tried))
+    stopping, params, booster = min(results, key=lambda result: result[0].best_loss)
+    if params.early_stopping_rounds and 0 < stopping.best_step < booster.num_boosted_rounds():
+        booster = booster[: stopping.best_step]
+    settled = {"n_estimators": booster.num_boosted_rounds(), "early_stopping_rounds": None}
+    trees = convert(booster, encoder.levels, objective.center, objective.scale)
     return Fit(
-        weights={"encoder": encoder.state, "trees": trees, "logits": target.classes > 0},
+        weights={"encoder": encoder.state, "trees": trees, "logits": objective.classes > 0},
         params=params.model_copy(update=settled),
         width=len(encoder.features),
-        choices={"validation_history": history} if history else {},
+        choices={"validation_history": stopping.losses} if stopping.losses else {},
         archive={
             "booster": np.frombuffer(booster.save_raw("ubj"), np.uint8),
-            "center": target.center,
-            "scale": target.scale,
+            "center": objective.center,
+            "scale": objective.scale,
         },
     )
 
@@ -136,7 +125,7 @@ def candidates(params: XgboostParams, rows: int, validated: bool) -> list[Xgboos
     return [params.model_copy(update=filled | {"max_depth": depth}) for depth in depths]
 
 
-class Target:
+class Objective:
     """XGBoost works in single precision and ignores tiny gains, so a number is standardized."""
 
     def __init__(self, examples: Examples) -> None:

@@ -1,7 +1,7 @@
 """Serve a policy: the best of the actions that the log has evidence for."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from models.arrays import Array, State
 from models.features.inputs import Inputs
 from models.features.rows import Rows
 from models.tasks.base import Answer, PredictOptions, Task
-from models.tasks.reports import Label
+from models.tasks.breakdown import Label
 from models.tasks.tabular.labels import Labels
 
 if TYPE_CHECKING:
@@ -32,12 +32,22 @@ def best_actions(values: Array) -> Array:
     return np.where(known.max(axis=1) > -np.inf, known.argmax(axis=1), -1)
 
 
+class PolicyState(TypedDict):
+    inputs: list[Any]
+    actions: State
+    #: The answer for a state in which the log has no action.
+    usual_action: int
+    #: The training columns of the roles beyond state and action.
+    columns: State
+    gamma: float
+
+
 class Policy:
-    def __init__(self, family: Family, state: State) -> None:
+    def __init__(self, family: Family, state: PolicyState, weights: Any) -> None:
         self.state = state
         self.inputs = Inputs.load(state["inputs"])
         self.actions = Labels(state["actions"])
-        self.values: ActionValues = family.load(self.inputs, state["weights"])
+        self.values: ActionValues = family.load(self.inputs, weights)
         # The place -1 is the answer for an unknown state.
         self._answers = [*self.actions.classes, self.actions.classes[state["usual_action"]]]
 
@@ -58,4 +68,4 @@ class Policy:
         }
 
 
-CONTROL = Task("control", ControlAnswer, Policy, "models.tasks.control.training")
+CONTROL = Task("control", ControlAnswer, Policy, "models.tasks.control")

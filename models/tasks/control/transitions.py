@@ -8,13 +8,11 @@ from models.arrays import Array, State
 from models.errors import InputError
 from models.features.inputs import Inputs
 from models.features.rows import Rows
-from models.features.spec import Input
-from models.tables.cells import NUMERIC_READERS
-from models.tables.columns import Names
+from models.tables.columns import Input, Names
 from models.tables.series import factorize
 from models.tables.table import Table
-from models.tasks.fingerprints import combine
 from models.tasks.tabular.labels import Labels
+from models.training.split import digest_columns
 
 #: The action of a last row that has none: its reward comes whatever is done.
 ANY_ACTION = -1
@@ -40,7 +38,7 @@ class Transitions:
     def take(self, rows: Array) -> Transitions:
         return Transitions(**{name: column[rows] for name, column in vars(self).items()})
 
-    def spelled_out(self, actions: int) -> Transitions:
+    def expand_any_action(self, actions: int) -> Transitions:
         """With each row of ANY_ACTION repeated for every action."""
         named, free = (np.flatnonzero(x) for x in (self.actions >= 0, self.actions < 0))
         codes = np.concatenate([self.actions[named], np.tile(np.arange(actions), len(free))])
@@ -48,7 +46,7 @@ class Transitions:
 
     def fingerprints(self) -> Array:
         columns = [*self.states.T, self.actions, self.rewards, *self.next_states.T, self.done]
-        return combine((column.astype(float) for column in columns), len(self))
+        return digest_columns((column.astype(float) for column in columns), len(self))
 
 
 def state_inputs(table: Table, state: list[str], next_state: list[str]) -> Inputs:
@@ -57,7 +55,7 @@ def state_inputs(table: Table, state: list[str], next_state: list[str]) -> Input
     for now, after in zip(*map(table.profile.select, (state, next_state)), strict=True):
         spec = Input(**now.description())
         alike = now.type == after.type or after.missing == len(table)
-        if now.type not in NUMERIC_READERS or not alike:
+        if not now.kind.is_numeric or not alike:
             spelled = (table.texts(x.name).drop_nulls().unique() for x in (now, after))
             spec.type, spec.categories = "category", sorted(set().union(*spelled))
         specs.append(spec)
@@ -70,7 +68,7 @@ def read_log(
     """The complete rows, and warnings. `columns` names the roles beyond state and action."""
 
     def read(specs: list[Input]) -> Rows:
-        return Inputs(specs).from_frame(table.frame, table.profile)
+        return Inputs(specs).read_columns(table.frame, table.profile)
 
     successors = [
         spec.model_copy(update={"name": name})

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypedDict
 
 from models.arrays import Array
 from models.tasks.recommend.events import Attributes
 
 
 @dataclass(slots=True)
-class Taste:
+class UserProfile:
     """What is known of one user at one moment."""
 
     #: The user's number in training, where nothing has changed since. Otherwise -1.
@@ -21,14 +21,20 @@ class Taste:
     attributes: Attributes
 
 
+class RecommenderDetails(TypedDict):
+    users: int
+    items: int
+    attributes: list[str]
+
+
 class Engine(Protocol):
     """Items are numbered. Those added after training come last, and may be left unscored."""
 
-    def scores(self, taste: Taste) -> Array | None:
+    def scores(self, profile: UserProfile) -> Array | None:
         """Single precision, higher first. None where the taste says nothing."""
         ...
 
-    def ratings(self, taste: Taste, items: Array) -> Array:
+    def ratings(self, profile: UserProfile, items: Array) -> Array:
         """Ratings, or probabilities for the other kinds of feedback. -1 is an unknown item."""
         ...
 

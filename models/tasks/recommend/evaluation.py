@@ -2,23 +2,33 @@
 
 from dataclasses import replace
 from functools import cache
+from typing import TypedDict
 
 import numpy as np
 
-from models.arrays import Array, State
+from models.arrays import Array
 from models.insight.intervals import intervals
 from models.tables.columns import Names
 from models.tables.table import Table
-from models.tasks.base import Scored
+from models.tasks.base import ScoredRows
 from models.tasks.fingerprints import among
-from models.tasks.recommend.engine import Taste
-from models.tasks.recommend.events import Past
+from models.tasks.recommend.engine import UserProfile
+from models.tasks.recommend.events import UserEvents
 from models.tasks.recommend.interactions import Interactions, number_ids, read_feedback
 from models.tasks.recommend.recommender import Recommender
-from models.tasks.recommend.scoring import HeldOut, best_baseline
+from models.tasks.recommend.scoring import HeldOutFeedback, best_baseline
 from models.tasks.reports import Evaluation, seen_warnings
 
 _MOST_USERS = 20_000
+
+
+class RecommenderArchive(TypedDict):
+    #: Sorted `pair_keys` of the training rows.
+    pairs: Array
+    #: Per item, for the baselines. `means` ends in the global mean.
+    counts: Array
+    means: Array
+    k: int
 
 
 def pair_keys(data: Interactions) -> Array:
@@ -28,7 +38,7 @@ def pair_keys(data: Interactions) -> Array:
 class _Feedback:
     """A table's pairs, in an order that is the same for every version."""
 
-    def __init__(self, recommender: Recommender, archive: State, table: Table) -> None:
+    def __init__(self, recommender: Recommender, archive: RecommenderArchive, table: Table) -> None:
         names, own = Names(table.frame.columns), recommender.columns
         user, item = (names.find(own[x] or x) or names.require(x) for x in ("user", "item"))
         rating = own["rating"] and (names.find(own["rating"]) or names.require("rating"))
@@ -49,20 +59,22 @@ class _Feedback:
         self.seen = among(pair_keys(replace(data, users=trained[data.users])), archive["pairs"])
 
         @cache
-        def taste_of(number: int) -> Taste:
-            return recommender.taste(user_ids[number], Past())[0]
+        def profile_of(number: int) -> UserProfile:
+            return recommender.user_profile(user_ids[number], UserEvents())[0]
 
         size = len(recommender.items)
-        self.all = HeldOut(data, scale, taste_of, lambda x: taste_of(x).items, size, _MOST_USERS)
+        self.all = HeldOutFeedback(
+            data, scale, profile_of, lambda x: profile_of(x).items, size, _MOST_USERS
+        )
 
 
-def score(recommender: Recommender, archive: State, table: Table) -> Scored:
+def score(recommender: Recommender, archive: RecommenderArchive, table: Table) -> ScoredRows:
     feedback, k = _Feedback(recommender, archive, table), archive["k"]
     data = feedback.all.data
-    _, of = feedback.all.judge(recommender.engine, recommender.popularity, k)
+    _, of = feedback.all.evaluate(recommender.engine, recommender.popularity, k)
     order = np.argsort(positions := np.asarray(data.times))
     deciders = (f"ndcg_at_{k}", "rmse")
-    return Scored(
+    return ScoredRows(
         positions[order],
         feedback.seen[order],
         lambda rows: of(order[rows]),
@@ -71,12 +83,12 @@ def score(recommender: Recommender, archive: State, table: Table) -> Scored:
     )
 
 
-def evaluate(recommender: Recommender, archive: State, table: Table) -> Evaluation:
+def evaluate(recommender: Recommender, archive: RecommenderArchive, table: Table) -> Evaluation:
     feedback, k = _Feedback(recommender, archive, table), archive["k"]
     data, seen = feedback.all.data, int(feedback.seen.sum())
     # An item that was learned from is never listed, so lists are judged on the other rows.
     unseen = replace(feedback.all, data=data.take(~feedback.seen))
-    unseen_metrics, of = unseen.judge(recommender.engine, recommender.popularity, k)
+    unseen_metrics, of = unseen.evaluate(recommender.engine, recommender.popularity, k)
     flattered = feedback.all.rating_metrics(recommender.engine.ratings) if seen else {}
     baselines = unseen.baselines(archive["counts"], archive["means"], k)
     fair = {name: value for name, value in unseen_metrics.items() if name not in flattered}

@@ -15,7 +15,7 @@ class Event(NamedTuple):
     attributes: Attributes | None = None
 
 
-class Past(NamedTuple):
+class UserEvents(NamedTuple):
     """One user's events, oldest first."""
 
     events: Sequence[Event] = ()
@@ -24,7 +24,7 @@ class Past(NamedTuple):
 
 
 @dataclass
-class Standing:
+class NetFeedback:
     """What is left of a user's events when later ones have replaced or undone earlier ones."""
 
     values: dict[str, float | None] = field(default_factory=dict)
@@ -32,22 +32,22 @@ class Standing:
     attributes: Attributes = field(default_factory=dict)
 
     @classmethod
-    def of(cls, events: Iterable[Event], add_up: bool) -> Standing:
-        standing = cls()
-        values = standing.values
+    def of(cls, events: Iterable[Event], add_up: bool) -> NetFeedback:
+        net = cls()
+        values = net.values
         for kind, item, value, attributes in events:
             if kind == "rating" and add_up:
                 values[item] = (values.get(item) or 0.0) + (1.0 if value is None else value)
             elif kind == "rating":
                 values[item] = value
             elif kind == "dismiss":
-                standing.dismissed.add(item)
+                net.dismissed.add(item)
             elif kind == "undo":
                 values.pop(item, None)
-                standing.dismissed.discard(item)
+                net.dismissed.discard(item)
             else:
-                standing.attributes |= attributes or {}
-        return standing
+                net.attributes |= attributes or {}
+        return net
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 
@@ -10,11 +10,11 @@ from models.arrays import Array, State
 from models.errors import quote
 from models.features.inputs import Inputs
 from models.features.rows import Rows
-from models.features.spec import Input
+from models.tables.columns import Input
 from models.tasks.base import Answer, PredictOptions, Task
 from models.tasks.recommend.attributes import AttributeTable
-from models.tasks.recommend.engine import Engine, Taste
-from models.tasks.recommend.events import Attributes, Past, Standing
+from models.tasks.recommend.engine import Engine, UserProfile
+from models.tasks.recommend.events import Attributes, NetFeedback, UserEvents
 from models.tasks.recommend.scale import Scale
 
 if TYPE_CHECKING:
@@ -30,27 +30,40 @@ class RatingAnswer(Answer):
     predictions: list[float]
 
 
+class RecommenderState(TypedDict):
+    scale: State
+    #: The training columns of the user, the item and the rating.
+    columns: dict[str, Any]
+    users: list[str]
+    items: list[str]
+    #: Each user's uploaded rows as CSR arrays, and whether the fit `learned` exactly those.
+    history: dict[str, Array]
+    user_attributes: State
+    item_attributes: State
+    popularity: Array
+
+
+def id_inputs(columns: Mapping[str, Any]) -> list[Input]:
+    return [Input(name=x, type="category", aliases=[columns[x]]) for x in ("user", "item")]
+
+
 class Recommender:
-    def __init__(self, family: Family, state: State) -> None:
+    def __init__(self, family: Family, state: RecommenderState, weights: Any) -> None:
         from models.kernels import lists  # Numba is imported on first need.
 
         lists.warm_up()
         self.best_items = lists.best_items
         self.state = state
         self.scale = Scale(**state["scale"])
-        #: The training columns of the user, the item and the rating.
-        self.columns: dict[str, str | None] = state["columns"]
-        specs = [
-            Input(name=x, type="category", aliases=[state["columns"][x]]) for x in ("user", "item")
-        ]
-        self.inputs = Inputs(specs)
-        self.item_ids: list[str] = state["items"]
+        self.columns = state["columns"]
+        self.inputs = Inputs(id_inputs(self.columns))
+        self.item_ids = state["items"]
         self.items = {name: number for number, name in enumerate(self.item_ids)}
         self.users = {name: number for number, name in enumerate(state["users"])}
         self.attributes = AttributeTable.load(state["item_attributes"])
         self._user_attributes = AttributeTable.load(state["user_attributes"])
-        self.popularity: Array = state["popularity"]
-        self.engine: Engine = family.load(self.scale, state["weights"])
+        self.popularity = state["popularity"]
+        self.engine: Engine = family.load(self.scale, weights)
         self._filters: dict[tuple[tuple[str, str], ...], Array] = {}
 
     def with_catalog(self, patches: Mapping[str, Attributes]) -> Recommender:
@@ -92,9 +105,9 @@ class Recommender:
             else _NO_ITEMS
         )
 
-    def taste(self, user: str | None, past: Past) -> tuple[Taste, Array]:
+    def user_profile(self, user: str | None, user_events: UserEvents) -> tuple[UserProfile, Array]:
         """The user's taste, and the items that they dismissed."""
-        number = -1 if user is None or past.erased else self.users.get(user, -1)
+        number = -1 if user is None or user_events.erased else self.users.get(user, -1)
         history = self.state["history"]
         start, end = history["starts"][number : number + 2].tolist() if number >= 0 else (0, 0)
         items, values = history["items"][start:end], history["values"][start:end]
@@ -102,11 +115,11 @@ class Recommender:
         if not history["learned"][number]:
             number = -1
         dismissed = _NO_ITEMS
-        if past.events:
+        if user_events.events:
             add_up = self.scale.kind == "implicit"
-            standing = Standing.of(past.events, add_up)
+            net = NetFeedback.of(user_events.events, add_up)
             merged = dict(zip(items.tolist(), values.tolist(), strict=True))
-            for name, value in standing.values.items():
+            for name, value in net.values.items():
                 if (item := self.items.get(name)) is not None:
                     own = np.nan if value is None else value
                     merged[item] = merged.get(item, 0) + own if add_up else own
@@ -116,9 +129,9 @@ class Recommender:
             values = np.array(list(merged.values()), np.float32)
             values = values if add_up else values.clip(self.scale.low, self.scale.high)
             names = self._user_attributes.names
-            attributes |= {names.find(x) or x: value for x, value in standing.attributes.items()}
-            dismissed = self.numbers(standing.dismissed)
-        return Taste(number, items, values, self.scale.likes(values), attributes), dismissed
+            attributes |= {names.find(x) or x: value for x, value in net.attributes.items()}
+            dismissed = self.numbers(net.dismissed)
+        return UserProfile(number, items, values, self.scale.likes(values), attributes), dismissed
 
     def filled(self, scores: Array) -> Array:
         """Scores for the whole catalog: an item that the engine does not know comes last."""
@@ -131,16 +144,16 @@ class Recommender:
     def predict(self, rows: Rows, options: PredictOptions) -> dict[str, Any]:
         options.refuse_threshold()
         options.refuse_explain()
-        users, ids = rows.texts
+        users, ids = rows.objects
         items = np.array([self.items.get(name, -1) for name in ids], np.int32)
         rows_of: dict[str | None, list[int]] = {}
         for row, user in enumerate(users):
             rows_of.setdefault(user, []).append(row)
-        pasts = options.pasts([user for user in rows_of if user is not None])
+        events_by_user = options.events_by_user([user for user in rows_of if user is not None])
         predictions = np.empty(len(rows))
         for user, own in rows_of.items():
-            taste, _ = self.taste(user, pasts.get(user or "", Past()))
-            predictions[own] = self.engine.ratings(taste, items[own])
+            profile, _ = self.user_profile(user, events_by_user.get(user or "", UserEvents()))
+            predictions[own] = self.engine.ratings(profile, items[own])
         if (items < 0).any():
             unknown = ids[int(np.argmax(items < 0))]
             rows.warnings.append(
@@ -149,6 +162,4 @@ class Recommender:
         return {"predictions": predictions}
 
 
-RECOMMENDATION = Task(
-    "recommendation", RatingAnswer, Recommender, "models.tasks.recommend.training"
-)
+RECOMMENDATION = Task("recommendation", RatingAnswer, Recommender, "models.tasks.recommend")

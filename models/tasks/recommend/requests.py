@@ -9,14 +9,14 @@ from pydantic import Field, model_validator
 from models.errors import InputError, quote, quote_all
 from models.shapes import Strict
 from models.tables.columns import ColumnProfile, Names, Profile
-from models.tasks.recommend.scale import Kind
+from models.tasks.recommend.scale import FeedbackKind
 from models.tasks.requests import DatasetId, TrainRequest
 
 _RATING_WORDS = re.compile(r"(?i)rat(ing|e)|score|stars?|like|label|vote|grade|click")
 
 
 class RecommendParams(Strict):
-    feedback: Kind | None = None
+    feedback: FeedbackKind | None = None
     """Default: inferred from the rating column."""
     scale: list[float] | None = Field(None, min_length=2, max_length=2)
     """The lowest and the highest rating. Default: those in the data."""

@@ -8,12 +8,12 @@ from models.arrays import Array
 from models.errors import InputError
 from models.shapes import Record
 
-Kind = Literal["ratings", "binary", "implicit"]
+FeedbackKind = Literal["ratings", "binary", "implicit"]
 _LARGEST_COUNT = 1e12
 
 
 class Scale(Record):
-    kind: Kind
+    kind: FeedbackKind
     low: float
     high: float
     relevant_from: float

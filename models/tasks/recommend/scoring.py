@@ -7,12 +7,12 @@ import numpy as np
 
 from models.arrays import Array
 from models.kernels.lists import best_items
-from models.tasks.recommend.engine import Engine, Taste
+from models.metrics import Metrics
+from models.metrics.classification import auc, log_losses
+from models.metrics.regression import regression_metrics
+from models.tasks.recommend.engine import Engine, UserProfile
 from models.tasks.recommend.interactions import Interactions
 from models.tasks.recommend.scale import Scale
-from models.tasks.reports import Metrics
-from models.tasks.tabular.class_metrics import auc, log_losses
-from models.tasks.tabular.regression import regression_metrics
 
 
 def by_user(data: Interactions, most_users: int) -> list[tuple[int, slice]]:
@@ -24,27 +24,27 @@ def by_user(data: Interactions, most_users: int) -> list[tuple[int, slice]]:
 
 
 @dataclass
-class HeldOut:
+class HeldOutFeedback:
     data: Interactions
     scale: Scale
     #: What the model may know of a user.
-    taste_of: Callable[[int], Taste]
+    profile_of: Callable[[int], UserProfile]
     #: The items that compete for no place in a user's list.
     seen_by: Callable[[int], Array]
     #: The items that compete.
     catalog_size: int
     most_users: int
 
-    def guesses(self, rate: Callable[[Taste, Array], Array]) -> Array:
+    def guesses(self, rate: Callable[[UserProfile, Array], Array]) -> Array:
         """Each row's predicted rating, and NaN for the users outside the sample."""
         guessed = np.full(len(self.data), np.nan)
         if self.scale.kind != "implicit":
             items = np.where(self.data.items < self.catalog_size, self.data.items, -1)
             for user, rows in by_user(self.data, 5 * self.most_users):
-                guessed[rows] = rate(self.taste_of(user), items[rows])
+                guessed[rows] = rate(self.profile_of(user), items[rows])
         return guessed
 
-    def places(self, order: Callable[[Taste], Array], k: int) -> tuple[Array, float]:
+    def places(self, order: Callable[[UserProfile], Array], k: int) -> tuple[Array, float]:
         """Each relevant row's place in its user's list, k if it is not there, and otherwise -1.
 
         Also returns the share of the catalog that the lists cover.
@@ -54,7 +54,7 @@ class HeldOut:
         for user, rows in by_user(self.data.take(relevant), self.most_users):
             allowed = np.ones(self.catalog_size, bool)
             allowed[self.seen_by(user)] = False
-            top = best_items(order(self.taste_of(user)), allowed, k, np.inf, -1)
+            top = best_items(order(self.profile_of(user)), allowed, k, np.inf, -1)
             listed[top] = True
             places[relevant[rows]] = k
             place, row = np.nonzero(top[:, None] == self.data.items[relevant[rows]])
@@ -85,20 +85,20 @@ class HeldOut:
             for name, x in zip(names, (ndcg, hits / k, hits / wanted), strict=True)
         }
 
-    def rating_metrics(self, rate: Callable[[Taste, Array], Array]) -> Metrics:
+    def rating_metrics(self, rate: Callable[[UserProfile, Array], Array]) -> Metrics:
         return self._rating_metrics(self.guesses(rate), np.arange(len(self.data)))
 
-    def list_metrics(self, order: Callable[[Taste], Array], k: int) -> Metrics:
+    def list_metrics(self, order: Callable[[UserProfile], Array], k: int) -> Metrics:
         places, coverage = self.places(order, k)
         return self._list_metrics(places, k, np.arange(len(self.data))) | {"coverage": coverage}
 
-    def judge(
+    def evaluate(
         self, engine: Engine, popularity: Array, k: int
     ) -> tuple[Metrics, Callable[[Array], Metrics]]:
         """The metrics of all rows, and a way to those of any part."""
 
-        def order(taste: Taste) -> Array:
-            scores = engine.scores(taste)
+        def order(profile: UserProfile) -> Array:
+            scores = engine.scores(profile)
             return popularity if scores is None else scores
 
         guessed, (places, coverage) = self.guesses(engine.ratings), self.places(order, k)
@@ -108,7 +108,7 @@ class HeldOut:
 
         return of(np.arange(len(self.data))) | {"coverage": coverage}, of
 
-    def ranking_quality(self, scores: Callable[[Taste], Array]) -> float:
+    def ranking_quality(self, scores: Callable[[UserProfile], Array]) -> float:
         """For choosing settings. Long lists hold more hits, so that noise decides less."""
         return self.list_metrics(scores, 50)["ndcg_at_50"] or 0.0
 

@@ -14,16 +14,16 @@ from pydantic import Field
 from models.arrays import Array, State
 from models.errors import InputError, quote
 from models.insight import curves
+from models.metrics import Metrics, classification, finite
 from models.shapes import Strict
 from models.tables.columns import Profile
 from models.tasks.base import PredictOptions, RowAnswer
-from models.tasks.reports import Label, Metrics
-from models.tasks.split import Parts
-from models.tasks.tabular import class_metrics
-from models.tasks.tabular.head import Explained, Head, finite
+from models.tasks.breakdown import Label
+from models.tasks.tabular.head import Explained, Head
 from models.tasks.tabular.labels import Labels
 from models.tasks.tabular.predictor import tabular_task
 from models.tasks.tabular.requests import TabularRequest
+from models.training.split import Parts
 
 if TYPE_CHECKING:
     from models.tables.table import Table
@@ -119,7 +119,7 @@ class AnomalyHead(Head):
     def learnable(self, y: Array) -> Array:
         return np.asarray(y == 0)
 
-    def divided(self, parts: Parts, y: Array) -> Parts:
+    def adjust_split(self, parts: Parts, y: Array) -> Parts:
         """Training needs no anomalies, so validation and test share them all."""
         spare, sides = parts.train[y[parts.train] == 1], [parts.validation, parts.test]
         if not (open_sides := [i for i, rows in enumerate(sides) if len(rows)]):
@@ -132,7 +132,7 @@ class AnomalyHead(Head):
         if self.state["limit"] is not None:
             return self
         if y.any():
-            limit = class_metrics.choose_threshold(y == 1, outputs[:, 0], "best_f1")
+            limit = classification.choose_threshold(y == 1, outputs[:, 0], "best_f1")
         else:
             limit = float(np.quantile(outputs[:, 0], 1 - self.state["share"]))
         return type(self)(self.state | {"limit": limit})
@@ -155,8 +155,8 @@ class AnomalyHead(Head):
         metrics: Metrics = {"mean_score": float(scores[y == 0].mean()) if not y.all() else None}
         metrics["flagged_share"] = float(flagged.mean())
         if self._labels is not None:
-            metrics |= class_metrics.class_figures(class_metrics.confusion(y, flagged, 2), 1)
-            metrics["auc"] = class_metrics.auc(y == 1, scores)
+            metrics |= classification.class_figures(classification.confusion(y, flagged, 2), 1)
+            metrics["auc"] = classification.auc(y == 1, scores)
         return finite(metrics)
 
     @property
@@ -164,7 +164,7 @@ class AnomalyHead(Head):
         return "auc" if self._labels else self.loss
 
     def mean_loss(self, y: Array, outputs: Array) -> float:
-        area = class_metrics.auc(y == 1, outputs[:, 0])
+        area = classification.auc(y == 1, outputs[:, 0])
         return float(outputs[:, 0].mean()) if area is None else 1 - area
 
     def explained(self, outputs: Array, logits: bool) -> Explained:
@@ -174,11 +174,11 @@ class AnomalyHead(Head):
         """Flag every row."""
         return self.metrics(y, np.full((len(y), 1), np.inf)) if self._labels else {}
 
-    def look_closer(self, y: Array, outputs: Array) -> dict[str, Any]:
+    def breakdown(self, y: Array, outputs: Array) -> dict[str, Any]:
         limit = self.state["limit"]
         found: dict[str, Any] = {"log_epsilon": -limit, "epsilon": exp(min(-limit, 700))}
         if self._labels is not None:
-            counts = class_metrics.confusion(y, outputs[:, 0] > limit, 2)
+            counts = classification.confusion(y, outputs[:, 0] > limit, 2)
             found["confusion_matrix"] = {"classes": [False, True], "counts": counts.tolist()}
             found["curve"] = curves.threshold_curve(y == 1, outputs[:, 0])
         return found

@@ -10,10 +10,11 @@ from models.features.inputs import Inputs
 from models.features.rows import Rows
 from models.insight import curves
 from models.insight.checks import find_leaks, find_skew
+from models.metrics import Metrics, classification
 from models.tables.cells import MISSING_IN_CATEGORIES
 from models.tasks.base import PredictOptions, RowAnswer
-from models.tasks.reports import Check, Label, Metrics
-from models.tasks.tabular import class_metrics
+from models.tasks.breakdown import Label
+from models.tasks.reports import Check
 from models.tasks.tabular.head import Explained, Head
 from models.tasks.tabular.labels import Labels
 from models.tasks.tabular.predictor import tabular_task
@@ -88,7 +89,7 @@ class ClassificationHead(Head):
         if self.state["rule"] is None:
             return self
         truth, scores = y == self.positive, outputs[:, self.positive]
-        threshold = class_metrics.choose_threshold(truth, scores, self.state["rule"])
+        threshold = classification.choose_threshold(truth, scores, self.state["rule"])
         return type(self)(self.state | {"threshold": threshold})
 
     def decide(self, outputs: Array, threshold: float | None = None) -> Array:
@@ -108,30 +109,30 @@ class ClassificationHead(Head):
 
     def _confusion(self, y: Array, outputs: Array) -> Array:
         # The extra class holds labels that training did not have.
-        return class_metrics.confusion(y, self.decide(outputs), len(self.classes) + 1)
+        return classification.confusion(y, self.decide(outputs), len(self.classes) + 1)
 
     def metrics(self, y: Array, outputs: Array) -> Metrics:
         counts = self._confusion(y, outputs)
         if self.positive is not None:
-            figures = class_metrics.class_figures(counts, self.positive)
-            auc = class_metrics.auc(y == self.positive, outputs[:, self.positive])
+            figures = classification.class_figures(counts, self.positive)
+            auc = classification.auc(y == self.positive, outputs[:, self.positive])
         else:
-            figures = class_metrics.macro_figures(counts)
-            each = (class_metrics.auc(y == code, scores) for code, scores in enumerate(outputs.T))
+            figures = classification.macro_figures(counts)
+            each = (classification.auc(y == code, scores) for code, scores in enumerate(outputs.T))
             defined = [area for area in each if area is not None]
             auc = float(np.mean(defined)) if defined else None
         return {
             "accuracy": float(counts.trace() / len(y)),
-            "log_loss": float(class_metrics.log_losses(y, outputs).mean()),
+            "log_loss": float(classification.log_losses(y, outputs).mean()),
             "auc": auc,
             **figures,
         }
 
     def mean_loss(self, y: Array, outputs: Array) -> float:
-        return float(class_metrics.log_losses(y, outputs).mean())
+        return float(classification.log_losses(y, outputs).mean())
 
     def row_errors(self, y: Array, outputs: Array) -> tuple[Array, Array]:
-        return (self.decide(outputs) != y) * 1.0, class_metrics.log_losses(y, outputs)
+        return (self.decide(outputs) != y) * 1.0, classification.log_losses(y, outputs)
 
     def actual(self, y: Any) -> Any:
         return self.classes[int(y)] if y < len(self.classes) else None
@@ -150,11 +151,11 @@ class ClassificationHead(Head):
     def checks(self, inputs: Inputs, rows: Rows, y: Array) -> list[Check]:
         return find_leaks(inputs, rows, y, len(self.classes)) + find_skew(y, list(self.classes))
 
-    def look_closer(self, y: Array, outputs: Array) -> dict[str, Any]:
+    def breakdown(self, y: Array, outputs: Array) -> dict[str, Any]:
         counts = self._confusion(y, outputs)
         found: dict[str, Any] = {
             "confusion_matrix": {"classes": self.classes, "counts": counts[:-1, :-1].tolist()},
-            "per_class": class_metrics.per_class(counts, self.classes),
+            "per_class": classification.per_class(counts, self.classes),
         }
         if self.positive is not None:
             truth, scores = y == self.positive, outputs[:, self.positive]

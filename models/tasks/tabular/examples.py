@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from models.arrays import Array
-from models.features.derived import Derived
+from models.artifact import Artifact
+from models.features.extract import FeatureExtractor
 from models.features.inputs import Inputs
 from models.features.params import FeatureParams, ScaledParams
 from models.features.rows import Rows
 from models.features.scaled import ScaledEncoder
-from models.tasks.base import Stored
 from models.tasks.tabular.classification import ClassificationHead
 from models.tasks.tabular.head import Head
 
@@ -23,7 +23,7 @@ class Examples:
     head: Head
     only_transformed: list[str]
     #: For transfer learning. `inputs` are then the base's.
-    base: Stored | None = None
+    base: Artifact | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -33,11 +33,11 @@ class Examples:
         """The number of classes, and 0 for any other task."""
         return len(self.head.classes) if isinstance(self.head, ClassificationHead) else 0
 
-    def derive(self, params: FeatureParams) -> Derived:
-        return Derived.fit(self.inputs, self.rows, params, self.only_transformed)
+    def feature_extractor(self, params: FeatureParams) -> FeatureExtractor:
+        return FeatureExtractor.fit(self.inputs, self.rows, params, self.only_transformed)
 
     def scaled_encoder(self, params: ScaledParams, degree: int = 1) -> ScaledEncoder:
-        return ScaledEncoder.fit(self.derive(params), self.rows, params.scaling, degree)
+        return ScaledEncoder.fit(self.feature_extractor(params), self.rows, params.scaling, degree)
 
     def weights(self, class_weight: str | dict[str, float] | None) -> Array | None:
         """A weight per row, from `balanced` or a weight per label."""

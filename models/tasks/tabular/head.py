@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from models.arrays import Array, State
+from models.metrics import Metrics
 from models.tasks.base import PredictOptions
-from models.tasks.reports import Check, Metrics
-from models.tasks.split import Parts
+from models.tasks.reports import Check
+from models.training.split import Parts
 
 if TYPE_CHECKING:
     from models.features.inputs import Inputs
@@ -83,7 +84,7 @@ class Head(ABC):
         """Which rows a fit may learn from."""
         return np.ones(len(y), bool)
 
-    def divided(self, parts: Parts, y: Array) -> Parts:
+    def adjust_split(self, parts: Parts, y: Array) -> Parts:
         return parts
 
     def naive_output(self, y: Array) -> Array | None:
@@ -94,7 +95,7 @@ class Head(ABC):
         """This head with whatever it chooses on validation rows."""
         return self
 
-    def look_closer(self, y: Array, outputs: Array) -> dict[str, Any]:
+    def breakdown(self, y: Array, outputs: Array) -> dict[str, Any]:
         return {}
 
     def warnings(self, y: Array) -> list[str]:
@@ -102,11 +103,3 @@ class Head(ABC):
 
     def baseline(self, y: Array, outputs: Array, naive: Array | None) -> Metrics:
         return {} if naive is None else self.metrics(y, np.tile(naive, (len(y), 1)))
-
-
-def ratio(top: float, bottom: float) -> float | None:
-    return float(top / bottom) if bottom else None
-
-
-def finite(metrics: Metrics) -> Metrics:
-    return {name: x if x is not None and np.isfinite(x) else None for name, x in metrics.items()}

@@ -10,7 +10,7 @@ from models.arrays import Array, State
 from models.errors import InputError, quote, quote_all
 from models.tables import cells
 from models.tables.columns import Column, Names
-from models.tasks.reports import Label
+from models.tasks.breakdown import Label
 
 if TYPE_CHECKING:
     from models.tables.table import Table
@@ -79,9 +79,9 @@ class Labels:
 
 def _key(value: object, column: Column) -> Any:
     """What two spellings of one label have in common, or None where there is no label."""
-    if reader := cells.NUMERIC_READERS.get(column.type):
+    if column.kind.is_numeric:
         exact = column.type == "number" and isinstance(value, int)
-        number: Any = value if exact else reader(value, column)
+        number: Any = value if exact else column.kind.read(value, column)
         absent = (not exact and isnan(number)) or number in cells.missing_values(column)
         return None if absent else number
     text = cells.as_text(value)

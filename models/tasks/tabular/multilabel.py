@@ -6,10 +6,9 @@ import numpy as np
 
 from models.arrays import Array
 from models.errors import InputError
+from models.metrics import Metrics, classification
 from models.tables.columns import Column
 from models.tasks.base import PredictOptions, RowAnswer
-from models.tasks.reports import Metrics
-from models.tasks.tabular import class_metrics
 from models.tasks.tabular.head import Explained, Head
 from models.tasks.tabular.predictor import tabular_task
 
@@ -60,10 +59,10 @@ class MultilabelHead(Head):
 
     def _per_label(self, y: Array, outputs: Array) -> list[Metrics]:
         return [
-            class_metrics.class_figures(
-                class_metrics.confusion(truth, scores >= self.state["threshold"], 2), 1
+            classification.class_figures(
+                classification.confusion(truth, scores >= self.state["threshold"], 2), 1
             )
-            | {"auc": class_metrics.auc(truth == 1, scores)}
+            | {"auc": classification.auc(truth == 1, scores)}
             for truth, scores in zip(y.T, outputs.T, strict=True)
         ]
 
@@ -71,7 +70,7 @@ class MultilabelHead(Head):
         """Means over the labels, and `exact_match` for rows with every label right."""
         right, each = (outputs >= self.state["threshold"]) == y, self._per_label(y, outputs)
         chances = outputs.reshape(-1, 1)
-        losses = class_metrics.log_losses(y.ravel(), np.hstack([1 - chances, chances]))
+        losses = classification.log_losses(y.ravel(), np.hstack([1 - chances, chances]))
         areas = [x["auc"] for x in each if x["auc"] is not None]
         return {
             "accuracy": float(right.mean()),
@@ -95,7 +94,7 @@ class MultilabelHead(Head):
         likeliest = outputs.argmax(axis=1)
         return Explained("probability", likeliest, [self.state["targets"][i] for i in likeliest])
 
-    def look_closer(self, y: Array, outputs: Array) -> dict[str, Any]:
+    def breakdown(self, y: Array, outputs: Array) -> dict[str, Any]:
         labelled = zip(
             self.state["targets"], y.sum(axis=0), self._per_label(y, outputs), strict=True
         )

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 from models.arrays import Array, State
-from models.features.inputs import Inputs, check_row_count
+from models.features.inputs import Inputs
+from models.features.row_reader import check_row_count
 from models.features.rows import Rows
 from models.insight.explain import MOST_ROWS_EXPLAINED, Explainer, by_sampling
 from models.tasks.base import Answer, PredictOptions, Task
@@ -18,13 +19,23 @@ if TYPE_CHECKING:
 type Estimator = Callable[[Rows], Array]
 
 
+class TableState(TypedDict):
+    inputs: list[Any]
+    head: State
+    width: int
+    #: The `values` and `texts` of some training rows, against which rows are explained.
+    typical: NotRequired[State]
+    #: The state of a `ReferenceHistogram`.
+    spread: NotRequired[State]
+
+
 class TabularPredictor:
-    def __init__(self, head: type[Head], family: Family, state: State) -> None:
-        self.state, self._family = state, family
+    def __init__(self, head: type[Head], family: Family, state: TableState, weights: Any) -> None:
+        self.state, self._family, self._weights = state, family, weights
         self.inputs = Inputs.load(state["inputs"])
         self.head = head(state["head"])
         self.head.input_names = [spec.name for spec in self.inputs.specs]
-        self.estimator: Estimator = family.load(self.inputs, state["weights"])
+        self.estimator: Estimator = family.load(self.inputs, weights)
 
     def outputs(self, rows: Rows) -> Array:
         return rows.apply(self.estimator, self.state["width"])
@@ -38,17 +49,17 @@ class TabularPredictor:
 
     @cached_property
     def _explainer(self) -> Explainer:
-        typical = Rows(**self.state["typical"])
+        typical = Rows(self.state["typical"]["values"], self.state["typical"]["texts"])
         if self._family.explainer is None:
             return by_sampling(self.inputs, self.outputs, typical)
-        explainer: Explainer = self._family.explainer(self.inputs, self.state["weights"], typical)
+        explainer: Explainer = self._family.explainer(self.inputs, self._weights, typical)
         return explainer
 
     def _explain(self, rows: Rows, outputs: Array) -> list[dict[str, Any]]:
         check_row_count(len(rows), MOST_ROWS_EXPLAINED)
         of, columns, labels, sign = self.head.explained(outputs, self._explainer.logits)
         bases, parts = (sign * x for x in self._explainer.explain(rows, columns))
-        names = [spec.name for spec in self.inputs.numeric + self.inputs.textual]
+        names = [spec.name for spec in self.inputs.ordered]
         return [
             {
                 "of": of,
@@ -68,4 +79,4 @@ HEADS: dict[str, type[Head]] = {}
 
 def tabular_task(name: str, head: type[Head], answer: type[Answer]) -> Task:
     HEADS[name] = head
-    return Task(name, answer, partial(TabularPredictor, head), "models.tasks.tabular.training")
+    return Task(name, answer, partial(TabularPredictor, head), "models.tasks.tabular")

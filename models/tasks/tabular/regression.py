@@ -9,9 +9,11 @@ from models.features.inputs import Inputs
 from models.features.rows import Rows
 from models.insight import curves
 from models.insight.checks import find_leaks
+from models.metrics import Metrics
+from models.metrics.regression import regression_metrics
 from models.tasks.base import PredictOptions, RowAnswer
-from models.tasks.reports import Check, Metrics
-from models.tasks.tabular.head import Head, finite
+from models.tasks.reports import Check
+from models.tasks.tabular.head import Head
 from models.tasks.tabular.predictor import tabular_task
 
 if TYPE_CHECKING:
@@ -49,19 +51,11 @@ class RegressionHead(Head):
         errors = np.abs(outputs[:, 0] - y).clip(max=1e150)
         return errors, errors
 
-    def look_closer(self, y: Array, outputs: Array) -> dict[str, Any]:
+    def breakdown(self, y: Array, outputs: Array) -> dict[str, Any]:
         return {"residuals": curves.residuals(y, outputs[:, 0])}
 
     def checks(self, inputs: Inputs, rows: Rows, y: Array) -> list[Check]:
         return find_leaks(inputs, rows, y, classes=0)
-
-
-def regression_metrics(y: Array, predicted: Array) -> Metrics:
-    errors = predicted - y
-    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-        mse = float(np.mean(errors**2))
-        r2 = float(1 - mse / y.var()) if y.max() > y.min() else None
-    return finite({"rmse": mse**0.5, "mse": mse, "mae": float(np.abs(errors).mean()), "r2": r2})
 
 
 REGRESSION = tabular_task("regression", RegressionHead, RegressionAnswer)

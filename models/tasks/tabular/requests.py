@@ -8,7 +8,7 @@ from pydantic import Field
 from models.errors import InputError, quote
 from models.shapes import Strict
 from models.tables.columns import ColumnProfile, Profile
-from models.tasks.reports import Label
+from models.tasks.breakdown import Label
 from models.tasks.requests import TrainRequest
 
 MOST_CLASSES = 1_000
@@ -35,7 +35,7 @@ class TabularRequest(TrainRequest):
     def _refuse_images(self, profile: Profile) -> None:
         """Beside other columns, images that nobody asked for are only left out."""
         columns = self.offered_columns(profile)
-        images = [x.name for x in columns if x.type == "image"]
+        images = [x.name for x in columns if x.kind.encoder is None]
         if images and (self.features is not None or len(images) == len(columns)):
             raise InputError(
                 "invalid_features", f"Column {quote(images[0])} holds images. Train `conv` on it."

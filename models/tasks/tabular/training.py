@@ -1,164 +1,187 @@
-"""Train and evaluate any tabular family: choose on validation, report on test, refit on all."""
+"""A table made ready for the driver: its target read, its features chosen, its vocabularies fit."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any, TypedDict
 
 import numpy as np
 
 from models.arrays import Array, State
+from models.errors import InputError, quote
+from models.family import Fit
+from models.features.inputs import Inputs
 from models.features.rows import Rows
-from models.insight.drift import Spread
+from models.features.select import HOLDS_IMAGES, Selection, fit_inputs, select_features
+from models.insight.drift import ReferenceHistogram
 from models.insight.explain import TYPICAL_ROWS
 from models.insight.importance import importances
 from models.insight.intervals import intervals
 from models.insight.mistakes import analyze
-from models.run import Run
+from models.tables.series import factorize
 from models.tables.table import Table
-from models.tasks.base import Order, Scored, Stored, Trained
-from models.tasks.fingerprints import among, fingerprint_rows
-from models.tasks.reports import BySplit, Evaluation, Report, seen_warnings
-from models.tasks.split import describe_fit, is_trial, sample_rows
+from models.tasks.fingerprints import fingerprint_rows, group_digests
+from models.tasks.reports import Check, Signature
+from models.tasks.tabular.examples import Examples
 from models.tasks.tabular.head import Head
-from models.tasks.tabular.predictor import TabularPredictor
-from models.tasks.tabular.problem import Candidate, Problem, with_targets
+from models.tasks.tabular.predictor import HEADS, TableState, TabularPredictor
+from models.training.data import Findings, Measurement, TrainingData, TrainingSpec
+from models.training.split import Parts, SplitKeys, Splitter, sample_rows
 
 #: Training metrics only show overfitting, and a sample of this size shows it as well.
 _MOST_TRAINING_ROWS_SCORED = 50_000
 _MOST_ROWS_FOR_DRIFT = 10_000
 
 
-def train(order: Order, run: Run) -> Trained:
-    family, request = order.family, order.request
-    problem = Problem(order)
-    parts, y = problem.parts, problem.y
-    refit = request.refit and parts.holds_out
-    first_run = run.within(0.05, 0.55 if refit else 0.95, "fit")
-    measured = problem.fit(family, request.params, parts.train, parts.validation, first_run)
+class TableArchive(TypedDict):
+    #: Sorted.
+    fingerprints: Array
+    naive: Array | None
+    weights: State
 
-    scored = parts.named() | {
-        "train": sample_rows(parts.train, _MOST_TRAINING_ROWS_SCORED, run.seed)
-    }
-    outputs = {name: measured.outputs(rows) for name, rows in scored.items()}
-    chosen_on = "validation" if "validation" in scored else "train"
-    head = problem.head.tuned(y[scored[chosen_on]], outputs[chosen_on])
-    naive = head.naive_output(y[parts.train])
-    report = Report(
-        inputs=measured.predictor.inputs.specs,
-        **head.signature(),
-        params=measured.fit.params.model_dump(mode="json"),
-        objective=head.objective,
-        metrics=BySplit(**{x: head.metrics(y[rows], outputs[x]) for x, rows in scored.items()}),
-        baseline=BySplit(
-            **{x: head.baseline(y[rows], outputs[x], naive) for x, rows in scored.items()}
-        ),
-        metrics_describe=describe_fit(parts, refit),
-        rows={name: len(rows) for name, rows in parts.named().items()},
-        left_out=problem.selection.left_out,
-    )
-    if is_trial(request.split):
-        return Trained({}, {}, report)
-    _add_insight(report, problem, measured, head, scored, outputs)
 
-    def stored(candidate: Candidate, rows: Array) -> Stored:
-        has_images = candidate.predictor.inputs.has_images
-        typical = candidate.rows.take(
-            sample_rows(rows, 0 if has_images else TYPICAL_ROWS, run.seed)
+def with_targets(head: Head, table: Table) -> tuple[Array, Array]:
+    """The positions of the rows that have a target, and those targets."""
+    y = head.targets(table)
+    kept = np.flatnonzero(~np.isnan(y.reshape(len(y), -1)).any(axis=1))
+    if not len(kept):
+        raise InputError("invalid_target", "No row has a target.")
+    return kept, y[kept]
+
+
+class TableData(TrainingData[Examples, Examples]):
+    def __init__(self, spec: TrainingSpec) -> None:
+        self.spec, request, whole = spec, spec.request, spec.tables["dataset"]
+        self.head = HEADS[spec.task].fit(whole, request)
+        self._positions, y = with_targets(self.head, whole)
+        self._y, self._table = y, (table := whole.take(self._positions))
+        #: Those of the latest examples, and every row as they read it.
+        self._inputs = Inputs.load(spec.base.state["inputs"] if spec.base else [])
+        self._rows: Rows | None = None
+        self._selection = Selection(list(self._inputs.specs))
+        if spec.base is None:
+            reserved = {*request.target_names(), request.split.group}
+            self._selection = select_features(table, request.features, reserved, request.params)
+        self._fingerprints = fingerprints = fingerprint_rows(table, self._selection.columns, y)
+
+        self.row_counts = {"without_target": len(whole) - len(y)}
+        self.warnings, self._checks = self.head.warnings(y), list[Check]()
+        if len(whole) > len(y):
+            self.warnings.append(f"{len(whole) - len(y)} rows have no target and were left out.")
+        self.warnings += [
+            f"Column {quote(name)} was left out, as {reason}."
+            + ("" if reason == HOLDS_IMAGES else " Name it in `features` to use it.")
+            for name, reason in self._selection.left_out.items()
+        ]
+        self.group_column = group = request.split.group or self._selection.group
+        times = table.numeric(request.split.time) if request.split.time else None
+        digests = partial(group_digests, table, group, fingerprints)
+        self.keys = SplitKeys(len(y), self.head.strata(y), self._groups(), times, digests)
+
+    def _groups(self) -> Array | None:
+        split = self.spec.request.split
+        if split.time:
+            return None
+        if name := self.group_column:
+            if not split.group:
+                self.warnings.append(f"Rows with one {quote(name)} stay on one side of the split.")
+            ids = self._table.texts(name, verbatim=True)
+            _, groups = factorize(ids)
+            # A row without an id belongs with no other.
+            return np.where(ids.is_null().to_numpy(), -1 - np.arange(len(self._y)), groups)
+        ordered = np.sort(self._fingerprints)
+        repeats = int((ordered[1:] == ordered[:-1]).sum())
+        # Where nearly every row repeats, the features have few combinations and new rows will too.
+        if not repeats or repeats > 0.9 * len(self._y) or len(self._y) - repeats < 30:
+            return None
+        detail = f"Duplicate rows: {repeats:,}. Each stays with its twins on one side of the split."
+        self._checks.append(Check(code="duplicate_rows", detail=detail))
+        return self._fingerprints
+
+    def split(self, splitter: Splitter) -> Parts:
+        return self.head.adjust_split(splitter(self.keys), self._y)
+
+    def learnable(self) -> Array:
+        return np.flatnonzero(self.head.learnable(self._y))
+
+    def _read(self) -> Rows:
+        if self._rows is None:
+            # Files that the profile vouches for are not checked again.
+            written = self._table.profile if self.spec.base or self._inputs.has_files else None
+            rows = self._inputs.read_columns(self._table.frame, written)
+            self._table.share_memory([spec.name for spec in self._inputs.numeric], rows.values)
+            self._rows = replace(rows, cache=self.spec.cache)
+        return self._rows
+
+    def examples(
+        self, params: Any, train: Array, validation: Array
+    ) -> tuple[Examples, Examples | None, Any]:
+        # A base's weights mean something only for its own inputs, so those stay.
+        if self.spec.base is None:
+            specs = fit_inputs(self._selection.columns, self._table, train, params)
+            if specs != self._inputs.specs:
+                self._inputs, self._rows = Inputs(specs), None
+
+        def some(at: Array) -> Examples:
+            shared = self.head, self._selection.only_transformed, self.spec.base
+            return Examples(self._inputs, self._read().take(at), self._y[at], *shared)
+
+        return some(train), some(validation) if len(validation) else None, params
+
+    def state(self, examples: Examples, fit: Fit) -> TableState:
+        return {"inputs": self._inputs.state, "head": self.head.state, "width": max(1, fit.width)}
+
+    def measure(self, predictor: TabularPredictor, fit: Fit, parts: Parts) -> Measurement:
+        inputs, rows, seed = self._inputs, self._read(), self.spec.request.seed
+        at = parts.named() | {"train": sample_rows(parts.train, _MOST_TRAINING_ROWS_SCORED, seed)}
+        y = {name: self._y[positions] for name, positions in at.items()}
+        outputs = {name: predictor.outputs(rows.take(positions)) for name, positions in at.items()}
+        # Test rows only report. What is chosen, or what users will act on, comes from validation.
+        chosen = "validation" if "validation" in at else "train"
+        head = self.head.tuned(y[chosen], outputs[chosen])
+        naive = head.naive_output(self._y[parts.train])
+        metrics = {name: head.metrics(y[name], outputs[name]) for name in at}
+        baseline = {name: head.baseline(y[name], outputs[name], naive) for name in at}
+
+        def findings() -> Findings:
+            part, some = "test" if "test" in at else chosen, rows.take(at[chosen])
+            truth, answers, places = y[part], outputs[part], self._positions[at[chosen]]
+            mistakes = analyze(head, inputs, some, y[chosen], outputs[chosen], places)
+            return Findings(
+                intervals=intervals(
+                    metrics[part], lambda x: head.metrics(truth[x], answers[x]), len(truth)
+                ),
+                evaluation={"rows": part, **head.breakdown(truth, answers), **mistakes},
+                importances=importances(predictor, head, some, y[chosen], seed),
+                left_out=self._selection.left_out,
+                checks=self._checks + head.checks(inputs, rows, self._y),
+                warnings=fit.warnings,
+            )
+
+        return Measurement(head.objective, metrics, baseline, findings, {"head": head.state})
+
+    def archive(self, fit: Fit, rows: Array) -> TableArchive:
+        learned = self._fingerprints[rows] if fit.fingerprints is None else fit.fingerprints
+        naive = self.head.naive_output(self._y[rows])
+        return {"fingerprints": np.sort(learned), "naive": naive, "weights": fit.archive}
+
+    def signature(self, state: TableState) -> Signature:
+        return Signature(inputs=state["inputs"], **type(self.head)(state["head"]).signature())
+
+    def reference(self, rows: Array) -> State:
+        """Typical rows for explanations, and histograms for drift."""
+        inputs, seed = self._inputs, self.spec.request.seed
+        typical = self._read().take(
+            sample_rows(rows, 0 if inputs.has_files else TYPICAL_ROWS, seed)
         )
-        texts = [[text and text[:2_000] for text in column] for column in typical.texts]
-        archive = {
-            "fingerprints": np.sort(problem.fingerprints[rows]),
-            "naive": head.naive_output(y[rows]),
-            "weights": candidate.fit.archive,
-        }
-        return Stored(
-            candidate.state_with(head) | {"typical": {"values": typical.values, "texts": texts}},
-            archive,
-        )
+        texts = [[text and text[:2_000] for text in column] for column in typical.objects]
+        state = {"typical": {"values": typical.values, "texts": texts}}
+        if inputs.numeric:
+            some = self._read().values[sample_rows(rows, _MOST_ROWS_FOR_DRIFT, seed)]
+            state["spread"] = ReferenceHistogram.fit(inputs, some).state
+        return state
 
-    served, learned_from = measured, parts.train
-    if refit:
-        learned_from = np.flatnonzero(head.learnable(y))
-        served = problem.fit(
-            family, measured.fit.params, learned_from, None, run.within(0.6, 0.95, "refit")
-        )
-    report.inputs = served.predictor.inputs.specs
-    report.rows |= {"learned_from": len(learned_from), "without_target": problem.without_target}
-    report.warnings = list(
-        dict.fromkeys(problem.warnings + measured.fit.warnings + served.fit.warnings)
-    )
-    report.details = served.fit.details | measured.fit.choices
-
-    def held_out() -> tuple[Stored, Table]:
-        return stored(measured, parts.train), problem.table.take(
-            np.union1d(parts.validation, parts.test)
-        )
-
-    final = stored(served, learned_from)
-    if served.predictor.inputs.numeric:
-        some = served.rows.values[sample_rows(learned_from, _MOST_ROWS_FOR_DRIFT, run.seed)]
-        final.state["spread"] = Spread.fit(served.predictor.inputs, some).state
-    return Trained(final.state, final.archive, report, held_out if parts.holds_out else None)
+    def for_comparison(self, state: State, parts: Parts) -> tuple[State, Table]:
+        return state, self._table.take(np.union1d(parts.validation, parts.test))
 
 
-def _add_insight(
-    report: Report,
-    problem: Problem,
-    fit: Candidate,
-    head: Head,
-    scored: dict[str, Array],
-    outputs: dict[str, Array],
-) -> None:
-    """Test rows only report. What users will act on comes from the validation rows."""
-    acted_on = "validation" if "validation" in scored else "train"
-    reported_on = "test" if "test" in scored else acted_on
-    y, own = problem.y[scored[reported_on]], outputs[reported_on]
-    metrics = getattr(report.metrics, reported_on)
-    report.intervals = intervals(metrics, lambda rows: head.metrics(y[rows], own[rows]), len(y))
-    report.evaluation = {"rows": reported_on} | head.look_closer(y, own)
-
-    inputs, positions = fit.predictor.inputs, scored[acted_on]
-    rows, y = fit.rows.take(positions), problem.y[positions]
-    report.evaluation |= analyze(
-        head, inputs, rows, y, outputs[acted_on], problem.positions[positions]
-    )
-    report.importances = importances(fit.predictor, head, rows, y, problem.request.seed)
-    report.checks = problem.checks + head.checks(inputs, fit.rows, problem.y)
-
-
-def _answers(
-    predictor: TabularPredictor, archive: State, table: Table
-) -> tuple[Scored, Rows, Array, Array]:
-    head = predictor.head
-    kept, y = with_targets(head, table)
-    # Read before rows are dropped, so that an error counts rows as the user does.
-    rows = predictor.inputs.from_frame(table.frame, table.profile)
-    rows = replace(rows.take(kept), warnings=rows.warnings)
-    outputs = predictor.outputs(rows)
-    seen = among(
-        fingerprint_rows(table.take(kept), predictor.inputs.specs, y), archive["fingerprints"]
-    )
-    scored = Scored(
-        kept, seen, lambda some: head.metrics(y[some], outputs[some]), (head.objective, head.loss)
-    )
-    return scored, rows, y, outputs
-
-
-def score(predictor: TabularPredictor, archive: State, table: Table) -> Scored:
-    return _answers(predictor, archive, table)[0]
-
-
-def evaluate(predictor: TabularPredictor, archive: State, table: Table) -> Evaluation:
-    head, (scored, rows, y, outputs) = predictor.head, _answers(predictor, archive, table)
-    metrics, unseen = head.metrics(y, outputs), np.flatnonzero(~scored.seen)
-    seen = len(y) - len(unseen)
-    mistakes = analyze(head, predictor.inputs, rows, y, outputs, scored.positions)
-    return Evaluation(
-        rows=len(y),
-        metrics=metrics,
-        baseline=head.baseline(y, outputs, archive["naive"]),
-        intervals=intervals(metrics, scored.metrics, len(y)),
-        rows_seen_in_training=seen,
-        unseen_metrics=scored.metrics(unseen) if len(unseen) else {},
-        rows_without_target=len(table) - len(y),
-        evaluation=head.look_closer(y, outputs) | mistakes,
-        warnings=rows.warnings + head.warnings(y) + seen_warnings(seen, len(y)),
-    )
+DATA = TableData

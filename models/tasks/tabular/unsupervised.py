@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 
 from models.arrays import Array
+from models.metrics import Metrics, finite, ratio
 from models.tables.columns import Profile
 from models.tasks.base import PredictOptions, RowAnswer
-from models.tasks.reports import Metrics
-from models.tasks.tabular.head import Explained, Head, finite, ratio
+from models.tasks.tabular.head import Explained, Head
 from models.tasks.tabular.predictor import tabular_task
 from models.tasks.tabular.requests import TabularRequest
 
@@ -75,7 +75,7 @@ class ClusteringHead(_UnsupervisedHead):
         nearest = outputs[:, :-2].argmin(axis=1)
         return Explained("distance", nearest, nearest.tolist())
 
-    def look_closer(self, y: Array, outputs: Array) -> dict[str, Any]:
+    def breakdown(self, y: Array, outputs: Array) -> dict[str, Any]:
         distances = outputs[:, :-2]
         return {
             "cluster_rows": np.bincount(

@@ -1,0 +1,40 @@
+"""Dates and times: seconds since 1970, and the month, the weekday and the hour in UTC."""
+
+from collections import Counter
+
+import numpy as np
+
+from models.arrays import Array, State
+from models.column_types.base import ColumnType, Encoder, Feature, mostly
+from models.tables import cells
+from models.tables.columns import Input
+
+_DAY = 86_400
+_DATE_PARTS = {
+    "month": [str(month) for month in range(1, 13)],
+    "weekday": ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"],
+    "hour": [str(hour) for hour in range(24)],
+}
+
+
+class DatetimeEncoder(Encoder):
+    def __init__(self, spec: Input, state: State) -> None:
+        self.cell_feature = Feature(spec.name, (spec.name,))
+        self.features = [
+            Feature(f"{part}({spec.name})", (spec.name,), levels, ordered=True)
+            for part, levels in _DATE_PARTS.items()
+        ]
+
+    def transform(self, seconds: Array) -> Array:
+        days = np.floor(seconds / _DAY)
+        months = np.nan_to_num(days).astype("datetime64[D]").astype("datetime64[M]").astype(int)
+        # 1 January 1970 was a Thursday.
+        parts = [months % 12 + 0 * days, (days + 3) % 7, np.floor(seconds % _DAY / 3600)]
+        return np.array(parts).T
+
+
+def _are_dates(values: Counter[str]) -> bool:
+    return mostly(values, cells.looks_like_date)
+
+
+TYPE = ColumnType(float, cells.read_datetime, DatetimeEncoder, _are_dates, to_json=cells.iso_time)

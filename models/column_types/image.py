@@ -1,0 +1,13 @@
+"""Images, as the bytes of their files. They have no encoder, so only `conv` learns from them."""
+
+from models.column_types.base import ColumnType
+from models.tables import images
+
+TYPE = ColumnType(
+    bytes,
+    read=lambda value, _: images.ImageReader()(value),
+    encoder=None,
+    recognizes=lambda values: images.looks_like_image(next(iter(values))),
+    to_json=images.as_base64,
+    request_reader=lambda: images.ImageReader(images.PIXELS_PER_REQUEST),
+)

@@ -1,0 +1,76 @@
+"""Free text and lists of tags, as TF-IDF weights."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import chain, repeat
+from math import log
+from sys import intern
+
+import numpy as np
+
+from models.arrays import SparseCells, State
+from models.column_types.base import ColumnType, Encoder, Feature
+from models.features.params import FeatureParams
+from models.tables import cells
+from models.tables.columns import Input
+
+# Chinese and Japanese characters count singly, as those scripts have no spaces.
+_TOKEN = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+|[$€£¥%!?]")
+_DIGIT = re.compile(r"\d")
+
+
+def terms_of(text: str | None, separator: str | None) -> list[str]:
+    if not text:
+        return []
+    if separator:
+        return [tag for part in text.casefold().split(separator) if (tag := part.strip())]
+    words = _TOKEN.findall(text.casefold())
+    # A phone number or a price seldom repeats, but its shape does.
+    return words + [_DIGIT.sub("#", word) for word in words if word[0].isdigit()]
+
+
+class TfidfEncoder(Encoder):
+    """Log term counts times smoothed inverse document frequency, at unit length."""
+
+    learns = sparse = True
+
+    def __init__(self, spec: Input, state: State) -> None:
+        self.features = [Feature(f"{spec.name}:{term}", (spec.name,)) for term in state["terms"]]
+        self._positions = {term: position for position, term in enumerate(state["terms"])}
+        self._idf = np.array(state["idf"])
+
+    @staticmethod
+    def prepare(spec: Input, texts: Sequence[str | None]) -> list[Sequence[str]]:
+        # Interned, so that a job which keeps these holds each word once.
+        return [tuple(map(intern, terms_of(text, spec.separator))) for text in texts]
+
+    @staticmethod
+    def fit(spec: Input, documents: Sequence[Sequence[str]], params: FeatureParams) -> State:
+        counts = Counter(chain.from_iterable(map(set, documents)))
+        fewest = 2 if len(documents) >= 100 else 1
+        ranked = sorted((-count, term) for term, count in counts.items() if count >= fewest)
+        terms = [term for _, term in ranked[: params.max_terms]]
+        idf = [log((1 + len(documents)) / (1 + counts[term])) + 1 for term in terms]
+        return {"terms": terms, "idf": idf, "separator": spec.separator}
+
+    def transform(self, documents: Sequence[Sequence[str]]) -> SparseCells:
+        found = map(self._positions.get, chain.from_iterable(documents), repeat(-1))
+        width, positions = len(self.features) or 1, np.array(list(found), int)
+        keys = (np.arange(len(documents)) * width).repeat(list(map(len, documents))) + positions
+        distinct, counts = np.unique(keys[positions >= 0], return_counts=True)
+        rows, positions = np.divmod(distinct, width)
+        weights = (1 + np.log(counts)) * self._idf[positions]
+        return rows, positions, weights / np.sqrt(np.bincount(rows, weights * weights))[rows]
+
+
+def _is_prose(values: Counter[str]) -> bool:
+    words = sum(len(text.split()) for text in values) / len(values)
+    letters = sum(map(len, values)) / len(values)
+    # Chinese and Japanese put no spaces between words.
+    unspaced = letters >= 8 and sum(max(text) >= "\u3040" for text in values) > len(values) / 2
+    varied = len(values) > 100 or len(values) > 0.5 * values.total() or words >= 5
+    return (words >= 3 or unspaced) and varied
+
+
+TYPE = ColumnType(str, cells.read_text, TfidfEncoder, _is_prose)

@@ -1,0 +1,85 @@
+"""Figures for classifiers. One that is undefined on the given rows is None."""
+
+from typing import Any
+
+import numpy as np
+
+from models.arrays import Array
+from models.errors import InputError
+from models.metrics import Metrics, ratio
+from models.tasks.breakdown import Label
+
+
+def confusion(y: Array, predicted: Array, classes: int) -> Array:
+    """Rows are true classes and columns predicted ones."""
+    cells = np.bincount(y.astype(int) * classes + predicted, minlength=classes**2)
+    return cells.reshape(classes, classes)
+
+
+def class_figures(counts: Array, code: int) -> Metrics:
+    hits, actual, predicted = counts[code, code], counts[code].sum(), counts[:, code].sum()
+    return {
+        "precision": ratio(hits, predicted),
+        "recall": ratio(hits, actual),
+        "f1": ratio(2 * hits, actual + predicted),
+    }
+
+
+def macro_figures(counts: Array) -> Metrics:
+    """Means over the classes that occur or are predicted, with an undefined figure as 0."""
+    used = np.flatnonzero(counts.sum(axis=0) + counts.sum(axis=1))
+    figures = [class_figures(counts, int(code)) for code in used]
+    return {name: float(np.mean([x[name] or 0.0 for x in figures])) for name in figures[0]}
+
+
+def log_losses(y: Array, probabilities: Array) -> Array:
+    """A label past the last class was given no probability."""
+    classes = probabilities.shape[1]
+    given = probabilities[np.arange(len(y)), np.minimum(y, classes - 1).astype(int)]
+    losses: Array = -np.log(np.where(y < classes, given, 0).clip(np.finfo(float).eps))
+    return losses
+
+
+def counts_by_threshold(truth: Array, scores: Array) -> tuple[Array, Array, Array]:
+    """Each distinct score, highest first, with the true and false positives at or above it."""
+    order = np.argsort(-scores)
+    ranked = scores[order]
+    ends = np.append(np.flatnonzero(ranked[1:] != ranked[:-1]), len(ranked) - 1)
+    hits = np.cumsum(truth[order])[ends]
+    return ranked[ends], hits, ends + 1 - hits
+
+
+def auc(truth: Array, scores: Array) -> float | None:
+    if truth.all() or not truth.any():
+        return None
+    _, hits, false_alarms = counts_by_threshold(truth, scores)
+    area = np.trapezoid(np.append(0, hits), np.append(0, false_alarms))
+    return float(area / hits[-1] / false_alarms[-1])
+
+
+def per_class(counts: Array, classes: list[Label]) -> list[dict[str, Any]]:
+    return [
+        {"class": label, "rows": int(counts[code].sum()), **class_figures(counts, code)}
+        for code, label in enumerate(classes)
+    ]
+
+
+def choose_threshold(truth: Array, scores: Array, rule: str | dict[str, float]) -> float:
+    """Halfway between two scores, so that rounding cannot move a row across it."""
+    if not truth.any():
+        raise InputError("threshold_unreachable", "No validation row is positive.")
+    levels, hits, false_alarms = counts_by_threshold(truth, scores)
+    precision, recall = hits / (hits + false_alarms), hits / hits[-1]
+    if isinstance(rule, str):
+        best = np.argmax(2 * hits / (hits + false_alarms + hits[-1]))
+    elif "min_recall" in rule:
+        best = np.argmax(np.where(recall >= rule["min_recall"], precision, -1))
+    elif (precise := precision >= rule["min_precision"]).any():
+        best = np.argmax(np.where(precise, recall, -1))
+    else:
+        raise InputError(
+            "threshold_unreachable",
+            f"No threshold has a precision of {rule['min_precision']:g} on the validation rows. "
+            f"The most is {precision.max():.3f}.",
+        )
+    return float(levels[best : best + 2].mean())

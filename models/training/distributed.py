@@ -1,0 +1,90 @@
+"""The executor for a table that no process holds, on a Dask cluster.
+
+The driver works on a sample, which gives the vocabularies and the report. Only the family's fit
+runs on the cluster, over every row. `HashHoldout` gives the sample and the whole one split.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from models.arrays import Array, State
+from models.errors import InputError
+from models.family import Fit
+from models.features.inputs import Inputs
+from models.features.rows import Rows
+from models.run import Run
+from models.tables.columns import Input, Profile
+from models.tables.table import Table
+from models.tasks.fingerprints import fingerprint_rows, group_digests
+from models.tasks.tabular.examples import Examples
+from models.tasks.tabular.head import Head
+from models.tasks.tabular.training import TableData
+from models.training.split import HashHoldout, SplitKeys
+
+SAMPLE_ROWS = 200_000
+
+
+@dataclass(frozen=True)
+class Partition:
+    """The rows on one side of the split in one piece of the table. It is read on a worker."""
+
+    load: Callable[[], Table]
+    #: `train`, `validation`, or None for every row.
+    side: str | None
+    inputs: list[Input]
+    head: tuple[type[Head], State]
+    group: str | None
+    splitter: HashHoldout
+
+    def read(self) -> tuple[Rows, Array, Array]:
+        """The rows, their targets and their fingerprints."""
+        y = self.head[0](self.head[1]).targets(table := self.load())
+        table, y = table.take(kept := np.flatnonzero(~np.isnan(y))), y[kept]
+        fingerprints = fingerprint_rows(table, self.inputs, y)
+        keys = SplitKeys(len(y), digests=lambda: group_digests(table, self.group, fingerprints))
+        at = getattr(self.splitter(keys), self.side) if self.side else np.arange(len(y))
+        return Inputs(self.inputs).read_columns(table.take(at).frame), y[at], fingerprints[at]
+
+
+def _sample(load: Callable[[], Table], share: float, labels: str | None, seed: int) -> pl.DataFrame:
+    frame = load().frame
+    chosen = np.random.default_rng(seed).random(len(frame)) < share
+    if labels is not None:
+        # However rare a class is, the sample must know it.
+        chosen |= frame[labels].is_first_distinct().to_numpy()
+    return frame.filter(chosen)
+
+
+@dataclass(frozen=True)
+class DaskExecutor:
+    client: Any
+    pieces: Sequence[Callable[[], Table]]
+
+    def sample(self, request: Any, profile: Profile) -> Table:
+        if request.split.time or request.search or request.split.folds:
+            detail = "Training on a cluster takes no search, folds or split by time."
+            raise InputError("invalid_request", detail)
+        labels = request.target if request.task == "classification" else None
+        drawn = [
+            self.client.submit(_sample, load, SAMPLE_ROWS / profile.rows, labels, seed, pure=False)
+            for seed, load in enumerate(self.pieces, request.seed)
+        ]
+        return Table(pl.concat(self.client.gather(drawn)), profile)
+
+    def __call__(
+        self, data: TableData, train: Examples, validation: Examples | None, params: Any, run: Run
+    ) -> Fit:
+        """The family gets each side as its sample and its partitions."""
+        splitter = HashHoldout(data.spec.request.split, data.spec.request.seed)
+        shared = train.inputs.specs, (type(data.head), data.head.state), data.group_column, splitter
+        sides = [(train, None if len(train) == data.keys.count else "train")]
+        sides += [(validation, "validation")] if validation else []
+        parts = [(x, [Partition(load, side, *shared) for load in self.pieces]) for x, side in sides]
+        module = import_module(f"models.families.{data.spec.family.name}.distributed")
+        fit: Fit = module.fit(self.client, parts, params, run)
+        return fit

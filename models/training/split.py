@@ -1,0 +1,170 @@
+"""Splitters: divide rows into training, validation and test.
+
+Each row gets a rank in [0, 1), by time, by a shuffle or by a hash. Training takes the lowest ranks,
+and test the highest.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from models.arrays import Array
+from models.errors import InputError
+from models.tasks.requests import FEWEST_ROWS_TO_SPLIT, Split
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Increasing row positions."""
+
+    train: Array
+    validation: Array = field(default_factory=lambda: np.arange(0))
+    test: Array = field(default_factory=lambda: np.arange(0))
+
+    def named(self) -> dict[str, Array]:
+        parts = {"train": self.train, "validation": self.validation, "test": self.test}
+        return {name: rows for name, rows in parts.items() if len(rows)}
+
+    def sizes(self) -> dict[str, int]:
+        return {name: len(rows) for name, rows in self.named().items()}
+
+    @property
+    def holds_out(self) -> bool:
+        return bool(len(self.validation) or len(self.test))
+
+
+@dataclass(frozen=True)
+class SplitKeys:
+    """What a splitter may go by. Each array has an entry per row."""
+
+    count: int
+    strata: Array | None = None
+    groups: Array | None = None
+    times: Array | None = None
+    #: Gives a digest of each row, or of its group, that does not depend on the other rows.
+    digests: Callable[[], Array] | None = None
+
+
+type Splitter = Callable[[SplitKeys], Parts]
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """The request's shares: the latest rows where there are times, and otherwise random ones."""
+
+    split: Split
+    seed: int
+
+    def __call__(self, keys: SplitKeys) -> Parts:
+        if keys.count < FEWEST_ROWS_TO_SPLIT or not self.split.validation + self.split.test:
+            return Parts(np.arange(keys.count))
+        return self._cut(self._ranks(keys))
+
+    def _ranks(self, keys: SplitKeys) -> Array:
+        if keys.times is None:
+            return _shuffled_ranks(keys.count, self.seed, keys.strata, keys.groups)
+        # Rows of one moment share a rank, and so a side.
+        return np.searchsorted(np.sort(keys.times), keys.times) / keys.count
+
+    def _cut(self, ranks: Array) -> Parts:
+        edges = np.array([1 - self.split.validation - self.split.test, 1 - self.split.test]) - 1e-12
+        side = np.searchsorted(edges, ranks)
+        return Parts(*(np.flatnonzero(side == part) for part in range(3)))
+
+
+class HashHoldout(Holdout):
+    """A row gets the same side in a sample as in any partition of a table that no process holds."""
+
+    def __call__(self, keys: SplitKeys) -> Parts:
+        assert keys.digests is not None
+        salt = np.full(keys.count, self.seed, np.uint64)
+        return self._cut((digest_columns([keys.digests(), salt, salt], keys.count) >> 11) / 2**53)
+
+
+@dataclass(frozen=True)
+class Fold(Holdout):
+    """One of `of` validation sets. It leaves out the rows that `Holdout` keeps for the test."""
+
+    number: int = 0
+    of: int = 1
+    #: The share of the training rows to use.
+    share: float = 1.0
+
+    def __call__(self, keys: SplitKeys) -> Parts:
+        if keys.count < FEWEST_ROWS_TO_SPLIT:
+            return super().__call__(keys)
+        ranks, by_time, end = self._ranks(keys), keys.times is not None, 1 - self.split.test
+        start, stop = end - (self.split.validation or 0.2 * end), end
+        if self.of > 1:
+            # By time, each slice is predicted from those before it, so the first only trains.
+            slices, number = self.of + by_time, self.number + by_time
+            start, stop = end * number / slices, end * (number + 1) / slices
+        side = np.searchsorted(np.array([start, stop, end]) - 1e-12, ranks)
+        train = np.flatnonzero((side == 0) | ((side == 2) & (not by_time)))
+        if not len(train) or not (side == 1).any():
+            raise InputError("too_few_rows", "The groups or times are too few to hold some out.")
+        train = train[ranks[train] <= np.quantile(ranks[train], self.share)]
+        return Parts(train, np.flatnonzero(side == 1))
+
+
+def _shuffled_ranks(count: int, seed: int, strata: Array | None, groups: Array | None) -> Array:
+    """Evenly spread within each stratum and shared in a group.
+
+    Every stratum has a row at 0, so that a class with one row is trained on.
+    """
+    stratum = np.zeros(count, np.int64) if strata is None else strata.astype(np.int64)
+    sizes, member_of = np.ones(count, np.int64), np.arange(count)
+    if groups is not None:
+        _, first, member_of, sizes = np.unique(
+            groups, return_index=True, return_inverse=True, return_counts=True
+        )
+        stratum = stratum[first]
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    order = order[np.argsort(stratum[order], kind="stable")]
+    totals = np.bincount(stratum, sizes)
+    before = np.cumsum(sizes[order]) - sizes[order] - (np.cumsum(totals) - totals)[stratum[order]]
+    ranks = np.empty(len(sizes))
+    ranks[order] = before / totals[stratum[order]]
+    return ranks[member_of]
+
+
+def digest_columns(columns: Iterable[Array], count: int) -> Array:
+    """One 64-bit digest per row. Versions store these, so the method must never change."""
+    digests = np.zeros(count, np.uint64)
+    for column in columns:
+        if column.dtype != np.uint64:
+            # One bit pattern for every NaN, and for both zeros.
+            column = np.where(np.isnan(column), np.inf, column + 0.0).view(np.uint64)
+        digests ^= column
+        digests ^= digests >> np.uint64(31)
+        digests *= np.uint64(0x9E3779B97F4A7C15)
+        digests += np.uint64(1)
+    return digests
+
+
+def describe_fit(parts: Parts, refitted: bool) -> str:
+    if not parts.holds_out:
+        return "The served fit, on the rows that it learned from."
+    if refitted:
+        return "A fit on the training rows. The served version was then refitted on all rows."
+    return "The served fit, which learned from the training rows alone."
+
+
+def split_warnings(count: int, split: Split, parts: Parts) -> list[str]:
+    if count < FEWEST_ROWS_TO_SPLIT:
+        return [
+            f"With {count} rows, fewer than {FEWEST_ROWS_TO_SPLIT}, none were held out: the "
+            "metrics describe the training rows, and no setting was chosen for you."
+        ]
+    return [
+        f"No rows were left for {name}: the groups or times are too few to divide."
+        for name, share in (("validation", split.validation), ("test", split.test))
+        if share and name not in parts.named()
+    ]
+
+
+def sample_rows(rows: Array, most: int, seed: int) -> Array:
+    if len(rows) <= most:
+        return rows
+    return np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))

@@ -1,0 +1,155 @@
+"""Jobs: waiting, events, idempotence, and every way in which a process can die."""
+
+import json
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from tests.support.harness import Process, Server, eventually, fresh, ok, refused
+from tests.support.planted import ENDLESS, line_rows
+
+QUICK = {"rows": line_rows(), "target": "y"}
+SLOW = QUICK | {"params": ENDLESS}
+SECONDS_LONG = QUICK | {"params": ENDLESS | {"max_iterations": 120_000}, "refit": False}
+
+
+def start_fit(server, request=SLOW, model=None):
+    api = server.client
+    job = ok(api.submit("linear", model or fresh(), **request), 202)
+    eventually(lambda: api.job(job)["progress"] > 0.05, 60)
+    return job
+
+
+def test_a_job_is_accepted_and_then_followed(api):
+    response = api.submit("linear", model := fresh(), **QUICK)
+    job = ok(response, 202)
+    assert response.headers["location"] == f"/v1/jobs/{job['id']}"
+    expected = {"kind": "train", "state": "queued", "progress": 0, "model": model}
+    assert job.items() >= (expected | dict.fromkeys(["version", "result", "error"])).items()
+    done = api.job(job, wait=60)
+    assert (done["state"], done["progress"], done["version"]) == ("succeeded", 1, 1)
+    assert done["result"]["metrics"]["test"]["rmse"] < 1e-6
+    refused(api.post(f"/v1/jobs/{job['id']}/cancel"), 409, "job_ended")
+
+
+def test_losses_stream_while_the_fit_runs(api):
+    job = ok(api.submit("linear", fresh(), wait=0.05, **SLOW), 202)
+    costs, names = [], []
+    with api.stream("GET", f"/v1/jobs/{job['id']}/events") as stream:
+        assert stream.headers["content-type"].startswith("text/event-stream")
+        for line in stream.iter_lines():
+            field, _, value = line.partition(": ")
+            if field == "event":
+                names.append(value)
+            elif field == "data" and "cost" in (data := json.loads(value)).get("losses", {}):
+                costs.append(data["losses"]["cost"])
+                if len(costs) == 5:
+                    ok(api.post(f"/v1/jobs/{job['id']}/cancel"))
+    assert costs[-1] < costs[0]
+    assert (names[0], names[-1], data["state"]) == ("progress", "end", "cancelled")
+
+
+def test_a_resubmission_gets_the_same_job(api):
+    path, headers = f"/v1/linear/{(model := fresh())}/train?wait=60", {"Idempotency-Key": fresh()}
+    with ThreadPoolExecutor(4) as pool:
+        jobs = list(pool.map(lambda _: ok(api.post(path, json=QUICK, headers=headers)), range(4)))
+    assert len({job["id"] for job in jobs}) == 1
+    assert ok(api.get(f"/v1/models/{model}"))["versions"] == [1]
+    assert len(ok(api.get("/v1/datasets", params={"name": f"{model}-train"}))["items"]) == 1
+    refused(
+        api.post(path, json=QUICK | {"seed": 1}, headers=headers), 422, "idempotency_key_reused"
+    )
+
+
+def test_five_fits_at_once_get_five_numbers(api):
+    model = fresh()
+    with ThreadPoolExecutor(5) as pool:
+        versions = pool.map(lambda _: api.train("linear", model, **QUICK)["version"], range(5))
+    assert sorted(versions) == [1, 2, 3, 4, 5]
+
+
+def test_a_timeout_ends_the_fit(server):
+    job = ok(server.client.submit("linear", fresh(), 60, **SLOW, timeout_seconds=0.5))
+    assert (job["state"], job["error"]["code"]) == ("failed", "timeout")
+    assert not server.fits()
+
+
+@pytest.mark.parametrize(
+    ("number", "code"), [(signal.SIGSEGV, "crashed"), (signal.SIGKILL, "killed")]
+)
+def test_a_dead_fit_fails_its_job_and_nothing_else(server, number, code):
+    api = server.client
+    victim = start_fit(server)
+    (process,) = server.fits()
+    bystander = start_fit(server)
+    process.send_signal(number)
+    error = api.job(victim, wait=30)["error"]
+    assert error["code"] == code
+    assert number.name in error["detail"]
+    assert api.train("linear", fresh(), **QUICK)["version"] == 1
+    assert api.job(bystander)["state"] == "running"
+    ok(api.post(f"/v1/jobs/{bystander['id']}/cancel"))
+    eventually(lambda: not server.fits())
+
+
+def test_a_fit_over_the_memory_limit_fails(tmp_path):
+    with Server(tmp_path, job_memory="10MB") as server:
+        job = ok(server.client.submit("linear", fresh(), 60, **SLOW))
+        assert job["error"]["code"] == "out_of_memory"
+
+
+def test_jobs_survive_kill_9_of_everything(tmp_path, database_url):
+    with Server(tmp_path, database_url, worker_slots=1) as server:
+        api = server.client
+        running = start_fit(server, SECONDS_LONG, "kept")
+        queued = ok(api.submit("linear", "kept", **SECONDS_LONG), 202)
+        dropped = ok(api.submit("linear", "kept", **QUICK), 202)
+        assert ok(api.post(f"/v1/jobs/{dropped['id']}/cancel"))["state"] == "cancelled"
+        server.kill()
+        server.start()
+        states = [api.job(job, wait=90)["state"] for job in (running, queued, dropped)]
+        assert states == ["succeeded", "succeeded", "cancelled"]
+        assert ok(api.get("/v1/models/kept"))["versions"] == [1, 2]
+
+
+def test_no_process_outlives_the_one_that_was_started(tmp_path):
+    with Server(tmp_path) as server:
+        start_fit(server)
+        others = server.descendants()
+        server.process.kill()
+
+        def alive(process):
+            try:
+                return process.status() != psutil.STATUS_ZOMBIE
+            except psutil.NoSuchProcess:
+                return False
+
+        eventually(lambda: not any(map(alive, others)), 10)
+
+
+def test_a_job_that_keeps_killing_its_worker_is_given_up(tmp_path):
+    with Server(tmp_path, job_attempts=2) as server:
+        job = start_fit(server)
+        # A clean stop is not held against the job.
+        server.restart()
+        for _ in range(2):
+            (fit,) = eventually(server.fits)
+            fit.parent().parent().kill()
+            eventually(lambda: not server.fits())
+        assert server.client.job(job, wait=60)["error"]["code"] == "interrupted"
+
+
+def test_another_worker_takes_over(tmp_path, database_url):
+    with (
+        Server(tmp_path, database_url, "--no-worker", max_queued_jobs=1) as server,
+        Process(tmp_path, database_url, "worker") as first,
+    ):
+        api = server.client
+        job = start_fit(server, SECONDS_LONG)
+        first.kill()
+        waiting = ok(api.submit("linear", fresh(), **QUICK), 202)
+        refused(api.submit("linear", fresh(), **QUICK), 429, "queue_full")
+        with Process(tmp_path, database_url, "worker"):
+            assert [api.job(x, wait=90)["version"] for x in (job, waiting)] == [1, 1]

@@ -1,0 +1,71 @@
+"""The fault drill, briefly, and faults of the disk."""
+
+import os
+import subprocess
+
+import pytest
+
+from app.db import schema
+from tests.conftest import POSTGRES_URL
+from tests.support import drill
+from tests.support.harness import Server, ok, refused
+from tests.support.planted import line_rows
+from tests.support.postgres import Postgres, binaries
+
+
+def test_random_kills_lose_nothing(tmp_path, database_url):
+    killed, acknowledged = drill.kill_at_random(tmp_path, database_url, kills=12)
+    assert killed.keys() >= {"api", "fit"}
+    assert min(acknowledged[x] for x in ("uploads", "feedback", "jobs succeeded")) > 0
+
+
+@pytest.mark.skipif(
+    not (POSTGRES_URL and binaries()), reason="needs Postgres: set FITSERVE_TEST_POSTGRES_URL"
+)
+def test_postgres_stops_and_comes_back(tmp_path):
+    with Postgres() as postgres:
+        assert drill.stop_postgres(tmp_path, postgres, seconds=5) > 5
+
+
+def test_damaged_weights_affect_their_version_alone(tmp_path, database_url):
+    with Server(tmp_path, database_url) as server:
+        api = server.client
+        drill.train_slopes(api, "m", 2)
+        database = drill.open_database(server)
+        with database.write() as connection:
+            second = connection.execute(schema.versions.select().filter_by(number=2)).one().blob_id
+            connection.execute(schema.chunks.update().filter_by(blob_id=second).values(checksum=0))
+        database.engine.dispose()
+        refused(api.try_predict("m", [{"x": 1}], version=2), 500, "stored_data_damaged", "backup")
+        refused(
+            api.put("/v1/models/m/aliases/live", json={"version": 2}), 500, "stored_data_damaged"
+        )
+        assert api.predict("m", [{"x": 1}])["version"] == 1
+        ok(api.delete("/v1/models/m/versions/2"), 204)
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    if subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", "size=24m", "tmpfs", disk], capture_output=True
+    ).returncode:
+        pytest.skip("needs the right to mount a small file system")
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_a_full_disk_refuses_writes_and_loses_nothing(tmp_path, small_disk):
+    with Server(tmp_path, data_dir=small_disk) as server:
+        api = server.client
+        drill.train_slopes(api, "m", 1)
+        free = os.statvfs(small_disk)
+        (filler := small_disk / "filler").write_bytes(bytes(free.f_bavail * free.f_frsize - 2**20))
+        # The first does not fit as a file, and the second fits as a file but not in the database.
+        for size in (2**21, 2**18 + 2**17):
+            lines = b"\n".join(os.urandom(32).hex().encode() for _ in range(size // 32))
+            refused(api.try_upload(b"code\n" + lines), 507, "disk_full")
+        assert api.predict("m", [{"x": 1}])["version"] == 1
+        filler.unlink()
+        assert api.train("linear", "m", rows=line_rows(), target="y")["version"] == 2
+        assert len(ok(api.get("/v1/datasets"))["items"]) == 2

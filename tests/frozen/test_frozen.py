@@ -1,0 +1,61 @@
+"""What each release stored still opens, gives the same answers, and can be trained on again."""
+
+import json
+import lzma
+from pathlib import Path
+
+import pytest
+
+from models.catalog import FAMILIES
+from tests.support.harness import Process, Server, eventually, ok
+
+FROZEN = sorted(Path(__file__).parent.glob("*.json"))
+
+
+def differences(actual, expected, place=""):
+    """Other processors and libraries may round the last digits otherwise. Fields may be added."""
+    if isinstance(expected, dict) and isinstance(actual, dict):
+        for name in expected.keys() - {"next"}:
+            yield from differences(actual.get(name, "absent"), expected[name], f"{place}.{name}")
+    elif isinstance(expected, list) and isinstance(actual, list) and len(actual) == len(expected):
+        for position, pair in enumerate(zip(actual, expected, strict=True)):
+            yield from differences(*pair, f"{place}[{position}]")
+    elif actual != (pytest.approx(expected, abs=1e-4) if type(expected) is float else expected):
+        yield place, actual, expected
+
+
+def replay(api, call):
+    method, headers = call.get("method", "POST"), call.get("headers")
+    return ok(api.request(method, call["path"], json=call["body"], headers=headers))
+
+
+def test_every_family_is_frozen():
+    answers = (call["answer"] for x in FROZEN for call in json.loads(x.read_text())["calls"])
+    assert {answer["family"] for answer in answers if "family" in answer} == FAMILIES.keys()
+
+
+@pytest.mark.parametrize("path", FROZEN, ids=lambda path: path.stem)
+def test_a_frozen_database(tmp_path, path, database_url):
+    (tmp_path / "data").mkdir()
+    file = tmp_path / "data/fitserve.db"
+    file.write_bytes(lzma.decompress(path.with_suffix(".db.xz").read_bytes()))
+    if database_url is not None:
+        assert Process(tmp_path, database_url, "restore", str(file)).launch().process.wait(90) == 0
+    frozen = json.loads(path.read_text())
+    with Server(tmp_path, database_url) as server:
+        api = server.client
+        for call in frozen["calls"]:
+            assert list(differences(replay(api, call), call["answer"])) == [], call["path"]
+        for url, text in frozen.get("files", {}).items():
+            assert api.get(url).text == text
+        assert api.job({"id": frozen["job"]}, wait=90)["version"] == 1
+        if model := frozen.get("scheduled"):
+            job = eventually(lambda: ok(api.get(f"/v1/models/{model}/schedule"))["last_job"])
+            assert api.job({"id": job}, wait=90)["result"]["live"]
+        for model in ok(api.get("/v1/models?limit=1000"))["items"]:
+            version = ok(api.get(f"/v1/models/{model['name']}/versions/1"))
+            assert api.rows_of({"id": version["dataset"]})
+            if database_url is None and version["family"] not in ("auto", "conv", "neural"):
+                again = api.train(version["family"], model["name"], **version["request"])
+                assert again["inputs"] == version["inputs"]
+    assert not server.errors()

@@ -1,0 +1,16 @@
+"""Reading JSON."""
+
+import pytest
+
+from models.errors import InputError
+from models.parsing import decode_json
+
+
+def test_json_is_read_up_to_its_limit_of_nesting():
+    def nested(levels):
+        return b'{"a": "[[\\"[", "b": ' + b"[" * (levels - 1) + b"]" * (levels - 1) + b"}"
+
+    assert decode_json(nested(128))["a"] == '[["['
+    assert decode_json(b'["' + b"[" * 500 + b'"]') == ["[" * 500]
+    with pytest.raises(InputError, match="128 levels"):
+        decode_json(nested(129))

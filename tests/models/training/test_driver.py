@@ -1,0 +1,95 @@
+"""The training driver, with each task and each executor."""
+
+from collections import Counter
+from functools import partial
+
+import distributed
+import numpy as np
+import pytest
+from pydantic import ValidationError
+
+from models.catalog import load_predictor
+from models.column_types import text
+from models.tables.table import Table
+from models.training import driver
+from models.training.distributed import DaskExecutor
+from models.training.split import HashHoldout
+from tests.support.driver import table_of, train
+from tests.support.planted import FEATURES, mixed_rows, rating_rows, walk_rows
+
+
+@pytest.mark.parametrize(
+    ("family", "rows", "fields"),
+    [
+        ("linear", mixed_rows, {"target": "amount"}),
+        ("collaborative", rating_rows, {"rating": "rating"}),
+        ("rl", walk_rows, {}),
+    ],
+)
+def test_every_task_is_fitted_refitted_and_cross_validated_alike(family, rows, fields):
+    fitted = []
+
+    def executor(data, examples, validation, params, run):
+        fitted.append(params)
+        fit = driver.local(data, examples, validation, params, run)
+        fitted.append(fit.params)
+        return fit
+
+    table = table_of(rows())
+    report = train(family, table, executor=executor, split={"folds": 3}, **fields).report
+    _, settled, refitted_with, _ = fitted
+    assert refitted_with.model_dump(mode="json") == settled.model_dump(mode="json") == report.params
+    sizes = [report.rows[part] for part in ("train", "validation", "test")]
+    assert sum(sizes) == report.rows["learned_from"] == len(table)
+    assert report.cross_validation.folds == 3
+    assert report.cross_validation.mean[report.objective] > 0
+    with pytest.raises(ValidationError, match="frozen"):
+        report.warnings = []
+
+
+def test_a_cell_is_prepared_once_for_the_fit_the_folds_and_the_refit(monkeypatch):
+    prepared, tokenize = Counter(), text.terms_of
+
+    def counted(cell, separator):
+        prepared[cell] += 1
+        return tokenize(cell, separator)
+
+    monkeypatch.setattr(text, "terms_of", counted)
+    rows = [row | {"note": f"{row['note']} {i}"} for i, row in enumerate(mixed_rows(200))]
+    report = train("logistic", table_of(rows), target="label", features=FEATURES).report
+    assert report.cross_validation.folds == 5
+    assert prepared == Counter(row["note"] for row in rows)
+
+
+@pytest.fixture(scope="module")
+def dask_client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
+    with distributed.Client(host="127.0.0.1", **options) as client:
+        yield client
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+@pytest.mark.parametrize(
+    "fields", [{"target": "amount"}, {"target": "label", "params": {"class_weight": "balanced"}}]
+)
+def test_dask_and_local_training_give_the_same_version(dask_client, fields):
+    # With fewer values than bins, the workers' quantile sketches are exact.
+    rounded = (
+        {"x": round(x["x"], 1), "noise": x["noise"] and round(x["noise"], 1)}
+        for x in mixed_rows(1_500)
+    )
+    table = table_of([row | coarse for row, coarse in zip(mixed_rows(1_500), rounded, strict=True)])
+    pieces = [partial(Table, part, table.profile) for part in table.frame.iter_slices(400)]
+    fields = fields | {"features": ["x", "noise", "color", "member", "note"]}
+    here, there = (
+        train("xgboost", table, HashHoldout, executor, **fields)
+        for executor in (driver.local, DaskExecutor(dask_client, pieces))
+    )
+    assert 10 < here.report.params["n_estimators"] < 1_000
+    assert there.report.params == here.report.params
+    assert there.report.rows == here.report.rows | {"sampled": len(table)}
+    assert there.report.metrics.test == pytest.approx(here.report.metrics.test, rel=1e-4)
+    predictors = [load_predictor(x.artifact.state) for x in (here, there)]
+    outputs = [x.outputs(x.inputs.read_columns(table.frame)) for x in predictors]
+    np.testing.assert_allclose(*outputs, atol=1e-4)
+    np.testing.assert_array_equal(*(x.artifact.archive["fingerprints"] for x in (here, there)))
