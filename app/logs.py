@@ -17,10 +17,8 @@ def _fields(record: logging.LogRecord) -> dict[str, Any]:
     fields = (context.get() or {}) | getattr(record, "fields", {})
     if record.exc_info and (error := record.exc_info[1]) is not None:
         # An exception's own message often quotes the value that it choked on.
-        fields |= {
-            "exception": type(error).__name__,
-            "stack": "".join(traceback.format_tb(error.__traceback__)),
-        }
+        stack = "".join(traceback.format_tb(error.__traceback__))
+        fields |= {"exception": type(error).__name__, "stack": stack}
     return dict(fields)
 
 

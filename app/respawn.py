@@ -66,9 +66,8 @@ def keep_running(roles: list[partial[None]], listener: socket.socket, patience: 
                 process.join()
                 if process.exitcode == 1 and time.monotonic() - started < _SHORTEST_LIFE_SECONDS:
                     raise StartupError("A process failed at its start. The log above says why.")
-                logger.warning(
-                    "Process %s ended with %s. Starting another.", process.pid, process.exitcode
-                )
+                message = "Process %s ended with %s. Starting another."
+                logger.warning(message, process.pid, process.exitcode)
                 time.sleep(0.1)
                 start(ended_role)
     finally:

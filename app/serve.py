@@ -86,9 +86,8 @@ def serve(settings: Settings, host: str, port: int, api_processes: int, with_wor
     listener = _listen(host, port)
     inside, outside = multiprocessing.Pipe(duplex=False)
     os.set_blocking(outside.fileno(), False)
-    roles = [
-        partial(_run_api, settings, listener, outside if with_worker else None)
-    ] * api_processes
+    api = partial(_run_api, settings, listener, outside if with_worker else None)
+    roles = [api] * api_processes
     if with_worker:
         roles.append(partial(_run_worker, settings, listener, inside))
 
@@ -100,10 +99,8 @@ def serve(settings: Settings, host: str, port: int, api_processes: int, with_wor
     if sys.stdout.isatty():
         code = sign_in.new_code(database := Database(settings))
         database.engine.dispose()
-        print(
-            f"\nOpen the console, once, within 15 minutes:\n  {address}/#/sign-in/{code}\n",
-            flush=True,
-        )
+        link = f"{address}/#/sign-in/{code}"
+        print(f"\nOpen the console, once, within 15 minutes:\n  {link}\n", flush=True)
     with tempfile.TemporaryDirectory(prefix="metrics-", dir=settings.scratch_dir) as counts:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = counts
         keep_running(roles, listener, settings.drain_seconds + _DRAIN_SECONDS + 5)

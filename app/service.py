@@ -1,4 +1,4 @@
-"""Everything that one API process works with."""
+"""The shared objects of one API process."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""What any process does before it serves or works."""
+"""Create the data folder, migrate the database, and make the first admin key."""
 
 from pathlib import Path
 

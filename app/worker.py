@@ -1,4 +1,4 @@
-"""The worker process: takes jobs, shows that it lives, and takes over from those that do not."""
+"""The worker process: runs jobs, sends heartbeats, and takes over the jobs of dead workers."""
 
 import os
 import signal
@@ -38,9 +38,8 @@ def run_worker(settings: Settings, wakeup_pipe: Connection | None = None) -> Non
 
     def look_for_work() -> None:
         """One small query spares an idle worker the queue's own, which cost several times more."""
-        with database.read() as connection:
-            if connection.scalar(_ANY_ACTIVE_JOB) is None:
-                return
+        if database.query(_ANY_ACTIVE_JOB).scalar() is None:
+            return
         if dead := heartbeat.dead_among(consumer.workers_with_jobs()):
             consumer.take_over(dead)
         consumer.wake()
@@ -73,6 +72,6 @@ def run_worker(settings: Settings, wakeup_pipe: Connection | None = None) -> Non
     stopping.wait()
     with suppress(sa.exc.SQLAlchemyError):
         supervisor.stop()
-        heartbeat.forget(own=True)
+        heartbeat.forget(itself=True)
     # The queue's threads hold jobs that must stay unfinished, so they are not waited for.
     os._exit(0)

@@ -13,7 +13,7 @@ from models.families.collaborative.fit_ratings import fit_ratings
 from models.run import Run
 from models.tables.table import Table as Cells
 from models.tasks.recommend.data import read_data
-from models.tasks.recommend.events import Updates
+from models.tasks.recommend.events import FeedbackUpdates
 from models.tasks.recommend.scoring import item_means
 from models.tasks.recommend.training import FeedbackExamples
 from tests.support.harness import free_port
@@ -53,7 +53,7 @@ def rmse(shop, test):
 def rating_fit_seconds(train):
     """The rating model's fit alone, on prepared data, as the peers are timed."""
     request = FAMILIES["collaborative"].request(dataset="-", **COLUMNS)
-    source = read_data(request, {"dataset": Cells.infer(train)}, Updates())
+    source = read_data(request, {"dataset": Cells.infer(train)}, FeedbackUpdates())
     examples = FeedbackExamples(source, source.data, item_means(source.data, ONE_FIT["mean_prior"]))
     params = CollaborativeParams(**ONE_FIT)
     return min(

@@ -12,10 +12,10 @@ USERS, ITEMS, RATINGS, TASTES = 200_000, 100_000, 10_000_000, 50
 def generate(random):
     """Each user mostly picks within one taste, and favours its popular items."""
     users = random.integers(0, USERS, RATINGS * 13 // 10)
-    profile = np.where(
+    taste = np.where(
         random.random(len(users)) < 0.7, users % TASTES, random.integers(0, TASTES, len(users))
     )
-    items = (random.random(len(users)) ** 3 * (ITEMS // TASTES)).astype(int) * TASTES + profile
+    items = (random.random(len(users)) ** 3 * (ITEMS // TASTES)).astype(int) * TASTES + taste
     pairs = pl.DataFrame({"user": users, "item": items}).unique(maintain_order=True).head(RATINGS)
     users, items = pairs["user"].to_numpy(), pairs["item"].to_numpy()
     w, x = (random.normal(size=(size, 4)).astype(np.float32) for size in (USERS, ITEMS))

@@ -26,9 +26,7 @@ _FOLDERS = (
     "rl",
 )
 
-FAMILIES: dict[str, Family] = {
-    name: import_module(f"models.families.{name}").FAMILY for name in _FOLDERS
-}
+FAMILIES: dict[str, Family] = {x: import_module(f"models.families.{x}").FAMILY for x in _FOLDERS}
 
 
 def prepare_training(group: str) -> list[Family]:

@@ -43,22 +43,26 @@ class Fit[Params = Any, Weights = Any]:
     fingerprints: Array | None = None
 
 
-class Fitter[Train, Validation, Params, Weights](Protocol):
+class FitFunction[Train, Validation, Params, Weights](Protocol):
     def __call__(
         self, train: Train, validation: Validation | None, params: Params, run: Run, /
     ) -> Fit[Params, Weights]:
         """Learn from `train`, and choose any params that were left open on `validation`."""
 
 
-class Loader[Context, Weights, Model](Protocol):
+class LoadFunction[Context, Weights, Model](Protocol):
     def __call__(self, context: Context, weights: Weights, /) -> Model:
         """Make stored weights ready to predict, without a training library."""
 
 
-type TableFamily[P, W] = Family[Fitter[Examples, Examples, P, W], Loader[Inputs, W, Estimator]]
-type PolicyFamily[P, W] = Family[Fitter[Experience, None, P, W], Loader[Inputs, W, ActionValues]]
+type TableFamily[P, W] = Family[
+    FitFunction[Examples, Examples, P, W], LoadFunction[Inputs, W, Estimator]
+]
+type PolicyFamily[P, W] = Family[
+    FitFunction[Experience, None, P, W], LoadFunction[Inputs, W, ActionValues]
+]
 type RecommenderFamily[P, W] = Family[
-    Fitter[FeedbackExamples, HeldOutFeedback, P, W], Loader[Scale, W, Engine]
+    FitFunction[FeedbackExamples, HeldOutFeedback, P, W], LoadFunction[Scale, W, Engine]
 ]
 
 
@@ -72,7 +76,7 @@ class ParamRange:
 
 
 @dataclass(eq=False)
-class Family[F = Fitter[Any, Any, Any, Any], L = Loader[Any, Any, Any]]:
+class Family[F = FitFunction[Any, Any, Any, Any], L = LoadFunction[Any, Any, Any]]:
     name: str
     summary: str
     #: The train request, with this family's typed `params`.

@@ -27,6 +27,7 @@ class Run:
         return replace(self, listener=None)
 
     def report(self, done: float, step: int | None = None, **losses: float) -> None:
+        """`done` is the share of this run, from 0 to 1."""
         if self.listener is not None:
             event = {"progress": self._at(done), "stage": self.stage, "step": step}
             self.listener(event | {"losses": {name: float(x) for name, x in losses.items()}})

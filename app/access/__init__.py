@@ -1,1 +1,1 @@
-"""Who may do what."""
+"""Authentication and authorization: API keys, roles, browser tokens and rate limits."""

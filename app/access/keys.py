@@ -85,9 +85,8 @@ def revoke(database: Database, key_id: str) -> None:
             raise NotFound("key_not_found", f"There is no key with the id '{key_id}'.")
         if connection.scalars(sa.select(keys.c.id).where(_FULL_ADMIN)).all() == [key_id]:
             raise Conflict("last_admin_key", "This is the last admin key. Create another first.")
-        connection.execute(
-            keys.update().where(keys.c.id == key_id, _ACTIVE).values(revoked_at=now())
-        )
+        active = keys.update().where(keys.c.id == key_id, _ACTIVE)
+        connection.execute(active.values(revoked_at=now()))
         announce(connection)
 
 

@@ -1,4 +1,4 @@
-"""A caller, and what it may reach."""
+"""The authenticated caller, and the check of its role and models."""
 
 from dataclasses import dataclass
 from typing import Literal

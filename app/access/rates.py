@@ -1,4 +1,4 @@
-"""Rate limits, counted in each API process."""
+"""Rate limits by a sliding window, counted in each API process."""
 
 from limits import RateLimitItemPerMinute
 from limits.storage import MemoryStorage

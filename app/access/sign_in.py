@@ -17,25 +17,15 @@ def new_code(database: Database) -> str:
     code = secrets.token_urlsafe(18)
     with database.write() as connection:
         connection.execute(sign_in_codes.delete().where(sign_in_codes.c.expires_at < now()))
-        connection.execute(
-            sign_in_codes.insert().values(
-                digest=digest(code.encode()), expires_at=now() + _LINK_LASTS
-            )
-        )
+        row = {"digest": digest(code.encode()), "expires_at": now() + _LINK_LASTS}
+        connection.execute(sign_in_codes.insert().values(row))
     return code
 
 
 def redeem(database: Database, code: bytes) -> NewKey:
-    valid = (
-        sign_in_codes.delete()
-        .filter_by(digest=digest(code))
-        .where(sign_in_codes.c.expires_at > now())
-    )
-    with database.write() as connection:
-        if not connection.execute(valid).rowcount:
-            raise Unauthorized(
-                "key_invalid", "The link is used or has expired. Sign in with a key."
-            )
-    return keys.create(
-        database, KeyRequest(role="admin", name="console", ttl_seconds=_SESSION_SECONDS)
-    )
+    valid = sign_in_codes.delete().where(sign_in_codes.c.expires_at > now())
+    valid = valid.filter_by(digest=digest(code))
+    if not database.execute(valid):
+        raise Unauthorized("key_invalid", "The link is used or has expired. Sign in with a key.")
+    request = KeyRequest(role="admin", name="console", ttl_seconds=_SESSION_SECONDS)
+    return keys.create(database, request)

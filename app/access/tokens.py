@@ -1,4 +1,4 @@
-"""Short-lived tokens that a backend mints for a browser."""
+"""Short-lived JSON Web Tokens that a backend mints for a browser."""
 
 import time
 from datetime import UTC, datetime
@@ -20,16 +20,10 @@ class NewToken(Record):
 
 
 def mint(secret: str, key_id: str, model: str, token: Token) -> NewToken:
-    claims = {
-        "key": key_id,
-        "model": model,
-        "model_id": token.model_id,
-        "user": token.user,
-        "activity": token.activity,
-        "exp": token.expires_at,
-    }
+    claims = {"key": key_id, "model": model, "model_id": token.model_id, "user": token.user}
+    dated = claims | {"activity": token.activity, "exp": token.expires_at}
     expires_at = datetime.fromtimestamp(token.expires_at, UTC)
-    return NewToken(token=jwt.encode(claims, secret, "HS256"), expires_at=expires_at)
+    return NewToken(token=jwt.encode(dated, secret, "HS256"), expires_at=expires_at)
 
 
 @lru_cache(maxsize=10_000)

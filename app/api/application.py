@@ -1,4 +1,4 @@
-"""Put the API together."""
+"""Build the ASGI application: routers, middleware and the background tasks."""
 
 import asyncio
 import gc
@@ -44,14 +44,8 @@ def create_service(settings: Settings, wakeup_pipe: Connection | None) -> Servic
     images.LIMITS.pixels = settings.max_image_pixels
     database = Database(settings)
     directory = ModelDirectory(database, settings.model_cache_size)
-    return Service(
-        settings,
-        database,
-        Producer(database, wakeup_pipe),
-        directory,
-        Recommenders(database, directory),
-        Rates(),
-    )
+    queue, recommenders = Producer(database, wakeup_pipe), Recommenders(database, directory)
+    return Service(settings, database, queue, directory, recommenders, Rates())
 
 
 def create_application(service: Service) -> ASGIApp:
@@ -70,20 +64,8 @@ def create_application(service: Service) -> ASGIApp:
     )
     api.state.service = service
     family_routers, fast_routes = _model_routes()
-    for router in (
-        datasets.router,
-        jobs.router,
-        models.router,
-        *family_routers,
-        lists.router,
-        feedback.router,
-        operations.router,
-        inference.router,
-        mlflow.router,
-        keys.router,
-        keys.sessions,
-        health.router,
-    ):
+    parts = (datasets, jobs, models, lists, feedback, operations, inference, mlflow, keys, health)
+    for router in (*(part.router for part in parts), keys.sessions, *family_routers):
         api.include_router(router)
     mount_console(api)
     _complete_openapi(api)
@@ -143,12 +125,8 @@ async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
         if samplers := service.directory.predictors.samplers():
             await asyncio.to_thread(drift.flush, service.database, samplers)
 
-    background = (
-        _warm_up(service),
-        _repeat(follow, POLL_SECONDS),
-        _repeat(count_inputs, _DRIFT_SECONDS),
-    )
-    tasks = list(map(asyncio.create_task, background))
+    polls = _repeat(follow, POLL_SECONDS), _repeat(count_inputs, _DRIFT_SECONDS)
+    tasks = list(map(asyncio.create_task, (_warm_up(service), *polls)))
     yield
     for task in tasks:
         task.cancel()

@@ -26,15 +26,9 @@ from models.tables.columns import TypeName, TypeOptions
 
 router = new_router("datasets")
 _FILE = {"type": "string", "format": "binary"}
-_UPLOAD_BODY = {
-    "required": True,
-    "content": {
-        "application/octet-stream": {"schema": _FILE},
-        "multipart/form-data": {
-            "schema": {"type": "object", "properties": {"file": _FILE}, "required": ["file"]}
-        },
-    },
-}
+_FORM = {"type": "object", "properties": {"file": _FILE}, "required": ["file"]}
+_CONTENT = {"application/octet-stream": {"schema": _FILE}, "multipart/form-data": {"schema": _FORM}}
+_UPLOAD_BODY = {"required": True, "content": _CONTENT}
 
 
 class UploadOptions(ReadOptions):
@@ -111,19 +105,10 @@ def register_dataset(service: CurrentService, caller: Caller, body: ExternalRequ
 
     pieces = external.find_row_groups(body.location, service.settings)
     rows = [piece.rows for piece in pieces]
-    whole = {
-        "rows": sum(rows),
-        "part_rows": rows,
-        "pieces": list(map(vars, pieces)),
-        "location": body.location,
-    }
-    with (
-        stage(
-            service.database, external.profiled_sample(pieces), TypeOptions(types=body.types)
-        ) as staged,
-        service.database.write() as connection,
-    ):
-        return staged.save(connection, body.name, caller.key_id, **whole)
+    whole = {"rows": sum(rows), "part_rows": rows, "pieces": list(map(vars, pieces))}
+    sample, options = external.profiled_sample(pieces), TypeOptions(types=body.types)
+    with stage(service.database, sample, options) as staged, service.database.write() as connection:
+        return staged.save(connection, body.name, caller.key_id, location=body.location, **whole)
 
 
 @router.get("/datasets", openapi_extra=needs("train"))

@@ -14,17 +14,7 @@ from app.access.tokens import NewToken
 from app.http.fast import JSON, FastRequest, FastRoute, parse_body
 from app.http.guard import Caller, CurrentService, needs, new_router
 from app.names import LIVE, Name
-from app.recommend import log, rows
-from app.recommend.shapes import (
-    Accepted,
-    Erasure,
-    FeedbackRequest,
-    Id,
-    Item,
-    PatchRequest,
-    TokenRequest,
-    UndoQuery,
-)
+from app.recommend import log, rows, shapes
 from app.recommend.view import RecommenderView
 from app.service import Service
 from models.features.row_reader import check_row_count
@@ -41,44 +31,38 @@ async def _visit(service: CurrentService, caller: Caller, model: Name) -> Recomm
     return await RecommenderView.begin(service.recommenders, caller, model, str(live.number))
 
 
-Live = Annotated[RecommenderView, Depends(_visit)]
+LiveView = Annotated[RecommenderView, Depends(_visit)]
 
 
 async def _store(
     service: Service, view: RecommenderView, events: Sequence[tuple[str, Event]]
 ) -> None:
     if token := view.principal.token:
-        service.rates.spend(
-            service.settings.token_feedback_per_minute,
-            f"{token.model_id}/{token.user}",
-            len(events),
-        )
+        limit = service.settings.token_feedback_per_minute
+        service.rates.spend(limit, f"{token.model_id}/{token.user}", len(events))
     await view.activity.record(events)
 
 
 async def _add_feedback(request: FastRequest) -> tuple[bytes, bytes]:
     view = await _visit(request.service, request.principal, request.model)
-    given = parse_body(FeedbackRequest, request.body).rows
+    given = parse_body(shapes.FeedbackRequest, request.body).rows
     check_row_count(len(given), request.service.settings.max_predict_rows)
     events = await view.loaded.run("feedback", len(given), partial(rows.read_feedback, view, given))
     await _store(request.service, view, events)
     return JSON, to_json({"accepted": len(given)})
 
 
-def add_feedback(model: Name, body: FeedbackRequest) -> Any:
+def add_feedback(model: Name, body: shapes.FeedbackRequest) -> Any:
     """Stored before the answer. It changes the next list, and joins the next training."""
 
 
-fast_routes = [
-    FastRoute(
-        "POST", f"{router.prefix}/feedback", "engage", _add_feedback, takes_tokens=True
-    ).declared(router, add_feedback, response_model=Accepted)
-]
+_route = FastRoute("POST", f"{router.prefix}/feedback", "engage", _add_feedback, takes_tokens=True)
+fast_routes = [_route.declared(router, add_feedback, response_model=shapes.Accepted)]
 
 
 @router.delete("/feedback", status_code=204, openapi_extra=needs("engage", tokens=True))
 async def undo_feedback(
-    service: CurrentService, view: Live, query: Annotated[UndoQuery, Query()]
+    service: CurrentService, view: LiveView, query: Annotated[shapes.UndoQuery, Query()]
 ) -> None:
     """Take back a user's feedback on an item. A rating in the training data then holds again."""
     user = rows.acting_user(view, query.user, "The URL")
@@ -86,39 +70,41 @@ async def undo_feedback(
 
 
 @router.patch("/items", openapi_extra=needs("engage"))
-async def update_items(service: CurrentService, view: Live, body: PatchRequest) -> Accepted:
+async def update_items(
+    service: CurrentService, view: LiveView, body: shapes.PatchRequest
+) -> shapes.Accepted:
     """Add items, set attributes, or hide an item with `"hidden": true`."""
     check_row_count(len(body.rows), service.settings.max_predict_rows)
     patches = await to_thread(rows.read_patches, view, body.rows, "item")
     await to_thread(log.patch_items, service.database, view.model.id, patches)
     await view.activity.catch_up()
     await view.activity.view(view.loaded)
-    return Accepted(accepted=len(body.rows))
+    return shapes.Accepted(accepted=len(body.rows))
 
 
 @router.get("/items/{item:path}", openapi_extra=needs("engage"))
-async def get_item(view: Live, item: Id) -> Item:
+async def get_item(view: LiveView, item: shapes.Id) -> shapes.Item:
     number = view.item(str(item))
     attributes = view.recommender.attributes.record(number)
     attributes.pop(HIDDEN, None)
-    return Item(
-        item=str(item), hidden=not view.recommender.visible()[number], attributes=attributes
-    )
+    hidden = not view.recommender.visible()[number]
+    return shapes.Item(item=str(item), hidden=hidden, attributes=attributes)
 
 
 @router.patch("/users", openapi_extra=needs("engage"))
-async def update_users(service: CurrentService, view: Live, body: PatchRequest) -> Accepted:
+async def update_users(
+    service: CurrentService, view: LiveView, body: shapes.PatchRequest
+) -> shapes.Accepted:
     """Add users or set their attributes, for `content` versions trained with a table of users."""
     check_row_count(len(body.rows), service.settings.max_predict_rows)
     patches = await to_thread(rows.read_patches, view, body.rows, "user")
-    await _store(
-        service, view, [(user, Event("attributes", attributes=x)) for user, x in patches.items()]
-    )
-    return Accepted(accepted=len(body.rows))
+    events = [(user, Event("attributes", attributes=x)) for user, x in patches.items()]
+    await _store(service, view, events)
+    return shapes.Accepted(accepted=len(body.rows))
 
 
 @router.delete("/users/{user:path}", openapi_extra=needs("admin"))
-async def erase_user(service: CurrentService, model: Name, user: Id) -> Erasure:
+async def erase_user(service: CurrentService, model: Name, user: shapes.Id) -> shapes.Erasure:
     """Delete a user's feedback, and keep them out of lists, training and dataset rows."""
     from app.recommend import erasure  # Polars is imported on first need.
 
@@ -130,7 +116,7 @@ async def erase_user(service: CurrentService, model: Name, user: Id) -> Erasure:
 
 @router.post("/tokens", openapi_extra=needs("engage"))
 async def mint_token(
-    service: CurrentService, caller: Caller, model: Name, body: TokenRequest
+    service: CurrentService, caller: Caller, model: Name, body: shapes.TokenRequest
 ) -> NewToken:
     """A token for a browser: one user's lists and feedback, or with no user only shared lists."""
     entry = await service.recommenders.find(model)

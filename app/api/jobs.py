@@ -20,22 +20,16 @@ from app.names import Name
 from app.service import Service
 
 router = new_router("jobs")
-Wait = Annotated[
-    float,
-    Query(
-        ge=0, le=86_400, description="Hold the answer until the job ends, up to so many seconds."
-    ),
-]
+_WAIT = "Hold the answer until the job ends, up to so many seconds."
+Wait = Annotated[float, Query(ge=0, le=86_400, description=_WAIT)]
 _KEEP_ALIVE_SECONDS = 15
 
 
 async def _wait_for(service: Service, caller: Principal, job: Job, seconds: float) -> Job:
     started = time.monotonic()
-    while (
-        job.state in ACTIVE
-        and not service.draining
-        and (waited := time.monotonic() - started) < seconds
-    ):
+    while job.state in ACTIVE and not service.draining:
+        if (waited := time.monotonic() - started) >= seconds:
+            break
         # Short jobs are answered promptly, and long ones cost few queries.
         await asyncio.sleep(min(0.01 + waited / 30, 0.25, seconds - waited))
         job = await asyncio.to_thread(records.get, service.database, job.id, caller)
@@ -97,16 +91,12 @@ def download_output(service: CurrentService, caller: Caller, id: Name) -> Stream
         "Content-Disposition": f'attachment; filename="{job.model}-{job.id}.{kind}"',
         "Content-Length": str(job.result["bytes"]),
     }
-    return StreamingResponse(
-        blobs.read_parts(service.database, job.blob_id), 200, headers, _OUTPUT_TYPES[kind]
-    )
+    parts = blobs.read_parts(service.database, job.blob_id)
+    return StreamingResponse(parts, 200, headers, _OUTPUT_TYPES[kind])
 
 
 _EVENTS_TYPE = "text/event-stream"
-_EVENT = {
-    "type": "object",
-    "properties": {name: {"type": "string"} for name in ("id", "event", "data")},
-}
+_EVENT = {"type": "object", "properties": {x: {"type": "string"} for x in ("id", "event", "data")}}
 
 
 @router.get(

@@ -35,6 +35,5 @@ async def revoke_key(service: CurrentService, id: Name) -> None:
 @sessions.post("/sessions", status_code=201, openapi_extra=needs("open", security=[{"bearer": []}]))
 def sign_in_by_link(service: CurrentService, request: Request) -> NewKey:
     """Trade the code of a one-time link, sent as the bearer, for an admin key of 12 hours."""
-    return sign_in.redeem(
-        service.database, request.headers.get("authorization", "").partition(" ")[2].encode()
-    )
+    _, _, code = request.headers.get("authorization", "").partition(" ")
+    return sign_in.redeem(service.database, code.encode())

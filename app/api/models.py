@@ -22,14 +22,10 @@ router = new_router("models", "/v1/models")
 Paged = Annotated[Paging, Query()]
 
 
-def _version_of(family: Family) -> type:
-    fields: Any = {
-        "family": Literal[family.name],
-        "params": family.params,
-        "details": family.details,
-    }
-    shape: type = create_model(f"{family.name.title()}Version", __base__=VersionRecord, **fields)
-    return shape
+def _version_of(family: Family) -> Any:
+    fields: Any = {"family": Literal[family.name], "params": family.params}
+    name = f"{family.name.title()}Version"
+    return create_model(name, __base__=VersionRecord, details=family.details, **fields)
 
 
 _BY_FAMILY = DescribedAs.one_of(map(_version_of, FAMILIES.values()), "family")
@@ -120,16 +116,8 @@ async def move_alias(
     for number in (body.version, *([body.canary.version] if body.canary else [])):
         _, version = await service.directory.find(model, str(number))
         await service.directory.predictors.get(version)
-    move = await to_thread(
-        aliases.move,
-        service.database,
-        model,
-        alias,
-        body.version,
-        caller.key_id,
-        body.force,
-        body.canary,
-    )
+    change = aliases.AliasChange(alias, body.version, "move", caller.key_id, body.canary)
+    move = await to_thread(aliases.move, service.database, model, change, body.force)
     await service.directory.refresh()
     return move
 

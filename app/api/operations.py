@@ -31,18 +31,16 @@ def export_version(
     service: CurrentService, model: Name, version: VersionNumber | AliasName
 ) -> Response:
     """One file with the weights and the report, but not the dataset."""
-    return _attachment(
-        transfer.export_version(service.database, model, version), f"{model}-{version}.fitserve"
-    )
+    content = transfer.export_version(service.database, model, version)
+    return _attachment(content, f"{model}-{version}.fitserve")
 
 
 @router.get("/versions/{version}/onnx", openapi_extra=needs("train"), **_FILE)
 def download_onnx(
     service: CurrentService, model: Name, version: VersionNumber | AliasName
 ) -> Response:
-    return _attachment(
-        transfer.onnx_of(service.database, model, version), f"{model}-{version}.onnx"
-    )
+    content = transfer.onnx_of(service.database, model, version)
+    return _attachment(content, f"{model}-{version}.onnx")
 
 
 @router.post(
@@ -93,12 +91,10 @@ async def get_drift(
     result = Drift(model=model, version=found.number, hours=hours, rows=0, features=[])
     if sampler := loaded.sampler:
         await to_thread(drift.flush, service.database, {found.blob_id: sampler})
-        result.rows, result.features = await to_thread(
-            drift.measure,
-            service.database,
-            found.blob_id,
-            loaded.predictor.inputs,
-            sampler.histogram,
-            hours,
-        )
+        served = await to_thread(drift.served_counts, service.database, found.blob_id, hours)
+        if served:
+            result.rows = round(sum(served[0]))
+            result.features = await to_thread(
+                sampler.histogram.compare, loaded.predictor.inputs, served
+            )
     return result

@@ -29,10 +29,8 @@ class PredictRequest(Record):
 
 
 async def _predict(family: str | None, request: FastRequest) -> tuple[bytes, bytes]:
-    content_type, as_arrow = (
-        request.content_type,
-        _ARROW_TYPE in request.headers.get(b"accept", b""),
-    )
+    content_type = request.content_type
+    as_arrow = _ARROW_TYPE in request.headers.get(b"accept", b"")
 
     def read(inputs: Inputs) -> Rows:
         return read_body_rows(inputs, request.body, content_type, request.service.settings)

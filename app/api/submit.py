@@ -13,18 +13,14 @@ from app.names import Name, Title
 from models.family import Family
 from models.tasks.requests import DataRequest
 
+_Key = Annotated[Title | None, Header(description="A repeat gets the same job.")]
+
 
 async def _submission(
-    service: CurrentService,
-    caller: Caller,
-    model: Name,
-    idempotency_key: Annotated[
-        Title | None, Header(description="A repeat gets the same job.")
-    ] = None,
+    service: CurrentService, caller: Caller, model: Name, idempotency_key: _Key = None
 ) -> Submission:
-    return Submission(
-        service.settings, service.database, service.queue, caller, model, idempotency_key
-    )
+    settings, database = service.settings, service.database
+    return Submission(settings, database, service.queue, caller, model, idempotency_key)
 
 
 Submit = Annotated[Submission, Depends(_submission)]

@@ -32,15 +32,8 @@ def _customers(chance: random.Random, count: int) -> list[dict[str, Any]]:
         fee, calls = round(chance.uniform(20, 110), 2), int(chance.expovariate(0.7))
         risk = 1.8 * (contract == "monthly") - months / 22 + fee / 45 + 0.6 * calls - 2.4
         left = "yes" if risk + chance.gauss(0, 1) > 0 else "no"
-        rows.append(
-            {
-                "contract": contract,
-                "months": months,
-                "monthly_fee": fee,
-                "support_calls": calls,
-                "churned": left,
-            }
-        )
+        row = {"contract": contract, "months": months, "monthly_fee": fee, "support_calls": calls}
+        rows.append(row | {"churned": left})
     return rows
 
 
@@ -72,12 +65,11 @@ def _films_and_ratings(chance: random.Random) -> tuple[list[dict[str, Any]], lis
     ratings = []
     for user in range(1, 201):
         for film in films:
-            own = film["genre"] == _GENRES[user % 5]
-            if chance.random() < (0.55 if own else 0.12):
-                stars = round(chance.gauss(4.4 if own else 2.6, 0.7))
-                ratings.append(
-                    {"user": user, "item": film["item"], "rating": min(5, max(1, stars))}
-                )
+            favorite = film["genre"] == _GENRES[user % 5]
+            if chance.random() < (0.55 if favorite else 0.12):
+                stars = round(chance.gauss(4.4 if favorite else 2.6, 0.7))
+                rating = min(5, max(1, stars))
+                ratings.append({"user": user, "item": film["item"], "rating": rating})
     return films, ratings
 
 
@@ -90,26 +82,18 @@ def demo() -> None:
         return
 
     def upload(name: str, rows: list[dict[str, Any]]) -> str:
-        return str(
-            remote.call("POST", "datasets", params={"name": f"demo-{name}"}, json=rows)["id"]
-        )
+        dataset = remote.call("POST", "datasets", params={"name": f"demo-{name}"}, json=rows)
+        return str(dataset["id"])
 
     churn = {"dataset": upload("customers", _customers(chance, 2_000)), "target": "churned"}
     films, ratings = _films_and_ratings(chance)
+    rated = {"dataset": upload("ratings", ratings), "items": upload("films", films)}
     for family, model, request in (
         ("tree", "churn", churn),
         ("xgboost", "churn", churn | {"promote": True}),
         ("linear", "prices", {"dataset": upload("houses", _houses(chance)), "target": "price"}),
         ("kmeans", "segments", {"dataset": upload("shoppers", _shoppers(chance))}),
-        (
-            "collaborative",
-            "films",
-            {
-                "dataset": upload("ratings", ratings),
-                "rating": "rating",
-                "items": upload("films", films),
-            },
-        ),
+        ("collaborative", "films", rated | {"rating": "rating"}),
     ):
         job = remote.run(f"{family}/demo-{model}/train", dict(request))
         typer.echo(f"Trained demo-{model} version {job['version']} ({family})")

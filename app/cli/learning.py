@@ -4,32 +4,29 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer import Option
 
-from app.cli.output import (
-    AsJson,
-    ModelName,
-    VersionName,
-    connect,
-    print_diagnosis,
-    print_json,
-    print_metrics,
-    print_table,
-)
+from app.cli import output as show
+from app.cli.output import AsJson, ModelName, VersionName, connect
 
 if TYPE_CHECKING:
     from app.cli.remote import Remote
 
 cli = typer.Typer()
+
+
+def _pairs_option(name: str, text: str) -> Any:
+    return Option(name, metavar="NAME=VALUE", help=text)
+
+
 File = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A table, in any format.")]
 Pairs = list[str] | None
-ReadPairs = Annotated[
-    Pairs,
-    typer.Option("--read", metavar="NAME=VALUE", help="An upload option, such as day_first=true."),
-]
+ReadPairs = Annotated[Pairs, _pairs_option("--read", "An upload option, such as day_first=true.")]
 
 
 def _pairs(entries: Pairs) -> list[tuple[str, str]]:
@@ -67,32 +64,22 @@ def _temporary_upload(
 def train(
     model: ModelName,
     file: File,
-    target: Annotated[str | None, typer.Option(help="The column to predict.")] = None,
+    target: Annotated[str | None, Option(help="The column to predict.")] = None,
     family: Annotated[
-        str, typer.Option(help="Such as linear, auto, kmeans or collaborative.")
+        str, Option(help="Such as linear, auto, kmeans or collaborative.")
     ] = "xgboost",
-    param: Annotated[
-        Pairs, typer.Option(metavar="NAME=VALUE", help="One of the family's params.")
-    ] = None,
+    param: Annotated[Pairs, _pairs_option("--param", "One of the family's params.")] = None,
     fields: Annotated[
-        Pairs,
-        typer.Option(
-            "--set", metavar="NAME=VALUE", help="Any other field, such as promote=if_better."
-        ),
+        Pairs, _pairs_option("--set", "Any other field, such as promote=if_better.")
     ] = None,
     items: Annotated[
-        Path | None,
-        typer.Option(exists=True, dir_okay=False, help="For a recommender: item attributes."),
+        Path | None, Option(exists=True, dir_okay=False, help="For a recommender: item attributes.")
     ] = None,
     read: ReadPairs = None,
-    diagnose: Annotated[
-        bool | None, typer.Option(help="Default: where the training took under 5 s.")
-    ] = None,
+    diagnose: Annotated[bool | None, Option(help="Default: where training took under 5 s.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Upload a file, train on it, and print the metrics and the verdict."""
-    from datetime import datetime
-
     remote, body = connect(), _values(fields)
     if param:
         if "params" in body:
@@ -106,20 +93,17 @@ def train(
     took = datetime.fromisoformat(job["finished_at"]) - datetime.fromisoformat(job["started_at"])
     applies = bool(metrics["validation"] and {"rmse", "accuracy"} & metrics["train"].keys())
     if not as_json:
-        typer.secho(
-            f"{model} version {job['version']} is {'live' if result['live'] else 'not live'}.",
-            bold=True,
-        )
+        state = "live" if result["live"] else "not live"
+        typer.secho(f"{model} version {job['version']} is {state}.", bold=True)
         baseline: dict[str, Any] = next((x for x in reversed(result["baseline"].values()) if x), {})
-        print_metrics(metrics | {"baseline": baseline}, result["warnings"])
+        show.print_metrics(metrics | {"baseline": baseline}, result["warnings"])
     if diagnose or (diagnose is None and applies and took.total_seconds() < 5):
-        result["diagnosis"] = remote.run(f"models/{model}/diagnose", {"version": job["version"]})[
-            "result"
-        ]
+        diagnosis = remote.run(f"models/{model}/diagnose", {"version": job["version"]})
+        result["diagnosis"] = diagnosis["result"]
     if as_json:
-        print_json(result)
+        show.print_json(result)
     elif "diagnosis" in result:
-        print_diagnosis(result["diagnosis"])
+        show.print_diagnosis(result["diagnosis"])
     elif applies:
         typer.echo(f"For a verdict: fitserve diagnose {model} --version {job['version']}")
 
@@ -132,9 +116,7 @@ def predict(
         Path | None,
         typer.Argument(dir_okay=False, help="A .csv or .parquet file. Default: print CSV."),
     ] = None,
-    keep: Annotated[
-        Pairs, typer.Option(metavar="COLUMN", help="A column to carry through.")
-    ] = None,
+    keep: Annotated[Pairs, Option(metavar="COLUMN", help="A column to carry through.")] = None,
     version: VersionName = "live",
     read: ReadPairs = None,
     as_json: AsJson = False,
@@ -150,15 +132,13 @@ def predict(
         )
     remote, kind = connect(), "parquet" if output and output.suffix == ".parquet" else "csv"
     with _temporary_upload(remote, file, read) as dataset:
-        job = remote.run(
-            f"models/{model}/score",
-            {"dataset": dataset, "version": version, "keep": keep or [], "format": kind},
-        )
+        body = {"dataset": dataset, "version": version, "keep": keep or [], "format": kind}
+        job = remote.run(f"models/{model}/score", body)
     with output.open("wb") if output else open(sys.stdout.fileno(), "wb", closefd=False) as target:
         target.writelines(remote.download(f"jobs/{job['id']}/output"))
     remote.discard(f"jobs/{job['id']}")
     if as_json:
-        print_json({name: value for name, value in job["result"].items() if name != "url"})
+        show.print_json({name: value for name, value in job["result"].items() if name != "url"})
     for warning in job["result"]["warnings"]:
         typer.echo(f"Warning: {warning}", err=True)
 
@@ -174,17 +154,14 @@ def evaluate(
     """Score a version on a file that has the target."""
     remote = connect()
     with _temporary_upload(remote, file, read) as dataset:
-        result = remote.run(f"models/{model}/evaluate", {"dataset": dataset, "version": version})[
-            "result"
-        ]
+        body = {"dataset": dataset, "version": version}
+        result = remote.run(f"models/{model}/evaluate", body)["result"]
     if as_json:
-        print_json(result)
+        show.print_json(result)
         return
     unseen = result["unseen_metrics"] if result["rows_seen_in_training"] else {}
-    print_metrics(
-        {"all rows": result["metrics"], "unseen": unseen, "baseline": result["baseline"]},
-        result["warnings"],
-    )
+    columns = {"all rows": result["metrics"], "unseen": unseen, "baseline": result["baseline"]}
+    show.print_metrics(columns, result["warnings"])
 
 
 @cli.command()
@@ -192,36 +169,34 @@ def diagnose(
     model: ModelName,
     version: VersionName = "live",
     baseline: Annotated[
-        float | None, typer.Option(help="An error that is known to be reachable.")
+        float | None, Option(help="An error that is known to be reachable.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Tell bias from variance, and say what to try next."""
-    result = connect().run(f"models/{model}/diagnose", {"version": version, "baseline": baseline})[
-        "result"
-    ]
-    (print_json if as_json else print_diagnosis)(result)
+    body = {"version": version, "baseline": baseline}
+    result = connect().run(f"models/{model}/diagnose", body)["result"]
+    (show.print_json if as_json else show.print_diagnosis)(result)
 
 
 @cli.command()
 def recommend(
     model: ModelName,
     user: Annotated[str | None, typer.Argument(help="Default: the popular list.")] = None,
-    count: Annotated[int, typer.Option("-n", help="How many items.")] = 10,
-    field: Annotated[Pairs, typer.Option(metavar="NAME", help="An attribute to show.")] = None,
-    filters: Annotated[Pairs, typer.Option("--filter", metavar="NAME:VALUE")] = None,
+    count: Annotated[int, Option("-n", help="How many items.")] = 10,
+    field: Annotated[Pairs, Option(metavar="NAME", help="An attribute to show.")] = None,
+    filters: Annotated[Pairs, Option("--filter", metavar="NAME:VALUE")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List items for a user."""
-    params = {"n": count, "fields": field or [], "filter": filters or []} | (
-        {"user": user} if user else {}
-    )
+    params = {"n": count, "fields": field or [], "filter": filters or []}
+    params |= {"user": user} if user else {}
     answer = connect().call("GET", f"models/{model}/recommendations", params=params)
     if as_json:
-        print_json(answer)
+        show.print_json(answer)
         return
     rows = [
         {name: x[name] for name in ("item", "score", "rating")} | x.get("attributes", {})
         for x in answer["items"]
     ]
-    print_table(list(rows[0]) if rows else ["item"], (list(row.values()) for row in rows))
+    show.print_table(list(rows[0]) if rows else ["item"], (list(row.values()) for row in rows))

@@ -21,10 +21,8 @@ def _show(items: list[Any], fields: list[str], as_json: bool) -> None:
     if as_json:
         print_json(items)
     elif items:
-        print_table(
-            [x.removesuffix("_at") for x in fields],
-            ([cell(item, x) for x in fields] for item in items),
-        )
+        headings = [x.removesuffix("_at") for x in fields]
+        print_table(headings, ([cell(item, x) for x in fields] for item in items))
     else:
         typer.echo("There are none.")
 
@@ -63,12 +61,8 @@ def promote(
     as_json: AsJson = False,
 ) -> None:
     """Send a model's requests to a version."""
-    _moved(
-        connect().call(
-            "PUT", f"models/{model}/aliases/{alias}", json={"version": version, "force": force}
-        ),
-        as_json,
-    )
+    body = {"version": version, "force": force}
+    _moved(connect().call("PUT", f"models/{model}/aliases/{alias}", json=body), as_json)
 
 
 @cli.command()
@@ -76,10 +70,8 @@ def rollback(
     model: ModelName, alias: str = "live", force: Force = False, as_json: AsJson = False
 ) -> None:
     """Undo the last promotion."""
-    _moved(
-        connect().call("POST", f"models/{model}/aliases/{alias}/rollback", json={"force": force}),
-        as_json,
-    )
+    path = f"models/{model}/aliases/{alias}/rollback"
+    _moved(connect().call("POST", path, json={"force": force}), as_json)
 
 
 @jobs.callback(invoke_without_command=True)

@@ -25,10 +25,8 @@ def _key(settings: Settings) -> str:
     if given := settings.key or settings.admin_key:
         return given.get_secret_value()
     # This machine's admin key is never sent to another.
-    if (
-        httpx.URL(settings.url).host in ("127.0.0.1", "localhost", "::1")
-        and settings.admin_key_file.exists()
-    ):
+    is_local = httpx.URL(settings.url).host in ("127.0.0.1", "localhost", "::1")
+    if is_local and settings.admin_key_file.exists():
         return settings.admin_key_file.read_text().strip()
     fail("Set FITSERVE_KEY, or start a service here with `fitserve serve`.", NO_KEY)
 
@@ -38,9 +36,8 @@ class Remote:
         settings = Settings()
         self.url = settings.url.rstrip("/")
         headers = {"Authorization": f"Bearer {_key(settings)}"}
-        self._http = httpx.Client(
-            base_url=f"{self.url}/v1", headers=headers, timeout=httpx.Timeout(None, connect=5)
-        )
+        timeout = httpx.Timeout(None, connect=5)
+        self._http = httpx.Client(base_url=f"{self.url}/v1", headers=headers, timeout=timeout)
 
     @contextmanager
     def _answer(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
@@ -49,18 +46,13 @@ class Remote:
                 if not response.is_success:
                     response.read()
                     is_ours = "problem+json" in response.headers.get("content-type", "")
-                    detail = (
-                        response.json()["detail"]
-                        if is_ours
-                        else f"{self.url} answered {response.status_code}."
-                    )
+                    other = f"{self.url} answered {response.status_code}."
+                    detail = response.json()["detail"] if is_ours else other
                     fail(detail, NO_KEY if response.status_code in (401, 403) else REFUSED)
                 yield response
         except httpx.TransportError as error:
-            fail(
-                f"No answer from {self.url} ({error}). Run `fitserve serve`, or set FITSERVE_URL.",
-                NO_SERVICE,
-            )
+            remedy = "Run `fitserve serve`, or set FITSERVE_URL."
+            fail(f"No answer from {self.url} ({error}). {remedy}", NO_SERVICE)
 
     def call(self, method: str, path: str, **options: Any) -> Any:
         with self._answer(method, path, **options) as response:
@@ -68,17 +60,14 @@ class Remote:
 
     def items(self, path: str, **params: Any) -> list[Any]:
         page = self.call("GET", path, params=params)
-        return [
-            *page["items"],
-            *(self.items(path, **params | {"cursor": page["next"]}) if page["next"] else ()),
-        ]
+        rest = self.items(path, **params | {"cursor": page["next"]}) if page["next"] else []
+        return [*page["items"], *rest]
 
     def upload(self, file: Path, name: str, options: list[tuple[str, str]]) -> Any:
         with _progress() as bar, bar.open(file, "rb", description="Uploading") as content:
             pieces = iter(lambda: content.read(2**20), b"")
-            dataset = self.call(
-                "POST", "datasets", params=[("name", name), *options], content=pieces
-            )
+            params = [("name", name), *options]
+            dataset = self.call("POST", "datasets", params=params, content=pieces)
         for warning in dataset["warnings"]:
             typer.echo(f"{file.name}: {warning}", err=True)
         return dataset
@@ -90,11 +79,8 @@ class Remote:
             task = bar.add_task("Waiting", total=1)
             try:
                 while job["state"] in ("queued", "running"):
-                    bar.update(
-                        task,
-                        completed=job["progress"],
-                        description=(job["stage"] or job["state"]).capitalize(),
-                    )
+                    stage = (job["stage"] or job["state"]).capitalize()
+                    bar.update(task, completed=job["progress"], description=stage)
                     job = self.call("GET", f"jobs/{job['id']}", params={"wait": 0.25})
             except KeyboardInterrupt:
                 self.call("POST", f"jobs/{job['id']}/cancel")
@@ -115,6 +101,5 @@ class Remote:
 
 def _progress() -> Progress:
     columns = TextColumn("{task.description:<18}"), BarColumn(), TaskProgressColumn()
-    return Progress(
-        *columns, console=Console(stderr=True), transient=True, disable=not os.isatty(2)
-    )
+    console = Console(stderr=True)
+    return Progress(*columns, console=console, transient=True, disable=not os.isatty(2))

@@ -1,1 +1,1 @@
-"""Files in, typed Parquet parts in the database, tables out."""
+"""Read uploaded files, store them as Parquet parts, and load those as tables."""

@@ -50,10 +50,8 @@ def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
     if member.file_size > _LARGEST_MEMBER:
         raise LimitError("too_large", f"{name} is past the limit of 256 MiB for a file in a zip.")
     # Other methods unpack without a bound, whatever size the index states.
-    if member.flag_bits & 1 or member.compress_type not in (
-        zipfile.ZIP_STORED,
-        zipfile.ZIP_DEFLATED,
-    ):
+    plain = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+    if member.flag_bits & 1 or not plain:
         raise unreadable(f"{name} is encrypted or unusually packed. Make a plain zip (Deflate).")
     try:
         with archive.open(member) as file:

@@ -40,9 +40,8 @@ def read_delimited(
         reader.first_line, reader.offset, _ = head[layout.start]
     else:
         reader.offset = None
-    return Source(
-        layout.names, reader.parts(layout.names, layout.warnings), reader.locate, layout.warnings
-    )
+    parts = reader.parts(layout.names, layout.warnings)
+    return Source(layout.names, parts, reader.locate, layout.warnings)
 
 
 class _Reader:
@@ -65,11 +64,8 @@ class _Reader:
         """As in `1, "a, b"`, where Arrow would take the quotes for text."""
         with self._lines() as lines:
             head = [line for line in islice(lines, HEAD_ROWS) if f'{self._delimiter} "' in line]
-        return self._quotes and any(
-            cell.startswith(' "')
-            for line in head
-            for cell in next(csv.reader([line], delimiter=self._delimiter))
-        )
+        rows = (next(csv.reader([line], delimiter=self._delimiter)) for line in head)
+        return self._quotes and any(cell.startswith(' "') for row in rows for cell in row)
 
     def unpad(self, copy: IO[bytes]) -> None:
         text = codecs.getwriter("utf-8")(copy, "surrogateescape")
@@ -97,9 +93,7 @@ class _Reader:
             sample = [line.rstrip("\r\n") for line in islice(lines, 30)]
         kept = max(2, 8_000 // max([1, *map(len, sample)]))
         text = "\n".join(line[:20_000] for line in filter(None, sample[-kept:]))
-        dialect = (
-            clevercsv.Detector().detect(text, delimiters=[",", ";", "\t", "|"]) if text else None
-        )
+        dialect = text and clevercsv.Detector().detect(text, delimiters=[",", ";", "\t", "|"])
         return str(dialect.delimiter) if dialect and dialect.delimiter else ","
 
     def records(

@@ -25,9 +25,8 @@ def _filesystem(url: str) -> tuple[Any, str]:
     if not url.startswith(_S3):
         return pyarrow.fs.LocalFileSystem(), url
     region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
-    bucket = pyarrow.fs.S3FileSystem(
-        region=region, endpoint_override=os.environ.get("AWS_ENDPOINT_URL")
-    )
+    endpoint = os.environ.get("AWS_ENDPOINT_URL")
+    bucket = pyarrow.fs.S3FileSystem(region=region, endpoint_override=endpoint)
     return bucket, url.removeprefix(_S3)
 
 
@@ -84,14 +83,16 @@ def find_row_groups(url: str, settings: Settings) -> list[RowGroup]:
             below = filesystem.get_file_info(pyarrow.fs.FileSelector(path, recursive=True))
             files = [x for x in below if x.is_file and x.extension == "parquet"]
         for info in sorted(files, key=lambda x: x.path):
-            own = _allowed(prefix + info.path, settings.external_roots)
+            file_url = _allowed(prefix + info.path, settings.external_roots)
             with pyarrow.parquet.ParquetFile(info.path, filesystem=filesystem) as file:
                 if not file.schema_arrow.equals(schema := schema or file.schema_arrow):
                     raise unreadable(
-                        f"{quote(own)} has other columns or types than the first file."
+                        f"{quote(file_url)} has other columns or types than the first file."
                     )
                 sizes = [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
-            pieces += [RowGroup(own, _stamp(info), i, rows) for i, rows in enumerate(sizes) if rows]
+            pieces += [
+                RowGroup(file_url, _stamp(info), i, rows) for i, rows in enumerate(sizes) if rows
+            ]
     except (pa.ArrowException, OSError) as error:
         raise unreadable(f"{quote(url)} cannot be read: {error}") from None
     if schema is None or not pieces:

@@ -56,9 +56,8 @@ def open_source(file: IO[bytes], options: ReadOptions, settings: Settings) -> It
         head = _head(file)
         if not head:
             raise unreadable("The file is empty. Send it as the body, or as the form field `file`.")
-        kind: str | None = options.format or next(
-            (x for mark, x in _MARKS.items() if head.startswith(mark)), None
-        )
+        marked = (x for mark, x in _MARKS.items() if head.startswith(mark))
+        kind: str | None = options.format or next(marked, None)
         if kind == "parquet":
             yield columnar.read_parquet(file, settings)
         elif kind == "arrow":

@@ -22,7 +22,7 @@ from models.tables.profile import Profiler
 
 
 @dataclass
-class Staged:
+class StagedDataset:
     """A table that is read and checked. It exists once `save` is committed."""
 
     profile: Profile
@@ -30,24 +30,18 @@ class Staged:
 
 
 @contextmanager
-def stage(database: Database, source: Source, options: TypeOptions) -> Iterator[Staged]:
+def stage(database: Database, source: Source, options: TypeOptions) -> Iterator[StagedDataset]:
     with blobs.writing(database) as blob:
         profile, part_rows = _write_parts(source, options, blob)
 
         def save(connection: sa.Connection, name: str, key_id: str, **more: object) -> Dataset:
             values = profile.model_dump() | {"warnings": source.warnings, "part_rows": part_rows}
-            values |= {
-                "id": new_id(),
-                "name": name,
-                "key_id": key_id,
-                "blob_id": blob.keep(connection),
-            }
-            row = connection.execute(
-                datasets.insert().values(values | more).returning(datasets)
-            ).one()
+            values |= {"id": new_id(), "name": name, "key_id": key_id, **more}
+            insert = datasets.insert().values(values | {"blob_id": blob.keep(connection)})
+            row = connection.execute(insert.returning(datasets)).one()
             return Dataset(**row._mapping)
 
-        yield Staged(profile, save)
+        yield StagedDataset(profile, save)
 
 
 def _write_parts(
@@ -83,11 +77,8 @@ def _write_parts(
         raise unreadable("The file has no rows of data.")
 
     profile = profiler.finish()
-    blank = {
-        x.name
-        for x in profile.columns
-        if x.name.startswith("unnamed_") and x.missing == profile.rows
-    }
+    unnamed = (x for x in profile.columns if x.name.startswith("unnamed_"))
+    blank = {x.name for x in unnamed if x.missing == profile.rows}
     if blank and len(blank) < len(profile.columns):
         kept = [column for column in profile.columns if column.name not in blank]
         profile = Profile(rows=profile.rows, columns=kept)
@@ -98,9 +89,8 @@ def _write_parts(
 def _with_remedy(error: CellError, place: str, columns: list[Column]) -> InputError:
     kind = next((column.type for column in columns if column.name == error.column), None)
     if isinstance(error.__cause__, AmbiguousError):
-        option = (
-            "decimal=. or decimal=," if kind == "number" else "day_first=true or day_first=false"
-        )
+        marks, orders = "decimal=. or decimal=,", "day_first=true or day_first=false"
+        option = marks if kind == "number" else orders
         return error.at(place, f" Settle it with the upload option {option}.")
     remedy = (
         " Correct the cell, or upload with missing=VALUE to count it as missing, or with "

@@ -57,9 +57,8 @@ class ReadOptions(Strict):
                     f"{quote(entry)} in `types` is not COLUMN:TYPE with one of {', '.join(NAMES)}.",
                 )
             types[name] = kind
-        return TypeOptions(
-            types=types, decimal=self.decimal, day_first=self.day_first, missing=self.missing
-        )
+        shared = self.model_dump(include={"decimal", "day_first", "missing"})
+        return TypeOptions(types=types, **shared)
 
 
 def _entries(text: str) -> list[str]:

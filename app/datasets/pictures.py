@@ -28,9 +28,7 @@ Labelled = tuple[list[Path], pl.DataFrame]
 def read_pictures(
     archive: ZipFile, options: ReadOptions, read_table: Callable[[bytes], Source], most_columns: int
 ) -> Source:
-    members = {
-        Path(x): member for member in archive.infolist() if _is_content(x := path_of(member))
-    }
+    members = {Path(name): x for x in archive.infolist() if _is_content(name := path_of(x))}
     images = sorted(path for path in members if path.suffix.lower() in _IMAGES)
     if not images:
         raise unreadable(
@@ -88,9 +86,8 @@ def _by_folder(images: list[Path], warnings: list[str]) -> Labelled:
         folders = [x[1:] for x in folders]
     labels = pl.Series("label", [x[0] if x else None for x in folders], pl.String)
     if labels.null_count():
-        warnings.append(
-            f"{labels.null_count()} image(s) are in no class's folder, and lack a label."
-        )
+        count = labels.null_count()
+        warnings.append(f"{count} image(s) are in no class's folder, and lack a label.")
     return images, labels.to_frame()
 
 

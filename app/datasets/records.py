@@ -11,7 +11,7 @@ import polars as pl
 from app.datasets.source import Source, checked_names, unreadable
 from models.errors import InputError
 from models.parsing import decode_json
-from models.tables.records import frame_of
+from models.tables.table import frame_of
 
 _CELLS_PER_PART = 1_000_000
 JsonObject = dict[str, Any]

@@ -1,4 +1,4 @@
-"""What every file format is read into."""
+"""The common result of every file reader: column names and an iterator of frames."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence

@@ -6,19 +6,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from app.access.principal import Principal
-from app.db import blobs
+from app.db import blobs, schema
 from app.db.database import Database
 from app.db.paging import Page, Paging, fetch_page
-from app.db.schema import (
-    ACTIVE,
-    datasets,
-    job_datasets,
-    jobs,
-    keys,
-    models,
-    version_datasets,
-    versions,
-)
+from app.db.schema import ACTIVE, datasets, job_datasets, jobs, models, version_datasets, versions
 from app.errors import Conflict, NotFound
 from models.errors import quote, quote_all
 from models.tables.columns import Profile
@@ -43,11 +34,8 @@ def _visible(principal: Principal | None) -> Any:
     names = sorted(principal.models)
     of_jobs = sa.select(job_datasets.c.dataset_id).join(jobs).where(jobs.c.model.in_(names))
     of_versions = sa.select(version_datasets.c.dataset_id).select_from(_TRAINED_ON)
-    return query.where(
-        (datasets.c.key_id == principal.key_id)
-        | datasets.c.id.in_(of_jobs)
-        | datasets.c.id.in_(of_versions.where(models.c.name.in_(names)))
-    )
+    used = of_jobs.union(of_versions.where(models.c.name.in_(names)))
+    return query.where((datasets.c.key_id == principal.key_id) | datasets.c.id.in_(used))
 
 
 def find(connection: sa.Connection, dataset_id: str, principal: Principal | None) -> sa.Row[Any]:
@@ -76,20 +64,18 @@ def page(
 def newest_for(database: Database, principal: Principal, name: str, model: str) -> str | None:
     """The id of the newest upload of this name, by a key that may train the model itself."""
     query = _visible(principal).where(datasets.c.name == name).order_by(datasets.c.id.desc())
-    uploads = query.with_only_columns(datasets.c.id, keys.c.models).join_from(datasets, keys)
-    with database.read() as connection:
-        found = connection.execute(uploads).all()
+    uploads = query.with_only_columns(datasets.c.id, schema.keys.c.models).join_from(
+        datasets, schema.keys
+    )
+    found = database.query(uploads).all()
     return next((x.id for x in found if x.models is None or model in x.models), None)
 
 
 def delete(database: Database, dataset_id: str, principal: Principal) -> None:
     with database.exclusive() as connection:
         row = find(connection, dataset_id, principal)
-        trained = connection.execute(
-            sa.select(models.c.name, versions.c.number)
-            .select_from(_TRAINED_ON)
-            .where(version_datasets.c.dataset_id == dataset_id)
-        ).all()
+        numbers = sa.select(models.c.name, versions.c.number).select_from(_TRAINED_ON)
+        trained = connection.execute(numbers.where(version_datasets.c.dataset_id == row.id)).all()
         if trained:
             users = [f"{name}:{number}" for name, number in trained if principal.reaches(name)]
             raise Conflict(

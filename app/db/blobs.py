@@ -59,8 +59,7 @@ class BlobWriter:
 
     def abandon(self) -> None:
         if self._started:
-            with self._database.write() as connection:
-                connection.execute(_unexpired(self.id).values(expires_at=now()))
+            self._database.execute(_unexpired(self.id).values(expires_at=now()))
             sweep(self._database)
 
 
@@ -83,19 +82,14 @@ def read_part(database: Database, blob_id: str, part: int) -> bytes:
     pieces: list[Any] = []
     with database.read() as connection:
         sizes = connection.scalar(sa.select(blobs.c.part_sizes).where(blobs.c.id == blob_id))
-        of_part = sa.select(chunks.c.checksum, chunks.c.data).where(
-            chunks.c.blob_id == blob_id, chunks.c.part == part
-        )
+        of_part = sa.select(chunks.c.checksum, chunks.c.data).filter_by(blob_id=blob_id, part=part)
         # A read held open across a large part would keep SQLite from trimming its log.
         for first in range(0, -(-sizes[part] // _CHUNK) if sizes else 0, 16):
             query = of_part.where(chunks.c.position.between(first, first + 15))
             pieces += connection.execute(query.order_by(chunks.c.position)).all()
     data = b"".join(piece.data for piece in pieces)
-    if (
-        not sizes
-        or len(data) != sizes[part]
-        or any(zlib.crc32(x.data) != x.checksum for x in pieces)
-    ):
+    intact = all(zlib.crc32(x.data) == x.checksum for x in pieces)
+    if not sizes or len(data) != sizes[part] or not intact:
         raise ServiceError(
             "stored_data_damaged",
             "The stored bytes are missing or fail their checksum. Restore them from a backup, "
@@ -105,8 +99,7 @@ def read_part(database: Database, blob_id: str, part: int) -> bytes:
 
 
 def read_parts(database: Database, blob_id: str) -> Iterator[bytes]:
-    with database.read() as connection:
-        sizes = connection.scalar(sa.select(blobs.c.part_sizes).where(blobs.c.id == blob_id))
+    sizes = database.query(sa.select(blobs.c.part_sizes).where(blobs.c.id == blob_id)).scalar()
     return (read_part(database, blob_id, part) for part in range(len(sizes or ())))
 
 
@@ -116,12 +109,17 @@ def release(connection: sa.Connection, blob_ids: list[str]) -> None:
 
 
 def sweep(database: Database) -> None:
-    with database.read() as connection:
-        expired = connection.scalars(sa.select(blobs.c.id).where(blobs.c.expires_at <= now())).all()
+    expired = (
+        database.query(sa.select(blobs.c.id).where(blobs.c.expires_at <= now())).scalars().all()
+    )
     for blob_id in expired:
-        own = chunks.c.blob_id == blob_id
-        some = sa.select(chunks.c.part, chunks.c.position).where(own).limit(_CHUNKS_PER_WRITE * 2)
-        delete = chunks.delete().where(own, sa.tuple_(chunks.c.part, chunks.c.position).in_(some))
+        of_blob = chunks.c.blob_id == blob_id
+        some = (
+            sa.select(chunks.c.part, chunks.c.position).where(of_blob).limit(_CHUNKS_PER_WRITE * 2)
+        )
+        delete = chunks.delete().where(
+            of_blob, sa.tuple_(chunks.c.part, chunks.c.position).in_(some)
+        )
         while True:
             with database.write() as connection:
                 if connection.execute(delete).rowcount < _CHUNKS_PER_WRITE * 2:

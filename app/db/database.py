@@ -62,6 +62,16 @@ class Database:
     def write(self) -> AbstractContextManager[sa.Connection]:
         return self.engine.begin()
 
+    def query(self, query: sa.Executable) -> sa.Result[*tuple[Any, ...]]:
+        """One read on a connection of its own, with all its rows fetched."""
+        with self.read() as connection:
+            return connection.execute(query).freeze()()
+
+    def execute(self, statement: sa.Executable) -> int:
+        """One write in a transaction of its own. Returns how many rows it changed."""
+        with self.write() as connection:
+            return connection.execute(statement).rowcount
+
     @contextmanager
     def exclusive(self) -> Iterator[sa.Connection]:
         """A write that overlaps no other exclusive one, so that what it checks stays true."""

@@ -1,4 +1,4 @@
-"""Lists, newest first, paged by the last key seen."""
+"""Keyset pagination, newest first."""
 
 from collections.abc import Callable
 from typing import Any

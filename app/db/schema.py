@@ -34,6 +34,10 @@ metadata = sa.MetaData(
 _JSON = sa.JSON(none_as_null=True)
 
 
+def _table(name: str, *parts: Any) -> sa.Table:
+    return sa.Table(name, metadata, *parts)
+
+
 def _required(name: str, kind: Any, *args: Any, **options: Any) -> sa.Column[Any]:
     return sa.Column(name, kind, *args, nullable=False, **options)
 
@@ -55,17 +59,15 @@ def _needs(name: str, table: str, **options: Any) -> sa.Column[Any]:
 
 
 #: One row. Writers that must not overlap lock it, and API processes watch its revision.
-service = sa.Table(
+service = _table(
     "service",
-    metadata,
     sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
     _required("revision", sa.BigInteger),
     _required("token_secret", sa.Text),
 )
 
-keys = sa.Table(
+keys = _table(
     "keys",
-    metadata,
     _id(),
     _required("name", sa.Text),
     _required("digest", sa.LargeBinary, unique=True),
@@ -78,25 +80,22 @@ keys = sa.Table(
     sa.Column("revoked_at", UtcTime),
 )
 
-sign_in_codes = sa.Table(
+sign_in_codes = _table(
     "sign_in_codes",
-    metadata,
     sa.Column("digest", sa.LargeBinary, primary_key=True),
     _required("expires_at", UtcTime),
 )
 
-blobs = sa.Table(
+blobs = _table(
     "blobs",
-    metadata,
     _id(),
     _required("part_sizes", _JSON),
     # Set while nothing owns the blob: once it has passed, the blob is swept away.
     sa.Column("expires_at", UtcTime, index=True),
 )
 
-chunks = sa.Table(
+chunks = _table(
     "chunks",
-    metadata,
     sa.Column("blob_id", sa.Text, sa.ForeignKey("blobs.id"), primary_key=True),
     sa.Column("part", sa.Integer, primary_key=True),
     sa.Column("position", sa.Integer, primary_key=True),
@@ -104,9 +103,8 @@ chunks = sa.Table(
     _required("data", sa.LargeBinary),
 )
 
-datasets = sa.Table(
+datasets = _table(
     "datasets",
-    metadata,
     _id(),
     _required("name", sa.Text, index=True),
     _required("rows", sa.BigInteger),
@@ -121,9 +119,8 @@ datasets = sa.Table(
     _created_at(),
 )
 
-models = sa.Table(
+models = _table(
     "models",
-    metadata,
     _id(),
     _required("name", sa.Text, unique=True),
     _required("task", sa.Text),
@@ -135,9 +132,8 @@ models = sa.Table(
     _created_at(),
 )
 
-versions = sa.Table(
+versions = _table(
     "versions",
-    metadata,
     _id(),
     _part_of("model_id", "models"),
     _required("number", sa.Integer),
@@ -151,16 +147,14 @@ versions = sa.Table(
     sa.UniqueConstraint("model_id", "number"),
 )
 
-version_datasets = sa.Table(
+version_datasets = _table(
     "version_datasets",
-    metadata,
     _part_of("version_id", "versions", primary_key=True),
     _needs("dataset_id", "datasets", primary_key=True),
 )
 
-aliases = sa.Table(
+aliases = _table(
     "aliases",
-    metadata,
     _part_of("model_id", "models", primary_key=True),
     sa.Column("name", sa.Text, primary_key=True),
     _needs("version_id", "versions"),
@@ -169,9 +163,8 @@ aliases = sa.Table(
     sa.Column("canary_share", sa.Double),
 )
 
-alias_moves = sa.Table(
+alias_moves = _table(
     "alias_moves",
-    metadata,
     sa.Column("id", sa.Integer, primary_key=True),
     _part_of("model_id", "models", index=True),
     _required("alias", sa.Text),
@@ -183,9 +176,8 @@ alias_moves = sa.Table(
     _created_at(),
 )
 
-jobs = sa.Table(
+jobs = _table(
     "jobs",
-    metadata,
     _id(),
     _required("kind", sa.Text),
     _required("state", sa.Text, index=True),
@@ -217,24 +209,21 @@ jobs = sa.Table(
     sa.UniqueConstraint("key_id", "idempotency_key"),
 )
 
-job_datasets = sa.Table(
+job_datasets = _table(
     "job_datasets",
-    metadata,
     _part_of("job_id", "jobs", primary_key=True),
     _part_of("dataset_id", "datasets", primary_key=True, index=True),
 )
 
-job_events = sa.Table(
+job_events = _table(
     "job_events",
-    metadata,
     _part_of("job_id", "jobs", primary_key=True),
     sa.Column("position", sa.Integer, primary_key=True),
     _required("data", _JSON),
 )
 
-trials = sa.Table(
+trials = _table(
     "trials",
-    metadata,
     _part_of("job_id", "jobs", primary_key=True),
     sa.Column("number", sa.Integer, primary_key=True),
     _required("point", _JSON),
@@ -244,17 +233,15 @@ trials = sa.Table(
     sa.Column("loss", sa.Double),
 )
 
-workers = sa.Table(
+workers = _table(
     "workers",
-    metadata,
     _id(),
     # Seconds on the database's clock, so that machines need not agree on the time.
     _required("expires_at", sa.Double),
 )
 
-feedback = sa.Table(
+feedback = _table(
     "feedback",
-    metadata,
     _part_of("model_id", "models", primary_key=True),
     sa.Column("number", sa.BigInteger, primary_key=True),
     _required("user", sa.Text),
@@ -266,9 +253,8 @@ feedback = sa.Table(
     sa.Index(None, "model_id", "user"),
 )
 
-catalog = sa.Table(
+catalog = _table(
     "catalog",
-    metadata,
     _part_of("model_id", "models", primary_key=True),
     sa.Column("item", sa.Text, primary_key=True),
     _required("first_number", sa.BigInteger),
@@ -278,27 +264,24 @@ catalog = sa.Table(
 )
 
 # These two go by a model's name: its datasets outlive it, and an erased user must not return.
-erasures = sa.Table(
+erasures = _table(
     "erasures",
-    metadata,
     sa.Column("model", sa.Text, primary_key=True),
     sa.Column("user", sa.Text, primary_key=True),
     _required("number", sa.BigInteger),
     sa.Index(None, "model", "number"),
 )
 
-dataset_users = sa.Table(
+dataset_users = _table(
     "dataset_users",
-    metadata,
     _part_of("dataset_id", "datasets", primary_key=True),
     sa.Column("model", sa.Text, primary_key=True),
     # The position of the column that holds the user.
     sa.Column("column", sa.Integer, primary_key=True),
 )
 
-schedules = sa.Table(
+schedules = _table(
     "schedules",
-    metadata,
     _part_of("model_id", "models", primary_key=True),
     _required("cron", sa.Text),
     _required("dataset", sa.Text),
@@ -310,9 +293,8 @@ schedules = sa.Table(
     sa.Column("last_skipped", sa.Text),
 )
 
-drift = sa.Table(
+drift = _table(
     "drift",
-    metadata,
     _part_of("version_id", "versions", primary_key=True),
     sa.Column("hour", sa.Integer, primary_key=True),
     _required("counts", _JSON),

@@ -20,7 +20,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from app.access.principal import Principal, Role
 from app.http.bodies import body_limit, read_body
 from app.http.guard import authenticate, needs
-from app.http.observe import Observed, RequestIds, record
+from app.http.observe import LoggingMiddleware, RequestIds, record
 from app.http.problems import invalid_request, problem_response
 from app.service import Service
 from models.parsing import decode_json
@@ -103,7 +103,7 @@ def _validated[Shape: BaseModel](shape: type[Shape], values: object) -> Shape:
 class FastPath:
     def __init__(self, api: ASGIApp, service: Service, routes: list[FastRoute]) -> None:
         self._ids, self._service = RequestIds(), service
-        self._rest = Observed(api, self._ids)
+        self._rest = LoggingMiddleware(api, self._ids)
         self._quiet = not service.settings.log_predictions
         patterns = [(x, re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", x.path))) for x in routes]
 
@@ -127,23 +127,16 @@ class FastPath:
         started, headers = perf_counter(), dict(scope["headers"])
         request_id = self._ids.begin(headers.get(b"x-request-id"))
         try:
-            authorization = headers.get(b"authorization", b"")
-            principal = await authenticate(
-                service, authorization, route.role, model, route.takes_tokens
-            )
+            principal = await authenticate(service, headers, route.role, model, route.takes_tokens)
             body = b""
             if route.method != "GET":
                 body = await read_body(receive, headers, body_limit(service, principal))
-            request = FastRequest(
-                service, principal, model, version, scope["query_string"], headers, body
-            )
+            query = scope["query_string"]
+            request = FastRequest(service, principal, model, version, query, headers, body)
             content_type, answer = await route.handler(request)
             status = 200
-            described = [
-                (b"content-type", content_type),
-                (b"content-length", b"%d" % len(answer)),
-                *request.answer_headers,
-            ]
+            described = [(b"content-type", content_type), (b"content-length", b"%d" % len(answer))]
+            described += request.answer_headers
         except Exception as error:
             refusal = route.on_error(error)
             status = refusal.status_code

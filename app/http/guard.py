@@ -19,9 +19,9 @@ from app.serving.directory import ModelDirectory
 
 
 async def authenticate(
-    service: Service, authorization: bytes, role: Role, model: str | None, takes_tokens: bool
+    service: Service, headers: dict[bytes, bytes], role: Role, model: str | None, takes_tokens: bool
 ) -> Principal:
-    scheme, _, secret = authorization.partition(b" ")
+    scheme, _, secret = headers.get(b"authorization", b"").partition(b" ")
     if scheme.lower() != b"bearer":
         raise Unauthorized("key_missing", "Send a key in the header `Authorization: Bearer KEY`.")
     directory, secret = service.directory, secret.strip()
@@ -57,11 +57,8 @@ class GuardedRoute(APIRoute):
             service: Service = request.app.state.service
             try:
                 if role != "open":
-                    authorization = request.headers.get("authorization", "").encode("latin-1")
-                    model = request.path_params.get("model")
-                    principal = await authenticate(
-                        service, authorization, role, model, takes_tokens
-                    )
+                    headers, model = dict(request.headers.raw), request.path_params.get("model")
+                    principal = await authenticate(service, headers, role, model, takes_tokens)
                     request.state.principal = principal
                     if self.body_field is not None:
                         request = await JsonRequest.read(request, body_limit(service, principal))
@@ -81,12 +78,8 @@ def new_router(
     """Another protocol brings its own errors."""
     route_class = type("Route", (GuardedRoute,), {"on_error": staticmethod(on_error)})
     described = PROBLEM if error_shape is None else {"model": error_shape}
-    return APIRouter(
-        prefix=prefix,
-        tags=[tag],
-        route_class=route_class,
-        responses={"4XX": described, "5XX": described},
-    )
+    responses: Any = {"4XX": described, "5XX": described}
+    return APIRouter(prefix=prefix, tags=[tag], route_class=route_class, responses=responses)
 
 
 async def not_limited(request: Request) -> None:
@@ -96,12 +89,8 @@ async def not_limited(request: Request) -> None:
 
 def needs(role: Role | Literal["open"], tokens: bool = False, **openapi: Any) -> dict[str, Any]:
     """The `openapi_extra` of a route, from which its guard reads the role."""
-    return {
-        "x-role": role,
-        "x-tokens": tokens,
-        "security": [] if role == "open" else [{"bearer": []}],
-        **openapi,
-    }
+    security: list[Any] = [] if role == "open" else [{"bearer": []}]
+    return {"x-role": role, "x-tokens": tokens, "security": security, **openapi}
 
 
 async def _service(request: Request) -> Service:

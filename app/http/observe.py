@@ -46,7 +46,7 @@ def record(
         logger.log(level, "request", extra={"fields": fields | ({"model": model} if model else {})})
 
 
-class Observed:
+class LoggingMiddleware:
     """For the routes that FastAPI serves. The fast path does the same without the wrapping."""
 
     def __init__(self, api: ASGIApp, ids: RequestIds) -> None:
@@ -64,9 +64,8 @@ class Observed:
                 message["headers"] = [*message.get("headers", ()), (b"x-request-id", request_id)]
                 route = getattr(scope.get("route"), "path", "other")
                 model = scope.get("path_params", {}).get("model", "")[:100]
-                quiet = route in _PROBES or (
-                    scope["method"] == "GET" and not route.startswith("/v1/datasets")
-                )
+                reads = scope["method"] == "GET" and not route.startswith("/v1/datasets")
+                quiet = reads or route in _PROBES
                 record(scope["method"], route, message["status"], started, model, None, quiet)
             await send(message)
 

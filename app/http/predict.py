@@ -1,4 +1,4 @@
-"""The one predict path. Each wire format brings only its way in and its way out."""
+"""The one predict path. Each wire format gives it a function to read and one to write."""
 
 import asyncio
 from collections.abc import Callable
@@ -59,16 +59,13 @@ async def predict(
     if model.task == RECOMMENDATION.name:
         activity = await service.recommenders.activity(model)
         await activity.view(loaded)
-        options, may_block = (
-            replace(options, events_by_user=activity.events_by_user),
-            activity.has_feedback,
-        )
+        options = replace(options, events_by_user=activity.events_by_user)
+        may_block = activity.has_feedback
 
     def answer(rows: Rows) -> bytes:
         fields = loaded.predictor.predict(rows, options)
-        body = write(
-            {"model": request.model, "version": version.number, **fields, "warnings": rows.warnings}
-        )
+        names = {"model": request.model, "version": version.number}
+        body = write({**names, **fields, "warnings": rows.warnings})
         row_counter(request.model, version.number).inc(len(rows.values))
         if loaded.sampler is not None:
             loaded.sampler.add(rows.values)

@@ -1,1 +1,1 @@
-"""Long work: accepted durably, run in child processes."""
+"""Background jobs: accepted durably, and run in child processes."""

@@ -1,4 +1,4 @@
-"""Jobs as their users see them."""
+"""Read, list, cancel and delete jobs."""
 
 from typing import Annotated, Any
 
@@ -28,11 +28,8 @@ class JobFilter(Paging):
 
 def _visible(principal: Principal) -> Any:
     everything = jobs.select()
-    return (
-        everything
-        if principal.models is None
-        else everything.where(jobs.c.model.in_(principal.models))
-    )
+    names = principal.models
+    return everything if names is None else everything.where(jobs.c.model.in_(names))
 
 
 def _find(connection: sa.Connection, job_id: str, principal: Principal) -> Job:
@@ -47,15 +44,10 @@ def get(database: Database, job_id: str, principal: Principal) -> Job:
 
 
 def page(database: Database, principal: Principal, wanted: JobFilter) -> Page[Job]:
-    query = (
-        _visible(principal)
-        .filter_by(parent_id=None)
-        .filter_by(**wanted.model_dump(exclude={"limit", "cursor"}, exclude_none=True))
-    )
+    filters = wanted.model_dump(exclude={"limit", "cursor"}, exclude_none=True)
+    query = _visible(principal).filter_by(parent_id=None, **filters)
     with database.read() as connection:
-        return fetch_page(
-            connection, query, jobs.c.id, wanted, lambda row: JobRecord(**row._mapping)
-        )
+        return fetch_page(connection, query, jobs.c.id, wanted, lambda x: JobRecord(**x._mapping))
 
 
 def cancel(database: Database, job_id: str, principal: Principal) -> Job:
@@ -100,7 +92,4 @@ def events_after(
     query = sa.select(job_events.c.position, job_events.c.data).where(
         job_events.c.job_id == job_id, job_events.c.position > position
     )
-    with database.read() as connection:
-        return [
-            (at, data) for at, data in connection.execute(query.order_by(job_events.c.position))
-        ]
+    return [(x.position, x.data) for x in database.query(query.order_by("position"))]

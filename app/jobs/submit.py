@@ -25,7 +25,7 @@ from models.tables.columns import TypeOptions
 from models.tasks.requests import DataRequest, JobRequest, TrainRequest
 
 if TYPE_CHECKING:
-    from app.datasets.ingest import Staged
+    from app.datasets.ingest import StagedDataset
 
 
 @dataclass
@@ -66,9 +66,7 @@ class Submission:
                 self._check_libraries(connection, FAMILIES[str(family)])
             values["express"] = values.get("express", False) and self._slots_are_taken(connection)
             row = connection.execute(jobs.insert().values(values).returning(jobs)).one()
-            used = [
-                {"job_id": row.id, "dataset_id": x} for x in set(request.dataset_ids().values())
-            ]
+            used = [{"job_id": row.id, "dataset_id": x} for x in {*request.dataset_ids().values()}]
             if used:
                 connection.execute(job_datasets.insert(), used)
             self.queue.enqueue(connection, row.id, row.express)
@@ -76,7 +74,7 @@ class Submission:
         return JobRecord(**row._mapping)
 
     @contextmanager
-    def _staged(self, request: JobRequest) -> Iterator[Staged | None]:
+    def _staged(self, request: JobRequest) -> Iterator[StagedDataset | None]:
         if not isinstance(request, DataRequest) or request.rows is None:
             yield None
             return
@@ -92,9 +90,8 @@ class Submission:
     def _earlier(self, connection: sa.Connection, digest: bytes | None) -> Job | None:
         if self.idempotency_key is None:
             return None
-        query = jobs.select().filter_by(
-            key_id=self.principal.key_id, idempotency_key=self.idempotency_key
-        )
+        key = {"key_id": self.principal.key_id, "idempotency_key": self.idempotency_key}
+        query = jobs.select().filter_by(**key)
         if (row := connection.execute(query).first()) is None:
             return None
         if row.request_digest != digest:

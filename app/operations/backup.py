@@ -21,9 +21,8 @@ _TABLES = [table for table in schema.metadata.sorted_tables if table is not sche
 
 
 def _open_file(settings: Settings, path: Path) -> Database:
-    database = Database(
-        settings.model_copy(update={"database_url": SecretStr(f"sqlite:///{path}")})
-    )
+    url = SecretStr(f"sqlite:///{path}")
+    database = Database(settings.model_copy(update={"database_url": url}))
     migrate(database)
     return database
 
@@ -37,9 +36,8 @@ def _copy(source: sa.Connection, target: sa.Connection) -> None:
         # In key order, a search comes before the jobs that helped it.
         query = table.select().where(wanted.get(table.name, sa.true())).order_by(*table.primary_key)
         batch = 8 if table is schema.chunks else 200
-        for rows in (
-            source.execute(query.execution_options(yield_per=batch)).mappings().partitions()
-        ):
+        found = source.execute(query.execution_options(yield_per=batch))
+        for rows in found.mappings().partitions():
             target.execute(table.insert(), [dict(row) for row in rows])
 
 
@@ -78,24 +76,16 @@ def restore(settings: Settings, path: Path) -> None:
         with backup.read() as source, database.exclusive() as target:
             if source.scalar(sa.select(schema.keys.c.id).limit(1)) is None:
                 raise StartupError(f"{path} is not a backup of a fitserve that has served.")
-            if any(
-                target.scalar(sa.select(x.c.id).limit(1))
-                for x in (schema.datasets, schema.models, schema.jobs)
-            ):
+            users_data = (schema.datasets, schema.models, schema.jobs)
+            if any(target.scalar(sa.select(x.c.id).limit(1)) for x in users_data):
                 raise StartupError("The database has data. Restore into a new one.")
             _copy(source, target)
             active = schema.jobs.update().where(schema.jobs.c.state.in_(ACTIVE))
-            for job_id in target.scalars(
-                active.values(state="queued").returning(schema.jobs.c.id)
-            ).all():
+            requeued = active.values(state="queued").returning(schema.jobs.c.id)
+            for job_id in target.scalars(requeued).all():
                 queue.enqueue(target, job_id)
             if not database.is_sqlite:
-                last = sa.select(
-                    sa.func.coalesce(sa.func.max(schema.alias_moves.c.id), 1)
-                ).scalar_subquery()
-                target.execute(
-                    sa.select(
-                        sa.func.setval(sa.func.pg_get_serial_sequence("alias_moves", "id"), last)
-                    )
-                )
+                last = target.scalar(sa.select(sa.func.max(schema.alias_moves.c.id))) or 1
+                sequence = sa.func.pg_get_serial_sequence("alias_moves", "id")
+                target.execute(sa.select(sa.func.setval(sequence, last)))
         backup.engine.dispose()

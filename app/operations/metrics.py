@@ -47,9 +47,8 @@ class _FromDatabase:
                 living = count(connection, self._database.living_workers())
         except sa.exc.SQLAlchemyError:
             living = None
-        yield GaugeMetricFamily(
-            "fitserve_database_up", "Whether the database answers.", living is not None
-        )
+        is_up = living is not None
+        yield GaugeMetricFamily("fitserve_database_up", "Whether the database answers.", is_up)
         if living is not None:
             by_state = GaugeMetricFamily("fitserve_jobs", "Jobs by state.", labels=["state"])
             for state, number in counts.items():

@@ -21,19 +21,14 @@ def apply_retention(database: Database, settings: Settings) -> None:
     with database.exclusive() as connection:
         connection.execute(drift.delete().where(drift.c.hour < time.time() // 3600 - DRIFT_HOURS))
         if settings.keep_jobs_days is not None:
-            job_store.remove(
-                connection, jobs.c.finished_at < now() - timedelta(days=settings.keep_jobs_days)
-            )
+            oldest = now() - timedelta(days=settings.keep_jobs_days)
+            job_store.remove(connection, jobs.c.finished_at < oldest)
     if settings.keep_versions is None:
         return
-    age = sa.func.row_number().over(
-        partition_by=versions.c.model_id, order_by=versions.c.number.desc()
-    )
+    newest_first = versions.c.number.desc()
+    age = sa.func.row_number().over(partition_by=versions.c.model_id, order_by=newest_first)
     ranked = sa.select(models.c.name, versions.c.number, age.label("age")).join(versions).subquery()
-    with database.read() as connection:
-        old = connection.execute(
-            sa.select(ranked).where(ranked.c.age > settings.keep_versions)
-        ).all()
+    old = database.query(sa.select(ranked).where(ranked.c.age > settings.keep_versions)).all()
     for name, number, _ in old:
         # What an alias or a job needs stays.
         with suppress(Conflict, NotFound):

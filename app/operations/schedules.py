@@ -8,7 +8,6 @@ from croniter import CroniterError, croniter
 from pydantic import Field, field_validator
 
 from app.access import keys
-from app.access.principal import Principal
 from app.datasets import store as dataset_store
 from app.db.database import Database
 from app.db.schema import ACTIVE, jobs, models, now, schedules
@@ -54,23 +53,17 @@ def _next_time(cron: str) -> datetime:
 
 def put(database: Database, name: str, request: ScheduleRequest, key_id: str) -> Schedule:
     with database.exclusive() as connection:
-        own = {"model_id": find_model(connection, name).id}
-        connection.execute(schedules.delete().filter_by(**own))
-        values = (
-            request.model_dump() | own | {"key_id": key_id, "next_at": _next_time(request.cron)}
-        )
-        return Schedule(
-            **connection.execute(schedules.insert().values(values).returning(schedules))
-            .one()
-            ._mapping
-        )
+        of_model = {"model_id": find_model(connection, name).id}
+        connection.execute(schedules.delete().filter_by(**of_model))
+        values = {"key_id": key_id, "next_at": _next_time(request.cron), **of_model}
+        insert = schedules.insert().values(request.model_dump() | values).returning(schedules)
+        return Schedule(**connection.execute(insert).one()._mapping)
 
 
 def get(database: Database, name: str) -> Schedule:
     with database.read() as connection:
-        row = connection.execute(
-            schedules.select().filter_by(model_id=find_model(connection, name).id)
-        ).first()
+        model = find_model(connection, name)
+        row = connection.execute(schedules.select().filter_by(model_id=model.id)).first()
     if row is None:
         raise NotFound("no_schedule", f"The model '{name}' has no schedule.")
     return Schedule(**row._mapping)
@@ -83,13 +76,9 @@ def delete(database: Database, name: str) -> None:
 
 def run_due(settings: Settings, database: Database, queue: Producer) -> None:
     """Every worker calls this. Runs missed while none was up become one."""
-    due = (
-        sa.select(schedules, models.c.name, models.c.activity)
-        .join(models)
-        .where(schedules.c.next_at <= now())
-    )
-    with database.read() as connection:
-        rows = connection.execute(due).all()
+    due = sa.select(schedules, models.c.name, models.c.activity).join(models)
+    due = due.where(schedules.c.next_at <= now())
+    rows = database.query(due).all()
     for row in rows:
         try:
             outcome = _retrain(settings, database, queue, row) | {"last_skipped": None}
@@ -97,18 +86,15 @@ def run_due(settings: Settings, database: Database, queue: Producer) -> None:
             if (problem := explain(error)).status >= 500:
                 raise
             outcome = {"last_skipped": problem.detail}
-        with database.write() as connection:
-            same_run = schedules.update().filter_by(model_id=row.model_id, next_at=row.next_at)
-            connection.execute(same_run.values(next_at=_next_time(row.cron), **outcome))
+        same_run = schedules.update().filter_by(model_id=row.model_id, next_at=row.next_at)
+        database.execute(same_run.values(next_at=_next_time(row.cron), **outcome))
 
 
 def _retrain(
     settings: Settings, database: Database, queue: Producer, row: sa.Row[Any]
 ) -> dict[str, Any]:
     with database.read() as connection:
-        principal: Principal | None = next(
-            (x for x in keys.principals(connection).values() if x.key_id == row.key_id), None
-        )
+        principal = {x.key_id: x for x in keys.principals(connection).values()}.get(row.key_id)
         last_state = connection.scalar(sa.select(jobs.c.state).filter_by(id=row.last_job))
     if principal is None:
         raise Conflict("key_revoked", "The key that set this schedule is revoked. Set it again.")
@@ -120,9 +106,8 @@ def _retrain(
     if source in (row.last_source if last_state != "failed" else None, f"{live.dataset}/0"):
         raise Conflict("nothing_new", "There is no new upload and no new feedback.")
     # Workers that find the same run due submit it under one key, and so get one job.
-    submission = Submission(
-        settings, database, queue, principal, row.name, f"{row.model_id}@{row.next_at}"
-    )
+    run_key = f"{row.model_id}@{row.next_at}"
+    submission = Submission(settings, database, queue, principal, row.name, run_key)
     job = submission.submit("train", _request_like(live, newest), live.family)
     return {"last_job": job.id, "last_source": source}
 

@@ -17,6 +17,9 @@ from models.parsing import decode_json, to_json
 HEADER_LENGTH = b"inference-header-content-length"
 
 
+_Size = Annotated[int, msgspec.Meta(ge=0, le=2**31)]
+
+
 class _Parameters(msgspec.Struct):
     binary_data_size: Annotated[int, msgspec.Meta(ge=0)] | None = None
     binary_data: bool | None = None
@@ -26,9 +29,7 @@ class _Parameters(msgspec.Struct):
 class _Input(msgspec.Struct):
     name: str
     datatype: str
-    shape: Annotated[
-        list[Annotated[int, msgspec.Meta(ge=0, le=2**31)]], msgspec.Meta(min_length=1, max_length=2)
-    ]
+    shape: Annotated[list[_Size], msgspec.Meta(min_length=1, max_length=2)]
     data: list[Any] = []
     parameters: _Parameters | None = None
 
@@ -71,9 +72,8 @@ class Exchange:
                 f"The tensor {quote(wide[0])} is neither one column nor a matrix of the "
                 f"{len(names)} inputs {quote_all(names)}.",
             )
-        return inputs.read_columns(
-            {name: _as_text(x.ravel(), inputs) for name, x in arrays.items()}
-        )
+        columns = {name: _as_text(x.ravel(), inputs) for name, x in arrays.items()}
+        return inputs.read_columns(columns)
 
     def write(self, answer: dict[str, Any]) -> bytes:
         request, model, version = self._request, answer.pop("model"), answer.pop("version")
@@ -86,20 +86,14 @@ class Exchange:
                     "invalid_request",
                     f"The outputs are {quote_all(answer)}, not {quote(wanted.name)}.",
                 )
-            own = wanted.parameters and wanted.parameters.binary_data
-            tensor, content = tensors.encode(
-                wanted.name, answer[wanted.name], usual if own is None else bool(own)
-            )
+            asked = wanted.parameters and wanted.parameters.binary_data
+            binary = usual if asked is None else bool(asked)
+            tensor, content = tensors.encode(wanted.name, answer[wanted.name], binary)
             outputs.append(tensor)
             data.append(content)
-        head = {
-            "model_name": model,
-            "model_version": str(version),
-            "id": request.id or "",
-            "outputs": outputs,
-        }
+        head = {"model_name": model, "model_version": str(version), "id": request.id or ""}
         parameters = {"warnings": " ".join(warnings)} if warnings else {}
-        text = to_json(head | {"parameters": parameters})
+        text = to_json(head | {"outputs": outputs, "parameters": parameters})
         if any("parameters" in tensor for tensor in outputs):
             self._call.answer_headers = ((HEADER_LENGTH, b"%d" % len(text)),)
         return b"".join([text, *data])

@@ -68,9 +68,8 @@ class ServerMetadata(Record):
 async def _infer(request: FastRequest) -> tuple[bytes, bytes]:
     exchange, (wanted, options) = Exchange(request), options_of(request.query)
     kind = ("v2", HEADER_LENGTH in request.headers)
-    body = await predict(
-        request, request.named_version or wanted, options, kind, exchange.read, exchange.write
-    )
+    version = request.named_version or wanted
+    body = await predict(request, version, options, kind, exchange.read, exchange.write)
     return b"application/octet-stream" if request.answer_headers else JSON, body
 
 
@@ -85,14 +84,10 @@ async def _metadata(service: CurrentService, model: Name, version: str) -> Model
         tensor, _ = tensors.encode(name, values, binary=False)
         shape = tensor["shape"] if name in ("classes", "actions") else (-1, *tensor["shape"][1:])
         outputs.append(Tensor(name=name, datatype=tensor["datatype"], shape=list(shape)))
+    numbers = [name for name in entry.versions if name.isdigit()]
+    taken = [Tensor(name=x.name, datatype=tensors.datatype_of(x), shape=[-1]) for x in inputs.specs]
     return ModelMetadata(
-        name=model,
-        versions=[name for name in entry.versions if name.isdigit()],
-        platform=found.family,
-        inputs=[
-            Tensor(name=x.name, datatype=tensors.datatype_of(x), shape=[-1]) for x in inputs.specs
-        ],
-        outputs=outputs,
+        name=model, versions=numbers, platform=found.family, inputs=taken, outputs=outputs
     )
 
 

@@ -7,7 +7,7 @@ import msgspec
 from app.http.fast import JSON, FastRequest, FastRoute
 from app.http.guard import new_router
 from app.http.predict import options_of, predict
-from app.http.problems import reshaped
+from app.http.problems import Problem, reshaped
 from app.names import Name
 from app.serving.formats import read_body_rows
 from models.errors import InputError
@@ -31,16 +31,13 @@ class MlflowError(Record):
     message: str
 
 
+def _error_body(problem: Problem) -> dict[str, str]:
+    usual = "BAD_REQUEST" if problem.status < 500 else "INTERNAL_ERROR"
+    return {"error_code": _CODES.get(problem.status, usual), "message": problem.detail}
+
+
 # MLflow answers 400 for a request that it cannot use.
-on_error = reshaped(
-    lambda problem: {
-        "error_code": _CODES.get(
-            problem.status, "BAD_REQUEST" if problem.status < 500 else "INTERNAL_ERROR"
-        ),
-        "message": problem.detail,
-    },
-    statuses={422: 400},
-)
+on_error = reshaped(_error_body, statuses={422: 400})
 router = new_router("mlflow", "/v1/models", on_error, MlflowError)
 
 
@@ -62,7 +59,7 @@ class _Split(msgspec.Struct):
     columns: list[str] | None = None
 
 
-class _Body(msgspec.Struct):
+class _InvocationBody(msgspec.Struct):
     dataframe_split: _Split | None = None
     dataframe_records: list[dict[str, Any]] | None = None
     instances: list[Any] | dict[str, Any] | None = None
@@ -70,7 +67,9 @@ class _Body(msgspec.Struct):
 
 
 def _read(inputs: Inputs, body: bytes, most_rows: int) -> Rows:
-    given = [x for x in msgspec.structs.astuple(decode_json(body, _Body)) if x is not None]
+    given = [
+        x for x in msgspec.structs.astuple(decode_json(body, _InvocationBody)) if x is not None
+    ]
     if len(given) != 1:
         raise InputError(
             "invalid_request",
@@ -110,22 +109,14 @@ async def _invoke(request: FastRequest) -> tuple[bytes, bytes]:
             return read_body_rows(inputs, request.body, content_type, settings)
         return _read(inputs, request.body, settings.max_predict_rows)
 
-    return JSON, await predict(
-        request, *options_of(request.query), ("mlflow", is_csv), read, _write
-    )
+    version, options = options_of(request.query)
+    return JSON, await predict(request, version, options, ("mlflow", is_csv), read, _write)
 
 
 def mlflow_invocations(model: Name, body: Invocation) -> Any:
     """Predict in MLflow's scoring format. The body may also be CSV."""
 
 
-fast_routes = [
-    FastRoute(
-        "POST", "/v1/models/{model}/invocations", "predict", _invoke, on_error=on_error
-    ).declared(
-        router,
-        mlflow_invocations,
-        {"requestBody": {"content": {"text/csv": {"schema": {"type": "string"}}}}},
-        response_model=Predictions,
-    )
-]
+_CSV = {"requestBody": {"content": {"text/csv": {"schema": {"type": "string"}}}}}
+_route = FastRoute("POST", "/v1/models/{model}/invocations", "predict", _invoke, on_error=on_error)
+fast_routes = [_route.declared(router, mlflow_invocations, _CSV, response_model=Predictions)]

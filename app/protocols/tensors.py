@@ -75,9 +75,8 @@ def encode(name: str, values: Array | Sequence[Any], binary: bool) -> tuple[dict
         array = np.array(values)
     else:
         # A row's list of labels, or its explanation, is one JSON text.
-        array = np.array(
-            values if kinds <= {str} else [orjson.dumps(x).decode() for x in values], object
-        )
+        texts = values if kinds <= {str} else [orjson.dumps(x).decode() for x in values]
+        array = np.array(texts, object)
     datatype = {"b": "BOOL", "i": "INT64", "f": "FP64"}.get(array.dtype.kind, "BYTES")
     tensor: dict[str, Any] = {"name": name, "datatype": datatype, "shape": array.shape}
     if not binary:

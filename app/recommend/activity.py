@@ -1,7 +1,8 @@
-"""This process's view of what has happened to a recommender since its versions were trained."""
+"""An API process's cache of feedback, catalog changes and erasures, followed by a counter."""
 
 import asyncio
 import threading
+from asyncio import to_thread
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -50,9 +51,7 @@ class Activity:
     async def _write(self) -> None:
         async with self._catching_up:
             events, self._unwritten, self._next_write = self._unwritten, [], None
-            numbers = await asyncio.to_thread(
-                log.add_events, self._database, self._model.id, events
-            )
+            numbers = await to_thread(log.add_events, self._database, self._model.id, events)
             if numbers[0] == self.number + 1:
                 self._last_event.update(zip((user for user, _ in events), numbers, strict=True))
                 self.number = numbers[-1]
@@ -62,7 +61,7 @@ class Activity:
 
     async def catch_up(self) -> None:
         async with self._catching_up:
-            number, users, erased, patches = await asyncio.to_thread(self._read_changes)
+            number, users, erased, patches = await to_thread(self._read_changes)
             self._last_event.update(users)
             for user, at in erased.items():
                 self.erased[user] = at
@@ -77,24 +76,13 @@ class Activity:
     def _read_changes(self) -> tuple[int, dict[str, int], dict[str, int], Any]:
         model, after = self._model, self.number
         with self._database.read() as connection:
-            number = (
-                connection.scalar(sa.select(models.c.activity).where(models.c.id == model.id)) or 0
-            )
-            latest = sa.select(feedback.c.user, sa.func.max(feedback.c.number)).group_by(
-                feedback.c.user
-            )
-            users = connection.execute(
-                latest.where(feedback.c.model_id == model.id, feedback.c.number > after)
-            )
-            gone = erasures.select().where(
-                erasures.c.model == model.name, erasures.c.number > after
-            )
-            return (
-                number,
-                {row[0]: row[1] for row in users},
-                {row.user: row.number for row in connection.execute(gone)},
-                log.read_patches(connection, model.id, after),
-            )
+            number = connection.scalar(sa.select(models.c.activity).filter_by(id=model.id)) or 0
+            latest = sa.select(feedback.c.user, sa.func.max(feedback.c.number)).group_by("user")
+            latest = latest.where(feedback.c.model_id == model.id, feedback.c.number > after)
+            users = {row[0]: row[1] for row in connection.execute(latest)}
+            gone = erasures.select().filter_by(model=model.name).where(erasures.c.number > after)
+            erased = {row.user: row.number for row in connection.execute(gone)}
+            return number, users, erased, log.read_patches(connection, model.id, after)
 
     @property
     def has_feedback(self) -> bool:
@@ -110,17 +98,12 @@ class Activity:
 
     def events_by_user(self, users: Sequence[str]) -> dict[str, UserEvents]:
         """Blocks where some are not held."""
-        found = {
-            user: user_events
-            for user in users
-            if (user_events := self.cached_events(user)) is not None
-        }
+        found = {user: x for user in users if (x := self.cached_events(user)) is not None}
         if absent := [user for user in users if user not in found]:
             read_at = {user: self._last_event.get(user, -1) for user in absent}
             with self._database.read() as connection:
-                events = log.read_events(
-                    connection, feedback.c.model_id == self._model.id, feedback.c.user.in_(absent)
-                )
+                which = feedback.c.model_id == self._model.id, feedback.c.user.in_(absent)
+                events = log.read_events(connection, *which)
             with self._cache_lock:
                 for user in absent:
                     found[user] = UserEvents(events.get(user, ()), user in self.erased)
@@ -128,22 +111,17 @@ class Activity:
         return found
 
     async def user_events(self, user: str) -> UserEvents:
-        return (
-            self.cached_events(user) or (await asyncio.to_thread(self.events_by_user, [user]))[user]
-        )
+        return self.cached_events(user) or (await to_thread(self.events_by_user, [user]))[user]
 
     async def view(self, loaded: LoadedVersion) -> Recommender:
         """A version with the catalog as it is now."""
         if loaded.catalog_number < self._last_patch:
             async with self._patching:
                 last = self._last_patch
-                news = {
-                    item: patch
-                    for item, (at, patch) in self._patches.items()
-                    if at > loaded.catalog_number
-                }
+                seen = loaded.catalog_number
+                changes = {item: patch for item, (at, patch) in self._patches.items() if at > seen}
                 before = cast(Recommender, loaded.predictor)
-                loaded.predictor = await asyncio.to_thread(before.with_catalog, news)
+                loaded.predictor = await to_thread(before.with_catalog, changes)
                 loaded.catalog_number = last
         return cast(Recommender, loaded.predictor)
 
@@ -174,13 +152,11 @@ class Recommenders:
         followed = list(self._by_model)
 
         def read() -> dict[str, int]:
-            with self._database.read() as connection:
-                rows = connection.execute(
-                    sa.select(models.c.id, models.c.activity).where(models.c.id.in_(followed))
-                )
-                return {row.id: row.activity for row in rows}
+            query = sa.select(models.c.id, models.c.activity).where(models.c.id.in_(followed))
+            rows = self._database.query(query)
+            return {row.id: row.activity for row in rows}
 
-        numbers = await asyncio.to_thread(read)
+        numbers = await to_thread(read)
         for model_id in followed:
             if model_id not in numbers:
                 del self._by_model[model_id]

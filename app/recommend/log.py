@@ -14,7 +14,7 @@ from app.db.database import Database
 from app.db.schema import catalog, feedback, models, now
 from app.errors import NotFound
 from app.registry.records import erased_users
-from models.tasks.recommend.events import Attributes, Event, Updates, UserEvents
+from models.tasks.recommend.events import Attributes, Event, FeedbackUpdates, UserEvents
 
 # Building a statement takes longer than running it.
 _ADD_EVENTS = feedback.insert()
@@ -47,10 +47,10 @@ def add_events(database: Database, model_id: str, events: Sequence[tuple[str, Ev
 
 
 def patch_items(database: Database, model_id: str, patches: Mapping[str, Attributes]) -> None:
-    own = catalog.c.model_id == model_id
+    of_model = catalog.c.model_id == model_id
     with database.write() as connection:
         numbers = take_numbers(connection, model_id, len(patches))
-        replaced = catalog.delete().where(own, catalog.c.item.in_(patches)).returning(catalog)
+        replaced = catalog.delete().where(of_model, catalog.c.item.in_(patches)).returning(catalog)
         before = {row.item: row for row in connection.execute(replaced)}
         rows = []
         for number, (item, attributes) in zip(numbers, patches.items(), strict=True):
@@ -64,9 +64,8 @@ def patch_items(database: Database, model_id: str, patches: Mapping[str, Attribu
 def read_events(connection: sa.Connection, *which: Any) -> dict[str, list[Event]]:
     columns = (feedback.c[name] for name in ("user", *Event._fields))
     events = defaultdict(list)
-    for user, *fields in connection.execute(
-        sa.select(*columns).where(*which).order_by(feedback.c.number)
-    ):
+    query = sa.select(*columns).where(*which).order_by(feedback.c.number)
+    for user, *fields in connection.execute(query):
         events[user].append(Event(*fields))
     return events
 
@@ -82,23 +81,21 @@ def read_patches(
 
 def read_user_events(database: Database, model: str, users: Sequence[str]) -> dict[str, UserEvents]:
     """For a job. An API process keeps these in memory."""
-    own = feedback.c.model_id == sa.select(models.c.id).filter_by(name=model).scalar_subquery()
+    of_model = feedback.c.model_id == sa.select(models.c.id).filter_by(name=model).scalar_subquery()
     events_by_user: dict[str, UserEvents] = {}
     with database.read() as connection:
         erased = erased_users(connection, model)
         for start in range(0, len(users), 5_000):
             some = users[start : start + 5_000]
-            events = read_events(connection, own, feedback.c.user.in_(some))
-            events_by_user |= {
-                user: UserEvents(events.get(user, ()), user in erased) for user in some
-            }
+            events = read_events(connection, of_model, feedback.c.user.in_(some))
+            events_by_user |= {x: UserEvents(events.get(x, ()), x in erased) for x in some}
     return events_by_user
 
 
-def read_updates(database: Database, model: str) -> Updates:
+def read_updates(database: Database, model: str) -> FeedbackUpdates:
     with database.read() as connection:
         model_id = connection.scalar(sa.select(models.c.id).where(models.c.name == model))
         if model_id is None:
-            return Updates()
+            return FeedbackUpdates()
         items = {item: patch for item, (_, patch) in read_patches(connection, model_id).items()}
-        return Updates(read_events(connection, feedback.c.model_id == model_id), items)
+        return FeedbackUpdates(read_events(connection, feedback.c.model_id == model_id), items)

@@ -28,9 +28,8 @@ def delete_version(database: Database, name: str, number: int) -> None:
         model = find_model(connection, name)
         version = find_version(connection, model, number)
         named = [x for x, at in alias_numbers(connection, model.id).items() if at == number]
-        named += [
-            x for x, at in alias_canaries(connection, model.id).items() if at.version == number
-        ]
+        canaries = alias_canaries(connection, model.id)
+        named += [alias for alias, canary in canaries.items() if canary.version == number]
         if named:
             raise Conflict(
                 "version_in_use", f"The alias {quote_all(named)} names this version. Move it first."
@@ -43,7 +42,6 @@ def delete_version(database: Database, name: str, number: int) -> None:
 
 
 def _refuse_if_busy(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:
-    if job_id := connection.scalar(
-        sa.select(jobs.c.id).where(which, jobs.c.state.in_(ACTIVE), jobs.c.parent_id.is_(None))
-    ):
+    busy = sa.select(jobs.c.id).where(which, jobs.c.state.in_(ACTIVE), jobs.c.parent_id.is_(None))
+    if job_id := connection.scalar(busy):
         raise Conflict("model_in_use", f"Job {job_id} is still at work on it. Wait, or cancel it.")

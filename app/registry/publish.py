@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
+from itertools import chain
 from typing import Any
 
 import sqlalchemy as sa
@@ -17,9 +18,6 @@ from app.registry import aliases
 from app.registry.records import alias_numbers
 from models.family import Family
 from models.tasks.reports import Report
-
-#: The parts of a version's blob.
-STATE_PART, ARCHIVE_PART = 0, 1
 
 
 @dataclass
@@ -66,10 +64,8 @@ def library_versions(family: Family) -> dict[str, str]:
     found = {"python": platform.python_version()}
     for name in ("fitserve", "numpy", "polars", *family.libraries):
         # Some libraries have a build without GPU support under a second name.
-        for installed in (
-            *metadata.distributions(name=name),
-            *metadata.distributions(name=f"{name}-cpu"),
-        ):
+        found_as = (metadata.distributions(name=x) for x in (name, f"{name}-cpu"))
+        for installed in chain.from_iterable(found_as):
             found[name] = installed.version
     return found
 
@@ -86,35 +82,22 @@ def publish(
     check_task(model, new.task)
 
     version_id, number = new_id(), model.last_version
-    connection.execute(
-        versions.insert().values(
-            id=version_id,
-            model_id=model.id,
-            number=number,
-            job_id=new.job_id,
-            family=new.family,
-            request=new.request,
-            libraries=new.libraries,
-            report=new.report.model_dump(mode="json"),
-            blob_id=blob_id,
-        )
-    )
+    row = {"id": version_id, "model_id": model.id, "number": number, "blob_id": blob_id}
+    row |= {name: getattr(new, name) for name in ("job_id", "family", "request", "libraries")}
+    connection.execute(versions.insert().values(report=new.report.model_dump(mode="json"), **row))
     for dataset_id in set(new.datasets):
-        connection.execute(
-            version_datasets.insert().values(version_id=version_id, dataset_id=dataset_id)
-        )
+        link = {"version_id": version_id, "dataset_id": dataset_id}
+        connection.execute(version_datasets.insert().values(link))
     announce(connection, model.id)
 
-    moved = not first and promotion.only_over not in (
-        None,
-        alias_numbers(connection, model.id)[LIVE],
-    )
+    live = alias_numbers(connection, model.id).get(LIVE)
+    moved = not first and promotion.only_over not in (None, live)
     if moved or not (first or promotion.wanted):
         refusal = "`live` moved during the comparison." if moved else promotion.refusal
         return Published(number, False, refusal and f"The new version is not live. {refusal}")
     try:
-        reason: aliases.Reason = "first" if first else "promote"
-        aliases.point(connection, model, LIVE, number, reason, key_id, promotion.force)
+        change = aliases.AliasChange(LIVE, number, "first" if first else "promote", key_id)
+        aliases.point(connection, model, change, promotion.force)
     except Conflict as refusal:
         return Published(number, live=False, not_promoted=refusal.detail)
     return Published(number, live=True)

@@ -1,19 +1,26 @@
 """Models and versions as the API shows them, and how they are looked up."""
 
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
 from pydantic import Field
 
 from app.access.principal import Principal
+from app.db import blobs
 from app.db.database import Database, announce
 from app.db.paging import Page, Paging, fetch_page
 from app.db.schema import aliases, erasures, models, versions
 from app.errors import Conflict, NotFound
 from app.names import VersionNumber
+from models import artifact
+from models.artifact import Artifact
 from models.shapes import Record, Strict
 from models.tasks.reports import Report
+
+#: The parts of a version's blob.
+STATE_PART, ARCHIVE_PART = 0, 1
 
 
 class Canary(Strict):
@@ -51,15 +58,13 @@ class VersionRecord(Report, frozen=True):
 
 
 def no_model(name: str) -> NotFound:
-    return NotFound(
-        "model_not_found", f"There is no model '{name}'. Its first finished training creates it."
-    )
+    detail = f"There is no model '{name}'. Its first finished training creates it."
+    return NotFound("model_not_found", detail)
 
 
 def no_version(model: str, version: object) -> NotFound:
-    return NotFound(
-        "version_not_found", f"The model '{model}' has no version or alias '{version}'."
-    )
+    detail = f"The model '{model}' has no version or alias '{version}'."
+    return NotFound("version_not_found", detail)
 
 
 def find_model(connection: sa.Connection, name: str) -> sa.Row[Any]:
@@ -88,9 +93,8 @@ def alias_numbers(connection: sa.Connection, model_id: str) -> dict[str, int]:
 
 def alias_canaries(connection: sa.Connection, model_id: str) -> dict[str, Canary]:
     split = aliases.select().where(aliases.c.model_id == model_id, aliases.c.canary.is_not(None))
-    return {
-        x.name: Canary(version=x.canary, share=x.canary_share) for x in connection.execute(split)
-    }
+    rows = connection.execute(split)
+    return {row.name: Canary(version=row.canary, share=row.canary_share) for row in rows}
 
 
 def _model(connection: sa.Connection, row: sa.Row[Any]) -> Model:
@@ -153,9 +157,8 @@ def page_versions(database: Database, name: str, paging: Paging) -> Page[Version
         model = find_model(connection, name)
         named = alias_numbers(connection, model.id)
         query = versions.select().where(versions.c.model_id == model.id)
-        return fetch_page(
-            connection, query, versions.c.number, paging, lambda x: _version(model, x, named)
-        )
+        build = partial(_version, model, named=named)
+        return fetch_page(connection, query, versions.c.number, paging, build)
 
 
 def erased_users(connection: sa.Connection, model: str) -> set[str]:
@@ -169,3 +172,10 @@ def check_family(route: str | None, actual: str, model: str, action: str) -> Non
             f"This version is of the family {actual}, not {route}. /v1/models/{model}/{action} "
             "takes any family.",
         )
+
+
+def read_version(database: Database, model: str, version: int | str) -> Artifact:
+    with database.read() as connection:
+        blob_id = find_version(connection, find_model(connection, model), version).blob_id
+    parts = (blobs.read_part(database, blob_id, part) for part in (STATE_PART, ARCHIVE_PART))
+    return Artifact(*map(artifact.unpack, parts))

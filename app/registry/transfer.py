@@ -9,8 +9,7 @@ from app.db import blobs
 from app.db.database import Database
 from app.errors import Conflict, Invalid, NotFound
 from app.registry.publish import NewVersion, Promotion, publish
-from app.registry.records import VersionRecord, erased_users, get_version
-from app.registry.weights import read_version
+from app.registry.records import VersionRecord, erased_users, get_version, read_version
 from models import artifact
 from models.catalog import FAMILIES, load_predictor
 from models.errors import ArtifactError
@@ -29,17 +28,10 @@ def export_version(database: Database, model: str, wanted: int | str) -> bytes:
         raise Conflict(
             "holds_erased_user", "This version holds an erased user. Train again, and export that."
         )
-    content = artifact.pack(
-        {
-            "version": version.model_dump(
-                mode="json", include={"family", "task", "request", "libraries"}
-            ),
-            # As text, because a user's names are among its keys.
-            "report": Report(**dict(version)).model_dump_json(),
-            "state": stored.state,
-            "archive": stored.archive,
-        }
-    )
+    about = version.model_dump(mode="json", include={"family", "task", "request", "libraries"})
+    # As text, because a user's names are among its keys.
+    report = Report(**dict(version)).model_dump_json()
+    content = artifact.pack({"version": about, "report": report, **vars(stored)})
     return content + sha256(content).digest()
 
 
@@ -60,9 +52,8 @@ def import_version(
     except SafetensorError, LookupError, ValueError, TypeError:
         raise Invalid("unreadable_file", "The file does not hold a version of fitserve.") from None
     # Its datasets stayed behind.
-    request = about["request"] | dict.fromkeys(
-        {"dataset", "items", "users"} & about["request"].keys()
-    )
+    datasets = {"dataset", "items", "users"} & about["request"].keys()
+    request = about["request"] | dict.fromkeys(datasets)
     new = NewVersion(model, about["task"], about["family"], request, about["libraries"], report)
     with blobs.writing(database) as blob:
         for part in ("state", "archive"):

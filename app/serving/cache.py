@@ -1,4 +1,4 @@
-"""Loaded versions, within a bound in bytes. Only the event loop touches the cache."""
+"""An LRU cache of loaded versions, bounded in bytes. Only the event loop touches it."""
 
 import asyncio
 import time
@@ -9,7 +9,7 @@ from cachetools import Cache, LRUCache
 
 from app.db import blobs
 from app.db.database import Database
-from app.registry.publish import STATE_PART
+from app.registry.records import STATE_PART
 from app.serving.drift import Sampler
 from models import artifact
 from models.catalog import load_predictor

@@ -44,10 +44,8 @@ class ModelEntry:
         if key is None:
             draw = random.random()
         else:
-            draw = (
-                int.from_bytes(blake2b(key, digest_size=4, key=canary.blob_id.encode()).digest())
-                / 2**32
-            )
+            digest = blake2b(key, digest_size=4, key=canary.blob_id.encode()).digest()
+            draw = int.from_bytes(digest) / 2**32
         return canary if draw < share else self.versions[name]
 
 
@@ -63,8 +61,7 @@ class ModelDirectory:
         self.predictors = PredictorCache(database, cache_size)
         self.principals: dict[bytes, Principal] = {}
         self.key_ids: set[str] = set()
-        with database.read() as connection:
-            self.token_secret: str = connection.execute(schema.service.select()).one().token_secret
+        self.token_secret: str = database.query(schema.service.select()).one().token_secret
         self.models: dict[str, ModelEntry] = {}
         self._database = database
         self._revision = -1
@@ -94,9 +91,8 @@ class ModelDirectory:
                 self.key_ids = {principal.key_id for principal in self.principals.values()}
                 await self._load_successors(snapshot.models)
                 self.models, self._revision = snapshot.models, snapshot.revision
-                kept = {
-                    x.blob_id for model in self.models.values() for x in model.versions.values()
-                }
+                entries = self.models.values()
+                kept = {x.blob_id for model in entries for x in model.versions.values()}
                 self.predictors.keep_only(kept)
             self._refreshed_at = started_at
 
@@ -105,9 +101,8 @@ class ModelDirectory:
         for name, model in models.items():
             if (before := self.models.get(name)) is not None and before is not model:
                 for alias in model.versions.keys() & before.versions.keys():
-                    for version in (
-                        model.behind(alias) if before.versions[alias] in self.predictors else ()
-                    ):
+                    in_use = before.versions[alias] in self.predictors
+                    for version in model.behind(alias) if in_use else ():
                         await self.preload(version)
 
     async def preload(self, version: VersionRef) -> None:
@@ -132,15 +127,8 @@ class ModelDirectory:
                         for alias, x in alias_canaries(connection, row.id).items()
                         if str(x.version) in versions
                     }
-                    known = ModelEntry(
-                        row.id,
-                        row.name,
-                        row.task,
-                        row.revision,
-                        row.public_fields,
-                        versions,
-                        canaries,
-                    )
+                    fields = row.id, row.name, row.task, row.revision, row.public_fields
+                    known = ModelEntry(*fields, versions, canaries)
                 models[row.name] = known
             return _Snapshot(revision, keys.principals(connection), models)
 
@@ -149,8 +137,6 @@ def _read_versions(connection: sa.Connection, model_id: str) -> dict[str, Versio
     # Aliases first: a version published between the two reads then does no harm.
     named = alias_numbers(connection, model_id)
     table = schema.versions
-    query = sa.select(table.c.number, table.c.family, table.c.blob_id).where(
-        table.c.model_id == model_id
-    )
+    query = sa.select(table.c.number, table.c.family, table.c.blob_id).filter_by(model_id=model_id)
     found = {str(row.number): VersionRef(*row) for row in connection.execute(query)}
     return found | {alias: found[str(n)] for alias, n in named.items() if str(n) in found}

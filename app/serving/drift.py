@@ -1,4 +1,4 @@
-"""Keep counts of served inputs. A request only sets its rows aside; binning happens later."""
+"""Count served inputs for drift. A request only samples its rows; they are binned later."""
 
 import random
 import time
@@ -9,7 +9,6 @@ import sqlalchemy as sa
 from app.db.database import Database
 from app.db.schema import drift, versions
 from models.arrays import Array
-from models.features.inputs import Inputs
 from models.insight.drift import FeatureDrift, ReferenceHistogram
 from models.shapes import Record
 
@@ -31,9 +30,8 @@ class Sampler:
 
     def __init__(self, histogram: ReferenceHistogram) -> None:
         self.histogram = histogram
-        self._most_rows = max(
-            1, min(_MOST_ROWS_PER_REQUEST, 20_000 // len(histogram.state["columns"]))
-        )
+        width = len(histogram.state["columns"])
+        self._most_rows = max(1, min(_MOST_ROWS_PER_REQUEST, 20_000 // width))
         self._reset()
 
     def _reset(self) -> None:
@@ -68,7 +66,7 @@ class Sampler:
 
 
 def _added(counts: list[list[list[float]]]) -> list[list[float]]:
-    return [np.sum(own, axis=0).tolist() for own in zip(*counts, strict=True)]
+    return [np.sum(column, axis=0).tolist() for column in zip(*counts, strict=True)]
 
 
 def flush(database: Database, samplers: dict[str, Sampler]) -> None:
@@ -80,20 +78,13 @@ def flush(database: Database, samplers: dict[str, Sampler]) -> None:
     with database.exclusive() as connection:
         existing = sa.select(versions.c.id, versions.c.blob_id).where(versions.c.blob_id.in_(taken))
         for version_id, blob_id in connection.execute(existing).all():
-            own = (
-                drift.delete().filter_by(version_id=version_id, hour=hour).returning(drift.c.counts)
-            )
-            counts = _added([taken[blob_id], *connection.scalars(own)])
-            connection.execute(
-                drift.insert().values(version_id=version_id, hour=hour, counts=counts)
-            )
+            key = {"version_id": version_id, "hour": hour}
+            earlier = drift.delete().filter_by(**key).returning(drift.c.counts)
+            counts = _added([taken[blob_id], *connection.scalars(earlier)])
+            connection.execute(drift.insert().values(counts=counts, **key))
 
 
-def measure(
-    database: Database, blob_id: str, inputs: Inputs, histogram: ReferenceHistogram, hours: int
-) -> tuple[int, list[FeatureDrift]]:
+def served_counts(database: Database, blob_id: str, hours: int) -> list[list[float]]:
     recent = drift.c.hour >= int(time.time() // 3600) - hours
     query = sa.select(drift.c.counts).join(versions).where(versions.c.blob_id == blob_id, recent)
-    with database.read() as connection:
-        served = _added(list(connection.scalars(query)))
-    return (round(sum(served[0])), histogram.compare(inputs, served)) if served else (0, [])
+    return _added(list(database.query(query).scalars()))

@@ -94,9 +94,8 @@ def _from_plain(inputs: Inputs, table: Any) -> Rows | None:
     """`table` has a column for each input, numeric ones first."""
     specs, kinds = inputs.ordered, table.schema.types
     allowed = {"number": _NUMBERS, "datetime": set()}
-    if not len(table) or any(
-        kind not in allowed.get(spec.type, _PLAIN) for spec, kind in zip(specs, kinds, strict=True)
-    ):
+    plain = (kind in allowed.get(x.type, _PLAIN) for x, kind in zip(specs, kinds, strict=True))
+    if not len(table) or not all(plain):
         return None
     if all(spec.type == "number" for spec in specs):
         (batch,) = table.combine_chunks().to_batches()

@@ -41,7 +41,7 @@ def with_scikit_learn():
 
 def with_fitserve():
     from models.families.neural import train
-    from models.families.neural.params import NeuralParams
+    from models.families.neural.request import NeuralParams
     from models.features.inputs import Inputs
     from models.features.rows import Rows
     from models.run import Run

@@ -1,1 +1,1 @@
-"""One folder per algorithm: `__init__` is the light half, `train` the heavy one."""
+"""One folder per algorithm. `__init__` declares and loads it, and `train` fits it."""

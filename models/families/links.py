@@ -1,4 +1,4 @@
-"""From logits to probabilities."""
+"""Link functions from logits to probabilities, and the cross-entropy."""
 
 import numpy as np
 
@@ -19,3 +19,11 @@ def probabilities(logits: Array) -> Array:
     powers = np.exp(logits - logits.max(axis=1, keepdims=True))
     powers /= powers.sum(axis=1, keepdims=True)
     return np.asarray(powers)
+
+
+def cross_entropies(logits: Array, y: Array) -> Array:
+    """Each row's loss, for logits as `probabilities` takes them and class codes `y`."""
+    if logits.shape[1] == 1:
+        return np.asarray(np.logaddexp(0, logits[:, 0]) - y * logits[:, 0])
+    gaps = logits - logits.max(axis=1, keepdims=True)
+    return np.asarray(np.log(np.exp(gaps).sum(axis=1)) - gaps[np.arange(len(y)), y.astype(int)])

@@ -1,4 +1,4 @@
-"""What every TensorFlow fit does before its first operation."""
+"""Seed TensorFlow and set its threads, before a fit's first operation."""
 
 from contextlib import suppress
 

@@ -78,12 +78,8 @@ class CellReader(dict[Any, Any]):
         from models.tables import series  # Polars is imported on first need.
 
         spec = self.spec
-        if (
-            written
-            and written.type == spec.type
-            and spec.kind.cell is bytes
-            and not written.missing
-        ):
+        is_stored = written and written.type == spec.type and not written.missing
+        if is_stored and spec.kind.cell is bytes:
             return values.to_list()  # The upload has read these files already.
         if spec.kind.is_numeric:
             return series.read_numeric(values, spec.as_written_in(written) if written else spec)
@@ -107,9 +103,8 @@ class ColumnReader:
                 return self.without_sentinels(Rows(numbers))
             table = dict(zip((spec.name for spec in self._inputs.specs), table.T, strict=True))
         given = table if isinstance(table, Mapping) else table.columns
-        return self.read_matched(
-            [table[x] for x in self._inputs.match(given, "The table")], profile
-        )
+        names = self._inputs.match(given, "The table")
+        return self.read_matched([table[name] for name in names], profile)
 
     def read_matched(self, columns: Sequence[Any], profile: Profile | None = None) -> Rows:
         """One column for each of `Inputs.ordered`."""

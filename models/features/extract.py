@@ -23,7 +23,7 @@ def sum_by_source(names: Sequence[str], features: Sequence[Feature]) -> Callable
         for name in feature.sources:
             owned[name].append((position, 1 / len(feature.sources)))
     # A column without a feature still needs an entry to sum.
-    groups = [own or [(0, 0.0)] for own in owned.values()]
+    groups = [group or [(0, 0.0)] for group in owned.values()]
     positions, shares = map(np.array, zip(*chain.from_iterable(groups), strict=True))
     starts = np.cumsum([0, *map(len, groups[:-1])])
     return lambda amounts: np.add.reduceat(amounts.take(positions, 1) * shares, starts, axis=1)
@@ -75,9 +75,8 @@ class FeatureExtractor:
             if (encoder := spec.kind.encoder) and encoder.learns
         ]
         steps = [step.model_dump() for step in params.transforms]
-        extractor = cls(
-            inputs, {"transforms": steps, "texts": states, "only_transformed": only_transformed}
-        )
+        state = ExtractorState(transforms=steps, texts=states, only_transformed=only_transformed)
+        extractor = cls(inputs, state)
         for step, operands in zip(params.transforms, extractor._operands, strict=True):
             _, undefined = _apply(step, rows.values[:, operands])
             if step.op != "ratio" and undefined.any():
@@ -112,9 +111,8 @@ class FeatureExtractor:
         return at, columns, values
 
     def _encoded(self, rows: Rows, encoders: dict[int, Encoder]) -> list[Any]:
-        return [
-            x.transform(rows.prepared(i, self._specs[i], x.prepare)) for i, x in encoders.items()
-        ]
+        specs = self._specs
+        return [x.transform(rows.prepared(i, specs[i], x.prepare)) for i, x in encoders.items()]
 
 
 def _apply(step: Transform, operands: Array) -> tuple[Array, Array]:

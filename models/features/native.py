@@ -16,15 +16,15 @@ class NativeEncoder:
         self.state = extractor.state
         self.features = extractor.features + extractor.sparse_features
         #: The number of categories of each feature, and 0 for one that is split by size.
-        self.levels = np.array(
-            [0 if x.ordered else len(x.levels or ()) for x in self.features], np.uint32
-        )
+        counts = [0 if x.ordered else len(x.levels or ()) for x in self.features]
+        self.levels = np.array(counts, np.uint32)
 
     @classmethod
     def load(cls, inputs: Inputs, state: ExtractorState) -> NativeEncoder:
         return cls(FeatureExtractor(inputs, state))
 
     def encode(self, rows: Rows) -> Array:
+        """Shaped (rows, features)."""
         values = self._extractor.values(rows)
         if not self._extractor.sparse_features:
             return values

@@ -1,10 +1,16 @@
 """The params that every table family shares."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from models.shapes import Strict
+
+Fraction = Annotated[float, Field(gt=0, lt=1)]
+ClassWeight = Annotated[
+    Literal["balanced"] | dict[str, Annotated[float, Field(gt=0, le=1e6)]] | None,
+    Field(description="A weight per label, or `balanced` to give every class the same total."),
+]
 
 
 class Transform(Strict):

@@ -60,11 +60,8 @@ class RowReader:
 
     def _from_structs(self, rows: list[Any]) -> Rows:
         """Raises KeyError for an unseen category."""
-        numbers, width, readers = (
-            self._numbers,
-            len(self._inputs.numeric),
-            self._columns.cell_readers,
-        )
+        numbers, width = self._numbers, len(self._inputs.numeric)
+        readers = self._columns.cell_readers
         if numbers == len(readers):
             flat = chain.from_iterable(map(astuple, rows))
             return Rows(np.fromiter(flat, float, len(rows) * width).reshape(len(rows), width))

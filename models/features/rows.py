@@ -1,4 +1,4 @@
-"""Rows as they are after reading, and before any family encodes them."""
+"""The arrays that both readers give, and that encoders take."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ type PreparedCells = dict[object, dict[object, Any]]
 
 @dataclass(slots=True)
 class Rows:
-    #: One column per `Inputs.numeric`. Categories are codes, dates seconds, and missing is NaN.
+    #: Shaped (rows, `Inputs.numeric`). Categories are codes, dates seconds, and missing is NaN.
     values: Array
     #: One sequence of cells per `Inputs.non_numeric`: strings, or the bytes of files.
     objects: list[Sequence[Any]] = field(default_factory=list)

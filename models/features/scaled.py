@@ -7,7 +7,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from models.arrays import Array, Matrix
+from models.arrays import Array, Matrix, SparseCells
 from models.column_types.base import Feature
 from models.features.extract import ExtractorState, FeatureExtractor
 from models.features.inputs import Inputs
@@ -39,19 +39,16 @@ class ScaledEncoder:
         self._fill, self._flagged = state["fill"], state["flagged"]
         self._products = _products(numbers, state["degree"])
         self.center, self.factor = state["center"], state["factor"]
-        self.features = numbers + [
-            _product_feature([numbers[i] for i in term]) for x in self._products for term in x
-        ]
-        self.features += [
-            Feature(f"{numbers[i].name} is missing", numbers[i].sources) for i in self._flagged
-        ]
+        terms = (term for degree in self._products for term in degree)
+        self.features = numbers + [_product_feature([numbers[i] for i in x]) for x in terms]
+        flagged = (numbers[i] for i in self._flagged)
+        self.features += [Feature(f"{x.name} is missing", x.sources) for x in flagged]
         starts = []
         for coded in (source[i] for i in self._codes):
             starts.append(len(self.features) + 1)
+            levels = coded.levels or ()
             self.features.append(Feature(f"{coded.name} is missing", coded.sources))
-            self.features += [
-                Feature(f"{coded.name}={x}", coded.sources) for x in coded.levels or ()
-            ]
+            self.features += [Feature(f"{coded.name}={x}", coded.sources) for x in levels]
         self._starts = np.array(starts, int)
         self._first_sparse = len(self.features)
         self.features += extractor.sparse_features
@@ -82,9 +79,8 @@ class ScaledEncoder:
         unscaled = cls(extractor, state)
 
         def numbers() -> Iterator[Array]:
-            blocks = Rows(values).blocks(
-                len(unscaled.features) - len(extractor.sparse_features) + 1
-            )
+            width = len(unscaled.features) - len(extractor.sparse_features)
+            blocks = Rows(values).blocks(width + 1)
             return (unscaled._filled(block.values)[0] for block in blocks)
 
         center, factor = _fit_scaling(numbers, len(rows), scaling)
@@ -118,6 +114,7 @@ class ScaledEncoder:
         return numbers, np.fmax(values[:, self._codes], -1).astype(int) + self._starts
 
     def encode(self, rows: Rows, sparse: bool = False) -> Matrix:
+        """Shaped (rows, features), and with `sparse` a CSR array unless every cell is set."""
         if not sparse or len(self.features) == len(self.center) + len(self._flagged):
             return rows.apply(self._dense, len(self.features))
         from scipy.sparse import csr_array  # Serving seldom needs SciPy.
@@ -139,8 +136,7 @@ class ScaledEncoder:
             matrix[at, terms + self._first_sparse] = weights
         return matrix
 
-    def cells(self, rows: Rows) -> tuple[Array, Array, Array]:
-        """The row, the column and the value of each cell that need not be zero."""
+    def cells(self, rows: Rows) -> SparseCells:
         parts = []
         if self._first_sparse:
             numbers, hot = self._numbers_and_codes(rows)
@@ -159,11 +155,11 @@ class ScaledEncoder:
         filled = len(self.center) + len(self._flagged) + len(self._codes)
         return len(self.features) > max(300, 10 * filled)
 
-    def in_own_units(self, weights: Array, intercept: float) -> tuple[Array, float]:
+    def in_original_units(self, weights: Array, intercept: float) -> tuple[Array, float]:
         """The same linear function, of the columns as the user wrote them."""
-        own = weights.copy()
-        own[: len(self.factor)] *= self.factor
-        return own, float(intercept - own[: len(self.center)] @ self.center)
+        unscaled = weights.copy()
+        unscaled[: len(self.factor)] *= self.factor
+        return unscaled, float(intercept - unscaled[: len(self.center)] @ self.center)
 
 
 def _fit_scaling(blocks: Callable[[], Iterator[Array]], count: int, scaling: str) -> Array:

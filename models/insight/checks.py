@@ -1,4 +1,4 @@
-"""What an experienced practitioner would look for before believing a figure."""
+"""Checks of a report: target leaks, skewed classes, and no gain over the baseline."""
 
 import numpy as np
 
@@ -23,25 +23,18 @@ def find_leaks(inputs: Inputs, rows: Rows, y: Array, classes: int) -> list[Check
     values, y = rows.values[chosen], y[chosen]
     columns = zip(inputs.numeric, values.T, strict=True)
     alone = [
-        x.name for x, own in columns if _predicts_target(own, x.categories is not None, y, classes)
+        spec.name
+        for spec, column in columns
+        if _predicts_target(column, spec.categories is not None, y, classes)
     ]
-    checks = [
-        Check(
-            code="leak",
-            columns=[name],
-            detail=f"Column {quote(name)} gives the target away. {_REMEDY}",
-        )
-        for name in alone
-    ]
-    numbers = [
-        i for i, x in enumerate(inputs.numeric) if x.type == "number" and x.name not in alone
-    ]
+    detail = f"Column {{}} gives the target away. {_REMEDY}"
+    checks = [Check(code="leak", columns=[x], detail=detail.format(quote(x))) for x in alone]
+    others = ((i, x) for i, x in enumerate(inputs.numeric) if x.name not in alone)
+    numbers = [i for i, x in others if x.type == "number"]
     if not classes and len(terms := _exact_sum(values[:, numbers], y)) > 1:
         names = [inputs.numeric[numbers[i]].name for i in terms]
-        detail = (
-            f"The target is a weighted sum of {quote_all(names)}, which gives it away. {_REMEDY}"
-        )
-        checks.append(Check(code="leak", columns=names, detail=detail))
+        detail = f"The target is a weighted sum of {quote_all(names)}, which gives it away."
+        checks.append(Check(code="leak", columns=names, detail=f"{detail} {_REMEDY}"))
     return checks
 
 

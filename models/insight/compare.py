@@ -1,4 +1,4 @@
-"""Two versions on the same rows, with a paired interval."""
+"""Compare two versions on rows that neither saw, with a paired jackknife interval."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from models.metrics import Metrics, as_loss
 from models.tables.table import Table
 from models.tasks.base import ScoredRows
 from models.tasks.reports import Comparison, Difference
-from models.training.driver import TrainingResult
+from models.training.driver import TrainedModel
 
 FEWEST_ROWS_TO_COMPARE = 30
 
@@ -34,16 +34,15 @@ def compare(first: Artifact, second: Artifact, table: Table) -> Comparison:
         )
 
     def both(rows: Array) -> dict[str, tuple[float, float]]:
-        one, other = (side.metrics(own[rows]) for side, own in zip(sides, places, strict=True))
-        return {
-            x: (a, b) for x in one if (a := one[x]) is not None and (b := other.get(x)) is not None
-        }
+        one, other = (side.metrics(at[rows]) for side, at in zip(sides, places, strict=True))
+        pairs = ((name, value, other.get(name)) for name, value in one.items())
+        return {name: (a, b) for name, a, b in pairs if a is not None and b is not None}
 
     whole = both(unseen)
 
     def differences(rows: Array) -> Metrics:
-        own = both(rows)
-        return {name: own[name][1] - own[name][0] if name in own else None for name in whole}
+        pair = both(rows)
+        return {name: pair[name][1] - pair[name][0] if name in pair else None for name in whole}
 
     units = None if sides[0].units is None else sides[0].units[places[0]]
     halves, metrics = margins(differences, unseen, units), {}
@@ -66,7 +65,7 @@ def compare(first: Artifact, second: Artifact, table: Table) -> Comparison:
     )
 
 
-def challenge(live: Artifact, trained: TrainingResult) -> tuple[Comparison | None, str | None]:
+def challenge(live: Artifact, trained: TrainedModel) -> tuple[Comparison | None, str | None]:
     """Set a new fit, before its refit, against the live version. Also returns why it lost."""
     if (held_out := trained.held_out()) is None:
         return None, "No rows were held out, so the two cannot be compared."
@@ -74,6 +73,8 @@ def challenge(live: Artifact, trained: TrainingResult) -> tuple[Comparison | Non
         comparison = compare(live, *held_out)
     except InputError as error:
         return None, error.detail
-    own = comparison.metrics[comparison.metric]
-    lost = f"Its {comparison.metric} is {own.second:.4g}, and the live one's {own.first:.4g}."
+    figures = comparison.metrics[comparison.metric]
+    lost = (
+        f"Its {comparison.metric} is {figures.second:.4g}, and the live one's {figures.first:.4g}."
+    )
     return comparison, None if comparison.second_is_better else lost

@@ -1,4 +1,4 @@
-"""Curves for a closer look at scores and residuals, thinned for a chart."""
+"""ROC, precision-recall and calibration curves, and residuals, thinned for a chart."""
 
 from typing import Any
 
@@ -41,14 +41,9 @@ def threshold_curve(truth: Array, scores: Array, most: int = _MOST_POINTS) -> li
 
 def calibration(truth: Array, chances: Array) -> list[dict[str, float]]:
     bins = np.minimum(chances * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
-    return [
-        {
-            "rows": int(own.sum()),
-            "predicted": float(chances[own].mean()),
-            "observed": float(truth[own].mean()),
-        }
-        for own in (bins == i for i in np.unique(bins))
-    ]
+    masks = (bins == i for i in np.unique(bins))
+    each = ((int(x.sum()), float(chances[x].mean()), float(truth[x].mean())) for x in masks)
+    return [{"rows": rows, "predicted": mean, "observed": share} for rows, mean, share in each]
 
 
 def residuals(y: Array, predicted: Array) -> dict[str, Any]:

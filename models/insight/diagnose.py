@@ -1,4 +1,4 @@
-"""Tell bias from variance, and measure the next steps before suggesting them."""
+"""Tell bias from variance by learning and validation curves, and suggest steps that helped."""
 
 from typing import Any
 
@@ -6,13 +6,7 @@ import numpy as np
 
 from models.catalog import FAMILIES
 from models.family import ParamRange
-from models.insight.advice import general_advice, measured_steps
-from models.insight.diagnosis import (
-    CurvePoint,
-    Diagnosis,
-    ValidationCurve,
-    Verdict,
-)
+from models.insight.diagnosis import Diagnosis, Suggestion, ValidationCurve, Verdict
 from models.insight.experiments import Change, Experiment, ExperimentRunner
 from models.run import Run
 from models.tasks.reports import Report
@@ -39,44 +33,28 @@ def diagnose(
     for param_range in spec.family.param_ranges:
         varied = _vary(runner, param_range, params)
         experiments += varied
-        points = [
-            CurvePoint(value=x.params[param_range.param], train=x.train, validation=x.validation)
-            for x in varied
-        ]
-        curves.append(
-            ValidationCurve(
-                param=param_range.param, current=params[param_range.param], points=points
-            )
-        )
+        name = param_range.param
+        points = [x.point(x.params[name]) for x in varied]
+        curves.append(ValidationCurve(param=name, current=params[name], points=points))
     experiments += _alternatives(runner, params, report)
 
     source = "You gave it."
     if baseline is None:
         best = min([current, *experiments], key=lambda experiment: experiment.validation)
         baseline = best.validation
-        source = (
-            f"Estimated from the best of {len(experiments) + 1} models, a `{best.family.name}`."
-        )
-    noise = (
-        baseline / np.sqrt(2 * scored_rows)
-        if runner.error == "rmse"
-        else np.sqrt(baseline * max(1 - baseline, 0) / scored_rows)
-    )
-    tolerance = max(
-        0.04 * naive,
-        min(0.15 * baseline, 0.25 * max(naive - baseline, 0.3 * naive)),
-        1.5 * noise,
-        1e-9,
-    )
+        count = len(experiments) + 1
+        source = f"Estimated from the best of {count} models, a `{best.family.name}`."
+    variance = baseline**2 / 2 if runner.error == "rmse" else baseline * max(1 - baseline, 0)
+    slack = min(0.15 * baseline, 0.25 * max(naive - baseline, 0.3 * naive))
+    tolerance = max(0.04 * naive, slack, 1.5 * np.sqrt(variance / scored_rows), 1e-9)
     verdict = _verdict(current.train, current.validation, baseline, tolerance)
+    figures = (
+        f"The {runner.error.replace('_', ' ')} is {current.train:.4g} in training and "
+        f"{current.validation:.4g} on validation, against a baseline of {baseline:.4g}."
+    )
     return Diagnosis(
         verdict=verdict,
-        summary=_SUMMARIES[verdict].format(
-            name=runner.error.replace("_", " "),
-            train=current.train,
-            validation=current.validation,
-            baseline=baseline,
-        ),
+        summary=f"{figures} {_SUMMARIES[verdict]}",
         error=runner.error,
         train_error=current.train,
         validation_error=current.validation,
@@ -84,10 +62,7 @@ def diagnose(
         baseline_source=source,
         naive_error=naive,
         folds=runner.folds,
-        learning_curve=[
-            CurvePoint(value=x.rows, train=x.train, validation=x.validation)
-            for x in (*learning, current)
-        ],
+        learning_curve=[x.point(x.rows) for x in (*learning, current)],
         validation_curve=curves[0] if curves else None,
         other_curves=curves[1:],
         suggestions=measured_steps(spec, model, current, experiments, tolerance)
@@ -109,28 +84,24 @@ def _alternatives(
     runner: ExperimentRunner, params: dict[str, Any], report: Report
 ) -> list[Experiment]:
     spec = runner.spec
-    kept = {
-        name: params[name]
-        for name in (*_FEATURE_PARAMS, "base", "feedback", "scale")
-        if name in params
-    }
-    experiments = runner.attempt(
-        kept, Change("Drop your settings, and let them be chosen on validation.")
-    )
+    kept = {x: params[x] for x in (*_FEATURE_PARAMS, "base", "feedback", "scale") if x in params}
+    defaults = Change("Drop your settings, and let them be chosen on validation.")
+    experiments = runner.attempt(kept, defaults)
     if any(x.kind.encoder is None for x in report.inputs):
         return experiments
-    for name, own in _REFERENCES:
+    for name, settings in _REFERENCES:
         family = FAMILIES[name]
-        if spec.task in {task.name for task in family.tasks} and (own or family is not spec.family):
+        if spec.task in {task.name for task in family.tasks} and (
+            settings or family is not spec.family
+        ):
             shared = {
-                x: kept[x] for x in kept if x in _FEATURE_PARAMS and x in family.params.model_fields
+                x: kept[x] for x in _FEATURE_PARAMS if x in kept and x in family.params.model_fields
             }
-            words = f"Train `{name}`" + "".join(f" with `{x}` {value}" for x, value in own.items())
-            experiments += runner.attempt(
-                shared | own,
-                Change(f"{words}, and the rest chosen on validation.", "family"),
-                family,
+            words = f"Train `{name}`" + "".join(
+                f" with `{x}` {value}" for x, value in settings.items()
             )
+            change = Change(f"{words}, and the rest chosen on validation.", "family")
+            experiments += runner.attempt(shared | settings, change, family)
     return experiments
 
 
@@ -144,13 +115,68 @@ def _verdict(train: float, validation: float, baseline: float, tolerance: float)
     return "high_bias" if bias > variance else "high_variance"
 
 
-_FIGURES = (
-    "The {name} is {train:.4g} in training and {validation:.4g} on validation, "
-    "against a baseline of {baseline:.4g}. "
-)
 _SUMMARIES = {
-    "good_fit": _FIGURES + "There is little left to gain from tuning.",
-    "high_bias": _FIGURES + "The model misses patterns even in the rows that it learned from.",
-    "high_variance": _FIGURES + "The model learns noise that new rows do not share.",
-    "both": _FIGURES + "The model misses real patterns, and learns noise too.",
+    "good_fit": "There is little left to gain from tuning.",
+    "high_bias": "The model misses patterns even in the rows that it learned from.",
+    "high_variance": "The model learns noise that new rows do not share.",
+    "both": "The model misses real patterns, and learns noise too.",
 }
+
+
+_NOT_REPEATED = {"params", "search", "promote", "force", "rows"}
+
+
+def measured_steps(
+    spec: TrainingSpec,
+    model: str,
+    current: Experiment,
+    experiments: list[Experiment],
+    tolerance: float,
+) -> list[Suggestion]:
+    gains = [x for x in experiments if current.validation - x.validation > tolerance / 3]
+
+    def rank(experiment: Experiment) -> float:
+        # The user chose the family, so another must be clearly better to come first.
+        weight = 1 if experiment.family is spec.family else 0.75
+        return (experiment.validation - current.validation) * weight
+
+    steps: dict[tuple[str, str | None], Suggestion] = {}
+    for experiment in sorted(gains, key=rank):
+        fields = set(experiment.family.request.model_fields) - _NOT_REPEATED
+        name, change, error = experiment.family.name, experiment.change, experiment.validation
+        effect = f"That took the validation error from {current.validation:.4g} to {error:.4g}."
+        request = spec.request.model_dump(mode="json", include=fields) | {
+            "params": experiment.params
+        }
+        url, text = f"/v1/{name}/{model}/train", f"{change.words} {effect}"
+        step = Suggestion(text=text, validation_error=error, url=url, request=request)
+        steps.setdefault((name, change.param), step)
+    return list(steps.values())[:4]
+
+
+def general_advice(
+    verdict: Verdict, learning: list[Experiment], current: Experiment, tolerance: float
+) -> list[Suggestion]:
+    texts = []
+    half = learning[-2] if len(learning) > 1 else current
+    if half.validation - current.validation > tolerance / 2 and verdict != "high_bias":
+        texts.append(
+            f"Get more rows. From {half.rows:,} to {current.rows:,}, the error fell from "
+            f"{half.validation:.4g} to {current.validation:.4g}."
+        )
+    elif verdict in ("high_variance", "both"):
+        texts.append("Get more rows, which narrows the gap between training and validation.")
+    if verdict in ("high_variance", "both"):
+        texts.append(
+            "Use fewer features. The version's `importances` show which it can do without."
+        )
+    if verdict in ("high_bias", "both"):
+        more_rows = " More rows alone will not help." if verdict == "high_bias" else ""
+        texts.append(
+            f"Add features that say more of the target, or declare `transforms`.{more_rows}"
+        )
+    if verdict == "good_fit":
+        texts.append(
+            "To do much better, add new features. The version's `error_slices` show where."
+        )
+    return [Suggestion(text=text) for text in texts]

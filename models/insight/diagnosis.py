@@ -1,4 +1,4 @@
-"""What a diagnosis says, and of which versions one can be made."""
+"""The types of a diagnosis, and which versions can have one."""
 
 from typing import Any, Literal
 

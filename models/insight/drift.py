@@ -1,4 +1,4 @@
-"""How far served inputs lie from the training rows, by counts in fixed bins."""
+"""Drift: served inputs against training histograms, by Jensen-Shannon distance and PSI."""
 
 from typing import Any, Literal
 
@@ -42,14 +42,10 @@ class ReferenceHistogram:
             present = column[~np.isnan(column)]
             if spec.categories is None:
                 # The ends get bins of their own, so that values out of range show.
-                edges = (
-                    np.quantile(present, np.arange(_BINS) / _BINS, method="lower")
-                    if len(present)
-                    else present
-                )
-                edges = np.unique(
-                    np.append(edges, np.nextafter(present.max(initial=-1e300), np.inf))
-                )
+                shares = np.arange(_BINS) / _BINS
+                edges = np.quantile(present, shares, method="lower") if len(present) else present
+                above = np.nextafter(present.max(initial=-1e300), np.inf)
+                edges = np.unique(np.append(edges, above))
                 columns.append({"edges": edges.tolist()})
             else:
                 counts = np.bincount(present.astype(int), minlength=len(spec.categories))
@@ -58,47 +54,46 @@ class ReferenceHistogram:
         return cls(unfilled.state | {"counts": unfilled.count(values)})
 
     def count(self, values: Array, weights: Array | None = None) -> list[list[float]]:
+        """For each column of `Rows.values`, the weight in each of its bins."""
         counts: list[Any] = []
-        for own, column in zip(self.state["columns"], values.T, strict=True):
-            if "edges" in own:
-                size = len(own["edges"]) + 2
-                bins = np.searchsorted(own["edges"], column, "right") + 1
+        for bounds, column in zip(self.state["columns"], values.T, strict=True):
+            if "edges" in bounds:
+                size = len(bounds["edges"]) + 2
+                bins = np.searchsorted(bounds["edges"], column, "right") + 1
             else:
-                size, places = len(own["codes"]) + 2, np.searchsorted(own["codes"], column) + 1
-                bins = np.where(np.isin(column, own["codes"]), places, size - 1)
+                size, places = (
+                    len(bounds["codes"]) + 2,
+                    np.searchsorted(bounds["codes"], column) + 1,
+                )
+                bins = np.where(np.isin(column, bounds["codes"]), places, size - 1)
             counts.append(np.bincount(np.where(np.isnan(column), 0, bins), weights, size).tolist())
         return counts
 
     def compare(self, inputs: Inputs, served: list[list[float]]) -> list[FeatureDrift]:
+        from scipy.spatial.distance import jensenshannon  # Predictions seldom need SciPy.
+
         found = []
-        for spec, own, *sides in zip(
-            inputs.numeric, self.state["columns"], self.state["counts"], served, strict=True
-        ):
+        histograms = self.state["columns"], self.state["counts"], served
+        for spec, bounds, *sides in zip(inputs.numeric, *histograms, strict=True):
             before, after = (np.array(counts, float) for counts in sides)
             p, q = before / before.sum(), after / after.sum()
             floor = 0.5 / min(before.sum(), after.sum())
             psi = float((q - p) @ np.log((q + floor) / (p + floor)))
             by_chance = 2 * np.count_nonzero(p) * (1 / before.sum() + 1 / after.sum())
             level = _level(psi - by_chance) if after.sum() >= _FEWEST_ROWS else None
-            middle = (p + q) / 2
-            divergence = sum(x[x > 0] @ np.log2(x[x > 0] / middle[x > 0]) for x in (p, q)) / 2
             if spec.categories is None:
-                names = [
-                    f"under {own['edges'][0]:.6g}",
-                    *(f"from {x:.6g}" for x in own["edges"][:-1]),
-                    "above training",
-                ]
+                lowest, edges = f"under {bounds['edges'][0]:.6g}", bounds["edges"][:-1]
+                names = [lowest, *(f"from {x:.6g}" for x in edges), "above training"]
             else:
-                names = [*(spec.categories[code] for code in own["codes"]), "other"]
-            found.append(
-                FeatureDrift(
-                    column=spec.name,
-                    distance=max(float(divergence), 0.0) ** 0.5,
-                    psi=psi,
-                    level=level,
-                    bins=["missing or unseen", *names],
-                    training=p.tolist(),
-                    served=q.tolist(),
-                )
+                names = [*(spec.categories[code] for code in bounds["codes"]), "other"]
+            drift = FeatureDrift(
+                column=spec.name,
+                distance=np.nan_to_num(jensenshannon(p, q, base=2)),
+                psi=psi,
+                level=level,
+                bins=["missing or unseen", *names],
+                training=p.tolist(),
+                served=q.tolist(),
             )
+            found.append(drift)
         return sorted(found, key=lambda drift: -drift.distance)

@@ -7,9 +7,7 @@ import numpy as np
 
 from models.errors import InputError, ModelError
 from models.family import Family
-from models.insight.diagnosis import (
-    error_name,
-)
+from models.insight.diagnosis import CurvePoint, error_name
 from models.metrics import Metrics
 from models.run import Run
 from models.tasks.reports import Report
@@ -39,6 +37,9 @@ class Experiment:
     validation: float
     rows: int
 
+    def point(self, value: Any) -> CurvePoint:
+        return CurvePoint(value=value, train=self.train, validation=self.validation)
+
 
 class ExperimentRunner:
     def __init__(self, spec: TrainingSpec, report: Report, run: Run) -> None:
@@ -49,16 +50,13 @@ class ExperimentRunner:
         self._done = 0
 
     def _mean_error(self, folds: list[dict[str, Metrics]], part: str) -> float:
-        found: list[Any] = [
-            x.get(part, {}).get("rmse" if self.error == "rmse" else "accuracy") for x in folds
-        ]
+        metric = "rmse" if self.error == "rmse" else "accuracy"
+        found: list[Any] = [x.get(part, {}).get(metric) for x in folds]
         if None in found:
             raise InputError(
                 "too_few_rows", "The rows are too few, or too alike, to hold some out."
             )
-        return float(
-            np.sqrt(np.mean(np.square(found))) if self.error == "rmse" else 1 - np.mean(found)
-        )
+        return float(np.sqrt(np.mean(np.square(found))) if metric == "rmse" else 1 - np.mean(found))
 
     def measure(
         self,
@@ -78,9 +76,8 @@ class ExperimentRunner:
         folds = run_folds(spec.read(), spec.request.params, self.folds, part, share)
         self.naive = self._mean_error([x.baseline for x in folds], "validation")
         self.scored_rows = sum(x.rows["validation"] for x in folds)
-        train, validation = (
-            self._mean_error([x.metrics for x in folds], name) for name in ("train", "validation")
-        )
+        metrics = [x.metrics for x in folds]
+        train, validation = (self._mean_error(metrics, part) for part in ("train", "validation"))
         return Experiment(spec.family, params, change, train, validation, folds[0].rows["train"])
 
     def attempt(self, *arguments: Any, **options: Any) -> list[Experiment]:

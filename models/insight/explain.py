@@ -48,20 +48,15 @@ def by_sampling(inputs: Inputs, outputs: Callable[[Rows], Array], typical: Rows)
         walks = np.empty((len(ranks), width + 1))
         group = max(1, 2**21 // (width * (width + 1)))
         for first in range(0, len(ranks), group):
-            own = slice(first, first + group)
-            switched = (ranks[own, None, :] < np.arange(width + 1)[:, None]).reshape(-1, width)
-            origin = np.repeat(starts[own], width + 1)
+            batch = slice(first, first + group)
+            switched = (ranks[batch, None, :] < np.arange(width + 1)[:, None]).reshape(-1, width)
+            origin = np.repeat(starts[batch], width + 1)
             values = np.where(switched[:, :numeric], rows.values[row], typical.values[origin])
-            objects: list[Sequence[Any]] = [
-                [
-                    asked[row] if on else usual[i]
-                    for on, i in zip(flags, origin.tolist(), strict=True)
-                ]
-                for asked, usual, flags in zip(
-                    rows.objects, typical.objects, switched[:, numeric:].T, strict=True
-                )
-            ]
-            walks[own] = outputs(Rows(values, objects))[:, output].reshape(-1, width + 1)
+            objects: list[Sequence[Any]] = []
+            for i, (asked, usual) in enumerate(zip(rows.objects, typical.objects, strict=True)):
+                flags = zip(switched[:, numeric + i], origin.tolist(), strict=True)
+                objects.append([asked[row] if on else usual[at] for on, at in flags])
+            walks[batch] = outputs(Rows(values, objects))[:, output].reshape(-1, width + 1)
         return walks[:, 0].mean(), np.take_along_axis(np.diff(walks), ranks, axis=1).mean(axis=0)
 
     def explain(rows: Rows, wanted: Array) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""How much a model leans on each input: what its loss gains when that column is shuffled."""
+"""Permutation importance: how much the loss rises when one input is shuffled."""
 
 from typing import Any
 

@@ -20,15 +20,14 @@ def margins(
     distinct, unit = np.unique(rows if units is None else units[rows], return_inverse=True)
     places = np.random.default_rng(0).permutation(len(distinct))[unit]
     # A sample gives the spread as well, and the margin shrinks with the root of the size.
-    used = max(
-        min(len(distinct), 2 * _BLOCKS), len(distinct) * _MOST_ROWS // max(len(rows), _MOST_ROWS)
-    )
+    sampled = len(distinct) * _MOST_ROWS // max(len(rows), _MOST_ROWS)
+    used = max(min(len(distinct), 2 * _BLOCKS), sampled)
     rows, block = rows[places < used], places[places < used] % _BLOCKS
     if (count := min(used, _BLOCKS)) < 2:
         return {}
     estimates = [metrics(rows[block != i]) for i in range(count)]
     scale = stdtrit(count - 1, 0.975) * np.sqrt((count - 1) * used / len(distinct))
-    each = {name: [own.get(name) for own in estimates] for name in estimates[0]}
+    each = {name: [estimate.get(name) for estimate in estimates] for name in estimates[0]}
     return {name: float(np.std(np.array(x)) * scale) for name, x in each.items() if None not in x}
 
 

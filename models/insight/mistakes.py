@@ -1,13 +1,17 @@
-"""Where a model goes wrong: its worst rows, and the slices in which errors gather."""
+"""Error analysis: the worst rows, and slices of a column with more error than chance."""
 
-from typing import Any
+from collections.abc import Iterator
+from heapq import nlargest
+from itertools import pairwise
+from math import sqrt
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from models.arrays import Array
 from models.features.inputs import Inputs
 from models.features.rows import Rows
-from models.insight.slices import as_shown, error_slices
+from models.tables.columns import Input
 from models.tasks.base import PredictOptions
 from models.tasks.tabular.head import Head
 
@@ -21,15 +25,15 @@ def analyze(
     """`positions` are the rows' places in their dataset."""
     if (found := head.row_errors(y, outputs)) is None:
         return {}
-    errors, badness = found
-    worst = _highest(badness)
+    errors, losses = found
+    worst = _highest(losses)
     predicted = head.answer(outputs[worst], PredictOptions())["predictions"]
     listed = [
         {
             "row": int(positions[i]),
             "actual": head.actual(y[i]),
             "predicted": guess.item() if isinstance(guess, np.generic) else guess,
-            "loss": float(badness[i]),
+            "loss": float(losses[i]),
             "values": _values(inputs, rows, i),
         }
         for i, guess in zip(worst, predicted, strict=True)
@@ -48,5 +52,82 @@ def _values(inputs: Inputs, rows: Rows, row: int) -> dict[str, Any]:
     numeric = zip(inputs.numeric[:_MOST_VALUES_SHOWN], rows.values[row], strict=False)
     objects = zip(inputs.non_numeric, rows.objects, strict=True)
     return {spec.name: as_shown(spec, value) for spec, value in numeric} | {
-        spec.name: own[row] and own[row][:200] for spec, own in objects if spec.kind.cell is str
+        spec.name: texts[row] and texts[row][:200]
+        for spec, texts in objects
+        if spec.kind.cell is str
     }
+
+
+_FEWEST_ROWS = 10
+#: Many slices are looked at, so one must stand out by this many standard errors.
+_LEAST_EVIDENCE = 3.0
+
+
+def as_shown(spec: Input, value: float) -> Any:
+    if np.isnan(value):
+        return None
+    return spec.kind.to_json(value) if spec.categories is None else spec.categories[int(value)]
+
+
+class _Slice(NamedTuple):
+    rows: int
+    errors: float
+    words: dict[str, Any]
+
+
+def _by_value(spec: Input, column: Array, errors: Array) -> Iterator[_Slice]:
+    groups = np.fmax(column, -1).astype(int) + 1
+    sizes, sums = np.bincount(groups), np.bincount(groups, errors)
+    for group in np.flatnonzero(sizes).tolist():
+        value = as_shown(spec, group - 1 if group else np.nan)
+        yield _Slice(int(sizes[group]), float(sums[group]), {"value": value})
+
+
+def _by_range(spec: Input, column: Array, errors: Array) -> Iterator[_Slice]:
+    """The missing values, and the halves, quarters and tenths of the others."""
+    ordered = np.sort(column[~np.isnan(column)])
+    if not len(ordered):
+        return
+    divisions = [np.unique(ordered[np.arange(n) * (len(ordered) - 1) // n]) for n in (2, 4, 10)]
+    edges, groups = np.unique(np.concatenate(divisions)), np.zeros(len(column), np.uint8)
+    # With so few edges, this is several times quicker than a search.
+    for edge in edges:
+        groups += column >= edge
+    sizes = np.bincount(groups).cumsum().tolist()
+    sums = np.bincount(groups, errors).cumsum().tolist()
+    yield _Slice(sizes[0], sums[0], {"value": None})
+    for starts in divisions:
+        for low, high in pairwise([*np.searchsorted(edges, starts), len(edges)]):
+            last = ordered[sizes[high] - sizes[0] - 1]
+            words = {"from": as_shown(spec, edges[low]), "to": as_shown(spec, last)}
+            yield _Slice(sizes[high] - sizes[low], sums[high] - sums[low], words)
+
+
+def error_slices(inputs: Inputs, rows: Rows, errors: Array) -> list[dict[str, Any]]:
+    """The clearest slice of each number, and up to three values of each category."""
+    count, mean, deviation = len(errors), float(errors.mean()), float(errors.std())
+    if not deviation > 1e-9 * (1 + mean):
+        return []
+
+    def evidence(part: _Slice) -> float:
+        spread = deviation * sqrt(max(part.rows * (1 - part.rows / count), 1e-9))
+        return (part.errors - part.rows * mean) / spread if part.rows >= _FEWEST_ROWS else 0.0
+
+    found = []
+    for spec, column in zip(inputs.numeric, rows.values.T, strict=True):
+        divide = _by_value if spec.type in ("category", "boolean") else _by_range
+        slices = divide(spec, np.ascontiguousarray(column), errors)
+        clearest = nlargest(1 if spec.categories is None else 3, slices, evidence)
+        found += [(spec.name, x) for x in clearest if evidence(x) > _LEAST_EVIDENCE]
+    return [
+        {
+            "column": name,
+            **part.words,
+            "rows": part.rows,
+            "share_of_rows": part.rows / count,
+            "share_of_errors": part.errors / (mean * count),
+            "error": part.errors / part.rows,
+            "overall_error": mean,
+        }
+        for name, part in nlargest(_MOST_SHOWN, found, lambda pair: evidence(pair[1]))
+    ]

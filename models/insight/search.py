@@ -1,17 +1,13 @@
-"""Choose the params for each trial of a search, from the trials that have ended."""
+"""Choose each trial's params: from a shuffled grid, or by Optuna's TPE sampler."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import count
 from typing import Any
 
 import numpy as np
 import optuna
-from optuna.distributions import (
-    BaseDistribution,
-    CategoricalDistribution,
-    FloatDistribution,
-    IntDistribution,
-)
+from optuna import distributions
 
 from models.tasks.search import Range, Search
 
@@ -20,12 +16,12 @@ optuna.logging.set_verbosity(optuna.logging.ERROR)
 Point = dict[str, Any]
 
 
-def _distribution(values: Sequence[Any] | Range) -> BaseDistribution:
+def _distribution(values: Sequence[Any] | Range) -> distributions.BaseDistribution:
     if not isinstance(values, Range):
-        return CategoricalDistribution(list(range(len(values))))
+        return distributions.CategoricalDistribution(list(range(len(values))))
     if isinstance(values.low, int) and isinstance(values.high, int) and values.whole:
-        return IntDistribution(values.low, values.high, values.log)
-    return FloatDistribution(values.low, values.high, values.log)
+        return distributions.IntDistribution(values.low, values.high, values.log)
+    return distributions.FloatDistribution(values.low, values.high, values.log)
 
 
 def next_point(search: Search, seed: int, tried: Sequence[tuple[Point, float | None]]) -> Point:
@@ -37,11 +33,8 @@ def next_point(search: Search, seed: int, tried: Sequence[tuple[Point, float | N
         return dict(zip(search.params, map(int, np.unravel_index(position, lengths)), strict=True))
     space = {name: _distribution(values) for name, values in search.params.items()}
     # Each worker rebuilds the study from the shared trials, so that no other store is needed.
-    ended = [
-        optuna.trial.create_trial(params=point, distributions=space, value=loss)
-        for point, loss in tried
-        if loss is not None
-    ]
+    trial = partial(optuna.trial.create_trial, distributions=space)
+    ended = [trial(params=point, value=loss) for point, loss in tried if loss is not None]
     for attempt in count():
         sampler = optuna.samplers.TPESampler(
             seed=(seed + 1_000 * len(tried) + attempt) % 2**32,

@@ -27,12 +27,12 @@ def _purity(left: Array, total: Array, entropy: bool) -> float:
     left_weight, right_weight = left[WEIGHT], total[WEIGHT] - left[WEIGHT]
     on_left = on_right = 0.0
     for k in range(FIRST_OUTPUT, len(total)):
-        own, other = left[k], total[k] - left[k]
+        here, other = left[k], total[k] - left[k]
         if entropy:
-            on_left += own * np.log2(own / left_weight) if own > 1e-12 else 0.0
+            on_left += here * np.log2(here / left_weight) if here > 1e-12 else 0.0
             on_right += other * np.log2(other / right_weight) if other > 1e-12 else 0.0
         else:
-            on_left += own * own
+            on_left += here * here
             on_right += other * other
     if entropy:
         return on_left + on_right

@@ -72,13 +72,13 @@ def _solve_in_place(matrix: Array, vector: Array) -> None:
         # Rounding can use up a pivot where the penalty is tiny.
         inverse = np.float32(1) / max(matrix[pivot, pivot], np.float32(1e-6))
         matrix[pivot, pivot] = inverse
-        own = matrix[pivot]
+        pivot_row = matrix[pivot]
         for a in range(pivot + 1, size):
-            share = own[a] * inverse
+            share = pivot_row[a] * inverse
             vector[a] -= share * vector[pivot]
             below = matrix[a]
             for b in range(a, size):
-                below[b] -= share * own[b]
+                below[b] -= share * pivot_row[b]
     for a in range(size - 1, -1, -1):
         total = vector[a]
         for b in range(a + 1, size):

@@ -1,4 +1,4 @@
-"""The inner loops of a recommendation list."""
+"""The inner loops of a recommendation list: sums of sparse rows, and the top k."""
 
 import numpy as np
 from numba import njit, uint32

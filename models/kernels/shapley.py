@@ -53,23 +53,23 @@ def _credit_leaf(
     # `by_count[a]` has the references for which a players must take the row's value.
     by_count[0], most, from_reference = live, 0, 0
     for i in range(length):
-        own = failing[path[i]]
-        if own & _ROW:
+        bits = failing[path[i]]
+        if bits & _ROW:
             from_reference += 1
-        elif own & live:
+        elif bits & live:
             most += 1
             below = 0
             by_count[uint32(most)] = 0
             for a in range(uint32(most + 1)):
-                by_count[a], below = by_count[a] & ~own | below & own, by_count[a]
+                by_count[a], below = by_count[a] & ~bits | below & bits, by_count[a]
     for a in range(uint32(most + 1)):
         some = by_count[a]
         if some:
             gain = value * weights[a, uint32(from_reference)]
             loss = -value * weights[uint32(from_reference), a] * _bits_set(some)
             for i in range(length):
-                own = failing[path[i]]
-                credit[path[i]] += loss if own & _ROW else gain * _bits_set(some & own)
+                bits = failing[path[i]]
+                credit[path[i]] += loss if bits & _ROW else gain * _bits_set(some & bits)
 
 
 @njit(cache=True, nogil=True)
@@ -101,7 +101,7 @@ def shapley_values(
     by_count, undo = np.empty(deepest, np.int64), np.empty((deepest, 2), np.uint32)
     waiting = np.empty((2 * deepest, 5), np.uint32)
     for row in range(len(x)):
-        own_credit = credit[row]
+        row_credit = credit[row]
         for tree in range(len(trees)):
             column = wanted[row] - int(trees[tree, 2])
             if not 0 <= column < values.shape[1]:
@@ -111,7 +111,7 @@ def shapley_values(
             while True:
                 if nodes[node, CHILD] == node:
                     leaf = values[node, column]
-                    _credit_leaf(leaf, live, path, length, failing, weights, by_count, own_credit)
+                    _credit_leaf(leaf, live, path, length, failing, weights, by_count, row_credit)
                 else:
                     right = np.int64(turns[node])
                     if not right:
@@ -121,19 +121,19 @@ def shapley_values(
                     right |= _ROW * _goes_right(x, row, node, nodes, limits, tables)
                     player = players[nodes[node, SLOT] // 2]
                     for side in range(2):
-                        own = (failing[player] | right ^ -side) & (live | _ROW)
+                        bits = (failing[player] | right ^ -side) & (live | _ROW)
                         # A reference drops out where neither it nor the row passes the tests.
-                        remaining = live & ~own if own & _ROW else live
+                        remaining = live & ~bits if bits & _ROW else live
                         top = uint32(forks)
                         waiting[top, 0], waiting[top, 1] = nodes[node, CHILD] + side, remaining
-                        waiting[top, 2], waiting[top, 3], waiting[top, 4] = depth, player, own
+                        waiting[top, 2], waiting[top, 3], waiting[top, 4] = depth, player, bits
                         forks += remaining != 0
                 top = uint32(max(forks - 1, 0))
                 while depth > (waiting[top, 2] if forks else 0):
                     depth -= 1
-                    player, own = undo[uint32(depth), 0], undo[uint32(depth), 1]
-                    length -= (own == 0) & (failing[player] != 0)
-                    failing[player] = own
+                    player, bits = undo[uint32(depth), 0], undo[uint32(depth), 1]
+                    length -= (bits == 0) & (failing[player] != 0)
+                    failing[player] = bits
                 if not forks:
                     break
                 node, live, player = waiting[top, 0], waiting[top, 1], waiting[top, 3]

@@ -11,16 +11,8 @@ import numpy as np
 from numba import njit, uint32
 
 from models.arrays import Array
-from models.kernels.tree_layout import (
-    CHILD,
-    SLOT,
-    TABLE,
-    THRESHOLD,
-    FlatTrees,
-    Trees,
-    lay_out,
-    plan_sweeps,
-)
+from models.kernels import tree_layout
+from models.kernels.tree_layout import CHILD, SLOT, TABLE, THRESHOLD, FlatTrees, Trees
 
 #: Numbers in the widest vector.
 _VECTOR = 16
@@ -135,7 +127,7 @@ class TreeEnsemble:
         arrays = (
             *itemgetter("nodes", "tables", "values", "trees", "levels", "base")(state),
             np.flatnonzero(read).astype(np.uint32),
-            *plan_sweeps(state["nodes"], state["trees"]),
+            *tree_layout.plan_sweeps(state["nodes"], state["trees"]),
         )
         # Numba compiles once per array type, and read-only is a type of its own.
         self.arrays = [np.require(array, requirements=["C", "A", "W"]) for array in arrays]
@@ -150,4 +142,4 @@ def warm_up() -> None:
     """Compile the kernel, or load it from Numba's cache."""
     none, zero = np.array([-1]), np.zeros(1, np.uint8)
     leaf = Trees(none, none, none, zero, zero, zero, zero[:0], np.zeros((1, 1)), -none, zero)
-    TreeEnsemble(lay_out(leaf, np.zeros(1, np.uint32), np.zeros(1)))
+    TreeEnsemble(tree_layout.lay_out(leaf, np.zeros(1, np.uint32), np.zeros(1)))

@@ -57,6 +57,10 @@ def auc(truth: Array, scores: Array) -> float | None:
     return float(area / hits[-1] / false_alarms[-1])
 
 
+def binary_figures(truth: Array, predicted: Array, scores: Array) -> Metrics:
+    return class_figures(confusion(truth, predicted, 2), 1) | {"auc": auc(truth == 1, scores)}
+
+
 def per_class(counts: Array, classes: list[Label]) -> list[dict[str, Any]]:
     return [
         {"class": label, "rows": int(counts[code].sum()), **class_figures(counts, code)}

@@ -1,1 +1,1 @@
-"""What the cells of a table mean."""
+"""Read, infer and profile the cells and columns of a table."""

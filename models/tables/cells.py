@@ -26,9 +26,8 @@ MISSING = MISSING_IN_CATEGORIES.union(
 )
 
 TAG_SEPARATOR = "|"
-BOOLEANS = dict.fromkeys(("true", "yes", "y", "t"), 1.0) | dict.fromkeys(
-    ("false", "no", "n", "f"), 0.0
-)
+BOOLEANS = dict.fromkeys(("true", "yes", "y", "t"), 1.0)
+BOOLEANS |= dict.fromkeys(("false", "no", "n", "f"), 0.0)
 
 _UNIT = r"(?:[$€£¥₹₩₽%]|US\$|R\$|USD|EUR|GBP|CHF)"
 _NUMBER = re.compile(

@@ -84,9 +84,8 @@ class ImageReader:
 
 
 def _too_many_pixels() -> ValueError:
-    return TooManyPixelsError(
-        f"the image is past the limit of {LIMITS.pixels:,} pixels. Shrink it."
-    )
+    reason = f"the image is past the limit of {LIMITS.pixels:,} pixels. Shrink it."
+    return TooManyPixelsError(reason)
 
 
 def _file_bytes(value: object) -> bytes:
@@ -106,7 +105,7 @@ def _compact(image: Image, data: bytes) -> bytes:
     if shrinks:
         # A JPEG can be decoded at a fraction of its size, which is many times faster.
         image.draft(None, (2 * LONGEST_SIDE, 2 * LONGEST_SIDE))
-    image, file = _as_seen(image), io.BytesIO()
+    image, file = _as_displayed(image), io.BytesIO()
     if not shrinks and len(data) <= _LARGEST_KEPT_FILE:
         return data
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
@@ -119,7 +118,7 @@ def _compact(image: Image, data: bytes) -> bytes:
     return file.getvalue()
 
 
-def _as_seen(image: Image) -> Image:
+def _as_displayed(image: Image) -> Image:
     """As a viewer shows it: upright, on white, in 8 bits of grey or colour."""
     from PIL import Image, ImageOps
 
@@ -136,7 +135,7 @@ def _as_seen(image: Image) -> Image:
 def open_cell(cell: bytes) -> Image:
     from PIL import Image
 
-    return _as_seen(Image.open(io.BytesIO(cell), formats=_FORMATS))
+    return _as_displayed(Image.open(io.BytesIO(cell), formats=_FORMATS))
 
 
 def pixels(cell: bytes, size: int, color: bool) -> Array:

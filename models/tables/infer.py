@@ -18,7 +18,7 @@ from models.tables.series import SHORT_ROWS, map_columns, plain_numbers
 CODE = r"^\s*(?:0\d+|\d{19,}|\+\d{9,})\s*$"
 _MOST_VALUES_READ, _PLAIN_VALUES_READ = 20_000, 100
 #: A dot that must be a decimal mark, and one that may separate thousands.
-_TELLING = (
+_DECISIVE = (
     re.compile(r"\.(\d\d?|\d{4,})\s*$|^\W*(0|\d{4,})?\.\d"),
     re.compile(r"^\W*[1-9]\d?\d?\.\d{3}\s*$"),
 )
@@ -34,8 +34,9 @@ def infer_columns(sample: pl.DataFrame, options: TypeOptions) -> list[Column]:
         column = Column(name=series.name, type="number", missing_words=options.missing)
         values = _distinct_values(series, column)
         inferred = options.infer or series.dtype != pl.String
-        column.type = declared.get(series.name) or (
-            _type_of(series, values) if inferred else "category"
+        undeclared = series.name not in declared and inferred
+        column.type = (
+            _type_of(series, values) if undeclared else declared.get(series.name, "category")
         )
         if column.type == "number":
             column.decimal, grouped_under[column.name] = _number_style(values)
@@ -70,12 +71,11 @@ def _distinct_values(series: pl.Series, column: Column) -> Counter[str]:
         if len(found) < _PLAIN_VALUES_READ:
             found = _counted(series, _PLAIN_VALUES_READ)
         if len(found) == _PLAIN_VALUES_READ:
-            found = [*found, *_telling_values(series, found)]
+            found = [*found, *_decisive_values(series, found)]
     else:
         plain = numbers.is_not_null()
-        found = [
-            x for own in (plain, ~plain) for x in _counted(series.filter(own), _MOST_VALUES_READ)
-        ]
+        parts = series.filter(plain), series.filter(~plain)
+        found = [x for part in parts for x in _counted(part, _MOST_VALUES_READ)]
     counts: Counter[str] = Counter()
     for spelling, count in found:
         if spelling is not None and not cells.is_missing(text := spelling.strip(), column):
@@ -83,9 +83,9 @@ def _distinct_values(series: pl.Series, column: Column) -> Counter[str]:
     return counts
 
 
-def _telling_values(texts: pl.Series, found: list[_Count]) -> Iterator[_Count]:
+def _decisive_values(texts: pl.Series, found: list[_Count]) -> Iterator[_Count]:
     """A sorted column may show only far down what its dots mean."""
-    for pattern in _TELLING:
+    for pattern in _DECISIVE:
         if not any(text and pattern.search(text) for text, _ in found):
             yield from _counted(texts.filter(texts.str.contains(pattern.pattern)).head(1), 1)
 

@@ -100,7 +100,7 @@ def _compact(series: pl.Series, column: Column) -> pl.Series:
     if (whole := _all_as(pl.Int64, series)) is not None:
         return series if series.str.contains(CODE).any() else whole
     numbers = _all_as(pl.Float64, series)
-    if numbers is not None and numbers.is_finite().all() and _mere_decimals(series, column):
+    if numbers is not None and numbers.is_finite().all() and _are_plain_decimals(series, column):
         return numbers
     return series
 
@@ -113,7 +113,7 @@ def _all_as(dtype: type[pl.DataType], series: pl.Series) -> pl.Series | None:
     return numbers
 
 
-def _mere_decimals(series: pl.Series, column: Column) -> bool:
+def _are_plain_decimals(series: pl.Series, column: Column) -> bool:
     """False where 1.234 may be a thousand to a model, or 1.10 may be another code than 1.1."""
     if column.decimal is None:
         return False

@@ -1,5 +1,6 @@
 """A table in memory: its cells as stored, and what they mean."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from models.arrays import Array
+from models.tables.cells import as_text, join_tags, read_each
 from models.tables.columns import Profile, TypeOptions
 from models.tables.infer import infer_columns
 from models.tables.profile import Profiler
@@ -35,9 +37,9 @@ class Table:
         places = {name: place for place, name in enumerate(names)}
         for position, stored in enumerate(self.frame.get_columns()):
             if stored.dtype == pl.Float64 and stored.name in places and len(self) > SHORT_ROWS:
-                own = values[:, places[stored.name]]
-                if np.array_equal(stored, own):
-                    self.frame.replace_column(position, pl.Series(stored.name, own))
+                column = values[:, places[stored.name]]
+                if np.array_equal(stored, column):
+                    self.frame.replace_column(position, pl.Series(stored.name, column))
 
     def numeric(self, name: str) -> Array:
         column = self.profile.column(name)
@@ -65,3 +67,17 @@ class Table:
             return series.to_list()
         convert = int if column.type == "number" and column.whole else column.kind.to_json
         return [None if np.isnan(value) else convert(value) for value in self.numeric(name)]
+
+
+def frame_of(records: Sequence[dict[str, Any]], keys: list[str], names: list[str]) -> pl.DataFrame:
+    columns = zip(names, keys, strict=True)
+    return pl.DataFrame([_series(name, [x.get(key) for x in records]) for name, key in columns])
+
+
+def _series(name: str, values: list[Any]) -> pl.Series:
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds == {bool}:
+        return pl.Series(name, values, pl.Boolean)
+    if kinds and kinds <= {int, float} and all(abs(x) < 2**63 for x in values if type(x) is int):
+        return pl.Series(name, values, pl.Int64 if kinds == {int} else pl.Float64, strict=False)
+    return pl.Series(name, read_each(values, lambda x: as_text(join_tags(x)), name), pl.String)

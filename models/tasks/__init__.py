@@ -1,1 +1,1 @@
-"""A task is the question asked: its data, split, answer and metrics."""
+"""Tasks, such as regression or recommendation: each has its data, answer and metrics."""

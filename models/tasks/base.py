@@ -1,4 +1,4 @@
-"""What every task provides, and what passes between it and the service."""
+"""The contract of a task: its predictor, its answer, and where its training is."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -60,7 +60,6 @@ class Predictor(Protocol):
 
     def predict(self, rows: Rows, options: PredictOptions) -> dict[str, Any]:
         """The fields of the answer, each with one entry per row or per class."""
-        ...
 
 
 class Evaluator(Protocol):

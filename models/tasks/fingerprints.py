@@ -1,4 +1,4 @@
-"""A 64-bit digest per row. Versions store them, so the recipe must never change."""
+"""A 64-bit digest per row. Versions store them, so the method must never change."""
 
 from hashlib import blake2b
 
@@ -24,12 +24,12 @@ def fingerprint_rows(table: Table, columns: list[Column] | list[Input], targets:
     """Equal for rows that mean the same, however a file orders or spells its columns."""
 
     def read(column: Column) -> Array:
-        own = table.profile.column(column.name)
-        series = table.frame[own.name]
+        written = table.profile.column(column.name)
+        series = table.frame[written.name]
         if column.kind.is_numeric:
-            return read_numeric(series, column.as_written_in(own))
+            return read_numeric(series, column.as_written_in(written))
         if column.kind.cell is bytes:
-            stored = series if own.type == column.type else read_files(series, column)
+            stored = series if written.type == column.type else read_files(series, column)
             return np.fromiter(map(_digest, stored), np.uint64)
         return map_distinct(series, digest_text, column, dtype=np.uint64)
 

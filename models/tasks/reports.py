@@ -39,9 +39,8 @@ class Signature(Record, frozen=True):
         if list(map(fold, self.targets())) != list(map(fold, old.targets())):
             reasons.append(f"it predicts {quote(self.target)}, not {quote(old.target)}")
         if self.positive != old.positive:
-            reasons.append(
-                f"its positive class is {quote(self.positive)}, not {quote(old.positive)}"
-            )
+            now, then = quote(self.positive), quote(old.positive)
+            reasons.append(f"its positive class is {now}, not {then}")
         if self.feedback and old.feedback and self.feedback.kind != old.feedback.kind:
             reasons.append(f"it takes {self.feedback.kind} feedback, not {old.feedback.kind}")
         return reasons

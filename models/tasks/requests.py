@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, create_model, model_validator
 
 from models.errors import InputError, quote
 from models.shapes import Strict
@@ -77,6 +77,11 @@ class TrainRequest(DataRequest):
     force: bool = False
     """Promote even where that breaks callers."""
     params: Any
+
+    @classmethod
+    def with_params(cls, params: type[Strict]) -> type[Self]:
+        name = params.__name__.replace("Params", "Request")
+        return create_model(name, __base__=cls, params=(params, params()))
 
     def resolve(self, profiles: Mapping[str, Profile], task: str | None) -> str:
         """Check against the data, respell column names as the data does, and name the task.

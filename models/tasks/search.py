@@ -10,6 +10,9 @@ from models.shapes import Record, Strict
 _MOST_TRIALS = 1_000
 
 
+_Values = Annotated[list[Any], Field(min_length=1, max_length=_MOST_TRIALS)]
+
+
 class Range(Strict):
     low: int | float
     high: int | float
@@ -26,9 +29,7 @@ class Range(Strict):
 
 
 class Search(Strict):
-    params: dict[
-        str, Annotated[list[Any], Field(min_length=1, max_length=_MOST_TRIALS)] | Range
-    ] = Field(min_length=1)
+    params: dict[str, _Values | Range] = Field(min_length=1)
     """For each param to vary, a list of values or a range."""
     trials: int | None = Field(None, ge=1, le=_MOST_TRIALS)
     """Default: a whole grid, or 20, or with `seconds` as many as fit."""

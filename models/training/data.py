@@ -13,7 +13,7 @@ from models.family import Family, Fit
 from models.features.rows import PreparedCells
 from models.metrics import Metrics
 from models.tables.table import Table
-from models.tasks.recommend.events import Updates
+from models.tasks.recommend.events import FeedbackUpdates
 from models.tasks.reports import Check, Importance, Signature
 from models.training.split import Parts, SplitKeys, Splitter
 
@@ -25,7 +25,7 @@ class TrainingSpec:
     request: Any
     #: By the field of the request that names each.
     tables: Mapping[str, Table]
-    updates: Updates = field(default_factory=Updates)
+    updates: FeedbackUpdates = field(default_factory=FeedbackUpdates)
     #: The version that `request.base_version()` names.
     base: Artifact | None = None
     #: Shared with every trial that is made from this spec.

@@ -36,7 +36,7 @@ def local(data: TrainingData, train: Any, validation: Any, params: Any, run: Run
 
 
 @dataclass(frozen=True)
-class TrainingResult:
+class TrainedModel:
     artifact: Artifact
     report: Report
     #: Gives the fit before the refit, and the rows that it did not learn from, if there are any.
@@ -100,7 +100,7 @@ def train(
     executor: Executor,
     run: Run,
     search: Leaderboard | None = None,
-) -> TrainingResult:
+) -> TrainedModel:
     """`search` is the one that chose the spec's params, for the report."""
     data, request = spec.read(), spec.request
     parts = data.split(splitter)
@@ -155,4 +155,4 @@ def train(
             return None
         return Artifact(fair[0], dict(data.archive(measured, parts.train))), fair[1]
 
-    return TrainingResult(artifact, report, held_out)
+    return TrainedModel(artifact, report, held_out)

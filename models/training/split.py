@@ -116,9 +116,7 @@ def _shuffled_ranks(count: int, seed: int, strata: Array | None, groups: Array |
     stratum = np.zeros(count, np.int64) if strata is None else strata.astype(np.int64)
     sizes, member_of = np.ones(count, np.int64), np.arange(count)
     if groups is not None:
-        _, first, member_of, sizes = np.unique(
-            groups, return_index=True, return_inverse=True, return_counts=True
-        )
+        _, first, member_of, sizes = np.unique_all(groups)
         stratum = stratum[first]
     order = np.random.default_rng(seed).permutation(len(sizes))
     order = order[np.argsort(stratum[order], kind="stable")]

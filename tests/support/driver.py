@@ -2,8 +2,7 @@
 
 from models.catalog import FAMILIES
 from models.run import Run
-from models.tables.records import frame_of
-from models.tables.table import Table
+from models.tables.table import Table, frame_of
 from models.training import driver
 from models.training.data import TrainingSpec
 from models.training.split import Holdout

@@ -128,10 +128,7 @@ class SubmitChecks:
         """Record where the datasets name this model's users, so that erasing one finds them."""
         for field, name in columns.items():
             position = [column.name for column in profiles[field].columns].index(name)
-            link = {
-                "dataset_id": request.dataset_ids()[field],
-                "model": self.model,
-                "column": position,
-            }
+            dataset = request.dataset_ids()[field]
+            link = {"dataset_id": dataset, "model": self.model, "column": position}
             self.connection.execute(dataset_users.delete().filter_by(**link))
             self.connection.execute(dataset_users.insert().values(link))

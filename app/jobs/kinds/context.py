@@ -1,4 +1,4 @@
-"""What a job's process works with."""
+"""The context of a running job: its record, the database, progress and the last transaction."""
 
 import time
 from collections.abc import Iterator

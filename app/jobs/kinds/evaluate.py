@@ -2,7 +2,7 @@
 
 from app.datasets.tables import StoredTable
 from app.jobs.kinds.context import JobContext
-from app.registry.weights import read_version
+from app.registry.records import read_version
 from models.catalog import FAMILIES, load_predictor
 from models.insight.compare import compare
 
@@ -18,6 +18,5 @@ def evaluate(context: JobContext) -> None:
 def compare_versions(context: JobContext) -> None:
     job = context.job
     first, second = (read_version(context.database, job.model, x) for x in job.request["versions"])
-    context.finish(
-        compare(first, second, StoredTable(context.database, job.request["dataset"]).whole())
-    )
+    table = StoredTable(context.database, job.request["dataset"]).whole()
+    context.finish(compare(first, second, table))

@@ -1,6 +1,6 @@
 """Score a dataset into a file, one block of rows at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from itertools import accumulate, chain
@@ -15,7 +15,7 @@ from app.jobs.kinds.context import JobContext
 from app.jobs.kinds.score_file import ScoreFile, answer_columns, as_uploaded
 from app.jobs.kinds.shapes import ScoreResult
 from app.recommend.log import read_user_events
-from app.registry.weights import read_version
+from app.registry.records import read_version
 from models import artifact
 from models.catalog import load_predictor
 from models.errors import CellError, InputError
@@ -43,17 +43,10 @@ def score(context: JobContext) -> None:
             warnings = {f"{hidden} row(s) of erased users were left out.": None} | warnings
         file.finish()
         url = f"/v1/jobs/{job.id}/output"
-        result = ScoreResult(
-            rows=file.rows,
-            columns=file.columns,
-            bytes=file.size,
-            url=url,
-            warnings=list(warnings)[:20],
-        )
+        sizes = {"rows": file.rows, "columns": file.columns, "bytes": file.size}
+        result = ScoreResult(**sizes, url=url, warnings=list(warnings)[:20]).model_dump()
         with context.finishing() as connection:
-            context.attempt.succeed(
-                connection, result=result.model_dump(), blob_id=blob.keep(connection)
-            )
+            context.attempt.succeed(connection, result=result, blob_id=blob.keep(connection))
 
 
 def _scored(
@@ -65,20 +58,16 @@ def _scored(
         if cluster.uses_cluster(context.settings, stored) and job.task != RECOMMENDATION.name:
             client = stack.enter_context(cluster.connected(context.settings))
             pieces = list(zip(stored.pieces, accumulate([0, *stored.part_rows]), strict=False))
-            blocks = chain.from_iterable(
-                cluster.in_order(client, _score_piece, pieces, (artifact.pack(state), request))
+            parts: Iterable[Iterable[_Block]] = cluster.in_order(
+                client, _score_piece, pieces, (artifact.pack(state), request)
             )
         else:
             predictor = load_predictor(state)
-            options = PredictOptions(
-                request["threshold"],
-                events_by_user=partial(read_user_events, context.database, job.model),
-            )
-            blocks = chain.from_iterable(
-                _score_part(predictor, x, done, request, options) for x in stored.parts()
-            )
-        for frame, own in blocks:
-            warnings.update(dict.fromkeys(own if len(warnings) < 20 else ()))
+            events = partial(read_user_events, context.database, job.model)
+            options = PredictOptions(request["threshold"], events_by_user=events)
+            parts = (_score_part(predictor, x, done, request, options) for x in stored.parts())
+        for frame, messages in chain.from_iterable(parts):
+            warnings.update(dict.fromkeys(messages if len(warnings) < 20 else ()))
             yield frame
             done += len(frame)
             run.report(done / stored.profile.rows)
@@ -90,9 +79,8 @@ def _score_piece(
     """On a worker of the cluster."""
     (read, first_row), (weights, request) = piece, shared
     predictor = load_predictor(artifact.unpack(weights))
-    return list(
-        _score_part(predictor, read(), first_row, request, PredictOptions(request["threshold"]))
-    )
+    options = PredictOptions(request["threshold"])
+    return list(_score_part(predictor, read(), first_row, request, options))
 
 
 def _score_part(

@@ -72,12 +72,10 @@ def answer_columns(answer: dict[str, Any]) -> list[pl.Series]:
             continue
         name = _SINGULAR.get(field, field.removesuffix("s"))
         if isinstance(values, np.ndarray) and values.ndim == 2:
-            columns += [
-                pl.Series(f"{name}_{as_text(x)}", own, nan_to_null=True)
-                for x, own in zip(labels or range(values.shape[1]), values.T, strict=True)
-            ]
+            for label, column in zip(labels or range(values.shape[1]), values.T, strict=True):
+                columns.append(pl.Series(f"{name}_{as_text(label)}", column, nan_to_null=True))
         elif isinstance(values[0], list):
-            columns.append(pl.Series(name, [TAG_SEPARATOR.join(own) for own in values]))
+            columns.append(pl.Series(name, [TAG_SEPARATOR.join(tags) for tags in values]))
         else:
             kind = pl.Float64 if float in map(type, labels) else None
             columns.append(pl.Series(name, values, kind, strict=False))
@@ -87,14 +85,10 @@ def answer_columns(answer: dict[str, Any]) -> list[pl.Series]:
 def spreadsheet_safe(frame: pl.DataFrame) -> pl.DataFrame:
     """A leading apostrophe keeps text from running as a formula."""
 
-    def defused(texts: pl.Series) -> pl.Series:
+    def escaped(texts: pl.Series) -> pl.Series:
         risky = texts.str.contains(_FORMULA) & ~texts.str.contains(_SIGNED_NUMBER)
         return ("'" + texts).zip_with(risky.fill_null(False), texts)
 
-    names = defused(pl.Series(frame.columns))
-    return pl.DataFrame(
-        [
-            (defused(x) if x.dtype == pl.String else x).alias(name)
-            for x, name in zip(frame, names, strict=True)
-        ]
-    )
+    names = escaped(pl.Series(frame.columns))
+    columns = (escaped(x) if x.dtype == pl.String else x for x in frame)
+    return pl.DataFrame([x.alias(name) for x, name in zip(columns, names, strict=True)])

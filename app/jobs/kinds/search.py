@@ -5,6 +5,7 @@ So it never waits for a slot, and after a crash it goes on from the trials that 
 """
 
 import time
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -39,23 +40,14 @@ class SearchRunner:
             while self.run_next_trial() or self._others_are_busy():
                 pass
         finally:
-            with self._context.database.write() as connection:
-                waiting = jobs.update().where(
-                    jobs.c.parent_id == self._id, jobs.c.state == "queued"
-                )
-                connection.execute(waiting.values(state="cancelled", finished_at=now()))
-        with self._context.database.read() as connection:
-            ended = connection.execute(
-                trials.select().where(self._of_search, trials.c.outcome.is_not(None))
-            ).all()
+            waiting = jobs.update().filter_by(parent_id=self._id, state="queued")
+            self._context.database.execute(waiting.values(state="cancelled", finished_at=now()))
+        finished = trials.select().where(self._of_search, trials.c.outcome.is_not(None))
+        ended = self._context.database.query(finished).all()
         ranked = sorted(ended, key=lambda row: (row.loss is None, row.loss or 0, row.number))
+        params = partial(params_at, self._search)
         listed = [
-            Trial(
-                number=x.number + 1,
-                params=params_at(self._search, x.point),
-                job=x.runner_id,
-                **x.outcome,
-            )
+            Trial(number=x.number + 1, params=params(x.point), job=x.runner_id, **x.outcome)
             for x in ranked
         ]
         if ranked[0].loss is None:
@@ -66,21 +58,16 @@ class SearchRunner:
         """A helper gives its slot up to any job that waits for one."""
         waiting = sa.select(jobs.c.id).where(jobs.c.state == "queued", jobs.c.parent_id.is_(None))
         while self.run_next_trial():
-            with self._context.database.read() as connection:
-                if connection.scalar(waiting.limit(1)):
-                    return
+            if self._context.database.query(waiting.limit(1)).scalar():
+                return
 
     def _queue_helpers(self) -> None:
         job, database = self._context.job, self._context.database
         queue = Producer(database, None)
         with database.exclusive() as connection:
-            slots = (
-                count(connection, database.living_workers()) * self._context.settings.worker_slots
-            )
-            shared = {
-                name: getattr(job, name)
-                for name in ("model", "family", "task", "request", "key_id")
-            }
+            workers = count(connection, database.living_workers())
+            slots = workers * self._context.settings.worker_slots
+            shared = {x: getattr(job, x) for x in ("model", "family", "task", "request", "key_id")}
             for _ in range(min(slots, self._search.most_trials // 2, _MOST_HELPERS + 1) - 1):
                 helper = {"id": new_id(), "kind": "trials", "state": "queued", "parent_id": job.id}
                 connection.execute(jobs.insert().values(shared | helper))
@@ -90,9 +77,8 @@ class SearchRunner:
         """The trials that have begun, each with whether its runner still lives."""
         alive = (jobs.c.state == "running") & (jobs.c.attempt == trials.c.runner_attempt)
         alive &= jobs.c.worker_id.in_(self._context.database.living_workers())
-        query = sa.select(trials, alive.label("alive")).outerjoin(
-            jobs, jobs.c.id == trials.c.runner_id
-        )
+        joined = trials.outerjoin(jobs, jobs.c.id == trials.c.runner_id)
+        query = sa.select(trials, alive.label("alive")).select_from(joined)
         return list(connection.execute(query.where(self._of_search, trials.c.outcome.is_(None))))
 
     def _others_are_busy(self) -> bool:
@@ -109,23 +95,18 @@ class SearchRunner:
             if leader.state not in ACTIVE:
                 return None
             if orphan := next((row for row in self._unfinished(connection) if not row.alive), None):
-                connection.execute(
-                    trials.update()
-                    .where(self._of_search, trials.c.number == orphan.number)
-                    .values(runner)
-                )
+                taken = trials.update().filter_by(job_id=self._id, number=orphan.number)
+                connection.execute(taken.values(runner))
                 return orphan.number, orphan.point
-            tried = connection.execute(
-                sa.select(trials.c.point, trials.c.loss).where(self._of_search)
-            ).all()
+            points = sa.select(trials.c.point, trials.c.loss).where(self._of_search)
+            tried = connection.execute(points).all()
             spent = (now() - leader.started_at).total_seconds() / (search.seconds or float("inf"))
             self._run.report(done := max(len(tried) / search.most_trials, spent))
             if tried and done >= 1:
                 return None
             point = next_point(search, self._spec.request.seed, [(x.point, x.loss) for x in tried])
-            connection.execute(
-                trials.insert().values(job_id=self._id, number=len(tried), point=point, **runner)
-            )
+            trial = {"job_id": self._id, "number": len(tried), "point": point}
+            connection.execute(trials.insert().values(trial | runner))
             return len(tried), point
 
     def run_next_trial(self) -> bool:
@@ -134,9 +115,8 @@ class SearchRunner:
         (number, point), started = claimed, time.monotonic()
         outcome, loss = self._try(params_at(self._search, point))
         outcome["seconds"] = time.monotonic() - started
-        with self._context.database.write() as connection:
-            own = trials.update().where(self._of_search, trials.c.number == number)
-            connection.execute(own.values(outcome=outcome, loss=loss))
+        update = trials.update().where(self._of_search, trials.c.number == number)
+        self._context.database.execute(update.values(outcome=outcome, loss=loss))
         if loss is not None:
             self._run.report(0, number + 1, validation=outcome["validation"][outcome["metric"]])
         return True
@@ -147,10 +127,8 @@ class SearchRunner:
             (trial,) = run_folds(spec.read(), spec.request.params, 1, self._run.quiet())
         except (ModelError, ValidationError) as error:
             return {"validation": None, "error": str(error)}, None
-        metrics, metric = (
-            trial.metrics.get("validation", {}),
-            self._search.metric or trial.objective,
-        )
+        metrics = trial.metrics.get("validation", {})
+        metric = self._search.metric or trial.objective
         if (value := metrics.get(metric)) is None:
             reason = f"There is no validation {quote(metric)}. There are {quote_all(metrics, 20)}."
             return {"validation": metrics, "error": reason}, None

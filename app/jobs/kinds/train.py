@@ -11,8 +11,7 @@ from app.jobs.kinds.shapes import TrainResult
 from app.names import LIVE
 from app.recommend.log import read_updates
 from app.registry.publish import NewVersion, Promotion, library_versions, publish
-from app.registry.records import get_version
-from app.registry.weights import read_version
+from app.registry.records import get_version, read_version
 from models import artifact
 from models.catalog import FAMILIES
 from models.insight import diagnose as diagnosis
@@ -21,7 +20,7 @@ from models.run import Run
 from models.tasks.reports import Comparison
 from models.training import driver
 from models.training.data import TrainingSpec
-from models.training.driver import TrainingResult
+from models.training.driver import TrainedModel
 from models.training.split import HashHoldout, Holdout
 
 
@@ -39,7 +38,7 @@ def _prepare(context: JobContext, stored_request: dict[str, Any]) -> tuple[Train
     return spec, context.run(request.seed, sum(len(x) * x.frame.width for x in tables.values()))
 
 
-def _fit(context: JobContext) -> TrainingResult:
+def _fit(context: JobContext) -> TrainedModel:
     job, family = context.job, FAMILIES[context.job.family]
     table = StoredTable(context.database, job.request["dataset"], types=job.request["types"])
     request = family.request.model_validate(job.request)
@@ -80,7 +79,7 @@ def train(context: JobContext) -> None:
 
 
 def _promotion(
-    context: JobContext, promote: bool | str, trained: TrainingResult
+    context: JobContext, promote: bool | str, trained: TrainedModel
 ) -> tuple[Promotion, Comparison | None]:
     if promote != "if_better":
         return Promotion(bool(promote)), None

@@ -23,8 +23,7 @@ def perform(
 ) -> bool:
     """Returns False where the database was away, so that the job deserves another attempt."""
     try:
-        with database.read() as connection:
-            job = connection.execute(jobs.select().where(jobs.c.id == attempt.job_id)).one()
+        job = database.query(jobs.select().where(jobs.c.id == attempt.job_id)).one()
         logs.context.set({"job_id": job.id, "model": job.model})
         context = JobContext(settings, database, pools, attempt, job)
         try:

@@ -5,17 +5,19 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
+from threading import Event, Lock, Thread
 
 import psutil
 
 from app.jobs.queue.attempt import Attempt
 from app.settings import Settings
+
+_FORKSERVER = "app.jobs.processes.forkserver"
 
 
 @dataclass
@@ -25,7 +27,7 @@ class Child:
     exit_code: int | None = None
     #: The fork server crashed before it forked, and would do so again.
     failed_to_start: bool = False
-    ended: threading.Event = field(default_factory=threading.Event)
+    ended: Event = field(default_factory=Event)
 
     def kill(self) -> None:
         if self.process is not None:
@@ -41,7 +43,7 @@ class Child:
 class Launcher:
     def __init__(self, settings: Settings, group: str) -> None:
         self._settings, self._group = settings, group
-        self._lock = threading.Lock()
+        self._lock = Lock()
         self._commands: Connection | None = None
         self._forkserver: subprocess.Popen[bytes] | None = None
         self._children: dict[str, Child] = {}
@@ -74,19 +76,10 @@ class Launcher:
             (their_commands, self._commands), (reports, their_reports) = Pipe(False), Pipe(False)
             ends = [their_commands.fileno(), their_reports.fileno()]
             # -P: a user's own `app` or `models` folder must not come first on the path.
-            command = [
-                sys.executable,
-                "-P",
-                "-m",
-                "app.jobs.processes.forkserver",
-                *map(str, ends),
-                self._group,
-            ]
+            command = [sys.executable, "-P", "-m", _FORKSERVER, *map(str, ends), self._group]
             with their_commands, their_reports:
                 self._forkserver = subprocess.Popen(command, pass_fds=ends, env=self._environment())
-            threading.Thread(
-                target=self._read, args=(self._forkserver, reports), daemon=True
-            ).start()
+            Thread(target=self._read, args=(self._forkserver, reports), daemon=True).start()
         return self._commands
 
     def _environment(self) -> dict[str, str]:

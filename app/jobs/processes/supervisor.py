@@ -1,10 +1,11 @@
-"""See one job to its end: start its child, watch it, and account for its death."""
+"""Supervise one job: start its child, enforce its limits, and record a crash."""
 
 import os
 import signal
 import threading
 import time
 from contextlib import suppress
+from math import inf
 from typing import Any
 
 import sqlalchemy as sa
@@ -77,9 +78,7 @@ class Supervisor:
         self, attempt: Attempt, child: Child, timeout: float | None, express: bool
     ) -> tuple[str, str] | None:
         """Wait for the child to end. Returns the failure for which it was killed, if any."""
-        limit = min(
-            timeout or self._settings.job_timeout_seconds, self._settings.job_timeout_seconds
-        )
+        limit = min(timeout or inf, self._settings.job_timeout_seconds)
         memory, started = self._settings.job_memory, time.monotonic()
         failure, unwanted = None, False
         while not child.ended.wait(min(_WATCH_SECONDS, max(limit, 0.01))):

@@ -21,38 +21,31 @@ class Attempt:
 
     @property
     def _current(self) -> sa.ColumnElement[bool]:
-        return (
-            (jobs.c.id == self.job_id)
-            & (jobs.c.attempt == self.number)
-            & (jobs.c.state == "running")
-        )
+        this = (jobs.c.id == self.job_id) & (jobs.c.attempt == self.number)
+        return this & (jobs.c.state == "running")
 
     def is_current(self, database: Database) -> bool:
-        with database.read() as connection:
-            return connection.scalar(sa.select(jobs.c.id).where(self._current)) is not None
+        return database.query(sa.select(jobs.c.id).where(self._current)).scalar() is not None
 
     def update(self, connection: sa.Connection, **values: Any) -> None:
         if not connection.execute(jobs.update().where(self._current).values(values)).rowcount:
             raise Superseded
 
     def succeed(self, connection: sa.Connection, **values: Any) -> None:
-        self.update(
-            connection, state="succeeded", progress=1.0, stage=None, finished_at=now(), **values
-        )
+        ended = {"state": "succeeded", "progress": 1.0, "stage": None, "finished_at": now()}
+        self.update(connection, **ended, **values)
 
     def fail(self, database: Database, code: str, detail: str) -> None:
         logger.info("job failed", extra={"fields": {"job_id": self.job_id, "code": code}})
-        self._end(
-            database, state="failed", error={"code": code, "detail": detail}, finished_at=now()
-        )
+        error = {"code": code, "detail": detail}
+        self._end(database, state="failed", error=error, finished_at=now())
 
     def requeue(self, database: Database) -> None:
         """Queue the job again, without counting an interruption against it."""
         self._end(database, state="queued", progress=0.0, stage=None)
 
     def _end(self, database: Database, **values: Any) -> None:
-        with database.write() as connection:
-            connection.execute(jobs.update().where(self._current).values(values))
+        database.execute(jobs.update().where(self._current).values(values))
 
 
 def claim(database: Database, job_id: str, worker_id: str) -> sa.Row[Any] | None:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 
 import sqlalchemy as sa
-from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 
 from app.db.database import Database, new_id
 
@@ -41,27 +41,24 @@ class Producer:
     def __init__(self, database: Database, wakeup_pipe: Connection | None) -> None:
         self._database = database
         self._client = _client(database)
-        self._doorbell = wakeup_pipe
+        self._wakeup_pipe = wakeup_pipe
 
     def enqueue(self, connection: sa.Connection, job_id: str, express: bool = False) -> None:
         """In the caller's transaction, so that a job is recorded and queued, or neither."""
-        self._client.enqueue_in_transaction(
-            connection,
-            {
-                "workflow_name": _WORKFLOW,
-                "queue_name": _EXPRESS if express else _QUEUE,
-                "workflow_id": new_id(),
-                "app_version": _VERSION,
-            },
-            job_id,
-        )
+        options: EnqueueOptions = {
+            "workflow_name": _WORKFLOW,
+            "queue_name": _EXPRESS if express else _QUEUE,
+            "workflow_id": new_id(),
+            "app_version": _VERSION,
+        }
+        self._client.enqueue_in_transaction(connection, options, job_id)
         if not self._database.is_sqlite:
             connection.execute(sa.select(sa.func.pg_notify(_CHANNEL, "")))
 
     def wake(self) -> None:
-        if self._doorbell is not None:
+        if self._wakeup_pipe is not None:
             with suppress(OSError):
-                os.write(self._doorbell.fileno(), b".")
+                os.write(self._wakeup_pipe.fileno(), b".")
 
 
 class Consumer:
@@ -97,12 +94,9 @@ class Consumer:
             for delay in (0.02, 0.15):
                 threading.Timer(delay, self.wake).start()
 
+        client = _client(database)
         for name, size in ((_QUEUE, slots), (_EXPRESS, 1)):
-            _client(database).register_queue(
-                name,
-                worker_concurrency=size,
-                polling_interval_sec=_POLL_SECONDS,
-            )
+            client.register_queue(name, worker_concurrency=size, polling_interval_sec=_POLL_SECONDS)
 
     def start(self, wakeup_pipe: Connection | None) -> None:
         DBOS.launch()

@@ -1,4 +1,4 @@
-"""A worker shows that it lives, and tells which others do not."""
+"""Heartbeat: a worker renews its lease in the database, and finds those that have expired."""
 
 import time
 
@@ -32,13 +32,10 @@ class Heartbeat:
     def dead_among(self, worker_ids: set[str]) -> set[str]:
         if self._is_late or time.monotonic() < self._trusted_from:
             return set()
-        with self._database.read() as connection:
-            living = connection.scalars(self._database.living_workers())
-            return worker_ids - {self.worker_id, *living}
+        living = self._database.query(self._database.living_workers()).scalars()
+        return worker_ids - {self.worker_id, *living}
 
-    def forget(self, own: bool = False) -> None:
-        gone = (
-            workers.c.id == self.worker_id if own else workers.c.expires_at < self._database.clock()
-        )
-        with self._database.write() as connection:
-            connection.execute(workers.delete().where(gone))
+    def forget(self, itself: bool = False) -> None:
+        expired = workers.c.expires_at < self._database.clock()
+        gone = workers.c.id == self.worker_id if itself else expired
+        self._database.execute(workers.delete().where(gone))

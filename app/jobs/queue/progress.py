@@ -1,10 +1,11 @@
-"""Carry a fit's progress and losses to the database, without making the fit wait for it."""
+"""Write a fit's progress and losses to the database in batches, from a thread."""
 
 import threading
 from contextlib import suppress
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.exc import SQLAlchemyError
 
 from app.db.database import Database
 from app.db.schema import job_events
@@ -34,10 +35,7 @@ class ProgressWriter:
         while not self._stopped.wait(_INTERVAL_SECONDS):
             if self._waiting:
                 # Progress is not worth failing a fit for.
-                with (
-                    suppress(sa.exc.SQLAlchemyError, Superseded),
-                    self._database.write() as connection,
-                ):
+                with suppress(SQLAlchemyError, Superseded), self._database.write() as connection:
                     self.write(connection)
 
     def write(self, connection: sa.Connection) -> None:

@@ -20,7 +20,7 @@ class GaussianRequest(AnomalyRequest):
 
 
 class AnomalyDetails(TypedDict):
-    gaussians: dict[str, dict[Literal["mean", "variance"], float]]
+    gaussians: dict[str, dict[str, float]]
 
 
 FAMILY: TableFamily[AnomalyParams, DensityWeights] = Family(

@@ -1,4 +1,4 @@
-"""-log p(x), and each input's part in it."""
+"""Serve the anomaly score, -log p(x), and each input's part in it."""
 
 from typing import TypedDict
 
@@ -34,20 +34,17 @@ class DensityWeights(TypedDict, total=False):
 def yeo_johnson(z: Array, powers: Array) -> Array:
     """Yeo and Johnson's transform, with a power per column."""
     power = np.where(z >= 0, powers, 2 - powers)
-    return np.asarray(
-        np.copysign(np.expm1(np.minimum(power * np.log1p(np.abs(z)), 100)) / power, z)
-    )
+    size = np.expm1(np.minimum(power * np.log1p(np.abs(z)), 100)) / power
+    return np.asarray(np.copysign(size, z))
 
 
 def standardize(numbers: Array, state: DensityWeights) -> Array:
-    z: Array = np.clip(
-        (numbers - state["mean"]) / state["deviation"], -_LARGEST_DEVIATION, _LARGEST_DEVIATION
-    )
+    z: Array = (numbers - state["mean"]) / state["deviation"]
+    z = np.clip(z, -_LARGEST_DEVIATION, _LARGEST_DEVIATION)
     if state["powers"] is None:
         return z
-    return np.asarray(
-        (yeo_johnson(z, state["powers"]) - state["bent_mean"]) / state["bent_deviation"]
-    )
+    transformed = yeo_johnson(z, state["powers"])
+    return np.asarray((transformed - state["bent_mean"]) / state["bent_deviation"])
 
 
 class Density:

@@ -7,7 +7,7 @@ from scipy.stats import yeojohnson_normmax
 
 from models.arrays import Array, State
 from models.errors import InputError, quote_all
-from models.families.anomaly import FAMILY, AnomalyParams
+from models.families.anomaly import FAMILY, AnomalyDetails, AnomalyParams
 from models.families.anomaly.density import Density, DensityWeights, standardize, yeo_johnson
 from models.family import Fit
 from models.features.extract import FeatureExtractor
@@ -55,17 +55,10 @@ def fit(
     state, settled = best
     fitted = zip(numbers, state["mean"].tolist(), (state["deviation"] ** 2).tolist(), strict=True)
     texts = list(dict.fromkeys(feature.sources[0] for feature in extractor.sparse_features))
-    return Fit(
-        weights=state,
-        params=params.model_copy(update=settled),
-        width=len(extractor.features),
-        details={
-            "gaussians": {
-                extractor.features[i].name: {"mean": m, "variance": v} for i, m, v in fitted
-            }
-        },
-        warnings=[f"Text plays no part in the density: {quote_all(texts)}."] if texts else [],
-    )
+    gaussians = {extractor.features[i].name: {"mean": m, "variance": v} for i, m, v in fitted}
+    warnings = [f"Text plays no part in the density: {quote_all(texts)}."] if texts else []
+    params, width = params.model_copy(update=settled), len(extractor.features)
+    return Fit(state, params, width, AnomalyDetails(gaussians=gaussians), warnings=warnings)
 
 
 def _moments(columns: Array) -> tuple[Array, Array]:

@@ -39,12 +39,8 @@ class AutoParams(FeatureParams):
     """The blend. Default: searched for."""
 
     def weights_needed(self, numbers: int) -> int:
-        own = (MEMBERS[x.family].params(**x.params) for x in self.members or ())
-        return sum(params.weights_needed(numbers) for params in own)
-
-
-class AutoRequest(EitherRequest):
-    params: AutoParams = AutoParams()
+        each = (MEMBERS[x.family].params(**x.params) for x in self.members or ())
+        return sum(params.weights_needed(numbers) for params in each)
 
 
 class MemberWeights(TypedDict):
@@ -57,7 +53,7 @@ class AutoWeights(TypedDict):
     members: list[MemberWeights]
 
 
-class Candidate(TypedDict):
+class LeaderboardEntry(TypedDict):
     family: str
     params: dict[str, Any]
     validation_loss: float
@@ -66,13 +62,12 @@ class Candidate(TypedDict):
 
 
 class AutoDetails(TypedDict, total=False):
-    leaderboard: list[Candidate]
+    leaderboard: list[LeaderboardEntry]
 
 
 def load(inputs: Inputs, weights: AutoWeights) -> Estimator:
-    members = [
-        (x["weight"], MEMBERS[x["family"]].load(inputs, x["weights"])) for x in weights["members"]
-    ]
+    stored = weights["members"]
+    members = [(x["weight"], MEMBERS[x["family"]].load(inputs, x["weights"])) for x in stored]
 
     def blend(rows: Rows) -> Array:
         first, *rest = (weight * estimate(rows) for weight, estimate in members)
@@ -85,7 +80,7 @@ def load(inputs: Inputs, weights: AutoWeights) -> Estimator:
 FAMILY: TableFamily[AutoParams, AutoWeights] = Family(
     name="auto",
     summary="The best blend of several families within a time budget",
-    request=AutoRequest,
+    request=EitherRequest.with_params(AutoParams),
     tasks=(REGRESSION, CLASSIFICATION),
     load=load,
     details=AutoDetails,

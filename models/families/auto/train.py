@@ -1,10 +1,9 @@
-"""Fit candidates side by side until only the time for the refit is left, then blend them."""
+"""Fit candidates in threads within the budget, and blend them by greedy ensemble selection."""
 
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -25,7 +24,7 @@ class _OutOfTime(Exception):
 
 
 @dataclass
-class _Tried:
+class _Candidate:
     family: str
     fit: Fit
     outputs: Array
@@ -45,28 +44,17 @@ def fit(
         raise InputError(
             "invalid_request", f"For this target the linear member is `{linear_family}`."
         )
-    own = replace(run.quiet(), threads=max(1, run.threads // len(members)))
+    share = replace(run.quiet(), threads=max(1, run.threads // len(members)))
     with ThreadPoolExecutor(run.threads) as pool:
-        fits = list(
-            pool.map(
-                lambda x: _fit_one(x.family, x.params, examples, validation, params, own), members
-            )
-        )
-    return _blend(
-        [(x.family, own_fit, x.weight) for x, own_fit in zip(members, fits, strict=True)], params
-    )
+        fits = pool.map(lambda x: _fit_member(x, examples, validation, params, share), members)
+    return _blend([(x.family, y, x.weight) for x, y in zip(members, fits, strict=True)], params)
 
 
-def _fit_one(
-    name: str,
-    own: dict[str, Any],
-    examples: Examples,
-    validation: Examples | None,
-    params: AutoParams,
-    run: Run,
+def _fit_member(
+    member: Member, examples: Examples, validation: Examples | None, params: AutoParams, run: Run
 ) -> Fit:
-    family = MEMBERS[name]
-    filled = family.params(**params.model_dump(include=_SHARED_PARAMS) | own)
+    family = MEMBERS[member.family]
+    filled = family.params(**params.model_dump(include=_SHARED_PARAMS) | member.params)
     return family.import_fit()(examples, validation, filled, run)
 
 
@@ -97,13 +85,13 @@ class _Search:
         spent = time.monotonic() - run.started
         self._end = run.started + 0.97 * params.budget_seconds - 2 * spent - 0.15
         self._growth = 1 + 2 * len(validation) / len(examples)
-        self._tried: list[_Tried] = []
+        self._tried: list[_Candidate] = []
         self._shares: dict[int, int] = {}
 
     def _refit_seconds(self, members: list[float]) -> float:
         return self._growth * max(sum(members) / self._run.threads, *members, 0)
 
-    def _try(self, candidate: tuple[str, dict[str, Any]], required: bool) -> _Tried | None:
+    def _try(self, member: Member, required: bool) -> _Candidate | None:
         started = time.monotonic()
 
         def watch(_: object = None) -> None:
@@ -112,19 +100,18 @@ class _Search:
             if not required and now + self._refit_seconds([*members, now - started]) > self._end:
                 raise _OutOfTime
 
-        name, own = candidate
         try:
             watch()
             run = Run(self._run.seed, 1, watch)
-            result = _fit_one(name, own, self._examples, self._validation, self._params, run)
+            result = _fit_member(member, self._examples, self._validation, self._params, run)
         except _OutOfTime, ModelError:
             if required:
                 raise
             return None
         seconds = time.monotonic() - started
-        estimator = MEMBERS[name].load(self._examples.inputs, result.weights)
+        estimator = MEMBERS[member.family].load(self._examples.inputs, result.weights)
         outputs = self._validation.rows.apply(estimator, result.width)
-        return _Tried(name, result, outputs, self._loss(outputs), seconds)
+        return _Candidate(member.family, result, outputs, self._loss(outputs), seconds)
 
     def _loss(self, outputs: Array) -> float:
         return self._examples.head.mean_loss(self._validation.y, outputs)
@@ -135,16 +122,12 @@ class _Search:
         best, lowest, total = dict(picks), np.inf, np.zeros(1)
         shortlist = sorted(range(len(self._tried)), key=lambda i: self._tried[i].loss)
         # Beside the best, the first of each kind, as unlike models blend well.
-        pool = list(
-            dict.fromkeys(
-                shortlist[:8] + list({self._tried[i].family: i for i in shortlist[::-1]}.values())
-            )
-        )
+        best_of_family = {self._tried[i].family: i for i in reversed(shortlist)}
+        pool = list(dict.fromkeys([*shortlist[:8], *best_of_family.values()]))
         for step in range(1, _BLEND_STEPS + 1):
             allowed = pool if len(picks) < self._params.max_members else list(picks)
-            loss, pick = min(
-                (self._loss((total + self._tried[i].outputs) / step), i) for i in allowed
-            )
+            blends = ((self._loss((total + self._tried[i].outputs) / step), i) for i in allowed)
+            loss, pick = min(blends)
             picks[pick] += 1
             total = total + self._tried[pick].outputs
             if loss < lowest * (1 - 1e-4):
@@ -160,14 +143,10 @@ class _Search:
                 if tried is not None:
                     self._tried.append(tried)
                     self._shares, loss = self._select()
-                    run.report(
-                        (time.monotonic() - run.started) / self._params.budget_seconds,
-                        len(self._tried),
-                        validation=loss,
-                    )
-        chosen = [
-            (self._tried[i].family, self._tried[i].fit, float(n)) for i, n in self._shares.items()
-        ]
+                    spent = (time.monotonic() - run.started) / self._params.budget_seconds
+                    run.report(spent, len(self._tried), validation=loss)
+        picked = ((self._tried[i], count) for i, count in self._shares.items())
+        chosen = [(x.family, x.fit, float(count)) for x, count in picked]
         leaderboard = [
             {
                 "family": x.family,

@@ -38,10 +38,6 @@ class CollaborativeParams(RecommendParams):
     ranker_megabytes: int = Field(128, ge=0, le=16_384)
 
 
-class CollaborativeRequest(RecommendRequest):
-    params: CollaborativeParams = CollaborativeParams()
-
-
 class CollaborativeWeights(TypedDict):
     #: None for implicit feedback.
     ratings: RatingWeights | None
@@ -63,7 +59,7 @@ def load(scale: Scale, weights: CollaborativeWeights) -> Engine:
 FAMILY: RecommenderFamily[CollaborativeParams, CollaborativeWeights] = Family(
     name="collaborative",
     summary="Recommendations from ratings, 0/1 labels or events",
-    request=CollaborativeRequest,
+    request=RecommendRequest.with_params(CollaborativeParams),
     tasks=(RECOMMENDATION,),
     load=load,
     details=CollaborativeDetails,

@@ -6,6 +6,7 @@ what, which is the signal that SVD++ uses, at the cost of one truncated SVD.
 """
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -14,13 +15,7 @@ from scipy.sparse import diags_array
 from sklearn.utils.extmath import randomized_svd
 
 from models.arrays import Array
-from models.families.collaborative import CollaborativeParams
-from models.families.collaborative.ratings import (
-    RatingWeights,
-    describe_choices,
-    logistic_cells,
-    products,
-)
+from models.families.collaborative import CollaborativeParams, ratings
 from models.families.links import sigmoid
 from models.kernels.least_squares import solve_rows
 from models.tasks.recommend.interactions import Interactions
@@ -29,6 +24,9 @@ from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 
 #: Work is cut into the same pieces on any number of threads, so that results do not vary.
 _CELLS_PER_PIECE = 20_000
+
+
+_svd = partial(randomized_svd, n_oversamples=4)
 
 
 class _Side:
@@ -40,15 +38,13 @@ class _Side:
         self.vectors = np.zeros((len(self.counts), width), np.float32)
         self.variances, self.priors = np.zeros_like(self.vectors), np.zeros_like(self.vectors)
         self.penalties = np.full(width, penalty, np.float32)
-        self.features = describe_choices(summaries, self.counts).astype(np.float32)
+        self.features = ratings.describe_choices(summaries, self.counts).astype(np.float32)
         self.guess = np.zeros((self.features.shape[1], width), np.float32)
         # A vector that rests on few ratings is mostly its prior, and so no evidence for it.
         self._trust = (self.counts / (self.counts + 10)).astype(np.float32)
         trusted = self.features.T * self._trust
-        self._regress = (
-            np.linalg.inv(trusted @ self.features + 3 * np.eye(len(trusted))).astype(np.float32)
-            @ trusted
-        )
+        inverse = np.linalg.inv(trusted @ self.features + 3 * np.eye(len(trusted)))
+        self._regress = inverse.astype(np.float32) @ trusted
         edges = np.searchsorted(self.starts, np.arange(0, self.starts[-1], _CELLS_PER_PIECE))
         edges = np.unique(np.append(edges, len(self.counts)))
         self.pieces = list(pairwise(edges))
@@ -58,38 +54,28 @@ class _Side:
     ) -> float:
         def piece(span: tuple[int, int]) -> float:
             rows = slice(*span)
-            return float(
-                solve_rows(
-                    self.starts[span[0] : span[1] + 1],
-                    self.others,
-                    targets,
-                    weights,
-                    other.vectors,
-                    other.variances,
-                    self.priors[rows],
-                    self.penalties,
-                    self.vectors[rows],
-                    self.variances[rows],
-                )
+            cells = self.starts[span[0] : span[1] + 1], self.others, targets, weights
+            prior, solved = (
+                (self.priors[rows], self.penalties),
+                (self.vectors[rows], self.variances[rows]),
             )
+            return float(solve_rows(*cells, other.vectors, other.variances, *prior, *solved))
 
         return sum(pool.map(piece, self.pieces))
 
     def logits(self, other: _Side) -> Array:
-        own = np.repeat(np.arange(len(self.counts)), self.counts)
-        blocks = (slice(i, i + 2**16) for i in range(0, len(own), 2**16))
-        return np.concatenate(
-            [products(self.vectors[own[x]], other.vectors[self.others[x]]) for x in blocks]
-        )
+        rows = np.repeat(np.arange(len(self.counts)), self.counts)
+        blocks = (slice(i, i + 2**16) for i in range(0, len(rows), 2**16))
+        pairs = ((self.vectors[rows[x]], other.vectors[self.others[x]]) for x in blocks)
+        return np.concatenate([ratings.products(*pair) for pair in pairs])
 
     def learn_guess(self) -> None:
         self.guess = self._regress @ self.vectors
         self.priors = self.features @ self.guess
 
     def learn_penalties(self) -> None:
-        spread = (
-            self._trust @ ((self.vectors - self.priors) ** 2 + self.variances) / self._trust.sum()
-        )
+        squares = (self.vectors - self.priors) ** 2 + self.variances
+        spread = self._trust @ squares / self._trust.sum()
         # With a penalty of its own, a factor dies before it has found its use.
         spread[:-1] = spread[:-1].mean()
         self.penalties = (1 / spread).astype(np.float32)
@@ -104,9 +90,7 @@ def _summaries(cells: Any, count: int, seed: int) -> tuple[Array, Array, Array]:
         return users, items, items
     left, right = (np.maximum(rated.sum(axis=axis), 1) for axis in (1, 0))
     evened = diags_array(left**-0.5) @ rated @ diags_array(right**-0.25)
-    user_basis, _, item_basis = randomized_svd(
-        evened, count, n_oversamples=4, n_iter=2, random_state=seed
-    )
+    user_basis, _, item_basis = _svd(evened, count, n_iter=2, random_state=seed)
     return rated @ item_basis.T, rated.T @ user_basis, item_basis.T
 
 
@@ -130,9 +114,8 @@ class VariationalAls:
         self._guesses = not tiny
 
         means = self._means.clip(0.02, 0.98) if self._binary else self._means
-        levels = (
-            np.log(means / (1 - means)) if self._binary else (means - self.center) / self.spread
-        )
+        standardized = (means - self.center) / self.spread
+        levels = np.log(means / (1 - means)) if self._binary else standardized
         self._unknown_level = levels[-1]
         self.items.vectors[:, -1] = self.items.priors[:, -1] = levels[:-1]
         residuals = cells.copy()
@@ -143,7 +126,7 @@ class VariationalAls:
         for side, other in ((self.users, self.items), (self.items, self.users)):
             targets, weights = side.values, np.full(len(side.values), self.precision, np.float32)
             if self._binary:
-                targets, weights = logistic_cells(side.values, side.logits(other))
+                targets, weights = ratings.logistic_cells(side.values, side.logits(other))
             error = side.solve(other, targets, weights, pool)
             if self._guesses:
                 side.learn_guess()
@@ -155,11 +138,11 @@ class VariationalAls:
                 self.precision = min(self.precision * len(targets) / max(error, 1e-9), 1e3)
 
     def error(self, cells: Interactions) -> float:
-        raw = products(self.users.vectors[cells.users], self.items.vectors[cells.items])
+        raw = ratings.products(self.users.vectors[cells.users], self.items.vectors[cells.items])
         guess = sigmoid(raw) if self._binary else raw * self.spread + self.center
         return float(np.sqrt(np.mean((guess - cells.values) ** 2)))
 
-    def state(self) -> RatingWeights:
+    def state(self) -> ratings.RatingWeights:
         unknown = np.zeros((1, self.items.vectors.shape[1]), np.float32)
         variances = np.vstack([self.items.variances, unknown])
         unknown[0, -1] = self._unknown_level
@@ -181,9 +164,7 @@ class VariationalAls:
 def _first_factors(residuals: Any, items: _Side, count: int, seed: int) -> Array:
     """Start from the patterns in the ratings and in the choices. From noise, factors fade."""
     factors = np.random.default_rng(seed).normal(0, 0.1, (len(items.counts), count))
-    _, _, basis = randomized_svd(
-        residuals, (count + 1) // 2, n_oversamples=4, n_iter=1, random_state=seed
-    )
+    _, _, basis = _svd(residuals, (count + 1) // 2, n_iter=1, random_state=seed)
     patterns = basis.T / (np.linalg.norm(basis.T, axis=1, keepdims=True) + 1e-9)
     known = np.column_stack(
         [patterns * np.sqrt(items.counts / (items.counts + 10))[:, None], items.features[:, 3:]]

@@ -24,9 +24,8 @@ class CollaborativeEngine:
     def _known(self, profile: UserProfile) -> UserProfile:
         if profile.trained >= 0 or (known := profile.items < self._size).all():
             return profile
-        return UserProfile(
-            -1, profile.items[known], profile.values[known], profile.likes[known], {}
-        )
+        items, values, likes = profile.items[known], profile.values[known], profile.likes[known]
+        return UserProfile(-1, items, values, likes, {})
 
     def scores(self, profile: UserProfile) -> Array | None:
         profile = self._known(profile)

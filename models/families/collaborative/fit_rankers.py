@@ -1,4 +1,4 @@
-"""Fit the model that orders lists, and choose its penalty on validation."""
+"""Fit the ranker, EASE or implicit ALS, and choose its penalty by a line search."""
 
 from collections.abc import Callable
 from functools import partial
@@ -36,19 +36,13 @@ def fit_ranker(
     data = examples.data
     likes = data.matrix(examples.source.scale.likes(data.values)).copy()
     likes.eliminate_zeros()
-    shared = {
-        "shares": (np.bincount(likes.indices, minlength=data.shape[1]) / data.shape[0]).astype(
-            np.float32
-        )
-    }
+    shares = np.bincount(likes.indices, minlength=data.shape[1]) / data.shape[0]
+    shared = {"shares": shares.astype(np.float32)}
 
     users, items = data.shape
     # Judged on all the feedback, so that the refit takes the same form.
-    by_users = (
-        users < items
-        and users <= _MOST_USERS_FOR_WOODBURY
-        and len(examples.source.data) <= _MOST_CELLS_FOR_WOODBURY
-    )
+    few_cells = len(examples.source.data) <= _MOST_CELLS_FOR_WOODBURY
+    by_users = users < items and users <= _MOST_USERS_FOR_WOODBURY and few_cells
     megabytes = 4 * (users if by_users else items) ** 2 / 2**20
     kind = params.ranker or ("ease" if megabytes <= params.ranker_megabytes else "factors")
     fit: Callable[[float], State]

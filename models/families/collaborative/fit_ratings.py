@@ -34,9 +34,8 @@ def fit_ratings(
     def fit(l2: float | None, features: int, run: Run) -> tuple[float, tuple[RatingWeights, Any]]:
         given = params.choice_features
         settled = {"l2": l2, "choice_features": features if given is None else given}
-        error, state, iterations = _iterate(
-            examples, validation, params.model_copy(update=settled), run
-        )
+        filled = params.model_copy(update=settled)
+        error, state, iterations = _iterate(examples, validation, filled, run)
         return error, (state, settled | {"iterations": iterations})
 
     if params.l2 is not None or validation is None:
@@ -64,9 +63,8 @@ def _iterate(
     usual = 200 if len(examples.data) < FEWEST_ROWS_TO_SPLIT else 15
     most = params.iterations or (_MOST_ITERATIONS if chooses else usual)
     if validation is not None:
-        validation = validation.take(
-            slice(None, None, len(validation) // _MOST_VALIDATION_CELLS + 1)
-        )
+        stride = len(validation) // _MOST_VALIDATION_CELLS + 1
+        validation = validation.take(slice(None, None, stride))
     stopping, error, state = EarlyStopping(patience=3, tolerance=1e-3), np.inf, None
     with ThreadPoolExecutor(run.threads_for(len(examples.data) * 10)) as pool:
         for iteration in range(1, most + 1):

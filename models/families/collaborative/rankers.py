@@ -45,9 +45,8 @@ class _Ease(Ranker):
         return np.asarray(sum_rows(*self._by_user, self._users, weights, len(self.shares)))
 
     def similarities(self, item: int) -> Array:
-        together = self._chosen_by(
-            self._overlaps(np.array([item], np.int32), np.ones(1, np.float32))
-        )
+        fans = self._overlaps(np.array([item], np.int32), np.ones(1, np.float32))
+        together = self._chosen_by(fans)
         return np.asarray(together / self._lengths / self._lengths[item])
 
 
@@ -100,8 +99,10 @@ class _Factors(Ranker):
 
     def scores(self, profile: UserProfile) -> Array:
         items, likes = profile.items, profile.likes
-        own, extra = self._factors[items], CONFIDENCE * likes
-        user = np.linalg.solve(self._gram + (own.T * extra) @ own, (extra + (extra > 0)) @ own)
+        chosen, extra = self._factors[items], CONFIDENCE * likes
+        user = np.linalg.solve(
+            self._gram + (chosen.T * extra) @ chosen, (extra + (extra > 0)) @ chosen
+        )
         return np.asarray(self._factors @ user.astype(np.float32))
 
     def similarities(self, item: int) -> Array:

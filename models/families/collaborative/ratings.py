@@ -75,9 +75,8 @@ class RatingModel:
             return None
         items, values = profile.items[rated], profile.values[rated]
         summary = state["item_summaries"][items].sum(axis=0, keepdims=True, dtype=np.float32)
-        prior = (describe_choices(summary, np.array([len(items)])) @ state["guess"]).astype(
-            np.float32
-        )
+        features = describe_choices(summary, np.array([len(items)]))
+        prior = (features @ state["guess"]).astype(np.float32)
         user, starts = prior.copy(), np.array([0, len(items)], np.int32)
         binary = self._scale.kind == "binary"
         targets = (values - np.float32(state["center"])) / np.float32(state["spread"])
@@ -85,16 +84,6 @@ class RatingModel:
         for _ in range(5 if binary else 1):
             if binary:
                 targets, weights = logistic_cells(values, products(user[0], self._items[items]))
-            solve_rows(
-                starts,
-                items,
-                targets,
-                weights,
-                self._items,
-                state["variances"],
-                prior,
-                state["penalties"],
-                user,
-                np.empty_like(user),
-            )
+            fixed = self._items, state["variances"], prior, state["penalties"]
+            solve_rows(starts, items, targets, weights, *fixed, user, np.empty_like(user))
         return np.asarray(user[0])

@@ -19,12 +19,10 @@ def fit(
     ratings, chosen = None, dict[str, object]()
     if examples.source.scale.kind != "implicit":
         cells = None if validation is None else validation.data
-        ratings, chosen = fit_ratings(
-            examples, cells, params, run.within(0, 0.5, f"{run.stage} ratings")
-        )
-    ranker, settled, tried = fit_ranker(
-        examples, validation, params, run.within(0.5, 1, f"{run.stage} order")
-    )
+        first_half = run.within(0, 0.5, f"{run.stage} ratings")
+        ratings, chosen = fit_ratings(examples, cells, params, first_half)
+    second_half = run.within(0.5, 1, f"{run.stage} order")
+    ranker, settled, tried = fit_ranker(examples, validation, params, second_half)
     return Fit(
         weights={"ratings": ratings, "ranker": ranker, "items": examples.data.shape[1]},
         params=params.model_copy(update=settled | chosen),

@@ -70,38 +70,35 @@ class ContentEngine:
         return last[1]
 
     def _embed(self, profile: UserProfile) -> Array | None:
-        tower, own = self._state["towers"]["user"], self._encoders.get("user")
+        tower, encoder = self._state["towers"]["user"], self._encoders.get("user")
         total = profile.likes.sum()
-        if not total and not (own and own.has_any(profile.attributes)):
+        if not total and not (encoder and encoder.has_any(profile.attributes)):
             return None
-        first_layer = (
-            profile.likes @ self._items["shares"][profile.items] / (total or np.float32(1))
-        )
-        if own:
-            first_layer += own.encode(own.read([profile.attributes]))[0] @ tower[0][-own.width :]
+        shares = self._items["shares"][profile.items]
+        first_layer = profile.likes @ shares / (total or np.float32(1))
+        if encoder:
+            first_layer += (
+                encoder.encode(encoder.read([profile.attributes]))[0] @ tower[0][-encoder.width :]
+            )
         return _finish(first_layer, tower)
 
     def scores(self, profile: UserProfile) -> Array | None:
         if (user := self._user(profile)) is None:
             return None
-        return np.asarray(
-            self._items["vectors"] @ user[:-RATING_DIMENSIONS] + self._items["boosts"]
-        )
+        affinities = self._items["vectors"] @ user[:-RATING_DIMENSIONS]
+        return np.asarray(affinities + self._items["boosts"])
 
     def ratings(self, profile: UserProfile, items: Array) -> Array:
         user, known, means = self._user(profile), items >= 0, self._items["means"]
         if self._scale.kind == "implicit":
             # The odds of this item against one drawn by popularity.
-            logits = (
-                np.zeros(len(items))
-                if user is None
-                else np.vecdot(self._items["vectors"][items], user[:-RATING_DIMENSIONS])
-            )
+            if user is None:
+                return sigmoid(np.zeros(len(items)))
+            logits = np.vecdot(self._items["vectors"][items], user[:-RATING_DIMENSIONS])
             return sigmoid(logits.astype(float) * known)
         rated = ~np.isnan(profile.values)
-        bias = (profile.values[rated] - means[profile.items[rated]]).sum() / (
-            rated.sum() + BIAS_PRIOR
-        )
+        residuals = profile.values[rated] - means[profile.items[rated]]
+        bias = residuals.sum() / (rated.sum() + BIAS_PRIOR)
         ratings = np.where(known, means[items], self._state["means"][-1]) + bias
         if user is not None:
             affinity = np.vecdot(self._items["rating_vectors"][items], user[-RATING_DIMENSIONS:])
@@ -115,9 +112,8 @@ class ContentEngine:
 
     def with_items(self, changed: Mapping[int, Attributes], size: int) -> ContentEngine:
         encoder = self._encoders["item"]
-        fresh = embed_items(
-            encoder.encode(encoder.read(list(changed.values())), sparse=True), self._state["towers"]
-        )
+        features = encoder.encode(encoder.read(list(changed.values())), sparse=True)
+        fresh = embed_items(features, self._state["towers"])
         # A new item starts with a typical popularity, which is 0, and the global mean.
         fillers = {"means": self._state["means"][-1]}
         engine = copy(self)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from models.arrays import Array, State
@@ -33,15 +34,12 @@ class Towers:
         learns how much likelier this user is than others to choose the item."""
         with tf.GradientTape() as tape:
             user, item = self._user(users), self._item(items)
-            logits = tf.matmul(
-                user[:, :-RATING_DIMENSIONS], item[:, :-RATING_DIMENSIONS], transpose_b=True
-            )
-            surprises = tf.reduce_logsumexp(logits, axis=1) - tf.linalg.diag_part(logits)
-            loss = tf.reduce_sum(likes * surprises) / (tf.reduce_sum(likes) + 1e-9)
+            ranking, rating = np.s_[:, :-RATING_DIMENSIONS], np.s_[:, -RATING_DIMENSIONS:]
+            logits = tf.matmul(user[ranking], item[ranking], transpose_b=True)
+            losses = tf.reduce_logsumexp(logits, axis=1) - tf.linalg.diag_part(logits)
+            loss = tf.reduce_sum(likes * losses) / (tf.reduce_sum(likes) + 1e-9)
             if self._rates:
-                affinity = tf.reduce_sum(
-                    user[:, -RATING_DIMENSIONS:] * item[:, -RATING_DIMENSIONS:], axis=1
-                )
+                affinity = tf.reduce_sum(user[rating] * item[rating], axis=1)
                 loss += 0.5 * tf.reduce_mean((affinity - residuals) ** 2)
         self._optimizer.apply(tape.gradient(loss, self._variables), self._variables)
         return loss

@@ -21,8 +21,7 @@ from models.features.params import FeatureParams
 from models.features.scaled import ScaledEncoder
 from models.features.select import fit_inputs, select_features
 from models.run import Run
-from models.tables.records import frame_of
-from models.tables.table import Table
+from models.tables.table import Table, frame_of
 from models.tasks.recommend.attributes import AttributeTable
 from models.tasks.recommend.interactions import Interactions
 from models.tasks.recommend.recommender import HIDDEN
@@ -70,9 +69,7 @@ def fit(
 
     def quality(state: ContentWeights, held_out: HeldOutFeedback) -> float:
         engine, nothing = ContentEngine(source.scale, state), fixed["log_popularity"]
-        return held_out.ranking_quality(
-            lambda x: nothing if (own := engine.scores(x)) is None else own
-        )
+        return held_out.ranking_quality(lambda x: nothing if (y := engine.scores(x)) is None else y)
 
     chooses = params.epochs is None and validation is not None
     most = params.epochs or (_MOST_EPOCHS if chooses else _USUAL_EPOCHS)
@@ -95,13 +92,9 @@ def fit(
     if params.popularity_weight is None and validation is not None:
         weighted = [state | {"popularity_weight": weight} for weight in _POPULARITY_WEIGHTS]
         state = max(weighted, key=lambda x: quality(x, validation))
-    settled = {
-        "epochs": stopping.best_step or most,
-        "popularity_weight": state["popularity_weight"],
-    }
-    used = {
-        f"{side}_features": [spec["name"] for spec in x["inputs"]] for side, x in encoders.items()
-    }
+    epochs = stopping.best_step or most
+    settled = {"epochs": epochs, "popularity_weight": state["popularity_weight"]}
+    used = {f"{side}_features": [y["name"] for y in x["inputs"]] for side, x in encoders.items()}
     return Fit(state, params.model_copy(update=settled), details=used)
 
 
@@ -115,8 +108,8 @@ def _encode(
     columns = select_features(table, named, {HIDDEN}, limits).columns
     inputs = Inputs(fit_inputs(columns, table, trained, limits))
     rows = inputs.read_columns(table.frame)
-    own = rows.take(trained)
-    scaled = ScaledEncoder.fit(FeatureExtractor.fit(inputs, own, limits, []), own, "zscore")
+    known = rows.take(trained)
+    scaled = ScaledEncoder.fit(FeatureExtractor.fit(inputs, known, limits, []), known, "zscore")
     state = {"inputs": inputs.state, "encoder": scaled.state}
     return state, csr_array(AttributeEncoder(state).encode(rows, sparse=True))
 
@@ -139,9 +132,8 @@ class _Batches:
         self._liked_features = data.matrix(self.likes) @ features["item"]
         residuals = data.values - examples.means[data.items]
         counts = np.bincount(data.users, minlength=data.shape[0])
-        residuals -= (np.bincount(data.users, residuals, data.shape[0]) / (counts + BIAS_PRIOR))[
-            data.users
-        ]
+        biases = np.bincount(data.users, residuals, data.shape[0]) / (counts + BIAS_PRIOR)
+        residuals -= biases[data.users]
         self.spread = float(residuals.std()) or 1.0
         self._residuals = (residuals / self.spread).astype(np.float32)
 

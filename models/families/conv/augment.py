@@ -1,4 +1,4 @@
-"""Random changes to a batch of training images."""
+"""Data augmentation: random affine maps, contrast and noise for a batch of images."""
 
 import numpy as np
 import tensorflow as tf

@@ -55,12 +55,9 @@ def descend(
     count = len(source.y)
     steps = schedule.epochs * ceil(count / schedule.batch_size)
     warm_up, peak = int(_WARM_UP_SHARE * steps), schedule.learning_rate
-    optimizer = keras.optimizers.Adam(
-        keras.optimizers.schedules.CosineDecay(
-            peak / 25, steps - warm_up, warmup_target=peak, warmup_steps=warm_up
-        ),
-        beta_2=0.99,
-    )
+    decay = keras.optimizers.schedules.CosineDecay
+    rates = decay(peak / 25, steps - warm_up, warmup_target=peak, warmup_steps=warm_up)
+    optimizer = keras.optimizers.Adam(rates, beta_2=0.99)
     optimizer.build(variables)
 
     def step(x: Any, y: Any, weights: Any) -> Any:

@@ -29,9 +29,8 @@ class ConvEngine:
         options = onnxruntime.SessionOptions()
         # Requests already run side by side, in threads and processes.
         options.intra_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(
-            weights["onnx"].tobytes(), options, providers=["CPUExecutionProvider"]
-        )
+        graph, providers = weights["onnx"].tobytes(), ["CPUExecutionProvider"]
+        self._session = onnxruntime.InferenceSession(graph, options, providers=providers)
         self._size, self._color = weights["size"], weights["color"]
         self._outputs, self._multilabel = weights["outputs"], weights["multilabel"]
 

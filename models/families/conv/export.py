@@ -26,12 +26,12 @@ def to_onnx(backbone: Backbone, kernel: Array, bias: Array) -> Array:
     nodes, constants = [], []
 
     def add(op: str, name: str, inputs: list[str], weights: list[Any], **attributes: Any) -> None:
-        own = [
+        tensors = [
             numpy_helper.from_array(np.asarray(x, np.float32), f"{name}/{i}")
             for i, x in enumerate(weights)
         ]
-        constants.extend(own)
-        nodes.append(helper.make_node(op, inputs + [x.name for x in own], [name], **attributes))
+        constants.extend(tensors)
+        nodes.append(helper.make_node(op, inputs + [x.name for x in tensors], [name], **attributes))
 
     add("Sub", "centered", ["image"], [backbone.mean])
     add("Div", "divided", ["centered"], [backbone.std])

@@ -60,9 +60,8 @@ def _add_resnet(backbone: Backbone, tensors: dict[str, Array]) -> None:
 
     def convolve(source: str, conv: str, norm: str, stride: int) -> str:
         kernel = tensors[f"{conv}.weight"].astype(np.float32).transpose(2, 3, 1, 0)
-        name = backbone.add(
-            "conv", source, filters=kernel.shape[3], kernel=len(kernel), stride=stride
-        )
+        shape = {"filters": kernel.shape[3], "kernel": len(kernel), "stride": stride}
+        name = backbone.add("conv", source, **shape)
         backbone.weights[name] = [kernel]
         name = backbone.add("norm")
         backbone.weights[name] = [tensors[f"{norm}.{x}"].astype(np.float32) for x in _NORM_WEIGHTS]
@@ -73,8 +72,8 @@ def _add_resnet(backbone: Backbone, tensors: dict[str, Array]) -> None:
         depth = 3 if f"{block}.conv3.weight" in tensors else 2
         for i in range(1, depth + 1):
             # The first 3 × 3 convolution has the stride.
-            own_stride = stride if i == depth - 1 else 1
-            end = convolve(backbone.last, f"{block}.conv{i}", f"{block}.bn{i}", own_stride)
+            this_stride = stride if i == depth - 1 else 1
+            end = convolve(backbone.last, f"{block}.conv{i}", f"{block}.bn{i}", this_stride)
             if i < depth:
                 backbone.add("relu")
         if f"{block}.downsample.0.weight" in tensors:

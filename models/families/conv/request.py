@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from models.errors import InputError, quote
-from models.families.params import ClassWeight
+from models.features.params import ClassWeight
 from models.shapes import Strict
 from models.tables.columns import Profile
 from models.tables.images import LONGEST_SIDE
@@ -16,6 +16,7 @@ from models.tasks.tabular.requests import SeveralTargetsRequest
 
 _VERSION = re.compile(r"([\w-]+):([\w-]+)", re.ASCII)
 LARGEST_USUAL_SIZE = 64
+_Width = Annotated[int, Field(ge=1, le=1_024)]
 
 
 class Augment(Strict):
@@ -42,9 +43,7 @@ class ConvParams(Strict):
     """Images are stretched to a square of this side. Default: their own, up to 64."""
     color: bool | None = None
     """False learns from grey. Default: whether the images have colour."""
-    filters: list[Annotated[int, Field(ge=1, le=1_024)]] | None = Field(
-        None, min_length=1, max_length=8
-    )
+    filters: list[_Width] | None = Field(None, min_length=1, max_length=8)
     """The width of each stage. A stage halves the image's side. Default: by `image_size`."""
     epochs: int | None = Field(None, ge=1, le=10_000)
     """The length of the schedule. Default: 8, and up to 60 for few images."""
@@ -112,9 +111,8 @@ class ConvRequest(SeveralTargetsRequest):
             return 0
         side = -(-(self.params.image_size or LARGEST_USUAL_SIZE) // 2 ** len(filters))
         target = self.target
-        outputs = (
-            profiles["dataset"].column(target).distinct if isinstance(target, str) else len(target)
-        )
+        profile = profiles["dataset"]
+        outputs = profile.column(target).distinct if isinstance(target, str) else len(target)
         stages = zip([3, *filters], filters, strict=False)
         return int(sum(9 * (a + b) * b for a, b in stages) + side**2 * filters[-1] * outputs)
 
@@ -134,9 +132,9 @@ class ConvRequest(SeveralTargetsRequest):
                 "invalid_base", f"The base {quote(name)} takes its images as {quote(column)}."
             )
         for param in ("image_size", "color"):
-            if getattr(self.params, param) not in (None, own := report.params[param]):
+            if getattr(self.params, param) not in (None, fixed := report.params[param]):
                 raise InputError(
                     "invalid_base",
-                    f"The base {quote(name)} has `{param}` {str(own).lower()}. Leave it out.",
+                    f"The base {quote(name)} has `{param}` {str(fixed).lower()}. Leave it out.",
                 )
         self.params = self.params.model_copy(update={"base": name})

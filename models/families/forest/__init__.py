@@ -8,6 +8,7 @@ from models.families import tree
 from models.families.tree import serving
 from models.families.tree.serving import TreeWeights
 from models.family import Family, TableFamily
+from models.features.params import Fraction
 from models.metrics import Metrics
 from models.tasks.tabular.classification import CLASSIFICATION
 from models.tasks.tabular.regression import REGRESSION
@@ -16,17 +17,11 @@ from models.tasks.tabular.requests import EitherRequest
 
 class ForestParams(tree.TreeParams):
     n_estimators: int = Field(100, ge=1, le=5_000)
-    max_features: (
-        Annotated[int, Field(ge=1, le=10**6)] | Annotated[float, Field(gt=0, lt=1)] | None
-    ) = None
+    max_features: Annotated[int, Field(ge=1, le=10**6)] | Fraction | None = None
     """The count or share of features tried at each node. Default: the square root of their
     number for classes, and for a numeric target half of them, or all of up to 3."""
     criterion: Literal["entropy", "gini"] = "gini"
     """The impurity of classes. For a numeric target it is the variance."""
-
-
-class ForestRequest(EitherRequest):
-    params: ForestParams = ForestParams()
 
 
 class ForestDetails(TypedDict, total=False):
@@ -36,7 +31,7 @@ class ForestDetails(TypedDict, total=False):
 FAMILY: TableFamily[ForestParams, TreeWeights] = Family(
     name="forest",
     summary="A random forest",
-    request=ForestRequest,
+    request=EitherRequest.with_params(ForestParams),
     tasks=(REGRESSION, CLASSIFICATION),
     load=serving.load_forest,
     details=ForestDetails,

@@ -37,18 +37,16 @@ def fit(
         scored = np.arange(0, count, count // _MOST_OUT_OF_BAG_ROWS + 1)
 
         def grow(seed: int) -> tuple[Tree, Array, Array | None]:
-            drawn = np.bincount(
-                np.random.default_rng(seed).integers(0, count, count), minlength=count
-            )
+            random = np.random.default_rng(seed)
+            drawn = np.bincount(random.integers(0, count, count), minlength=count)
             tree = builder.grow(drawn, int(sizes[-1]), min_leaf, max_features, seed)
             answers = held_out and tree.predict(held_out[0], np.arange(len(held_out[1])), sizes)
             return tree, drawn[scored] == 0, answers
 
         grown, out_of_bag = [], []
         totals, errors = np.zeros(1), np.zeros(1)
-        for tree, left_out, answers in pool.map(
-            grow, np.random.default_rng(run.seed).integers(2**31, size=trees).tolist()
-        ):
+        seeds = np.random.default_rng(run.seed).integers(2**31, size=trees).tolist()
+        for tree, left_out, answers in pool.map(grow, seeds):
             grown.append(tree)
             out_of_bag.append(np.flatnonzero(left_out))
             if held_out is None or answers is None:
@@ -71,23 +69,14 @@ def fit(
 
     details = {}
     if (voted := voters > 0).any():
-        metrics = examples.head.metrics(
-            examples.y[scored[voted]], votes[voted] / voters[voted, None]
-        )
+        mean_votes = votes[voted] / voters[voted, None]
+        metrics = examples.head.metrics(examples.y[scored[voted]], mean_votes)
         details["out_of_bag"] = metrics
     levels = builder.encoder.levels
     layout = lay_out(Trees.join([x.for_serving(levels) for x in grown]), levels, np.zeros(outputs))
-    settled = {
-        "min_samples_split": int(size[0]),
-        "min_samples_leaf": min_leaf,
-        "max_features": max_features,
-    }
-    return Fit(
-        {"encoder": builder.encoder.state, "trees": layout},
-        params.model_copy(update=settled),
-        width,
-        details,
-    )
+    settled = {"min_samples_split": int(size[0]), "min_samples_leaf": min_leaf}
+    params = params.model_copy(update=settled | {"max_features": max_features})
+    return Fit({"encoder": builder.encoder.state, "trees": layout}, params, width, details)
 
 
 def _max_features(params: ForestParams, width: int, classes: int) -> int:

@@ -25,10 +25,6 @@ class KmeansParams(ScaledParams):
     max_iterations: int = Field(300, ge=1, le=10_000)
 
 
-class KmeansRequest(ClusteringRequest):
-    params: KmeansParams = KmeansParams()
-
-
 class KmeansWeights(TypedDict):
     encoder: ScaledState
     #: Shaped (k, features), the largest cluster first.
@@ -54,10 +50,9 @@ def load(inputs: Inputs, weights: KmeansWeights) -> Estimator:
     def estimate(rows: Rows) -> Array:
         offsets = encoder.encode(rows)[:, None, :] - points
         squares = np.vecdot(offsets, offsets)
-        own = squares[:, :-1]
-        return np.concatenate(
-            [np.sqrt(own), own.min(axis=1, keepdims=True), squares[:, -1:]], axis=1
-        )
+        to_centres = squares[:, :-1]
+        nearest = to_centres.min(axis=1, keepdims=True)
+        return np.concatenate([np.sqrt(to_centres), nearest, squares[:, -1:]], axis=1)
 
     return estimate
 
@@ -65,7 +60,7 @@ def load(inputs: Inputs, weights: KmeansWeights) -> Estimator:
 FAMILY: TableFamily[KmeansParams, KmeansWeights] = Family(
     name="kmeans",
     summary="K-means clustering",
-    request=KmeansRequest,
+    request=ClusteringRequest.with_params(KmeansParams),
     tasks=(CLUSTERING,),
     load=load,
     details=KmeansDetails,

@@ -1,4 +1,4 @@
-"""Restarts and the choice of k run on a sample. Only the best start is finished on all rows."""
+"""Lloyd's algorithm by scikit-learn, with restarts and the choice of k on a sample."""
 
 from typing import Any
 from warnings import catch_warnings
@@ -10,7 +10,7 @@ from sklearn.metrics import pairwise_distances, silhouette_score
 from threadpoolctl import threadpool_limits
 
 from models.arrays import Array
-from models.families.kmeans import FAMILY, KmeansParams, KmeansWeights
+from models.families.kmeans import FAMILY, Cluster, KmeansParams, KmeansWeights
 from models.family import Fit
 from models.run import Run
 from models.tables.cells import iso_time
@@ -36,10 +36,8 @@ def fit(
     # A sample may lack a rare point. The last fit then moves the centre that is left over.
     with threadpool_limits(1), catch_warnings(action="ignore", category=ConvergenceWarning):
         curve = _curve(some(x, _CURVE_ROWS), judged, params, run.within(0, 0.5))
-        wanted = (
-            params.k
-            or max(curve, key=lambda point: point["silhouette"] or -1, default={"k": 2})["k"]
-        )
+        best = max(curve, key=lambda point: point["silhouette"] or -1, default={"k": 2})
+        wanted = params.k or best["k"]
         k = wanted if _count_distinct(sample) >= wanted else min(wanted, _count_distinct(x))
         model = _cluster(sample, k, params.restarts, params, run)
     if len(sample) < len(x):
@@ -53,26 +51,20 @@ def fit(
     shown = sample_rows(np.arange(len(x)), _PLOTTED_ROWS, run.seed)
     plane = _on_two_components(x[shown])
     centres = _centres(examples, model.labels_, k)
-    clusters = [
-        {
-            "rows": int(sizes[i]),
-            "centre": centres[i],
-            "points": plane[model.labels_[shown] == i].tolist(),
-        }
-        for i in order
-    ]
+    points = [plane[model.labels_[shown] == i].tolist() for i in range(k)]
+    clusters = [Cluster(rows=int(sizes[i]), centre=centres[i], points=points[i]) for i in order]
+    warning = f"The rows have {k} distinct points, so there are not {wanted} clusters."
     return Fit(
-        weights={
+        {
             "encoder": encoder.state,
             "centres": model.cluster_centers_[order],
             "mean": x.mean(axis=0),
         },
-        params=params.model_copy(update={"k": k, "max_k": 0}),
+        params.model_copy(update={"k": k, "max_k": 0}),
         width=x.shape[1] * (k + 1),
         details={"clusters": clusters},
         choices={"cost_by_k": curve} if curve else {},
-        warnings=[f"The rows have {k} distinct points, so there are not {wanted} clusters."]
-        * (k < wanted),
+        warnings=[warning] if k < wanted else [],
     )
 
 
@@ -98,9 +90,7 @@ def _curve(x: Array, judged: Array, params: KmeansParams, run: Run) -> list[dict
         model = _cluster(x, k, min(params.restarts, 3), params, run)
         labels = model.predict(judged)
         defined = 1 < len(np.unique(labels)) < len(judged)
-        silhouette = (
-            float(silhouette_score(distances, labels, metric="precomputed")) if defined else None
-        )
+        silhouette = silhouette_score(distances, labels, metric="precomputed") if defined else None
         curve.append({"k": k, "cost": model.inertia_ / len(x), "silhouette": silhouette})
         run.report(k / params.max_k, k, cost=curve[-1]["cost"])
     return curve
@@ -111,14 +101,16 @@ def _centres(examples: Examples, labels: Array, k: int) -> list[dict[str, Any]]:
     centres: list[dict[str, Any]] = [{} for _ in range(k)]
     for spec, column in zip(examples.inputs.numeric, examples.rows.values.T, strict=True):
         present = ~np.isnan(column)
-        own, values = (labels, column) if present.all() else (labels[present], column[present])
-        sizes = np.bincount(own, minlength=k)
+        cluster, values = (labels, column) if present.all() else (labels[present], column[present])
+        sizes = np.bincount(cluster, minlength=k)
         if spec.categories is None:
             shown = iso_time if spec.type == "datetime" else float
-            usual: list[Any] = list(map(shown, np.bincount(own, values, k) / sizes.clip(1)))
+            usual: list[Any] = list(map(shown, np.bincount(cluster, values, k) / sizes.clip(1)))
         else:
             names = spec.categories or [""]
-            counts = np.bincount(own * len(names) + values.astype(int), minlength=k * len(names))
+            counts = np.bincount(
+                cluster * len(names) + values.astype(int), minlength=k * len(names)
+            )
             usual = [names[code] for code in counts.reshape(k, -1).argmax(axis=1)]
         for centre, size, value in zip(centres, sizes, usual, strict=True):
             centre[spec.name] = value if size else None

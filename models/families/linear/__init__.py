@@ -39,10 +39,6 @@ class LinearParams(ScaledParams):
         return comb(numbers + self.degree, self.degree) ** 2 if self.degree > 1 else 0
 
 
-class LinearRequest(RegressionRequest):
-    params: LinearParams = LinearParams()
-
-
 class LinearWeights(TypedDict):
     encoder: ScaledState
     #: Of the encoded training rows, for explanations.
@@ -79,7 +75,7 @@ def load(inputs: Inputs, weights: LinearWeights) -> Estimator:
         if not sparse:
             return np.asarray(np.matvec(slopes, encoder.encode(rows)) + intercepts)
         at, columns, values = encoder.cells(rows)
-        sums = [np.bincount(at, own[columns] * values, len(rows)) for own in slopes]
+        sums = [np.bincount(at, row[columns] * values, len(rows)) for row in slopes]
         return np.asarray(np.column_stack(sums) + intercepts)
 
     return estimate
@@ -106,7 +102,7 @@ PARAM_RANGES = (
 FAMILY: TableFamily[LinearParams, LinearWeights] = Family(
     name="linear",
     summary="Multiple and polynomial regression",
-    request=LinearRequest,
+    request=RegressionRequest.with_params(LinearParams),
     tasks=(REGRESSION,),
     load=load,
     details=LinearDetails,

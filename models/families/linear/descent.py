@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.sparse import hstack, issparse
+from scipy.sparse.linalg import aslinearoperator, eigsh
 
 from models.arrays import Array, Matrix
 from models.errors import InputError
@@ -84,12 +86,8 @@ def _advice(costs: list[float], rate: float, safe_rate: float, params: LinearPar
 
 
 def _largest_eigenvalue(x: Matrix) -> float:
-    """Of XᵀX / m with the intercept's column of ones, by power iteration."""
-    direction = np.random.default_rng(0).random(x.shape[1] + 1)
-    size = 1.0
-    for _ in range(30):
-        projected = x @ direction[1:] + direction[0]
-        direction = np.append(projected.sum(), x.T @ projected) / x.shape[0]
-        size = float(np.linalg.norm(direction))
-        direction /= size
-    return size
+    """Of XᵀX / m with the intercept's column of ones."""
+    ones = np.ones((x.shape[0], 1))
+    design = aslinearoperator(hstack([x, ones]) if issparse(x) else np.hstack([x, ones]))
+    start = np.random.default_rng(0).random(design.shape[1])
+    return float(eigsh(design.T @ design, 1, v0=start, return_eigenvectors=False)[0]) / len(ones)

@@ -47,11 +47,8 @@ def to_fit[Params](
         _coefficients(encoder, sign * slopes, sign * float(intercept))
         for slopes, intercept in zip(solution.slopes, solution.intercepts, strict=True)
     ]
-    details = (
-        {"by_class": [{"class": x, **own} for x, own in zip(classes, shown, strict=True)]}
-        if classes
-        else shown[0]
-    )
+    by_class = [{"class": label, **x} for label, x in zip(classes or (), shown, strict=False)]
+    details = {"by_class": by_class} if classes else shown[0]
     return Fit(
         weights={
             "encoder": encoder.state,
@@ -68,9 +65,7 @@ def to_fit[Params](
 
 
 def _coefficients(encoder: ScaledEncoder, slopes: Any, intercept: float) -> dict[str, Any]:
-    own, own_intercept = encoder.in_own_units(slopes, intercept)
+    unscaled, offset = encoder.in_original_units(slopes, intercept)
     largest = np.sort(np.argsort(-np.abs(slopes))[:_MOST_COEFFICIENTS_SHOWN])
-    return {
-        "intercept": own_intercept,
-        "coefficients": {encoder.features[i].name: float(own[i]) for i in largest},
-    }
+    coefficients = {encoder.features[i].name: float(unscaled[i]) for i in largest}
+    return {"intercept": offset, "coefficients": coefficients}

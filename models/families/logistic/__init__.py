@@ -3,9 +3,9 @@
 from models.families import linear
 from models.families.linear import LinearWeights
 from models.families.links import probabilities
-from models.families.params import ClassWeight
 from models.family import Family, TableFamily
 from models.features.inputs import Inputs
+from models.features.params import ClassWeight
 from models.tasks.tabular.classification import CLASSIFICATION
 from models.tasks.tabular.predictor import Estimator
 from models.tasks.tabular.requests import ClassificationRequest
@@ -13,10 +13,6 @@ from models.tasks.tabular.requests import ClassificationRequest
 
 class LogisticParams(linear.LinearParams):
     class_weight: ClassWeight = None
-
-
-class LogisticRequest(ClassificationRequest):
-    params: LogisticParams = LogisticParams()
 
 
 def load(inputs: Inputs, weights: LinearWeights) -> Estimator:
@@ -27,7 +23,7 @@ def load(inputs: Inputs, weights: LinearWeights) -> Estimator:
 FAMILY: TableFamily[LogisticParams, LinearWeights] = Family(
     name="logistic",
     summary="Logistic and softmax regression",
-    request=LogisticRequest,
+    request=ClassificationRequest.with_params(LogisticParams),
     tasks=(CLASSIFICATION,),
     load=load,
     details=linear.LinearDetails,

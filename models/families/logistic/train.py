@@ -4,7 +4,6 @@ import warnings
 from functools import cache
 
 import numpy as np
-from scipy.special import logsumexp
 from sklearn.linear_model import LogisticRegression
 
 from models.arrays import Array, Matrix
@@ -12,7 +11,7 @@ from models.errors import InputError
 from models.families.linear import LinearWeights
 from models.families.linear.descent import Solution, descend
 from models.families.linear.penalty import choose_l2, to_fit
-from models.families.links import probabilities
+from models.families.links import cross_entropies, probabilities
 from models.families.logistic import FAMILY, LogisticParams
 from models.family import Fit
 from models.run import Run
@@ -66,12 +65,6 @@ def fit(
     # The weights give the second class's log-odds. Users read them as the positive one's.
     sign = -1.0 if signature["positive"] == signature["classes"][0] else 1.0
     return to_fit(encoder, x, solution, params, tried, sign=sign)
-
-
-def cross_entropies(logits: Array, y: Array) -> Array:
-    if logits.shape[1] == 1:
-        return np.asarray(np.logaddexp(0, logits[:, 0]) - y * logits[:, 0])
-    return np.asarray(logsumexp(logits, axis=1) - logits[np.arange(len(y)), y])
 
 
 class _Solver:

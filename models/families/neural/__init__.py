@@ -5,8 +5,7 @@ from typing import Literal, NotRequired, TypedDict
 from models.arrays import State
 from models.families.neural.network import Network, NetworkWeights
 from models.families.neural.outputs import output_link
-from models.families.neural.params import NeuralParams
-from models.families.neural.request import NeuralRequest
+from models.families.neural.request import NeuralParams, NeuralRequest
 from models.family import TENSORFLOW_GROUP, Family, ParamRange, TableFamily
 from models.features.inputs import Inputs
 from models.features.scaled import ScaledEncoder, ScaledState

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from models.arrays import Array, Matrix
-from models.families.neural.params import NeuralParams
+from models.families.neural.request import NeuralParams
 from models.families.neural.steps import StepConfig, compile_steps
 
 #: Every call has room for the same number of batches, as XLA compiles anew for each shape.
@@ -16,7 +16,7 @@ _CELLS_PER_CALL, _MOST_STEPS_PER_CALL = 2**18, 256
 
 
 @dataclass(frozen=True)
-class Encoded:
+class EncodedRows:
     features: Matrix
     truth: Array
     #: Each row's weight in the loss.
@@ -29,7 +29,7 @@ class Encoded:
 
 
 def run_epochs(
-    config: StepConfig, data: Encoded, start: list[Array], params: NeuralParams, seed: int
+    config: StepConfig, data: EncodedRows, start: list[Array], params: NeuralParams, seed: int
 ) -> Iterator[tuple[float, list[Array]]]:
     """Yields each epoch's mean training loss, and the weights after it. `params` are filled in."""
     take_steps, random, count = compile_steps(config), np.random.default_rng(seed), len(data.truth)
@@ -61,9 +61,8 @@ def run_epochs(
             for buffer, part in zip(buffers, parts, strict=True):
                 buffer[: len(rows)], buffer[len(rows) : used * batch] = part, 0
             batches = [buffer.reshape(room, batch, *buffer.shape[1:]) for buffer in buffers]
-            loss, state = take_steps(
-                state, batches, np.array(used, np.int32), rates, penalties, np.array(seed, np.int32)
-            )
+            count_used, step_seed = np.array(used, np.int32), np.array(seed, np.int32)
+            loss, state = take_steps(state, batches, count_used, rates, penalties, step_seed)
             total += float(loss.numpy())
         pieces = np.split(state[2 if params.averaging else 1].numpy(), np.cumsum(sizes)[:-1])
         yield total / steps, [x.reshape(y.shape) for x, y in zip(pieces, start, strict=True)]

@@ -48,9 +48,8 @@ class Network:
 
     def __call__(self, values: Array) -> Array:
         if self._convolutions:
-            values = np.hstack(
-                [self._slide(values[:, : self._ordered]), values[:, self._ordered :]]
-            )
+            ordered, rest = values[:, : self._ordered], values[:, self._ordered :]
+            values = np.hstack([self._slide(ordered), rest])
         for layer in self._dense:
             values = self._apply(values, *layer)
         return values

@@ -8,7 +8,7 @@ import numpy as np
 
 from models.arrays import Array, State
 from models.errors import InputError
-from models.families.links import probabilities, sigmoid
+from models.families.links import cross_entropies, probabilities, sigmoid
 
 if TYPE_CHECKING:
     from models.tasks.tabular.examples import Examples
@@ -57,15 +57,11 @@ class OutputEncoding:
 
     def losses(self, truth: Array, outputs: Array) -> Array:
         """Each row's loss, as the training step has it."""
+        if self.kind == "multiclass":
+            return cross_entropies(outputs, truth[:, 0])
         if self.kind == "number":
-            each = (outputs - truth) ** 2 / 2
-        elif self.kind == "multiclass":
-            gaps = outputs - outputs.max(axis=1, keepdims=True)
-            own = np.take_along_axis(gaps, truth.astype(int), axis=1)
-            each = np.log(np.exp(gaps).sum(axis=1, keepdims=True)) - own
-        else:
-            each = np.logaddexp(0.0, outputs) - truth * outputs
-        return np.asarray(each.sum(axis=1))
+            return np.asarray((outputs - truth)[:, 0] ** 2 / 2)
+        return np.asarray((np.logaddexp(0.0, outputs) - truth * outputs).sum(axis=1))
 
     def readable(self, loss: float) -> float:
         """A mean loss as the metrics have it: RMSE in the target's units, or log loss."""

@@ -10,10 +10,10 @@ from models.arrays import Array
 from models.errors import InputError
 from models.families.neural import FAMILY, NeuralWeights
 from models.families.neural.architecture import Architecture
-from models.families.neural.epochs import Encoded, run_epochs
+from models.families.neural.epochs import EncodedRows, run_epochs
 from models.families.neural.network import Network, NetworkWeights
 from models.families.neural.outputs import OutputEncoding
-from models.families.neural.params import LARGEST_DEFAULT_BATCH, NeuralParams
+from models.families.neural.request import LARGEST_DEFAULT_BATCH, NeuralParams
 from models.families.neural.steps import StepConfig
 from models.families.selection import EarlyStopping, line_search
 from models.families.tensorflow_setup import set_up
@@ -73,9 +73,8 @@ def fit(
 
 
 def _with_defaults(params: NeuralParams, rows: int, validated: bool) -> NeuralParams:
-    batch = params.batch_size or (
-        32 if rows < 2_000 else 64 if rows < 8_000 else LARGEST_DEFAULT_BATCH
-    )
+    usual_batch = 32 if rows < 2_000 else 64 if rows < 8_000 else LARGEST_DEFAULT_BATCH
+    batch = params.batch_size or usual_batch
     stops_early = validated and params.early_stopping
 
     def epochs(fewest: int, steps: int) -> int:
@@ -125,14 +124,14 @@ class _DenseTrainer:
             # At the mean target, since an output that starts below zero would never learn.
             self._start[-2:] = [0 * self._start[-2], self._start[-1] + 1]
 
-    def _encode(self, part: Examples, params: NeuralParams, dtype: type) -> Encoded:
+    def _encode(self, part: Examples, params: NeuralParams, dtype: type) -> EncodedRows:
         features = self.encoder.encode(part.rows, sparse=self.encoder.is_sparse())
         with np.errstate(over="ignore"):
             dense = isinstance(features, np.ndarray)
             features = np.ascontiguousarray(features, dtype) if dense else features.astype(dtype)
         weights = part.weights(params.class_weight)
         weights = np.ones(len(part)) if weights is None else weights / weights.mean()
-        return Encoded(features, self.target.encode(part.y), weights)
+        return EncodedRows(features, self.target.encode(part.y), weights)
 
     def _random_weights(self, seed: int) -> list[Array]:
         """Glorot's uniform kernels and zero biases, as Keras starts."""
@@ -171,12 +170,11 @@ class _DenseTrainer:
                 break
         return result
 
-    def _mean_loss(self, data: Encoded, weights: list[Array]) -> float:
+    def _mean_loss(self, data: EncodedRows, weights: list[Array]) -> float:
         """By NumPy, which spares XLA a second compilation."""
         architecture, count = self.config.architecture, len(data.truth)
         network = Network(_network_state(architecture, weights), batch_invariant=False)
-        blocks = np.array_split(
-            np.arange(count), ceil(count * architecture.row_cells() / _CELLS_PER_BLOCK)
-        )
+        cells = count * architecture.row_cells()
+        blocks = np.array_split(np.arange(count), ceil(cells / _CELLS_PER_BLOCK))
         losses = [self.target.losses(data.truth[x], network(data.dense(x))) for x in blocks]
         return float(np.average(np.concatenate(losses), weights=data.weights))

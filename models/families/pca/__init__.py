@@ -8,7 +8,7 @@ from pydantic import Field
 from models.arrays import Array
 from models.family import Family, TableFamily
 from models.features.inputs import Inputs
-from models.features.params import ScaledParams
+from models.features.params import Fraction, ScaledParams
 from models.features.rows import Rows
 from models.features.scaled import ScaledEncoder, ScaledState
 from models.tasks.tabular.predictor import Estimator
@@ -16,12 +16,8 @@ from models.tasks.tabular.unsupervised import PROJECTION, ProjectionRequest
 
 
 class PcaParams(ScaledParams):
-    components: Annotated[int, Field(ge=1, le=10_000)] | Annotated[float, Field(gt=0, lt=1)] = 0.95
+    components: Annotated[int, Field(ge=1, le=10_000)] | Fraction = 0.95
     """A count, or the share of the variance to keep."""
-
-
-class PcaRequest(ProjectionRequest):
-    params: PcaParams = PcaParams()
 
 
 class PcaWeights(TypedDict):
@@ -55,7 +51,7 @@ def load(inputs: Inputs, weights: PcaWeights) -> Estimator:
 FAMILY: TableFamily[PcaParams, PcaWeights] = Family(
     name="pca",
     summary="Principal component analysis",
-    request=PcaRequest,
+    request=ProjectionRequest.with_params(PcaParams),
     tasks=(PROJECTION,),
     load=load,
     details=PcaDetails,

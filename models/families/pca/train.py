@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.decomposition import PCA
 
 from models.errors import InputError
-from models.families.pca import FAMILY, PcaParams, PcaWeights
+from models.families.pca import FAMILY, PcaDetails, PcaParams, PcaWeights
 from models.family import Fit
 from models.run import Run
 from models.tasks.tabular.examples import Examples
@@ -27,23 +27,16 @@ def fit(
     x -= mean
     model = PCA(min(wanted, most), random_state=run.seed, copy=False).fit(x)
 
-    loadings = [
-        {
-            encoder.features[i].name: float(axis[i])
-            for i in np.sort(np.argsort(-np.abs(axis))[:_MOST_LOADINGS_SHOWN])
-        }
-        for axis in model.components_[:_MOST_COMPONENTS_SHOWN]
-    ]
-    return Fit(
-        weights={"encoder": encoder.state, "axes": model.components_, "mean": mean},
-        params=params.model_copy(update={"components": int(model.n_components_)})
-        if wanted < 1
-        else params,
-        width=x.shape[1],
-        details={
-            "explained_variance": model.explained_variance_.tolist(),
-            "explained_variance_ratio": model.explained_variance_ratio_.tolist(),
-            "loadings": loadings,
-        },
-        warnings=warnings,
+    loadings = []
+    for axis in model.components_[:_MOST_COMPONENTS_SHOWN]:
+        largest = np.sort(np.argsort(-np.abs(axis))[:_MOST_LOADINGS_SHOWN])
+        loadings.append({encoder.features[i].name: float(axis[i]) for i in largest})
+    details = PcaDetails(
+        explained_variance=model.explained_variance_.tolist(),
+        explained_variance_ratio=model.explained_variance_ratio_.tolist(),
+        loadings=loadings,
     )
+    if wanted < 1:
+        params = params.model_copy(update={"components": int(model.n_components_)})
+    weights = PcaWeights(encoder=encoder.state, axes=model.components_, mean=mean)
+    return Fit(weights, params, x.shape[1], details, warnings=warnings)

@@ -4,7 +4,7 @@ from typing import Literal, TypedDict
 
 from pydantic import Field
 
-from models.families.rl.values import RlWeights, SmoothValues, TableValues
+from models.families.rl.values import FittedQ, QTable, RlWeights
 from models.family import Family, PolicyFamily
 from models.features.inputs import Inputs
 from models.tasks.control.policy import CONTROL, ActionValues
@@ -27,10 +27,6 @@ class RlParams(ControlParams):
     """For fitted: how often an action must be logged near a state to have a value there."""
 
 
-class RlRequest(ControlRequest):
-    params: RlParams = RlParams()
-
-
 class RlDetails(TypedDict, total=False):
     states: int
     pairs_logged: int
@@ -39,13 +35,13 @@ class RlDetails(TypedDict, total=False):
 
 
 def load(inputs: Inputs, weights: RlWeights) -> ActionValues:
-    return TableValues(weights) if weights["method"] == "exact" else SmoothValues(inputs, weights)
+    return QTable(weights) if weights["method"] == "exact" else FittedQ(inputs, weights)
 
 
 FAMILY: PolicyFamily[RlParams, RlWeights] = Family(
     name="rl",
     summary="A policy from logged transitions",
-    request=RlRequest,
+    request=ControlRequest.with_params(RlParams),
     tasks=(CONTROL,),
     load=load,
     details=RlDetails,

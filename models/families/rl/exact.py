@@ -23,9 +23,8 @@ def fit_exact(experience: Experience, params: RlParams, run: Run) -> Fit[RlParam
             "values. Use the method `fitted`, or fewer state columns.",
         )
     # Only logged pairs exist here, so no other can be chosen or bootstrapped from.
-    pairs, pair, counts = np.unique(
-        state * actions + log.actions, return_inverse=True, return_counts=True
-    )
+    codes = state * actions + log.actions
+    pairs, pair, counts = np.unique(codes, return_inverse=True, return_counts=True)
     starts = np.searchsorted(pairs, np.arange(len(keys)) * actions)
     rewards = np.bincount(pair, log.rewards) / counts
     onward, origin = find_states(keys, log.next_states[~log.done]), pair[~log.done]
@@ -53,9 +52,6 @@ def fit_exact(experience: Experience, params: RlParams, run: Run) -> Fit[RlParam
         )
     values = np.full((len(keys), actions), np.nan)
     values.ravel()[pairs] = q
-    return Fit(
-        weights={"method": "exact", "states": log.states[first], "values": values},
-        params=params,
-        details={"states": len(keys), "pairs_logged": len(pairs), "iterations": step},
-        warnings=warnings,
-    )
+    weights: RlWeights = {"method": "exact", "states": log.states[first], "values": values}
+    details = {"states": len(keys), "pairs_logged": len(pairs), "iterations": step}
+    return Fit(weights, params, details=details, warnings=warnings)

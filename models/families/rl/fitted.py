@@ -31,7 +31,7 @@ _ACTION_PENALTY = 5
 _ROWS_AT_PLAIN_PENALTY = 5_000
 
 
-def fit_smooth(experience: Experience, params: RlParams, run: Run) -> Fit[RlParams, RlWeights]:
+def fit_continuous(experience: Experience, params: RlParams, run: Run) -> Fit[RlParams, RlWeights]:
     data, actions, gamma = experience.log, experience.actions, params.gamma
     extractor = FeatureExtractor.fit(experience.inputs, Rows(data.states), FeatureParams(), [])
     encoder = ScaledEncoder.fit(extractor, Rows(data.states), "zscore")
@@ -41,9 +41,8 @@ def fit_smooth(experience: Experience, params: RlParams, run: Run) -> Fit[RlPara
             f"The state has {features:,} numbers and category values, and fitted Q iteration takes "
             f"{_MOST_FEATURES:,}. Leave columns such as ids out of `state`.",
         )
-    kept = sample_rows(
-        np.arange(len(data)), _MOST_CELLS // max(params.centers, features, 100), run.seed
-    )
+    most_rows = _MOST_CELLS // max(params.centers, features, 100)
+    kept = sample_rows(np.arange(len(data)), most_rows, run.seed)
     warnings = [f"The fit used a sample of {len(kept):,} rows."] if len(kept) < len(data) else []
     data = data.take(kept[np.argsort(data.actions[kept], kind="stable")])
     x, onward = (encode(encoder, Rows(states)) for states in (data.states, data.next_states))
@@ -53,7 +52,7 @@ def fit_smooth(experience: Experience, params: RlParams, run: Run) -> Fit[RlPara
     basis = _Basis(points, 0.5 / (params.width**2 * spread))
     here, _, farthest = basis.features(x)
     there, cells, _ = basis.features(onward)
-    barred = np.where(supported, 0, -np.inf)[cells].T.copy()
+    penalty_mask = np.where(supported, 0, -np.inf)[cells].T.copy()
     edges = np.searchsorted(data.actions, np.arange(actions + 1))
     spans = list(map(slice, edges[:-1], edges[1:], strict=True))
     # Bootstrapping compounds errors at the edge of a log, which more rows do not remove.
@@ -73,7 +72,7 @@ def fit_smooth(experience: Experience, params: RlParams, run: Run) -> Fit[RlPara
         common = shared @ scaled
         rest = scaled - here @ common
         slopes = common + np.stack([x @ rest[span] for x, span in zip(solvers, spans, strict=True)])
-        best = (slopes @ there.T + barred).max(axis=0) * scale + offset
+        best = (slopes @ there.T + penalty_mask).max(axis=0) * scale + offset
         before, targets = targets, data.rewards + discounts * best.clip(lowest, highest)
         run.report(step / iterations, step, change=np.abs(targets - before).mean())
 
@@ -113,9 +112,11 @@ def _place_centers(
         nearest = np.minimum(nearest, distances)
         closest = np.argpartition(distances, neighbors - 1)[:neighbors]
         nearby.append(np.bincount(taken[closest], minlength=actions))
-    own = np.bincount(cells * actions + taken, minlength=len(chosen) * actions).reshape(-1, actions)
+    in_cell = np.bincount(cells * actions + taken, minlength=len(chosen) * actions).reshape(
+        -1, actions
+    )
     # A center with few rows of its own borrows its nearest ones.
-    counts = np.where(own.sum(axis=1, keepdims=True) >= neighbors, own, nearby)
+    counts = np.where(in_cell.sum(axis=1, keepdims=True) >= neighbors, in_cell, nearby)
     return x[chosen], counts >= np.minimum(params.min_support, counts.max(axis=1, keepdims=True))
 
 
@@ -124,9 +125,8 @@ class _Basis:
 
     def __init__(self, points: Array, sharpness: float) -> None:
         self.sharpness, self._centers = sharpness, Centers(points)
-        sizes, directions = np.linalg.eigh(
-            np.exp(-sharpness * self._centers.squared_distances(points))
-        )
+        kernel = np.exp(-sharpness * self._centers.squared_distances(points))
+        sizes, directions = np.linalg.eigh(kernel)
         self.whitening = directions[:, sizes > 1e-6] / np.sqrt(sizes[sizes > 1e-6])
 
     def features(self, x: Array) -> tuple[Array, Array, float]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from models.families.rl import FAMILY, RlParams
 from models.families.rl.exact import fit_exact
-from models.families.rl.fitted import fit_smooth
+from models.families.rl.fitted import fit_continuous
 from models.families.rl.values import RlWeights, state_keys
 from models.family import Fit
 from models.run import Run
@@ -17,7 +17,7 @@ _VISITS_PER_STATE = 4
 @FAMILY.trainer
 def fit(experience: Experience, _: None, params: RlParams, run: Run) -> Fit[RlParams, RlWeights]:
     method = params.method or ("exact" if _is_discrete(experience) else "fitted")
-    solve = fit_exact if method == "exact" else fit_smooth
+    solve = fit_exact if method == "exact" else fit_continuous
     return solve(experience, params.model_copy(update={"method": method}), run)
 
 
@@ -29,7 +29,6 @@ def _is_discrete(experience: Experience) -> bool:
     visits = np.unique(state_keys(states), return_counts=True)[1]
     whole = not np.nan_to_num(states % 1).any()
     # The share of states seen once estimates how often a new row brings a new state.
-    recur = (
-        len(visits) * _VISITS_PER_STATE <= len(states) and (visits == 1).sum() < len(states) / 20
-    )
+    few_new = (visits == 1).sum() < len(states) / 20
+    recur = len(visits) * _VISITS_PER_STATE <= len(states) and few_new
     return bool(recur or (whole and len(visits) <= _SMALL_TABLE_STATES))

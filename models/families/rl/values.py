@@ -1,4 +1,4 @@
-"""The two kinds of value function, as they are served."""
+"""Serve Q-values: from a table, or as a sum of Gaussian basis functions."""
 
 from typing import Literal, TypedDict
 
@@ -47,7 +47,7 @@ def find_states(keys: Array, states: Array) -> Array:
     return np.where(keys.take(places, mode="clip") == wanted, places, len(keys))
 
 
-class TableValues:
+class QTable:
     def __init__(self, weights: ExactWeights) -> None:
         self._keys, values = state_keys(weights["states"]), weights["values"]
         self._values = np.vstack([values, np.full(values.shape[1], np.nan)])
@@ -75,7 +75,7 @@ def encode(encoder: ScaledEncoder, rows: Rows) -> Array:
     return np.asarray(np.fmin(np.fmax(encoder.encode(rows), -1e6), 1e6))
 
 
-class SmoothValues:
+class FittedQ:
     """A weighted sum of Gaussian bumps. The nearest center says which actions have evidence."""
 
     def __init__(self, inputs: Inputs, weights: FittedWeights) -> None:

@@ -4,11 +4,10 @@ from typing import Literal, NotRequired, TypedDict
 
 from pydantic import Field
 
-from models.families.params import ClassWeight
 from models.families.tree import serving
 from models.families.tree.serving import TreeWeights
 from models.family import Family, ParamRange, TableFamily
-from models.features.params import FeatureParams
+from models.features.params import ClassWeight, FeatureParams
 from models.tasks.breakdown import Label
 from models.tasks.tabular.classification import CLASSIFICATION
 from models.tasks.tabular.regression import REGRESSION
@@ -26,10 +25,6 @@ class TreeParams(FeatureParams):
     min_samples_leaf: int | None = Field(None, ge=1, le=10**9)
     """Default: 5 for a tree on 1,000 rows or more, and otherwise 1."""
     class_weight: ClassWeight = None
-
-
-class TreeRequest(EitherRequest):
-    params: TreeParams = TreeParams()
 
 
 class TreeNode(TypedDict, total=False):
@@ -60,7 +55,7 @@ PARAM_RANGES = (
 FAMILY: TableFamily[TreeParams, TreeWeights] = Family(
     name="tree",
     summary="A decision tree",
-    request=TreeRequest,
+    request=EitherRequest.with_params(TreeParams),
     tasks=(REGRESSION, CLASSIFICATION),
     load=serving.load_forest,
     details=TreeDetails,

@@ -9,18 +9,7 @@ from models.arrays import Array
 from models.families.tree import TreeParams
 from models.features.native import NativeEncoder
 from models.kernels import grow as kernel
-from models.kernels.grow import (
-    FEATURE,
-    FIRST_OUTPUT,
-    HIGH,
-    LEFT,
-    LOW,
-    MISSING_RIGHT,
-    PARENT,
-    ROWS,
-    SIDES,
-    WEIGHT,
-)
+from models.kernels.grow import FEATURE, LEFT, MISSING_RIGHT, PARENT, ROWS, SIDES
 from models.kernels.tree_layout import Trees
 from models.tasks.tabular.examples import Examples
 
@@ -40,9 +29,8 @@ class Tree:
 
     def predict(self, x: Array, rows: Array, sizes: Array) -> Array:
         """Shaped (sizes, rows, outputs): the answers if nodes under each size were leaves."""
-        reached = kernel.reach(
-            x, rows.astype(np.uint32), self.nodes, self.thresholds, self.sides, sizes
-        )
+        rows = rows.astype(np.uint32)
+        reached = kernel.reach(x, rows, self.nodes, self.thresholds, self.sides, sizes)
         return np.take(self.values, reached, axis=0)
 
     def pruned(self, min_split: int) -> Tree:
@@ -52,9 +40,8 @@ class Tree:
         splits = (nodes[:, LEFT] >= 0) & (nodes[:, ROWS] >= min_split)
         nodes[:, LEFT] = np.where(splits, renumbered[nodes[:, LEFT]], -1)
         nodes[:, PARENT] = renumbered[nodes[:, PARENT]]
-        return Tree(
-            nodes, self.thresholds[kept], self.sides, self.gains[kept] * splits, self.values[kept]
-        )
+        gains = self.gains[kept] * splits
+        return Tree(nodes, self.thresholds[kept], self.sides, gains, self.values[kept])
 
     def for_serving(self, levels: Array) -> Trees:
         left = self.nodes[:, LEFT]
@@ -82,20 +69,17 @@ class TreeBuilder:
         self.classes, self._params = examples.classes, params
         binned = list(pool.map(_bin, self.x.T, self.encoder.levels))
         self._bins = np.array([bins for bins, _, _ in binned])
-        self._most_bins = max(
-            max(len(lows) for _, lows, _ in binned), int(self.encoder.levels.max()) + 1
-        )
+        most_lows = max(len(lows) for _, lows, _ in binned)
+        self._most_bins = max(most_lows, int(self.encoder.levels.max()) + 1)
         self._lows, self._highs = (
-            np.array([np.resize(own[i], self._most_bins) for own in binned]) for i in (1, 2)
+            np.array([np.resize(column[i], self._most_bins) for column in binned]) for i in (1, 2)
         )
         weights, y = examples.weights(params.class_weight), examples.y
         self._weights = np.ones(len(y)) if weights is None else weights
         # A standardized target keeps the sums of squares precise.
-        self._center, self._scale = (
-            (0.0, 1.0) if self.classes else (float(y.mean()), float(y.std()) or 1.0)
-        )
+        self._center, self._scale = examples.target_scaling()
         self._targets = np.ones(len(y)) if self.classes else (y - self._center) / self._scale
-        self._slots = (FIRST_OUTPUT + y * bool(self.classes)).astype(np.uint32)
+        self._slots = (kernel.FIRST_OUTPUT + y * bool(self.classes)).astype(np.uint32)
 
     def grow(
         self, counts: Array, min_split: int, min_leaf: int, max_features: int, seed: int
@@ -115,12 +99,14 @@ class TreeBuilder:
             bool(self.classes) and params.criterion == "entropy",
             seed,
         )
-        below = self._highs[nodes[:, FEATURE], nodes[:, LOW]]
-        above = self._lows[nodes[:, FEATURE], nodes[:, HIGH]]
+        below = self._highs[nodes[:, FEATURE], nodes[:, kernel.LOW]]
+        above = self._lows[nodes[:, FEATURE], nodes[:, kernel.HIGH]]
         # Halfway, unless that rounds down to the lower value.
         thresholds = np.where((halfway := below / 2 + above / 2) > below, halfway, above)
-        thresholds[nodes[:, LOW] == 0] = np.finfo(np.float32).min
-        values = sums[:, FIRST_OUTPUT:] / sums[:, [WEIGHT]] * self._scale + self._center
+        thresholds[nodes[:, kernel.LOW] == 0] = np.finfo(np.float32).min
+        values = (
+            sums[:, kernel.FIRST_OUTPUT :] / sums[:, [kernel.WEIGHT]] * self._scale + self._center
+        )
         return Tree(nodes, thresholds, sides, gains * self._scale**2, values)
 
     def squared_errors(self, predicted: Array, y: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from models.column_types.base import Feature
-from models.families.tree import FAMILY, TreeParams
+from models.families.tree import FAMILY, TreeDetails, TreeNode, TreeParams
 from models.families.tree.growing import Tree, TreeBuilder, node_sizes
 from models.families.tree.serving import TreeWeights
 from models.family import Fit
@@ -47,43 +47,36 @@ def fit(
         tree.values[:] = (rows * tree.values + tree.values[0]) / (rows + 1)
     levels = builder.encoder.levels
     layout = lay_out(tree.for_serving(levels), levels, np.zeros(tree.values.shape[1]))
-    return Fit(
-        weights={"encoder": builder.encoder.state, "trees": layout},
-        params=params.model_copy(
-            update={"min_samples_split": min_split, "min_samples_leaf": min_leaf}
-        ),
-        width=len(features),
-        details={
-            "depth": int(tree.nodes[:, DEPTH].max()),
-            "leaves": int((tree.nodes[:, LEFT] < 0).sum()),
-            "nodes": _describe(tree, features, classes),
-        },
-        choices=choices,
+    details = TreeDetails(
+        depth=int(tree.nodes[:, DEPTH].max()),
+        leaves=int((tree.nodes[:, LEFT] < 0).sum()),
+        nodes=_describe(tree, features, classes),
     )
+    settled = {"min_samples_split": min_split, "min_samples_leaf": min_leaf}
+    weights = TreeWeights(encoder=builder.encoder.state, trees=layout)
+    return Fit(weights, params.model_copy(update=settled), len(features), details, choices)
 
 
-def _describe(
-    tree: Tree, features: list[Feature], classes: list[Any] | None
-) -> list[dict[str, Any]]:
+def _describe(tree: Tree, features: list[Feature], classes: list[Any] | None) -> list[TreeNode]:
     """Level by level, with `left` and `right` as positions in this list."""
     order, shown = [0], []
     for node in order:
-        own, values = tree.nodes[node], tree.values[node].tolist()
-        entry: dict[str, Any] = {"rows": int(own[ROWS]), "prediction": values[0]}
+        fields, values = tree.nodes[node], tree.values[node].tolist()
+        entry: TreeNode = {"rows": int(fields[ROWS]), "prediction": values[0]}
         if classes:
             entry |= {"prediction": classes[int(np.argmax(values))], "probabilities": values}
         shown.append(entry)
-        if own[LEFT] < 0:
+        if fields[LEFT] < 0:
             continue
-        feature = features[own[FEATURE]]
+        feature = features[fields[FEATURE]]
         entry |= {"feature": feature.name, "gain": float(tree.gains[node])}
-        if own[SIDES]:
-            sides = zip(feature.levels or (), tree.sides[own[SIDES] :], strict=False)
+        if fields[SIDES]:
+            sides = zip(feature.levels or (), tree.sides[fields[SIDES] :], strict=False)
             entry["right_if_in"] = [level for level, right in sides if right]
         else:
             entry["right_from"] = float(str(tree.thresholds[node]))
-        entry["missing_goes"] = "right" if own[MISSING_RIGHT] else "left"
+        entry["missing_goes"] = "right" if fields[MISSING_RIGHT] else "left"
         if len(order) < _MOST_NODES_SHOWN:
             entry |= {"left": len(order), "right": len(order) + 1}
-            order += [own[LEFT], own[LEFT] + 1]
+            order += [fields[LEFT], fields[LEFT] + 1]
     return shown

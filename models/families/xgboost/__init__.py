@@ -4,11 +4,10 @@ from typing import TypedDict
 
 from pydantic import Field
 
-from models.families.params import ClassWeight
 from models.families.tree import serving
 from models.families.tree.serving import BoosterWeights
 from models.family import Family, ParamRange, TableFamily
-from models.features.params import FeatureParams
+from models.features.params import ClassWeight, FeatureParams
 from models.tasks.tabular.classification import CLASSIFICATION
 from models.tasks.tabular.regression import REGRESSION
 from models.tasks.tabular.requests import EitherRequest
@@ -39,10 +38,6 @@ class XgboostParams(FeatureParams):
     class_weight: ClassWeight = None
 
 
-class XgboostRequest(EitherRequest):
-    params: XgboostParams = XgboostParams()
-
-
 class XgboostDetails(TypedDict, total=False):
     validation_history: list[float]
 
@@ -50,7 +45,7 @@ class XgboostDetails(TypedDict, total=False):
 FAMILY: TableFamily[XgboostParams, BoosterWeights] = Family(
     name="xgboost",
     summary="Gradient-boosted trees",
-    request=XgboostRequest,
+    request=EitherRequest.with_params(XgboostParams),
     tasks=(REGRESSION, CLASSIFICATION),
     load=serving.load_booster,
     details=XgboostDetails,

@@ -50,10 +50,8 @@ def fit(
     client: Any, sides: list[tuple[Examples, list[Partition]]], params: XgboostParams, run: Run
 ) -> Fit:
     """`sides` are the training rows, and then the validation rows if there are any."""
-    encoder, objective = (
-        NativeEncoder(sides[0][0].feature_extractor(params)),
-        Objective(sides[0][0]),
-    )
+    sample = sides[0][0]
+    encoder, objective = NativeEncoder(sample.feature_extractor(params)), Objective(sample)
 
     def matrix(sample: Examples, partitions: list[Partition], ref: Any = None) -> tuple[Any, Array]:
         by_class = np.ones(max(sample.classes, 1), np.float32)
@@ -83,15 +81,8 @@ def fit(
     def boost(candidate: XgboostParams, stopping: EarlyStopping, run: Run) -> Any:
         settings, most = objective.settings(candidate) | {"seed": run.seed}, candidate.n_estimators
         stopper = _Stopper(replace(stopping, losses=[]), objective.scale)
-        result: Any = xgboost.dask.train(
-            client,
-            settings,
-            training,
-            most or 0,
-            evals=evals,
-            verbose_eval=False,
-            callbacks=[stopper],
-        )
+        options: Any = {"evals": evals, "verbose_eval": False, "callbacks": [stopper]}
+        result: Any = xgboost.dask.train(client, settings, training, most or 0, **options)
         for losses in result["history"].get("validation", {}).values():
             for loss in losses:
                 stopping.record(loss * objective.scale)

@@ -19,7 +19,7 @@ from models.tasks.tabular.examples import Examples
 _CELLS_FOR_A_GPU = 2_000_000
 _SMALL_TABLE_ROWS = 10_000
 _SMALLEST_GAIN = 1e-3
-_OWN_PARAMS = {"transforms", "max_categories", "max_terms", "class_weight"}
+_ENCODING_PARAMS = {"transforms", "max_categories", "max_terms", "class_weight"}
 _LOOP_PARAMS = {"n_estimators", "early_stopping_rounds"}
 
 
@@ -130,11 +130,10 @@ class Objective:
 
     def __init__(self, examples: Examples) -> None:
         self.classes = examples.classes
-        self.center = 0.0 if self.classes else float(examples.y.mean())
-        self.scale = 1.0 if self.classes else float(examples.y.std()) or 1.0
+        self.center, self.scale = examples.target_scaling()
 
     def settings(self, params: XgboostParams) -> dict[str, Any]:
-        settings = params.model_dump(exclude=_OWN_PARAMS | _LOOP_PARAMS)
+        settings = params.model_dump(exclude=_ENCODING_PARAMS | _LOOP_PARAMS)
         settings["gamma"] = min(params.gamma / self.scale / self.scale, 1e30)
         settings["reg_alpha"] = min(params.reg_alpha / self.scale, 1e30)
         settings["grow_policy"] = "lossguide" if params.max_leaves else "depthwise"

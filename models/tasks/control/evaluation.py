@@ -1,4 +1,4 @@
-"""What a log says about a policy, without running it."""
+"""Offline evaluation of a policy, by Bellman error and discounted returns on a log."""
 
 from typing import Any, TypedDict
 
@@ -35,7 +35,7 @@ def _mean(values: Array) -> float | None:
     return float(known.mean()) if len(known) else None
 
 
-class Scores:
+class PolicyScores:
     def __init__(self, policy: Policy, log: Transitions) -> None:
         self._log, self._gamma, self._actions = log, policy.state["gamma"], policy.actions.classes
         self._values = values = policy.values(Rows(log.states))
@@ -45,9 +45,8 @@ class Scores:
         self._taken = padded[np.arange(len(log)), log.actions]
         onward = np.fmax.reduce(policy.values(Rows(log.next_states)), axis=1)
         self._errors = self._bellman_errors(self._taken, onward)
-        _, self._starts, self._lengths = np.unique(
-            log.episodes, return_index=True, return_counts=True
-        )
+        episodes = np.unique(log.episodes, return_index=True, return_counts=True)
+        _, self._starts, self._lengths = episodes
         self._cut_off = ~log.done[self._starts + self._lengths - 1]
         steps = np.arange(len(log)) - self._starts.repeat(self._lengths)
         returns = np.add.reduceat(log.rewards * self._gamma**steps, self._starts)
@@ -70,14 +69,10 @@ class Scores:
     def metrics(self) -> Metrics:
         actions = self._log.actions
         agrees = (best_actions(self._values) == actions)[actions != ANY_ACTION]
-        return finite(
-            self._figures(self._errors, _mean(self._best[self._starts]))
-            | {
-                "coverage": _mean(~np.isnan(self._values).ravel()),
-                "rows_covered": _mean(~np.isnan(self._taken)),
-                "agreement": _mean(agrees),
-            }
-        )
+        figures = self._figures(self._errors, _mean(self._best[self._starts]))
+        figures["coverage"] = _mean(~np.isnan(self._values).ravel())
+        figures["rows_covered"] = _mean(~np.isnan(self._taken))
+        return finite(figures | {"agreement": _mean(agrees)})
 
     def baseline(self, value: float) -> Metrics:
         """One value everywhere, and carrying on as the log did."""
@@ -119,12 +114,14 @@ def score(policy: Policy, archive: PolicyArchive, table: Table) -> ScoredRows:
 
 def evaluate(policy: Policy, archive: PolicyArchive, table: Table) -> Evaluation:
     log, warnings = read_log(table, policy.inputs, policy.actions, policy.state["columns"])
-    scores, seen = Scores(policy, log), among(log.fingerprints(), archive["fingerprints"])
+    scores, seen = PolicyScores(policy, log), among(log.fingerprints(), archive["fingerprints"])
     # Returns need whole episodes, so an episode is unseen where any of its steps is.
     unseen = np.isin(log.episodes, log.episodes[~seen])
     unseen_metrics = {}
     if unseen.any():
-        unseen_metrics = (scores if unseen.all() else Scores(policy, log.take(unseen))).metrics()
+        unseen_metrics = (
+            scores if unseen.all() else PolicyScores(policy, log.take(unseen))
+        ).metrics()
     if strange := int((log.actions == len(policy.actions.classes)).sum()):
         warnings.append(f"{strange} rows have an action that training did not have.")
     return Evaluation(

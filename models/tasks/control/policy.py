@@ -61,11 +61,8 @@ class Policy:
                 f"{unknown} rows, from row {best.index(-1) + 1}, have a state in which the log has "
                 "no action. They get the action that is best most often, and no values."
             )
-        return {
-            "predictions": [self._answers[i] for i in best],
-            "actions": self.actions.classes,
-            "values": values,
-        }
+        predictions = [self._answers[i] for i in best]
+        return {"predictions": predictions, "actions": self.actions.classes, "values": values}
 
 
 CONTROL = Task("control", ControlAnswer, Policy, "models.tasks.control")

@@ -77,10 +77,8 @@ class ControlRequest(TrainRequest):
             return next(filter(None, (names.find(x.format(name)) for x in _NEXT_NAMES)), None)
 
         others = (self.action, self.reward, self.done)
-        state = profile.select(
-            self.state
-            or [x.name for x in profile.columns if x.name not in others and successor(x.name)]
-        )
+        paired = [x.name for x in profile.columns if x.name not in others and successor(x.name)]
+        state = profile.select(self.state or paired)
         after = profile.select(self.next_state or filter(None, (successor(x.name) for x in state)))
         if len(state) != len(after) or not 1 <= len(state) <= MOST_STATE_COLUMNS:
             raise InputError(

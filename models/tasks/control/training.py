@@ -9,17 +9,13 @@ from models.arrays import Array
 from models.family import Fit
 from models.features.inputs import Inputs
 from models.features.rows import Rows
-from models.tasks.control.evaluation import PolicyArchive, Scores, constant_value
+from models.tasks.control.evaluation import PolicyArchive, PolicyScores, constant_value
 from models.tasks.control.policy import Policy, PolicyState, best_actions
 from models.tasks.control.transitions import Transitions, group_numbers, read_log, state_inputs
 from models.tasks.reports import Signature
 from models.tasks.tabular.labels import Labels
 from models.training.data import Measurement, TrainingData, TrainingSpec
-from models.training.split import (
-    Parts,
-    SplitKeys,
-    sample_rows,
-)
+from models.training.split import Parts, SplitKeys, sample_rows
 
 _ROWS_FOR_USUAL_ACTION = 5_000
 
@@ -36,12 +32,8 @@ class Experience:
 
 class LogData(TrainingData[Experience, None]):
     def __init__(self, spec: TrainingSpec) -> None:
-        self.spec, request, table, split = (
-            spec,
-            spec.request,
-            spec.tables["dataset"],
-            spec.request.split,
-        )
+        self.spec, request = spec, spec.request
+        table, split = spec.tables["dataset"], request.split
         self._inputs = state_inputs(table, request.state, request.next_state)
         self._actions = Labels.fit(table, request.action)
         self._columns = request.model_dump(include={"next_state", "done"})
@@ -59,9 +51,8 @@ class LogData(TrainingData[Experience, None]):
         return Experience(self._inputs, log.expand_any_action(count), count), None, params
 
     def state(self, examples: Experience, fit: Fit) -> PolicyState:
-        some = sample_rows(
-            np.arange(len(self._states)), _ROWS_FOR_USUAL_ACTION, self.spec.request.seed
-        )
+        rows = np.arange(len(self._states))
+        some = sample_rows(rows, _ROWS_FOR_USUAL_ACTION, self.spec.request.seed)
         values = self.spec.family.load(self._inputs, fit.weights)(Rows(self._states[some]))
         return {
             "inputs": self._inputs.state,
@@ -72,7 +63,9 @@ class LogData(TrainingData[Experience, None]):
         }
 
     def measure(self, policy: Policy, fit: Fit, parts: Parts) -> Measurement:
-        scores = {name: Scores(policy, self._log.take(at)) for name, at in parts.named().items()}
+        scores = {
+            name: PolicyScores(policy, self._log.take(at)) for name, at in parts.named().items()
+        }
         naive = constant_value(self._log.take(parts.train), fit.params.gamma)
         part, last = list(scores.items())[-1]
         return Measurement(

@@ -94,9 +94,8 @@ def read_log(
     if dropped := len(table) - len(kept):
         warnings.append(f"{dropped} rows lack an action, reward or next state and were left out.")
     codes = np.nan_to_num(actions).astype(int)
-    whole = Transitions(
-        states.values, codes, rewards, after.values, done, codes, np.arange(len(done))
-    )
+    positions = np.arange(len(done))
+    whole = Transitions(states.values, codes, rewards, after.values, done, codes, positions)
     return _in_episodes(whole.take(kept), table, columns), warnings
 
 

@@ -3,6 +3,7 @@
 import operator
 import re
 from collections.abc import Mapping, Sequence
+from math import nan
 from typing import Any
 
 import numpy as np
@@ -23,9 +24,7 @@ class _Values:
 
     def __init__(self, distinct: list[Any], codes: Array) -> None:
         self.distinct, self.codes = distinct, codes
-        self._numbers = np.array(
-            [x if type(x) in (int, float) else np.nan for x in distinct], float
-        )
+        self._numbers = np.array([x if type(x) in (int, float) else nan for x in distinct], float)
 
     def matching(self, wanted: str) -> Array:
         if wanted.startswith("!"):
@@ -39,9 +38,8 @@ class _Values:
                 hits = [isinstance(x, str) and compare(x, bound) for x in self.distinct]
         else:
             options = set(map(fold, wanted.split(TAG_SEPARATOR)))
-            hits = np.isin(
-                self._numbers, [x[0] for o in options if (x := cells.number_readings(o).get("."))]
-            )
+            numbers = [x[0] for option in options if (x := cells.number_readings(option).get("."))]
+            hits = np.isin(self._numbers, numbers)
             truths = {cells.BOOLEANS.get(option) for option in options}
             hits |= [
                 x in truths
@@ -104,9 +102,8 @@ class AttributeTable:
 
     def require(self, name: str, allowed: Sequence[str] | None) -> str:
         """An attribute that is not `allowed` is treated as one that does not exist."""
-        visible = (
-            self.fields if allowed is None else [x for x in map(self.names.find, allowed) if x]
-        )
+        named = self.fields if allowed is None else allowed
+        visible = [x for x in map(self.names.find, named) if x is not None]
         if (found := self.names.find(name)) not in visible or found is None:
             there = f"There are {quote_all(visible, 30)}." if visible else "None is available."
             raise InputError("unknown_attribute", f"There is no attribute {quote(name)}. {there}")

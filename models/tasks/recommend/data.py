@@ -1,8 +1,8 @@
-"""Everything that a recommender learns from, read and numbered."""
+"""Read a recommender's dataset, feedback and attributes, and number users and items."""
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ from models.arrays import Array
 from models.errors import InputError, quote
 from models.tables.table import Table
 from models.tasks.recommend.attributes import AttributeTable
-from models.tasks.recommend.events import Attributes, NetFeedback, Updates
+from models.tasks.recommend.events import Attributes, FeedbackUpdates, NetFeedback
 from models.tasks.recommend.interactions import Interactions, number_ids, read_feedback
 from models.tasks.recommend.requests import RecommendRequest
 from models.tasks.recommend.scale import FeedbackKind, Scale
@@ -20,7 +20,7 @@ _COUNT_WORDS = re.compile(r"(?i)count|plays|views|clicks|quantity|qty|visits|pur
 
 
 @dataclass
-class RecommenderData:
+class NumberedFeedback:
     scale: Scale
     users: dict[str, int]
     items: dict[str, int]
@@ -35,11 +35,10 @@ class RecommenderData:
 
 
 def read_data(
-    request: RecommendRequest, tables: Mapping[str, Table], updates: Updates
-) -> RecommenderData:
-    frame = read_feedback(
-        tables["dataset"], request.user, request.item, request.rating, request.time
-    )
+    request: RecommendRequest, tables: Mapping[str, Table], updates: FeedbackUpdates
+) -> NumberedFeedback:
+    roles = request.user, request.item, request.rating, request.time
+    frame = read_feedback(tables["dataset"], *roles)
     rows = {"incomplete": len(tables["dataset"]) - len(frame)}
     users: dict[str, int] = {}
     items: dict[str, int] = {}
@@ -61,23 +60,13 @@ def read_data(
     item_attributes = _attributes(request, "item", tables.get("items"), items, updates.items)
 
     shape = (len(users), len(items))
-    data = uploaded = Interactions(*numbered, values.astype(np.float32), times, shape).merged(
-        add_up
-    )
+    unmerged = Interactions(*numbered, values.astype(np.float32), times, shape)
+    data = uploaded = unmerged.merged(add_up)
     rows |= {"repeated": len(frame) - len(uploaded), "feedback": len(feedback)}
     if feedback:
         data = _joined(uploaded, np.array(feedback), scale).merged(add_up)
-    return RecommenderData(
-        scale,
-        users,
-        items,
-        uploaded,
-        data,
-        user_attributes,
-        item_attributes,
-        rows,
-        [user for user, _, _ in feedback],
-    )
+    attributes, active = (user_attributes, item_attributes), [user for user, _, _ in feedback]
+    return NumberedFeedback(scale, users, items, uploaded, data, *attributes, rows, active)
 
 
 def _joined(data: Interactions, feedback: Array, scale: Scale) -> Interactions:
@@ -85,19 +74,12 @@ def _joined(data: Interactions, feedback: Array, scale: Scale) -> Interactions:
     users, items, values = feedback.T
     if scale.kind != "implicit":
         values = values.clip(scale.low, scale.high)
-    joined = replace(
-        data,
-        users=np.append(data.users, users.astype(np.int32)),
-        items=np.append(data.items, items.astype(np.int32)),
-        values=np.append(
-            data.values, (values.round() if scale.kind == "binary" else values).astype(np.float32)
-        ),
-    )
-    if data.times is None:
-        return joined
-    return replace(
-        joined, times=np.append(data.times, data.times.max() + 1 + np.arange(len(users)))
-    )
+    values = values.round() if scale.kind == "binary" else values
+    pairs = (data.users, users), (data.items, items), (data.values, values)
+    users, items, values = (np.append(old, new.astype(old.dtype)) for old, new in pairs)
+    if (times := data.times) is not None:
+        times = np.append(times, times.max() + 1 + np.arange(len(feedback)))
+    return Interactions(users, items, values, times, data.shape)
 
 
 def _kind(values: Array, name: str | None) -> FeedbackKind:

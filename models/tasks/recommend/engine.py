@@ -1,4 +1,4 @@
-"""What a recommender family provides."""
+"""The protocol that a recommender family's `load` returns."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -31,19 +31,16 @@ class Engine(Protocol):
     """Items are numbered. Those added after training come last, and may be left unscored."""
 
     def scores(self, profile: UserProfile) -> Array | None:
-        """Single precision, higher first. None where the taste says nothing."""
-        ...
+        """One float32 per item, higher first. None where the profile says nothing."""
 
     def ratings(self, profile: UserProfile, items: Array) -> Array:
         """Ratings, or probabilities for the other kinds of feedback. -1 is an unknown item."""
-        ...
 
-    def similarities(self, item: int) -> Array: ...
+    def similarities(self, item: int) -> Array:
+        """One cosine per item."""
 
     def with_items(self, changed: Mapping[int, Attributes], size: int) -> Engine:
         """For a catalog of `size` items, in which some are new or have new attributes."""
-        ...
 
     def check_attributes(self, side: str, attributes: Attributes) -> None:
         """Refuse attributes of an `item` or a `user` that the engine could not read."""
-        ...

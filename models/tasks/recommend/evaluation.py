@@ -39,9 +39,9 @@ class _Feedback:
     """A table's pairs, in an order that is the same for every version."""
 
     def __init__(self, recommender: Recommender, archive: RecommenderArchive, table: Table) -> None:
-        names, own = Names(table.frame.columns), recommender.columns
-        user, item = (names.find(own[x] or x) or names.require(x) for x in ("user", "item"))
-        rating = own["rating"] and (names.find(own["rating"]) or names.require("rating"))
+        names, roles = Names(table.frame.columns), recommender.columns
+        user, item = (names.find(roles[x] or x) or names.require(x) for x in ("user", "item"))
+        rating = roles["rating"] and (names.find(roles["rating"]) or names.require("rating"))
         frame = read_feedback(table, user, item, rating)
         self.incomplete = len(table) - len(frame)
         users: dict[str, int] = {}
@@ -74,13 +74,8 @@ def score(recommender: Recommender, archive: RecommenderArchive, table: Table) -
     _, of = feedback.all.evaluate(recommender.engine, recommender.popularity, k)
     order = np.argsort(positions := np.asarray(data.times))
     deciders = (f"ndcg_at_{k}", "rmse")
-    return ScoredRows(
-        positions[order],
-        feedback.seen[order],
-        lambda rows: of(order[rows]),
-        deciders,
-        data.users[order],
-    )
+    seen, users = feedback.seen[order], data.users[order]
+    return ScoredRows(positions[order], seen, lambda rows: of(order[rows]), deciders, users)
 
 
 def evaluate(recommender: Recommender, archive: RecommenderArchive, table: Table) -> Evaluation:

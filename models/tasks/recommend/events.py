@@ -1,4 +1,4 @@
-"""What users did after the training data was uploaded."""
+"""Feedback events since the training data was uploaded, and their net effect."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -51,7 +51,7 @@ class NetFeedback:
 
 
 @dataclass
-class Updates:
+class FeedbackUpdates:
     """Everything that a model has been told beside its datasets. Training includes it."""
 
     events: Mapping[str, Sequence[Event]] = field(default_factory=dict)

@@ -26,18 +26,14 @@ class Interactions:
 
     def take(self, rows: Any) -> Interactions:
         times = None if self.times is None else self.times[rows]
-        return Interactions(
-            self.users[rows], self.items[rows], self.values[rows], times, self.shape
-        )
+        users, items, values = self.users[rows], self.items[rows], self.values[rows]
+        return Interactions(users, items, values, times, self.shape)
 
     def merged(self, add_up: bool) -> Interactions:
         """Ordered by user and item. Of a repeated pair the latest wins, or the counts add up."""
         pairs = self.users.astype(np.int64) * self.shape[1] + self.items
-        order = (
-            np.argsort(pairs, kind="stable")
-            if self.times is None
-            else np.lexsort((self.times, pairs))
-        )
+        times = self.times
+        order = np.argsort(pairs, kind="stable") if times is None else np.lexsort((times, pairs))
         pairs = pairs[order]
         last = np.flatnonzero(np.diff(pairs, append=-1))
         merged = self.take(order[last])

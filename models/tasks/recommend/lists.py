@@ -23,7 +23,7 @@ class Cursor(NamedTuple):
 
 
 @dataclass(slots=True)
-class ListQuery:
+class ListSpec:
     count: int
     filters: tuple[tuple[str, str], ...] = ()
     exclude: Sequence[str] = ()
@@ -41,20 +41,19 @@ class Listing(NamedTuple):
 
 
 def recommend(
-    recommender: Recommender, user: str | None, user_events: UserEvents, query: ListQuery
+    recommender: Recommender, user: str | None, user_events: UserEvents, spec: ListSpec
 ) -> Listing:
     profile, dismissed = recommender.user_profile(user, user_events)
-    allowed = _allowed(recommender, query)
-    if query.candidates is None:
+    allowed = _allowed(recommender, spec)
+    if spec.candidates is None:
         allowed[profile.items] = False
     allowed[dismissed] = False
-    after, ordering = query.after or Cursor(len(user_events.events)), profile
+    after, ordering = spec.after or Cursor(len(user_events.events)), profile
     if after.events < len(user_events.events):
-        ordering, _ = recommender.user_profile(
-            user, UserEvents(user_events.events[: after.events], user_events.erased)
-        )
+        earlier = user_events._replace(events=user_events.events[: after.events])
+        ordering, _ = recommender.user_profile(user, earlier)
 
-    if query.by_rating:
+    if spec.by_rating:
         if recommender.scale.kind == "implicit":
             raise InputError("invalid_request", "This model has no ratings to order by.")
         everything = np.arange(len(allowed), dtype=np.int32)
@@ -64,63 +63,56 @@ def recommend(
         scores = recommender.engine.scores(ordering)
         source = "popular" if scores is None else "personal"
     scores = recommender.popularity if scores is None else recommender.filled(scores)
-    return Listing(source, *_page(recommender, scores, allowed, query, after, profile))
+    spec.after = after
+    return Listing(source, *_page(recommender, scores, allowed, spec, profile))
 
 
-def similar(recommender: Recommender, item: int, query: ListQuery) -> Listing:
-    allowed = _allowed(recommender, query)
+def similar(recommender: Recommender, item: int, spec: ListSpec) -> Listing:
+    allowed = _allowed(recommender, spec)
     allowed[item] = False
     scores = recommender.filled(recommender.engine.similarities(item)).clip(-1, 1)
     nobody, _ = recommender.user_profile(None, UserEvents())
-    return Listing(
-        "similar", *_page(recommender, scores, allowed, query, query.after or Cursor(0), nobody)
-    )
+    return Listing("similar", *_page(recommender, scores, allowed, spec, nobody))
 
 
 def history(
-    recommender: Recommender, user: str, user_events: UserEvents, query: ListQuery
+    recommender: Recommender, user: str, user_events: UserEvents, spec: ListSpec
 ) -> Listing:
     profile, _ = recommender.user_profile(user, user_events)
     scores = np.full(len(recommender.item_ids), -np.inf, np.float32)
     scores[profile.items] = profile.values
-    entries, cursor = _page(
-        recommender, scores, _allowed(recommender, query), query, query.after or Cursor(0), profile
-    )
+    entries, cursor = _page(recommender, scores, _allowed(recommender, spec), spec, profile)
     return Listing("history", [entry | {"rating": entry["score"]} for entry in entries], cursor)
 
 
-def _allowed(recommender: Recommender, query: ListQuery) -> Array:
-    allowed = recommender.visible(query.filters).copy()
-    if query.candidates is not None:
+def _allowed(recommender: Recommender, spec: ListSpec) -> Array:
+    allowed = recommender.visible(spec.filters).copy()
+    if spec.candidates is not None:
         chosen = np.zeros_like(allowed)
-        chosen[recommender.numbers(query.candidates)] = True
+        chosen[recommender.numbers(spec.candidates)] = True
         allowed &= chosen
-    allowed[recommender.numbers(query.exclude)] = False
+    allowed[recommender.numbers(spec.exclude)] = False
     return allowed
 
 
 def _page(
-    recommender: Recommender,
-    scores: Array,
-    allowed: Array,
-    query: ListQuery,
-    after: Cursor,
-    profile: UserProfile,
+    recommender: Recommender, scores: Array, allowed: Array, spec: ListSpec, profile: UserProfile
 ) -> tuple[list[dict[str, Any]], Cursor | None]:
+    after = spec.after or Cursor(0)
     # One more than asked for tells whether there is a next page.
-    found = recommender.best_items(scores, allowed, query.count + 1, after.score, after.item)
-    items = found[: query.count]
-    numbers, own_scores = items.tolist(), scores[items].tolist()
+    found = recommender.best_items(scores, allowed, spec.count + 1, after.score, after.item)
+    items = found[: spec.count]
+    numbers, page_scores = items.tolist(), scores[items].tolist()
     ratings: list[float | None] = [None] * len(numbers)
     if recommender.scale.kind != "implicit":
         ratings = recommender.engine.ratings(profile, items).tolist()
     ids = recommender.item_ids
     entries: list[dict[str, Any]] = [
         {"item": ids[number], "score": score, "rating": rating}
-        for number, score, rating in zip(numbers, own_scores, ratings, strict=True)
+        for number, score, rating in zip(numbers, page_scores, ratings, strict=True)
     ]
-    if query.fields:
+    if spec.fields:
         for entry, number in zip(entries, numbers, strict=True):
-            entry["attributes"] = recommender.attributes.record(number, query.fields)
+            entry["attributes"] = recommender.attributes.record(number, spec.fields)
     more = len(found) > len(items)
-    return entries, Cursor(after.events, own_scores[-1], numbers[-1]) if more else None
+    return entries, Cursor(after.events, page_scores[-1], numbers[-1]) if more else None

@@ -73,9 +73,8 @@ class Recommender:
         patched = copy(self)
         patched.item_ids = self.item_ids + [name for name in patches if name not in self.items]
         size = len(patched.item_ids)
-        patched.items = self.items | {
-            patched.item_ids[i]: i for i in range(len(self.item_ids), size)
-        }
+        added = enumerate(patched.item_ids[len(self.item_ids) :], len(self.item_ids))
+        patched.items = self.items | {name: number for number, name in added}
         changes = {patched.items[name]: attributes for name, attributes in patches.items()}
         patched.attributes = self.attributes.updated(changes, size)
         patched.popularity = np.pad(self.popularity, (0, size - len(self.item_ids)))
@@ -99,14 +98,11 @@ class Recommender:
 
     def numbers(self, ids: Sequence[str] | set[str]) -> Array:
         """Of the items that are known."""
-        return (
-            np.array([self.items[x] for x in ids if x in self.items], np.int32)
-            if ids
-            else _NO_ITEMS
-        )
+        known = [self.items[x] for x in ids if x in self.items]
+        return np.array(known, np.int32) if known else _NO_ITEMS
 
     def user_profile(self, user: str | None, user_events: UserEvents) -> tuple[UserProfile, Array]:
-        """The user's taste, and the items that they dismissed."""
+        """The user's profile, and the items that they dismissed."""
         number = -1 if user is None or user_events.erased else self.users.get(user, -1)
         history = self.state["history"]
         start, end = history["starts"][number : number + 2].tolist() if number >= 0 else (0, 0)
@@ -121,8 +117,8 @@ class Recommender:
             merged = dict(zip(items.tolist(), values.tolist(), strict=True))
             for name, value in net.values.items():
                 if (item := self.items.get(name)) is not None:
-                    own = np.nan if value is None else value
-                    merged[item] = merged.get(item, 0) + own if add_up else own
+                    amount = np.nan if value is None else value
+                    merged[item] = merged.get(item, 0) + amount if add_up else amount
                     number = -1
             items = np.array(list(merged), np.int32)
             # Feedback given under another version's scale may lie outside this one's.
@@ -137,9 +133,8 @@ class Recommender:
         """Scores for the whole catalog: an item that the engine does not know comes last."""
         if len(scores) == len(self.item_ids):
             return scores
-        return np.pad(
-            scores, (0, len(self.item_ids) - len(scores)), constant_values=min(scores.min(), 0)
-        )
+        absent = len(self.item_ids) - len(scores)
+        return np.pad(scores, (0, absent), constant_values=min(scores.min(), 0))
 
     def predict(self, rows: Rows, options: PredictOptions) -> dict[str, Any]:
         options.refuse_threshold()
@@ -151,9 +146,9 @@ class Recommender:
             rows_of.setdefault(user, []).append(row)
         events_by_user = options.events_by_user([user for user in rows_of if user is not None])
         predictions = np.empty(len(rows))
-        for user, own in rows_of.items():
+        for user, at in rows_of.items():
             profile, _ = self.user_profile(user, events_by_user.get(user or "", UserEvents()))
-            predictions[own] = self.engine.ratings(profile, items[own])
+            predictions[at] = self.engine.ratings(profile, items[at])
         if (items < 0).any():
             unknown = ids[int(np.argmax(items < 0))]
             rows.warnings.append(

@@ -99,8 +99,8 @@ class RecommendRequest(TrainRequest):
     def id_column(self, table: Profile, side: str) -> str:
         """In a table of attributes, the column named as in the feedback, as the side, or `id`."""
         names = Names([column.name for column in table.columns])
-        own = getattr(self, side)
-        return names.find(own) or names.find(side) or names.find("id") or names.require(own)
+        name = getattr(self, side)
+        return names.find(name) or names.find(side) or names.find("id") or names.require(name)
 
 
 def _is_rating_like(column: ColumnProfile) -> bool:

@@ -80,10 +80,8 @@ class HeldOutFeedback:
         gains = np.append(1 / np.log2(np.arange(2, k + 2)), 0)
         ndcg = np.bincount(user, gains[places[rows]]) / np.cumsum(gains)[np.minimum(wanted, k) - 1]
         hits = np.bincount(user, places[rows] < k)
-        return {
-            name: float(x.mean())
-            for name, x in zip(names, (ndcg, hits / k, hits / wanted), strict=True)
-        }
+        means = (float(x.mean()) for x in (ndcg, hits / k, hits / wanted))
+        return dict(zip(names, means, strict=True))
 
     def rating_metrics(self, rate: Callable[[UserProfile, Array], Array]) -> Metrics:
         return self._rating_metrics(self.guesses(rate), np.arange(len(self.data)))

@@ -13,7 +13,7 @@ from models.family import Fit
 from models.insight.intervals import intervals
 from models.tables.columns import TypeOptions
 from models.tables.table import Table
-from models.tasks.recommend.data import RecommenderData, read_data
+from models.tasks.recommend.data import NumberedFeedback, read_data
 from models.tasks.recommend.engine import UserProfile
 from models.tasks.recommend.evaluation import RecommenderArchive, pair_keys
 from models.tasks.recommend.interactions import Interactions
@@ -22,10 +22,7 @@ from models.tasks.recommend.scoring import HeldOutFeedback, best_baseline, item_
 from models.tasks.reports import Signature
 from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 from models.training.data import Findings, Measurement, TrainingData, TrainingSpec
-from models.training.split import (
-    Parts,
-    SplitKeys,
-)
+from models.training.split import Parts, SplitKeys
 
 #: Lists are scored for a sample of the users, which costs a pass over the catalog each.
 _USERS_SCORED_IN_TRAINING = 1_500
@@ -34,9 +31,9 @@ _PRIORS = (1.0, 2.0, 5.0, 10.0, 20.0, 50.0)
 
 @dataclass(frozen=True)
 class FeedbackExamples:
-    """What a recommender family's `fit(lesson, validation, params, run)` learns from."""
+    """What a recommender family's `fit(examples, validation, params, run)` learns from."""
 
-    source: RecommenderData
+    source: NumberedFeedback
     data: Interactions
     #: μ per item, then the global mean.
     means: Array
@@ -102,9 +99,8 @@ class FeedbackData(TrainingData[FeedbackExamples, HeldOutFeedback]):
         found = {name: x.evaluate(engine, popularity, k) for name, x in scored.items()}
         metrics = {name: whole for name, (whole, _) in found.items()}
         metrics["train"] = self._held_out(parts.train, known, known).rating_metrics(engine.ratings)
-        naive = {
-            name: x.baselines(archive["counts"], archive["means"], k) for name, x in scored.items()
-        }
+        counts, means = archive["counts"], archive["means"]
+        naive = {name: x.baselines(counts, means, k) for name, x in scored.items()}
 
         def findings() -> Findings:
             users, items = self._all.shape
@@ -140,16 +136,15 @@ class FeedbackData(TrainingData[FeedbackExamples, HeldOutFeedback]):
 DATA = FeedbackData
 
 
-def _user_profiles(data: Interactions, source: RecommenderData) -> Callable[[int], UserProfile]:
+def _user_profiles(data: Interactions, source: NumberedFeedback) -> Callable[[int], UserProfile]:
     starts = data.starts()
 
     @cache
     def profile_of(user: int) -> UserProfile:
         rows = slice(starts[user], starts[user + 1])
         items, values = data.items[rows], data.values[rows]
-        return UserProfile(
-            user, items, values, source.scale.likes(values), source.user_attributes.record(user)
-        )
+        attributes = source.user_attributes.record(user)
+        return UserProfile(user, items, values, source.scale.likes(values), attributes)
 
     return profile_of
 
@@ -158,9 +153,8 @@ def _with_prior(params: Any, training: Interactions, validation: HeldOutFeedback
     prior = params.mean_prior
     if prior is None and validation is not None:
         items, values = validation.data.items, validation.data.values
-        prior = min(
-            _PRIORS, key=lambda x: float(np.mean((item_means(training, x)[items] - values) ** 2))
-        )
+        errors = [np.mean((item_means(training, x)[items] - values) ** 2) for x in _PRIORS]
+        prior = _PRIORS[np.argmin(errors)]
     elif prior is None:
         prior = 0.0 if len(training) < FEWEST_ROWS_TO_SPLIT else 5.0
     return params.model_copy(update={"mean_prior": prior})

@@ -19,7 +19,7 @@ from models.shapes import Strict
 from models.tables.columns import Profile
 from models.tasks.base import PredictOptions, RowAnswer
 from models.tasks.breakdown import Label
-from models.tasks.tabular.head import Explained, Head
+from models.tasks.tabular.head import ExplainedOutput, Head
 from models.tasks.tabular.labels import Labels
 from models.tasks.tabular.predictor import tabular_task
 from models.tasks.tabular.requests import TabularRequest
@@ -66,9 +66,8 @@ class AnomalyAnswer(RowAnswer):
 
 
 def _not_two_values(name: str) -> InputError:
-    return InputError(
-        "invalid_target", f"The target {quote(name)} must have two values, or be left out."
-    )
+    detail = f"The target {quote(name)} must have two values, or be left out."
+    return InputError("invalid_target", detail)
 
 
 class AnomalyHead(Head):
@@ -81,19 +80,13 @@ class AnomalyHead(Head):
     @classmethod
     def fit(cls, table: Table, request: Any) -> Self:
         epsilon = request.params.epsilon
-        state = {
-            "labels": None,
-            "share": request.params.expected_share,
-            "limit": -log(epsilon) if epsilon else None,
-        }
+        limit = -log(epsilon) if epsilon else None
+        state = {"labels": None, "share": request.params.expected_share, "limit": limit}
         if request.target is not None:
             labels = Labels.fit(table, request.target)
             if len(labels.classes) != 2:
                 raise _not_two_values(request.target)
-            named = request.positive
-            state["positive"] = (
-                labels.rarer() if named is None else labels.require(named, "positive")
-            )
+            state["positive"] = labels.positive(request.positive, labels.rarer())
             state["labels"] = labels.state
         return cls(state)
 
@@ -101,11 +94,8 @@ class AnomalyHead(Head):
         if self._labels is None:
             return {"threshold": self.state["limit"]}
         positive = self._labels.classes[self.state["positive"]]
-        return {
-            "target": self._labels.column.name,
-            "positive": positive,
-            "threshold": self.state["limit"],
-        }
+        target = self._labels.column.name
+        return {"target": target, "positive": positive, "threshold": self.state["limit"]}
 
     def targets(self, table: Table) -> Array:
         if self._labels is None:
@@ -155,8 +145,7 @@ class AnomalyHead(Head):
         metrics: Metrics = {"mean_score": float(scores[y == 0].mean()) if not y.all() else None}
         metrics["flagged_share"] = float(flagged.mean())
         if self._labels is not None:
-            metrics |= classification.class_figures(classification.confusion(y, flagged, 2), 1)
-            metrics["auc"] = classification.auc(y == 1, scores)
+            metrics |= classification.binary_figures(y, flagged, scores)
         return finite(metrics)
 
     @property
@@ -167,7 +156,7 @@ class AnomalyHead(Head):
         area = classification.auc(y == 1, outputs[:, 0])
         return float(outputs[:, 0].mean()) if area is None else 1 - area
 
-    def explained(self, outputs: Array, logits: bool) -> Explained:
+    def explained(self, outputs: Array, logits: bool) -> ExplainedOutput:
         return super().explained(outputs, logits)._replace(of="score")
 
     def baseline(self, y: Array, outputs: Array, naive: Array | None) -> Metrics:

@@ -1,4 +1,4 @@
-"""Predict one label out of several."""
+"""The classification task: one label out of several, with a threshold for two."""
 
 from typing import TYPE_CHECKING, Any, Self
 
@@ -15,7 +15,7 @@ from models.tables.cells import MISSING_IN_CATEGORIES
 from models.tasks.base import PredictOptions, RowAnswer
 from models.tasks.breakdown import Label
 from models.tasks.reports import Check
-from models.tasks.tabular.head import Explained, Head
+from models.tasks.tabular.head import ExplainedOutput, Head
 from models.tasks.tabular.labels import Labels
 from models.tasks.tabular.predictor import tabular_task
 
@@ -53,14 +53,9 @@ class ClassificationHead(Head):
         state: State = {"labels": labels.state, "positive": None, "threshold": None, "rule": None}
         rule = request.model_dump(include={"threshold"})["threshold"]
         if count == 2:
-            state["positive"] = (
-                labels.default_positive()
-                if request.positive is None
-                else labels.require(request.positive, "positive")
-            )
-            state |= (
-                {"threshold": rule} if isinstance(rule, float) else {"threshold": 0.5, "rule": rule}
-            )
+            state["positive"] = labels.positive(request.positive, labels.default_positive())
+            fixed = isinstance(rule, float)
+            state |= {"threshold": rule} if fixed else {"threshold": 0.5, "rule": rule}
         elif request.positive is not None or rule != 0.5:
             raise InputError(
                 "invalid_request",
@@ -97,9 +92,8 @@ class ClassificationHead(Head):
         if self.positive is None:
             PredictOptions(threshold).refuse_threshold()
             return np.asarray(outputs.argmax(axis=1))
-        hit: Array = outputs[:, self.positive] >= (
-            self.threshold if threshold is None else threshold
-        )
+        limit = self.threshold if threshold is None else threshold
+        hit: Array = outputs[:, self.positive] >= limit
         return hit if self.positive else ~hit
 
     def answer(self, outputs: Array, options: PredictOptions) -> dict[str, Any]:
@@ -121,12 +115,8 @@ class ClassificationHead(Head):
             each = (classification.auc(y == code, scores) for code, scores in enumerate(outputs.T))
             defined = [area for area in each if area is not None]
             auc = float(np.mean(defined)) if defined else None
-        return {
-            "accuracy": float(counts.trace() / len(y)),
-            "log_loss": float(classification.log_losses(y, outputs).mean()),
-            "auc": auc,
-            **figures,
-        }
+        accuracy, loss = float(counts.trace() / len(y)), self.mean_loss(y, outputs)
+        return {"accuracy": accuracy, "log_loss": loss, "auc": auc, **figures}
 
     def mean_loss(self, y: Array, outputs: Array) -> float:
         return float(classification.log_losses(y, outputs).mean())
@@ -137,16 +127,13 @@ class ClassificationHead(Head):
     def actual(self, y: Any) -> Any:
         return self.classes[int(y)] if y < len(self.classes) else None
 
-    def explained(self, outputs: Array, logits: bool) -> Explained:
-        codes = (
-            outputs.argmax(axis=1)
-            if self.positive is None
-            else np.full(len(outputs), self.positive)
-        )
+    def explained(self, outputs: Array, logits: bool) -> ExplainedOutput:
+        codes = outputs.argmax(axis=1)
+        codes = codes if self.positive is None else np.full_like(codes, self.positive)
         labels = [self.classes[code] for code in codes]
         if logits and self.positive is not None:
-            return Explained("log_odds", 0 * codes, labels, 1.0 if self.positive else -1.0)
-        return Explained("logit" if logits else "probability", codes, labels)
+            return ExplainedOutput("log_odds", 0 * codes, labels, 1.0 if self.positive else -1.0)
+        return ExplainedOutput("logit" if logits else "probability", codes, labels)
 
     def checks(self, inputs: Inputs, rows: Rows, y: Array) -> list[Check]:
         return find_leaks(inputs, rows, y, len(self.classes)) + find_skew(y, list(self.classes))

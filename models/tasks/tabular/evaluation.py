@@ -27,9 +27,8 @@ def _answers(
     outputs = predictor.outputs(rows)
     fingerprints = fingerprint_rows(table.take(kept), predictor.inputs.specs, y)
     seen = among(fingerprints, archive["fingerprints"])
-    scored = ScoredRows(
-        kept, seen, lambda some: head.metrics(y[some], outputs[some]), (head.objective, head.loss)
-    )
+    deciders = (head.objective, head.loss)
+    scored = ScoredRows(kept, seen, lambda some: head.metrics(y[some], outputs[some]), deciders)
     return scored, rows, y, outputs
 
 

@@ -33,6 +33,10 @@ class Examples:
         """The number of classes, and 0 for any other task."""
         return len(self.head.classes) if isinstance(self.head, ClassificationHead) else 0
 
+    def target_scaling(self) -> tuple[float, float]:
+        """The center and the scale that standardize a numeric target, and leave classes alone."""
+        return (0.0, 1.0) if self.classes else (float(self.y.mean()), float(self.y.std()) or 1.0)
+
     def feature_extractor(self, params: FeatureParams) -> FeatureExtractor:
         return FeatureExtractor.fit(self.inputs, self.rows, params, self.only_transformed)
 

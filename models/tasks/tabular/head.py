@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from models.tables.table import Table
 
 
-class Explained(NamedTuple):
+class ExplainedOutput(NamedTuple):
     """Which output of each row an explanation is about."""
 
     of: str
@@ -28,7 +28,7 @@ class Explained(NamedTuple):
 
 
 class Head(ABC):
-    """`outputs` are what the family's estimator returns, and `y` is what `targets` returns."""
+    """`outputs` are the estimator's, shaped (rows, outputs), and `y` comes from `targets`."""
 
     #: The metric by which fits are compared. Lower is better.
     loss: ClassVar[str]
@@ -49,7 +49,7 @@ class Head(ABC):
 
     @abstractmethod
     def targets(self, table: Table) -> Array:
-        """Floats, with NaN for a row that has no target."""
+        """Numbers or class codes, shaped (rows,) or (rows, labels), with NaN for no target."""
 
     @abstractmethod
     def answer(self, outputs: Array, options: PredictOptions) -> dict[str, Any]: ...
@@ -68,8 +68,10 @@ class Head(ABC):
         """One row's target as the user wrote it."""
         return float(y)
 
-    def explained(self, outputs: Array, logits: bool) -> Explained:
-        return Explained("prediction", np.zeros(len(outputs), np.int64), [None] * len(outputs))
+    def explained(self, outputs: Array, logits: bool) -> ExplainedOutput:
+        return ExplainedOutput(
+            "prediction", np.zeros(len(outputs), np.int64), [None] * len(outputs)
+        )
 
     def checks(self, inputs: Inputs, rows: Rows, y: Array) -> list[Check]:
         return []

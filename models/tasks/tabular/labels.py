@@ -48,9 +48,8 @@ class Labels:
             return len(self.classes)
         if key is None:
             return nan
-        return self._codes.get(
-            self._names.find(key) if isinstance(key, str) else key, len(self.classes)
-        )
+        key = self._names.find(key) if isinstance(key, str) else key
+        return self._codes.get(key, len(self.classes))
 
     def codes(self, table: Table) -> Array:
         from models.tables.series import map_distinct
@@ -66,6 +65,9 @@ class Labels:
                 f"`{field}` names {quote(label)}, and the classes are {quote_all(self.classes)}.",
             )
         return int(code)
+
+    def positive(self, named: Label | None, default: int) -> int:
+        return default if named is None else self.require(named, "positive")
 
     def default_positive(self) -> int:
         for code, label in enumerate(self.classes):

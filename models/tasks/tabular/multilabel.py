@@ -7,9 +7,8 @@ import numpy as np
 from models.arrays import Array
 from models.errors import InputError
 from models.metrics import Metrics, classification
-from models.tables.columns import Column
 from models.tasks.base import PredictOptions, RowAnswer
-from models.tasks.tabular.head import Explained, Head
+from models.tasks.tabular.head import ExplainedOutput, Head
 from models.tasks.tabular.predictor import tabular_task
 
 if TYPE_CHECKING:
@@ -42,9 +41,7 @@ class MultilabelHead(Head):
         from models.tables.series import read_numeric
 
         columns = table.profile.select(self.state["targets"])
-        flags = [
-            Column(name=x.name, type="boolean", missing_words=x.missing_words) for x in columns
-        ]
+        flags = [column.model_copy(update={"type": "boolean"}) for column in columns]
         return np.column_stack([read_numeric(table.frame[flag.name], flag) for flag in flags])
 
     def naive_output(self, y: Array) -> Array:
@@ -59,10 +56,7 @@ class MultilabelHead(Head):
 
     def _per_label(self, y: Array, outputs: Array) -> list[Metrics]:
         return [
-            classification.class_figures(
-                classification.confusion(truth, scores >= self.state["threshold"], 2), 1
-            )
-            | {"auc": classification.auc(truth == 1, scores)}
+            classification.binary_figures(truth, scores >= self.state["threshold"], scores)
             for truth, scores in zip(y.T, outputs.T, strict=True)
         ]
 
@@ -72,16 +66,15 @@ class MultilabelHead(Head):
         chances = outputs.reshape(-1, 1)
         losses = classification.log_losses(y.ravel(), np.hstack([1 - chances, chances]))
         areas = [x["auc"] for x in each if x["auc"] is not None]
+        means = {
+            x: float(np.mean([y[x] or 0 for y in each])) for x in ("precision", "recall", "f1")
+        }
         return {
             "accuracy": float(right.mean()),
             "exact_match": float(right.all(axis=1).mean()),
             "log_loss": float(losses.mean()),
             "auc": float(np.mean(areas)) if areas else None,
-            **{
-                x: float(np.mean([own[x] or 0 for own in each]))
-                for x in ("precision", "recall", "f1")
-            },
-        }
+        } | means
 
     def row_errors(self, y: Array, outputs: Array) -> tuple[Array, Array]:
         wrong = (outputs >= self.state["threshold"]) != y
@@ -90,15 +83,16 @@ class MultilabelHead(Head):
     def actual(self, y: Any) -> Any:
         return [name for name, holds in zip(self.state["targets"], y, strict=True) if holds]
 
-    def explained(self, outputs: Array, logits: bool) -> Explained:
+    def explained(self, outputs: Array, logits: bool) -> ExplainedOutput:
         likeliest = outputs.argmax(axis=1)
-        return Explained("probability", likeliest, [self.state["targets"][i] for i in likeliest])
+        return ExplainedOutput(
+            "probability", likeliest, [self.state["targets"][i] for i in likeliest]
+        )
 
     def breakdown(self, y: Array, outputs: Array) -> dict[str, Any]:
-        labelled = zip(
-            self.state["targets"], y.sum(axis=0), self._per_label(y, outputs), strict=True
-        )
-        return {"per_class": [{"class": x, "rows": int(n), **own} for x, n, own in labelled]}
+        figures = self._per_label(y, outputs)
+        labelled = zip(self.state["targets"], y.sum(axis=0), figures, strict=True)
+        return {"per_class": [{"class": x, "rows": int(n), **each} for x, n, each in labelled]}
 
 
 MULTILABEL = tabular_task("multilabel", MultilabelHead, MultilabelAnswer)

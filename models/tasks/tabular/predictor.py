@@ -60,18 +60,12 @@ class TabularPredictor:
         of, columns, labels, sign = self.head.explained(outputs, self._explainer.logits)
         bases, parts = (sign * x for x in self._explainer.explain(rows, columns))
         names = [spec.name for spec in self.inputs.ordered]
-        return [
-            {
-                "of": of,
-                "label": label,
-                "output": base + sum(own),
-                "base": base,
-                "contributions": dict(
-                    sorted(zip(names, own, strict=True), key=lambda x: -abs(x[1]))
-                ),
-            }
-            for label, base, own in zip(labels, bases.tolist(), parts.tolist(), strict=True)
-        ]
+        explanations = []
+        for label, base, amounts in zip(labels, bases.tolist(), parts.tolist(), strict=True):
+            largest_first = dict(sorted(zip(names, amounts, strict=True), key=lambda x: -abs(x[1])))
+            entry = {"of": of, "label": label, "output": base + sum(amounts), "base": base}
+            explanations.append(entry | {"contributions": largest_first})
+        return explanations
 
 
 HEADS: dict[str, type[Head]] = {}

@@ -1,4 +1,4 @@
-"""Predict a number."""
+"""The regression task."""
 
 from typing import TYPE_CHECKING, Any, Self
 

@@ -66,6 +66,7 @@ class TabularRequest(TrainRequest):
 class SupervisedRequest(TabularRequest):
     target: str
     """The column to predict."""
+    task: str | None
 
     def target_names(self) -> list[str]:
         return [self.target]
@@ -83,14 +84,11 @@ class SupervisedRequest(TabularRequest):
         return chosen
 
     def choose_task(self, column: ColumnProfile, present: int, task: str | None) -> str:
-        raise NotImplementedError
+        return str(self.task)
 
 
 class RegressionRequest(SupervisedRequest):
     task: Literal["regression"] = "regression"
-
-    def choose_task(self, column: ColumnProfile, present: int, task: str | None) -> str:
-        return self.task
 
 
 class MinimumPrecision(Strict):
@@ -110,9 +108,6 @@ class _BinaryOptions(SupervisedRequest):
 
 class ClassificationRequest(_BinaryOptions):
     task: Literal["classification"] = "classification"
-
-    def choose_task(self, column: ColumnProfile, present: int, task: str | None) -> str:
-        return self.task
 
 
 class EitherRequest(_BinaryOptions):

@@ -170,9 +170,8 @@ class TableData(TrainingData[Examples, Examples]):
     def reference(self, rows: Array) -> State:
         """Typical rows for explanations, and histograms for drift."""
         inputs, seed = self._inputs, self.spec.request.seed
-        typical = self._read().take(
-            sample_rows(rows, 0 if inputs.has_files else TYPICAL_ROWS, seed)
-        )
+        most = 0 if inputs.has_files else TYPICAL_ROWS
+        typical = self._read().take(sample_rows(rows, most, seed))
         texts = [[text and text[:2_000] for text in column] for column in typical.objects]
         state = {"typical": {"values": typical.values, "texts": texts}}
         if inputs.numeric:

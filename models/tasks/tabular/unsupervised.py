@@ -13,7 +13,7 @@ from models.arrays import Array
 from models.metrics import Metrics, finite, ratio
 from models.tables.columns import Profile
 from models.tasks.base import PredictOptions, RowAnswer
-from models.tasks.tabular.head import Explained, Head
+from models.tasks.tabular.head import ExplainedOutput, Head
 from models.tasks.tabular.predictor import tabular_task
 from models.tasks.tabular.requests import TabularRequest
 
@@ -71,23 +71,20 @@ class ClusteringHead(_UnsupervisedHead):
         distances = np.ascontiguousarray(outputs[:, :-2])
         return {"predictions": distances.argmin(axis=1), "distances": distances}
 
-    def explained(self, outputs: Array, logits: bool) -> Explained:
+    def explained(self, outputs: Array, logits: bool) -> ExplainedOutput:
         nearest = outputs[:, :-2].argmin(axis=1)
-        return Explained("distance", nearest, nearest.tolist())
+        return ExplainedOutput("distance", nearest, nearest.tolist())
 
     def breakdown(self, y: Array, outputs: Array) -> dict[str, Any]:
         distances = outputs[:, :-2]
-        return {
-            "cluster_rows": np.bincount(
-                distances.argmin(axis=1), minlength=distances.shape[1]
-            ).tolist()
-        }
+        sizes = np.bincount(distances.argmin(axis=1), minlength=distances.shape[1])
+        return {"cluster_rows": sizes.tolist()}
 
 
 class ProjectionHead(_UnsupervisedHead):
     loss = "reconstruction_error"
 
-    def explained(self, outputs: Array, logits: bool) -> Explained:
+    def explained(self, outputs: Array, logits: bool) -> ExplainedOutput:
         return super().explained(outputs, logits)._replace(of="coordinate")
 
     def answer(self, outputs: Array, options: PredictOptions) -> dict[str, Any]:

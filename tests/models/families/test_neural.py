@@ -7,7 +7,7 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 from models.families.neural import load
-from models.families.neural.params import NeuralParams
+from models.families.neural.request import NeuralParams
 from models.features.inputs import Inputs
 from models.features.rows import Rows
 from models.features.scaled import ScaledEncoder
