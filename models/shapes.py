@@ -6,7 +6,7 @@ from functools import reduce
 from operator import or_
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler
+from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler, with_config
 from pydantic_core import core_schema
 
 
@@ -22,6 +22,12 @@ class Record(BaseModel):
     model_config = ConfigDict(
         use_attribute_docstrings=True, json_schema_serialization_defaults_required=True
     )
+
+
+def keeps_optional_keys[Keys: type](keys: Keys) -> Keys:
+    """For a TypedDict inside a `Record`, whose config would make OpenAPI require every key."""
+    required = sorted(vars(keys)["__required_keys__"])
+    return with_config(json_schema_extra=lambda schema: schema.update(required=required))(keys)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from app.registry.aliases import AliasMove
 from app.registry.records import Canary, Model, VersionRecord
 from models.catalog import FAMILIES
 from models.family import Family
-from models.shapes import DescribedAs, Strict
+from models.shapes import DescribedAs, Strict, keeps_optional_keys
 from models.tasks.reports import Signature
 
 router = new_router("models", "/v1/models")
@@ -24,8 +24,8 @@ Paged = Annotated[Paging, Query()]
 
 def _version_of(family: Family) -> Any:
     fields: Any = {"family": Literal[family.name], "params": family.params}
-    name = f"{family.name.title()}Version"
-    return create_model(name, __base__=VersionRecord, details=family.details, **fields)
+    name, details = f"{family.name.title()}Version", keeps_optional_keys(family.details)
+    return create_model(name, __base__=VersionRecord, details=details, **fields)
 
 
 _BY_FAMILY = DescribedAs.one_of(map(_version_of, FAMILIES.values()), "family")

@@ -3,6 +3,7 @@
 from typing import Literal, NotRequired, TypedDict
 
 from models.metrics import Metrics
+from models.shapes import keeps_optional_keys
 
 Label = bool | int | float | str
 
@@ -68,6 +69,7 @@ class ActionFigures(TypedDict):
     coverage: float | None
 
 
+@keeps_optional_keys
 class Breakdown(TypedDict, total=False):
     rows: Literal["train", "validation", "test"]
     confusion_matrix: ConfusionMatrix
