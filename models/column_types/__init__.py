@@ -5,7 +5,7 @@ from importlib import import_module
 
 from models.column_types.base import ColumnType
 
-#: A column of text gets the first type that recognizes it.
+#: A column of text gets the first type that recognizes it, and `category` takes any.
 NAMES = (
     "image",
     "boolean",

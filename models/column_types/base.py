@@ -19,11 +19,13 @@ class Feature:
     sources: tuple[str, ...]
     #: For a feature whose values are codes: what each stands for.
     levels: list[str] | None = None
+    #: Whether trees may split its codes by size.
     ordered: bool = False
+    #: Whether it is 0 or 1, and so has no powers.
     binary: bool = False
 
 
-class Encoder(Protocol):
+class ColumnEncoder(Protocol):
     """Turns one input's cells into features. Subclass it, and override what the type needs."""
 
     #: Whether `fit` learns something. Versions store that, so it must never change for a type.
@@ -36,7 +38,7 @@ class Encoder(Protocol):
     features: Sequence[Feature] = ()
 
     def __init__(self, spec: Input, state: State) -> None:
-        """`state` is what `fit` returned, or empty."""
+        """Sets `cell_feature`, `features` or both. `state` is what `fit` returned, or empty."""
 
     @staticmethod
     def prepare(spec: Input, cells: Any) -> Any:
@@ -52,20 +54,25 @@ class Encoder(Protocol):
         return {}
 
     def transform(self, prepared: Any) -> Array | SparseCells:
-        """Floats shaped (rows, features), with NaN for missing."""
+        """Floats shaped (rows, features), with NaN for missing.
+
+        Unless `prepare` changes that, it gets an array of `float` cells, or a sequence of others.
+        """
         raise NotImplementedError
 
 
 @dataclass(frozen=True)
 class ColumnType:
-    #: What a cell is once read: `float`, `str`, or the `bytes` of a file.
+    #: What a cell is once read: `float`, `str`, or the `bytes` of a file. Profiles, drift and
+    #: cluster centres take a `float`'s order and mean as meaningful. The others get no drift.
     cell: type
     #: From a value in any format to a cell. Missing is NaN or None, and a fault is a ValueError.
     read: Callable[[object, Column], Any]
     #: None where a family must read the cells itself, as `conv` does.
-    encoder: type[Encoder] | None
+    encoder: type[ColumnEncoder] | None
     #: Given the counts of a column's spellings, without the missing ones, of which there are some.
     recognizes: Callable[[Counter[str]], bool] = lambda _: False
+    #: How answers show a cell that is not a `str`.
     to_json: Callable[[Any], Any] = lambda cell: cell
     #: Makes a `read` for one request, where its cells share a limit on the work that they cause.
     request_reader: Callable[[], Callable[[object], Any]] | None = None

@@ -3,12 +3,12 @@
 from collections import Counter
 
 from models.arrays import State
-from models.column_types.base import ColumnType, Encoder, Feature
+from models.column_types.base import ColumnEncoder, ColumnType, Feature
 from models.tables import cells
 from models.tables.columns import Input
 
 
-class BooleanEncoder(Encoder):
+class BooleanEncoder(ColumnEncoder):
     def __init__(self, spec: Input, state: State) -> None:
         self.cell_feature = Feature(spec.name, (spec.name,), binary=True)
 

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from models.arrays import Array, State
-from models.column_types.base import ColumnType, Encoder, Feature, mostly
+from models.column_types.base import ColumnEncoder, ColumnType, Feature, mostly
 from models.tables import cells
 from models.tables.columns import Input
 
@@ -17,7 +17,7 @@ _DATE_PARTS = {
 }
 
 
-class DatetimeEncoder(Encoder):
+class DatetimeEncoder(ColumnEncoder):
     def __init__(self, spec: Input, state: State) -> None:
         self.cell_feature = Feature(spec.name, (spec.name,))
         self.features = [

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from models.arrays import State
-from models.column_types.base import ColumnType, Encoder, Feature, mostly
+from models.column_types.base import ColumnEncoder, ColumnType, Feature, mostly
 from models.tables import cells
 from models.tables.columns import Input
 
@@ -16,7 +16,7 @@ def readings_of_shape(text: str) -> cells.Readings:
     return _cached_readings(text.translate(_ALIKE)) if len(text) <= cells.LONGEST_NUMBER else {}
 
 
-class NumberEncoder(Encoder):
+class NumberEncoder(ColumnEncoder):
     def __init__(self, spec: Input, state: State) -> None:
         self.cell_feature = Feature(spec.name, (spec.name,))
 

@@ -10,7 +10,7 @@ from sys import intern
 import numpy as np
 
 from models.arrays import SparseCells, State
-from models.column_types.base import ColumnType, Encoder, Feature
+from models.column_types.base import ColumnEncoder, ColumnType, Feature
 from models.features.params import FeatureParams
 from models.tables import cells
 from models.tables.columns import Input
@@ -30,7 +30,7 @@ def terms_of(text: str | None, separator: str | None) -> list[str]:
     return words + [_DIGIT.sub("#", word) for word in words if word[0].isdigit()]
 
 
-class TfidfEncoder(Encoder):
+class TfidfEncoder(ColumnEncoder):
     """Log term counts times smoothed inverse document frequency, at unit length."""
 
     learns = sparse = True

@@ -67,7 +67,7 @@ class CellReader(dict[Any, Any]):
         if self.spec.type == "number" and (numbers := _plain_numbers(values)) is not None:
             return numbers
         values = values.tolist() if isinstance(values, np.ndarray) else values
-        if self.spec.is_numeric:
+        if self.spec.is_number_or_code:
             # Unseen, unreadable and unhashable cells go through `read`.
             with suppress(KeyError, ValueError, TypeError):
                 return list(map(self.__getitem__, values))
@@ -83,7 +83,8 @@ class CellReader(dict[Any, Any]):
             return values.to_list()  # The upload has read these files already.
         if spec.kind.is_numeric:
             return series.read_numeric(values, spec.as_written_in(written) if written else spec)
-        return series.map_distinct(values, read, spec, dtype=float if spec.is_numeric else object)
+        dtype = float if spec.is_number_or_code else object
+        return series.map_distinct(values, read, spec, dtype=dtype)
 
 
 class ColumnReader:

@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 import numpy as np
 
 from models.arrays import Array, SparseCells, State
-from models.column_types.base import Encoder, Feature
+from models.column_types.base import ColumnEncoder, Feature
 from models.errors import InputError, quote
 from models.features.inputs import Inputs
 from models.features.params import FeatureParams, Transform
@@ -30,6 +30,8 @@ def sum_by_source(names: Sequence[str], features: Sequence[Feature]) -> Callable
 
 
 class ExtractorState(TypedDict):
+    """Versions store these keys, so they keep their names."""
+
     transforms: list[dict[str, Any]]
     #: The state of each encoder that learns, in the order of `Inputs.ordered`.
     texts: list[State]
@@ -90,7 +92,7 @@ class FeatureExtractor:
 
     def values(self, rows: Rows) -> Array:
         """The dense features, shaped (rows, features)."""
-        if not (self._transforms or self._dense):
+        if not (self._transforms or self._dense) and len(self._direct) == rows.values.shape[1]:
             return rows.values
         blocks = [rows.values[:, self._direct]]
         for step, operands in zip(self._transforms, self._operands, strict=True):
@@ -110,7 +112,7 @@ class FeatureExtractor:
         at, columns, values = map(np.concatenate, zip(*parts, strict=True))
         return at, columns, values
 
-    def _encoded(self, rows: Rows, encoders: dict[int, Encoder]) -> list[Any]:
+    def _encoded(self, rows: Rows, encoders: dict[int, ColumnEncoder]) -> list[Any]:
         specs = self._specs
         return [x.transform(rows.prepared(i, specs[i], x.prepare)) for i, x in encoders.items()]
 

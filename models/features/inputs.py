@@ -14,8 +14,8 @@ class Inputs:
         self.specs = list(specs)
         numbers = [spec for spec in specs if spec.type == "number"]
         #: The columns of `Rows.values`, and those of `Rows.objects`.
-        self.numeric = numbers + [x for x in specs if x.is_numeric and x.type != "number"]
-        self.non_numeric = [spec for spec in specs if not spec.is_numeric]
+        self.numeric = numbers + [x for x in specs if x.is_number_or_code and x.type != "number"]
+        self.non_numeric = [spec for spec in specs if not spec.is_number_or_code]
         self.ordered = self.numeric + self.non_numeric
         self.has_files = any(spec.kind.cell is bytes for spec in specs)
         columns = ColumnReader(self)

@@ -16,6 +16,7 @@ from models.tables.cells import LARGEST_NUMBER
 
 
 class ScaledState(TypedDict):
+    #: The extractor's state. Versions store these keys, so they keep their names.
     derived: ExtractorState
     #: For each number, what takes the place of a gap.
     fill: Array

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from models.column_types import NAMES, column_type
-from models.column_types.base import ColumnType
+from models.column_types.base import ColumnType, Feature
 from models.errors import InputError, quote, quote_all
 from models.shapes import Record, Strict
 
@@ -35,6 +35,14 @@ class Column(Record):
     def kind(self) -> ColumnType:
         return column_type(self.type)
 
+    def fixed_features(self) -> list[Feature]:
+        """The features that follow from the type alone, whatever the training rows are."""
+        encoder = self.kind.encoder
+        if encoder is None or encoder.learns or self.type == "category":
+            return []
+        built = encoder(Input(**self.description()), {})
+        return [*filter(None, [built.cell_feature]), *built.features]
+
     def description(self) -> dict[str, Any]:
         """Without what a subclass adds, such as the figures of a profile."""
         return self.model_dump(include=set(Column.model_fields))
@@ -58,7 +66,7 @@ class Input(Column):
     """Other names that rows may use."""
 
     @property
-    def is_numeric(self) -> bool:
+    def is_number_or_code(self) -> bool:
         return self.kind.is_numeric or self.categories is not None
 
 

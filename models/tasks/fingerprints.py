@@ -31,7 +31,9 @@ def fingerprint_rows(table: Table, columns: list[Column] | list[Input], targets:
         if column.kind.cell is bytes:
             stored = series if written.type == column.type else read_files(series, column)
             return np.fromiter(map(_digest, stored), np.uint64)
-        return map_distinct(series, digest_text, column, dtype=np.uint64)
+        if (rule := column.kind.read) is cells.read_text:
+            return map_distinct(series, digest_text, column, dtype=np.uint64)
+        return map_distinct(series, lambda x: digest_text(rule(x, column)), column, None, np.uint64)
 
     features = digest_columns(map(read, sorted(columns, key=lambda x: x.name)), len(table))
     return digest_columns([features, *np.atleast_2d(targets.T)], len(table))

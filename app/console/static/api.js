@@ -45,12 +45,23 @@ export async function followJob(id, listener, signal) {
 
 let described;
 
+async function description() {
+  described ??= await (await send("openapi.json")).json();
+  return described;
+}
+
+/** The types that a column of text can be given. */
+export async function columnTypes() {
+  const { ColumnProfile } = (await description()).components.schemas;
+  return ColumnProfile.properties.type.enum.filter((name) => name !== "image");
+}
+
 /** Each family's summary, and the schemas of its request and params, from the OpenAPI document. */
 export async function families() {
-  described ??= await (await send("openapi.json")).json();
-  const follow = ({ $ref }) => described.components.schemas[$ref.split("/").pop()];
+  const { components, paths } = await description();
+  const follow = ({ $ref }) => components.schemas[$ref.split("/").pop()];
   const found = {};
-  for (const [path, { post }] of Object.entries(described.paths)) {
+  for (const [path, { post }] of Object.entries(paths)) {
     if (!path.endsWith("/train")) continue;
     const fields = follow(post.requestBody.content["application/json"].schema).properties;
     found[path.split("/")[2]] = { summary: post.description, fields, params: follow(fields.params).properties };

@@ -13,7 +13,6 @@ from models.arrays import Array
 from models.families.kmeans import FAMILY, Cluster, KmeansParams, KmeansWeights
 from models.family import Fit
 from models.run import Run
-from models.tables.cells import iso_time
 from models.tasks.tabular.examples import Examples
 from models.training.split import sample_rows
 
@@ -104,7 +103,7 @@ def _centres(examples: Examples, labels: Array, k: int) -> list[dict[str, Any]]:
         cluster, values = (labels, column) if present.all() else (labels[present], column[present])
         sizes = np.bincount(cluster, minlength=k)
         if spec.categories is None:
-            shown = iso_time if spec.type == "datetime" else float
+            shown = float if spec.type == "boolean" else spec.kind.to_json
             usual: list[Any] = list(map(shown, np.bincount(cluster, values, k) / sizes.clip(1)))
         else:
             names = spec.categories or [""]

@@ -71,8 +71,6 @@ class NeuralParams(ScaledParams):
 
 #: What gives a base's weights their meaning.
 _FIXED_BY_BASE = ("layers", "activation", *ScaledParams.model_fields)
-#: A date becomes a number and a code each for its month, weekday and hour.
-_DATE_WIDTH = 47
 
 
 class NeuralRequest(SeveralTargetsRequest):
@@ -93,8 +91,7 @@ class NeuralRequest(SeveralTargetsRequest):
     def weights_needed(self, profiles: Mapping[str, Profile]) -> int:
         profile, params, targets = profiles["dataset"], self.params, self.target_names()
         columns = self.offered_columns(profile)
-        widths = {"number": 0, "text": params.max_terms, "datetime": _DATE_WIDTH}
-        others = sum(widths.get(x.type, min(x.distinct, params.max_categories)) for x in columns)
+        others = sum(_width(x, params) for x in columns if x.type != "number")
         one_of_many = self.task == "classification" and len(targets) == 1
         return params.weights_needed(
             sum(column.type == "number" for column in columns),
@@ -138,6 +135,12 @@ class NeuralRequest(SeveralTargetsRequest):
         if self.features is not None and set(self.features) != {x.name for x in needed}:
             raise refusal("keeps its own inputs. Leave `features` out.")
         self.params = self.params.model_copy(update=fixed | {"base": name})
+
+
+def _width(column: ColumnProfile, params: NeuralParams) -> int:
+    if column.type == "category":
+        return min(column.distinct, params.max_categories)
+    return sum(1 + len(x.levels or ()) for x in column.fixed_features()) or params.max_terms
 
 
 def _can_read(spec: Input, column: ColumnProfile) -> bool:

@@ -28,9 +28,13 @@ class TabularRequest(TrainRequest):
         return [column for column in columns if column.name not in self.target_names()]
 
     def weights_needed(self, profiles: Mapping[str, Profile]) -> int:
-        columns = self.offered_columns(profiles["dataset"])
-        numbers = {x.name for x in columns if x.type in ("number", "datetime")}
-        return int(self.params.weights_needed(len(numbers) + len(self.params.transforms)))
+        return int(self.params.weights_needed(self.count_numbers(profiles["dataset"])))
+
+    def count_numbers(self, profile: Profile) -> int:
+        """How many features are quantities, and neither codes nor flags."""
+        features = (x for column in self.offered_columns(profile) for x in column.fixed_features())
+        numbers = sum(x.levels is None and not x.binary for x in features)
+        return numbers + len(self.params.transforms)
 
     def _refuse_images(self, profile: Profile) -> None:
         """Beside other columns, images that nobody asked for are only left out."""

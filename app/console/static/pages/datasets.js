@@ -1,8 +1,6 @@
-import { api } from "../api.js";
+import { api, columnTypes } from "../api.js";
 import { Card, Field, Loaded, Paged, Problem, Table, format, go, html, useAction, useLoad, useState, when } from "../ui.js";
 import { TrainForm } from "./train.js";
-
-const TYPES = ["number", "category", "boolean", "datetime", "text"];
 
 export function Upload() {
   const [options, setOptions] = useState("");
@@ -46,10 +44,11 @@ function summary({ type, top, min, max, mean }) {
 
 export function Dataset({ id }) {
   const [types, setTypes] = useState({});
+  const { data: options } = useLoad(columnTypes);
   const typeOf = ({ name, type }) => type === "image" ? type : html`
     <select aria-label="Type of ${name}" value=${Object.hasOwn(types, name) ? types[name] : type}
       onInput=${(event) => setTypes({ ...types, [name]: event.target.value })}>
-      ${TYPES.map((option) => html`<option>${option}</option>`)}
+      ${(options ?? [type]).map((option) => html`<option key=${option}>${option}</option>`)}
     </select>`;
   return html`<${Loaded} from=${useLoad(() => api(`datasets/${id}`), [id])}>${(dataset) => html`
     <div><h1>${dataset.name}</h1><small>${format(dataset.rows)} rows · ${dataset.columns.length} columns · ${dataset.id}</small></div>
