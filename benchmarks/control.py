@@ -4,8 +4,8 @@ import numpy as np
 
 from benchmarks import rig
 from benchmarks.rig import show, timed
+from tests.models.families.test_rl import cartpole_log, play_cartpole
 from tests.support.harness import fresh
-from tests.test_rl import cartpole_log, play_cartpole
 
 
 def run(data, scratch):

@@ -86,5 +86,6 @@ def _simple(series: pl.Series) -> pl.Series:
     if kind in (pl.Decimal, pl.Categorical, pl.Enum, pl.Null, pl.Time):
         return series.cast(pl.String)
     if isinstance(kind, pl.List) and not kind.inner.is_nested():
-        return pl.Series(series.name, list(map(join_tags, series.to_list())), pl.String)
+        lists = series.cast(pl.List(pl.String)) if kind.inner == pl.Binary else series
+        return pl.Series(series.name, list(map(join_tags, lists.to_list())), pl.String)
     raise unreadable(f"Column {quote(series.name)} holds {kind}. Flatten it, or leave it out.")

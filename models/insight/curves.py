@@ -50,7 +50,7 @@ def residuals(y: Array, predicted: Array) -> dict[str, Any]:
     """A residual is the actual value less the predicted one."""
     errors = y - predicted
     shares = (0.05, 0.25, 0.5, 0.75, 0.95)
-    shown = np.argsort(predicted)[_evenly_spaced(len(y))]
+    shown = np.argsort(predicted, kind="stable")[_evenly_spaced(len(y))]
     return {
         "mean": float(errors.mean()),
         "quantiles": dict(zip(map(str, shares), np.quantile(errors, shares).tolist(), strict=True)),

@@ -12,7 +12,8 @@ from tests.support.planted import ENDLESS, line_rows
 
 QUICK = {"rows": line_rows(), "target": "y"}
 SLOW = QUICK | {"params": ENDLESS}
-SECONDS_LONG = QUICK | {"params": ENDLESS | {"max_iterations": 120_000}, "refit": False}
+_ONE_FIT = {"refit": False, "split": {"folds": 0}}
+SECONDS_LONG = QUICK | _ONE_FIT | {"params": ENDLESS | {"max_iterations": 120_000}}
 
 
 def start_fit(server, request=SLOW, model=None):

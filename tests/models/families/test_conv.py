@@ -301,7 +301,8 @@ def check_against_keras(base_folder):
 
 def test_served_answers_match_keras_and_augmentation_keeps_the_centre(base_folder):
     # In a process of its own, so that TensorFlow's threads stay out of the test run.
-    code = f"from tests.test_conv import *; check_against_keras({str(base_folder)!r})"
+    module = "tests.models.families.test_conv"
+    code = f"from {module} import *; check_against_keras({str(base_folder)!r})"
     environment = os.environ | {"KERAS_BACKEND": "tensorflow"}
     done = subprocess.run(
         [sys.executable, "-c", code], cwd=ROOT, env=environment, capture_output=True

@@ -111,7 +111,7 @@ def test_steps_are_those_of_keras(optimizer):
 
 
 def test_settled_params_repeat_the_fit_and_xla_compiles_once():
-    from models.families.neural.steps import Recipe, compile_steps
+    from models.families.neural.steps import StepConfig, compile_steps
 
     examples = examples_of("number")
     first = fit(examples, examples_of("number", 300), layers=[9], dropout=0.1)
@@ -119,7 +119,7 @@ def test_settled_params_repeat_the_fit_and_xla_compiles_once():
     assert history[first.params.epochs - 1] == approx(min(history), rel=1e-3)
     assert (weights_of(fit(examples, **first.params.model_dump())) == weights_of(first)).all()
     fit(examples_of("number", 333), **first.params.model_dump())
-    steps = compile_steps(Recipe(first.params.architecture(17, 16, 1), "number", 0.1, "adam"))
+    steps = compile_steps(StepConfig(first.params.architecture(17, 16, 1), "number", 0.1, "adam"))
     assert steps.experimental_get_tracing_count() == 1
     undropped = fit(examples, **first.params.model_dump() | {"dropout": 0})
     assert (weights_of(undropped) != weights_of(first)).any()
