@@ -18,6 +18,7 @@ from models.tables.columns import Input
 # Chinese and Japanese characters count singly, as those scripts have no spaces.
 _TOKEN = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+|[$€£¥%!?]")
 _DIGIT = re.compile(r"\d")
+_MANY_TEXTS = 5_000
 
 
 def terms_of(text: str | None, separator: str | None) -> list[str]:
@@ -42,8 +43,11 @@ class TfidfEncoder(ColumnEncoder):
 
     @staticmethod
     def prepare(spec: Input, texts: Sequence[str | None]) -> list[Sequence[str]]:
-        # Interned, so that a job which keeps these holds each word once.
-        return [tuple(map(intern, terms_of(text, spec.separator))) for text in texts]
+        documents = map(terms_of, texts, repeat(spec.separator))
+        if len(texts) < _MANY_TEXTS:
+            return list(documents)
+        # A job keeps these, and so holds each word once. It would slow a prediction by a fifth.
+        return [tuple(map(intern, terms)) for terms in documents]
 
     @staticmethod
     def fit(spec: Input, documents: Sequence[Sequence[str]], params: FeatureParams) -> State:
