@@ -29,6 +29,7 @@ SUITES = [
     "control",
     "images",
     "diagnosis",
+    "reports",
     "auto",
     "faults",
 ]

@@ -11,7 +11,8 @@ import safetensors.numpy
 from models.arrays import Array, State
 from models.errors import ArtifactError
 
-FORMAT_VERSION = 1
+#: Format 2 only adds keys, which their readers take as optional.
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,8 @@ class Run:
     span: tuple[float, float] = (0.0, 1.0)
     #: When the job began, on the monotonic clock.
     started: float = field(default_factory=time.monotonic)
+    #: How many fits on nearly all rows will follow, for a family that keeps to a budget.
+    refits: int = 1
 
     def within(self, start: float, end: float, stage: str | None = None) -> Run:
         """A run for one share of this one, so that a step reports from 0 to 1 of itself."""

@@ -95,6 +95,7 @@ def train(
     if not as_json:
         state = "live" if result["live"] else "not live"
         typer.secho(f"{model} version {job['version']} is {state}.", bold=True)
+        typer.echo(show.plain(result["split"]["description"]))
         baseline: dict[str, Any] = next((x for x in reversed(result["baseline"].values()) if x), {})
         show.print_metrics(metrics | {"baseline": baseline}, result["warnings"])
     if diagnose or (diagnose is None and applies and took.total_seconds() < 5):

@@ -19,6 +19,7 @@ from app.registry.records import VersionRecord, find_model, get_version
 from app.settings import Settings
 from models.catalog import FAMILIES
 from models.shapes import Record, Strict
+from models.tasks.params import Situation
 from models.tasks.requests import TrainRequest
 
 
@@ -122,4 +123,7 @@ def _request_like(live: VersionRecord, dataset: str) -> TrainRequest:
         fields["features"] = [spec.name for spec in live.inputs]
     if "positive" in fields:
         fields["positive"] = live.positive
-    return FAMILIES[live.family].request.model_validate(fields)
+    request: TrainRequest = FAMILIES[live.family].request.model_validate(fields)
+    # An earlier release let params pass that have no effect, and its schedules must go on.
+    request.params = request.params.without_unused(Situation.of(live, live.task))
+    return request

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from app.db.database import Database, announce
 from app.db.paging import Page, Paging, fetch_page
-from app.db.schema import alias_moves, aliases, versions
+from app.db.schema import alias_moves, aliases, models, versions
 from app.errors import Conflict
 from app.names import LIVE
 from app.registry import records
@@ -59,6 +59,8 @@ def point(
     if targets:
         split = {"canary": canary.version, "canary_share": canary.share} if canary else {}
         connection.execute(aliases.insert().values(version_id=targets[0].id, **key, **split))
+    if alias == LIVE and (task := records.task_of(model, targets[0])) != model.task:
+        connection.execute(models.update().filter_by(id=model.id).values(task=task))
     announce(connection, model.id)
     row = change._asdict() | {"canary": canary and canary.model_dump(), "previous": previous}
     insert = alias_moves.insert().values(model_id=model.id, **row).returning(alias_moves)

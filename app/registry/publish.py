@@ -15,8 +15,9 @@ from app.db.schema import models, version_datasets, versions
 from app.errors import Conflict
 from app.names import LIVE
 from app.registry import aliases
-from app.registry.records import alias_numbers
+from app.registry.records import EITHER_TASK, alias_numbers, find_version
 from models.family import Family
+from models.tables.columns import fold
 from models.tasks.reports import Report
 
 
@@ -51,7 +52,12 @@ class Published:
     not_promoted: str | None = None
 
 
-def check_task(model: sa.Row[Any], task: str) -> None:
+def check_task(connection: sa.Connection, model: sa.Row[Any], task: str, target: object) -> None:
+    """One target may be classified or regressed, so that a wrong first guess can be corrected."""
+    if {model.task, task} == EITHER_TASK:
+        live = Report(**find_version(connection, model, LIVE).report)
+        if fold(str(live.target)) == fold(str(target)):
+            return
     if model.task != task:
         raise Conflict(
             "task_mismatch",
@@ -79,7 +85,7 @@ def publish(
         connection.execute(models.insert().values(id=new_id(), name=new.model, task=new.task))
     counted = models.update().where(named).values(last_version=models.c.last_version + 1)
     model = connection.execute(counted.returning(models)).one()
-    check_task(model, new.task)
+    check_task(connection, model, new.task, new.report.target)
 
     version_id, number = new_id(), model.last_version
     row = {"id": version_id, "model_id": model.id, "number": number, "blob_id": blob_id}

@@ -21,6 +21,8 @@ from models.tasks.reports import Report
 
 #: The parts of a version's blob.
 STATE_PART, ARCHIVE_PART = 0, 1
+#: The tasks that versions of one model may differ in.
+EITHER_TASK = {"classification", "regression"}
 
 
 class Canary(Strict):
@@ -85,6 +87,13 @@ def find_version(connection: sa.Connection, model: sa.Row[Any], version: int | s
     return row
 
 
+def task_of(model: sa.Row[Any], version: sa.Row[Any]) -> str:
+    """A model's own task is that of `live`."""
+    if model.task not in EITHER_TASK:
+        return str(model.task)
+    return "classification" if version.report["classes"] else "regression"
+
+
 def alias_numbers(connection: sa.Connection, model_id: str) -> dict[str, int]:
     query = sa.select(aliases.c.name, versions.c.number).select_from(aliases.join(versions))
     rows = connection.execute(query.where(aliases.c.model_id == model_id).order_by(aliases.c.name))
@@ -112,7 +121,7 @@ def _version(model: sa.Row[Any], row: sa.Row[Any], named: dict[str, int]) -> Ver
         **row.report,
         model=model.name,
         version=row.number,
-        task=model.task,
+        task=task_of(model, row),
         family=row.family,
         aliases=[alias for alias, number in named.items() if number == row.number],
         dataset=row.request["dataset"],

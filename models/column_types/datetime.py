@@ -8,8 +8,8 @@ from models.arrays import Array, State
 from models.column_types.base import ColumnEncoder, ColumnType, Feature, mostly
 from models.tables import cells
 from models.tables.columns import Input
+from models.tables.times import DAY
 
-_DAY = 86_400
 _DATE_PARTS = {
     "month": [str(month) for month in range(1, 13)],
     "weekday": ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"],
@@ -26,10 +26,10 @@ class DatetimeEncoder(ColumnEncoder):
         ]
 
     def transform(self, seconds: Array) -> Array:
-        days = np.floor(seconds / _DAY)
+        days = np.floor(seconds / DAY)
         months = np.nan_to_num(days).astype("datetime64[D]").astype("datetime64[M]").astype(int)
         # 1 January 1970 was a Thursday.
-        parts = [months % 12 + 0 * days, (days + 3) % 7, np.floor(seconds % _DAY / 3600)]
+        parts = [months % 12 + 0 * days, (days + 3) % 7, np.floor(seconds % DAY / 3600)]
         return np.array(parts).T
 
 

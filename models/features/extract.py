@@ -14,6 +14,7 @@ from models.features.params import FeatureParams, Transform
 from models.features.rows import Rows
 from models.tables.cells import LARGEST_NUMBER
 from models.tables.columns import Names
+from models.tables.times import holds_times
 
 
 def sum_by_source(names: Sequence[str], features: Sequence[Feature]) -> Callable[[Array], Array]:
@@ -102,6 +103,11 @@ class FeatureExtractor:
                 rows.warnings.append(warning)
             blocks.append(result)
         return np.column_stack([*blocks, *self._encoded(rows, self._dense)])
+
+    def find_times(self, values: Array) -> list[int]:
+        """The columns of `values` that are times, and so grow past those of any training row."""
+        direct = enumerate(self._specs[i] for i in self._direct)
+        return [place for place, spec in direct if holds_times(spec, values[:, place])]
 
     def sparse_cells(self, rows: Rows) -> SparseCells:
         parts, offset = [], 0

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from models.shapes import Strict
+from models.tasks.params import Params, Situation, unless
 
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 ClassWeight = Annotated[
@@ -40,13 +41,20 @@ class Transform(Strict):
         return f"{self.op}({self.columns[0]})"
 
 
-class FeatureParams(Strict):
+class FeatureParams(Params):
     transforms: list[Transform] = Field([], max_length=200)
     """Features to add. To use one in place of its column, leave the column out of `features`."""
     max_categories: int = Field(500, ge=1, le=10_000)
     """The commonest values of a category that are kept. Rarer ones count as missing."""
     max_terms: int = Field(1_000, ge=1, le=200_000)
     """The commonest words or tags of a text column that are kept."""
+
+    def unused(self, case: Situation) -> dict[str, str]:
+        return (
+            super().unused(case)
+            | unless(case.has_categories, "without a column of categories", "max_categories")
+            | unless(case.has_text, "without a column of text or tags", "max_terms")
+        )
 
     def weights_needed(self, numbers: int) -> int:
         """Roughly how many weights these params ask for, given so many number columns."""
@@ -56,3 +64,6 @@ class FeatureParams(Strict):
 class ScaledParams(FeatureParams):
     scaling: Literal["zscore", "mean", "max", "none"] = "zscore"
     """(x - mean) / deviation, (x - mean) / range, x / largest magnitude, or x."""
+
+    def unused(self, case: Situation) -> dict[str, str]:
+        return super().unused(case) | unless(case.has_scaled, "without a number", "scaling")

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import combinations_with_replacement
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
@@ -26,6 +26,9 @@ class ScaledState(TypedDict):
     #: A number or a product is encoded as (x - center) * factor.
     center: Array
     factor: Array
+    #: New in format 2: the numbers that are times, and the lowest and highest value of each.
+    times: NotRequired[Array]
+    time_bounds: NotRequired[Array]
 
 
 class ScaledEncoder:
@@ -60,8 +63,14 @@ class ScaledEncoder:
 
     @classmethod
     def fit(
-        cls, extractor: FeatureExtractor, rows: Rows, scaling: str, degree: int = 1
+        cls,
+        extractor: FeatureExtractor,
+        rows: Rows,
+        scaling: str,
+        degree: int = 1,
+        trend: bool = False,
     ) -> ScaledEncoder:
+        """A time is held to the training rows' span, or with `trend` to half a span beyond it."""
         values = extractor.values(rows)
         columns = [values[:, i] for i, x in enumerate(extractor.features) if x.levels is None]
         gaps = np.array([np.isnan(column).sum() for column in columns], int)
@@ -77,6 +86,15 @@ class ScaledEncoder:
             center=np.zeros(0),
             factor=np.zeros(0),
         )
+        places = [i for i, x in enumerate(extractor.features) if x.levels is None]
+        times = [places.index(i) for i in extractor.find_times(values)]
+        if times:
+            low, high = (
+                np.array([f.reduce(columns[i]) for i in times]) for f in (np.fmin, np.fmax)
+            )
+            reach = trend * (high - low) / 2
+            bounds = np.nan_to_num([low - reach, high + reach])
+            state |= {"times": np.array(times), "time_bounds": bounds}
         unscaled = cls(extractor, state)
 
         def numbers() -> Iterator[Array]:
@@ -94,6 +112,8 @@ class ScaledEncoder:
         numbers = values[:, self._numbers] if len(self._codes) else values
         gaps = np.isnan(numbers)
         numbers = np.where(gaps, self._fill, numbers)
+        if (times := self.state.get("times")) is not None:
+            numbers[:, times] = numbers[:, times].clip(*self.state["time_bounds"])
         if self._products:
             with np.errstate(over="ignore", invalid="ignore"):
                 products = np.hstack([_multiply(numbers, terms) for terms in self._products])

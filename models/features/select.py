@@ -8,18 +8,16 @@ import polars as pl
 
 from models.arrays import Array
 from models.errors import InputError, quote
+from models.features.ids import FEWEST_IDS
 from models.features.params import FeatureParams
 from models.tables.cells import TAG_SEPARATOR
-from models.tables.columns import Column, ColumnProfile, Input
+from models.tables.columns import Column, ColumnProfile, Input, is_named_as_id
 from models.tables.series import count_values, read_texts
 from models.tables.table import Table
 
-_ID_WORD = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid)$|^id[\W_])|[a-z0-9](?:Id|ID)$")
 _ROW_COUNTER = re.compile(
     r"(?i)index|idx|row|row[ _]?(?:number|num|no)|unnamed(?:: ?\d+|_\d+)|#|__index_level_0__"
 )
-#: With fewer values than this, `store_id` is a category that a model can learn from.
-_FEWEST_IDS = 20
 HOLDS_IMAGES = "it holds images, which only `conv` learns from"
 
 
@@ -31,21 +29,26 @@ class Selection:
     only_transformed: list[str] = field(default_factory=list)
     #: Column name to reason.
     left_out: dict[str, str] = field(default_factory=dict)
-    #: An id column that repeats, and so is the default group of the split.
-    group: str | None = None
 
 
 def select_features(
-    table: Table, features: list[str] | None, reserved: Collection[object], params: FeatureParams
+    table: Table,
+    features: list[str] | None,
+    reserved: Collection[object],
+    params: FeatureParams,
+    shared_ids: Collection[str] = (),
 ) -> Selection:
-    """Named `features` are all taken. Otherwise every useful column that is not `reserved` is."""
+    """Named `features` are all taken. Otherwise every useful column that is not `reserved` is.
+
+    `shared_ids` are the id columns whose values new rows will share.
+    """
     selection = Selection()
     if features is not None:
         selection.columns += {x.name: x for x in table.profile.select(features)}.values()
     else:
         for column in table.profile.columns:
             if column.name not in reserved:
-                _consider(column, table, selection)
+                _consider(column, table, selection, column.name in shared_ids)
     taken = {column.name for column in selection.columns}
     for column in table.profile.select(x for step in params.transforms for x in step.columns):
         if column.name not in taken:
@@ -61,7 +64,7 @@ def select_features(
     return selection
 
 
-def _consider(column: ColumnProfile, table: Table, selection: Selection) -> None:
+def _consider(column: ColumnProfile, table: Table, selection: Selection, is_shared: bool) -> None:
     present = table.profile.rows - column.missing
     if not present:
         selection.left_out[column.name] = "it is empty"
@@ -70,18 +73,16 @@ def _consider(column: ColumnProfile, table: Table, selection: Selection) -> None
         selection.left_out[column.name] = HOLDS_IMAGES
         return
     if column.type == "category" or (column.type == "number" and column.whole):
-        named_id = _ID_WORD.search(column.name) is not None
+        named_id = is_named_as_id(column)
         counter = _ROW_COUNTER.fullmatch(column.name) is not None
         if named_id or counter or column.type == "category":
             cell_values = table.frame[column.name].drop_nulls()
             distinct = cell_values.n_unique()
             unique = distinct > 0.9 * len(cell_values)
-            many = distinct >= _FEWEST_IDS
+            many = distinct >= FEWEST_IDS
             id_like = (unique and (named_id or counter or many)) or (named_id and many)
-            if id_like and not _is_tag_list(cell_values):
+            if id_like and not is_shared and not _is_tag_list(cell_values):
                 selection.left_out[column.name] = "it looks like an id"
-                if named_id and distinct < len(cell_values) and selection.group is None:
-                    selection.group = column.name
                 return
             if named_id:
                 column = column.model_copy(update={"type": "category"})

@@ -68,7 +68,8 @@ def _exact_sum(numbers: Array, y: Array) -> Array:
     return np.flatnonzero((np.abs(weights) > 0.01) & (unexplained < 1e-4))
 
 
-def find_skew(y: Array, labels: list[object]) -> list[Check]:
+def find_skew(y: Array, labels: list[object], addressed: bool) -> list[Check]:
+    """`addressed` says that the request has class weights or a threshold already."""
     counts = np.bincount(y.astype(int), minlength=len(labels))
     if counts.min() * 9 >= counts.max():
         return []
@@ -76,7 +77,7 @@ def find_skew(y: Array, labels: list[object]) -> list[Check]:
     detail = (
         f"The classes are skewed: {quote(rare)} has {shares.min():.1%} of the rows, and always "
         f"answering {quote(common)} is right for {shares.max():.1%}. Judge by precision and "
-        "recall, and consider `threshold` or `class_weight`."
+        f"recall{'' if addressed else ', and consider `threshold` or `class_weight`'}."
     )
     return [Check(code="skewed_classes", detail=detail)]
 

@@ -22,10 +22,14 @@ def _score(version: Artifact, table: Table) -> ScoredRows:
     return evaluator.score(load_predictor(state), version.archive, table)
 
 
-def compare(first: Artifact, second: Artifact, table: Table) -> Comparison:
+def compare(
+    first: Artifact, second: Artifact, table: Table, seen: Array | None = None
+) -> Comparison:
+    """`seen` marks the rows of the table to leave out, in place of the versions' fingerprints."""
     sides = [_score(version, table) for version in (first, second)]
     shared, *places = np.intersect1d(sides[0].positions, sides[1].positions, return_indices=True)
-    unseen = np.flatnonzero(~(sides[0].seen[places[0]] | sides[1].seen[places[1]]))
+    by_fingerprint = sides[0].seen[places[0]] | sides[1].seen[places[1]]
+    unseen = np.flatnonzero(~(by_fingerprint if seen is None else seen[shared]))
     if len(unseen) < FEWEST_ROWS_TO_COMPARE:
         raise InputError(
             "too_few_unseen_rows",
@@ -50,7 +54,8 @@ def compare(first: Artifact, second: Artifact, table: Table) -> Comparison:
         gap, half = other - one, halves.get(name)
         interval = None if half is None else (gap - half, gap + half)
         metrics[name] = Difference(first=one, second=other, difference=gap, interval=interval)
-    decider = next((name for name in sides[1].deciders if name in metrics), None)
+    alike = (x for x in sides[1].deciders.items() if x in list(sides[0].deciders.items()))
+    decider = next((name for name, _ in alike if name in metrics), None)
     if decider is None:
         raise InputError(
             "nothing_to_compare", "The two versions have no metric in common on these rows."
@@ -66,11 +71,11 @@ def compare(first: Artifact, second: Artifact, table: Table) -> Comparison:
 
 
 def challenge(live: Artifact, trained: TrainedModel) -> tuple[Comparison | None, str | None]:
-    """Set a new fit, before its refit, against the live version. Also returns why it lost."""
-    if (held_out := trained.held_out()) is None:
-        return None, "No rows were held out, so the two cannot be compared."
+    """Compare on test rows that neither side was fitted or tuned on. Also returns why it lost."""
     try:
-        comparison = compare(live, *held_out)
+        if (challenger := trained.challenger_of(live)) is None:
+            return None, "No rows were held out for a test, so the two cannot be compared."
+        comparison = compare(live, *challenger)
     except InputError as error:
         return None, error.detail
     figures = comparison.metrics[comparison.metric]

@@ -7,7 +7,8 @@ from models.shapes import Record
 from models.tasks.reports import Report
 from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 
-Verdict = Literal["high_bias", "high_variance", "both", "good_fit"]
+Verdict = Literal["high_bias", "high_variance", "both", "good_fit", "nothing_learned"]
+ErrorName = Literal["rmse", "log_loss", "weighted_log_loss", "error_rate"]
 
 
 class CurvePoint(Record):
@@ -35,8 +36,8 @@ class Suggestion(Record):
 class Diagnosis(Record):
     verdict: Verdict
     summary: str
-    error: Literal["rmse", "error_rate"]
-    """The measure of every error here, and of a given baseline."""
+    error: ErrorName
+    """The measure of every error here: the version's objective, or that of a given baseline."""
     train_error: float
     validation_error: float
     baseline_error: float
@@ -50,7 +51,7 @@ class Diagnosis(Record):
     suggestions: list[Suggestion]
 
 
-def error_name(task: str, report: Report) -> Literal["rmse", "error_rate"]:
+def error_name(task: str, report: Report, has_baseline: bool) -> ErrorName:
     """Refuses a version that has no error to split into bias and variance."""
     if not {"rmse", "accuracy"} & report.metrics.train.keys():
         raise InputError(
@@ -58,4 +59,7 @@ def error_name(task: str, report: Report) -> Literal["rmse", "error_rate"]:
         )
     if report.rows["learned_from"] < FEWEST_ROWS_TO_SPLIT:
         raise InputError("too_few_rows", f"Diagnosis needs {FEWEST_ROWS_TO_SPLIT} rows or more.")
-    return "rmse" if "rmse" in report.metrics.train else "error_rate"
+    if "rmse" in report.metrics.train:
+        return "rmse"
+    loss: ErrorName = "weighted_log_loss" if report.params.get("class_weight") else "log_loss"
+    return "error_rate" if has_baseline else loss

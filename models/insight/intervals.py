@@ -1,15 +1,20 @@
-"""95% confidence intervals for any metric, by a block jackknife with Student's t."""
+"""95% confidence intervals for any metric, by a block jackknife with Student's t.
 
-from collections.abc import Callable
+A share gets the Clopper-Pearson interval at its effective number of rows (Korn and Graubard), and
+an error an interval on the log scale. Both are then right where the figure is near its bound.
+"""
+
+from collections.abc import Callable, Mapping
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import betaincinv, stdtrit
 
 from models.arrays import Array
-from models.metrics import SHARE, Metrics, find_metric
+from models.metrics import ERROR, SHARE, Metrics, find_metric
 
 _BLOCKS = 20
 _MOST_ROWS = 10_000
+_Z = 1.96
 Interval = tuple[float, float]
 
 
@@ -32,16 +37,36 @@ def margins(
 
 
 def intervals(
-    whole: Metrics, metrics: Callable[[Array], Metrics], count: int, units: Array | None = None
+    whole: Metrics,
+    metrics: Callable[[Array], Metrics],
+    count: int,
+    units: Array | None = None,
+    trials: Mapping[str, float] | None = None,
 ) -> dict[str, Interval]:
-    found = {}
-    for name, margin in margins(metrics, np.arange(count), units).items():
-        if (value := whole.get(name)) is None or not np.isfinite(margin):
+    """`trials` has the number of rows behind each share that does not rest on all `count`."""
+    halves, found = margins(metrics, np.arange(count), units), {}
+    for name, value in whole.items():
+        metric, margin = find_metric(name), halves.get(name, np.nan)
+        if value is None:
             continue
-        low, high, metric = value - margin, value + margin, find_metric(name)
         if metric == SHARE:
-            # The rule of three: with no error at all the blocks agree, yet the share is uncertain.
-            rare = min(1.0, 3 / count)
-            low, high = min(low, 1 - rare), max(high, rare)
-        found[name] = (max(low, metric.low), min(high, metric.high))
+            found[name] = _share_interval(value, margin, (trials or {}).get(name, count))
+        elif not np.isfinite(margin):
+            continue
+        elif metric == ERROR and value > 0:
+            factor = float(np.exp(min(margin / value, 10)))
+            found[name] = (value / factor, value * factor)
+        else:
+            found[name] = (max(value - margin, metric.low), min(value + margin, metric.high))
+        if name.endswith("log_loss"):
+            # The rule of three: errors this rare may not have shown, and each costs log 2 or more.
+            found[name] = (found[name][0], max(found[name][1], value + 3 * np.log(2) / count))
     return found
+
+
+def _share_interval(share: float, margin: float, trials: float) -> Interval:
+    if 0 < share < 1 and margin > 0:
+        trials = min(trials, share * (1 - share) * (_Z / margin) ** 2)
+    hits, misses = share * trials, (1 - share) * trials
+    low = float(betaincinv(hits, misses + 1, 0.025)) if share > 0 else 0.0
+    return low, float(betaincinv(hits + 1, misses, 0.975)) if share < 1 else 1.0

@@ -14,11 +14,12 @@ class Metric(NamedTuple):
     high: float = inf
 
 
-SHARE, _ERROR = Metric(True, 0.0, 1.0), Metric(False, 0.0)
+SHARE, ERROR = Metric(True, 0.0, 1.0), Metric(False, 0.0)
 METRICS = {
-    **dict.fromkeys(("rmse", "mse", "mae", "log_loss", "bellman_error"), _ERROR),
-    **dict.fromkeys(("cost", "reconstruction_error"), _ERROR),
+    **dict.fromkeys(("rmse", "mse", "mae", "log_loss", "bellman_error"), ERROR),
+    **dict.fromkeys(("weighted_log_loss", "cost", "reconstruction_error"), ERROR),
     **dict.fromkeys(("accuracy", "exact_match", "auc", "precision", "recall", "f1"), SHARE),
+    **dict.fromkeys(("weighted_accuracy", "average_precision"), SHARE),
     **dict.fromkeys(("ndcg_at_k", "precision_at_k", "recall_at_k", "coverage"), SHARE),
     **dict.fromkeys(("flagged_share", "rows_covered", "agreement"), SHARE),
     **dict.fromkeys(("r2", "explained_variance"), Metric(True, high=1.0)),

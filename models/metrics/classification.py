@@ -49,16 +49,39 @@ def counts_by_threshold(truth: Array, scores: Array) -> tuple[Array, Array, Arra
     return ranked[ends], hits, ends + 1 - hits
 
 
-def auc(truth: Array, scores: Array) -> float | None:
+def ranking_figures(truth: Array, scores: Array) -> Metrics:
+    """The area under the ROC curve, and the mean of the precisions at which positives are found."""
     if truth.all() or not truth.any():
-        return None
+        return {"auc": None, "average_precision": None}
     _, hits, false_alarms = counts_by_threshold(truth, scores)
     area = np.trapezoid(np.append(0, hits), np.append(0, false_alarms))
-    return float(area / hits[-1] / false_alarms[-1])
+    precisions = np.diff(hits, prepend=0) @ (hits / (hits + false_alarms))
+    return {
+        "auc": float(area / hits[-1] / false_alarms[-1]),
+        "average_precision": float(precisions / hits[-1]),
+    }
+
+
+def auc(truth: Array, scores: Array) -> float | None:
+    return ranking_figures(truth, scores)["auc"]
 
 
 def binary_figures(truth: Array, predicted: Array, scores: Array) -> Metrics:
-    return class_figures(confusion(truth, predicted, 2), 1) | {"auc": auc(truth == 1, scores)}
+    return class_figures(confusion(truth, predicted, 2), 1) | ranking_figures(truth == 1, scores)
+
+
+def count_trials(actual: Array, predicted: Array, rows: int) -> dict[str, float]:
+    """How many rows each share rests on, given the counts of the classes that it averages."""
+
+    def effective(counts: Array) -> float:
+        counts = counts[counts > 0]
+        return float(len(counts) ** 2 / (1 / counts).sum()) if len(counts) else 1.0
+
+    # A high AUC is about as sure as a share of twice the smaller class (Hanley and McNeil).
+    area = 2 * effective(np.minimum(actual, rows - actual))
+    by_class = dict.fromkeys(("recall", "average_precision"), effective(actual))
+    either = effective(np.maximum(actual, predicted))
+    return by_class | {"precision": effective(predicted), "f1": either, "auc": area}
 
 
 def per_class(counts: Array, classes: list[Label]) -> list[dict[str, Any]]:

@@ -1,5 +1,6 @@
 """Descriptions of columns, and how a name finds its column."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
@@ -15,6 +16,11 @@ if TYPE_CHECKING:
     TypeName = str
 else:
     TypeName = Literal[NAMES]
+
+_ID_WORD = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid)$|^id[\W_])|[a-z0-9](?:Id|ID)$")
+_PERSON = re.compile(
+    r"(?i)(subject|patient|participant|respondent|person|user|customer|client|household)(id)?"
+)
 
 
 class Column(Record):
@@ -102,6 +108,11 @@ class ColumnProfile(Column):
     def is_yes_or_no(self) -> bool:
         zeros_and_ones = self.type == "number" and self.whole and {self.min, self.max} <= {0, 1}
         return self.type == "boolean" or zeros_and_ones
+
+
+def is_named_as_id(column: ColumnProfile) -> bool:
+    may_be = column.type == "category" or (column.type == "number" and column.whole)
+    return may_be and bool(_ID_WORD.search(column.name) or _PERSON.fullmatch(column.name))
 
 
 class Profile(Record):

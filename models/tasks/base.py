@@ -31,8 +31,9 @@ class ScoredRows:
     positions: Array
     seen: Array
     metrics: Callable[[Array], Metrics]
-    #: The metrics that decide a comparison, the preferred first.
-    deciders: tuple[str, ...]
+    #: The metrics that may decide a comparison, the preferred first, each with the settings that
+    #: it depends on. The first that both versions define alike does.
+    deciders: dict[str, object]
     #: Where rows are not independent: what each belongs to.
     units: Array | None = None
 

@@ -36,6 +36,7 @@ class ClassFigures(_Class):
     recall: float | None
     f1: float | None
     auc: NotRequired[float | None]
+    average_precision: NotRequired[float | None]
     curve: NotRequired[list[ThresholdPoint]]
 
 

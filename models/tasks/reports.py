@@ -1,8 +1,8 @@
 """The parts of a report, an evaluation and a comparison that all tasks share."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from models.errors import quote
+from models.errors import quote, quote_all
 from models.metrics import Metrics
 from models.shapes import DescribedAs, Record
 from models.tables.columns import Input, Names, fold
@@ -38,9 +38,20 @@ class Signature(Record, frozen=True):
                 reasons.append(f"the input {quote(name)} becomes a {spec.type}")
         if list(map(fold, self.targets())) != list(map(fold, old.targets())):
             reasons.append(f"it predicts {quote(self.target)}, not {quote(old.target)}")
-        if self.positive != old.positive:
-            now, then = quote(self.positive), quote(old.positive)
-            reasons.append(f"its positive class is {now}, not {then}")
+        now, then = (x.classes or [] for x in (self, old))
+        if bool(now) != bool(then):
+            reasons.append(
+                "it gives classes, not numbers" if now else "it gives numbers, not classes"
+            )
+        elif not isinstance(self.target, list):
+            if added := [label for label in now if label not in then]:
+                reasons.append(f"it has the new classes {quote_all(added)}")
+            if lost := [label for label in then if label not in now]:
+                reasons.append(f"it lacks the classes {quote_all(lost)}")
+        if self.positive != old.positive and len(now) == len(then):
+            reasons.append(
+                f"its positive class is {quote(self.positive)}, not {quote(old.positive)}"
+            )
         if self.feedback and old.feedback and self.feedback.kind != old.feedback.kind:
             reasons.append(f"it takes {self.feedback.kind} feedback, not {old.feedback.kind}")
         return reasons
@@ -50,6 +61,15 @@ class BySplit(Record):
     train: Metrics = {}
     validation: Metrics = {}
     test: Metrics = {}
+
+
+class SplitReport(Record):
+    method: Literal["random", "time", "group", "none"]
+    column: str | None = None
+    origins: int = 0
+    """By time: the test rows were predicted in so many periods, each by a fit on earlier rows."""
+    description: str
+    """Which split was made, and why."""
 
 
 class CrossValidation(Record):
@@ -99,7 +119,7 @@ class Report(Signature, frozen=True):
     baseline: BySplit
     """The same metrics for a naive answer, such as the mean or the class shares."""
     objective: str
-    """The metric by which a search chooses."""
+    """The metric by which searches, checks, diagnoses and promotions judge."""
     intervals: dict[str, tuple[float, float]] = {}
     """95% intervals of the metrics on the rows that `evaluation.rows` names."""
     cross_validation: CrossValidation | None = None
@@ -109,6 +129,8 @@ class Report(Signature, frozen=True):
     search: Leaderboard | None = None
     metrics_describe: str
     """Which fit the figures are from."""
+    split: SplitReport | None = None
+    """Null where an earlier release trained the version."""
     rows: dict[str, int]
     left_out: dict[str, str] = {}
     """Columns that were not used, each with the reason."""

@@ -8,6 +8,7 @@ from pydantic import Field, ValidationError, create_model, model_validator
 from models.errors import InputError, quote
 from models.shapes import Strict
 from models.tables.columns import Profile, TypeName
+from models.tasks.params import Situation
 from models.tasks.reports import Report
 from models.tasks.search import Range, Search
 
@@ -21,12 +22,18 @@ class Split(Strict):
     """The share of rows on which settings are chosen."""
     test: float = Field(0.2, ge=0, le=0.9)
     """The share of rows that only report."""
+    method: Literal["auto", "random"] = "auto"
+    """`auto` splits a table by time or by group where new rows call for that."""
     time: str | None = None
     """Train on the earliest rows by this column, and test on the latest."""
     group: str | None = None
-    """Keep rows with one value of this column on one side. Default: an id column that repeats."""
+    """Keep rows with one value of this column on one side."""
+    origins: int | None = Field(None, ge=1, le=20)
+    """For a table that is split by time: predict the test rows in so many periods, each by a fit
+    on all earlier rows. Default: 3, or 1 for networks and `auto`."""
     folds: int | None = Field(None, ge=0, le=20)
-    """Also cross-validate. Default: 5 folds on up to 1,000 rows, for the quick families."""
+    """Cross-validate, also to choose settings. Default: 5 folds on up to 1,000 rows, or where a
+    class is rare."""
 
     @model_validator(mode="after")
     def _leaves_training_rows(self) -> Self:
@@ -34,6 +41,8 @@ class Split(Strict):
             raise ValueError("validation and test may take 0.9 of the rows together")
         if self.time and self.group:
             raise ValueError("split by time or by group, not both")
+        if self.method == "random" and (self.time or self.group or self.origins):
+            raise ValueError("a random split takes no time, group or origins")
         return self
 
 
@@ -89,6 +98,13 @@ class TrainRequest(DataRequest):
         `task` is that of the model, where it has versions already.
         """
         raise NotImplementedError
+
+    def situation(self, profiles: Mapping[str, Profile], task: str) -> Situation:
+        """For a request that is resolved."""
+        return Situation(task, has_validation=self.split.validation > 0)
+
+    def warnings(self, task: str) -> list[str]:
+        return []
 
     def inherit(self, live: Mapping[str, Any]) -> None:
         """Take over what outlives retraining from the request of the live version."""

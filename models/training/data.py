@@ -1,9 +1,9 @@
 """What the driver needs from a task: its data, ready to be split, fitted on and measured."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from models.metrics import Metrics
 from models.tables.table import Table
 from models.tasks.recommend.events import FeedbackUpdates
 from models.tasks.reports import Check, Importance, Signature
-from models.training.split import Parts, SplitKeys, Splitter
+from models.training.split import Holdout, Parts, SplitKeys
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,10 @@ class TrainingSpec:
     base: Artifact | None = None
     #: Shared with every trial that is made from this spec.
     cache: PreparedCells = field(default_factory=dict)
+    #: Likewise: what the task has worked out of the tables, such as how to split them.
+    plans: dict[object, Any] = field(default_factory=dict)
+    #: Whether the tables are a sample of one that is on a cluster.
+    on_cluster: bool = False
 
     def varied(self, params: Mapping[str, Any], family: Family | None = None) -> TrainingSpec:
         """With other params, and perhaps another family that takes over the request."""
@@ -54,6 +58,29 @@ class Findings(TypedDict, total=False):
     details: dict[str, Any]
 
 
+class Outputs(NamedTuple):
+    """What a predictor gave for some rows."""
+
+    rows: Array
+    values: Array
+
+    @classmethod
+    def join(cls, parts: Sequence[Outputs]) -> Outputs | None:
+        if not parts:
+            return None
+        rows, values = map(np.concatenate, zip(*parts, strict=True))
+        return cls(rows[order := np.argsort(rows)], values[order])
+
+
+class SideFits(NamedTuple):
+    """Outputs of fits beside the measured one, for tasks that can pool them."""
+
+    #: For the test rows, from rolling origins.
+    later: Outputs | None = None
+    #: For the other rows, from cross-validation.
+    out_of_fold: Outputs | None = None
+
+
 @dataclass(frozen=True)
 class Measurement:
     objective: str
@@ -64,6 +91,7 @@ class Measurement:
     findings: Callable[[], Findings]
     #: Replaces entries of the stored state with what was chosen after the fit, such as a threshold.
     tuned: State = field(default_factory=dict)
+    validation: Outputs | None = None
 
 
 class TrainingData[Train = Any, Validation = Any](ABC):
@@ -75,7 +103,7 @@ class TrainingData[Train = Any, Validation = Any](ABC):
     row_counts: dict[str, int]
     warnings: list[str]
 
-    def split(self, splitter: Splitter) -> Parts:
+    def split(self, splitter: Holdout) -> Parts:
         return splitter(self.keys)
 
     def learnable(self) -> Array:
@@ -83,9 +111,7 @@ class TrainingData[Train = Any, Validation = Any](ABC):
         return np.arange(self.keys.count)
 
     @abstractmethod
-    def examples(
-        self, params: Any, train: Array, validation: Array
-    ) -> tuple[Train, Validation | None, Any]:
+    def examples(self, params: Any, parts: Parts) -> tuple[Train, Validation | None, Any]:
         """The first three arguments of the family's `fit`."""
 
     @abstractmethod
@@ -93,11 +119,22 @@ class TrainingData[Train = Any, Validation = Any](ABC):
         """What the task's predictor needs, beside the family's name and weights."""
 
     @abstractmethod
-    def measure(self, predictor: Any, fit: Fit, parts: Parts) -> Measurement: ...
+    def measure(self, predictor: Any, fit: Fit, parts: Parts, side: SideFits) -> Measurement: ...
+
+    def outputs(self, predictor: Any, rows: Array) -> Outputs:
+        """Needed where `keys.origins` is set."""
+        raise NotImplementedError
+
+    def effective_share(self) -> float:
+        """The share of the rows that count, where some weigh more than others (Kish)."""
+        return 1.0
+
+    def has_rare_class(self, validation: Array) -> bool:
+        return False
 
     @abstractmethod
-    def archive(self, fit: Fit, rows: Array) -> Mapping[str, Any]:
-        """What the task's `Evaluator` needs to know of a fit that learned from these rows."""
+    def archive(self, fit: Fit, rows: Array, tuned_on: Array) -> Mapping[str, Any]:
+        """What the task's `Evaluator` needs to know of a fit that learned from `rows`."""
 
     @abstractmethod
     def signature(self, state: Any) -> Signature: ...
@@ -106,6 +143,12 @@ class TrainingData[Train = Any, Validation = Any](ABC):
         """State that only the served fit has, such as the histograms for drift."""
         return {}
 
-    def for_comparison(self, state: State, parts: Parts) -> tuple[State, Table] | None:
-        """The measured fit's state, with no trace of the held-out rows, and those as a table."""
+    def seen_by(self, version: Artifact, rows: Array) -> Array | None:
+        """Which of some rows a version was fitted or tuned on. None leaves that to its scores."""
+        return None
+
+    def for_comparison(
+        self, state: State, learned: Array, test: Array
+    ) -> tuple[State, Table] | None:
+        """A fit's state with no trace of rows that it did not learn from, and the test rows."""
         return None

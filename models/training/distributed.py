@@ -6,6 +6,7 @@ runs on the cluster, over every row. `HashHoldout` gives the sample and the whol
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -20,7 +21,7 @@ from models.features.rows import Rows
 from models.run import Run
 from models.tables.columns import Input, Profile
 from models.tables.table import Table
-from models.tasks.fingerprints import fingerprint_rows, group_digests
+from models.tasks.fingerprints import ROW_NUMBER, fingerprint_rows, group_digests
 from models.tasks.tabular.examples import Examples
 from models.tasks.tabular.head import Head
 from models.tasks.tabular.training import TableData
@@ -34,7 +35,7 @@ class Partition:
     """The rows on one side of the split in one piece of the table. It is read on a worker."""
 
     load: Callable[[], Table]
-    #: `train`, `validation`, or None for every row.
+    #: A field of `Parts`, or None for every row.
     side: str | None
     inputs: list[Input]
     head: tuple[type[Head], State]
@@ -51,6 +52,12 @@ class Partition:
         return Inputs(self.inputs).read_columns(table.take(at).frame), y[at], fingerprints[at]
 
 
+def _numbered(load: Callable[[], Table], piece: int) -> Table:
+    table = load()
+    numbers = pl.Series(ROW_NUMBER, np.arange(len(table), dtype=np.uint64) + np.uint64(piece << 40))
+    return Table(table.frame.with_columns(numbers), table.profile)
+
+
 def _sample(load: Callable[[], Table], share: float, labels: str | None, seed: int) -> pl.DataFrame:
     frame = load().frame
     chosen = np.random.default_rng(seed).random(len(frame)) < share
@@ -60,16 +67,16 @@ def _sample(load: Callable[[], Table], share: float, labels: str | None, seed: i
     return frame.filter(chosen)
 
 
-@dataclass(frozen=True)
 class DaskExecutor:
-    client: Any
-    pieces: Sequence[Callable[[], Table]]
+    def __init__(self, client: Any, pieces: Sequence[Callable[[], Table]]) -> None:
+        self.client = client
+        self.pieces = [partial(_numbered, load, number) for number, load in enumerate(pieces)]
 
-    def sample(self, request: Any, profile: Profile) -> Table:
+    def sample(self, request: Any, task: str, profile: Profile) -> Table:
         if request.split.time or request.search or request.split.folds:
             detail = "Training on a cluster takes no search, folds or split by time."
             raise InputError("invalid_request", detail)
-        labels = request.target if request.task == "classification" else None
+        labels = request.target if task == "classification" else None
         drawn = [
             self.client.submit(_sample, load, SAMPLE_ROWS / profile.rows, labels, seed, pure=False)
             for seed, load in enumerate(self.pieces, request.seed)
@@ -81,8 +88,15 @@ class DaskExecutor:
     ) -> Fit:
         """The family gets each side as its sample and its partitions."""
         splitter = HashHoldout(data.spec.request.split, data.spec.request.seed)
-        shared = train.inputs.specs, (type(data.head), data.head.state), data.group_column, splitter
-        sides = [(train, None if len(train) == data.keys.count else "train")]
+        shared = (
+            train.inputs.specs,
+            (type(data.head), data.head.state),
+            data.plan.hashed_by,
+            splitter,
+        )
+        sampled = splitter(data.keys)
+        by_size = {len(sampled.before_test): "before_test", len(sampled.train): "train"}
+        sides = [(train, (by_size | {data.keys.count: None})[len(train)])]
         sides += [(validation, "validation")] if validation else []
         parts = [(x, [Partition(load, side, *shared) for load in self.pieces]) for x, side in sides]
         module = import_module(f"models.families.{data.spec.family.name}.distributed")

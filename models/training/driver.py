@@ -1,29 +1,31 @@
 """Train any family for any task: choose on validation, report on test, and refit on all rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from models.arrays import State
+from models.arrays import Array, State
 from models.artifact import Artifact, pack, unpack
 from models.catalog import load_predictor
-from models.errors import ModelError
+from models.errors import InputError, ModelError
 from models.family import Fit
 from models.insight.checks import find_no_gain
 from models.metrics import Metrics
 from models.run import Run
 from models.tables.table import Table
+from models.tasks.base import Predictor
 from models.tasks.reports import BySplit, CrossValidation, Report
 from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 from models.tasks.search import Leaderboard
-from models.training.data import Measurement, TrainingData, TrainingSpec
-from models.training.split import Fold, Parts, Splitter, describe_fit, split_warnings
+from models.training import split as splits
+from models.training.data import Outputs, SideFits, TrainingData, TrainingSpec
+from models.training.split import Holdout, Parts
 
 #: Up to this size one validation set says little, so cross-validation is the default.
 SMALL_ROWS = 1_000
-_USUAL_FOLDS = 5
+_USUAL_FOLDS, _USUAL_ORIGINS = 5, 3
 
 
 class Executor(Protocol):
@@ -35,12 +37,21 @@ def local(data: TrainingData, train: Any, validation: Any, params: Any, run: Run
     return data.spec.family.import_fit()(train, validation, params, run)
 
 
+class Challenger(NamedTuple):
+    """A fit that has not seen the test rows that are new to another version."""
+
+    artifact: Artifact
+    test: Table
+    #: Which of those rows the other version saw, where the task can tell ahead.
+    seen: Array | None
+
+
 @dataclass(frozen=True)
 class TrainedModel:
     artifact: Artifact
     report: Report
-    #: Gives the fit before the refit, and the rows that it did not learn from, if there are any.
-    held_out: Callable[[], tuple[Artifact, Table] | None]
+    #: None without test rows.
+    challenger_of: Callable[[Artifact], Challenger | None]
 
 
 @dataclass(frozen=True)
@@ -49,20 +60,21 @@ class FoldResult:
     metrics: dict[str, Metrics]
     baseline: dict[str, Metrics]
     rows: dict[str, int]
+    validation: Outputs | None
 
 
 def _fit(
     data: TrainingData, executor: Executor, params: Any, parts: Parts, run: Run
 ) -> tuple[Fit, State]:
-    train, validation, params = data.examples(params, parts.train, parts.validation)
+    train, validation, params = data.examples(params, parts)
     fit = executor(data, train, validation, params, run)
     names = {"family": data.spec.family.name, "task": data.spec.task}
     return fit, {**names, **data.state(train, fit), "weights": fit.weights}
 
 
-def _measure(data: TrainingData, fit: Fit, state: State, parts: Parts) -> Measurement:
-    """Through packed and reloaded weights, so that the figures are those of what is served."""
-    return data.measure(load_predictor(unpack(pack(state))), fit, parts)
+def _reloaded(state: State) -> Predictor:
+    """Through packed weights, so that the figures are those of what is served."""
+    return load_predictor(unpack(pack(state)))
 
 
 def run_folds(
@@ -70,69 +82,106 @@ def run_folds(
 ) -> list[FoldResult]:
     """Fits that only measure, each on a `share` of its training rows. No test row is seen."""
     request, results = data.spec.request, []
-    for number in range(count):
-        parts = data.split(Fold(request.split, request.seed, number, count, share))
-        quiet = run.within(number / count, (number + 1) / count).quiet()
-        found = _measure(data, *_fit(data, local, params, parts, quiet), parts)
-        results.append(FoldResult(found.objective, found.metrics, found.baseline, parts.sizes()))
+    for number, fold in enumerate(Holdout(request.split, request.seed).folds(count, share)):
+        parts, quiet = data.split(fold), run.within(number / count, (number + 1) / count).quiet()
+        fit, state = _fit(data, local, params, parts, quiet)
+        found = data.measure(_reloaded(state), fit, parts, SideFits())
+        figures = found.objective, found.metrics, found.baseline
+        results.append(FoldResult(*figures, parts.sizes(), found.validation))
     return results
 
 
-def _cross_validate(data: TrainingData, params: Any, run: Run) -> CrossValidation | None:
-    split, rows = data.spec.request.split, data.keys.count
-    usual = split.validation + split.test > 0 and rows <= SMALL_ROWS and data.spec.family.is_quick
-    count = _USUAL_FOLDS * usual if split.folds is None else split.folds
-    if count < 2 or rows < FEWEST_ROWS_TO_SPLIT:
+def _with_folds(data: TrainingData, splitter: Holdout, parts: Parts) -> tuple[Parts, list[str]]:
+    """Add folds where the request asks, or one validation set is too noisy. Also gives warnings."""
+    noisy = data.keys.count <= SMALL_ROWS or data.has_rare_class(parts.validation)
+    usual = _USUAL_FOLDS * (parts.holds_out and noisy)
+    count = usual if splitter.split.folds is None else splitter.split.folds
+    if count < 2 or data.keys.count < FEWEST_ROWS_TO_SPLIT:
+        return parts, []
+    try:
+        return replace(parts, folds=tuple(map(data.split, splitter.folds(count)))), []
+    except InputError as error:
+        return parts, [f"Cross-validation was left out. {error.detail}"]
+
+
+def _summary(results: list[FoldResult]) -> CrossValidation | None:
+    if not (folds := [result.metrics["validation"] for result in results]):
         return None
-    results = run_folds(data, params, count, run.within(0.95, 1, "cross-validation"))
-    folds = [result.metrics["validation"] for result in results]
     each = {name: [x for fold in folds if (x := fold.get(name)) is not None] for name in folds[0]}
     mean, std = (
         {name: float(statistic(x)) if x else None for name, x in each.items()}
         for statistic in (np.mean, np.std)
     )
-    return CrossValidation(folds=count, mean=mean, std=std)
+    return CrossValidation(folds=len(folds), mean=mean, std=std)
+
+
+def _origins(data: TrainingData, parts: Parts) -> list[Parts]:
+    """A refitted version knows the latest rows, which a fit on the training rows alone does not."""
+    request, keys = data.spec.request, data.keys
+    if keys.times is None or not (keys.origins and request.refit and len(parts.test)):
+        return []
+    usual = _USUAL_ORIGINS if data.spec.family.is_quick else 1
+    return splits.rolling_origins(keys.times, parts.test, request.split.origins or usual)
+
+
+def _predict_later(
+    data: TrainingData, params: Any, origins: list[Parts], run: Run
+) -> Outputs | None:
+    outputs = []
+    for number, origin in enumerate(origins):
+        quiet = run.within(number / len(origins), (number + 1) / len(origins), "origins").quiet()
+        _, state = _fit(data, local, params, Parts(origin.train), quiet)
+        outputs.append(data.outputs(_reloaded(state), origin.test))
+    return Outputs.join(outputs)
 
 
 def train(
     spec: TrainingSpec,
-    splitter: Splitter,
+    splitter: Holdout,
     executor: Executor,
     run: Run,
     search: Leaderboard | None = None,
 ) -> TrainedModel:
     """`search` is the one that chose the spec's params, for the report."""
     data, request = spec.read(), spec.request
-    parts = data.split(splitter)
-    refit = request.refit and parts.holds_out
-    first_run = run.within(0.05, 0.55 if refit else 0.9, "fit")
+    parts, warnings = _with_folds(data, splitter, data.split(splitter))
+    refit, origins = request.refit and parts.holds_out, _origins(data, parts)
+    run = replace(run, refits=1 + len(origins) + (request.promote == "if_better"))
+    first_run = run.within(0.05, chosen_by := 0.5 if refit else 0.85, "fit")
     measured, first_state = _fit(data, executor, request.params, parts, first_run)
-    found = _measure(data, measured, first_state, parts)
+
+    folds: list[FoldResult] = []
+    side_run = run.within(chosen_by, chosen_by + 0.15)
+    if parts.folds and (spec.family.is_quick or request.split.folds):
+        try:
+            fold_run = side_run.within(0, 0.5, "cross-validation")
+            folds = run_folds(data, measured.params, len(parts.folds), fold_run)
+        except ModelError as error:
+            warnings.append(f"Cross-validation was left out. {error.detail}")
+    later = _predict_later(data, measured.params, origins, side_run.within(0.5, 1))
+    side = SideFits(later, Outputs.join([x.validation for x in folds if x.validation]))
+    found = data.measure(_reloaded(first_state), measured, parts, side)
     findings, tuned, objective = found.findings(), found.tuned, found.objective
     metrics, baseline = BySplit(**found.metrics), BySplit(**found.baseline)
     del found  # It holds a predictor, whose memory the refit can use.
 
     served, state, learned = measured, first_state, parts.train
     if refit:
-        learned = data.learnable()
-        last_run = run.within(0.6, 0.95, "refit")
+        learned, last_run = data.learnable(), run.within(0.65, 1, "refit")
         served, state = _fit(data, executor, measured.params, Parts(learned), last_run)
     state = state | tuned | data.reference(learned)
-    artifact = Artifact(state, dict(data.archive(served, learned)))
+    artifact = Artifact(state, dict(data.archive(served, learned, parts.validation)))
 
     rows = parts.sizes() | data.row_counts | {"learned_from": len(learned)}
-    described, cross_validation = describe_fit(parts, refit), None
-    warnings = data.warnings + split_warnings(data.keys.count, request.split, parts)
+    described = splits.describe_fit(parts, refit, len(origins))
+    warnings = (
+        data.warnings + splits.split_warnings(data.keys.count, request.split, parts) + warnings
+    )
     warnings += findings.pop("warnings", []) + served.warnings
     if measured.fingerprints is not None and served.fingerprints is not None:
         rows |= {"train": len(measured.fingerprints), "learned_from": len(served.fingerprints)}
         rows["sampled"] = len(spec.tables["dataset"])
         described += " It ran on a cluster, and the figures are from a sample of each side."
-    else:
-        try:
-            cross_validation = _cross_validate(data, measured.params, run)
-        except ModelError as error:
-            warnings.append(f"Cross-validation was left out. {error.detail}")
     checks = findings.pop("checks", []) + find_no_gain(objective, metrics, baseline)
     report = Report(
         **dict(data.signature(state)),
@@ -141,8 +190,9 @@ def train(
         metrics=metrics,
         baseline=baseline,
         metrics_describe=described,
+        split=splits.describe_split(data.keys, parts, len(origins)),
         rows=rows,
-        cross_validation=cross_validation,
+        cross_validation=_summary(folds),
         search=search,
         checks=checks,
         warnings=list(dict.fromkeys(warnings + [check.detail for check in checks])),
@@ -150,9 +200,18 @@ def train(
         **dict[str, Any](findings),
     )
 
-    def held_out() -> tuple[Artifact, Table] | None:
-        if not parts.holds_out or not (fair := data.for_comparison(first_state | tuned, parts)):
+    def challenger_of(other: Artifact) -> Challenger | None:
+        """The other version was refitted on all that it had, so this one gets all the rest too."""
+        if not len(parts.test):
             return None
-        return Artifact(fair[0], dict(data.archive(measured, parts.train))), fair[1]
+        seen = data.seen_by(other, parts.test)
+        fit, fair, known = measured, first_state, parts.train
+        if refit:
+            new = parts.test if seen is None or spec.on_cluster else parts.test[~seen]
+            known = np.setdiff1d(data.learnable(), new)
+            fit, fair = _fit(data, executor, measured.params, Parts(known), run.quiet())
+        if (found := data.for_comparison(fair | tuned, known, parts.test)) is None:
+            return None
+        return Challenger(Artifact(found[0], dict(data.archive(fit, known, known))), found[1], seen)
 
-    return TrainedModel(artifact, report, held_out)
+    return TrainedModel(artifact, report, challenger_of)

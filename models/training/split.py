@@ -6,12 +6,17 @@ and test the highest.
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
 from models.arrays import Array
-from models.errors import InputError
+from models.errors import InputError, quote
+from models.tasks.reports import SplitReport
 from models.tasks.requests import FEWEST_ROWS_TO_SPLIT, Split
+
+ASKED = "the request asks for that"
+_PERIODS_FOR_INTERVALS = 8
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,12 @@ class Parts:
     train: Array
     validation: Array = field(default_factory=lambda: np.arange(0))
     test: Array = field(default_factory=lambda: np.arange(0))
+    #: Where the validation rows alone are too few to choose settings on.
+    folds: tuple[Parts, ...] = ()
+
+    @property
+    def before_test(self) -> Array:
+        return np.union1d(self.train, self.validation)
 
     def named(self) -> dict[str, Array]:
         parts = {"train": self.train, "validation": self.validation, "test": self.test}
@@ -44,9 +55,23 @@ class SplitKeys:
     times: Array | None = None
     #: Gives a digest of each row, or of its group, that does not depend on the other rows.
     digests: Callable[[], Array] | None = None
+    #: Whether the task can pool the answers of fits from several origins in time.
+    origins: bool = False
+    #: For the report: the column of the groups or times, and the reason for this split.
+    column: str | None = None
+    why: str = "no time was named"
+    warning: str | None = None
+
+    def units(self, rows: Array) -> Array | None:
+        """For intervals: what each of some rows belongs to, where rows are not independent."""
+        if self.times is not None:
+            return periods(self.times[rows], _PERIODS_FOR_INTERVALS)
+        return None if self.groups is None else self.groups[rows]
 
 
-type Splitter = Callable[[SplitKeys], Parts]
+def periods(times: Array, count: int) -> Array:
+    """Number consecutive periods of about as many rows each. Rows of one moment share a period."""
+    return np.searchsorted(np.sort(times), times) * count // len(times)
 
 
 @dataclass(frozen=True)
@@ -61,6 +86,9 @@ class Holdout:
             return Parts(np.arange(keys.count))
         return self._cut(self._ranks(keys))
 
+    def folds(self, count: int, share: float = 1.0) -> list[Holdout]:
+        return [Fold(self.split, self.seed, number, count, share) for number in range(count)]
+
     def _ranks(self, keys: SplitKeys) -> Array:
         if keys.times is None:
             return _shuffled_ranks(keys.count, self.seed, keys.strata, keys.groups)
@@ -70,7 +98,8 @@ class Holdout:
     def _cut(self, ranks: Array) -> Parts:
         edges = np.array([1 - self.split.validation - self.split.test, 1 - self.split.test]) - 1e-12
         side = np.searchsorted(edges, ranks)
-        return Parts(*(np.flatnonzero(side == part) for part in range(3)))
+        train, validation, test = (np.flatnonzero(side == part) for part in range(3))
+        return Parts(train, validation, test)
 
 
 class HashHoldout(Holdout):
@@ -80,6 +109,9 @@ class HashHoldout(Holdout):
         assert keys.digests is not None
         salt = np.full(keys.count, self.seed, np.uint64)
         return self._cut((digest_columns([keys.digests(), salt, salt], keys.count) >> 11) / 2**53)
+
+    def folds(self, count: int, share: float = 1.0) -> list[Holdout]:
+        return []
 
 
 @dataclass(frozen=True)
@@ -141,12 +173,37 @@ def digest_columns(columns: Iterable[Array], count: int) -> Array:
     return digests
 
 
-def describe_fit(parts: Parts, refitted: bool) -> str:
+def rolling_origins(times: Array, test: Array, count: int) -> list[Parts]:
+    """Divide the test rows into periods, each with all earlier rows to train on."""
+    period = periods(times[test], count)
+    tested = [test[period == number] for number in np.unique(period)]
+    return [Parts(np.flatnonzero(times < times[rows].min()), test=rows) for rows in tested]
+
+
+def describe_split(keys: SplitKeys, parts: Parts, origins: int) -> SplitReport:
+    if not parts.holds_out:
+        return SplitReport(method="none", description="No rows were held out.")
+    method: Literal["time", "group", "random"]
+    if keys.times is not None:
+        method, made = "time", f"The latest rows by {quote(keys.column)} were held out"
+        made += f", at {origins} origins" if origins > 1 else ""
+    elif keys.column:
+        method, made = "group", f"Rows with one {quote(keys.column)} were kept on one side"
+    else:
+        method, made = "random", "Rows were split at random"
+        made += "" if keys.groups is None else ", with those that belong together on one side"
+    sentence = f"{made}, as {keys.why}."
+    return SplitReport(method=method, column=keys.column, origins=origins, description=sentence)
+
+
+def describe_fit(parts: Parts, refitted: bool, origins: int) -> str:
     if not parts.holds_out:
         return "The served fit, on the rows that it learned from."
-    if refitted:
-        return "A fit on the training rows. The served version was then refitted on all rows."
-    return "The served fit, which learned from the training rows alone."
+    if not refitted:
+        return "The served fit, which learned from the training rows alone."
+    fits = "A fit on the training rows"
+    fits += ", and for the test rows, fits on all earlier rows" if origins else ""
+    return f"{fits}. The served version was then refitted on all rows."
 
 
 def split_warnings(count: int, split: Split, parts: Parts) -> list[str]:

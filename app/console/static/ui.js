@@ -80,7 +80,7 @@ export const Empty = ({ title, children }) => html`<section class="card empty"><
 const TONES = {
   good: ["live", "succeeded", "good_fit", "active"],
   bad: ["failed", "large", "revoked"],
-  warn: ["high_bias", "high_variance", "both", "moderate"],
+  warn: ["high_bias", "high_variance", "both", "nothing_learned", "moderate"],
   busy: ["running"],
 };
 

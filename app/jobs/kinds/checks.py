@@ -12,13 +12,14 @@ from app.errors import Conflict, Invalid
 from app.jobs.kinds.shapes import CompareRequest, DiagnoseRequest, EvaluateRequest, ScoreRequest
 from app.names import LIVE
 from app.registry.publish import check_task
-from app.registry.records import check_family, find_model, find_version
+from app.registry.records import check_family, find_model, find_version, task_of
 from app.settings import Settings
 from models.catalog import FAMILIES
 from models.errors import quote, quote_all
 from models.features.inputs import Inputs
 from models.insight.diagnosis import error_name
 from models.tables.columns import Profile
+from models.tasks.params import refuse_unused
 from models.tasks.reports import Report
 from models.tasks.requests import DataRequest, TrainRequest
 
@@ -43,7 +44,7 @@ class SubmitChecks:
         profiles["dataset"] = profiles["dataset"].retyped(request.types)
         task = request.resolve(profiles, model.task if model else None)
         if model is not None:
-            check_task(model, task)
+            check_task(connection, model, task, getattr(request, "target", None))
         self._note_users(request, profiles, request.user_columns(profiles))
         if base := request.base_version():
             name, wanted = base
@@ -51,8 +52,12 @@ class SubmitChecks:
             by = int(wanted) if wanted.isdecimal() and len(wanted) < 10 else wanted
             row = find_version(connection, find_model(connection, name), by)
             request.check_base(row.family, row.number, Report(**row.report), profiles["dataset"])
-        limit = self.settings.max_model_weights
-        for variant in (request, *request.search_extremes(profiles)):
+        limit, variants = (
+            self.settings.max_model_weights,
+            [request, *request.search_extremes(profiles)],
+        )
+        refuse_unused([x.params for x in variants], request.situation(profiles, task))
+        for variant in variants:
             self._check_pretrained(variant.pretrained_base())
             if (needed := variant.weights_needed(profiles)) > limit:
                 raise Invalid(
@@ -86,7 +91,8 @@ class SubmitChecks:
             raise Conflict(
                 "not_diagnosable", "An imported version has no dataset to be diagnosed on."
             )
-        if error_name(columns["task"], report) == "error_rate" and (request.baseline or 0) > 1:
+        error = error_name(columns["task"], report, request.baseline is not None)
+        if error == "error_rate" and (request.baseline or 0) > 1:
             raise Invalid("invalid_request", "`baseline` is a share of wrong answers, from 0 to 1.")
         return columns
 
@@ -102,7 +108,7 @@ class SubmitChecks:
     def _version(self, wanted: int | str) -> tuple[dict[str, Any], Report]:
         model = find_model(self.connection, self.model)
         row = find_version(self.connection, model, wanted)
-        columns = {"family": row.family, "task": model.task, "version": row.number}
+        columns = {"family": row.family, "task": task_of(model, row), "version": row.number}
         return columns, Report(**row.report)
 
     def _reads(self, request: DataRequest, wanted: int | str, with_target: bool) -> dict[str, Any]:

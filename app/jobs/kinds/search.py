@@ -128,7 +128,9 @@ class SearchRunner:
         except (ModelError, ValidationError) as error:
             return {"validation": None, "error": str(error)}, None
         metrics = trial.metrics.get("validation", {})
-        metric = self._search.metric or trial.objective
+        # Losses under different weights cannot be compared.
+        unweighted = "log_loss" if "class_weight" in self._search.params else None
+        metric = self._search.metric or unweighted or trial.objective
         if (value := metrics.get(metric)) is None:
             reason = f"There is no validation {quote(metric)}. There are {quote_all(metrics, 20)}."
             return {"validation": metrics, "error": reason}, None

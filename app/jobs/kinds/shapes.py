@@ -9,7 +9,7 @@ from app.db.schema import JobState
 from app.names import LIVE, AliasName, VersionNumber
 from models.insight.diagnosis import Diagnosis
 from models.shapes import Record
-from models.tasks.reports import BySplit, Check, Comparison, Evaluation
+from models.tasks.reports import BySplit, Check, Comparison, Evaluation, SplitReport
 from models.tasks.requests import DataRequest, JobRequest
 
 
@@ -32,7 +32,7 @@ class DiagnoseRequest(JobRequest):
     version: VersionNumber | AliasName = LIVE
     baseline: float | None = Field(None, ge=0, le=1e100)
     """An error known to be reachable, such as a person's or a rival's: an RMSE, or for classes
-    the share of wrong answers. Default: estimated."""
+    the share of wrong answers, weighted by any `class_weight`. Default: estimated."""
 
 
 class TrainResult(Record):
@@ -42,12 +42,14 @@ class TrainResult(Record):
     metrics: BySplit
     baseline: BySplit
     metrics_describe: str
+    split: SplitReport | None = None
     warnings: list[str]
     checks: list[Check]
     not_promoted: str | None
     """Why `live` stayed, where a promotion was asked for."""
     comparison: Comparison | None
-    """For `if_better`: the live version first, and the new one before its refit second."""
+    """For `if_better`: the live version first, and second a fit of the new one that has not seen
+    the compared rows."""
 
 
 class ScoreResult(Record):

@@ -47,8 +47,8 @@ def _fit(context: JobContext) -> TrainedModel:
 
         with cluster.connected(context.settings) as client:
             executor = DaskExecutor(client, table.pieces)
-            sample = {"dataset": executor.sample(request, table.profile)}
-            spec = TrainingSpec(family, job.task, request, sample)
+            sample = {"dataset": executor.sample(request, job.task, table.profile)}
+            spec = TrainingSpec(family, job.task, request, sample, on_cluster=True)
             run = context.run(request.seed, table.profile.rows)
             return driver.train(spec, HashHoldout(request.split, request.seed), executor, run)
     (spec, run), search = _prepare(context, job.request), None

@@ -5,6 +5,7 @@ from typing import Literal, TypedDict
 from models.families.anomaly.density import Density, DensityWeights
 from models.family import Family, TableFamily
 from models.features.params import FeatureParams
+from models.tasks.params import Situation, unless
 from models.tasks.tabular.anomaly import ANOMALY, AnomalyRequest, ThresholdParams
 
 
@@ -13,6 +14,18 @@ class AnomalyParams(FeatureParams, ThresholdParams):
     """`full` also sees odd combinations. Default: chosen with labels, and otherwise independent."""
     gaussianize: bool | None = None
     """Bend each number toward a bell shape (Yeo-Johnson). Default: chosen with labels, or off."""
+
+    def unused(self, case: Situation) -> dict[str, str]:
+        # A version's params have both filled in.
+        settled = self.covariance == "independent", self.gaussianize is False
+        return (
+            super().unused(case)
+            | {"max_terms": "as text plays no part in the density"}
+            | unless(not case.has_target, "with labels, by which ε is chosen", "expected_share")
+            | unless(self.epsilon is None, "beside `epsilon`", "expected_share")
+            | unless(case.has_numbers or settled[0], "without a number", "covariance")
+            | unless(case.has_numbers or settled[1], "without a number", "gaussianize")
+        )
 
 
 class GaussianRequest(AnomalyRequest):

@@ -13,10 +13,13 @@ from models.family import Fit
 from models.features.extract import FeatureExtractor
 from models.metrics.classification import auc
 from models.run import Run
+from models.tables.times import DAY
 from models.tasks.tabular.examples import Examples
 
 #: A later, less plain form must beat the AUC by this much.
 _SMALLEST_GAIN = 0.005
+#: A month's share of the rows tells when they were collected, and nothing of a row.
+_DAYS_NEEDED = {"month": np.inf, "weekday": 28, "hour": 4}
 
 
 @FAMILY.trainer
@@ -25,11 +28,10 @@ def fit(
 ) -> Fit[AnomalyParams, DensityWeights]:
     extractor = examples.feature_extractor(params)
     values = extractor.values(examples.rows.take(np.flatnonzero(examples.y == 0)))
-    # A date itself is left out, as every later row would be strange. Its parts stay.
-    dates = {spec.name for spec in examples.inputs.numeric if spec.type == "datetime"}
-    usable = [(i, x) for i, x in enumerate(extractor.features) if x.name not in dates]
+    unsafe = _strange_when_later(extractor, values)
+    usable = [(i, x) for i, x in enumerate(extractor.features) if x.name not in unsafe]
     if not usable:
-        raise InputError("no_features", "Anomaly detection needs a number, a category or a date.")
+        raise InputError("no_features", "Anomaly detection needs a number or a category.")
     numbers = np.array([i for i, x in usable if x.levels is None and not x.binary], int)
     codes = np.array([i for i, _ in usable if i not in numbers], int)
     shared: DensityWeights = {"derived": extractor.state, "numbers": numbers, "codes": codes}
@@ -59,6 +61,19 @@ def fit(
     warnings = [f"Text plays no part in the density: {quote_all(texts)}."] if texts else []
     params, width = params.model_copy(update=settled), len(extractor.features)
     return Fit(state, params, width, AnomalyDetails(gaussians=gaussians), warnings=warnings)
+
+
+def _strange_when_later(extractor: FeatureExtractor, values: Array) -> set[str]:
+    """Times, and their parts whose cycle the rows have not been through often enough."""
+    names = set()
+    for place in extractor.find_times(values):
+        name, column = extractor.features[place].name, values[:, place]
+        days = (np.fmax.reduce(column) - np.fmin.reduce(column)) / DAY
+        names |= {
+            name,
+            *(f"{part}({name})" for part, least in _DAYS_NEEDED.items() if not days >= least),
+        }
+    return names
 
 
 def _moments(columns: Array) -> tuple[Array, Array]:

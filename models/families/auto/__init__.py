@@ -11,6 +11,7 @@ from models.features.inputs import Inputs
 from models.features.params import FeatureParams
 from models.features.rows import Rows
 from models.shapes import Strict
+from models.tasks.params import Situation, unless
 from models.tasks.tabular.classification import CLASSIFICATION
 from models.tasks.tabular.predictor import Estimator
 from models.tasks.tabular.regression import REGRESSION
@@ -37,6 +38,12 @@ class AutoParams(FeatureParams):
     """Each member adds to the time that a prediction takes."""
     members: list[Member] | None = Field(None, min_length=1, max_length=20)
     """The blend. Default: searched for."""
+
+    def unused(self, case: Situation) -> dict[str, str]:
+        searches = case.has_validation or self.members
+        return super().unused(case) | unless(
+            searches, "without validation rows", "budget_seconds", "max_members"
+        )
 
     def weights_needed(self, numbers: int) -> int:
         each = (MEMBERS[x.family].params(**x.params) for x in self.members or ())

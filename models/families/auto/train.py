@@ -12,10 +12,11 @@ from models.errors import InputError, ModelError
 from models.families.auto import FAMILY, MEMBERS, AutoParams, AutoWeights, Member, MemberWeights
 from models.families.auto.portfolio import portfolio
 from models.family import Fit
+from models.features.params import FeatureParams
 from models.run import Run
+from models.tasks.params import Situation, refuse_unused
 from models.tasks.tabular.examples import Examples
 
-_SHARED_PARAMS = {"transforms", "max_categories"}
 _BLEND_STEPS = 20
 
 
@@ -44,6 +45,9 @@ def fit(
         raise InputError(
             "invalid_request", f"For this target the linear member is `{linear_family}`."
         )
+    for member in members:
+        task = "classification" if examples.classes else "regression"
+        refuse_unused([MEMBERS[member.family].params(**member.params)], Situation(task))
     share = replace(run.quiet(), threads=max(1, run.threads // len(members)))
     with ThreadPoolExecutor(run.threads) as pool:
         fits = pool.map(lambda x: _fit_member(x, examples, validation, params, share), members)
@@ -54,7 +58,11 @@ def _fit_member(
     member: Member, examples: Examples, validation: Examples | None, params: AutoParams, run: Run
 ) -> Fit:
     family = MEMBERS[member.family]
-    filled = family.params(**params.model_dump(include=_SHARED_PARAMS) | member.params)
+    shared = params.model_dump(include=set(FeatureParams.model_fields), exclude_defaults=True)
+    filled = family.params(**shared | member.params)
+    if validation is not None and member.family not in ("linear", "logistic"):
+        # Folds would cost five times the budget's largest part, and the blend evens the noise out.
+        validation = replace(validation, folds=())
     return family.import_fit()(examples, validation, filled, run)
 
 
@@ -84,7 +92,7 @@ class _Search:
         # Reading took this long, and reading again for the refit and the report takes as long.
         spent = time.monotonic() - run.started
         self._end = run.started + 0.97 * params.budget_seconds - 2 * spent - 0.15
-        self._growth = 1 + 2 * len(validation) / len(examples)
+        self._growth = run.refits * (1 + 2 * len(validation) / len(examples))
         self._tried: list[_Candidate] = []
         self._shares: dict[int, int] = {}
 

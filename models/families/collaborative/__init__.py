@@ -10,6 +10,7 @@ from pydantic import Field
 
 from models.arrays import State
 from models.family import Family, ParamRange, RecommenderFamily
+from models.tasks.params import Situation, unless
 from models.tasks.recommend.engine import Engine, RecommenderDetails
 from models.tasks.recommend.recommender import RECOMMENDATION
 from models.tasks.recommend.requests import RecommendParams, RecommendRequest
@@ -36,6 +37,15 @@ class CollaborativeParams(RecommendParams):
     """Default: chosen on validation."""
     ranker_factors: int = Field(64, ge=1, le=512)
     ranker_megabytes: int = Field(128, ge=0, le=16_384)
+
+    def unused(self, case: Situation) -> dict[str, str]:
+        of_ratings = "factors", "l2", "iterations", "choice_features"
+        rated = (self.feedback or case.feedback) != "implicit"
+        return (
+            super().unused(case)
+            | unless(rated, "for implicit feedback, which only the ranker learns from", *of_ratings)
+            | unless(self.ranker != "ease", 'unless `ranker` is "factors"', "ranker_factors")
+        )
 
 
 class CollaborativeWeights(TypedDict):

@@ -17,6 +17,7 @@ from models.families.collaborative.fit_ratings import LARGE
 from models.families.collaborative.rankers import CONFIDENCE, load_ranker
 from models.families.selection import line_search
 from models.run import Run
+from models.tasks.params import Situation, refuse_unused
 from models.tasks.recommend.scoring import HeldOutFeedback
 from models.tasks.recommend.training import FeedbackExamples
 from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
@@ -45,6 +46,8 @@ def fit_ranker(
     by_users = users < items and users <= _MOST_USERS_FOR_WOODBURY and few_cells
     megabytes = 4 * (users if by_users else items) ** 2 / 2**20
     kind = params.ranker or ("ease" if megabytes <= params.ranker_megabytes else "factors")
+    case = Situation("recommendation", feedback=examples.source.scale.kind)
+    refuse_unused([params.model_copy(update={"ranker": kind})], case)
     fit: Callable[[float], State]
     if kind == "factors":
         fit = partial(_factors, likes, params.ranker_factors, run)

@@ -45,6 +45,9 @@ def fit(
         ("item", source.item_attributes, params.item_features, data.items),
         ("user", source.user_attributes, params.user_features, data.users),
     ):
+        if named and not attributes.fields:
+            detail = f"`params.{side}_features` has no effect without `{side}s`. Leave it out."
+            raise InputError("invalid_request", detail)
         if attributes.fields and named != []:
             encoders[side], features[side] = _encode(attributes, named, np.unique(trained), params)
     if "item" not in features:

@@ -11,6 +11,7 @@ from models.features.params import ClassWeight
 from models.shapes import Strict
 from models.tables.columns import Profile
 from models.tables.images import LONGEST_SIDE
+from models.tasks.params import Params
 from models.tasks.reports import Report
 from models.tasks.tabular.requests import SeveralTargetsRequest
 
@@ -35,7 +36,7 @@ class Augment(Strict):
     """The deviation of Gaussian noise, where white is 1."""
 
 
-class ConvParams(Strict):
+class ConvParams(Params):
     #: Images have no derived columns.
     transforms: ClassVar[tuple[()]] = ()
 
@@ -98,8 +99,6 @@ class ConvRequest(SeveralTargetsRequest):
             raise InputError(
                 "invalid_features", f"{images[0].missing} row(s) have no image. Leave them out."
             )
-        if self.params.class_weight is not None and not isinstance(self.target, str):
-            raise InputError("invalid_request", "`class_weight` is for a single target.")
         self.features = [images[0].name]
         return super().resolve(profiles, task)
 

@@ -17,6 +17,7 @@ from models.tasks.tabular.examples import Examples
 #: By default nodes are kept large enough for a forest to stay near this size.
 _USUAL_MOST_BYTES = 256 * 2**20
 _MOST_OUT_OF_BAG_ROWS = 20_000
+_MOST_TREES_IN_A_FOLD = 50
 
 
 @FAMILY.trainer
@@ -32,15 +33,17 @@ def fit(
         most_nodes = _USUAL_MOST_BYTES / trees / (16 + 8 * outputs)
         sizes = np.array([params.min_samples_split or max(2, ceil(3 * count / most_nodes))])
         held_out = None if validation is None else builder.held_out(validation)
-        if held_out is not None and params.min_samples_split is None:
+        if validation is not None and params.min_samples_split is None:
             sizes = node_sizes(int(sizes[0]), count)[-8:]
+            if validation.folds:
+                each = [_errors(*fold, params, sizes, run) for fold in validation.folds]
+                sizes = sizes[[np.mean(each, axis=0).argmin()]]
         scored = np.arange(0, count, count // _MOST_OUT_OF_BAG_ROWS + 1)
 
         def grow(seed: int) -> tuple[Tree, Array, Array | None]:
-            random = np.random.default_rng(seed)
-            drawn = np.bincount(random.integers(0, count, count), minlength=count)
+            drawn = _bootstrap(count, seed)
             tree = builder.grow(drawn, int(sizes[-1]), min_leaf, max_features, seed)
-            answers = held_out and tree.predict(held_out[0], np.arange(len(held_out[1])), sizes)
+            answers = held_out.answers(tree, sizes) if held_out else None
             return tree, drawn[scored] == 0, answers
 
         grown, out_of_bag = [], []
@@ -54,7 +57,7 @@ def fit(
                 continue
             totals = totals + answers
             if len(grown) % 10 == 0 or len(grown) == trees:
-                errors = builder.squared_errors(totals / len(grown), held_out[1])
+                errors = held_out.errors(totals / len(grown))
                 run.report(len(grown) / trees, len(grown), validation=errors.min())
 
         size = sizes[[errors.argmin()]]
@@ -77,6 +80,23 @@ def fit(
     settled = {"min_samples_split": int(size[0]), "min_samples_leaf": min_leaf}
     params = params.model_copy(update=settled | {"max_features": max_features})
     return Fit({"encoder": builder.encoder.state, "trees": layout}, params, width, details)
+
+
+def _bootstrap(count: int, seed: int) -> Array:
+    """How often each row is drawn."""
+    return np.bincount(np.random.default_rng(seed).integers(0, count, count), minlength=count)
+
+
+def _errors(train: Examples, rest: Examples, params: ForestParams, sizes: Array, run: Run) -> Array:
+    """One fold's validation error at each node size."""
+    builder, leaf = TreeBuilder(train, params), params.min_samples_leaf or 1
+    features = _max_features(params, len(builder.encoder.features), train.classes)
+    seeds = range(run.seed, run.seed + min(params.n_estimators, _MOST_TREES_IN_A_FOLD))
+    trees = (
+        builder.grow(_bootstrap(len(train), x), int(sizes[-1]), leaf, features, x) for x in seeds
+    )
+    held_out = builder.held_out(rest)
+    return held_out.errors(np.mean([held_out.answers(tree, sizes) for tree in trees], axis=0))
 
 
 def _max_features(params: ForestParams, width: int, classes: int) -> int:

@@ -14,6 +14,7 @@ from models.features.rows import Rows
 from models.features.scaled import ScaledEncoder, ScaledState
 from models.insight.explain import Explainer, sum_by_input
 from models.tasks.breakdown import Label
+from models.tasks.params import Situation, unless
 from models.tasks.tabular.predictor import Estimator
 from models.tasks.tabular.regression import REGRESSION
 from models.tasks.tabular.requests import RegressionRequest
@@ -33,6 +34,15 @@ class LinearParams(ScaledParams):
     max_iterations: int = Field(10_000, ge=1, le=1_000_000)
     max_terms: int = Field(20_000, ge=1, le=200_000)
     """The commonest words or tags of a text column that are kept."""
+
+    def unused(self, case: Situation) -> dict[str, str]:
+        descends, direct = self.solver == "gradient_descent", "with the direct solver"
+        return (
+            super().unused(case)
+            | unless(case.has_numbers, "without a number", "degree")
+            | unless(descends, direct, "learning_rate", "tolerance")
+            | unless(descends or case.task == "classification", direct, "max_iterations")
+        )
 
     def weights_needed(self, numbers: int) -> int:
         # The solver holds a square matrix of the polynomial terms.

@@ -1,6 +1,7 @@
 """What linear and logistic training share: choosing λ, and reporting the coefficients."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -19,12 +20,15 @@ _SMALLEST_GAIN = 3e-4
 
 
 def choose_l2(
-    penalties: list[float], validation_loss: Callable[[float], float], run: Run, patience: int
+    penalties: list[float], losses: Sequence[Callable[[float], float]], run: Run, patience: int
 ) -> tuple[float, list[dict[str, float]]]:
-    """Try from the strongest penalty down, until `patience` in a row bring nothing."""
+    """Try from the strongest penalty down, until `patience` in a row bring nothing.
+
+    `losses` has a function for each validation set, and their mean decides.
+    """
     stopping = EarlyStopping(patience, _SMALLEST_GAIN)
     for step, l2 in enumerate(penalties):
-        stopping.record(loss := validation_loss(l2))
+        stopping.record(loss := fmean(validation_loss(l2) for validation_loss in losses))
         run.report(step / len(penalties), step, validation=loss)
         # The strongest penalties can all give about the same loss, before it begins to fall.
         if stopping.should_stop and (stopping.best_step > 1 or loss > stopping.best_loss):

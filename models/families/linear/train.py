@@ -21,22 +21,15 @@ _PENALTIES = [*(10 ** np.arange(5, -4.1, -0.5)).tolist(), 1e-6, 1e-8, 0.0]
 def fit(
     examples: Examples, validation: Examples | None, params: LinearParams, run: Run
 ) -> Fit[LinearParams, LinearWeights]:
-    encoder = examples.scaled_encoder(params, params.degree)
-    sparse = encoder.is_sparse()
-    x, y = encoder.encode(examples.rows, sparse), examples.y
-    # Powers of one column, or columns of very different size, are too alike for XᵀX.
-    solve = _solver(x, y, precise=params.degree > 1 or params.scaling != "zscore")
+    problem = _Problem(examples, params)
+    encoder, x, y, solve = problem.encoder, problem.x, examples.y, problem.solve
 
     l2, tried = params.l2 or 0.0, list[dict[str, float]]()
     if params.l2 is None and validation is not None:
-        held_out = encoder.encode(validation.rows, sparse)
-
-        def validation_loss(l2: float) -> float:
-            slopes, intercept = solve(l2)
-            return float(np.mean((held_out @ slopes + intercept - validation.y) ** 2) / 2)
-
+        losses = [_Problem(part, params).loss_on(rest) for part, rest in validation.folds]
         penalties = _PENALTIES[4:17:2] if issparse(x) else _PENALTIES
-        l2, tried = choose_l2(penalties, validation_loss, run, 1 if issparse(x) else len(penalties))
+        patience = 1 if issparse(x) else len(penalties)
+        l2, tried = choose_l2(penalties, losses or [problem.loss_on(validation)], run, patience)
     params = params.model_copy(update={"l2": l2})
 
     if params.solver == "gradient_descent":
@@ -50,6 +43,23 @@ def fit(
         slopes, intercept = solve(l2)
         solution = Solution(slopes[None], np.array([intercept]), {}, [])
     return to_fit(encoder, x, solution, params, tried)
+
+
+class _Problem:
+    def __init__(self, examples: Examples, params: LinearParams) -> None:
+        self.encoder = examples.scaled_encoder(params, params.degree, trend=params.degree == 1)
+        self.x = self.encoder.encode(examples.rows, self.encoder.is_sparse())
+        # Powers of one column, or columns of very different size, are too alike for XᵀX.
+        self.solve = _solver(self.x, examples.y, params.degree > 1 or params.scaling != "zscore")
+
+    def loss_on(self, validation: Examples) -> Callable[[float], float]:
+        held_out = self.encoder.encode(validation.rows, self.encoder.is_sparse())
+
+        def loss(l2: float) -> float:
+            slopes, intercept = self.solve(l2)
+            return float(np.mean((held_out @ slopes + intercept - validation.y) ** 2) / 2)
+
+        return loss
 
 
 def _solver(x: Matrix, y: Array, precise: bool) -> Callable[[float], tuple[Array, float]]:

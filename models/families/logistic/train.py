@@ -1,12 +1,13 @@
 """Logistic regression by scikit-learn's solvers, warm-started along the path of λ."""
 
 import warnings
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from models.arrays import Array, Matrix
+from models.arrays import Array
 from models.errors import InputError
 from models.families.linear import LinearWeights
 from models.families.linear.descent import Solution, descend
@@ -26,23 +27,13 @@ _ABSENT_LOGIT = -30.0
 def fit(
     examples: Examples, validation: Examples | None, params: LogisticParams, run: Run
 ) -> Fit[LogisticParams, LinearWeights]:
-    encoder = examples.scaled_encoder(params, params.degree)
-    sparse = encoder.is_sparse()
-    x, y = encoder.encode(examples.rows, sparse), examples.y.astype(int)
-    weights = examples.weights(params.class_weight)
-    solve = cache(_Solver(x, y, weights, examples.classes, params.max_iterations))
+    problem = _Problem(examples, params)
+    encoder, (x, y, weights) = problem.encoder, problem.data
 
     l2, tried = params.l2 or 0.0, list[dict[str, float]]()
     if params.l2 is None and validation is not None:
-        held_out, truth = encoder.encode(validation.rows, sparse), validation.y.astype(int)
-        held_out_weights = validation.weights(params.class_weight)
-
-        def validation_loss(l2: float) -> float:
-            solution = solve(l2)
-            logits = held_out @ solution.slopes.T + solution.intercepts
-            return float(np.average(cross_entropies(logits, truth), weights=held_out_weights))
-
-        l2, tried = choose_l2(_PENALTIES, validation_loss, run, patience=2)
+        losses = [_Problem(part, params).loss_on(rest) for part, rest in validation.folds]
+        l2, tried = choose_l2(_PENALTIES, losses or [problem.loss_on(validation)], run, patience=2)
     params = params.model_copy(update={"l2": l2})
 
     outputs = 1 if examples.classes == 2 else examples.classes
@@ -57,7 +48,7 @@ def fit(
         curvature = (0.25 if outputs == 1 else 0.5) * shares.max() * len(y)
         solution = descend(x, outputs, loss, curvature, params, run)
     else:
-        solution = solve(l2)
+        solution = problem.solve(l2)
 
     signature = examples.head.signature()
     if outputs > 1:
@@ -67,24 +58,37 @@ def fit(
     return to_fit(encoder, x, solution, params, tried, sign=sign)
 
 
-class _Solver:
-    def __init__(
-        self, x: Matrix, y: Array, weights: Array | None, classes: int, steps: int
-    ) -> None:
-        present = len(np.unique(y))
+class _Problem:
+    def __init__(self, examples: Examples, params: LogisticParams) -> None:
+        self.encoder = examples.scaled_encoder(params, params.degree, trend=params.degree == 1)
+        x, y = self.encoder.encode(examples.rows, self.encoder.is_sparse()), examples.y.astype(int)
+        present, self._class_weight = len(np.unique(y)), params.class_weight
         if present < 2:
             raise InputError("one_class", "The training rows have one class. Split them otherwise.")
-        self._data, self._classes = (x, y, weights), classes
+        self.data, self._classes = (x, y, examples.weights(params.class_weight)), examples.classes
+        self.solve = cache(self._solve)
         # Newton's method needs few steps, but each costs the square of the number of weights.
         self._few_weights = x.shape[1] * (1 if present == 2 else present) <= 200
-        self._model = LogisticRegression(warm_start=True, tol=1e-6, max_iter=min(steps, 1_000))
+        steps = min(params.max_iterations, 1_000)
+        self._model = LogisticRegression(warm_start=True, tol=1e-6, max_iter=steps)
 
-    def __call__(self, l2: float) -> Solution:
+    def loss_on(self, validation: Examples) -> Callable[[float], float]:
+        held_out = self.encoder.encode(validation.rows, self.encoder.is_sparse())
+        truth, weights = validation.y.astype(int), validation.weights(self._class_weight)
+
+        def loss(l2: float) -> float:
+            solution = self.solve(l2)
+            logits = held_out @ solution.slopes.T + solution.intercepts
+            return float(np.average(cross_entropies(logits, truth), weights=weights))
+
+        return loss
+
+    def _solve(self, l2: float) -> Solution:
         solver = "newton-cholesky" if self._few_weights and l2 else "lbfgs"
         model = self._model.set_params(alpha=l2, solver=solver)
         # Its notices of switching solvers are no news to a user. Convergence is checked below.
         with warnings.catch_warnings(action="ignore"):
-            model.fit(*self._data)
+            model.fit(*self.data)
         slopes, intercepts = model.coef_.copy(), model.intercept_.copy()
         if len(model.classes_) < self._classes:
             rows = model.classes_[-len(slopes) :]

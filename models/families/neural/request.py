@@ -9,6 +9,7 @@ from models.errors import InputError, quote, quote_all
 from models.families.neural.architecture import MOST_UNITS, Activation, Architecture, Conv1d, Dense
 from models.features.params import ClassWeight, ScaledParams
 from models.tables.columns import ColumnProfile, Input, Names, Profile
+from models.tasks.params import Situation, unless
 from models.tasks.reports import Report
 from models.tasks.tabular.requests import SeveralTargetsRequest
 
@@ -55,6 +56,19 @@ class NeuralParams(ScaledParams):
             raise ValueError("fine_tune needs a base")
         return self
 
+    def unused(self, case: Situation) -> dict[str, str]:
+        inherits = any(isinstance(x, int) or x.activation is None for x in self.layers)
+        stops = self.early_stopping and case.has_validation
+        numeric = case.task == "regression"
+        logits = "for classes, whose logits a sigmoid or softmax turns into probabilities"
+        return (
+            super().unused(case)
+            | unless(self.layers, "without hidden layers", "dropout")
+            | unless(inherits, "without a hidden layer that takes it", "activation")
+            | unless(stops, "without early stopping on validation rows", "patience")
+            | unless(numeric, logits, "output_activation")
+        )
+
     def architecture(self, width: int, numbers: int, outputs: int) -> Architecture:
         given = (Dense(units=x) if isinstance(x, int) else x for x in self.layers)
         usual = {"activation": self.activation}
@@ -76,23 +90,11 @@ _FIXED_BY_BASE = ("layers", "activation", *ScaledParams.model_fields)
 class NeuralRequest(SeveralTargetsRequest):
     params: NeuralParams = NeuralParams()
 
-    def resolve(self, profiles: Mapping[str, Profile], task: str | None) -> str:
-        chosen = super().resolve(profiles, task)
-        if chosen != "regression" and self.params.output_activation != "linear":
-            raise InputError(
-                "invalid_request",
-                "`output_activation` is for regression. Leave it out: a classifier gives logits, "
-                "which a sigmoid or softmax turns into probabilities.",
-            )
-        if chosen != "classification" and self.params.class_weight is not None:
-            raise InputError("invalid_request", "`class_weight` is for one target with classes.")
-        return chosen
-
     def weights_needed(self, profiles: Mapping[str, Profile]) -> int:
         profile, params, targets = profiles["dataset"], self.params, self.target_names()
         columns = self.offered_columns(profile)
         others = sum(_width(x, params) for x in columns if x.type != "number")
-        one_of_many = self.task == "classification" and len(targets) == 1
+        one_of_many = self.task != "regression" and len(targets) == 1
         return params.weights_needed(
             sum(column.type == "number" for column in columns),
             others + len(params.transforms),

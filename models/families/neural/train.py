@@ -59,13 +59,14 @@ def fit(
     _, best, losses = line_search(attempt, first, _PENALTY_FACTOR, most_fits)
     tried = [{"l2": l2, "validation": loss} for l2, loss in losses.items()]
     architecture = trainer.config.architecture
+    settled = {"epochs": best.epochs, "early_stopping": False, "patience": None}
     return Fit(
         weights={
             "encoder": trainer.encoder.state,
             "network": _network_state(architecture, best.weights),
             "target": asdict(trainer.target),
         },
-        params=best.params.model_copy(update={"epochs": best.epochs, "early_stopping": False}),
+        params=best.params.model_copy(update=settled),
         width=architecture.row_cells(),
         details={"weights": architecture.weight_count()},
         choices={"history": best.history} | ({"l2_tried": tried} if chooses else {}),

@@ -9,6 +9,7 @@ from models.family import Family, PolicyFamily
 from models.features.inputs import Inputs
 from models.tasks.control.policy import CONTROL, ActionValues
 from models.tasks.control.requests import ControlParams, ControlRequest
+from models.tasks.params import Situation, unless
 
 
 class RlParams(ControlParams):
@@ -25,6 +26,10 @@ class RlParams(ControlParams):
     """For fitted: the ridge penalty. Past 5,000 rows it grows with their square root."""
     min_support: int = Field(3, ge=1, le=1_000)
     """For fitted: how often an action must be logged near a state to have a value there."""
+
+    def unused(self, case: Situation) -> dict[str, str]:
+        of_fitted = "centers", "width", "l2", "min_support"
+        return unless(self.method != "exact", 'unless `method` is "fitted"', *of_fitted)
 
 
 class RlDetails(TypedDict, total=False):

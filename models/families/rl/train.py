@@ -9,6 +9,7 @@ from models.families.rl.values import RlWeights, state_keys
 from models.family import Fit
 from models.run import Run
 from models.tasks.control.training import Experience
+from models.tasks.params import Situation, refuse_unused
 
 _SMALL_TABLE_STATES = 100
 _VISITS_PER_STATE = 4
@@ -18,7 +19,9 @@ _VISITS_PER_STATE = 4
 def fit(experience: Experience, _: None, params: RlParams, run: Run) -> Fit[RlParams, RlWeights]:
     method = params.method or ("exact" if _is_discrete(experience) else "fitted")
     solve = fit_exact if method == "exact" else fit_continuous
-    return solve(experience, params.model_copy(update={"method": method}), run)
+    params = params.model_copy(update={"method": method})
+    refuse_unused([params], Situation("control"))
+    return solve(experience, params, run)
 
 
 def _is_discrete(experience: Experience) -> bool:

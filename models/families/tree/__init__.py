@@ -9,6 +9,7 @@ from models.families.tree.serving import TreeWeights
 from models.family import Family, ParamRange, TableFamily
 from models.features.params import ClassWeight, FeatureParams
 from models.tasks.breakdown import Label
+from models.tasks.params import Situation, unless
 from models.tasks.tabular.classification import CLASSIFICATION
 from models.tasks.tabular.regression import REGRESSION
 from models.tasks.tabular.requests import EitherRequest
@@ -25,6 +26,10 @@ class TreeParams(FeatureParams):
     min_samples_leaf: int | None = Field(None, ge=1, le=10**9)
     """Default: 5 for a tree on 1,000 rows or more, and otherwise 1."""
     class_weight: ClassWeight = None
+
+    def unused(self, case: Situation) -> dict[str, str]:
+        has_classes = case.task == "classification"
+        return super().unused(case) | unless(has_classes, "for a numeric target", "criterion")
 
 
 class TreeNode(TypedDict, total=False):

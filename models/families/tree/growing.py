@@ -63,11 +63,13 @@ class Tree:
 
 
 class TreeBuilder:
-    def __init__(self, examples: Examples, params: TreeParams, pool: ThreadPoolExecutor) -> None:
+    def __init__(
+        self, examples: Examples, params: TreeParams, pool: ThreadPoolExecutor | None = None
+    ) -> None:
         self.encoder = NativeEncoder(examples.feature_extractor(params))
         self.x = self.encoder.encode_for_training(examples.rows)
         self.classes, self._params = examples.classes, params
-        binned = list(pool.map(_bin, self.x.T, self.encoder.levels))
+        binned = list((pool.map if pool else map)(_bin, self.x.T, self.encoder.levels))
         self._bins = np.array([bins for bins, _, _ in binned])
         most_lows = max(len(lows) for _, lows, _ in binned)
         self._most_bins = max(most_lows, int(self.encoder.levels.max()) + 1)
@@ -109,14 +111,27 @@ class TreeBuilder:
         )
         return Tree(nodes, thresholds, sides, gains * self._scale**2, values)
 
-    def squared_errors(self, predicted: Array, y: Array) -> Array:
-        """Means over rows. For classes: the Brier score, which a pure leaf cannot blow up."""
-        truth = np.eye(self.classes)[y.astype(int)] if self.classes else y[:, None]
-        return np.asarray(((predicted - truth) ** 2).sum(axis=-1).mean(axis=-1))
-
-    def held_out(self, validation: Examples) -> tuple[Array, Array]:
+    def held_out(self, validation: Examples) -> HeldOut:
         rows = np.arange(0, len(validation), len(validation) // _MOST_VALIDATION_ROWS + 1)
-        return self.encoder.encode_for_training(validation.rows.take(rows)), validation.y[rows]
+        y, weights = validation.y[rows], validation.weights(self._params.class_weight)
+        truth = np.eye(self.classes)[y.astype(int)] if self.classes else y[:, None]
+        x = self.encoder.encode_for_training(validation.rows.take(rows))
+        return HeldOut(x, truth, None if weights is None else weights[rows])
+
+
+@dataclass
+class HeldOut:
+    x: Array
+    truth: Array
+    weights: Array | None
+
+    def answers(self, tree: Tree, sizes: Array) -> Array:
+        return tree.predict(self.x, np.arange(len(self.x)), sizes)
+
+    def errors(self, answers: Array) -> Array:
+        """One per node size. For classes: the Brier score, which a pure leaf cannot blow up."""
+        squares = ((answers - self.truth) ** 2).sum(axis=-1)
+        return np.asarray(np.average(squares, axis=-1, weights=self.weights))
 
 
 def node_sizes(smallest: int, rows: int) -> Array:

@@ -28,12 +28,18 @@ def fit(
     features = builder.encoder.features
     min_leaf = params.min_samples_leaf or (5 if len(examples) >= 1_000 else 1)
     min_split = params.min_samples_split or 2 * min_leaf
-    tree = builder.grow(np.ones(len(examples)), min_split, min_leaf, len(features), run.seed)
 
-    choices = {}
+    def grow(builder: TreeBuilder) -> Tree:
+        width = len(builder.encoder.features)
+        return builder.grow(np.ones(len(builder.x)), min_split, min_leaf, width, run.seed)
+
+    tree, choices = grow(builder), {}
     if params.min_samples_split is None and validation is not None:
-        (x, y), sizes = builder.held_out(validation), node_sizes(min_split, len(examples))
-        errors = builder.squared_errors(tree.predict(x, np.arange(len(y)), sizes), y)
+        sizes = node_sizes(min_split, len(examples))
+        folds = [(TreeBuilder(part, params), rest) for part, rest in validation.folds]
+        judged = [(grow(x), x.held_out(rest)) for x, rest in folds]
+        judged = judged or [(tree, builder.held_out(validation))]
+        errors = np.mean([rows.errors(rows.answers(x, sizes)) for x, rows in judged], axis=0)
         min_split = int(sizes[errors.argmin()])
         choices["min_samples_split_tried"] = [
             {"min_samples_split": int(size), "validation_loss": error}

@@ -8,6 +8,7 @@ from models.families.tree import serving
 from models.families.tree.serving import BoosterWeights
 from models.family import Family, ParamRange, TableFamily
 from models.features.params import ClassWeight, FeatureParams
+from models.tasks.params import Situation, unless
 from models.tasks.tabular.classification import CLASSIFICATION
 from models.tasks.tabular.regression import REGRESSION
 from models.tasks.tabular.requests import EitherRequest
@@ -36,6 +37,15 @@ class XgboostParams(FeatureParams):
     max_cat_to_onehot: int = Field(4, ge=1, le=100_000)
     """A category with fewer values than this is split one value against the rest."""
     class_weight: ClassWeight = None
+
+    def unused(self, case: Situation) -> dict[str, str]:
+        # Null turns it off, and is what a version's params have.
+        stops = case.has_validation or self.early_stopping_rounds is None
+        return (
+            super().unused(case)
+            | unless(stops, "without validation rows", "early_stopping_rounds")
+            | unless(case.has_categories, "without a column of categories", "max_cat_to_onehot")
+        )
 
 
 class XgboostDetails(TypedDict, total=False):

@@ -1,6 +1,9 @@
 """Boost with XGBoost, stopping early on the validation rows."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -27,43 +30,72 @@ _LOOP_PARAMS = {"n_estimators", "early_stopping_rounds"}
 def fit(
     examples: Examples, validation: Examples | None, params: XgboostParams, run: Run
 ) -> Fit[XgboostParams, BoosterWeights]:
-    encoder = NativeEncoder(examples.feature_extractor(params))
     objective = Objective(examples)
-    cells = len(examples) * len(encoder.features)
-    # A second thread pays sooner here than in the other families.
-    threads = run.threads_for(4 * cells)
-    machine = {"nthread": threads, "seed": run.seed, "device": _device(cells)}
+    problem = _Problem(examples, validation, params, objective, run)
+    tried, choices = candidates(params, len(examples), validation is not None), {}
+    if validation is not None and validation.folds and params.early_stopping_rounds:
+        folds = [_Problem(*fold, params, objective, run) for fold in validation.folds]
+        stopping, best, _ = best_attempt(partial(_boost, folds), tried, run.within(0, 0.9))
+        tried, choices = [_with_rounds(best, stopping.best_step)], _history(stopping)
+        problem.held_out, run = None, run.within(0.9, 1)
+    found = best_fit(partial(_boost, [problem]), tried, problem.encoder, objective, run)
+    return replace(found, choices=choices or found.choices)
 
-    def matrix(part: Examples, reference: Any = None) -> Any:
-        return xgboost.QuantileDMatrix(
-            encoder.encode_for_training(part.rows),
-            (part.y - objective.center) / objective.scale,
-            weight=part.weights(params.class_weight),
-            **feature_options(encoder, params),
-            ref=reference,
-            nthread=threads,
-        )
 
-    training = matrix(examples)
-    held_out = None if validation is None else matrix(validation, training)
-    matrices = [x for x in (training, held_out) if x is not None]
+class _Problem:
+    """One training set and its validation set, in XGBoost's form."""
 
-    def boost(candidate: XgboostParams, stopping: EarlyStopping, run: Run) -> Any:
-        booster = xgboost.Booster(objective.settings(candidate) | machine, matrices)
-        most = candidate.n_estimators or 0
-        for done in range(1, most + 1):
-            booster.update(training, done - 1)
-            if held_out is None:
-                run.report(done / most)
-                continue
-            stopping.record(float(booster.eval(held_out).rpartition(":")[2]) * objective.scale)
-            run.report(done / most, done, validation=stopping.losses[-1])
-            if stopping.should_stop:
-                break
-        return booster
+    def __init__(
+        self,
+        train: Examples,
+        validation: Examples | None,
+        params: XgboostParams,
+        objective: Objective,
+        run: Run,
+    ) -> None:
+        self.encoder, self.objective = NativeEncoder(train.feature_extractor(params)), objective
+        cells = len(train) * len(self.encoder.features)
+        # A second thread pays sooner here than in the other families.
+        threads = run.threads_for(4 * cells)
+        self._machine = {"nthread": threads, "seed": run.seed, "device": _device(cells)}
 
-    tried = candidates(params, len(examples), validation is not None)
-    return best_fit(boost, tried, encoder, objective, run)
+        def matrix(part: Examples, reference: Any = None) -> Any:
+            return xgboost.QuantileDMatrix(
+                self.encoder.encode_for_training(part.rows),
+                (part.y - objective.center) / objective.scale,
+                weight=part.weights(params.class_weight),
+                **feature_options(self.encoder, params),
+                ref=reference,
+                nthread=threads,
+            )
+
+        self.training = matrix(train)
+        self.held_out = None if validation is None else matrix(validation, self.training)
+
+    def new_booster(self, params: XgboostParams) -> Any:
+        matrices = [x for x in (self.training, self.held_out) if x is not None]
+        return xgboost.Booster(self.objective.settings(params) | self._machine, matrices)
+
+    def loss(self, booster: Any) -> float:
+        return float(booster.eval(self.held_out).rpartition(":")[2]) * self.objective.scale
+
+
+def _boost(
+    problems: list[_Problem], params: XgboostParams, stopping: EarlyStopping, run: Run
+) -> Any:
+    """A booster for each problem, in step and stopped by their mean loss. Returns the first."""
+    pairs, most = [(x, x.new_booster(params)) for x in problems], params.n_estimators or 0
+    for done in range(1, most + 1):
+        for problem, booster in pairs:
+            booster.update(problem.training, done - 1)
+        if problems[0].held_out is None:
+            run.report(done / most)
+            continue
+        stopping.record(fmean(problem.loss(booster) for problem, booster in pairs))
+        run.report(done / most, done, validation=stopping.losses[-1])
+        if stopping.should_stop:
+            break
+    return pairs[0][1]
 
 
 def _device(cells: int) -> str:
@@ -76,15 +108,13 @@ def feature_options(encoder: NativeEncoder, params: XgboostParams) -> dict[str, 
     return {"feature_types": kinds, "enable_categorical": True, "max_bin": params.max_bin}
 
 
-def best_fit(
-    boost: Callable[[XgboostParams, EarlyStopping, Run], Any],
-    tried: list[XgboostParams],
-    encoder: NativeEncoder,
-    objective: Objective,
-    run: Run,
-) -> Fit[XgboostParams, BoosterWeights]:
-    """`boost` returns a booster, and records each round's validation loss in the target's units."""
+#: Returns a booster, and records each round's validation loss in the target's units.
+type Boost = Callable[[XgboostParams, EarlyStopping, Run], Any]
 
+
+def best_attempt(
+    boost: Boost, tried: list[XgboostParams], run: Run
+) -> tuple[EarlyStopping, XgboostParams, Any]:
     def attempt(number: int, params: XgboostParams) -> tuple[EarlyStopping, XgboostParams, Any]:
         # Where the loss only creeps toward zero, more rounds add nothing but time.
         least = _SMALLEST_GAIN * (params.learning_rate or 0)
@@ -93,16 +123,29 @@ def best_fit(
         return stopping, params, boost(params, stopping, share)
 
     results = (attempt(number, params) for number, params in enumerate(tried))
-    stopping, params, booster = min(results, key=lambda result: result[0].best_loss)
+    return min(results, key=lambda result: result[0].best_loss)
+
+
+def _with_rounds(params: XgboostParams, rounds: int) -> XgboostParams:
+    return params.model_copy(update={"n_estimators": rounds, "early_stopping_rounds": None})
+
+
+def _history(stopping: EarlyStopping) -> dict[str, list[float]]:
+    return {"validation_history": stopping.losses} if stopping.losses else {}
+
+
+def best_fit(
+    boost: Boost, tried: list[XgboostParams], encoder: NativeEncoder, objective: Objective, run: Run
+) -> Fit[XgboostParams, BoosterWeights]:
+    stopping, params, booster = best_attempt(boost, tried, run)
     if params.early_stopping_rounds and 0 < stopping.best_step < booster.num_boosted_rounds():
         booster = booster[: stopping.best_step]
-    settled = {"n_estimators": booster.num_boosted_rounds(), "early_stopping_rounds": None}
     trees = convert(booster, encoder.levels, objective.center, objective.scale)
     return Fit(
         weights={"encoder": encoder.state, "trees": trees, "logits": objective.classes > 0},
-        params=params.model_copy(update=settled),
+        params=_with_rounds(params, booster.num_boosted_rounds()),
         width=len(encoder.features),
-        choices={"validation_history": stopping.losses} if stopping.losses else {},
+        choices=_history(stopping),
         archive={
             "booster": np.frombuffer(booster.save_raw("ubj"), np.uint8),
             "center": objective.center,

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from pydantic import Field
 
 from models.errors import InputError, quote
-from models.shapes import Strict
 from models.tables.columns import Names, Profile, fold
+from models.tasks.params import Params
 from models.tasks.requests import TrainRequest
 
 MOST_ACTIONS, MOST_STATE_COLUMNS = 100, 200
@@ -17,7 +17,7 @@ _DONE_NAMES = ("done", "terminated", "terminal", "is_terminal")
 _EPISODE_NAME = re.compile(r"episode[ _]?(id)?")
 
 
-class ControlParams(Strict):
+class ControlParams(Params):
     gamma: float = Field(0.95, ge=0, le=1)
     """The discount: a reward one step later is worth this much."""
 

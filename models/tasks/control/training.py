@@ -14,8 +14,8 @@ from models.tasks.control.policy import Policy, PolicyState, best_actions
 from models.tasks.control.transitions import Transitions, group_numbers, read_log, state_inputs
 from models.tasks.reports import Signature
 from models.tasks.tabular.labels import Labels
-from models.training.data import Measurement, TrainingData, TrainingSpec
-from models.training.split import Parts, SplitKeys, sample_rows
+from models.training.data import Measurement, SideFits, TrainingData, TrainingSpec
+from models.training.split import ASKED, Parts, SplitKeys, sample_rows
 
 _ROWS_FOR_USUAL_ACTION = 5_000
 
@@ -43,10 +43,12 @@ class LogData(TrainingData[Experience, None]):
         self._log, self.row_counts = log, {"incomplete": len(table) - len(log)}
         groups = group_numbers(log, table, split.group) if split.group else log.episodes
         # A log with a time column is in its order, so an episode's number serves as its time.
-        self.keys = SplitKeys(len(log), groups=groups, times=log.episodes if split.time else None)
+        times, column = log.episodes if split.time else None, split.time or split.group
+        why = ASKED if split.time else "the steps of an episode depend on each other"
+        self.keys = SplitKeys(len(log), groups=groups, times=times, column=column, why=why)
 
-    def examples(self, params: Any, train: Array, _: Array) -> tuple[Experience, None, Any]:
-        log, count = self._log.take(train), len(self._actions.classes)
+    def examples(self, params: Any, parts: Parts) -> tuple[Experience, None, Any]:
+        log, count = self._log.take(parts.train), len(self._actions.classes)
         self._states = log.states
         return Experience(self._inputs, log.expand_any_action(count), count), None, params
 
@@ -62,7 +64,7 @@ class LogData(TrainingData[Experience, None]):
             "gamma": fit.params.gamma,
         }
 
-    def measure(self, policy: Policy, fit: Fit, parts: Parts) -> Measurement:
+    def measure(self, policy: Policy, fit: Fit, parts: Parts, _: SideFits) -> Measurement:
         scores = {
             name: PolicyScores(policy, self._log.take(at)) for name, at in parts.named().items()
         }
@@ -75,7 +77,7 @@ class LogData(TrainingData[Experience, None]):
             lambda: {"evaluation": {"rows": part, **last.breakdown()}, "warnings": last.warnings()},
         )
 
-    def archive(self, fit: Fit, rows: Array) -> PolicyArchive:
+    def archive(self, fit: Fit, rows: Array, tuned_on: Array) -> PolicyArchive:
         log = self._log.take(rows)
         naive = constant_value(log, fit.params.gamma)
         return {"fingerprints": np.unique(log.fingerprints()), "naive": naive}

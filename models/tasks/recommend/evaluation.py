@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
@@ -25,6 +25,8 @@ _MOST_USERS = 20_000
 class RecommenderArchive(TypedDict):
     #: Sorted `pair_keys` of the training rows.
     pairs: Array
+    #: Likewise, of the rows that settings were only chosen on. New in format 2.
+    tuned_on: NotRequired[Array]
     #: Per item, for the baselines. `means` ends in the global mean.
     counts: Array
     means: Array
@@ -56,7 +58,9 @@ class _Feedback:
         data = Interactions(*numbered, values, np.arange(len(frame)), (len(users), len(items)))
         data, user_ids = data.merged(scale.kind == "implicit"), list(users)
         trained = np.array([recommender.users.get(name, -1) for name in user_ids])
-        self.seen = among(pair_keys(replace(data, users=trained[data.users])), archive["pairs"])
+        pairs = pair_keys(replace(data, users=trained[data.users]))
+        self.seen = among(pairs, archive["pairs"])
+        self.tuned_on = np.isin(pairs, archive.get("tuned_on", []))
 
         @cache
         def profile_of(number: int) -> UserProfile:
@@ -73,8 +77,8 @@ def score(recommender: Recommender, archive: RecommenderArchive, table: Table) -
     data = feedback.all.data
     _, of = feedback.all.evaluate(recommender.engine, recommender.popularity, k)
     order = np.argsort(positions := np.asarray(data.times))
-    deciders = (f"ndcg_at_{k}", "rmse")
-    seen, users = feedback.seen[order], data.users[order]
+    deciders = dict[str, object].fromkeys((f"ndcg_at_{k}", "rmse"))
+    seen, users = (feedback.seen | feedback.tuned_on)[order], data.users[order]
     return ScoredRows(positions[order], seen, lambda rows: of(order[rows]), deciders, users)
 
 

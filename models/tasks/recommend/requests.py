@@ -2,20 +2,21 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 from pydantic import Field, model_validator
 
 from models.errors import InputError, quote, quote_all
-from models.shapes import Strict
 from models.tables.columns import ColumnProfile, Names, Profile
+from models.tasks.params import Params, Situation, unless
 from models.tasks.recommend.scale import FeedbackKind
 from models.tasks.requests import DatasetId, TrainRequest
 
 _RATING_WORDS = re.compile(r"(?i)rat(ing|e)|score|stars?|like|label|vote|grade|click")
 
 
-class RecommendParams(Strict):
+class RecommendParams(Params):
     feedback: FeedbackKind | None = None
     """Default: inferred from the rating column."""
     scale: list[float] | None = Field(None, min_length=2, max_length=2)
@@ -26,6 +27,10 @@ class RecommendParams(Strict):
     """Pseudo-ratings that draw an item's mean toward the global one. Default: chosen."""
     k: int = Field(10, ge=1, le=100)
     """The length of the lists that are scored."""
+
+    def unused(self, case: Situation) -> dict[str, str]:
+        rated = (self.feedback or case.feedback) in (None, "ratings")
+        return unless(rated, "without ratings", "scale")
 
     @model_validator(mode="after")
     def _scale_rises(self) -> Self:
@@ -86,6 +91,10 @@ class RecommendRequest(TrainRequest):
             if table := profiles.get(f"{side}s"):
                 self.id_column(table, side)
         return "recommendation"
+
+    def situation(self, profiles: Mapping[str, Profile], task: str) -> Situation:
+        feedback = self.params.feedback if self.rating else "implicit"
+        return replace(super().situation(profiles, task), feedback=feedback)
 
     def _refuse_overlooked_rating(self, profile: Profile) -> None:
         others = [x for x in profile.columns if x.name not in (self.user, self.item, self.time)]

@@ -1,7 +1,7 @@
 """Feedback made ready for the driver: numbered, merged, and measured as ratings and as lists."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -21,8 +21,8 @@ from models.tasks.recommend.recommender import Recommender, RecommenderState, id
 from models.tasks.recommend.scoring import HeldOutFeedback, best_baseline, item_means
 from models.tasks.reports import Signature
 from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
-from models.training.data import Findings, Measurement, TrainingData, TrainingSpec
-from models.training.split import Parts, SplitKeys
+from models.training.data import Findings, Measurement, SideFits, TrainingData, TrainingSpec
+from models.training.split import ASKED, Parts, SplitKeys
 
 #: Lists are scored for a sample of the users, which costs a pass over the catalog each.
 _USERS_SCORED_IN_TRAINING = 1_500
@@ -44,6 +44,8 @@ class FeedbackData(TrainingData[FeedbackExamples, HeldOutFeedback]):
         self.spec, self._source = spec, read_data(spec.request, spec.tables, spec.updates)
         self._all, self.row_counts, self.warnings = self._source.data, self._source.rows, []
         self.keys = SplitKeys(len(self._all), times=self._all.times)
+        if time := spec.request.time:
+            self.keys = replace(self.keys, column=time, why=ASKED)
         if count := self.row_counts["incomplete"]:
             self.warnings.append(
                 f"{count} rows lack a user, an item or a rating and were left out."
@@ -61,9 +63,9 @@ class FeedbackData(TrainingData[FeedbackExamples, HeldOutFeedback]):
         return self._all if len(rows) == len(self._all) else self._all.take(rows)
 
     def examples(
-        self, params: Any, train: Array, validation: Array
+        self, params: Any, parts: Parts
     ) -> tuple[FeedbackExamples, HeldOutFeedback | None, Any]:
-        known = self._take(train)
+        known, validation = self._take(parts.train), parts.validation
         held_out = self._held_out(validation, known, known) if len(validation) else None
         params = _with_prior(params, known, held_out)
         means = item_means(known, params.mean_prior)
@@ -89,8 +91,9 @@ class FeedbackData(TrainingData[FeedbackExamples, HeldOutFeedback]):
         same[self._source.users_with_feedback] = False
         return {"starts": starts, "items": stored.items, "values": stored.values, "learned": same}
 
-    def measure(self, recommender: Recommender, fit: Fit, parts: Parts) -> Measurement:
-        known, archive, k = self._take(parts.train), self.archive(fit, parts.train), fit.params.k
+    def measure(self, recommender: Recommender, fit: Fit, parts: Parts, _: SideFits) -> Measurement:
+        known, k = self._take(parts.train), fit.params.k
+        archive = self.archive(fit, parts.train, parts.train)
         scored = {"validation": self._held_out(parts.validation, known, known)}
         before_test = self._take(np.delete(np.arange(len(self._all)), parts.test))
         scored["test"] = self._held_out(parts.test, known, before_test)
@@ -116,17 +119,24 @@ class FeedbackData(TrainingData[FeedbackExamples, HeldOutFeedback]):
         baseline = {name: best_baseline(x) for name, x in naive.items()}
         return Measurement(f"ndcg_at_{k}", metrics, baseline, findings)
 
-    def archive(self, fit: Fit, rows: Array) -> RecommenderArchive:
-        data = self._take(rows)
+    def archive(self, fit: Fit, rows: Array, tuned_on: Array) -> RecommenderArchive:
+        data, only_tuned = self._take(rows), np.setdiff1d(tuned_on, rows, assume_unique=True)
         counts = np.bincount(data.items, minlength=data.shape[1]).astype(np.float32)
         means = item_means(data, fit.params.mean_prior)
-        return {"pairs": pair_keys(data), "counts": counts, "means": means, "k": fit.params.k}
+        pairs, tuned = pair_keys(data), pair_keys(self._all.take(only_tuned))
+        return {
+            "pairs": pairs,
+            "tuned_on": tuned,
+            "counts": counts,
+            "means": means,
+            "k": fit.params.k,
+        }
 
     def signature(self, state: RecommenderState) -> Signature:
         return Signature(inputs=id_inputs(state["columns"]), feedback=self._source.scale)
 
-    def for_comparison(self, state: State, parts: Parts) -> tuple[State, Table]:
-        known, rest = self._take(parts.train), self._take(np.union1d(parts.validation, parts.test))
+    def for_comparison(self, state: State, learned: Array, test: Array) -> tuple[State, Table]:
+        known, rest = self._take(learned), self._take(test)
         users, items = pl.Series(state["users"]), pl.Series(state["items"])
         columns = {"user": users[rest.users], "item": items[rest.items], "rating": rest.values}
         table = Table.infer(pl.DataFrame(columns), TypeOptions(infer=False))

@@ -19,6 +19,7 @@ from models.shapes import Strict
 from models.tables.columns import Profile
 from models.tasks.base import PredictOptions, RowAnswer
 from models.tasks.breakdown import Label
+from models.tasks.reports import Check
 from models.tasks.tabular.head import ExplainedOutput, Head
 from models.tasks.tabular.labels import Labels
 from models.tasks.tabular.predictor import tabular_task
@@ -46,6 +47,8 @@ class AnomalyRequest(TabularRequest):
             self.target = column.name
             if column.distinct > 2:
                 raise _not_two_values(column.name)
+        elif self.positive is not None:
+            raise InputError("invalid_request", "`positive` has no effect without a `target`.")
         self.resolve_features(profiles["dataset"])
         return "anomaly"
 
@@ -116,7 +119,7 @@ class AnomalyHead(Head):
             return parts
         for turn, i in enumerate(open_sides):
             sides[i] = np.union1d(sides[i], spare[turn :: len(open_sides)])
-        return Parts(np.setdiff1d(parts.train, spare), *sides)
+        return Parts(np.setdiff1d(parts.train, spare), sides[0], sides[1])
 
     def tuned(self, y: Array, outputs: Array) -> Self:
         if self.state["limit"] is not None:
@@ -147,6 +150,21 @@ class AnomalyHead(Head):
         if self._labels is not None:
             metrics |= classification.binary_figures(y, flagged, scores)
         return finite(metrics)
+
+    def trials(self, y: Array, outputs: Array) -> dict[str, float]:
+        flagged = (outputs[:, 0] > self.state["limit"]).sum()
+        return classification.count_trials(np.array([y.sum()]), np.array([flagged]), len(y))
+
+    def check_answers(self, every_y: Array, y: Array, outputs: Array) -> list[Check]:
+        # Held-out rows have all the anomalies, so they are weighed back to the table's mix.
+        flagged = outputs[:, 0] > self.state["limit"]
+        share = sum(flagged[y == x].mean() * (every_y == x).mean() for x in np.unique(y))
+        detail = (
+            f"The detector flags {share:.0%} of the rows, so its alarms say little. The labelled "
+            "rows may be a class and not outliers: train a classifier, or lower `epsilon`."
+        )
+        detail = detail if self._labels else f"The detector flags {share:.0%} of the rows."
+        return [Check(code="flags_most_rows", detail=detail)] if share > 0.5 else []
 
     @property
     def objective(self) -> str:

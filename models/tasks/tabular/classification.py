@@ -35,6 +35,7 @@ class ClassificationAnswer(RowAnswer):
 
 class ClassificationHead(Head):
     loss = "log_loss"
+    is_supervised = True
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
@@ -43,6 +44,29 @@ class ClassificationHead(Head):
         #: With two classes, the code of the one looked for.
         self.positive: int | None = state["positive"]
         self.threshold: float | None = state["threshold"]
+        self._class_weight: str | dict[str, float] | None = state.get("class_weight")
+
+    @property
+    def objective(self) -> str:
+        return "weighted_log_loss" if self._class_weight else self.loss
+
+    def deciders(self) -> dict[str, object]:
+        """Each side would win by its own weights. The AUC favours neither."""
+        return {self.objective: self._class_weight, "auc": None}
+
+    def row_weights(self, y: Array, class_weight: str | dict[str, float] | None) -> Array | None:
+        """From `balanced` or a weight per label."""
+        if not class_weight:
+            return None
+        codes = y.astype(int)
+        if isinstance(class_weight, str):
+            counts = np.bincount(codes)
+            return np.asarray(len(codes) / np.count_nonzero(counts) / counts[codes])
+        # The extra class holds labels that training did not have.
+        by_class = np.ones(len(self.classes) + 1)
+        for label, weight in class_weight.items():
+            by_class[self.labels.require(label, "class_weight")] = weight
+        return np.take(by_class, codes)
 
     @classmethod
     def fit(cls, table: Table, request: Any) -> Self:
@@ -51,6 +75,7 @@ class ClassificationHead(Head):
         if count < 2:
             raise InputError("one_class", f"The target {quote(request.target)} needs two classes.")
         state: State = {"labels": labels.state, "positive": None, "threshold": None, "rule": None}
+        state["class_weight"] = getattr(request.params, "class_weight", None) or None
         rule = request.model_dump(include={"threshold"})["threshold"]
         if count == 2:
             state["positive"] = labels.positive(request.positive, labels.default_positive())
@@ -109,17 +134,42 @@ class ClassificationHead(Head):
         counts = self._confusion(y, outputs)
         if self.positive is not None:
             figures = classification.class_figures(counts, self.positive)
-            auc = classification.auc(y == self.positive, outputs[:, self.positive])
+            ranking = classification.ranking_figures(y == self.positive, outputs[:, self.positive])
         else:
             figures = classification.macro_figures(counts)
             each = (classification.auc(y == code, scores) for code, scores in enumerate(outputs.T))
             defined = [area for area in each if area is not None]
-            auc = float(np.mean(defined)) if defined else None
-        accuracy, loss = float(counts.trace() / len(y)), self.mean_loss(y, outputs)
-        return {"accuracy": accuracy, "log_loss": loss, "auc": auc, **figures}
+            ranking = {"auc": float(np.mean(defined)) if defined else None}
+        losses = classification.log_losses(y, outputs)
+        found: Metrics = {
+            "accuracy": float(counts.trace() / len(y)),
+            "log_loss": float(losses.mean()),
+        }
+        if (weights := self.row_weights(y, self._class_weight)) is not None:
+            found["weighted_accuracy"] = float(
+                np.average(self.decide(outputs) == y, weights=weights)
+            )
+            found["weighted_log_loss"] = float(np.average(losses, weights=weights))
+        return found | ranking | figures
+
+    def trials(self, y: Array, outputs: Array) -> dict[str, float]:
+        counts = self._confusion(y, outputs)
+        judged = slice(None) if self.positive is None else slice(self.positive, self.positive + 1)
+        return classification.count_trials(counts.sum(1)[judged], counts.sum(0)[judged], len(y))
+
+    def baseline(self, y: Array, outputs: Array, naive: Array | None) -> Metrics:
+        found = super().baseline(y, outputs, naive)
+        if naive is not None and self._class_weight:
+            # Under weights, the best naive answer is the weighted shares.
+            by_class = self.row_weights(np.arange(len(naive)), self._class_weight)
+            shares = (naive > 0) * 1.0 if self._class_weight == "balanced" else naive * by_class
+            weighted = super().baseline(y, outputs, shares / shares.sum())
+            found |= {name: x for name, x in weighted.items() if name.startswith("weighted_")}
+        return found
 
     def mean_loss(self, y: Array, outputs: Array) -> float:
-        return float(classification.log_losses(y, outputs).mean())
+        weights = self.row_weights(y, self._class_weight)
+        return float(np.average(classification.log_losses(y, outputs), weights=weights))
 
     def row_errors(self, y: Array, outputs: Array) -> tuple[Array, Array]:
         return (self.decide(outputs) != y) * 1.0, classification.log_losses(y, outputs)
@@ -136,7 +186,11 @@ class ClassificationHead(Head):
         return ExplainedOutput("logit" if logits else "probability", codes, labels)
 
     def checks(self, inputs: Inputs, rows: Rows, y: Array) -> list[Check]:
-        return find_leaks(inputs, rows, y, len(self.classes)) + find_skew(y, list(self.classes))
+        addressed = bool(
+            self._class_weight or self.state["rule"] or self.threshold not in (None, 0.5)
+        )
+        skew = find_skew(y, list(self.classes), addressed)
+        return find_leaks(inputs, rows, y, len(self.classes)) + skew
 
     def breakdown(self, y: Array, outputs: Array) -> dict[str, Any]:
         counts = self._confusion(y, outputs)

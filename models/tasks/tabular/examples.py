@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from models.arrays import Array
 from models.artifact import Artifact
 from models.features.extract import FeatureExtractor
@@ -24,6 +22,9 @@ class Examples:
     only_transformed: list[str]
     #: For transfer learning. `inputs` are then the base's.
     base: Artifact | None = None
+    #: For validation rows that are too few: pairs of training and validation examples, on which a
+    #: family should choose its settings instead.
+    folds: tuple[tuple[Examples, Examples], ...] = ()
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -40,18 +41,12 @@ class Examples:
     def feature_extractor(self, params: FeatureParams) -> FeatureExtractor:
         return FeatureExtractor.fit(self.inputs, self.rows, params, self.only_transformed)
 
-    def scaled_encoder(self, params: ScaledParams, degree: int = 1) -> ScaledEncoder:
-        return ScaledEncoder.fit(self.feature_extractor(params), self.rows, params.scaling, degree)
+    def scaled_encoder(
+        self, params: ScaledParams, degree: int = 1, trend: bool = False
+    ) -> ScaledEncoder:
+        extractor = self.feature_extractor(params)
+        return ScaledEncoder.fit(extractor, self.rows, params.scaling, degree, trend)
 
     def weights(self, class_weight: str | dict[str, float] | None) -> Array | None:
         """A weight per row, from `balanced` or a weight per label."""
-        if class_weight is None or not isinstance(self.head, ClassificationHead):
-            return None
-        codes = self.y.astype(int)
-        if isinstance(class_weight, str):
-            counts = np.bincount(codes)
-            return np.asarray(len(codes) / np.count_nonzero(counts) / counts[codes])
-        by_class = np.ones(self.classes)
-        for label, weight in class_weight.items():
-            by_class[self.head.labels.require(label, "class_weight")] = weight
-        return np.take(by_class, codes)
+        return self.head.row_weights(self.y, class_weight)

@@ -32,11 +32,17 @@ class Head(ABC):
 
     #: The metric by which fits are compared. Lower is better.
     loss: ClassVar[str]
+    #: Whether every row that is learned from has a target to predict.
+    is_supervised: ClassVar[bool] = False
 
     @property
     def objective(self) -> str:
         """The metric that decides a search or a comparison."""
         return self.loss
+
+    def deciders(self) -> dict[str, object]:
+        """As `ScoredRows` has them."""
+        return dict.fromkeys((self.objective, self.loss))
 
     def __init__(self, state: State) -> None:
         self.state = state
@@ -57,6 +63,21 @@ class Head(ABC):
     @abstractmethod
     def metrics(self, y: Array, outputs: Array) -> Metrics: ...
 
+    def row_weights(self, y: Array, class_weight: str | dict[str, float] | None) -> Array | None:
+        return None
+
+    def trials(self, y: Array, outputs: Array) -> dict[str, float]:
+        """The number of rows behind each share that does not rest on all rows."""
+        return {}
+
+    def intervals(
+        self, y: Array, outputs: Array, whole: Metrics, units: Array | None
+    ) -> dict[str, tuple[float, float]]:
+        from models.insight.intervals import intervals  # Serving needs no SciPy.
+
+        trials = self.trials(y, outputs)
+        return intervals(whole, lambda x: self.metrics(y[x], outputs[x]), len(y), units, trials)
+
     def mean_loss(self, y: Array, outputs: Array) -> float:
         return self.metrics(y, outputs)[self.loss] or 0.0
 
@@ -74,6 +95,10 @@ class Head(ABC):
         )
 
     def checks(self, inputs: Inputs, rows: Rows, y: Array) -> list[Check]:
+        return []
+
+    def check_answers(self, every_y: Array, y: Array, outputs: Array) -> list[Check]:
+        """Given the whole table's targets, and the targets and outputs of held-out rows."""
         return []
 
     def signature(self) -> dict[str, Any]:

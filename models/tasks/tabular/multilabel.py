@@ -14,6 +14,8 @@ from models.tasks.tabular.predictor import tabular_task
 if TYPE_CHECKING:
     from models.tables.table import Table
 
+_RANKING = ("auc", "average_precision")
+
 
 class MultilabelAnswer(RowAnswer):
     predictions: list[list[str]]
@@ -24,6 +26,7 @@ class MultilabelAnswer(RowAnswer):
 
 class MultilabelHead(Head):
     loss = "log_loss"
+    is_supervised = True
 
     @classmethod
     def fit(cls, table: Table, request: Any) -> Self:
@@ -65,7 +68,7 @@ class MultilabelHead(Head):
         right, each = (outputs >= self.state["threshold"]) == y, self._per_label(y, outputs)
         chances = outputs.reshape(-1, 1)
         losses = classification.log_losses(y.ravel(), np.hstack([1 - chances, chances]))
-        areas = [x["auc"] for x in each if x["auc"] is not None]
+        ranking = {x: [one[x] for one in each if one[x] is not None] for x in _RANKING}
         means = {
             x: float(np.mean([y[x] or 0 for y in each])) for x in ("precision", "recall", "f1")
         }
@@ -73,8 +76,12 @@ class MultilabelHead(Head):
             "accuracy": float(right.mean()),
             "exact_match": float(right.all(axis=1).mean()),
             "log_loss": float(losses.mean()),
-            "auc": float(np.mean(areas)) if areas else None,
+            **{name: float(np.mean(np.array(x))) if x else None for name, x in ranking.items()},
         } | means
+
+    def trials(self, y: Array, outputs: Array) -> dict[str, float]:
+        predicted = (outputs >= self.state["threshold"]).sum(axis=0)
+        return classification.count_trials(y.sum(axis=0), predicted, len(y)) | {"accuracy": y.size}
 
     def row_errors(self, y: Array, outputs: Array) -> tuple[Array, Array]:
         wrong = (outputs >= self.state["threshold"]) != y

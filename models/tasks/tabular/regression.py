@@ -26,6 +26,7 @@ class RegressionAnswer(RowAnswer):
 
 class RegressionHead(Head):
     loss = "rmse"
+    is_supervised = True
 
     @classmethod
     def fit(cls, table: Table, request: Any) -> Self:

@@ -1,14 +1,17 @@
 """Train requests of the tabular tasks, and the checks that need only a dataset's profile."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from models.errors import InputError, quote
 from models.shapes import Strict
-from models.tables.columns import ColumnProfile, Profile
+from models.tables.cells import TAG_SEPARATOR
+from models.tables.columns import ColumnProfile, Profile, is_named_as_id
 from models.tasks.breakdown import Label
+from models.tasks.params import Situation
 from models.tasks.requests import TrainRequest
 
 MOST_CLASSES = 1_000
@@ -35,6 +38,24 @@ class TabularRequest(TrainRequest):
         features = (x for column in self.offered_columns(profile) for x in column.fixed_features())
         numbers = sum(x.levels is None and not x.binary for x in features)
         return numbers + len(self.params.transforms)
+
+    def situation(self, profiles: Mapping[str, Profile], task: str) -> Situation:
+        profile = profiles["dataset"]
+        columns, numbers = self.offered_columns(profile), self.count_numbers(profile)
+        categories = [x for x in columns if x.type == "category"]
+        # Tags are told from categories in the job, as a profile has only the commonest values.
+        may_be_tags = any(
+            x.distinct > len(x.top) or any(TAG_SEPARATOR in y.value for y in x.top)
+            for x in categories
+        )
+        return replace(
+            super().situation(profiles, task),
+            has_target=bool(self.target_names()),
+            has_numbers=numbers > 0,
+            has_scaled=numbers > 0 or any(x.type == "boolean" for x in columns),
+            has_categories=bool(categories) or any(map(is_named_as_id, columns)),
+            has_text=may_be_tags or any(x.kind.encoder and x.kind.encoder.learns for x in columns),
+        )
 
     def _refuse_images(self, profile: Profile) -> None:
         """Beside other columns, images that nobody asked for are only left out."""
@@ -123,13 +144,25 @@ class EitherRequest(_BinaryOptions):
         binary_options = self.positive is not None or self.threshold != 0.5
         if self.task == "regression" and binary_options:
             raise InputError("invalid_request", "`positive` and `threshold` are for two classes.")
-        if self.task is None:
-            few = column.whole and 2 <= column.distinct <= min(10, present / 2)
-            if column.type != "number" or binary_options or task == "classification":
-                self.task = "classification"
-            else:
-                self.task = "classification" if few and task != "regression" else "regression"
-        return self.task
+        if self.task is not None:
+            return self.task
+        few = column.whole and 2 <= column.distinct <= min(10, present / 2)
+        if column.type != "number" or binary_options or task == "classification":
+            self.task = "classification"
+        elif not few or task == "regression":
+            self.task = "regression"
+        elif column.distinct == 2:
+            self.task = "classification"
+        # A guess stays out of the request, so that the report can say that it was one.
+        return self.task or "classification"
+
+    def warnings(self, task: str) -> list[str]:
+        warning = (
+            f"The target {quote(self.target)} has 10 whole values or fewer, so they were taken for "
+            'classes. If it is a quantity, train again with "task": "regression", and with '
+            '"promote": true and "force": true to replace this version.'
+        )
+        return [warning] if self.task is None and task == "classification" else []
 
 
 class SeveralTargetsRequest(EitherRequest):

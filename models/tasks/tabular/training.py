@@ -1,42 +1,65 @@
 """A table made ready for the driver: its target read, its features chosen, its vocabularies fit."""
 
 from dataclasses import replace
-from functools import partial
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict, cast
 
 import numpy as np
 
 from models.arrays import Array, State
+from models.artifact import Artifact
 from models.errors import InputError, quote
 from models.family import Fit
 from models.features.inputs import Inputs
 from models.features.rows import Rows
-from models.features.select import HOLDS_IMAGES, Selection, fit_inputs, select_features
+from models.features.select import HOLDS_IMAGES, fit_inputs
 from models.insight.drift import ReferenceHistogram
 from models.insight.explain import TYPICAL_ROWS
 from models.insight.importance import importances
-from models.insight.intervals import intervals
 from models.insight.mistakes import analyze
-from models.tables.series import factorize
+from models.tables.columns import Input
 from models.tables.table import Table
-from models.tasks.fingerprints import fingerprint_rows, group_digests
+from models.tasks.fingerprints import fingerprint_rows
 from models.tasks.reports import Check, Signature
+from models.tasks.tabular.copies import find_seen
 from models.tasks.tabular.examples import Examples
 from models.tasks.tabular.head import Head
+from models.tasks.tabular.plan import Plan, make_plan
 from models.tasks.tabular.predictor import HEADS, TableState, TabularPredictor
-from models.training.data import Findings, Measurement, TrainingData, TrainingSpec
-from models.training.split import Parts, SplitKeys, Splitter, sample_rows
+from models.training.data import (
+    Findings,
+    Measurement,
+    Outputs,
+    SideFits,
+    TrainingData,
+    TrainingSpec,
+)
+from models.training.split import Holdout, Parts, sample_rows
 
 #: Training metrics only show overfitting, and a sample of this size shows it as well.
 _MOST_TRAINING_ROWS_SCORED = 50_000
 _MOST_ROWS_FOR_DRIFT = 10_000
+#: With fewer validation rows outside the commonest class, folds are used, where they cost little.
+_FEWEST_OF_A_CLASS, _MOST_CELLS_FOR_FOLDS = 60, 500_000
 
 
 class TableArchive(TypedDict):
-    #: Sorted.
+    #: Of the rows that were learned from, sorted.
     fingerprints: Array
     naive: Array | None
     weights: State
+    #: The rest are new in format 2. These are of the rows that settings were only chosen on.
+    tuned_on: NotRequired[Array]
+    repeats_are_common: NotRequired[bool]
+    #: The column of the split's groups or times.
+    group: NotRequired[str | None]
+    time: NotRequired[str | None]
+
+
+def seen_rows(archive: TableArchive, fingerprints: Array, or_tuned_on: bool) -> Array:
+    known = archive["fingerprints"]
+    if or_tuned_on and "tuned_on" in archive:
+        known = np.sort(np.append(known, archive["tuned_on"]))
+    return find_seen(fingerprints, known, archive.get("repeats_are_common", False))
 
 
 def with_targets(head: Head, table: Table) -> tuple[Array, Array]:
@@ -54,17 +77,18 @@ class TableData(TrainingData[Examples, Examples]):
         self.head = HEADS[spec.task].fit(whole, request)
         self._positions, y = with_targets(self.head, whole)
         self._y, self._table = y, (table := whole.take(self._positions))
-        #: Those of the latest examples, and every row as they read it.
+        #: Those of the latest examples.
         self._inputs = Inputs.load(spec.base.state["inputs"] if spec.base else [])
-        self._rows: Rows | None = None
-        self._selection = Selection(list(self._inputs.specs))
-        if spec.base is None:
-            reserved = {*request.target_names(), request.split.group}
-            self._selection = select_features(table, request.features, reserved, request.params)
-        self._fingerprints = fingerprints = fingerprint_rows(table, self._selection.columns, y)
+        #: Every row, and the inputs that read it.
+        self._rows: tuple[list[Input], Rows] | None = None
+        # Of the params, only the transforms can change the columns.
+        key = tuple(x for step in request.params.transforms for x in step.columns)
+        self.plan: Plan = spec.plans.get(key) or make_plan(spec, table, self.head, y)
+        spec.plans[key], self.keys, self._selection = self.plan, self.plan.keys, self.plan.selection
 
         self.row_counts = {"without_target": len(whole) - len(y)}
-        self.warnings, self._checks = self.head.warnings(y), list[Check]()
+        self.warnings = self.head.warnings(y) + request.warnings(spec.task)
+        self.warnings += filter(None, [self.keys.warning])
         if len(whole) > len(y):
             self.warnings.append(f"{len(whole) - len(y)} rows have no target and were left out.")
         self.warnings += [
@@ -72,97 +96,122 @@ class TableData(TrainingData[Examples, Examples]):
             + ("" if reason == HOLDS_IMAGES else " Name it in `features` to use it.")
             for name, reason in self._selection.left_out.items()
         ]
-        self.group_column = group = request.split.group or self._selection.group
-        times = table.numeric(request.split.time) if request.split.time else None
-        digests = partial(group_digests, table, group, fingerprints)
-        self.keys = SplitKeys(len(y), self.head.strata(y), self._groups(), times, digests)
 
-    def _groups(self) -> Array | None:
-        split = self.spec.request.split
-        if split.time:
-            return None
-        if name := self.group_column:
-            if not split.group:
-                self.warnings.append(f"Rows with one {quote(name)} stay on one side of the split.")
-            ids = self._table.texts(name, verbatim=True)
-            _, groups = factorize(ids)
-            # A row without an id belongs with no other.
-            return np.where(ids.is_null().to_numpy(), -1 - np.arange(len(self._y)), groups)
-        ordered = np.sort(self._fingerprints)
-        repeats = int((ordered[1:] == ordered[:-1]).sum())
-        # Where nearly every row repeats, the features have few combinations and new rows will too.
-        if not repeats or repeats > 0.9 * len(self._y) or len(self._y) - repeats < 30:
-            return None
-        detail = f"Duplicate rows: {repeats:,}. Each stays with its twins on one side of the split."
-        self._checks.append(Check(code="duplicate_rows", detail=detail))
-        return self._fingerprints
-
-    def split(self, splitter: Splitter) -> Parts:
+    def split(self, splitter: Holdout) -> Parts:
         return self.head.adjust_split(splitter(self.keys), self._y)
+
+    def effective_share(self) -> float:
+        weights = self.head.row_weights(
+            self._y, getattr(self.spec.request.params, "class_weight", None)
+        )
+        return 1.0 if weights is None else float(weights.mean() ** 2 / np.mean(weights**2))
+
+    def has_rare_class(self, validation: Array) -> bool:
+        cells = len(self._y) * len(self._selection.columns)
+        if not self.head.is_supervised or self.keys.strata is None or cells > _MOST_CELLS_FOR_FOLDS:
+            return False
+        counts = np.bincount(self.keys.strata[validation].astype(int), minlength=1)
+        return bool(counts.sum() - counts.max() < _FEWEST_OF_A_CLASS)
 
     def learnable(self) -> Array:
         return np.flatnonzero(self.head.learnable(self._y))
 
-    def _read(self) -> Rows:
-        if self._rows is None:
+    def _read(self, inputs: Inputs) -> Rows:
+        if self._rows is None or self._rows[0] != inputs.specs:
+            self._rows = None  # Its memory is free for the next.
             # Files that the profile vouches for are not checked again.
-            written = self._table.profile if self.spec.base or self._inputs.has_files else None
-            rows = self._inputs.read_columns(self._table.frame, written)
-            self._table.share_memory([spec.name for spec in self._inputs.numeric], rows.values)
-            self._rows = replace(rows, cache=self.spec.cache)
-        return self._rows
+            written = self._table.profile if self.spec.base or inputs.has_files else None
+            rows = inputs.read_columns(self._table.frame, written)
+            self._table.share_memory([spec.name for spec in inputs.numeric], rows.values)
+            self._rows = inputs.specs, replace(rows, cache=self.spec.cache)
+        return self._rows[1]
 
-    def examples(
-        self, params: Any, train: Array, validation: Array
-    ) -> tuple[Examples, Examples | None, Any]:
+    def examples(self, params: Any, parts: Parts) -> tuple[Examples, Examples | None, Any]:
         # A base's weights mean something only for its own inputs, so those stay.
         if self.spec.base is None:
-            specs = fit_inputs(self._selection.columns, self._table, train, params)
-            if specs != self._inputs.specs:
-                self._inputs, self._rows = Inputs(specs), None
+            specs = fit_inputs(self._selection.columns, self._table, parts.train, params)
+            self._inputs = self._inputs if specs == self._inputs.specs else Inputs(specs)
+        rows = self._read(self._inputs)
 
         def some(at: Array) -> Examples:
             shared = self.head, self._selection.only_transformed, self.spec.base
-            return Examples(self._inputs, self._read().take(at), self._y[at], *shared)
+            return Examples(self._inputs, rows.take(at), self._y[at], *shared)
 
-        return some(train), some(validation) if len(validation) else None, params
+        if not len(parts.validation):
+            return some(parts.train), None, params
+        # A fold that lacks a second class has nothing to learn.
+        usable = [x for x in parts.folds if self.keys.strata is None or np.ptp(self._y[x.train])]
+        folds = tuple((some(fold.train), some(fold.validation)) for fold in usable)
+        return some(parts.train), replace(some(parts.validation), folds=folds), params
 
     def state(self, examples: Examples, fit: Fit) -> TableState:
         return {"inputs": self._inputs.state, "head": self.head.state, "width": max(1, fit.width)}
 
-    def measure(self, predictor: TabularPredictor, fit: Fit, parts: Parts) -> Measurement:
-        inputs, rows, seed = self._inputs, self._read(), self.spec.request.seed
+    def outputs(self, predictor: TabularPredictor, rows: Array) -> Outputs:
+        return Outputs(rows, predictor.outputs(self._read(predictor.inputs).take(rows)))
+
+    def measure(
+        self, predictor: TabularPredictor, fit: Fit, parts: Parts, side: SideFits
+    ) -> Measurement:
+        inputs, seed = predictor.inputs, self.spec.request.seed
         at = parts.named() | {"train": sample_rows(parts.train, _MOST_TRAINING_ROWS_SCORED, seed)}
         y = {name: self._y[positions] for name, positions in at.items()}
-        outputs = {name: predictor.outputs(rows.take(positions)) for name, positions in at.items()}
+        found = {"test": side.later} if side.later else {}
+        found |= {x: self.outputs(predictor, at[x]) for x in at.keys() - found.keys()}
+        outputs = {name: found[name].values for name in at}
         # Test rows only report. What is chosen, or what users will act on, comes from validation.
         chosen = "validation" if "validation" in at else "train"
-        head = self.head.tuned(y[chosen], outputs[chosen])
-        naive = head.naive_output(self._y[parts.train])
+        tuned_on = side.out_of_fold or found[chosen]
+        head = self.head.tuned(self._y[tuned_on.rows], tuned_on.values)
+        naive: dict[str, Array | None] = dict.fromkeys(at, head.naive_output(self._y[parts.train]))
+        if side.later:
+            naive["test"] = head.naive_output(self._y[parts.before_test])
         metrics = {name: head.metrics(y[name], outputs[name]) for name in at}
-        baseline = {name: head.baseline(y[name], outputs[name], naive) for name in at}
+        baseline = {name: head.baseline(y[name], outputs[name], naive[name]) for name in at}
 
         def findings() -> Findings:
-            part, some = "test" if "test" in at else chosen, rows.take(at[chosen])
-            truth, answers, places = y[part], outputs[part], self._positions[at[chosen]]
+            part, rows = "test" if "test" in at else chosen, self._read(inputs)
+            some, truth, answers = rows.take(at[chosen]), y[part], outputs[part]
+            places = self._positions[at[chosen]]
             mistakes = analyze(head, inputs, some, y[chosen], outputs[chosen], places)
+            checks = head.checks(inputs, rows, self._y) + head.check_answers(
+                self._y, truth, answers
+            )
             return Findings(
-                intervals=intervals(
-                    metrics[part], lambda x: head.metrics(truth[x], answers[x]), len(truth)
-                ),
+                intervals=head.intervals(truth, answers, metrics[part], self.keys.units(at[part])),
                 evaluation={"rows": part, **head.breakdown(truth, answers), **mistakes},
                 importances=importances(predictor, head, some, y[chosen], seed),
                 left_out=self._selection.left_out,
-                checks=self._checks + head.checks(inputs, rows, self._y),
+                checks=self._check_copies() + checks,
                 warnings=fit.warnings,
             )
 
-        return Measurement(head.objective, metrics, baseline, findings, {"head": head.state})
+        tuned = {"head": head.state}
+        return Measurement(
+            head.objective, metrics, baseline, findings, tuned, found.get("validation")
+        )
 
-    def archive(self, fit: Fit, rows: Array) -> TableArchive:
-        learned = self._fingerprints[rows] if fit.fingerprints is None else fit.fingerprints
-        naive = self.head.naive_output(self._y[rows])
-        return {"fingerprints": np.sort(learned), "naive": naive, "weights": fit.archive}
+    def _check_copies(self) -> list[Check]:
+        if not (copied := self.plan.repeats.copied):
+            return []
+        detail = f"Duplicate rows: {copied:,}."
+        if self.keys.groups is self.plan.repeats.groups:
+            detail += " Each stays with its twins on one side of the split."
+        return [Check(code="duplicate_rows", detail=detail)]
+
+    def archive(self, fit: Fit, rows: Array, tuned_on: Array) -> TableArchive:
+        fingerprints, by_time = self.plan.fingerprints, self.keys.times is not None
+        return {
+            "fingerprints": np.sort(
+                fingerprints[rows] if fit.fingerprints is None else fit.fingerprints
+            ),
+            "naive": self.head.naive_output(self._y[rows]),
+            "weights": fit.archive,
+            "tuned_on": fingerprints[np.setdiff1d(tuned_on, rows, assume_unique=True)],
+            "repeats_are_common": self.plan.repeats.are_common(len(self._y)),
+            "group": None if by_time else self.keys.column,
+            "time": self.keys.column if by_time else None,
+        }
 
     def signature(self, state: TableState) -> Signature:
         return Signature(inputs=state["inputs"], **type(self.head)(state["head"]).signature())
@@ -171,16 +220,22 @@ class TableData(TrainingData[Examples, Examples]):
         """Typical rows for explanations, and histograms for drift."""
         inputs, seed = self._inputs, self.spec.request.seed
         most = 0 if inputs.has_files else TYPICAL_ROWS
-        typical = self._read().take(sample_rows(rows, most, seed))
+        typical = self._read(inputs).take(sample_rows(rows, most, seed))
         texts = [[text and text[:2_000] for text in column] for column in typical.objects]
         state = {"typical": {"values": typical.values, "texts": texts}}
         if inputs.numeric:
-            some = self._read().values[sample_rows(rows, _MOST_ROWS_FOR_DRIFT, seed)]
+            some = self._read(inputs).values[sample_rows(rows, _MOST_ROWS_FOR_DRIFT, seed)]
             state["spread"] = ReferenceHistogram.fit(inputs, some).state
         return state
 
-    def for_comparison(self, state: State, parts: Parts) -> tuple[State, Table]:
-        return state, self._table.take(np.union1d(parts.validation, parts.test))
+    def seen_by(self, version: Artifact, rows: Array) -> Array:
+        head = HEADS[version.state["task"]](version.state["head"])
+        columns = Inputs.load(version.state["inputs"]).specs
+        fingerprints = fingerprint_rows(self._table, columns, head.targets(self._table))
+        return seen_rows(cast(TableArchive, version.archive), fingerprints, or_tuned_on=True)[rows]
+
+    def for_comparison(self, state: State, learned: Array, test: Array) -> tuple[State, Table]:
+        return state, self._table.take(test)
 
 
 DATA = TableData

@@ -16,6 +16,7 @@ export function Figures({ report }) {
   return html`
     <${Card} title="On the ${part === "train" ? "training" : part} rows" note=${report.metrics_describe}>
       <${Stats} entries=${entries} />
+      ${report.split && html`<p>${report.split.description}</p>`}
       ${report.warnings.filter((text) => text !== report.not_promoted).map((text) => html`<p class="notice warn">${text}</p>`)}
     <//>`;
 }

@@ -1,0 +1,140 @@
+"""Choose a table's features and its split, so that held-out rows are like those that come next."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from models.arrays import Array
+from models.errors import quote
+from models.features.extract import FeatureExtractor
+from models.features.ids import RepeatedId, find_repeated_ids, group_codes
+from models.features.inputs import Inputs
+from models.features.params import FeatureParams
+from models.features.scaled import ScaledEncoder
+from models.features.select import Selection, fit_inputs, select_features
+from models.insight.time_effect import time_matters
+from models.tables.table import Table
+from models.tables.times import RowTime, find_row_time, find_years, holds_times
+from models.tasks.fingerprints import ROW_NUMBER, fingerprint_rows, group_digests
+from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
+from models.tasks.tabular.copies import Repeats, find_repeats
+from models.tasks.tabular.head import Head
+from models.training.data import TrainingSpec
+from models.training.split import ASKED, Holdout, SplitKeys, sample_rows
+
+#: What the measurement of time looks at. More rows would find effects too small to matter.
+_MOST_ROWS, _MOST_COLUMNS, _MOST_CATEGORIES, _MOST_TARGETS = 5_000, 40, 10, 5
+
+
+@dataclass(frozen=True)
+class Plan:
+    selection: Selection
+    fingerprints: Array
+    repeats: Repeats
+    keys: SplitKeys
+    #: The column whose rows stay together on a cluster.
+    hashed_by: str | None
+
+
+def make_plan(spec: TrainingSpec, table: Table, head: Head, y: Array) -> Plan:
+    request, split = spec.request, spec.request.split
+    reserved = {*request.target_names(), *filter(None, [split.group])}
+    time = find_row_time(table, reserved)
+    if split.time:
+        time = RowTime(split.time, table.numeric(split.time), orders_rows=True)
+    ids = find_repeated_ids(table, reserved)
+    if time and not time.orders_rows and any(x.has_many_rows and x.fixes(time.values) for x in ids):
+        time = None  # It describes the id, as the day on which a store opened does.
+    calendar = time.values if time else find_years(table) if ids else None
+    shared = {x.name for x in ids if x.is_shared(calendar)}
+    if spec.base is None:
+        selection = select_features(table, request.features, reserved, request.params, shared)
+    else:
+        selection = Selection(list(Inputs.load(spec.base.state["inputs"]).specs))
+    fingerprints = fingerprint_rows(table, selection.columns, y)
+    repeats = find_repeats(table, selection.columns, y, fingerprints)
+
+    # An id that the user names as a feature is one that they expect to see again.
+    shared |= {x.name for x in ids if x.is_named and x.name in (request.features or ())}
+    group = next((x for x in ids if x.name not in shared), None)
+    keys = SplitKeys(len(y), head.strata(y), origins=head.is_supervised)
+    if split.time and time:
+        keys = replace(keys, times=time.values, column=split.time, why=ASKED)
+    elif split.group:
+        keys = replace(keys, groups=group_codes(table, split.group), column=split.group, why=ASKED)
+    elif split.method == "random":
+        keys = replace(keys, why=ASKED)
+    else:
+        keys = _without_time(keys, group, repeats)
+        if time and head.is_supervised and len(y) >= FEWEST_ROWS_TO_SPLIT:
+            keys = _with_time(keys, time, spec, _time_matters(table, selection, y, keys, time))
+    by_row = split.method == "random" or repeats.are_common(len(y))
+    hashed_by = split.group or (group.name if group and split.method == "auto" else None)
+    hashed_by = hashed_by or (ROW_NUMBER if by_row else None)
+    keys = replace(keys, digests=partial(group_digests, table, hashed_by, fingerprints))
+    return Plan(selection, fingerprints, repeats, keys, hashed_by)
+
+
+def _without_time(keys: SplitKeys, group: RepeatedId | None, repeats: Repeats) -> SplitKeys:
+    if group is not None:
+        why = f"new rows are unlikely to share its values, of {group.sizes.mean():.2g} rows each"
+        return replace(keys, groups=group.codes, column=group.name, why=why)
+    return replace(
+        keys, groups=repeats.groups, why="they have neither dates that matter nor groups"
+    )
+
+
+def _with_time(keys: SplitKeys, time: RowTime, spec: TrainingSpec, matters: bool) -> SplitKeys:
+    if not matters:
+        why = f"the target does not change with {quote(time.name)}"
+        return keys if keys.column else replace(keys, why=why)
+    by_time = replace(keys, times=time.values, groups=None, column=time.name)
+    split = spec.request.split
+    parts = Holdout(split, 0)(by_time).named()
+    if spec.on_cluster:
+        obstacle = "a cluster cannot split by time"
+    elif len(parts) < 1 + bool(split.validation) + bool(split.test):
+        obstacle = "its moments are too few to split by"
+    elif keys.strata is not None and not all(np.ptp(keys.strata[x]) for x in parts.values()):
+        obstacle = "some period has one class only"
+    else:
+        return replace(by_time, why="the target changes over time")
+    warning = f"The target changes with {quote(time.name)}, but {obstacle}."
+    warning += " Later rows may fare worse than the figures say."
+    return replace(keys, why=keys.why if keys.column else obstacle, warning=warning)
+
+
+def _time_matters(
+    table: Table, selection: Selection, y: Array, keys: SplitKeys, time: RowTime
+) -> bool:
+    rows = np.arange(len(y))
+    if keys.groups is not None:
+        # Rows of one group are alike, and would pass for an effect of their time.
+        shuffled = np.random.default_rng(0).permutation(rows)
+        rows = np.sort(shuffled[np.unique(keys.groups[shuffled], return_index=True)[1]])
+    rows = sample_rows(rows, _MOST_ROWS, 0)
+    some, targets = table.take(rows), y[rows].reshape(len(rows), -1)
+    if keys.strata is not None:
+        commonest = np.argsort(-np.bincount(y.astype(int)), kind="stable")
+        targets = targets == commonest[:-1]
+    return time_matters(
+        time.values[rows], _plain_features(some, selection), targets[:, :_MOST_TARGETS] * 1.0
+    )
+
+
+def _plain_features(table: Table, selection: Selection) -> Array:
+    """Scaled numbers and the commonest categories, without anything that is a time."""
+    params = FeatureParams(max_categories=_MOST_CATEGORIES)
+    plain = [x for x in selection.columns if x.type in ("number", "boolean", "category")]
+    plain = [
+        x
+        for x in plain[:_MOST_COLUMNS]
+        if x.type != "number" or not holds_times(x, table.numeric(x.name))
+    ]
+    specs = fit_inputs(plain, table, np.arange(len(table)), params)
+    if not (specs := [x for x in specs if x.is_number_or_code]):
+        return np.zeros((len(table), 1))
+    rows = (inputs := Inputs(specs)).read_columns(table.frame)
+    encoder = ScaledEncoder.fit(FeatureExtractor.fit(inputs, rows, params, []), rows, "zscore")
+    return np.asarray(encoder.encode(rows)).clip(-5, 5)
