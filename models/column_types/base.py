@@ -23,6 +23,8 @@ class Feature:
     ordered: bool = False
     #: Whether it is 0 or 1, and so has no powers.
     binary: bool = False
+    #: For a part of a date: the seconds that it takes to meet all of its levels.
+    cycle: float | None = None
 
 
 class ColumnEncoder(Protocol):

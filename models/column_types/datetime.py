@@ -10,10 +10,11 @@ from models.tables import cells
 from models.tables.columns import Input
 from models.tables.times import DAY
 
+#: Each one's levels, and the days that it takes to meet them all.
 _DATE_PARTS = {
-    "month": [str(month) for month in range(1, 13)],
-    "weekday": ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"],
-    "hour": [str(hour) for hour in range(24)],
+    "month": ([str(month) for month in range(1, 13)], 334),
+    "weekday": (["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"], 6),
+    "hour": ([str(hour) for hour in range(24)], 23 / 24),
 }
 
 
@@ -21,8 +22,8 @@ class DatetimeEncoder(ColumnEncoder):
     def __init__(self, spec: Input, state: State) -> None:
         self.cell_feature = Feature(spec.name, (spec.name,))
         self.features = [
-            Feature(f"{part}({spec.name})", (spec.name,), levels, ordered=True)
-            for part, levels in _DATE_PARTS.items()
+            Feature(f"{part}({spec.name})", (spec.name,), levels, ordered=True, cycle=days * DAY)
+            for part, (levels, days) in _DATE_PARTS.items()
         ]
 
     def transform(self, seconds: Array) -> Array:

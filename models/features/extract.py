@@ -109,6 +109,13 @@ class FeatureExtractor:
         direct = enumerate(self._specs[i] for i in self._direct)
         return [place for place, spec in direct if holds_times(spec, values[:, place])]
 
+    def find_unseen_cycles(self, values: Array, cycles: float = 1) -> list[int]:
+        """The parts of dates, such as the month, that the rows do not go through so many times."""
+        times = {self.features[i].sources: values[:, i] for i in self.find_times(values)}
+        spans = {name: np.fmax.reduce(x) - np.fmin.reduce(x) for name, x in times.items()}
+        parts = enumerate(self.features)
+        return [i for i, x in parts if x.cycle and not spans[x.sources] >= cycles * x.cycle]
+
     def sparse_cells(self, rows: Rows) -> SparseCells:
         parts, offset = [], 0
         encoded = zip(self._encoded(rows, self._sparse), self._sparse.values(), strict=True)

@@ -67,7 +67,7 @@ class SplitReport(Record):
     method: Literal["random", "time", "group", "none"]
     column: str | None = None
     origins: int = 0
-    """By time: the test rows were predicted in so many periods, each by a fit on earlier rows."""
+    """By time: the number of fits, each on all rows before some moment, that predicted the test."""
     description: str
     """Which split was made, and why."""
 

@@ -29,8 +29,8 @@ class Split(Strict):
     group: str | None = None
     """Keep rows with one value of this column on one side."""
     origins: int | None = Field(None, ge=1, le=20)
-    """For a table that is split by time: predict the test rows in so many periods, each by a fit
-    on all earlier rows. Default: 3, or 1 for networks and `auto`."""
+    """For a table that is split by time: at so many moments among the test rows, fit on all
+    earlier rows and predict later ones. Default: 3, or 1 for networks and `auto`."""
     folds: int | None = Field(None, ge=0, le=20)
     """Cross-validate, also to choose settings. Default: 5 folds on up to 1,000 rows, or where a
     class is rare."""

@@ -124,6 +124,23 @@ def _origins(data: TrainingData, parts: Parts) -> list[Parts]:
     return splits.rolling_origins(keys.times, parts.test, request.split.origins or usual)
 
 
+def _first_fit(
+    data: TrainingData, executor: Executor, parts: Parts, by_time: bool, run: Run
+) -> tuple[Fit, State]:
+    """A fit on the training rows, with its open settings chosen.
+
+    Settings that are best for one later period serve worse after the refit than those chosen on
+    random rows: by 3% in loss over 14 real tables. So the later rows only measure.
+    """
+    request = data.spec.request
+    if not (by_time and len(parts.validation) and len(parts.before_test) >= FEWEST_ROWS_TO_SPLIT):
+        return _fit(data, executor, request.params, parts, run)
+    shuffled = splits.shuffled_before_test(data.keys, parts, request.split, request.seed)
+    chosen, _ = _fit(data, executor, request.params, shuffled, run.within(0, 0.7))
+    fit, state = _fit(data, executor, chosen.params, Parts(parts.train), run.within(0.7, 1).quiet())
+    return replace(fit, choices=chosen.choices), state
+
+
 def _predict_later(
     data: TrainingData, params: Any, origins: list[Parts], run: Run
 ) -> Outputs | None:
@@ -146,9 +163,9 @@ def train(
     data, request = spec.read(), spec.request
     parts, warnings = _with_folds(data, splitter, data.split(splitter))
     refit, origins = request.refit and parts.holds_out, _origins(data, parts)
-    run = replace(run, refits=1 + len(origins) + (request.promote == "if_better"))
+    run = replace(run, refits=1 + bool(origins) + len(origins) + (request.promote == "if_better"))
     first_run = run.within(0.05, chosen_by := 0.5 if refit else 0.85, "fit")
-    measured, first_state = _fit(data, executor, request.params, parts, first_run)
+    measured, first_state = _first_fit(data, executor, parts, bool(origins), first_run)
 
     folds: list[FoldResult] = []
     side_run = run.within(chosen_by, chosen_by + 0.15)

@@ -5,7 +5,7 @@ and test the highest.
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -174,10 +174,29 @@ def digest_columns(columns: Iterable[Array], count: int) -> Array:
 
 
 def rolling_origins(times: Array, test: Array, count: int) -> list[Parts]:
-    """Divide the test rows into periods, each with all earlier rows to train on."""
-    period = periods(times[test], count)
-    tested = [test[period == number] for number in np.unique(period)]
-    return [Parts(np.flatnonzero(times < times[rows].min()), test=rows) for rows in tested]
+    """Cut the test rows into periods, each of which starts at an origin with all earlier rows.
+
+    A test row goes to a random origin before it, as a model serves both soon and long after a fit.
+    """
+    starts, period = np.unique(periods(times[test], count), return_inverse=True)
+    origin = np.random.default_rng(0).integers(period + 1)
+    firsts = (times[test[period == number]].min() for number in range(len(starts)))
+    each = (Parts(np.flatnonzero(times < x), test=test[origin == i]) for i, x in enumerate(firsts))
+    return [parts for parts in each if len(parts.test)]
+
+
+def shuffled_before_test(keys: SplitKeys, parts: Parts, split: Split, seed: int) -> Parts:
+    """For a split by time: its training and validation rows, and any folds, divided at random."""
+    rows = parts.before_test
+    strata, groups = (None if x is None else x[rows] for x in (keys.strata, keys.groups))
+    inner = SplitKeys(len(rows), strata, groups)
+    holdout = Holdout(Split(validation=min(split.validation / (1 - split.test), 0.9), test=0), seed)
+
+    def placed(splitter: Holdout) -> Parts:
+        found = splitter(inner)
+        return Parts(rows[found.train], rows[found.validation])
+
+    return replace(placed(holdout), folds=tuple(map(placed, holdout.folds(len(parts.folds)))))
 
 
 def describe_split(keys: SplitKeys, parts: Parts, origins: int) -> SplitReport:

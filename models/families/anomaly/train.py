@@ -13,13 +13,12 @@ from models.family import Fit
 from models.features.extract import FeatureExtractor
 from models.metrics.classification import auc
 from models.run import Run
-from models.tables.times import DAY
 from models.tasks.tabular.examples import Examples
 
 #: A later, less plain form must beat the AUC by this much.
 _SMALLEST_GAIN = 0.005
-#: A month's share of the rows tells when they were collected, and nothing of a row.
-_DAYS_NEEDED = {"month": np.inf, "weekday": 28, "hour": 4}
+#: A part of a date counts once the rows go through it so often that its levels are about even.
+_CYCLES_NEEDED = 4
 
 
 @FAMILY.trainer
@@ -28,8 +27,9 @@ def fit(
 ) -> Fit[AnomalyParams, DensityWeights]:
     extractor = examples.feature_extractor(params)
     values = extractor.values(examples.rows.take(np.flatnonzero(examples.y == 0)))
-    unsafe = _strange_when_later(extractor, values)
-    usable = [(i, x) for i, x in enumerate(extractor.features) if x.name not in unsafe]
+    # These would make a row strange only for being later.
+    unsafe = {*extractor.find_times(values), *extractor.find_unseen_cycles(values, _CYCLES_NEEDED)}
+    usable = [(i, x) for i, x in enumerate(extractor.features) if i not in unsafe]
     if not usable:
         raise InputError("no_features", "Anomaly detection needs a number or a category.")
     numbers = np.array([i for i, x in usable if x.levels is None and not x.binary], int)
@@ -61,19 +61,6 @@ def fit(
     warnings = [f"Text plays no part in the density: {quote_all(texts)}."] if texts else []
     params, width = params.model_copy(update=settled), len(extractor.features)
     return Fit(state, params, width, AnomalyDetails(gaussians=gaussians), warnings=warnings)
-
-
-def _strange_when_later(extractor: FeatureExtractor, values: Array) -> set[str]:
-    """Times, and their parts whose cycle the rows have not been through often enough."""
-    names = set()
-    for place in extractor.find_times(values):
-        name, column = extractor.features[place].name, values[:, place]
-        days = (np.fmax.reduce(column) - np.fmin.reduce(column)) / DAY
-        names |= {
-            name,
-            *(f"{part}({name})" for part, least in _DAYS_NEEDED.items() if not days >= least),
-        }
-    return names
 
 
 def _moments(columns: Array) -> tuple[Array, Array]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache
 
 import numpy as np
+from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
 
 from models.arrays import Array
@@ -21,6 +22,7 @@ from models.tasks.tabular.examples import Examples
 _PENALTIES = (10 ** np.arange(3, -4.1, -0.5)).tolist()
 #: The intercept of a class that no training row has.
 _ABSENT_LOGIT = -30.0
+_UNCHECKED = {"assume_finite": True, "skip_parameter_validation": True}
 
 
 @FAMILY.trainer
@@ -87,7 +89,8 @@ class _Problem:
         solver = "newton-cholesky" if self._few_weights and l2 else "lbfgs"
         model = self._model.set_params(alpha=l2, solver=solver)
         # Its notices of switching solvers are no news to a user. Convergence is checked below.
-        with warnings.catch_warnings(action="ignore"):
+        # Its checks of input that we built take a third of a small fit.
+        with warnings.catch_warnings(action="ignore"), config_context(**_UNCHECKED):
             model.fit(*self.data)
         slopes, intercepts = model.coef_.copy(), model.intercept_.copy()
         if len(model.classes_) < self._classes:

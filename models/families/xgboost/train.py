@@ -42,6 +42,17 @@ def fit(
     return replace(found, choices=choices or found.choices)
 
 
+class _Booster(xgboost.Booster):
+    """XGBoost compares the features' names in every round, which is a third of a small fit."""
+
+    _has_features = False
+
+    def _assign_dmatrix_features(self, data: xgboost.DMatrix) -> None:
+        if not self._has_features:
+            super()._assign_dmatrix_features(data)
+            self._has_features = True
+
+
 class _Problem:
     """One training set and its validation set, in XGBoost's form."""
 
@@ -74,7 +85,7 @@ class _Problem:
 
     def new_booster(self, params: XgboostParams) -> Any:
         matrices = [x for x in (self.training, self.held_out) if x is not None]
-        return xgboost.Booster(self.objective.settings(params) | self._machine, matrices)
+        return _Booster(self.objective.settings(params) | self._machine, matrices)
 
     def loss(self, booster: Any) -> float:
         return float(booster.eval(self.held_out).rpartition(":")[2]) * self.objective.scale

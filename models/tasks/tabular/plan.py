@@ -89,7 +89,7 @@ def _with_time(keys: SplitKeys, time: RowTime, spec: TrainingSpec, matters: bool
     if not matters:
         why = f"the target does not change with {quote(time.name)}"
         return keys if keys.column else replace(keys, why=why)
-    by_time = replace(keys, times=time.values, groups=None, column=time.name)
+    by_time = replace(keys, times=time.values, column=time.name)
     split = spec.request.split
     parts = Holdout(split, 0)(by_time).named()
     if spec.on_cluster:

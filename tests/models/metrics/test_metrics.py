@@ -38,6 +38,8 @@ def test_metrics_agree_with_scikit_learn(seed, classes):
         "recall": recall,
         "f1": f1,
     }
+    if classes == 2:
+        expected["average_precision"] = reference.average_precision_score(y, scores[:, 1])
     assert head.metrics(y.astype(float), scores) == pytest.approx(expected, abs=1e-9)
     truth, guess = random.normal(size=(2, 30))
     assert regression_metrics(truth, guess) == pytest.approx(
