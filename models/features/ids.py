@@ -66,8 +66,13 @@ def find_repeated_ids(table: Table, reserved: set[str]) -> list[RepeatedId]:
             continue
         codes = group_codes(table, column.name)
         sizes = np.unique(codes[series.is_not_null().to_numpy()], return_counts=True)[1]
-        if named or _comes_in_batches(codes, sizes, column.type == "number"):
-            found.append(RepeatedId(column.name, codes, sizes, named))
+        one, is_number = RepeatedId(column.name, codes, sizes, named), column.type == "number"
+        if (
+            named
+            or (one.has_many_rows and not is_number)
+            or _comes_in_batches(codes, sizes, is_number)
+        ):
+            found.append(one)
     return sorted(found, key=lambda x: (not x.is_named, len(x.sizes)))
 
 

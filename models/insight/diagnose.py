@@ -54,8 +54,8 @@ def diagnose(
     if baseline is not None:
         found, source = judge(shown, current, baseline), "You gave it."
         # A share of wrong answers can be near the baseline while the objective shows a fault.
-        hidden = found.verdict == "good_fit" and verdict in ("high_variance", "nothing_learned")
-        verdict = verdict if hidden else found.verdict
+        if found.verdict in ("high_bias", "both") or verdict in ("good_fit", "high_bias", "both"):
+            verdict = found.verdict
     figures = (
         f"The {shown.replace('_', ' ')} is {train:.4g} in training and {validation:.4g} on "
         f"validation, against a baseline of {found.baseline:.4g}. A naive answer has {naive:.4g}."

@@ -1,7 +1,8 @@
 """Tell copied records from different cases that happen to have equal values.
 
-Where rows are equal by chance, others differ from them in just one column. So a repeated row
-without such a neighbour is taken for a copy.
+Where rows are equal by chance, others differ from them in just one feature. So a repeated row
+without such a neighbour is taken for a copy. Where most rows have neighbours, copies show in that
+twins, which are rows with equal features, agree on the target more often than neighbours do.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,11 +14,13 @@ from models.arrays import Array
 from models.tables.columns import Column
 from models.tables.table import Table
 from models.tasks.fingerprints import among, cell_values
+from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 from models.training.split import digest_columns
 
 #: If this share of the rows without neighbours repeats, rows with neighbours were copied too.
 _WIDESPREAD_SHARE = 0.1
-_FEWEST_AS_EVIDENCE = 10
+_FEWEST_AS_EVIDENCE, _LEAST_EXCESS = 10, 0.05
+_MOST_TWINS = 10
 #: The share of rows that repeat by chance, from which a fingerprint no longer names a row.
 _COMMON_SHARE = 0.01
 
@@ -34,46 +37,85 @@ class Repeats:
         return self.by_chance > _COMMON_SHARE * rows
 
 
+class _DistinctRows:
+    """Each array has an entry per distinct row. Digests are sums, so a column can be left out."""
+
+    def __init__(
+        self, table: Table, columns: Sequence[Column], y: Array, fingerprints: Array
+    ) -> None:
+        _, first, self.of_row, self.counts = np.unique_all(fingerprints)
+        self._table, self._columns = table.take(in_order := np.sort(first)), columns
+        self._places = np.searchsorted(in_order, first)
+        self.features = sum(self.column_digests(), np.zeros(len(first), np.uint64))
+        targets = [*np.atleast_2d(y[first].T), 0 * self.features]
+        self.whole = self.features + digest_columns(targets, len(first))
+        self.twins = self.rows_with(self.features)
+
+    def column_digests(self) -> Iterator[Array]:
+        """They are made anew each time, so that memory holds one column."""
+        for number, column in enumerate(self._columns, 1):
+            salt = np.full(len(self._places), number, np.uint64)
+            values = cell_values(self._table, column)[self._places]
+            yield digest_columns([values, salt, salt], len(salt))
+
+    def rows_with(self, digests: Array) -> Array:
+        """How many of the table's rows share each digest."""
+        places = np.unique_inverse(digests).inverse_indices
+        return np.bincount(places, self.counts)[places]
+
+    def without_neighbours(self) -> Array:
+        alone = self.twins == self.counts
+        for digest in self.column_digests():
+            ordered = np.sort(others := self.features - digest)
+            if len(shared := ordered[1:][ordered[1:] == ordered[:-1]]):
+                alone &= ~among(others, shared)
+        return np.asarray(alone)
+
+    def twins_agree_too_often(self) -> bool:
+        """Among sets of two or three twins, against their neighbours in every column."""
+        few, excesses = (self.twins > 1) & (self.twins <= 3), []
+        many = self.twins > 3
+        # Where large sets agree as well, the features just settle the target.
+        settled = many.sum() >= _FEWEST_AS_EVIDENCE and (self.twins == self.counts)[many].all()
+        if settled or few.sum() < 3 * _FEWEST_AS_EVIDENCE:
+            return False
+        for digest in self.column_digests():
+            neighbours = self.rows_with(self.features - digest) - self.twins
+            if (used := few & (neighbours > 0)).sum() < 3 * _FEWEST_AS_EVIDENCE:
+                continue
+            counts, agreeing = self.counts[used], self.rows_with(self.whole - digest)[used]
+            gaps = (counts - 1) / (self.twins[used] - 1) - (agreeing - counts) / neighbours[used]
+            excesses.append(excess := np.average(gaps, weights=counts))
+            if excess < max(_LEAST_EXCESS, 3 * gaps.std() / np.sqrt(len(gaps))):
+                return False
+        return bool(excesses)
+
+
 def find_repeats(table: Table, columns: Sequence[Column], y: Array, fingerprints: Array) -> Repeats:
     ordered = np.sort(fingerprints)
     if not (ordered[1:] == ordered[:-1]).any():
         return Repeats()
-    _, first, cell_of, counts = np.unique_all(fingerprints)
-    distinct = table.take(first_rows := np.sort(first))
-    places = np.searchsorted(first_rows, first)
-
-    def digests() -> Iterator[Array]:
-        """Of each column's cells. They are made twice, so that memory holds one column."""
-        for number, column in enumerate(columns, 1):
-            salt = np.full(len(first), number, np.uint64)
-            yield digest_columns([cell_values(distinct, column)[places], salt, salt], len(first))
-
-    features = sum(digests(), np.zeros(len(first), np.uint64))
-    whole = features + digest_columns([*np.atleast_2d(y[first].T), 0 * features], len(first))
-    alone = ~_is_repeated(features)
-    # With one column, every row would be the neighbour of every other.
-    for digest in digests() if len(columns) > 1 else ():
-        alone &= ~_is_repeated(whole - digest)
+    rows = _DistinctRows(table, columns, y, fingerprints)
+    counts, alone = rows.counts, rows.without_neighbours()
     copied = alone & (counts > 1)
-    multiplied = len(counts) >= 3 * _FEWEST_AS_EVIDENCE and np.gcd.reduce(counts) > 1
-    if multiplied or copied.sum() >= max(_FEWEST_AS_EVIDENCE, _WIDESPREAD_SHARE * alone.sum()):
-        copied = counts > 1
+    if (
+        copied.sum() >= max(_FEWEST_AS_EVIDENCE, _WIDESPREAD_SHARE * alone.sum())
+        or np.gcd.reduce(counts) > 1
+        or rows.twins_agree_too_often()
+    ):
+        # In a large set of twins, one copy more flatters nothing.
+        copied |= (counts > 1) & (rows.twins <= _MOST_TWINS)
+    # Such a set would unbalance the split.
+    copied &= rows.twins <= max(_MOST_TWINS, len(y) / 50)
+    if len(counts) < FEWEST_ROWS_TO_SPLIT:
+        copied[:] = False
+    repeats, copies = int((counts - 1).sum()), int((counts - 1)[copied].sum())
     # Rows go together by their features alone. With the target, a test row's twins in training
     # would be just those with another answer, and a model would score below chance.
-    _, _, twins_of, _ = np.unique_all(features)
-    twins = np.bincount(twins_of, counts)
-    # A large set of twins would unbalance the split, and one copy more in it flatters nothing.
-    copied &= twins[twins_of] <= max(_FEWEST_AS_EVIDENCE, len(y) / 50)
-    repeats, copies = int((counts - 1).sum()), int((counts - 1)[copied].sum())
-    together = np.isin(twins_of, twins_of[copied])[cell_of]
-    groups = np.where(together, twins_of[cell_of], -1 - np.arange(len(y)))
+    twin_set = np.unique_inverse(rows.features).inverse_indices
+    together = np.isin(twin_set, twin_set[copied])[rows.of_row]
+    groups = np.where(together, twin_set[rows.of_row], -1 - np.arange(len(y)))
     return Repeats(groups if copies else None, copies, repeats - copies)
-
-
-def _is_repeated(values: Array) -> Array:
-    ordered = np.sort(values)
-    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
-    return among(values, repeated) if len(repeated) else np.zeros(len(values), bool)
 
 
 def find_seen(fingerprints: Array, known: Array, repeats_are_common: bool) -> Array:

@@ -90,6 +90,14 @@ def test_its_recorded_request_repeats_it(client, trained, case):
 
 
 @each_family
+def test_its_settled_params_can_be_sent_again(client, trained, case):
+    version = trained(case)
+    body = version["request"] | {"params": version["params"]}
+    job = ok(client.submit(case.family, fresh(), **body), 202)
+    client.post(f"/v1/jobs/{job['id']}/cancel")
+
+
+@each_family
 def test_a_row_answers_alike_alone_and_in_any_batch(client, trained, case):
     model, rows = trained(case)["model"], queries(case)
     together = per_row(client.predict(model, rows))

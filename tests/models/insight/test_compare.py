@@ -1,8 +1,11 @@
 """Comparing versions, and promotion on merit."""
 
+import numpy as np
 import pytest
 from pytest import approx  # noqa: PT013
 
+from models.insight.compare import challenge, compare
+from tests.support.driver import columns, table_of, train
 from tests.support.harness import fresh, ok
 from tests.support.planted import FEATURES, mixed_rows, rating_rows
 from tests.support.shop import Shop
@@ -56,8 +59,8 @@ def test_if_better(client, change, reason):
     if reason:
         assert reason in result["not_promoted"]
     else:
-        assert result["comparison"]["rows"] == approx(0.4 * 400, abs=25)
-        assert result["comparison"]["rows"] + result["comparison"]["rows_seen_in_training"] == 240
+        assert result["comparison"]["rows"] == approx(0.2 * 400, abs=15)
+        assert result["comparison"]["rows"] + result["comparison"]["rows_seen_in_training"] == 120
 
 
 def test_if_better_for_a_recommender(client):
@@ -69,3 +72,35 @@ def test_if_better_for_a_recommender(client):
     result = ok(job)["result"]
     assert (result["live"], result["comparison"]["metric"]) == (True, "ndcg_at_10")
     assert result["comparison"]["metrics"]["ndcg_at_10"]["second"] < 0.8
+
+
+def noisy(count, seed):
+    """So many features that each further row helps."""
+    x = np.random.default_rng(seed).normal(size=(61, count))
+    return {f"x{i}": values for i, values in enumerate(x[1:])} | {"y": x[0] * 6 + x[1:].sum(axis=0)}
+
+
+def test_a_challenger_with_more_rows_is_not_judged_by_a_fit_on_fewer():
+    ratios = []
+    for seed in range(10):
+        both, fixed = noisy(450, seed), {"target": "y", "params": {"l2": 0}, "split": {"folds": 0}}
+        live = train("linear", columns(**{name: x[:250] for name, x in both.items()}), **fixed)
+        comparison, _ = challenge(live.artifact, train("linear", columns(**both), **fixed))
+        assert comparison.rows + comparison.rows_seen_in_training == 90
+        ratios.append(comparison.metrics["rmse"].second / comparison.metrics["rmse"].first)
+    # By least squares, 410 rows against 250 give 0.94, and the 270 training rows 0.99.
+    assert np.mean(ratios) < 0.965
+
+
+def test_rows_that_a_version_was_tuned_on_are_not_compared():
+    table = columns(**noisy(400, 0))
+    first, second = (train("linear", table, target="y", refit=False).artifact for _ in range(2))
+    assert compare(first, second, table).rows == 80
+
+
+def test_versions_with_other_class_weights_are_compared_by_auc():
+    old, new = (table_of(mixed_rows(seed=seed)) for seed in (0, 1))
+    weighted = {"target": "label", "params": {"class_weight": {"yes": 5}}}
+    challenger = train("logistic", new, **weighted)
+    for fields, metric in ((weighted, "weighted_log_loss"), ({"target": "label"}, "auc")):
+        assert challenge(train("logistic", old, **fields).artifact, challenger)[0].metric == metric

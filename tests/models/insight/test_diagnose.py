@@ -1,8 +1,12 @@
 """Diagnosis: the verdict, its curves, and suggestions that work."""
 
+import numpy as np
 import pytest
 
+from models.insight.diagnose import diagnose
+from models.run import Run
 from tests.support.causes import CAUSES
+from tests.support.driver import columns, spec_of, train
 from tests.support.harness import fresh, refused
 from tests.support.planted import blob_rows, line_rows
 from tests.support.shop import Shop
@@ -36,3 +40,36 @@ def test_what_cannot_be_diagnosed_is_refused_at_once(client):
     refused(client.post(f"/v1/models/{clusters}/diagnose"), 422, "not_diagnosable")
     client.train("linear", tiny := fresh(), rows=line_rows(5), target="y")
     refused(client.post(f"/v1/models/{tiny}/diagnose"), 422, "too_few_rows")
+
+
+def diagnosed(family, strength, baseline=None, **fields):
+    """One row in twenty is positive."""
+    random = np.random.default_rng(0)
+    x = random.normal(size=(5, 5_000))
+    risk = strength * x[0] + random.logistic(size=5_000)
+    table = columns(
+        **{f"x{i}": values for i, values in enumerate(x)}, y=risk > np.quantile(risk, 0.95)
+    )
+    report = train(family, table, target="y", **fields).report
+    return diagnose(spec_of(family, table, target="y", **fields), report, "m", baseline, Run())
+
+
+OVERGROWN = {"n_estimators": 100, "max_depth": 8, "early_stopping_rounds": None}
+
+
+@pytest.mark.parametrize("baseline", [None, 0.05])
+@pytest.mark.parametrize(("strength", "verdict"), [(1, "high_variance"), (0, "nothing_learned")])
+def test_a_rare_class_does_not_hide_overfitting_or_noise(strength, verdict, baseline):
+    result = diagnosed("xgboost", strength, baseline, params=OVERGROWN)
+    assert (result.verdict, result.error) == (verdict, "error_rate" if baseline else "log_loss")
+
+
+def test_suggestions_keep_what_was_asked_for():
+    weighted = {"class_weight": "balanced"}
+    assert diagnosed("logistic", 1, params=weighted).verdict == "good_fit"
+    result = diagnosed("xgboost", 1, params=OVERGROWN | weighted, threshold={"min_recall": 0.8})
+    steps = [x.request for x in result.suggestions if x.request]
+    assert (result.error, len(steps)) == ("weighted_log_loss", 4)
+    for request in steps:
+        assert request["params"]["class_weight"] == "balanced"
+        assert request["threshold"] == {"min_recall": 0.8}

@@ -5,19 +5,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx  # noqa: PT013
+from sklearn import datasets
 from sklearn import metrics as reference
 
 from models.insight.curves import threshold_curve
 from models.insight.intervals import intervals
 from models.metrics.regression import regression_metrics
+from models.tasks.tabular.classification import ClassificationHead
+from tests.support.driver import columns, evaluate, train
 from tests.support.harness import fresh
 from tests.support.planted import FEATURES, mixed_rows
 
 
-def table(**columns):
+def table(**values):
     return [
-        dict(zip(columns, row, strict=True))
-        for row in zip(*(np.asarray(x).tolist() for x in columns.values()), strict=True)
+        dict(zip(values, row, strict=True))
+        for row in zip(*(np.asarray(x).tolist() for x in values.values()), strict=True)
     ]
 
 
@@ -95,8 +98,8 @@ def test_checks(client):
     random = np.random.default_rng(0)
     a, b, noise = random.poisson(20, 600), random.poisson(90, 600), random.normal(size=600)
 
-    def checked(family, **columns):
-        version = client.train(family, fresh(), rows=table(noise=noise, **columns), target="y")
+    def checked(family, **values):
+        version = client.train(family, fresh(), rows=table(noise=noise, **values), target="y")
         assert all(check["detail"] in version["warnings"] for check in version["checks"])
         return codes(version)
 
@@ -148,3 +151,47 @@ def test_a_linear_explanation_is_the_weight_times_the_distance_from_the_mean(cli
     client.train("linear", model := fresh(), rows=table(a=a, b=b, y=3 * a - b), target="y")
     (explanation,) = client.predict(model, [{"a": 1, "b": 2}], explain=True)["explanations"]
     assert explanation["contributions"] == approx({"a": 3 * (1 - a.mean()), "b": b.mean() - 2})
+
+
+@pytest.mark.parametrize(
+    ("caught", "low", "high"), [(0, 0, 0.0352), (1, 0.0002, 0.0529), (103, 0.9648, 1)]
+)
+def test_a_recall_near_its_bounds_has_the_exact_interval(caught, low, high):
+    labels = {"column": {"name": "y", "type": "number"}, "classes": [0, 1]}
+    head = ClassificationHead({"labels": labels, "positive": 1, "threshold": 0.5})
+    y, scores = (np.arange(2_000) < 103) * 1.0, np.where(np.arange(2_000) < caught, 0.9, 0.1)
+    outputs = np.column_stack([1 - scores, scores])
+    found = head.intervals(y, outputs, head.metrics(y, outputs), None)
+    assert found["recall"] == approx((low, high), abs=0.001 if caught != 1 else 0.01)
+    assert found["auc"][0] < 0.99
+
+
+def test_a_small_table_chooses_its_penalty_by_cross_validation():
+    x, y = datasets.load_breast_cancer(return_X_y=True)
+
+    def loss(seed, **split):
+        parts = np.split(np.random.default_rng(seed).permutation(len(y)), [130])
+        known, rest = (
+            columns(**{f"x{i}": v[at] for i, v in enumerate(x.T)}, y=y[at]) for at in parts
+        )
+        return evaluate(train("logistic", known, target="y", split=split), rest).metrics["log_loss"]
+
+    assert max(loss(seed) for seed in range(8)) < 0.2
+    assert max(loss(seed, folds=0) for seed in range(8)) > 0.3
+
+
+def test_class_weights_set_the_objective_and_the_checks():
+    random = np.random.default_rng(0)
+    x = random.normal(size=4_000)
+    table = columns(x=x, y=x + random.logistic(size=4_000) > 3.3)
+    report = train("logistic", table, target="y", params={"class_weight": "balanced"}).report
+    assert report.objective == "weighted_log_loss"
+    assert report.baseline.test["weighted_log_loss"] == approx(np.log(2))
+    assert report.metrics.test["log_loss"] > report.baseline.test["log_loss"]
+    assert [check.code for check in report.checks] == ["skewed_classes"]
+
+
+def test_a_detector_that_flags_most_rows_fails_a_check():
+    random = np.random.default_rng(0)
+    table = columns(x=random.normal(size=1_000), y=random.random(1_000) < 0.27)
+    assert "flags_most_rows" in [x.code for x in train("anomaly", table, target="y").report.checks]
