@@ -44,15 +44,13 @@ def intervals(
     trials: Mapping[str, float] | None = None,
 ) -> dict[str, Interval]:
     """`trials` has the number of rows behind each share that does not rest on all `count`."""
-    halves, found = margins(metrics, np.arange(count), units), {}
+    halves, trials, found = margins(metrics, np.arange(count), units), trials or {}, {}
     for name, value in whole.items():
         metric, margin = find_metric(name), halves.get(name, np.nan)
-        if value is None:
+        if value is None or not (np.isfinite(margin) or name in trials):
             continue
         if metric == SHARE:
-            found[name] = _share_interval(value, margin, (trials or {}).get(name, count))
-        elif not np.isfinite(margin):
-            continue
+            found[name] = _share_interval(min(value, 1), margin, trials.get(name, count))
         elif metric == ERROR and value > 0:
             factor = float(np.exp(min(margin / value, 10)))
             found[name] = (value / factor, value * factor)

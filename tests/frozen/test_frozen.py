@@ -18,7 +18,9 @@ def differences(actual, expected, place=""):
     """Other processors and libraries may round the last digits otherwise. Fields may be added."""
     if isinstance(expected, dict) and isinstance(actual, dict):
         for name in expected.keys() - _FREE_TO_CHANGE:
-            yield from differences(actual.get(name, "absent"), expected[name], f"{place}.{name}")
+            # An evaluation that runs again has today's method for its intervals.
+            if (inner := f"{place}.{name}") != ".result.intervals":
+                yield from differences(actual.get(name, "absent"), expected[name], inner)
     elif isinstance(expected, list) and isinstance(actual, list) and len(actual) == len(expected):
         for position, pair in enumerate(zip(actual, expected, strict=True)):
             yield from differences(*pair, f"{place}[{position}]")

@@ -20,21 +20,27 @@ _SMALLEST_GAIN = 3e-4
 
 
 def choose_l2(
-    penalties: list[float], losses: Sequence[Callable[[float], float]], run: Run, patience: int
+    penalties: list[float],
+    losses: Sequence[Callable[[float], float]],
+    run: Run,
+    patience: int,
+    handicap: Callable[[float], float] = lambda _: 0.0,
 ) -> tuple[float, list[dict[str, float]]]:
     """Try from the strongest penalty down, until `patience` in a row bring nothing.
 
-    `losses` has a function for each validation set, and their mean decides.
+    `losses` has a function for each validation set, and their mean decides, with the `handicap`
+    of each penalty added.
     """
-    stopping = EarlyStopping(patience, _SMALLEST_GAIN)
+    stopping, tried = EarlyStopping(patience, _SMALLEST_GAIN), []
     for step, l2 in enumerate(penalties):
-        stopping.record(loss := fmean(validation_loss(l2) for validation_loss in losses))
+        loss = fmean(validation_loss(l2) for validation_loss in losses)
+        tried.append({"l2": l2, "validation_loss": loss})
+        stopping.record(loss + handicap(l2))
         run.report(step / len(penalties), step, validation=loss)
         # The strongest penalties can all give about the same loss, before it begins to fall.
         if stopping.should_stop and (stopping.best_step > 1 or loss > stopping.best_loss):
             break
-    tried = zip(penalties, stopping.losses, strict=False)
-    return penalties[stopping.best_step - 1], [{"l2": l2, "validation_loss": x} for l2, x in tried]
+    return penalties[stopping.best_step - 1], tried
 
 
 def to_fit[Params](

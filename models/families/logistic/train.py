@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from functools import cache
+from math import log10
 
 import numpy as np
 from sklearn import config_context
@@ -22,6 +23,9 @@ from models.tasks.tabular.examples import Examples
 _PENALTIES = (10 ** np.arange(3, -4.1, -0.5)).tolist()
 #: The intercept of a class that no training row has.
 _ABSENT_LOGIT = -30.0
+#: A few rows can be separable by luck, which rewards ever smaller penalties. So each factor of 10
+#: below λ = 1 must gain this much in the log likelihood of all held-out rows.
+_EVIDENCE_PER_DECADE = 4.0
 _UNCHECKED = {"assume_finite": True, "skip_parameter_validation": True}
 
 
@@ -35,7 +39,14 @@ def fit(
     l2, tried = params.l2 or 0.0, list[dict[str, float]]()
     if params.l2 is None and validation is not None:
         losses = [_Problem(part, params).loss_on(rest) for part, rest in validation.folds]
-        l2, tried = choose_l2(_PENALTIES, losses or [problem.loss_on(validation)], run, patience=2)
+        scored = sum(len(rest) for _, rest in validation.folds) or len(validation)
+        l2, tried = choose_l2(
+            _PENALTIES,
+            losses or [problem.loss_on(validation)],
+            run,
+            patience=2,
+            handicap=lambda l2: _EVIDENCE_PER_DECADE * max(0, -log10(l2)) / scored,
+        )
     params = params.model_copy(update={"l2": l2})
 
     outputs = 1 if examples.classes == 2 else examples.classes

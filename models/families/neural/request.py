@@ -60,7 +60,7 @@ class NeuralParams(ScaledParams):
         inherits = any(isinstance(x, int) or x.activation is None for x in self.layers)
         stops = self.early_stopping and case.has_validation
         numeric = case.task == "regression"
-        logits = "for classes, whose logits a sigmoid or softmax turns into probabilities"
+        logits = "outside regression: a sigmoid or softmax turns logits into probabilities"
         return (
             super().unused(case)
             | unless(self.layers, "without hidden layers", "dropout")

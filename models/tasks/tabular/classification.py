@@ -112,6 +112,17 @@ class ClassificationHead(Head):
         threshold = classification.choose_threshold(truth, scores, self.state["rule"])
         return type(self)(self.state | {"threshold": threshold})
 
+    def tuned_again(self, y: Array, outputs: Array) -> Self:
+        try:
+            again = self.tuned(y, outputs)
+        except InputError:
+            return self
+        if not isinstance(rule := self.state["rule"], dict):
+            return again
+        # A least precision or recall should hold both out of fold and on the validation rows.
+        stricter = min if "min_recall" in rule else max
+        return stricter(self, again, key=lambda head: head.state["threshold"])
+
     def decide(self, outputs: Array, threshold: float | None = None) -> Array:
         """The predicted class codes."""
         if self.positive is None:

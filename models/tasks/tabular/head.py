@@ -122,6 +122,10 @@ class Head(ABC):
         """This head with whatever it chooses on validation rows."""
         return self
 
+    def tuned_again(self, y: Array, outputs: Array) -> Self:
+        """A tuned head, given also the out-of-fold outputs of all rows but the test's."""
+        return self
+
     def breakdown(self, y: Array, outputs: Array) -> dict[str, Any]:
         return {}
 

@@ -161,8 +161,9 @@ class TableData(TrainingData[Examples, Examples]):
         outputs = {name: found[name].values for name in at}
         # Test rows only report. What is chosen, or what users will act on, comes from validation.
         chosen = "validation" if "validation" in at else "train"
-        tuned_on = side.out_of_fold or found[chosen]
-        head = self.head.tuned(self._y[tuned_on.rows], tuned_on.values)
+        head = self.head.tuned(y[chosen], outputs[chosen])
+        if side.out_of_fold:
+            head = head.tuned_again(self._y[side.out_of_fold.rows], side.out_of_fold.values)
         naive: dict[str, Array | None] = dict.fromkeys(at, head.naive_output(self._y[parts.train]))
         if side.later:
             naive["test"] = head.naive_output(self._y[parts.before_test])

@@ -195,3 +195,15 @@ def test_a_detector_that_flags_most_rows_fails_a_check():
     random = np.random.default_rng(0)
     table = columns(x=random.normal(size=1_000), y=random.random(1_000) < 0.27)
     assert "flags_most_rows" in [x.code for x in train("anomaly", table, target="y").report.checks]
+
+
+@given(st.integers(0, 2**31), st.integers(1, 60), st.integers(2, 4), st.booleans())
+def test_an_interval_is_finite_and_holds_its_figure(seed, count, classes, grouped):
+    random = np.random.default_rng(seed)
+    labels = {"column": {"name": "y", "type": "number"}, "classes": list(range(classes))}
+    state = {"labels": labels, "positive": 1 if classes == 2 else None, "threshold": 0.5}
+    head = ClassificationHead(state | {"class_weight": "balanced"})
+    y, outputs = random.integers(0, classes, count) * 1.0, random.dirichlet([0.2] * classes, count)
+    metrics, units = head.metrics(y, outputs), random.integers(0, 3, count) if grouped else None
+    for name, (low, high) in head.intervals(y, outputs, metrics, units).items():
+        assert 0 <= low <= metrics[name] + 1e-12 <= high + 2e-12 < np.inf, name

@@ -14,7 +14,7 @@ from models.tables.table import Table
 from models.training import driver
 from models.training.distributed import DaskExecutor
 from models.training.split import HashHoldout
-from tests.support.driver import table_of, train
+from tests.support.driver import spec_of, table_of, train
 from tests.support.planted import FEATURES, mixed_rows, rating_rows, walk_rows
 
 
@@ -81,9 +81,11 @@ def test_dask_and_local_training_give_the_same_version(dask_client, fields):
     table = table_of([row | coarse for row, coarse in zip(mixed_rows(1_500), rounded, strict=True)])
     pieces = [partial(Table, part, table.profile) for part in table.frame.iter_slices(400)]
     fields = fields | {"features": ["x", "noise", "color", "member", "note"]}
+    cluster, spec = DaskExecutor(dask_client, pieces), spec_of("xgboost", table, **fields)
+    # The table is small, so its sample has every row.
+    table = cluster.sample(spec.request, spec.task, table.profile)
     here, there = (
-        train("xgboost", table, HashHoldout, executor, **fields)
-        for executor in (driver.local, DaskExecutor(dask_client, pieces))
+        train("xgboost", table, HashHoldout, x, **fields) for x in (driver.local, cluster)
     )
     assert 10 < here.report.params["n_estimators"] < 1_000
     assert there.report.params == here.report.params
