@@ -166,18 +166,17 @@ def test_a_recall_near_its_bounds_has_the_exact_interval(caught, low, high):
     assert found["auc"][0] < 0.99
 
 
-def test_a_small_table_chooses_its_penalty_by_cross_validation():
+def test_a_small_table_that_is_nearly_separable_gets_a_sound_penalty():
     x, y = datasets.load_breast_cancer(return_X_y=True)
 
-    def loss(seed, **split):
+    def loss(seed):
         parts = np.split(np.random.default_rng(seed).permutation(len(y)), [130])
         known, rest = (
             columns(**{f"x{i}": v[at] for i, v in enumerate(x.T)}, y=y[at]) for at in parts
         )
-        return evaluate(train("logistic", known, target="y", split=split), rest).metrics["log_loss"]
+        return evaluate(train("logistic", known, target="y"), rest).metrics["log_loss"]
 
-    assert max(loss(seed) for seed in range(8)) < 0.2
-    assert max(loss(seed, folds=0) for seed in range(8)) > 0.3
+    assert max(map(loss, range(8))) < 0.15
 
 
 def test_class_weights_set_the_objective_and_the_checks():

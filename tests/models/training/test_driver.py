@@ -14,7 +14,7 @@ from models.tables.table import Table
 from models.training import driver
 from models.training.distributed import DaskExecutor
 from models.training.split import HashHoldout
-from tests.support.driver import spec_of, table_of, train
+from tests.support.driver import columns, spec_of, table_of, train
 from tests.support.planted import FEATURES, mixed_rows, rating_rows, walk_rows
 
 
@@ -95,3 +95,25 @@ def test_dask_and_local_training_give_the_same_version(dask_client, fields):
     outputs = [x.outputs(x.inputs.read_columns(table.frame)) for x in predictors]
     np.testing.assert_allclose(*outputs, atol=1e-4)
     np.testing.assert_array_equal(*(x.artifact.archive["fingerprints"] for x in (here, there)))
+
+
+@pytest.mark.parametrize(
+    ("family", "setting"),
+    [("linear", "l2"), ("tree", "min_samples_split"), ("xgboost", "n_estimators")],
+)
+def test_folds_make_a_small_tables_settings_steadier(family, setting):
+    x = np.random.default_rng(0).normal(size=(9, 150))
+    table = columns(**{f"x{i}": column for i, column in enumerate(x[1:])}, y=x[0] + x[1] + x[2])
+
+    def spread(**split):
+        each = (train(family, table, target="y", seed=seed, split=split) for seed in range(10))
+        return np.std([np.log(0.01 + trained.report.params[setting]) for trained in each])
+
+    assert spread() < 0.75 * spread(folds=0)
+
+
+@pytest.mark.parametrize(("positives", "folds"), [(60, 5), (900, 0)])
+def test_a_rare_class_gets_folds_in_a_larger_table_too(positives, folds):
+    table = columns(x=np.random.default_rng(0).random(3_000), y=np.arange(3_000) < positives)
+    found = train("forest", table, target="y").report.cross_validation
+    assert (found.folds if found else 0) == folds
