@@ -37,7 +37,7 @@ class Outcome(NamedTuple):
         return abs(reported - real) <= margin
 
     def contradicts(self):
-        """By the report's own fit, which is not one of those that the diagnosis made."""
+        """Whether the verdict goes against the gap that the version's own report shows."""
         metric, metrics = self.version["objective"], self.version["metrics"]
         train, validation = (metrics[x][metric] for x in ("train", "validation"))
         naive = self.version["baseline"]["validation"][metric]

@@ -47,15 +47,16 @@ def diagnose(
     experiments += _alternatives(runner, {x: params[x] for x in _GOALS & asked.keys()}, report)
 
     best = min([current, *experiments], key=lambda x: x.errors[loss].validation)
-    by_objective = judge(loss, current, best.errors[loss].validation)
+    by_objective = judge(loss, current, best.errors[loss].validation, report)
     verdict = by_objective.verdict if beats_naive(loss, best, runner.folds) else "nothing_learned"
     source = f"Estimated from the best of {len(experiments) + 1} models, a `{best.family.name}`."
     found, train, validation, naive = by_objective, *current.errors[shown]
     if baseline is not None:
-        found, source = judge(shown, current, baseline), "You gave it."
+        found, source = judge(shown, current, baseline, report), "You gave it."
         # A share of wrong answers can be near the baseline while the objective shows a fault.
-        if found.verdict in ("high_bias", "both") or verdict in ("good_fit", "high_bias", "both"):
-            verdict = found.verdict
+        faulty = verdict in ("high_variance", "nothing_learned")
+        if found.verdict in ("high_bias", "both") or not faulty:
+            verdict = "good_fit" if found.verdict == "nothing_learned" else found.verdict
     figures = (
         f"The {shown.replace('_', ' ')} is {train:.4g} in training and {validation:.4g} on "
         f"validation, against a baseline of {found.baseline:.4g}. A naive answer has {naive:.4g}."

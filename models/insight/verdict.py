@@ -5,9 +5,12 @@ from math import log, sqrt
 
 from models.insight.diagnosis import ErrorName, Verdict
 from models.insight.experiments import Errors, Experiment
+from models.tasks.reports import Report
 
-#: A gap is wide from this ratio of the two errors, if it is also this share of the naive error.
-_WIDE_RATIO, _WIDE_SHARE = 1.3, 0.1
+#: A gap is wide from one of these ratios of the two errors, with that share of the naive error.
+_WIDE_GAPS = ((1.3, 0.1), (2.0, 0.04))
+#: From this ratio, the experiments bear out a wide gap in the version's own report.
+_SOME_GAP = 1.1
 #: By chance, a model gains x in log likelihood over a naive answer with a probability under e^-x.
 #: The margin covers that several models are tried, and each fold's settings chosen on its rows.
 _EVIDENCE, _EVIDENCE_PER_FOLD = 3.0, 1.0
@@ -17,7 +20,7 @@ SUMMARIES = {
     "high_bias": "The model misses patterns even in the rows that it learned from.",
     "high_variance": "The model learns noise that new rows do not share.",
     "both": "The model misses real patterns, and learns noise too.",
-    "nothing_learned": "Nothing was learned: no model that was tried beats a naive answer.",
+    "nothing_learned": "Nothing was learned: a naive answer does about as well as any model tried.",
 }
 
 
@@ -29,22 +32,30 @@ class Judgement:
     tolerance: float
 
 
-def judge(error: ErrorName, current: Experiment, baseline: float) -> Judgement:
+def is_wide(errors: Errors) -> bool:
+    train, validation, naive = errors
+    return any(validation > max(x * train, train + share * naive) for x, share in _WIDE_GAPS)
+
+
+def judge(error: ErrorName, current: Experiment, baseline: float, report: Report) -> Judgement:
     errors = current.errors[error]
     naive = errors.naive
     variance = {"rmse": baseline**2 / 2, "error_rate": baseline * max(1 - baseline, 0)}
     noise = 1.5 * sqrt(variance.get(error, baseline / 2) / current.scored_rows)
     slack = min(0.15 * baseline, 0.25 * max(naive - baseline, 0.3 * naive))
     tolerance = max(0.04 * naive, slack, noise, 1e-9)
-    return Judgement(_verdict(errors, baseline, tolerance), baseline, tolerance)
+    sides = report.metrics.train, report.metrics.validation, report.baseline.validation
+    reported = [x for side in sides if (x := side.get(error)) is not None]
+    borne_out = len(reported) == 3 and errors.validation > _SOME_GAP * errors.train
+    wide = is_wide(errors) or (borne_out and is_wide(Errors(*reported)))
+    return Judgement(_verdict(errors, baseline, tolerance, wide), baseline, tolerance)
 
 
-def _verdict(errors: Errors, baseline: float, tolerance: float) -> Verdict:
+def _verdict(errors: Errors, baseline: float, tolerance: float, wide: bool) -> Verdict:
     train, validation, naive = errors
     bias, variance = train - baseline, validation - max(train, baseline)
-    wide = validation > _WIDE_RATIO * train and validation - train > _WIDE_SHARE * naive
     if validation - baseline <= tolerance:
-        return "high_variance" if wide else "good_fit"
+        return "high_variance" if wide else "good_fit" if validation < naive else "nothing_learned"
     if bias > tolerance and (
         wide or min(bias, variance) > max(tolerance, 0.25 * max(bias, variance))
     ):
