@@ -14,7 +14,7 @@ from models.features.params import FeatureParams, Transform
 from models.features.rows import Rows
 from models.tables.cells import LARGEST_NUMBER
 from models.tables.columns import Names
-from models.tables.times import holds_times
+from models.tables.times import holds_times, holds_years, usual_span
 
 
 def sum_by_source(names: Sequence[str], features: Sequence[Feature]) -> Callable[[Array], Array]:
@@ -104,15 +104,16 @@ class FeatureExtractor:
             blocks.append(result)
         return np.column_stack([*blocks, *self._encoded(rows, self._dense)])
 
-    def find_times(self, values: Array) -> list[int]:
+    def find_times(self, values: Array, or_years: bool = False) -> list[int]:
         """The columns of `values` that are times, and so grow past those of any training row."""
         direct = enumerate(self._specs[i] for i in self._direct)
-        return [place for place, spec in direct if holds_times(spec, values[:, place])]
+        tests = [holds_times, holds_years] if or_years else [holds_times]
+        return [i for i, spec in direct if any(test(spec, values[:, i]) for test in tests)]
 
     def find_unseen_cycles(self, values: Array, cycles: float = 1) -> list[int]:
         """The parts of dates, such as the month, that the rows do not go through so many times."""
         times = {self.features[i].sources: values[:, i] for i in self.find_times(values)}
-        spans = {name: np.fmax.reduce(x) - np.fmin.reduce(x) for name, x in times.items()}
+        spans = {name: np.ptp(usual_span(x)) for name, x in times.items()}
         parts = enumerate(self.features)
         return [i for i, x in parts if x.cycle and not spans[x.sources] >= cycles * x.cycle]
 

@@ -15,9 +15,9 @@ from models.tables.table import Table
 
 #: With fewer values than this, an id is a category like any other.
 FEWEST_IDS = 20
-#: The rows that an id needs on average to be a feature: where dates show that it recurs, and
-#: where nothing shows either way.
-_ROWS_IF_RECURRING, _ROWS_IF_UNDATED = 10, 25
+#: The rows that an id needs on average to be a feature: where dates show that it recurs, where it
+#: has at most three times as many values as that, and otherwise.
+_ROWS_IF_RECURRING, _ROWS_IF_FEW_VALUES, _ROWS_IF_UNDATED = 10, 15, 25
 _LATEST_SHARE = 0.2
 
 
@@ -38,7 +38,8 @@ class RepeatedId:
 
     @property
     def has_many_rows(self) -> bool:
-        return bool(self.sizes.mean() >= _ROWS_IF_UNDATED)
+        few_values = len(self.sizes) <= 3 * self.sizes.mean()
+        return bool(self.sizes.mean() >= (_ROWS_IF_FEW_VALUES if few_values else _ROWS_IF_UNDATED))
 
     def fixes(self, times: Array) -> bool:
         """Whether all rows of a value have one time."""

@@ -13,6 +13,7 @@ from models.features.extract import ExtractorState, FeatureExtractor
 from models.features.inputs import Inputs
 from models.features.rows import Rows
 from models.tables.cells import LARGEST_NUMBER
+from models.tables.times import usual_span
 
 
 class ScaledState(TypedDict):
@@ -89,11 +90,8 @@ class ScaledEncoder:
         places = [i for i, x in enumerate(extractor.features) if x.levels is None]
         times = [places.index(i) for i in extractor.find_times(values)]
         if times:
-            low, high = (
-                np.array([f.reduce(columns[i]) for i in times]) for f in (np.fmin, np.fmax)
-            )
-            reach = trend * (high - low) / 2
-            bounds = np.nan_to_num([low - reach, high + reach])
+            low, high = np.array([usual_span(columns[i]) for i in times]).T
+            bounds = np.array([low, high]) + trend * (high - low) * [[-0.5], [0.5]]
             state |= {"times": np.array(times), "time_bounds": bounds}
         unscaled = cls(extractor, state)
 

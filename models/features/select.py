@@ -16,8 +16,10 @@ from models.tables.series import count_values, read_texts
 from models.tables.table import Table
 
 _ROW_COUNTER = re.compile(
-    r"(?i)index|idx|row|row[ _]?(?:number|num|no)|unnamed(?:: ?\d+|_\d+)|#|__index_level_0__"
+    r"(?i)index|idx|row|row[ _]?(?:number|num|no|names?)|unnamed(?:: ?\d+|_\d+)|#|__index_level_0__"
 )
+#: Things that are numbered, so that the number is a label and no quantity.
+_NUMBERED = re.compile(r"(?i)store|shop|branch|site|school|sku")
 HOLDS_IMAGES = "it holds images, which only `conv` learns from"
 
 
@@ -86,6 +88,8 @@ def _consider(column: ColumnProfile, table: Table, selection: Selection, is_shar
                 return
             if named_id:
                 column = column.model_copy(update={"type": "category"})
+        elif _NUMBERED.fullmatch(column.name) and column.distinct > 2:
+            column = column.model_copy(update={"type": "category"})
     selection.columns.append(column)
 
 

@@ -49,6 +49,10 @@ def diagnose(
     best = min([current, *experiments], key=lambda x: x.errors[loss].validation)
     by_objective = judge(loss, current, best.errors[loss].validation, report)
     verdict = by_objective.verdict if beats_naive(loss, best, runner.folds) else "nothing_learned"
+    # A recommender's lists can be good while its ratings are no better than the items' means.
+    gains = not any(check.code == "no_better_than_baseline" for check in report.checks)
+    if verdict == "nothing_learned" and report.feedback and gains:
+        verdict = by_objective.verdict if by_objective.verdict != verdict else "good_fit"
     source = f"Estimated from the best of {len(experiments) + 1} models, a `{best.family.name}`."
     found, train, validation, naive = by_objective, *current.errors[shown]
     if baseline is not None:

@@ -16,6 +16,8 @@ from models.training.data import TrainingSpec
 from models.training.driver import SMALL_ROWS, run_folds
 
 _MOST_REFERENCE_WEIGHTS = 300**2
+#: A class of two rows has a huge weight, and yet the other classes' rows still show something.
+_LEAST_EFFECTIVE_SHARE = 0.15
 
 
 class Change(NamedTuple):
@@ -60,7 +62,7 @@ class ExperimentRunner:
         self.shown = error_name(spec.task, report, has_baseline)
         data = spec.read()
         self.by_time = data.keys.times is not None
-        self._effective_share = data.effective_share()
+        self._effective_share = max(data.effective_share(), _LEAST_EFFECTIVE_SHARE)
         few = self._effective_share * data.keys.count <= 3 * SMALL_ROWS
         self.folds = 4 if few and spec.family.is_quick and not self.by_time else 1
         self._done = 0

@@ -19,7 +19,8 @@ else:
 
 _ID_WORD = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid)$|^id[\W_])|[a-z0-9](?:Id|ID)$")
 _PERSON = re.compile(
-    r"(?i)(subject|patient|participant|respondent|person|user|customer|client|household)(id)?"
+    r"(?i)(subject|patient|participant|respondent|person|user|customer|client|household)"
+    r"[ _]?(id|no|nr|num|number|code)?"
 )
 
 

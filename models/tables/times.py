@@ -13,65 +13,84 @@ if TYPE_CHECKING:
     from models.tables.table import Table
 
 DAY = 86_400
-_TIME_NAME = re.compile(r"(?i)time|date|epoch|(?:^|[\W_])(?:ts|at)$")
+_TIME_NAME = re.compile(r"(?i)time|date|day|epoch|stamp|created|when|(?:^|[\W_])(?:ts|at)$")
 _YEAR_NAME = re.compile(r"(?i)year|yr")
 #: Dates that describe a person or a thing.
 _ATTRIBUTE_NAME = re.compile(r"(?i)birth|born|bday|built|founded|expir|(?:^|[\W_])dob(?:$|[\W_])")
-_FEWEST_MOMENTS, _MOST_MISSING = 5, 0.05
+#: Seconds since 1970 and their thousandths down to nanoseconds, and dates such as 20240122.
+_TIME_RANGES = [*((5e8 * 1e3**power, 5e9 * 1e3**power) for power in range(4)), (19e6, 21e6)]
+_FEWEST_MOMENTS, _MOST_MISSING, _MOST_CANDIDATES = 3, 0.2, 3
 _LONGEST_LOG = 25 * 365 * DAY
 
 
+def usual_span(values: Array) -> tuple[float, float]:
+    """The earliest and the latest time, but for stray ones such as 1970-01-01."""
+    if not len(present := values[~np.isnan(values)]):
+        return 0.0, 0.0
+    low, high = (
+        np.quantile(present, 0.02, method="lower"),
+        np.quantile(present, 0.98, method="higher"),
+    )
+    near = present[(present >= 2 * low - high) & (present <= 2 * high - low)]
+    return float(near.min()), float(near.max())
+
+
 def holds_times(column: Column, values: Array) -> bool:
-    """Dates, or numbers that are named as times and count seconds or milliseconds since 1970."""
+    """Dates, or numbers that are named as times and lie in the range of such."""
     if column.type != "number" or not _TIME_NAME.search(column.name):
         return column.type == "datetime"
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    return any(5e8 * unit < low <= high < 5e9 * unit for unit in (1, 1_000))
+    low, high = usual_span(values)
+    return any(first < low <= high < last for first, last in _TIME_RANGES)
+
+
+def holds_years(column: Column, values: Array) -> bool:
+    if column.type != "number" or not _YEAR_NAME.fullmatch(column.name):
+        return False
+    low, high = usual_span(values)
+    return 1800 < low <= high < 2200
 
 
 @dataclass(frozen=True)
 class RowTime:
     name: str
-    #: A row without a time counts as the earliest.
+    #: NaN where a row has none.
     values: Array
     #: Whether the file lists its rows by this time, either way, at least within each series.
-    orders_rows: bool
+    orders_rows: bool = True
+    is_year: bool = False
+
+    def filled(self) -> Array:
+        """A row without a time counts as the earliest."""
+        return np.nan_to_num(self.values, nan=np.fmin.reduce(self.values))
 
 
-def find_row_time(table: Table, reserved: set[str]) -> RowTime | None:
-    """Of several, the one that orders the file. Else the latest, as a record follows its facts."""
+def find_row_times(table: Table, reserved: set[str]) -> list[RowTime]:
+    """Those that order the file, if any do. The latest first, as a record follows its facts."""
     found: list[RowTime] = []
     for column in table.profile.columns:
-        may_be = column.type == "datetime" or _TIME_NAME.search(column.name)
-        if not may_be or column.name in reserved or _ATTRIBUTE_NAME.search(column.name):
-            continue
-        if column.kind.is_numeric and holds_times(column, values := table.numeric(column.name)):
-            found += filter(None, [_as_row_time(column, values)])
-    return max(found, key=lambda x: (x.orders_rows, np.median(x.values)), default=None)
-
-
-def find_years(table: Table) -> Array | None:
-    """A column of calendar years, which shows what recurs in a table that has no dates."""
-    for column in table.profile.columns:
-        if column.type == "number" and column.distinct > 1 and _YEAR_NAME.fullmatch(column.name):
-            return np.nan_to_num(table.numeric(column.name))
-    return None
+        name = column.name
+        may_be = column.type == "datetime" or _TIME_NAME.search(name) or _YEAR_NAME.fullmatch(name)
+        if (
+            may_be
+            and column.kind.is_numeric
+            and not (name in reserved or _ATTRIBUTE_NAME.search(name))
+        ):
+            found += filter(None, [_as_row_time(column, table.numeric(name))])
+    found = [x for x in found if not x.is_year] or found
+    found = [x for x in found if x.orders_rows] or found
+    return sorted(found, key=lambda x: -np.nanmedian(x.values))[:_MOST_CANDIDATES]
 
 
 def _as_row_time(column: Column, values: Array) -> RowTime | None:
-    present = values[~np.isnan(values)]
+    present, is_year = values[~np.isnan(values)], holds_years(column, values)
     moments, counts = np.unique(present, return_counts=True)
-    if len(moments) < _FEWEST_MOMENTS or len(present) < (1 - _MOST_MISSING) * len(values):
+    enough = len(moments) >= _FEWEST_MOMENTS and len(present) >= (1 - _MOST_MISSING) * len(values)
+    if not (enough and (is_year or holds_times(column, values))):
         return None
     steps = np.sign(np.diff(present))
-    orders_rows = abs(steps.sum()) >= 0.6 * np.count_nonzero(steps)
-    gaps = np.diff(moments)
+    orders_rows = bool(abs(steps.sum()) >= 0.5 * np.count_nonzero(steps))
+    gaps, (first, last) = np.diff(moments), usual_span(values)
     regular = np.quantile(gaps, 0.9) < 1.2 * np.median(gaps) and counts.std() < 0.3 * counts.mean()
     # Dates that are strewn over decades in no order are birthdays by another name.
-    if (
-        column.type == "datetime"
-        and np.ptp(moments) > _LONGEST_LOG
-        and not (orders_rows or regular)
-    ):
-        return None
-    return RowTime(column.name, np.nan_to_num(values, nan=moments[0]), bool(orders_rows))
+    strewn = column.type == "datetime" and last - first > _LONGEST_LOG and not regular
+    return RowTime(column.name, values, orders_rows, is_year) if orders_rows or not strewn else None

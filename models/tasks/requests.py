@@ -29,7 +29,7 @@ class Split(Strict):
     group: str | None = None
     """Keep rows with one value of this column on one side."""
     origins: int | None = Field(None, ge=1, le=20)
-    """For a table that is split by time: at so many moments among the test rows, fit on all
+    """With `time`: at so many moments among the test rows, fit on all
     earlier rows and predict later ones. Default: 3, or 1 for networks and `auto`."""
     folds: int | None = Field(None, ge=0, le=20)
     """Cross-validate, also to choose settings. Default: 5 folds on up to 1,000 rows, or where a
@@ -41,8 +41,10 @@ class Split(Strict):
             raise ValueError("validation and test may take 0.9 of the rows together")
         if self.time and self.group:
             raise ValueError("split by time or by group, not both")
-        if self.method == "random" and (self.time or self.group or self.origins):
-            raise ValueError("a random split takes no time, group or origins")
+        if self.method == "random" and (self.time or self.group):
+            raise ValueError("a random split takes no time or group")
+        if self.origins and not self.time:
+            raise ValueError("origins needs time")
         return self
 
 
@@ -101,7 +103,8 @@ class TrainRequest(DataRequest):
 
     def situation(self, profiles: Mapping[str, Profile], task: str) -> Situation:
         """For a request that is resolved."""
-        return Situation(task, has_validation=self.split.validation > 0)
+        splits = profiles["dataset"].rows >= FEWEST_ROWS_TO_SPLIT
+        return Situation(task, has_validation=splits and self.split.validation > 0)
 
     def warnings(self, task: str) -> list[str]:
         return []

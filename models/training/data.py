@@ -39,6 +39,8 @@ class TrainingSpec:
         """With other params, and perhaps another family that takes over the request."""
         family = family or self.family
         fields = self.request.model_dump(include=set(family.request.model_fields) - {"search"})
+        if self.task in ("classification", "regression"):
+            fields["task"] = self.task  # The request leaves out one that was guessed.
         request = family.request.model_validate(fields | {"params": params})
         return replace(self, family=family, request=request)
 
@@ -122,7 +124,7 @@ class TrainingData[Train = Any, Validation = Any](ABC):
     def measure(self, predictor: Any, fit: Fit, parts: Parts, side: SideFits) -> Measurement: ...
 
     def outputs(self, predictor: Any, rows: Array) -> Outputs:
-        """Needed where `keys.origins` is set."""
+        """Needed where `keys.pools_origins` is set."""
         raise NotImplementedError
 
     def effective_share(self) -> float:
@@ -143,9 +145,9 @@ class TrainingData[Train = Any, Validation = Any](ABC):
         """State that only the served fit has, such as the histograms for drift."""
         return {}
 
-    def seen_by(self, version: Artifact, rows: Array) -> Array | None:
-        """Which of some rows a version was fitted or tuned on. None leaves that to its scores."""
-        return None
+    def seen_by(self, version: Artifact, rows: Array) -> Array:
+        """Which of some rows another version was fitted or tuned on."""
+        return np.zeros(len(rows), bool)
 
     def for_comparison(
         self, state: State, learned: Array, test: Array

@@ -42,8 +42,8 @@ class Challenger(NamedTuple):
 
     artifact: Artifact
     test: Table
-    #: Which of those rows the other version saw, where the task can tell ahead.
-    seen: Array | None
+    #: Which of those rows the other version saw.
+    seen: Array
 
 
 @dataclass(frozen=True)
@@ -118,22 +118,26 @@ def _summary(results: list[FoldResult]) -> CrossValidation | None:
 def _origins(data: TrainingData, parts: Parts) -> list[Parts]:
     """A refitted version knows the latest rows, which a fit on the training rows alone does not."""
     request, keys = data.spec.request, data.keys
-    if keys.times is None or not (keys.origins and request.refit and len(parts.test)):
+    if keys.times is None or not (keys.pools_origins and request.refit and len(parts.test)):
+        if request.split.origins:
+            detail = "`split.origins` has no effect without a target, test rows and the refit."
+            raise InputError("invalid_request", f"{detail} Leave it out.")
         return []
     usual = _USUAL_ORIGINS if data.spec.family.is_quick else 1
     return splits.rolling_origins(keys.times, parts.test, request.split.origins or usual)
 
 
 def _first_fit(
-    data: TrainingData, executor: Executor, parts: Parts, by_time: bool, run: Run
+    data: TrainingData, executor: Executor, parts: Parts, at_random: bool, run: Run
 ) -> tuple[Fit, State]:
     """A fit on the training rows, with its open settings chosen.
 
     Settings that are best for one later period serve worse after the refit than those chosen on
-    random rows: by 3% in loss over 14 real tables. So the later rows only measure.
+    random rows: by 3% in loss over 14 real tables. And on unseen groups, a feature that names the
+    group looks useless, which would ruin the model if new rows share it after all.
     """
     request = data.spec.request
-    if not (by_time and len(parts.validation) and len(parts.before_test) >= FEWEST_ROWS_TO_SPLIT):
+    if not (at_random and len(parts.validation) and len(parts.before_test) >= FEWEST_ROWS_TO_SPLIT):
         return _fit(data, executor, request.params, parts, run)
     shuffled = splits.shuffled_before_test(data.keys, parts, request.split, request.seed)
     chosen, _ = _fit(data, executor, request.params, shuffled, run.within(0, 0.7))
@@ -164,11 +168,12 @@ def train(
     parts, warnings = _with_folds(data, splitter, data.split(splitter))
     refit, origins = request.refit and parts.holds_out, _origins(data, parts)
     run = replace(run, refits=1 + bool(origins) + len(origins) + (request.promote == "if_better"))
-    first_run = run.within(0.05, chosen_by := 0.5 if refit else 0.85, "fit")
-    measured, first_state = _first_fit(data, executor, parts, bool(origins), first_run)
+    first_run = run.within(0.05, fit_ends := 0.5 if refit else 0.85, "fit")
+    at_random = bool(origins) or (refit and data.keys.group_is_feature and not spec.on_cluster)
+    measured, first_state = _first_fit(data, executor, parts, at_random, first_run)
 
     folds: list[FoldResult] = []
-    side_run = run.within(chosen_by, chosen_by + 0.15)
+    side_run = run.within(fit_ends, fit_ends + 0.15)
     if parts.folds and (spec.family.is_quick or request.split.folds):
         try:
             fold_run = side_run.within(0, 0.5, "cross-validation")
@@ -224,7 +229,7 @@ def train(
         seen = data.seen_by(other, parts.test)
         fit, fair, known = measured, first_state, parts.train
         if refit:
-            new = parts.test if seen is None or spec.on_cluster else parts.test[~seen]
+            new = parts.test if spec.on_cluster else parts.test[~seen]
             known = np.setdiff1d(data.learnable(), new)
             fit, fair = _fit(data, executor, measured.params, Parts(known), run.quiet())
         if (found := data.for_comparison(fair | tuned, known, parts.test)) is None:

@@ -56,7 +56,9 @@ class SplitKeys:
     #: Gives a digest of each row, or of its group, that does not depend on the other rows.
     digests: Callable[[], Array] | None = None
     #: Whether the task can pool the answers of fits from several origins in time.
-    origins: bool = False
+    pools_origins: bool = False
+    #: Whether the groups were a guess, and their column is among the features all the same.
+    group_is_feature: bool = False
     #: For the report: the column of the groups or times, and the reason for this split.
     column: str | None = None
     why: str = "no time was named"
@@ -92,8 +94,11 @@ class Holdout:
     def _ranks(self, keys: SplitKeys) -> Array:
         if keys.times is None:
             return _shuffled_ranks(keys.count, self.seed, keys.strata, keys.groups)
-        # Rows of one moment share a rank, and so a side.
-        return np.searchsorted(np.sort(keys.times), keys.times) / keys.count
+        # Rows of one moment share their middle rank, and so a side. The first moment trains.
+        first, last = (
+            np.searchsorted(np.sort(keys.times), keys.times, x) for x in ("left", "right")
+        )
+        return np.where(first > 0, first + last - 1, 0) / 2 / keys.count
 
     def _cut(self, ranks: Array) -> Parts:
         edges = np.array([1 - self.split.validation - self.split.test, 1 - self.split.test]) - 1e-12
@@ -186,10 +191,10 @@ def rolling_origins(times: Array, test: Array, count: int) -> list[Parts]:
 
 
 def shuffled_before_test(keys: SplitKeys, parts: Parts, split: Split, seed: int) -> Parts:
-    """For a split by time: its training and validation rows, and any folds, divided at random."""
+    """The training and validation rows, and any folds, divided anew at random."""
     rows = parts.before_test
     strata, groups = (None if x is None else x[rows] for x in (keys.strata, keys.groups))
-    inner = SplitKeys(len(rows), strata, groups)
+    inner = SplitKeys(len(rows), strata, None if keys.group_is_feature else groups)
     holdout = Holdout(Split(validation=min(split.validation / (1 - split.test), 0.9), test=0), seed)
 
     def placed(splitter: Holdout) -> Parts:

@@ -28,7 +28,10 @@ def fit(
     extractor = examples.feature_extractor(params)
     values = extractor.values(examples.rows.take(np.flatnonzero(examples.y == 0)))
     # These would make a row strange only for being later.
-    unsafe = {*extractor.find_times(values), *extractor.find_unseen_cycles(values, _CYCLES_NEEDED)}
+    unsafe = {
+        *extractor.find_times(values, or_years=True),
+        *extractor.find_unseen_cycles(values, _CYCLES_NEEDED),
+    }
     usable = [(i, x) for i, x in enumerate(extractor.features) if i not in unsafe]
     if not usable:
         raise InputError("no_features", "Anomaly detection needs a number or a category.")

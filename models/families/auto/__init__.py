@@ -41,9 +41,7 @@ class AutoParams(FeatureParams):
 
     def unused(self, case: Situation) -> dict[str, str]:
         searches = case.has_validation or self.members
-        return super().unused(case) | unless(
-            searches, "without validation rows", "budget_seconds", "max_members"
-        )
+        return super().unused(case) | unless(searches, "without validation rows", "max_members")
 
     def weights_needed(self, numbers: int) -> int:
         each = (MEMBERS[x.family].params(**x.params) for x in self.members or ())

@@ -9,10 +9,12 @@ import numpy as np
 import polars as pl
 
 from models.arrays import Array, State
+from models.artifact import Artifact
 from models.family import Fit
 from models.insight.intervals import intervals
 from models.tables.columns import TypeOptions
 from models.tables.table import Table
+from models.tasks.fingerprints import among
 from models.tasks.recommend.data import NumberedFeedback, read_data
 from models.tasks.recommend.engine import UserProfile
 from models.tasks.recommend.evaluation import RecommenderArchive, pair_keys
@@ -134,6 +136,16 @@ class FeedbackData(TrainingData[FeedbackExamples, HeldOutFeedback]):
 
     def signature(self, state: RecommenderState) -> Signature:
         return Signature(inputs=id_inputs(state["columns"]), feedback=self._source.scale)
+
+    def seen_by(self, version: Artifact, rows: Array) -> Array:
+        data, sides = self._all.take(rows), []
+        for side, ours in (("users", self._source.users), ("items", self._source.items)):
+            theirs = {name: number for number, name in enumerate(version.state[side])}
+            sides.append(np.array([theirs.get(name, -1) for name in ours]))
+        pairs = pair_keys(replace(data, users=sides[0][data.users], items=sides[1][data.items]))
+        return among(pairs, version.archive["pairs"]) | np.isin(
+            pairs, version.archive.get("tuned_on", [])
+        )
 
     def for_comparison(self, state: State, learned: Array, test: Array) -> tuple[State, Table]:
         known, rest = self._take(learned), self._take(test)

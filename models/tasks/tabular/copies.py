@@ -6,14 +6,14 @@ twins, which are rows with equal features, agree on the target more often than n
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from models.arrays import Array
 from models.tables.columns import Column
 from models.tables.table import Table
-from models.tasks.fingerprints import among, cell_values
+from models.tasks.fingerprints import among, cell_values, fingerprint_rows
 from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 from models.training.split import digest_columns
 
@@ -92,6 +92,27 @@ class _DistinctRows:
 
 
 def find_repeats(table: Table, columns: Sequence[Column], y: Array, fingerprints: Array) -> Repeats:
+    # A copy gets a new row number, or a new time of loading.
+    kept = [x for x in columns if not _numbers_rows(table, x)]
+    if 0 < len(kept) < len(columns):
+        found = _find(table, kept, y, fingerprint_rows(table, kept, y), isolated_only=True)
+        return replace(found, by_chance=0)
+    return _find(table, columns, y, fingerprints, isolated_only=False)
+
+
+def _numbers_rows(table: Table, column: Column) -> bool:
+    written = table.profile.column(column.name)
+    if not (column.type == "datetime" or (column.type == "number" and written.whole)):
+        return False
+    series = table.frame[written.name]
+    # Two rows can be loaded in the same second.
+    least = 0.95 if column.type == "datetime" else 1
+    return all(x.n_unique() >= least * len(x) for x in (series.head(200), series))
+
+
+def _find(
+    table: Table, columns: Sequence[Column], y: Array, fingerprints: Array, isolated_only: bool
+) -> Repeats:
     ordered = np.sort(fingerprints)
     if not (ordered[1:] == ordered[:-1]).any():
         return Repeats()
@@ -101,12 +122,13 @@ def find_repeats(table: Table, columns: Sequence[Column], y: Array, fingerprints
     if (
         copied.sum() >= max(_FEWEST_AS_EVIDENCE, _WIDESPREAD_SHARE * alone.sum())
         or np.gcd.reduce(counts) > 1
-        or rows.twins_agree_too_often()
+        # Rows that are close in time agree often without being copies.
+        or (not isolated_only and rows.twins_agree_too_often())
     ):
         # In a large set of twins, one copy more flatters nothing.
         copied |= (counts > 1) & (rows.twins <= _MOST_TWINS)
-    # Such a set would unbalance the split.
-    copied &= rows.twins <= max(_MOST_TWINS, len(y) / 50)
+    # A larger set would unbalance the split.
+    copied &= rows.twins <= max(_MOST_TWINS, len(y) / 10)
     if len(counts) < FEWEST_ROWS_TO_SPLIT:
         copied[:] = False
     repeats, copies = int((counts - 1).sum()), int((counts - 1)[copied].sum())
@@ -139,5 +161,7 @@ def find_seen(fingerprints: Array, known: Array, repeats_are_common: bool) -> Ar
     if expected >= _FEWEST_AS_EVIDENCE:
         is_new = (~seen).sum() >= min(0.8 * expected, expected - 3 * np.sqrt(expected))
     else:
-        is_new = accounted.sum() < len(known)
+        # Any large sample has every known row, but only the same rows stand together at one end.
+        ends = fingerprints[: len(known)], fingerprints[-len(known) :]
+        is_new = not any(np.array_equal(np.sort(end), known) for end in ends)
     return accounted & (not is_new)

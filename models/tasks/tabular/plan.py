@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from models.arrays import Array
-from models.errors import quote
+from models.errors import quote, quote_all
 from models.features.extract import FeatureExtractor
 from models.features.ids import RepeatedId, find_repeated_ids, group_codes
 from models.features.inputs import Inputs
@@ -14,8 +17,9 @@ from models.features.params import FeatureParams
 from models.features.scaled import ScaledEncoder
 from models.features.select import Selection, fit_inputs, select_features
 from models.insight.time_effect import time_matters
+from models.tables.columns import Column
 from models.tables.table import Table
-from models.tables.times import RowTime, find_row_time, find_years, holds_times
+from models.tables.times import RowTime, find_row_times, holds_times, holds_years
 from models.tasks.fingerprints import ROW_NUMBER, fingerprint_rows, group_digests
 from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 from models.tasks.tabular.copies import Repeats, find_repeats
@@ -40,14 +44,14 @@ class Plan:
 def make_plan(spec: TrainingSpec, table: Table, head: Head, y: Array) -> Plan:
     request, split = spec.request, spec.request.split
     reserved = {*request.target_names(), *filter(None, [split.group])}
-    time = find_row_time(table, reserved)
+    times = find_row_times(table, reserved)
     if split.time:
-        time = RowTime(split.time, table.numeric(split.time), orders_rows=True)
-    ids = find_repeated_ids(table, reserved)
-    if time and not time.orders_rows and any(x.has_many_rows and x.fixes(time.values) for x in ids):
-        time = None  # It describes the id, as the day on which a store opened does.
-    calendar = time.values if time else find_years(table) if ids else None
-    shared = {x.name for x in ids if x.is_shared(calendar)}
+        times = [RowTime(split.time, table.numeric(split.time))]
+    ids = find_repeated_ids(table, reserved | {x.name for x in times})
+    large = [x for x in ids if x.has_many_rows]
+    # A time that is one for each store, say, is the day on which it opened.
+    times = [x for x in times if x.orders_rows or not any(y.fixes(x.filled()) for y in large)]
+    shared = {x.name for x in ids if x.is_shared(times[0].filled() if times else None)}
     if spec.base is None:
         selection = select_features(table, request.features, reserved, request.params, shared)
     else:
@@ -58,17 +62,20 @@ def make_plan(spec: TrainingSpec, table: Table, head: Head, y: Array) -> Plan:
     # An id that the user names as a feature is one that they expect to see again.
     shared |= {x.name for x in ids if x.is_named and x.name in (request.features or ())}
     group = next((x for x in ids if x.name not in shared), None)
-    keys = SplitKeys(len(y), head.strata(y), origins=head.is_supervised)
-    if split.time and time:
-        keys = replace(keys, times=time.values, column=split.time, why=ASKED)
+    keys = SplitKeys(len(y), head.strata(y), pools_origins=head.is_supervised)
+    if split.time:
+        keys = replace(keys, times=times[0].values, column=split.time, why=ASKED)
     elif split.group:
         keys = replace(keys, groups=group_codes(table, split.group), column=split.group, why=ASKED)
     elif split.method == "random":
         keys = replace(keys, why=ASKED)
     else:
-        keys = _without_time(keys, group, repeats)
-        if time and head.is_supervised and len(y) >= FEWEST_ROWS_TO_SPLIT:
-            keys = _with_time(keys, time, spec, _time_matters(table, selection, y, keys, time))
+        keys = _without_time(keys, group, repeats, selection)
+        # A year in no order is rather that of a car than that of the row.
+        times = [x for x in times if x.orders_rows or not x.is_year]
+        if times and head.is_supervised and len(y) >= FEWEST_ROWS_TO_SPLIT:
+            matter = (x for x in times if _time_matters(table, selection, y, keys, x))
+            keys = _with_time(keys, next(matter, None), times, spec)
     by_row = split.method == "random" or repeats.are_common(len(y))
     hashed_by = split.group or (group.name if group and split.method == "auto" else None)
     hashed_by = hashed_by or (ROW_NUMBER if by_row else None)
@@ -76,20 +83,38 @@ def make_plan(spec: TrainingSpec, table: Table, head: Head, y: Array) -> Plan:
     return Plan(selection, fingerprints, repeats, keys, hashed_by)
 
 
-def _without_time(keys: SplitKeys, group: RepeatedId | None, repeats: Repeats) -> SplitKeys:
-    if group is not None:
-        why = f"new rows are unlikely to share its values, of {group.sizes.mean():.2g} rows each"
-        return replace(keys, groups=group.codes, column=group.name, why=why)
-    return replace(
-        keys, groups=repeats.groups, why="they have neither dates that matter nor groups"
+def _without_time(
+    keys: SplitKeys, group: RepeatedId | None, repeats: Repeats, selection: Selection
+) -> SplitKeys:
+    groups = _joined(group.codes, repeats.groups) if group else None
+    if group is None or groups is None:
+        return replace(keys, groups=repeats.groups, why="no time or group calls for another split")
+    why = (
+        f"it looks like an id that new rows will not share (about {group.sizes.mean():.0f} rows "
+        'each). If they will, send "split": {"method": "random"}'
     )
+    is_feature = any(column.name == group.name for column in selection.columns)
+    return replace(keys, groups=groups, column=group.name, why=why, group_is_feature=is_feature)
 
 
-def _with_time(keys: SplitKeys, time: RowTime, spec: TrainingSpec, matters: bool) -> SplitKeys:
-    if not matters:
-        why = f"the target does not change with {quote(time.name)}"
+def _joined(groups: Array, copies: Array | None) -> Array | None:
+    """Rows that share either. None where copies chain most groups together, and so matter more."""
+    if copies is None:
+        return groups
+    first, second = (np.unique_inverse(x).inverse_indices for x in (groups, copies))
+    links = coo_array((np.ones(len(first)), (first, len(first) + second)), (2 * len(first),) * 2)
+    joined: Array = connected_components(links, directed=False)[1][first]
+    largest = max(int(np.bincount(first).max()), len(joined) // 5)
+    return joined if np.bincount(joined).max() <= largest else None
+
+
+def _with_time(
+    keys: SplitKeys, time: RowTime | None, tried: list[RowTime], spec: TrainingSpec
+) -> SplitKeys:
+    if time is None:
+        why = f"the target does not change with {quote_all(x.name for x in tried)}"
         return keys if keys.column else replace(keys, why=why)
-    by_time = replace(keys, times=time.values, column=time.name)
+    by_time = replace(keys, times=time.filled(), column=time.name)
     split = spec.request.split
     parts = Holdout(split, 0)(by_time).named()
     if spec.on_cluster:
@@ -108,7 +133,7 @@ def _with_time(keys: SplitKeys, time: RowTime, spec: TrainingSpec, matters: bool
 def _time_matters(
     table: Table, selection: Selection, y: Array, keys: SplitKeys, time: RowTime
 ) -> bool:
-    rows = np.arange(len(y))
+    rows = np.flatnonzero(~np.isnan(time.values))
     if keys.groups is not None:
         # Rows of one group are alike, and would pass for an effect of their time.
         shuffled = np.random.default_rng(0).permutation(rows)
@@ -126,12 +151,14 @@ def _time_matters(
 def _plain_features(table: Table, selection: Selection) -> Array:
     """Scaled numbers and the commonest categories, without anything that is a time."""
     params = FeatureParams(max_categories=_MOST_CATEGORIES)
-    plain = [x for x in selection.columns if x.type in ("number", "boolean", "category")]
-    plain = [
-        x
-        for x in plain[:_MOST_COLUMNS]
-        if x.type != "number" or not holds_times(x, table.numeric(x.name))
-    ]
+
+    def is_plain(column: Column) -> bool:
+        if column.type != "number":
+            return column.type in ("boolean", "category")
+        values = table.numeric(column.name)
+        return not (holds_times(column, values) or holds_years(column, values))
+
+    plain = list(islice(filter(is_plain, selection.columns), _MOST_COLUMNS))
     specs = fit_inputs(plain, table, np.arange(len(table)), params)
     if not (specs := [x for x in specs if x.is_number_or_code]):
         return np.zeros((len(table), 1))

@@ -208,7 +208,8 @@ def check_classes(column: ColumnProfile, present: int) -> None:
         raise InputError(
             "too_many_classes",
             f"The target {name} has {column.distinct:,} values in {present:,} rows. Classification "
-            f"takes up to {MOST_CLASSES:,} classes that repeat. For a quantity, use regression.",
+            f"takes up to {MOST_CLASSES:,} classes that repeat. "
+            'For a quantity, send "task": "regression".',
         )
     # A label such as NA counts as missing in the profile, and yet is a class.
     if column.distinct < 2 and not column.missing and column.distinct < present:

@@ -7,7 +7,7 @@ import numpy as np
 
 from models.arrays import Array, State
 from models.artifact import Artifact
-from models.errors import InputError, quote
+from models.errors import InputError, quote, quote_all
 from models.family import Fit
 from models.features.inputs import Inputs
 from models.features.rows import Rows
@@ -16,7 +16,7 @@ from models.insight.drift import ReferenceHistogram
 from models.insight.explain import TYPICAL_ROWS
 from models.insight.importance import importances
 from models.insight.mistakes import analyze
-from models.tables.columns import Input
+from models.tables.columns import Input, Names
 from models.tables.table import Table
 from models.tasks.fingerprints import fingerprint_rows
 from models.tasks.reports import Check, Signature
@@ -230,8 +230,15 @@ class TableData(TrainingData[Examples, Examples]):
         return state
 
     def seen_by(self, version: Artifact, rows: Array) -> Array:
+        if version.state["task"] != self.spec.task:
+            detail = 'The live version has another task. Send "promote": true and "force": true.'
+            raise InputError("nothing_to_compare", detail)
         head = HEADS[version.state["task"]](version.state["head"])
         columns = Inputs.load(version.state["inputs"]).specs
+        names = Names(self._table.frame.columns)
+        if absent := [spec.name for spec in columns if names.find(spec.name) is None]:
+            detail = f"The live version needs {quote_all(absent)}, so the two cannot be compared."
+            raise InputError("missing_feature", detail)
         fingerprints = fingerprint_rows(self._table, columns, head.targets(self._table))
         return seen_rows(cast(TableArchive, version.archive), fingerprints, or_tuned_on=True)[rows]
 

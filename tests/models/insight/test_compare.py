@@ -104,3 +104,15 @@ def test_versions_with_other_class_weights_are_compared_by_auc():
     challenger = train("logistic", new, **weighted)
     for fields, metric in ((weighted, "weighted_log_loss"), ({"target": "label"}, "auc")):
         assert challenge(train("logistic", old, **fields).artifact, challenger)[0].metric == metric
+
+
+def test_a_recommender_with_more_feedback_wins():
+    random = np.random.default_rng(0)
+    tastes = random.normal(size=(400, 3)) @ random.normal(size=(3, 200))
+    picks = np.argsort(-1.5 * tastes - random.gumbel(size=tastes.shape))[:, :25].ravel()
+    order = random.permutation(len(picks))
+    live, new = (
+        train("collaborative", columns(user=order[:count] // 25, item=picks[order[:count]]))
+        for count in (8_000, 9_000)
+    )
+    assert challenge(live.artifact, new)[1] is None

@@ -73,3 +73,14 @@ def test_suggestions_keep_what_was_asked_for():
     for request in steps:
         assert request["params"]["class_weight"] == "balanced"
         assert request["threshold"] == {"min_recall": 0.8}
+
+
+def test_a_version_whose_task_was_guessed():
+    x = np.random.default_rng(0).normal(size=100)
+    table = columns(x=x, y=np.digitize(x, [-0.5, 0.5]))
+    report = train("tree", table, target="y", params={"max_depth": 1}).report
+    result = diagnose(spec_of("tree", table, target="y"), report, "m", None, Run())
+    assert (result.verdict, result.suggestions[0].request["task"]) == (
+        "high_bias",
+        "classification",
+    )

@@ -19,7 +19,7 @@ UNUSED = [
     ("tree", LINE, {"criterion": "gini"}),
     ("forest", LINE, {"max_categories": 5}),
     ("xgboost", LINE | {"split": {"validation": 0}}, {"early_stopping_rounds": 5}),
-    ("auto", LINE | {"split": {"validation": 0}}, {"budget_seconds": 5}),
+    ("auto", LINE | {"split": {"validation": 0}}, {"max_members": 2}),
     ("neural", LINE, {"early_stopping": False, "patience": 5}),
     ("neural", LINE, {"layers": [], "dropout": 0.5}),
     ("kmeans", {"rows": line_rows()}, {"max_categories": 5}),

@@ -190,3 +190,62 @@ def test_a_target_that_coarse_features_settle_is_not_taken_for_copies(count):
     report = train("tree", table, target="y").report
     assert report.checks == []
     assert report.metrics.test["r2"] > 0.7
+
+
+def odd_times():
+    day, random = np.arange(1_200) // 4, np.random.default_rng(0)
+    written = days(day).astype(object)
+    return {
+        "gaps": {"day": np.where(random.random(1_200) < 0.1, "", written).astype(str)},
+        "a stray date": {"day": np.where(day == 7, "1970-01-01", written).astype(str)},
+        "a later date": {"day": days(day), "renewal": days(random.integers(400, 900, 1_200))},
+        "four dates": {"day": days(day // 75 * 90)},
+        "years": {"year": 2000 + day // 20},
+        "epoch": {"created": 1_700_000_000 + 86_400 * day},
+        "digits": {"date": np.char.replace(days(day), "-", "").astype(int)},
+    }
+
+
+@pytest.mark.parametrize("kind", odd_times())
+def test_untidy_times_are_found(kind):
+    data = drifting(1_200, "level")
+    times = odd_times()[kind]
+    order = slice(None) if kind == "years" else np.random.default_rng(0).permutation(1_200)
+    table = columns(**{k: x[order] for k, x in (times | {"x": data["x"], "y": data["y"]}).items()})
+    assert split_of(table) == ("time", next(iter(times)))
+
+
+@given(seeds, st.floats(0, 0.85))
+def test_a_split_by_time_always_has_training_rows(seed, validation):
+    times = np.random.default_rng(seed).geometric(0.8, 60)
+    assert len(
+        Holdout(Split(validation=validation, test=0.05), 0)(SplitKeys(60, times=times)).train
+    )
+
+
+def test_a_guessed_group_that_new_rows_share_does_not_spoil_the_model():
+    random = np.random.default_rng(0)
+    kind, effect = random.permutation(np.arange(100).repeat(8)), random.normal(size=100)
+    table = columns(
+        kind=np.char.add("k", kind.astype(str)), y=effect[kind] + random.normal(0, 0.2, 800)
+    )
+    trained = train("linear", table, target="y")
+    assert trained.report.split.method == "group"
+    assert evaluate(trained, table).metrics["r2"] > 0.9
+
+
+@pytest.mark.parametrize("extra", ["record", "loaded_at", "user_id", "many copies"])
+def test_copies_are_found_beside_other_columns(extra):
+    random = np.random.default_rng(0)
+    rows = np.tile(np.arange(400), 3) if extra != "many copies" else np.arange(1_200) % 40
+    others = {
+        "record": np.arange(1_200),
+        "loaded_at": (np.datetime64("2024-01-01T00:00") + random.permutation(1_200)).astype(str),
+        "user_id": random.integers(0, 400, 1_200),
+    }
+    data = dict(zip("abcy", random.normal(size=(4, 400))[:, rows], strict=True))
+    report = train(
+        "forest", columns(**data, **{k: x for k, x in others.items() if k == extra}), target="y"
+    ).report
+    assert report.metrics.test["r2"] < 0.3
+    assert "duplicate_rows" in [check.code for check in report.checks]
