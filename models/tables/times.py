@@ -19,7 +19,7 @@ _YEAR_NAME = re.compile(r"(?i)year|yr")
 _ATTRIBUTE_NAME = re.compile(r"(?i)birth|born|bday|built|founded|expir|(?:^|[\W_])dob(?:$|[\W_])")
 #: Seconds since 1970 and their thousandths down to nanoseconds, and dates such as 20240122.
 _TIME_RANGES = [*((5e8 * 1e3**power, 5e9 * 1e3**power) for power in range(4)), (19e6, 21e6)]
-_FEWEST_MOMENTS, _MOST_MISSING, _MOST_CANDIDATES = 3, 0.2, 3
+_FEWEST_MOMENTS, _MOST_MISSING, _MOST_CANDIDATES = 2, 0.2, 3
 _LONGEST_LOG = 25 * 365 * DAY
 
 
