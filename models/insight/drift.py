@@ -19,10 +19,15 @@ class FeatureDrift(Record):
     psi: float
     """Population stability index."""
     level: Literal["none", "moderate", "large"] | None
-    """From a `psi` of 0.1 and 0.25, beyond what so few rows would show by chance."""
+    """From a `psi` of 0.1 and 0.25, beyond what so few rows would show by chance. A date that is
+    only later is no drift."""
     bins: list[str]
     training: list[float]
     served: list[float]
+
+
+def _psi(p: Array, q: Array, floor: float) -> float:
+    return float((q - p) @ np.log((q + floor) / (p + floor)))
 
 
 def _level(psi: float) -> Literal["none", "moderate", "large"]:
@@ -78,9 +83,13 @@ class ReferenceHistogram:
             before, after = (np.array(counts, float) for counts in sides)
             p, q = before / before.sum(), after / after.sum()
             floor = 0.5 / min(before.sum(), after.sum())
-            psi = float((q - p) @ np.log((q + floor) / (p + floor)))
+            psi = _psi(p, q, floor)
             by_chance = 2 * np.count_nonzero(p) * (1 / before.sum() + 1 / after.sum())
             level = _level(psi - by_chance) if after.sum() >= _FEWEST_ROWS else None
+            if level and spec.type == "datetime":
+                # Served rows are later as a rule, so only the share of missing dates counts.
+                known = np.array([[x[0], 1 - x[0]] for x in (p, q)])
+                level = _level(_psi(known[0], known[1], floor) - by_chance)
             if spec.categories is None:
                 lowest, edges = f"under {bounds['edges'][0]:.6g}", bounds["edges"][:-1]
                 names = [lowest, *(f"from {x:.6g}" for x in edges), "above training"]
@@ -96,4 +105,4 @@ class ReferenceHistogram:
                 served=q.tolist(),
             )
             found.append(drift)
-        return sorted(found, key=lambda drift: -drift.distance)
+        return sorted(found, key=lambda drift: (drift.level == "none", -drift.distance))

@@ -57,7 +57,7 @@ class SplitKeys:
     digests: Callable[[], Array] | None = None
     #: Whether the task can pool the answers of fits from several origins in time.
     pools_origins: bool = False
-    #: Whether the groups were a guess, and their column is among the features all the same.
+    #: Whether the groups were a guess, and their column is a category among the features.
     group_is_feature: bool = False
     #: For the report: the column of the groups or times, and the reason for this split.
     column: str | None = None

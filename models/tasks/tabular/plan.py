@@ -93,7 +93,7 @@ def _without_time(
         f"it looks like an id that new rows will not share (about {group.sizes.mean():.0f} rows "
         'each). If they will, send "split": {"method": "random"}'
     )
-    is_feature = any(column.name == group.name for column in selection.columns)
+    is_feature = any((x.name, x.type) == (group.name, "category") for x in selection.columns)
     return replace(keys, groups=groups, column=group.name, why=why, group_is_feature=is_feature)
 
 

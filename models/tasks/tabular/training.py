@@ -38,6 +38,7 @@ from models.training.split import Holdout, Parts, sample_rows
 #: Training metrics only show overfitting, and a sample of this size shows it as well.
 _MOST_TRAINING_ROWS_SCORED = 50_000
 _MOST_ROWS_FOR_DRIFT = 10_000
+_HIDDEN_SHARE = 0.15
 #: With fewer validation rows outside the commonest class, folds are used, where they cost little.
 _FEWEST_OF_A_CLASS, _MOST_CELLS_FOR_FOLDS = 60, 500_000
 
@@ -137,12 +138,23 @@ class TableData(TrainingData[Examples, Examples]):
             shared = self.head, self._selection.only_transformed, self.spec.base
             return Examples(self._inputs, rows.take(at), self._y[at], *shared)
 
+        def learned(at: Array) -> Examples:
+            examples = some(at)
+            return self._hide_some_groups(examples) if self.keys.group_is_feature else examples
+
         if not len(parts.validation):
-            return some(parts.train), None, params
+            return learned(parts.train), None, params
         # A fold that lacks a second class has nothing to learn.
         usable = [x for x in parts.folds if self.keys.strata is None or np.ptp(self._y[x.train])]
-        folds = tuple((some(fold.train), some(fold.validation)) for fold in usable)
-        return some(parts.train), replace(some(parts.validation), folds=folds), params
+        folds = tuple((learned(fold.train), some(fold.validation)) for fold in usable)
+        return learned(parts.train), replace(some(parts.validation), folds=folds), params
+
+    def _hide_some_groups(self, examples: Examples) -> Examples:
+        """An unseen group counts as missing, so the fit must learn what to answer for that."""
+        values, random = examples.rows.values.copy(), np.random.default_rng(self.spec.request.seed)
+        is_group = [spec.name == self.keys.column for spec in examples.inputs.numeric]
+        values[np.ix_(random.random(len(values)) < _HIDDEN_SHARE, is_group)] = np.nan
+        return replace(examples, rows=replace(examples.rows, values=values))
 
     def state(self, examples: Examples, fit: Fit) -> TableState:
         return {"inputs": self._inputs.state, "head": self.head.state, "width": max(1, fit.width)}

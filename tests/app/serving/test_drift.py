@@ -19,7 +19,9 @@ def test_drift(api):
     path = f"/v1/models/{model}/drift"
     assert ok(api.get(path))["rows"] == 0
     served = [
-        row | {"x": row["x"] + 2, "color": "pink" if i % 3 else row["color"]}
+        row
+        | {"x": row["x"] + 2, "color": "pink" if i % 3 else row["color"]}
+        | {"joined": row["joined"].replace("2024", "2025")}
         for i, row in enumerate(mixed_rows(700, seed=1))
     ]
     api.predict(model, served[:600])

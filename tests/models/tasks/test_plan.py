@@ -249,3 +249,12 @@ def test_copies_are_found_beside_other_columns(extra):
     ).report
     assert report.metrics.test["r2"] < 0.3
     assert "duplicate_rows" in [check.code for check in report.checks]
+
+
+def test_a_guessed_group_that_is_new_gets_an_ordinary_answer():
+    def animals(seed):
+        random, animal = np.random.default_rng(seed), np.arange(60).repeat(8)
+        x, names = random.normal(size=480), np.char.add(f"a{seed}-", animal.astype(str))
+        return columns(animal=names, x=x, y=x + random.normal(size=60)[animal])
+
+    assert evaluate(train("xgboost", animals(0), target="y"), animals(1)).metrics["rmse"] < 1.2
