@@ -5,7 +5,7 @@ without such a neighbour is taken for a copy. Where most rows have neighbours, c
 twins, which are rows with equal features, agree on the target more often than neighbours do.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,6 +21,7 @@ from models.training.split import digest_columns
 _WIDESPREAD_SHARE = 0.1
 _FEWEST_AS_EVIDENCE, _LEAST_EXCESS = 10, 0.05
 _MOST_TWINS = 10
+_MOST_CELLS_KEPT = 4_000_000
 #: The share of rows that repeat by chance, from which a fingerprint no longer names a row.
 _COMMON_SHARE = 0.01
 
@@ -46,13 +47,18 @@ class _DistinctRows:
         _, first, self.of_row, self.counts = np.unique_all(fingerprints)
         self._table, self._columns = table.take(in_order := np.sort(first)), columns
         self._places = np.searchsorted(in_order, first)
+        small = len(first) * len(columns) <= _MOST_CELLS_KEPT
+        self._kept = list(self._make_digests()) if small else None
         self.features = sum(self.column_digests(), np.zeros(len(first), np.uint64))
         targets = [*np.atleast_2d(y[first].T), 0 * self.features]
         self.whole = self.features + digest_columns(targets, len(first))
         self.twins = self.rows_with(self.features)
 
-    def column_digests(self) -> Iterator[Array]:
-        """They are made anew each time, so that memory holds one column."""
+    def column_digests(self) -> Iterable[Array]:
+        """A large table's are made anew each time, so that memory holds one column."""
+        return self._kept or self._make_digests()
+
+    def _make_digests(self) -> Iterator[Array]:
         for number, column in enumerate(self._columns, 1):
             salt = np.full(len(self._places), number, np.uint64)
             values = cell_values(self._table, column)[self._places]
