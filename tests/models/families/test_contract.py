@@ -195,7 +195,7 @@ def test_every_family_answers_alike_after_a_restart(tmp_path, database_url):
     with Server(tmp_path, database_url) as server:
         api = server.client
         for case in PLANTED:
-            api.train(case.family, case.id, **case.body(api))
+            api.train(case.family, case.id, **case.body(api), refit=False, split={"folds": 0})
         before = [api.predict(case.id, queries(case)) for case in PLANTED]
         server.restart()
         assert [api.predict(case.id, queries(case)) for case in PLANTED] == before
