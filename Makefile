@@ -11,9 +11,8 @@ TESTS ?=
 run: .venv/.service
 	exec $(BIN)/fitserve serve $(ARGS)
 
-# Tests often wait for a server, so two cores keep three of them busy.
 test: .venv/.development
-	$(BIN)/pytest -n 3 --dist loadfile $(TESTS)
+	$(BIN)/pytest -n 2 --dist loadfile $(TESTS)
 
 lint: .venv/.development
 	$(BIN)/ruff check .
