@@ -52,10 +52,8 @@ class SubmitChecks:
             by = int(wanted) if wanted.isdecimal() and len(wanted) < 10 else wanted
             row = find_version(connection, find_model(connection, name), by)
             request.check_base(row.family, row.number, Report(**row.report), profiles["dataset"])
-        limit, variants = (
-            self.settings.max_model_weights,
-            [request, *request.search_extremes(profiles)],
-        )
+        limit = self.settings.max_model_weights
+        variants = [request, *request.search_extremes(profiles)]
         refuse_unused([x.params for x in variants], request.situation(profiles, task))
         for variant in variants:
             self._check_pretrained(variant.pretrained_base())

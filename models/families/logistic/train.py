@@ -100,7 +100,7 @@ class _Problem:
         solver = "newton-cholesky" if self._few_weights and l2 else "lbfgs"
         model = self._model.set_params(alpha=l2, solver=solver)
         # Its notices of switching solvers are no news to a user. Convergence is checked below.
-        # Its checks of input that we built take a third of a small fit.
+        # Its checks of input that we built take a seventh of a small job.
         with warnings.catch_warnings(action="ignore"), config_context(**_UNCHECKED):
             model.fit(*self.data)
         slopes, intercepts = model.coef_.copy(), model.intercept_.copy()
