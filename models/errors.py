@@ -52,6 +52,11 @@ def quote(value: object) -> str:
     return f"'{text}'" if len(text) <= 80 else f"'{text[:77]}...'"
 
 
+def option(name: str, value: object) -> str:
+    """An upload option with its value, as a remedy names it."""
+    return f"`{name}={value}`"
+
+
 def quote_all(values: Iterable[object], most: int = 8) -> str:
     first = list(islice(values, most + 1))
     return ", ".join(map(quote, first[:most])) + (" and more" if len(first) > most else "")

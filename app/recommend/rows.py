@@ -10,6 +10,7 @@ from app.recommend.view import RecommenderView
 from models.errors import CellError, quote_all
 from models.tables import cells
 from models.tables.columns import Column, Names
+from models.tables.numbers import read_number
 from models.tasks.recommend.events import Attributes, Event
 from models.tasks.recommend.recommender import HIDDEN
 
@@ -73,7 +74,7 @@ def read_feedback(
         item = row.require_id("item")
         if view.principal.token:
             view.item(item)
-        rating = row.take("rating", lambda value: cells.read_number(value, _NUMBER))
+        rating = row.take("rating", lambda value: read_number(value, _NUMBER))
         dismissed = row.flag("dismissed")
         if rating is None and dismissed is None and row.rest:
             # It may be a misspelled rating or dismissal, which must not count as a plain choice.

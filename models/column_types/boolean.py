@@ -15,8 +15,11 @@ class BooleanEncoder(ColumnEncoder):
 
 def _all_boolean(values: Counter[str]) -> bool:
     spellings = {text.lower() for text in values}
-    # A lone F or N is more likely a category, as in a table of women or of directions.
-    return spellings <= cells.BOOLEANS.keys() and (len(spellings) > 1 or len(min(spellings)) > 1)
+    # A lone F or ja is more likely a category, as in a table of women or of languages.
+    return (len(spellings) == 1 and spellings <= {"true", "false", "yes", "no"}) or any(
+        spellings <= {*yes, *no} and not spellings.isdisjoint(yes) and not spellings.isdisjoint(no)
+        for yes, no in cells.TRUTH_WORDS
+    )
 
 
 TYPE = ColumnType(float, cells.read_boolean, BooleanEncoder, _all_boolean, to_json=bool)

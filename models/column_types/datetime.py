@@ -1,12 +1,13 @@
-"""Dates and times: seconds since 1970, and the month, the weekday and the hour in UTC."""
+"""Dates and times: seconds since 1970, and the month, the weekday and the hour."""
 
+import re
 from collections import Counter
 
 import numpy as np
 
 from models.arrays import Array, State
 from models.column_types.base import ColumnEncoder, ColumnType, Feature, mostly
-from models.tables import cells
+from models.tables import dates
 from models.tables.columns import Input
 from models.tables.times import DAY
 
@@ -16,6 +17,7 @@ _DATE_PARTS = {
     "weekday": (["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"], 6),
     "hour": ([str(hour) for hour in range(24)], 23 / 24),
 }
+_SEASON = re.compile(r"\d\d(\d\d)[-/](\d\d)")
 
 
 class DatetimeEncoder(ColumnEncoder):
@@ -35,7 +37,15 @@ class DatetimeEncoder(ColumnEncoder):
 
 
 def _are_dates(values: Counter[str]) -> bool:
-    return mostly(values, cells.looks_like_date)
+    if mostly(values, dates.looks_like_date):
+        return True
+    return all(map(dates.is_valid_date, values)) and not all(map(_is_season, values))
 
 
-TYPE = ColumnType(float, cells.read_datetime, DatetimeEncoder, _are_dates, to_json=cells.iso_time)
+def _is_season(text: str) -> bool:
+    """As 2010-11, which is no November."""
+    match = _SEASON.fullmatch(text)
+    return match is not None and int(match[1]) + 1 == int(match[2])
+
+
+TYPE = ColumnType(float, dates.read_datetime, DatetimeEncoder, _are_dates, to_json=dates.iso_time)

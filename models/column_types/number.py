@@ -1,19 +1,22 @@
 """Numbers. Scaling and filling gaps depend on the family, and so come later."""
 
+import re
+from collections import Counter
 from functools import lru_cache
 
 from models.arrays import State
 from models.column_types.base import ColumnEncoder, ColumnType, Feature, mostly
-from models.tables import cells
+from models.tables import numbers
 from models.tables.columns import Input
 
 _ALIKE = str.maketrans("23456789", "1" * 8)
-_cached_readings = lru_cache(maxsize=4096)(cells.number_readings)
+_PADDED_FRACTION = re.compile(r"\.(0\d|[3-9]\d|\d{3})")
+_cached_readings = lru_cache(maxsize=4096)(numbers.number_readings)
 
 
-def readings_of_shape(text: str) -> cells.Readings:
+def readings_of_shape(text: str) -> numbers.Readings:
     """How a text reads as a number does not depend on which digits it has, zeros aside."""
-    return _cached_readings(text.translate(_ALIKE)) if len(text) <= cells.LONGEST_NUMBER else {}
+    return _cached_readings(text.translate(_ALIKE)) if len(text) <= numbers.LONGEST_NUMBER else {}
 
 
 class NumberEncoder(ColumnEncoder):
@@ -21,6 +24,18 @@ class NumberEncoder(ColumnEncoder):
         self.cell_feature = Feature(spec.name, (spec.name,))
 
 
-TYPE = ColumnType(
-    float, cells.read_number, NumberEncoder, lambda x: mostly(x, readings_of_shape), to_json=float
-)
+def _are_numbers(values: Counter[str]) -> bool:
+    # An infinity is refused as a number, with the remedy, and does not make a category.
+    fits = mostly(values, lambda x: readings_of_shape(x) or numbers.INFINITY.fullmatch(x))
+    return fits and any(map(readings_of_shape, values)) and not _are_sections(values)
+
+
+def _are_sections(values: Counter[str]) -> bool:
+    """As in 1.1, 1.9 and 1.10, where the first and the last are different codes."""
+    tenths = [x[:-1] for x in values if x.endswith(".10") and x[:-1] in values]
+    return any(x[:-1] + "9" in values for x in tenths) and not any(
+        _PADDED_FRACTION.search(x) for x in values
+    )
+
+
+TYPE = ColumnType(float, numbers.read_number, NumberEncoder, _are_numbers, to_json=float)

@@ -1,13 +1,16 @@
 """Free text and lists of tags, as TF-IDF weights."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from itertools import chain, repeat
 from math import log
+from operator import add
 from sys import intern
 
 import numpy as np
+import regex
 
 from models.arrays import SparseCells, State
 from models.column_types.base import ColumnEncoder, ColumnType, Feature
@@ -15,18 +18,38 @@ from models.features.params import FeatureParams
 from models.tables import cells
 from models.tables.columns import Input
 
-# Chinese and Japanese characters count singly, as those scripts have no spaces.
-_TOKEN = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+|[$€£¥%!?]")
+#: Scripts that put no spaces between words.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_UNSPACED_RUN = regex.compile(rf"(?:(?=\p{{L}})[{_UNSPACED}]\p{{M}}*)+")
+_LETTER = regex.compile(r".\p{M}*")
+_WORD = regex.compile(r"[\p{L}\p{N}_][\w\p{N}]*|[\p{Sc}%!?\p{Extended_Pictographic}]")
+#: Tokenizer 1, which versions were trained with. For ASCII, 2 gives the same and this is faster.
+_PLAIN_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+|[$€£¥%!?]")
 _DIGIT = re.compile(r"\d")
 _MANY_TEXTS = 5_000
 
 
-def terms_of(text: str | None, separator: str | None) -> list[str]:
+def _words_in_any_script(text: str) -> list[str]:
+    """Without spaces, runs of one to three letters stand in for words."""
+    text = unicodedata.normalize("NFKC", text).casefold()
+    words: list[str] = _WORD.findall(_UNSPACED_RUN.sub(" ", text))
+    for run in _UNSPACED_RUN.findall(text):
+        letters = _LETTER.findall(run)
+        pairs = list(map(add, letters, letters[1:], strict=False))
+        words += letters + pairs
+        # Most Chinese words have two characters at most. Those of an alphabet are longer.
+        if run < "\u3040":
+            words += map(add, pairs, letters[2:], strict=False)
+    return words
+
+
+def terms_of(text: str | None, spec: Input) -> list[str]:
     if not text:
         return []
-    if separator:
-        return [tag for part in text.casefold().split(separator) if (tag := part.strip())]
-    words = _TOKEN.findall(text.casefold())
+    if spec.separator:
+        return [tag for part in text.casefold().split(spec.separator) if (tag := part.strip())]
+    plain = text.isascii() or spec.tokenizer == 1
+    words = _PLAIN_WORD.findall(text.casefold()) if plain else _words_in_any_script(text)
     # A phone number or a price seldom repeats, but its shape does.
     return words + [_DIGIT.sub("#", word) for word in words if word[0].isdigit()]
 
@@ -43,7 +66,7 @@ class TfidfEncoder(ColumnEncoder):
 
     @staticmethod
     def prepare(spec: Input, texts: Sequence[str | None]) -> list[Sequence[str]]:
-        documents = map(terms_of, texts, repeat(spec.separator))
+        documents = map(terms_of, texts, repeat(spec))
         if len(texts) < _MANY_TEXTS:
             return list(documents)
         # A job keeps these, and so holds each word once. It would slow a prediction by a fifth.
@@ -71,8 +94,8 @@ class TfidfEncoder(ColumnEncoder):
 def _is_prose(values: Counter[str]) -> bool:
     words = sum(len(text.split()) for text in values) / len(values)
     letters = sum(map(len, values)) / len(values)
-    # Chinese and Japanese put no spaces between words.
-    unspaced = letters >= 8 and sum(max(text) >= "\u3040" for text in values) > len(values) / 2
+    in_unspaced_script = (not text.isascii() and _UNSPACED_RUN.search(text) for text in values)
+    unspaced = letters >= 6 and sum(map(bool, in_unspaced_script)) > len(values) / 2
     varied = len(values) > 100 or len(values) > 0.5 * values.total() or words >= 5
     return (words >= 3 or unspaced) and varied
 

@@ -14,7 +14,7 @@ import numpy as np
 from models.arrays import Array
 from models.errors import InputError, quote, quote_all
 from models.features.rows import Rows
-from models.tables import cells
+from models.tables import cells, dates
 from models.tables.columns import Input, Names, Profile
 
 if TYPE_CHECKING:
@@ -126,12 +126,25 @@ class ColumnReader:
                 rows.values[:, position] = column
             else:
                 rows.objects.append(column)
+            self.check_zones(position, values, rows)
             if unseen:
                 rows.warnings.append(
                     f"Column {quote(reader.spec.name)}: {quote_all(dict.fromkeys(unseen))} "
                     "was unseen or rare in training, and counts as missing."
                 )
         return self.without_sentinels(rows)
+
+    def check_zones(self, position: int, values: Any, rows: Rows) -> None:
+        """The hour of a time in UTC is not that of the local times which a version learned."""
+        spec = self._inputs.ordered[position]
+        if spec.zones and (
+            new := [x for x in dates.zones_among(values, spec) if x not in spec.zones]
+        ):
+            rows.warnings.append(
+                f"Column {quote(spec.name)} has times {dates.describe_zones(new)}, and had them "
+                f"{dates.describe_zones(spec.zones)} in training. Each counts by its clock as "
+                "written."
+            )
 
     def without_sentinels(self, rows: Rows) -> Rows:
         """Numbers such as -999 that the upload declared as missing become NaN."""

@@ -31,6 +31,7 @@ class RowReader:
     def __init__(self, inputs: Inputs, columns: ColumnReader) -> None:
         self._inputs, self._columns = inputs, columns
         self._numbers = sum(spec.type == "number" for spec in inputs.specs)
+        self._times = [i for i, spec in enumerate(inputs.numeric) if spec.zones]
         self._decode_plain = None if inputs.has_files else self._plain_decoder()
 
     def _plain_decoder(self) -> Callable[[bytes], Any] | None:
@@ -73,7 +74,10 @@ class RowReader:
         objects: list[Sequence[Any]] = [
             [reader[row[i]] for row in tuples] for i, reader in enumerate(readers[width:], width)
         ]
-        return Rows(np.array(read, float).reshape(len(rows), width), objects)
+        found = Rows(np.array(read, float).reshape(len(rows), width), objects)
+        for position in self._times:
+            self._columns.check_zones(position, [row[position] for row in tuples], found)
+        return found
 
     def read(self, records: Sequence[dict[str, Any]]) -> Rows:
         matched: dict[tuple[str, ...], list[str]] = {}

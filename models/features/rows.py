@@ -38,7 +38,7 @@ class Rows:
         cells = self.objects[position - width]
         if self.cache is None:
             return prepare(spec, cells)
-        known = self.cache.setdefault((spec.name, spec.type, spec.separator), {})
+        known = self.cache.setdefault((spec.name, spec.type, spec.separator, spec.tokenizer), {})
         if new := [cell for cell in dict.fromkeys(cells) if cell not in known]:
             known.update(zip(new, prepare(spec, new), strict=True))
         return [known[cell] for cell in cells]

@@ -12,8 +12,10 @@ from models.features.ids import FEWEST_IDS
 from models.features.params import FeatureParams
 from models.tables.cells import TAG_SEPARATOR
 from models.tables.columns import Column, ColumnProfile, Input, is_named_as_id
+from models.tables.dates import zones_among
 from models.tables.series import count_values, read_texts
 from models.tables.table import Table
+from models.tables.times import holds_times
 
 _ROW_COUNTER = re.compile(
     r"(?i)index|idx|row|row[ _]?(?:number|num|no|names?)|unnamed(?:: ?\d+|_\d+)|#|__index_level_0__"
@@ -74,6 +76,8 @@ def _consider(column: ColumnProfile, table: Table, selection: Selection, is_shar
     if column.kind.encoder is None:
         selection.left_out[column.name] = HOLDS_IMAGES
         return
+    if _loses_digits(column, table):
+        column = column.model_copy(update={"type": "category"})
     if column.type == "category" or (column.type == "number" and column.whole):
         named_id = is_named_as_id(column)
         counter = _ROW_COUNTER.fullmatch(column.name) is not None
@@ -91,6 +95,15 @@ def _consider(column: ColumnProfile, table: Table, selection: Selection, is_shar
         elif _NUMBERED.fullmatch(column.name) and column.distinct > 2:
             column = column.model_copy(update={"type": "category"})
     selection.columns.append(column)
+
+
+def _loses_digits(column: ColumnProfile, table: Table) -> bool:
+    """Whether these are codes so long that a float would merge some."""
+    series = table.frame[column.name]
+    if column.type != "number" or not series.dtype.is_integer() or float(column.max or 0) < 2**53:
+        return False
+    merges = series.cast(pl.Float64).n_unique() < series.n_unique()
+    return merges and not holds_times(column, table.numeric(column.name))
 
 
 def _has_separators(series: pl.Series) -> bool:
@@ -114,7 +127,9 @@ def fit_inputs(
     """Vocabularies come from the rows at the positions `train` alone."""
     specs = []
     for column in columns:
-        spec = Input(**column.description())
+        spec = Input(**column.description(), local_clock=True, tokenizer=2)
+        if column.type == "datetime":
+            spec.zones = zones_among(table.frame[column.name], column)
         if column.type in ("category", "text"):
             series = table.frame[column.name].gather(train)
             if _has_separators(series) and _is_tag_list(read_texts(series, column)):

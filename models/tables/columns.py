@@ -1,6 +1,7 @@
 """Descriptions of columns, and how a name finds its column."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
     TypeName = str
 else:
     TypeName = Literal[NAMES]
+
+#: How a time of day is written: without a zone, in UTC, or with another offset.
+Zone = Literal["none", "utc", "offset"]
 
 _ID_WORD = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid)$|^id[\W_])|[a-z0-9](?:Id|ID)$")
 _PERSON = re.compile(
@@ -35,6 +39,10 @@ class Column(Record):
     """Whether numbers are written with thousands separators."""
     day_first: bool | None = None
     """Whether 01/02/2024 is in February, where the data or an option showed it."""
+    year_first: bool = False
+    """Whether 24/01/22 is in 2024."""
+    latest_year: int | None = None
+    """A year of two digits is among the hundred that end with this one."""
     missing_words: list[str] = []
     """Spellings of a missing value beyond the usual ones."""
 
@@ -59,8 +67,8 @@ class Column(Record):
         shown: dict[str, object] = {"missing_words": self.missing_words + other.missing_words}
         if other.decimal is not None:
             shown |= {"decimal": other.decimal, "grouped": other.grouped}
-        if other.day_first is not None:
-            shown["day_first"] = other.day_first
+        if other.day_first is not None or other.year_first:
+            shown |= {"day_first": other.day_first, "year_first": other.year_first}
         return self.model_copy(update=shown)
 
 
@@ -71,6 +79,12 @@ class Input(Column):
     """Set where the text is a list of tags."""
     aliases: list[str] = []
     """Other names that rows may use."""
+    local_clock: bool = False
+    """Whether a zoned time counts by its clock as written, and not in UTC."""
+    zones: list[Zone] = []
+    """How the training rows wrote their times of day."""
+    tokenizer: Literal[1, 2] = 1
+    """The rule that splits a text into terms. 2 knows combining marks and unspaced scripts."""
 
     @property
     def is_number_or_code(self) -> bool:
@@ -78,12 +92,16 @@ class Input(Column):
 
 
 class TypeOptions(Strict):
-    """What the user says of the columns. It overrides anything inferred."""
+    """What the user or a typed file says of the columns. It overrides anything inferred."""
 
     types: dict[str, TypeName] = {}
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
+    year_first: bool | None = None
+    latest_year: int | None = None
     missing: list[str] = []
+    with_numbers: set[str] = set()
+    """Columns of text into which a typed file's numbers were written, with a decimal point."""
     infer: bool = True
     """False keeps every column of text as a category."""
 
@@ -111,9 +129,13 @@ class ColumnProfile(Column):
         return self.type == "boolean" or zeros_and_ones
 
 
+def has_id_name(name: str) -> bool:
+    return bool(_ID_WORD.search(name) or _PERSON.fullmatch(name))
+
+
 def is_named_as_id(column: ColumnProfile) -> bool:
     may_be = column.type == "category" or (column.type == "number" and column.whole)
-    return may_be and bool(_ID_WORD.search(column.name) or _PERSON.fullmatch(column.name))
+    return may_be and has_id_name(column.name)
 
 
 class Profile(Record):
@@ -143,7 +165,8 @@ class Profile(Record):
 
 
 def fold(text: str) -> str:
-    return text.strip().casefold()
+    """Macs write an accent as a character of its own."""
+    return unicodedata.normalize("NFC", text.strip().casefold())
 
 
 class Names:

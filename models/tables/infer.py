@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from datetime import date
 from typing import Literal
 
 import polars as pl
@@ -10,12 +11,15 @@ import polars as pl
 from models.column_types import NAMES, column_type
 from models.column_types.number import readings_of_shape
 from models.errors import InputError, quote
-from models.tables import cells
-from models.tables.columns import Column, Names, TypeName, TypeOptions
+from models.tables import cells, dates, doubt
+from models.tables.columns import Column, Names, TypeName, TypeOptions, has_id_name
 from models.tables.series import SHORT_ROWS, map_columns, plain_numbers
+from models.tables.times import years_ahead
 
 #: Digits that a number would not keep: a leading zero, or more than 64 bits hold.
-CODE = r"^\s*(?:0\d+|\d{19,}|\+\d{9,})\s*$"
+CODE = r"^\s*(?:[0０]\d+|\d{19,}|\+\d{9,})\s*$"
+_CODE_NAME = re.compile(r"(?i)zip|postal|code$|phone")
+_MONTH_NAME = re.compile(r"(?i)month|period|date|yyyy|(?:^|[\W_])ym|月")
 _MOST_VALUES_READ, _PLAIN_VALUES_READ = 20_000, 100
 #: A dot that must be a decimal mark, and one that may separate thousands.
 _DECISIVE = (
@@ -25,10 +29,14 @@ _DECISIVE = (
 _Count = tuple[str | None, int]
 
 
-def infer_columns(sample: pl.DataFrame, options: TypeOptions) -> list[Column]:
+def infer_columns(
+    sample: pl.DataFrame, options: TypeOptions, warnings: list[str] | None = None
+) -> list[Column]:
+    """`warnings` gets a sentence for each reading that the user may not have meant."""
     names = Names(sample.columns)
     declared = {names.require(name): kind for name, kind in options.types.items()}
     grouped_under: dict[str, set[str]] = {}
+    doubts: dict[str, list[str | None]] = {}
 
     def infer(series: pl.Series) -> Column:
         column = Column(name=series.name, type="number", missing_words=options.missing)
@@ -40,23 +48,34 @@ def infer_columns(sample: pl.DataFrame, options: TypeOptions) -> list[Column]:
         )
         if column.type == "number":
             column.decimal, grouped_under[column.name] = _number_style(values)
+            doubts[column.name] = [doubt.mixed_units(column, values)]
         elif column.type == "datetime":
-            column.day_first = _date_order(values, column, options)
+            forms = dates.DateForms(values)
+            _settle_dates(column, forms, options)
+            doubts[column.name] = [
+                doubt.mixed_zones(column, series),
+                doubt.century(column, forms) if options.latest_year is None else None,
+            ]
+        elif undeclared:
+            doubts[column.name] = [doubt.nearly_numbers(column, values)]
         return column
 
     columns = map_columns(infer, sample)
 
     # One program wrote the file, so a column that shows no convention takes the others'.
-    marks = {column.decimal for column in columns} - {None}
+    marks = {x.decimal for x in columns if x.name not in options.with_numbers} - {None}
     orders = {column.day_first for column in columns} - {None}
     for column in columns:
         if column.type == "number":
             column.decimal = options.decimal or column.decimal
             if column.decimal is None and len(marks) == 1:
                 (column.decimal,) = marks
-            column.grouped = column.decimal in grouped_under[column.name]
+            has_points = column.decimal == "," and column.name in options.with_numbers
+            column.grouped = column.decimal in grouped_under[column.name] and not has_points
         elif column.type == "datetime" and column.day_first is None and len(orders) == 1:
             (column.day_first,) = orders
+        if warnings is not None:
+            warnings += filter(None, doubts.get(column.name, ()))
     return columns
 
 
@@ -98,6 +117,8 @@ def _counted(texts: pl.Series, most: int) -> list[_Count]:
 
 
 def _type_of(series: pl.Series, values: Counter[str]) -> TypeName:
+    if _holds_compact_dates(series):
+        return "datetime"
     if series.dtype.is_numeric():
         return "number"
     if series.dtype == pl.Boolean:
@@ -107,7 +128,23 @@ def _type_of(series: pl.Series, values: Counter[str]) -> TypeName:
     if series.dtype == pl.Binary:
         return "image"
     name = next(x for x in NAMES if column_type(x).recognizes(values)) if values else "category"
+    if name == "number" and (has_id_name(series.name) or _CODE_NAME.search(series.name)):
+        # Among zip codes, 98115-4820 is no typing error.
+        name = name if all(map(readings_of_shape, values)) else "category"
     return "category" if name == "number" and series.str.contains(CODE).any() else name
+
+
+def _holds_compact_dates(series: pl.Series) -> bool:
+    """As 20240122, where no cell is another number. A month, as 202401, needs a name to match."""
+    if not (series.dtype == pl.String or series.dtype.is_integer()) or has_id_name(series.name):
+        return False
+    first = str(series.head(100).drop_nulls().first()).strip()
+    lengths = (6, 8, 12, 14) if _MONTH_NAME.search(series.name) else (8, 12, 14)
+    if not (first.isdecimal() and len(first) in lengths and dates.is_valid_date(first)):
+        return False
+    texts = filter(None, map(cells.as_text, series.unique().head(_MOST_VALUES_READ)))
+    present = (x for x in texts if x.lower() not in cells.MISSING)
+    return all(len(x) == len(first) and dates.is_valid_date(x) for x in present)
 
 
 def _number_style(values: Iterable[str]) -> tuple[Literal[".", ","] | None, set[str]]:
@@ -121,15 +158,22 @@ def _number_style(values: Iterable[str]) -> tuple[Literal[".", ","] | None, set[
     return "." if "." in proven else "," if proven else None, grouped_under
 
 
-def _date_order(values: Counter[str], column: Column, options: TypeOptions) -> bool | None:
-    if options.day_first is not None:
-        return options.day_first
-    proofs = {order: text for text in values if (order := cells.shows_day_first(text)) is not None}
-    if len(proofs) > 1:
+def _settle_dates(column: Column, forms: dates.DateForms, options: TypeOptions) -> None:
+    column.latest_year = options.latest_year or date.today().year + years_ahead(column.name)
+    column.year_first, column.day_first = bool(options.year_first), options.day_first
+    if column.year_first or options.day_first is not None:
+        return
+    if options.year_first is None and forms.may_have_year_first():
+        raise InputError(
+            "ambiguous_value",
+            f"Column {quote(column.name)} has dates such as 24/01/22, which may begin or end with "
+            "the year. Upload with `year_first=true` or `year_first=false`.",
+        )
+    if len(proofs := forms.proofs) > 1:
         raise InputError(
             "ambiguous_value",
             f"Column {quote(column.name)} has the day first in {quote(proofs[True])} and the month "
             f"first in {quote(proofs[False])}. Use one order, or settle the dates that could be "
-            "either with day_first=true or day_first=false.",
+            "either with `day_first=true` or `day_first=false`.",
         )
-    return next(iter(proofs), None)
+    column.day_first = next(iter(proofs), None)

@@ -1,5 +1,6 @@
 """Check and summarize a table one part at a time, so that memory stays flat."""
 
+from collections import Counter
 from dataclasses import dataclass
 from math import inf, sqrt
 
@@ -7,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from models.arrays import Array
+from models.errors import CellError, quote, quote_all
 from models.tables import cells
-from models.tables.cells import iso_time
 from models.tables.columns import Column, ColumnProfile, Frequency, Profile
+from models.tables.dates import iso_time
 from models.tables.infer import CODE
 from models.tables.series import (
     count_values,
@@ -48,6 +50,8 @@ class Profiler:
     def __init__(self, columns: list[Column]) -> None:
         self.rows = 0
         self._columns = {x.name: ColumnProfile(**x.model_dump()) for x in columns}
+        #: For each boolean: its spellings so far.
+        self._truth_words: dict[str, Counter[str]] = {}
         self._moments = {x.name: _Moments() for x in columns}
 
     def add(self, part: pl.DataFrame) -> pl.DataFrame:
@@ -60,6 +64,8 @@ class Profiler:
         if column.kind.cell is str and column.kind.read is not cells.read_text:
             # A type with a rule of its own may refuse a cell.
             map_distinct(series, lambda x: column.kind.read(x, column), column, dtype=object)
+        if column.type == "boolean" and series.dtype == pl.String:
+            self._check_truth_words(series, column)
         if column.kind.is_numeric:
             series = _compact(series, column)
             values = read_numeric(series, column)
@@ -79,6 +85,19 @@ class Profiler:
             column.distinct = len(counts)
             column.top = [Frequency(value=x[:200], count=n) for x, n in counts.head(10).rows()]
         return series
+
+    def _check_truth_words(self, series: pl.Series, column: Column) -> None:
+        """An N in a later part must not merge with the F of the first."""
+        spellings = (x.strip() for x in series.unique().drop_nulls())
+        words = Counter(x for x in spellings if not cells.is_missing(x, column))
+        known = self._truth_words.setdefault(column.name, words)
+        if known is words or len(known) < 2 or not column.kind.recognizes(known):
+            return
+        for word in words:
+            if not column.kind.recognizes(Counter([*known, word])):
+                row = int(series.str.strip_chars().eq(word).arg_true()[0])
+                reason = f"{quote(word)} is a third value, after {quote_all(known)}."
+                raise CellError(column.name, row, reason)
 
     def finish(self) -> Profile:
         for name, column in self._columns.items():

@@ -3,6 +3,7 @@
 Polars converts the plain spellings. Each distinct value that is left goes through `cells`.
 """
 
+import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -12,10 +13,19 @@ import polars as pl
 
 from models.arrays import Array
 from models.errors import CellError
-from models.tables import cells
+from models.tables import cells, dates
 from models.tables.columns import Column
 
-_ISO_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
+_CLOCK = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:[0-5]\d(?:\.\d{1,6})?"
+_OFFSET = r"[+-][01]\d:[0-5]\d"
+#: The spellings that Polars converts, and its format for the part in brackets.
+_PLAIN_DATES = {
+    r"^(\d{4}-\d\d-\d\d)$": "%Y-%m-%d",
+    r"^((?:19|20)\d{6})$": "%Y%m%d",
+    rf"^({_CLOCK})Z?$": "%Y-%m-%d %H:%M:%S%.f",
+}
+_INSTANTS = _PLAIN_DATES | {rf"^({_CLOCK}{_OFFSET})$": "%Y-%m-%d %H:%M:%S%.f%:z"}
+_CLOCKS = _PLAIN_DATES | {rf"^({_CLOCK})(?:Z|{_OFFSET})?$": "%Y-%m-%d %H:%M:%S%.f"}
 #: Up to here Python is done before Polars has planned its query.
 SHORT_ROWS = 2_000
 
@@ -59,18 +69,24 @@ def _plain(series: pl.Series, column: Column) -> pl.Series:
         if series.dtype == pl.String and not column.grouped:
             return plain_numbers(series.str.replace(",", ".", literal=True))
     if column.type == "datetime":
-        if series.dtype == pl.String:
-            series = _plain_dates(series)
+        local = dates.reads_local_clock(column)
+        if series.dtype == pl.String or series.dtype.is_integer():
+            series = _plain_dates(series.cast(pl.String), _CLOCKS if local else _INSTANTS)
+        if local and series.dtype == pl.Datetime:
+            series = series.dt.replace_time_zone(None)
         if series.dtype in (pl.Date, pl.Datetime):
             return series.dt.epoch("us") / 1e6
     return pl.repeat(None, len(series), dtype=pl.Float64, eager=True)
 
 
-def _plain_dates(series: pl.Series) -> pl.Series:
-    iso = series.str.extract(r"^(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:[0-5]\d)?)Z?$")
-    first = iso.drop_nulls().first()
-    pattern = _ISO_FORMATS[len(str(first)) if first else 10]
-    return iso.str.replace("T", " ", literal=True).str.to_datetime(pattern, strict=False)
+def _plain_dates(series: pl.Series, forms: dict[str, str]) -> pl.Series:
+    """The cells that have the form of the first, if that is a plain one."""
+    first = str(series.head(100).drop_nulls().first())
+    for pattern, written in forms.items():
+        if re.match(pattern, first):
+            plain = series.str.extract(pattern).str.replace("T", " ", literal=True)
+            return plain.str.to_datetime(written, time_unit="us", strict=False)
+    return series
 
 
 def factorize(series: pl.Series) -> tuple[list[Any], Array]:
@@ -105,6 +121,28 @@ def map_distinct(
             raise CellError(column.name, row, str(error)) from error
     mapped: Array = results[positions]
     return mapped
+
+
+def unreadable_rows(series: pl.Series, column: Column) -> dict[int, str]:
+    """Why each cell that its type refuses is refused. An ambiguous one is not among them."""
+    if column.kind.read is cells.read_text:
+        return {}
+    candidates = series.is_not_null().to_numpy()
+    if column.kind.is_numeric:
+        candidates = candidates & ~(
+            np.abs(_plain(series, column).to_numpy()) <= cells.LARGEST_NUMBER
+        )
+
+    def fault(value: object) -> str | None:
+        try:
+            column.kind.read(value, column)
+        except ValueError as error:
+            return None if isinstance(error, cells.AmbiguousError) else str(error)
+        return None
+
+    rows = np.flatnonzero(candidates)
+    reasons = map_distinct(series.gather(rows), fault, column, dtype=object)
+    return {int(row): reason for row, reason in zip(rows, reasons, strict=True) if reason}
 
 
 def read_texts(series: pl.Series, column: Column, verbatim: bool = False) -> pl.Series:

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from models.arrays import Array
+from models.tables import dates
 from models.tables.cells import as_text, join_tags, read_each
 from models.tables.columns import Profile, TypeOptions
 from models.tables.infer import infer_columns
@@ -65,16 +67,23 @@ class Table:
             return self.texts(name, verbatim=True).to_list()
         if column.type == "number" and series.dtype.is_integer() and not column.missing_words:
             return series.to_list()
+        if column.type == "datetime" and set(dates.zones_among(series, column)) - {"none"}:
+            return [_with_zone(dates.read_moment(value, column)) for value in series]
         convert = int if column.type == "number" and column.whole else column.kind.to_json
         return [None if np.isnan(value) else convert(value) for value in self.numeric(name)]
 
 
+def _with_zone(moment: datetime | None) -> str | None:
+    """A row that is sent back to predict must keep its clock."""
+    return None if moment is None else moment.isoformat().removesuffix("T00:00:00")
+
+
 def frame_of(records: Sequence[dict[str, Any]], keys: list[str], names: list[str]) -> pl.DataFrame:
     columns = zip(names, keys, strict=True)
-    return pl.DataFrame([_series(name, [x.get(key) for x in records]) for name, key in columns])
+    return pl.DataFrame([series_of(name, [x.get(key) for x in records]) for name, key in columns])
 
 
-def _series(name: str, values: list[Any]) -> pl.Series:
+def series_of(name: str, values: Sequence[Any]) -> pl.Series:
     kinds = set(map(type, values)) - {type(None)}
     if kinds == {bool}:
         return pl.Series(name, values, pl.Boolean)

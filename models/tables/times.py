@@ -13,14 +13,26 @@ if TYPE_CHECKING:
     from models.tables.table import Table
 
 DAY = 86_400
-_TIME_NAME = re.compile(r"(?i)time|date|day|epoch|stamp|created|when|(?:^|[\W_])(?:ts|at)$")
-_YEAR_NAME = re.compile(r"(?i)year|yr")
+_TIME_NAME = re.compile(
+    r"(?i)time|date|day|epoch|stamp|created|when|(?:^|[\W_])(?:ts|at)$|日期|日付|日時|[时時][间間刻]"
+)
+_YEAR_NAME = re.compile(r"(?i)year|yr|年|年份|年度")
+_PAST = (
+    r"birth|born|bday|built|founded|(?:^|[\W_])dob(?:$|[\W_])"
+    r"|geburt|naiss|naci|nasc|рожд|出生|生日|生年|誕生|생년"
+)
+_FUTURE_NAME = re.compile(r"(?i)expir|matur|(?:^|[\W_])(?:due|until)")
 #: Dates that describe a person or a thing.
-_ATTRIBUTE_NAME = re.compile(r"(?i)birth|born|bday|built|founded|expir|(?:^|[\W_])dob(?:$|[\W_])")
+_ATTRIBUTE_NAME = re.compile(rf"(?i){_PAST}|expir")
 #: Seconds since 1970 and their thousandths down to nanoseconds, and dates such as 20240122.
 _TIME_RANGES = [*((5e8 * 1e3**power, 5e9 * 1e3**power) for power in range(4)), (19e6, 21e6)]
 _FEWEST_MOMENTS, _MOST_MISSING, _MOST_CANDIDATES = 2, 0.2, 3
 _LONGEST_LOG = 25 * 365 * DAY
+
+
+def years_ahead(name: str) -> int:
+    """How far in the future a date of this name may be. It gives a short year its century."""
+    return 0 if re.search(f"(?i){_PAST}", name) else 49 if _FUTURE_NAME.search(name) else 15
 
 
 def usual_span(values: Array) -> tuple[float, float]:

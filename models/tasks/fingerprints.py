@@ -29,7 +29,8 @@ def cell_values(table: Table, column: Column) -> Array:
     written = table.profile.column(column.name)
     series = table.frame[written.name]
     if column.kind.is_numeric:
-        return read_numeric(series, column.as_written_in(written))
+        # As a `Column`, a time is its instant, whatever clock a version's input goes by.
+        return read_numeric(series, Column(**column.description()).as_written_in(written))
     if column.kind.cell is bytes:
         stored = series if written.type == column.type else read_files(series, column)
         return np.fromiter(map(_digest, stored), np.uint64)

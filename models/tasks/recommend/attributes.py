@@ -13,6 +13,7 @@ from models.errors import InputError, quote, quote_all
 from models.tables import cells
 from models.tables.cells import TAG_SEPARATOR
 from models.tables.columns import Names, fold
+from models.tables.numbers import number_readings
 from models.tasks.recommend.events import Attributes
 
 _COMPARISON = re.compile(r"(>=|<=|>|<)\s*(.+)", re.DOTALL)
@@ -31,14 +32,14 @@ class _Values:
             return ~self.matching(wanted[1:])
         if comparison := _COMPARISON.fullmatch(wanted):
             compare, bound = _OPERATORS[comparison[1]], comparison[2]
-            if readings := cells.number_readings(bound).get("."):
+            if readings := number_readings(bound).get("."):
                 hits = compare(self._numbers, readings[0])
             else:
                 # Dates are stored in ISO form, which orders as text.
                 hits = [isinstance(x, str) and compare(x, bound) for x in self.distinct]
         else:
             options = set(map(fold, wanted.split(TAG_SEPARATOR)))
-            numbers = [x[0] for option in options if (x := cells.number_readings(option).get("."))]
+            numbers = [x[0] for option in options if (x := number_readings(option).get("."))]
             hits = np.isin(self._numbers, numbers)
             truths = {cells.BOOLEANS.get(option) for option in options}
             hits |= [

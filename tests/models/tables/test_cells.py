@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from models.errors import CellError
-from models.tables import cells
+from models.tables import dates
 from models.tables.columns import Column
 from models.tables.series import read_numeric
 from models.tables.table import Table
@@ -58,7 +58,7 @@ def test_a_decimal_point_counts_however_far_down_it_is_proven():
 def test_dates_survive_any_style(moment, pattern):
     column = Column(name="d", type="datetime", day_first=True)
     expected = moment.replace(second=0, microsecond=0, tzinfo=UTC).timestamp()
-    assert cells.read_datetime(moment.strftime(pattern), column) == expected
+    assert dates.read_datetime(moment.strftime(pattern), column) == expected
 
 
 @given(
