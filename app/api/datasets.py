@@ -40,6 +40,9 @@ class ExternalRequest(Strict):
     """A Parquet file or a folder of them: an absolute path, or `s3://bucket/prefix`."""
     name: Title = "dataset"
     types: dict[str, TypeName] = {}
+    missing: list[str] = Field([], max_length=100)
+    """Further spellings of a missing value."""
+    skip_columns: list[str] = []
 
 
 class DatasetFilter(Paging):
@@ -72,7 +75,7 @@ async def upload_dataset(
     response: Response,
     options: Annotated[UploadOptions, Query()],
 ) -> Dataset:
-    """CSV, TSV, JSON, JSON Lines, Parquet, Arrow or xlsx, plain or gzipped, or a zip of images."""
+    """CSV, JSON, Parquet, Arrow, a workbook or ARFF, also compressed, or a zip of images."""
     type_options = options.type_options()
 
     def ingest(file: IO[bytes]) -> Dataset:
@@ -81,7 +84,7 @@ async def upload_dataset(
 
         with (
             open_source(file, options, service.settings) as source,
-            stage(service.database, source, type_options) as staged,
+            stage(service.database, source, type_options, options) as staged,
             service.database.write() as connection,
         ):
             return staged.save(connection, options.name, caller.key_id)
@@ -103,11 +106,14 @@ def register_dataset(service: CurrentService, caller: Caller, body: ExternalRequ
     from app.datasets import external
     from app.datasets.ingest import stage
 
-    pieces = external.find_row_groups(body.location, service.settings)
-    rows = [piece.rows for piece in pieces]
-    whole = {"rows": sum(rows), "part_rows": rows, "pieces": list(map(vars, pieces))}
-    sample, options = external.profiled_sample(pieces), TypeOptions(types=body.types)
-    with stage(service.database, sample, options) as staged, service.database.write() as connection:
+    table = external.find_table(body.location, service.settings)
+    rows = [piece.rows for piece in table.pieces]
+    whole = {"rows": sum(rows), "part_rows": rows, "pieces": list(map(vars, table.pieces))}
+    types = TypeOptions(types=body.types, missing=body.missing)
+    with (
+        stage(service.database, table.sample(body.skip_columns), types) as staged,
+        service.database.write() as connection,
+    ):
         return staged.save(connection, body.name, caller.key_id, location=body.location, **whole)
 
 

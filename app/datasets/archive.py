@@ -1,19 +1,27 @@
 """Zip files, opened within limits."""
 
 import io
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from pathlib import PurePosixPath as Path
 
 from app.datasets.source import unreadable
 from app.settings import Settings
-from models.errors import LimitError, quote
+from models.errors import LimitError, option, quote, quote_all
 
 #: A member is held in memory while it is read.
 _LARGEST_MEMBER = 256 * 2**20
 _INDEX_BYTES_PER_MEMBER = 400
 _DAMAGE = (zipfile.BadZipFile, NotImplementedError, ValueError, EOFError, OSError, zlib.error)
+_SYSTEM_FILES = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
+_TABLES = {".csv", ".tsv", ".tab", ".data", ".dat", ".arff", ".json", ".jsonl", ".ndjson", ".gz"}
+_TABLES |= {".parquet", ".arrow", ".feather", ".xlsx", ".xls", ".xlsb", ".xlsm", ".ods"}
+_ABOUT = re.compile(r"(?i)readme|licen[sc]e|index$")
+type Members = dict[Path, zipfile.ZipInfo]
 
 
 class _IndexedFile(io.FileIO):
@@ -46,18 +54,65 @@ def open_zip(path: str, settings: Settings) -> Iterator[zipfile.ZipFile]:
 
 
 def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
-    name = quote(member.filename)
     if member.file_size > _LARGEST_MEMBER:
+        name = quote(member.filename)
         raise LimitError("too_large", f"{name} is past the limit of 256 MiB for a file in a zip.")
+    return b"".join(member_blocks(archive, member))
+
+
+def member_blocks(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
+    name = quote(member.filename)
     # Other methods unpack without a bound, whatever size the index states.
     plain = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
     if member.flag_bits & 1 or not plain:
         raise unreadable(f"{name} is encrypted or unusually packed. Make a plain zip (Deflate).")
     try:
         with archive.open(member) as file:
-            return file.read(member.file_size)
+            yield from iter(partial(file.read, 2**20), b"")
     except _DAMAGE as error:
         raise unreadable(f"The zip file is damaged at {name}: {error}") from None
+
+
+def content_of(archive: zipfile.ZipFile) -> Members:
+    """Without folders, and without the files that systems leave behind."""
+    named = ((path_of(member), member) for member in archive.infolist())
+    return {Path(name): member for name, member in named if _is_content(name)}
+
+
+def _is_content(name: str) -> bool:
+    hidden = (x.lower() in _SYSTEM_FILES or x.startswith(".") for x in Path(name).parts)
+    return not name.endswith("/") and not any(hidden)
+
+
+def find_tables(members: Members) -> list[Path]:
+    """Plain text counts only where nothing is named as a table, as it is more often a README."""
+    tables = [x for x in members if x.suffix.lower() in _TABLES]
+    texts = [x for x in members if x.suffix.lower() in (".txt", "")]
+    return sorted(tables or [x for x in texts if not _ABOUT.match(x.name)])
+
+
+def choose_table(members: Members, wanted: str | None) -> Path:
+    if wanted is not None:
+        found = [x for x in members if str(x) == wanted] or [x for x in members if x.name == wanted]
+        if len(found) != 1:
+            raise unreadable(f"`member` must be one of {quote_all(members)}.")
+        return found[0]
+    tables = find_tables(members) or list(members)
+    if not tables:
+        raise unreadable("The zip holds no table, and no PNG, JPEG, WebP, GIF, BMP or TIFF image.")
+    if len(tables) > 1:
+        largest = max(tables, key=lambda x: members[x].file_size)
+        raise unreadable(
+            f"The zip holds no images, and several files: {quote_all(tables)}. Name the table to "
+            f"read, as in {option('member', largest)}."
+        )
+    return tables[0]
+
+
+def describe_others(members: Members, chosen: Path) -> str | None:
+    if not (others := [x for x in members if x != chosen]):
+        return None
+    return f"Only {quote(chosen)} was read. `member` picks {quote_all(others)}."
 
 
 def path_of(member: zipfile.ZipInfo) -> str:

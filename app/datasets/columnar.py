@@ -1,32 +1,70 @@
 """Parquet and Arrow, whose columns bring their own types."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import IO, Any
+from uuid import UUID
 
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.ipc
 import pyarrow.parquet
 
-from app.datasets.source import PART_BYTES, Source, checked_names, unreadable
+from app.datasets.options import ReadOptions
+from app.datasets.source import PART_BYTES, Source, as_entries, checked_names, unreadable
+from app.datasets.typed import believe_types
 from app.settings import Settings
-from models.errors import LimitError, quote
+from models.errors import LimitError, option, quote
 from models.tables.cells import join_tags
+from models.tables.columns import TypeName
+from models.tables.images import as_base64, looks_like_image
+
+_TEXT = (pa.string(), pa.large_string(), pa.string_view())
+_BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
 
 
-def read_parquet(file: IO[bytes], settings: Settings) -> Source:
+def open_parquet(file: Any, **options: Any) -> Any:
+    # In nanoseconds, the usual 9999-12-31 of Spark's and Hive's files would overflow.
+    return pyarrow.parquet.ParquetFile(file, coerce_int96_timestamp_unit="us", **options)
+
+
+def read_parquet(file: IO[bytes], options: ReadOptions, settings: Settings) -> Source:
     try:
-        parquet = pyarrow.parquet.ParquetFile(file)
+        parquet = open_parquet(file)
     except (pa.ArrowException, OSError, ValueError) as error:
         raise unreadable(f"This is not a whole Parquet file: {error}") from None
     names = checked_names(parquet.schema_arrow.names, settings.max_columns, "The file")
     batches = parquet.iter_batches(max(1, min(65_536, PART_BYTES // 16 // (len(names) or 1))))
-    return Source(names, map(simple_frame, _tables(batches, names, settings.max_decompressed_size)))
+    tables = _tables(batches, names, settings.max_decompressed_size)
+    return typed_source(names, tables, options.skipped_columns())
 
 
-def read_arrow(file: IO[bytes], settings: Settings) -> Source:
+def read_arrow(file: IO[bytes], options: ReadOptions, settings: Settings) -> Source:
     names, tables = open_arrow(file, settings.max_columns, settings.max_decompressed_size)
-    return Source(names, map(simple_frame, tables))
+    return typed_source(names, tables, options.skipped_columns())
+
+
+def typed_source(names: list[str], tables: Iterable[Any], skipped: Collection[str]) -> Source:
+    def parts() -> Iterator[pl.DataFrame]:
+        for number, table in enumerate(tables):
+            table = table.select([x for x in table.column_names if x not in skipped])
+            frame = simple_frame(table)
+            if number == 0:
+                stated = {x.name: _stated_type(x.type, frame[x.name]) for x in table.schema}
+                source.types |= {name: kind for name, kind in stated.items() if kind}
+                believe_types(source, frame, [x.name for x in table.schema if x.type in _TEXT])
+            yield frame
+
+    source = Source(names, parts())
+    return source
+
+
+def _stated_type(kind: Any, series: pl.Series) -> TypeName | None:
+    """For a column whose values, by themselves, could be taken for another type."""
+    if pa.types.is_timestamp(kind):
+        return "datetime"
+    is_spelled = series.dtype == pl.String and kind not in _TEXT + _BYTES
+    return "category" if is_spelled or pa.types.is_dictionary(kind) else None
 
 
 def open_arrow(
@@ -63,29 +101,86 @@ def _tables(batches: Iterable[Any], names: list[str], most_bytes: int) -> Iterat
 
 
 def simple_frame(table: Any) -> pl.DataFrame:
+    """Numbers, booleans, dates, text or the bytes of images."""
     try:
-        frame = pl.DataFrame(table)
-        if all(map(_is_simple, set(frame.dtypes))):
-            return frame
-        return pl.DataFrame([_simple(x) for x in frame])
+        if not all(map(_is_simple, set(table.schema.types))):
+            columns = map(_simple, table.column_names, table.columns, strict=True)
+            table = pa.table(list(columns), table.column_names)
+        return pl.DataFrame(table)
     except (pa.ArrowException, pl.exceptions.PolarsError) as error:
         raise unreadable(f"The file is damaged: {error}") from None
 
 
-def _is_simple(kind: pl.DataType) -> bool:
-    """Numbers, booleans, dates, text or the bytes of images."""
-    plain = (pl.String, pl.Boolean, pl.Date, pl.Datetime, pl.Binary)
-    return kind.is_float() or kind.is_integer() or kind in plain
+def _is_simple(kind: Any) -> bool:
+    if pa.types.is_timestamp(kind):
+        return kind.unit == "us" and not (kind.tz or "").startswith(("+", "-"))
+    plain = (*_TEXT, pa.float32(), pa.float64(), pa.bool_(), pa.date32())
+    return kind in plain or pa.types.is_integer(kind)
 
 
-def _simple(series: pl.Series) -> pl.Series:
-    if _is_simple(kind := series.dtype):
-        return series
-    if kind == pl.Duration:
-        return series.dt.total_microseconds() / 1e6
-    if kind in (pl.Decimal, pl.Categorical, pl.Enum, pl.Null, pl.Time):
-        return series.cast(pl.String)
-    if isinstance(kind, pl.List) and not kind.inner.is_nested():
-        lists = series.cast(pl.List(pl.String)) if kind.inner == pl.Binary else series
-        return pl.Series(series.name, list(map(join_tags, lists.to_list())), pl.String)
-    raise unreadable(f"Column {quote(series.name)} holds {kind}. Flatten it, or leave it out.")
+def _simple(name: str, column: Any) -> Any:
+    kind, types = column.type, pa.types
+    if _is_simple(kind):
+        return column
+    if isinstance(kind, pa.UuidType):
+        return _spelled(column.cast(kind.storage_type), lambda x: str(UUID(bytes=x)))
+    if isinstance(kind, pa.BaseExtensionType):
+        return _simple(name, pa.chunked_array([x.storage for x in column.chunks]))
+    if types.is_dictionary(kind):
+        return _simple(name, column.cast(kind.value_type))
+    if types.is_timestamp(kind):
+        return _moments(column.cast(pa.timestamp("us", kind.tz), safe=False))
+    if types.is_decimal(kind):
+        return _decimals(column)
+    if types.is_duration(kind):
+        per_second = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[kind.unit]
+        return pc.divide(column.cast(pa.int64()).cast(pa.float64(), safe=False), per_second)
+    if types.is_time(kind):
+        return _spelled(column.cast(pa.time64("us"), safe=False), str)
+    if plain := {pa.float16(): pa.float32(), pa.date64(): pa.date32(), pa.null(): pa.string()}.get(
+        kind
+    ):
+        return column.cast(plain)
+    # As Hugging Face stores an image.
+    if types.is_struct(kind) and {x.name for x in kind} == {"bytes", "path"}:
+        return pc.struct_field(column, "bytes")
+    if kind in _BYTES or types.is_fixed_size_binary(kind):
+        return _files_or_text(column.cast(pa.large_binary()))
+    is_list = types.is_list(kind) or types.is_large_list(kind) or types.is_list_view(kind)
+    if is_list and not types.is_nested(kind.value_type):
+        is_bytes = kind.value_type in _BYTES
+        return _spelled(column.cast(pa.large_list(pa.string())) if is_bytes else column, join_tags)
+    raise unreadable(
+        f"Column {quote(name)} holds {quote(kind)}. Flatten it, or leave it out with "
+        f"{option('skip_columns', as_entries([name]))}."
+    )
+
+
+def _spelled(column: Any, spell: Any) -> Any:
+    return pa.array([None if x is None else spell(x) for x in column.to_pylist()], pa.string())
+
+
+def _moments(column: Any) -> Any:
+    """Polars takes no zone such as +05:30, so those times are spelled out with it."""
+    if _is_simple(column.type):
+        return column
+    return pc.strftime(column, "%Y-%m-%dT%H:%M:%S%Ez")
+
+
+def _decimals(column: Any) -> Any:
+    """By way of their digits, which gives the nearest float. Long whole numbers are codes."""
+    digits = column.cast(pa.string())
+    if column.type.scale > 0:
+        return digits.cast(pa.float64())
+    fits = (pc.max(pc.utf8_length(digits)).as_py() or 0) < 19
+    return column.cast(pa.int64()) if fits else digits
+
+
+def _files_or_text(column: Any) -> Any:
+    """Hive and Impala store text as bytes. Other bytes that are no image are ids."""
+    first = next((x.as_py() for x in column if x.is_valid), b"")
+    if looks_like_image(as_base64(first[:60])):
+        return column
+    return _spelled(
+        column, lambda x: x.hex() if "\ufffd" in (y := x.decode(errors="replace")) else y
+    )

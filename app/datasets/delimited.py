@@ -1,185 +1,308 @@
 """CSV and its relatives. Arrow parses; Python's reader finds the head, and the line of a fault."""
 
-import codecs
 import csv
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
-import clevercsv
 import polars as pl
 import pyarrow as pa
 import pyarrow.csv
 
-from app.datasets.layout import HEAD_ROWS, find_layout
+from app.datasets.dialect import Dialect, detect_dialect
+from app.datasets.layout import (
+    HEAD_ROWS,
+    TAIL_ROWS,
+    TableLayout,
+    TextRow,
+    check_one_column,
+    count_footer,
+    find_layout,
+)
 from app.datasets.options import ReadOptions
-from app.datasets.source import PART_BYTES, Source, unreadable
-from models.errors import InputError
+from app.datasets.reading import Reading
+from app.datasets.source import PART_BYTES, SKIP_BAD_ROWS, Source, as_entries, unreadable
+from app.datasets.stray import find_stray_rows
+from models.errors import InputError, option
 
 #: Also the limit on one row.
 _BLOCK_BYTES = 4 * 2**20
+_TAIL_BYTES = 2**16
 csv.field_size_limit(_BLOCK_BYTES)
+
+#: Gives a file with these blocks as its content, which its maker closes.
+type Copier = Callable[[Iterable[bytes]], IO[bytes]]
+
+
+def in_memory(blocks: Iterable[bytes]) -> IO[bytes]:
+    return io.BytesIO(b"".join(blocks))
 
 
 def read_delimited(
     file: IO[bytes],
     options: ReadOptions,
     most_columns: int,
-    keep_empty_rows: bool = False,
-    new_file: Callable[[], IO[bytes]] = io.BytesIO,
+    copy: Copier = in_memory,
+    dialect: Dialect | None = None,
 ) -> Source:
-    """`file` holds UTF-8. `new_file` opens room for a copy, which the caller closes."""
-    reader = _Reader(file, options, keep_empty_rows)
-    if reader.has_padded_quotes():
-        reader.unpad(new_file())
-    head = list(islice(reader.records(most_bytes=_BLOCK_BYTES), HEAD_ROWS))
-    layout = find_layout([row for _, _, row in head], options, most_columns)
-    if layout.start < len(head):
-        reader.first_line, reader.offset, _ = head[layout.start]
-    else:
-        reader.offset = None
-    parts = reader.parts(layout.names, layout.warnings)
-    return Source(layout.names, parts, reader.locate, layout.warnings)
+    """`file` holds UTF-8."""
+    dialect = dialect or detect_dialect(file, options)
+    text = _Text(file if dialect.is_plain else copy(dialect.plain_blocks(file)), dialect)
+    head = text.head(HEAD_ROWS + (options.skip_rows or 0))
+    layout = find_layout([list(map(_printable, x.cells)) for x in head], options, most_columns)
+    if any("\ufffd" in x for x in layout.names) and not all(
+        _is_utf8(cell) for x in head[: layout.start] for cell in x.cells
+    ):
+        raise unreadable("The header is not in the file's encoding. Name the right `encoding`.")
+    if options.delimiter is None:
+        check_one_column(layout)
+    source = Source(
+        layout.names,
+        text.parts(layout.names),
+        text.lines_of,
+        "Line {}".format,
+        partial(find_stray_rows, layout, options),
+        Reading(format="csv", delimiter=dialect.delimiter, header=layout.has_header),
+        layout.warnings,
+    )
+    source.record_skipped("title", len(layout.titles), (head[i].line for i in layout.titles))
+    further = layout.further_headers
+    source.record_skipped("header", len(further), (head[i].line for i in further))
+    if layout.start:
+        last = head[layout.start - 1]
+        text.start, text.first_line = last.end, last.line + last.height
+    text.width = len(layout.names)
+    _cut_footer(text, layout, options, source)
+    _check_width(text, head[layout.start :], layout)
+    if options.on_bad_row == "skip":
+        _skip_faults(text, source, copy)
+    return source
 
 
-class _Reader:
-    def __init__(self, file: IO[bytes], options: ReadOptions, keep_empty_rows: bool) -> None:
-        self._file = file
-        self._keep_empty_rows = keep_empty_rows
-        self.first_line = 1
-        self.offset: int | None = 3 if file.read(3) == b"\xef\xbb\xbf" else 0
-        given = "\t" if options.delimiter == "tab" else options.delimiter
-        self._delimiter = given or self._detect_delimiter()
-        self._quotes = options.quotes is not False
-        if options.quotes is None and self._delimiter == "\t":
-            # Spreadsheets quote cells in tab-separated files, and most other programs do not.
-            try:
-                self._check(width=None, strict=True, most_bytes=PART_BYTES)
-            except InputError:
-                self._quotes = False
+def _cut_footer(text: _Text, layout: TableLayout, options: ReadOptions, source: Source) -> None:
+    tail = text.tail()
+    if count := count_footer([cells for _, cells in tail], layout.body, options):
+        text.end = tail[-count][0]
+        notes = [i for i, (_, cells) in enumerate(tail[-count:]) if not _is_blank(cells)]
+        first = text.first_line + text.count_lines()
+        source.record_skipped("note", len(notes), (first + i for i in notes))
 
-    def has_padded_quotes(self) -> bool:
-        """As in `1, "a, b"`, where Arrow would take the quotes for text."""
-        with self._lines() as lines:
-            head = [line for line in islice(lines, HEAD_ROWS) if f'{self._delimiter} "' in line]
-        rows = (next(csv.reader([line], delimiter=self._delimiter)) for line in head)
-        return self._quotes and any(cell.startswith(' "') for row in rows for cell in row)
 
-    def unpad(self, copy: IO[bytes]) -> None:
-        text = codecs.getwriter("utf-8")(copy, "surrogateescape")
-        with self._lines() as lines:
-            rows = csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True)
-            try:
-                csv.writer(text, delimiter=self._delimiter).writerows(rows)
-            except csv.Error as error:
-                raise unreadable(f"Line {rows.line_num} cannot be read: {error}") from None
-        copy.flush()
-        self._file, self.offset = copy, 0
+def _check_width(text: _Text, rows: list[_Record], layout: TableLayout) -> None:
+    """Where most rows differ from the header, to skip them would be no remedy."""
+    rows = [x for x in rows if x.start < text.end and not _is_blank(x.cells)]
+    misfits = [x for x in rows if len(x.cells) != text.width]
+    if 2 * len(misfits) <= len(rows):
+        return
+    count, names = len(misfits[0].cells), layout.names
+    remedy = "Give every row as many cells as the header."
+    if len(names) == 1:
+        title = option("skip_rows", layout.start)
+        remedy = f"Upload with `delimiter=none` if it is one column, or {title} if that is a title."
+    elif all(len(x.cells) == count for x in rows) and count <= 200:
+        more = [f"column_{i}" for i in range(len(names) + 1, count + 1)]
+        listed = ["row", *names] if len(more) == 1 else [*names, *more][:count]
+        remedy = (
+            f"So has every row. Name the columns, as in {option('columns', as_entries(listed))}."
+        )
+    raise text.ragged(misfits[0], remedy)
+
+
+def _skip_faults(text: _Text, source: Source, copy: Copier) -> None:
+    """Goes on with a copy in which each bad record is as many empty lines."""
+    spans, first = [], None
+    for record, error in text.faults(remedies=False):
+        spans.append(record._replace(cells=[]))
+        first = first or error.detail
+    if not spans:
+        return
+
+    def blocks() -> Iterator[bytes]:
+        position = text.start
+        for record in spans:
+            yield from text.blocks(position, record.start)
+            yield b"\r\n" * record.height
+            position = record.end
+        yield from text.blocks(position, text.end)
+
+    text.file = copy(blocks())
+    text.start, text.end = 0, text.file.seek(0, io.SEEK_END)
+    source.record_skipped("unreadable", len(spans), (x.line for x in spans), first)
+
+
+class _Record(NamedTuple):
+    #: The number of its first line, and how many it takes.
+    line: int
+    height: int
+    #: In bytes.
+    start: int
+    end: int
+    cells: TextRow
+    #: Why Python's reader stopped at it. It is then one line, without cells.
+    fault: str | None = None
+
+
+def _is_blank(cells: TextRow) -> bool:
+    return not any(cell.strip(" \t\x1a") for cell in cells)
+
+
+class _Text:
+    """The bytes of a file from `start` to `end`."""
+
+    def __init__(self, file: IO[bytes], dialect: Dialect) -> None:
+        self.file, self._dialect = file, dialect
+        self.first_line, self.width = 1, 0
+        file.seek(0)
+        self.start = 3 if file.read(3) == b"\xef\xbb\xbf" else 0
+        self.end = file.seek(0, io.SEEK_END)
+        quoting: Any = csv.QUOTE_MINIMAL if dialect.quote else csv.QUOTE_NONE
+        self._reader = partial(
+            csv.reader, delimiter=dialect.separator, quotechar=dialect.quote, quoting=quoting
+        )
+
+    def blocks(self, start: int, end: int) -> Iterator[bytes]:
+        for position in range(start, end, _BLOCK_BYTES):
+            self.file.seek(position)
+            yield self.file.read(min(_BLOCK_BYTES, end - position))
 
     @contextmanager
-    def _lines(self) -> Iterator[Iterator[str]]:
-        self._file.seek(self.offset or 0)
-        text = io.TextIOWrapper(self._file, "utf-8", "surrogateescape", newline="")
+    def _lines(self, start: int) -> Iterator[Iterator[str]]:
+        self.file.seek(start)
+        text = io.TextIOWrapper(self.file, "utf-8", "surrogateescape", newline="")
         try:
-            yield iter(lambda: text.readline(_BLOCK_BYTES), "")
+            yield iter(partial(text.readline, _BLOCK_BYTES), "")
         finally:
-            if not self._file.closed:
+            if not self.file.closed:
                 text.detach()
 
-    def _detect_delimiter(self) -> str:
-        with self._lines() as lines:
-            sample = [line.rstrip("\r\n") for line in islice(lines, 30)]
-        kept = max(2, 8_000 // max([1, *map(len, sample)]))
-        text = "\n".join(line[:20_000] for line in filter(None, sample[-kept:]))
-        dialect = text and clevercsv.Detector().detect(text, delimiters=[",", ";", "\t", "|"])
-        return str(dialect.delimiter) if dialect and dialect.delimiter else ","
+    def count_lines(self) -> int:
+        blocks = self.blocks(self.start, self.end)
+        counts = [(x.count(b"\n"), x.count(b"\r")) for x in blocks]
+        return max(map(sum, zip(*counts, strict=True)), default=0)
 
-    def records(
-        self, strict: bool = False, most_bytes: int | None = None
-    ) -> Iterator[tuple[int, int, list[str]]]:
-        """Each record's line, byte offset and cells."""
-        position = start = self.offset or 0
-        line = self.first_line
+    def records(self) -> Iterator[_Record]:
+        line, start = self.first_line, self.start
+        while start < self.end:
+            for record in self._records_to_a_fault(line, start):
+                yield record
+                line, start = record.line + record.height, record.end
 
-        def counted(lines: Iterator[str]) -> Iterator[str]:
-            nonlocal position
-            for text in lines:
-                position += len(text.encode(errors="surrogateescape"))
-                yield text
+    def _records_to_a_fault(self, line: int, start: int) -> Iterator[_Record]:
+        taken: list[str] = []
 
-        quoting: Any = csv.QUOTE_MINIMAL if self._quotes else csv.QUOTE_NONE
-        with self._lines() as lines:
-            rows = csv.reader(
-                counted(lines), delimiter=self._delimiter, quoting=quoting, strict=strict
-            )
+        def size(text: str) -> int:
+            return len(text) if text.isascii() else len(text.encode(errors="surrogateescape"))
+
+        def take(text: str) -> str:
+            taken.append(text)
+            return text
+
+        with self._lines(start) as lines:
             try:
-                for row in rows:
-                    yield line, start, row
-                    if most_bytes is not None and position > most_bytes and line > 2:
+                for cells in self._reader(map(take, lines)):
+                    # A quote that is never closed would swallow the rows after it.
+                    if len(taken) > 1 or (cells and cells[-1].endswith(("\r", "\n"))):
+                        next(self._reader(taken, strict=True))
+                    end = start + sum(map(size, taken))
+                    yield _Record(line, len(taken), start, end, cells)
+                    if end >= self.end:
                         return
-                    line, start = self.first_line + rows.line_num, position
+                    line, start = line + len(taken), end
+                    taken.clear()
             except csv.Error as error:
-                raise unreadable(
-                    f"Line {line} opens a quote that is not closed properly, or is too long "
-                    f"({error}). If quotes are plain text in this file, send quotes=false."
-                ) from None
+                yield _Record(line, 1, start, start + size(taken[0]), [], str(error))
 
-    def _check(self, width: int | None, strict: bool, most_bytes: int | None = None) -> None:
-        for line, _, row in self.records(strict, most_bytes):
-            if width is not None and len(row) != width and not self._is_blank(row):
-                raise InputError(
-                    "ragged_row",
-                    f"Line {line} has {len(row)} cells, and the table has {width} columns. Quote "
-                    f"cells that hold the delimiter ({self._delimiter!r}), or set `delimiter`.",
-                )
-            if any("\udc80" <= max(cell) <= "\udcff" for cell in row if not cell.isascii()):
-                raise unreadable(f"Line {line} is not UTF-8. Name the file's `encoding`.")
+    def head(self, count: int) -> list[_Record]:
+        found: list[_Record] = []
+        for record in islice(self.records(), count):
+            found.append(record)
+            if record.end > _BLOCK_BYTES and len(found) > 2:
+                break
+        if found and found[0].fault:
+            raise self._unclosed(found[0], remedies=True)
+        return found
 
-    @staticmethod
-    def _is_blank(row: list[str]) -> bool:
-        return not any(cell.strip() for cell in row)
+    def tail(self) -> list[tuple[int, TextRow]]:
+        """The offset and cells of the last lines, as far up as each is a whole record."""
+        start, end = max(self.start, self.end - _TAIL_BYTES), self.end
+        lines = b"".join(self.blocks(start, end)).splitlines(keepends=True)[start > self.start :]
+        found = []
+        for line in reversed(lines[-TAIL_ROWS:]):
+            text, end = line.decode(errors="replace"), end - len(line)
+            found.append((end, next(self._reader([text]))))
+            if self._dialect.quote and text.count(self._dialect.quote) % 2:
+                break
+        return found[::-1]
 
-    def locate(self, row: int) -> str:
-        lines = (
-            line
-            for line, _, cells in self.records()
-            if (cells and self._keep_empty_rows) or not self._is_blank(cells)
-        )
-        return f"Line {next(islice(lines, row, None), self.first_line + row)}"
+    def lines_of(self, rows: Sequence[int]) -> list[int]:
+        # Arrow passes over an empty line, and over a blank one that has too few cells.
+        kept = (x.line for x in self.records() if len(x.cells) == self.width)
+        lines = enumerate(islice(kept, rows[-1] + 1 if rows else 0))
+        wanted = set(rows)
+        return [line for row, line in lines if row in wanted]
 
-    def parts(self, names: list[str], warnings: list[str]) -> Iterator[pl.DataFrame]:
-        empty_rows, multiline = 0, False
+    def ragged(self, record: _Record, remedy: str) -> InputError:
+        counts = f"{len(record.cells)} cells, and the table has {self.width} columns"
+        return InputError("ragged_row", f"Line {record.line} has {counts}. {remedy}".strip())
+
+    def _unclosed(self, record: _Record, remedies: bool) -> InputError:
+        cause = f"opens a quote that is not closed properly, or is too long ({record.fault})"
+        remedy = " If quotes are plain text in this file, upload with `quotes=false`."
+        return unreadable(f"Line {record.line} {cause}.{remedy * remedies}")
+
+    def faults(self, remedies: bool = True) -> Iterator[tuple[_Record, InputError]]:
+        skip = f" To leave such rows out, upload with {SKIP_BAD_ROWS}." * remedies
+        for record in self.records():
+            if record.fault:
+                error = self._unclosed(record, remedies)
+            elif len(record.cells) != self.width and not _is_blank(record.cells):
+                advice = f"Quote a cell that holds the delimiter ({self._dialect.delimiter!r})."
+                error = self.ragged(record, advice * remedies)
+            elif not _is_utf8(",".join(record.cells)):
+                advice = " Name the `encoding`, if it is all in another."
+                error = unreadable(f"Line {record.line} is not in the file's encoding.{advice}")
+            else:
+                continue
+            yield record, InputError(error.code, error.detail + skip)
+
+    def _check(self) -> None:
+        for _, error in self.faults():
+            raise error
+
+    def parts(self, names: list[str]) -> Iterator[pl.DataFrame]:
+        multiline = False
         try:
             for table in self._tables(names):
-                part: Any = pl.from_arrow(table)
                 multiline = multiline or _has_line_breaks(table)
-                kept = part if self._keep_empty_rows else _without_empty_rows(part)
-                empty_rows += len(part) - len(kept)
-                yield kept
+                yield pl.DataFrame(table)
         except pa.ArrowInvalid as error:
-            self._check(len(names), strict=False)
+            self._check()
             raise unreadable(f"The file cannot be read as a table: {error}") from None
         # Arrow lets a quote that is never closed swallow the rows after it.
         if multiline:
-            self._check(len(names), strict=True)
-        if empty_rows:
-            warnings.append(f"{empty_rows} empty row(s) were skipped.")
+            self._check()
 
     def _tables(self, names: list[str]) -> Iterator[Any]:
-        if self.offset is None:
+        if self.start >= self.end:
             return
-        self._file.seek(self.offset)
+        # With a position of its own, as Arrow reads ahead on another thread.
+        if isinstance(self.file, io.BytesIO):
+            view = pa.BufferReader(self.file.getvalue())
+        else:
+            view = pa.OSFile(self.file.name)
+        separator, quote = self._dialect.separator, self._dialect.quote
         batches = pyarrow.csv.open_csv(
-            shared_view(self._file),
+            view.get_stream(self.start, self.end - self.start),
             pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES, use_threads=False),
             pyarrow.csv.ParseOptions(
-                delimiter=self._delimiter,
-                quote_char='"' if self._quotes else False,
-                newlines_in_values=self._quotes,
+                delimiter=separator,
+                quote_char=quote or False,
+                newlines_in_values=bool(quote),
                 invalid_row_handler=lambda row: (
-                    "error" if row.text.strip(self._delimiter + " \t\x1a") else "skip"
+                    "error" if row.text.strip(separator + ' \t\x1a"') else "skip"
                 ),
             ),
             pyarrow.csv.ConvertOptions(
@@ -192,24 +315,16 @@ class _Reader:
             yield pa.Table.from_batches(some)
 
 
-def shared_view(file: IO[bytes]) -> Any:
-    """The rest of the file with a position of its own: Arrow reads ahead on another thread."""
-    if isinstance(file, io.BytesIO):
-        return pa.BufferReader(file.getvalue()[file.tell() :])
-    view = pa.OSFile(file.name)
-    view.seek(file.tell())
-    return view
+def _printable(text: str) -> str:
+    return (
+        text if text.isascii() else text.encode(errors="surrogateescape").decode(errors="replace")
+    )
+
+
+def _is_utf8(text: str) -> bool:
+    return _printable(text) == text
 
 
 def _has_line_breaks(table: Any) -> bool:
     texts = (chunk.buffers()[2] for column in table.columns for chunk in column.chunks)
     return any(b"\n" in text or b"\r" in text for text in (x.to_pybytes() for x in texts if x))
-
-
-def _without_empty_rows(part: pl.DataFrame) -> pl.DataFrame:
-    empty = pl.repeat(True, len(part), eager=True)
-    for series in part:
-        empty &= series.str.strip_chars().fill_null("") == ""
-        if not empty.any():
-            return part
-    return part.filter(~empty)

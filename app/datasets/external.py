@@ -1,17 +1,17 @@
 """Datasets that stay where they are: Parquet files under a root that the operator allows."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import polars as pl
 import pyarrow as pa
+import pyarrow.dataset
 import pyarrow.fs
-import pyarrow.parquet
 
-from app.datasets.columnar import simple_frame
+from app.datasets.columnar import open_parquet, typed_source
 from app.datasets.source import Source, checked_names, unreadable
 from app.errors import Conflict, Invalid
 from app.settings import Settings
@@ -54,59 +54,85 @@ class RowGroup:
     stamp: str
     group: int
     rows: int
+    #: The columns that the names of its folders hold, as in region=north.
+    partition: dict[str, Any] = field(default_factory=dict)
 
-    def read(self) -> pl.DataFrame:
+    def read(self, names: list[str]) -> Any:
+        """An Arrow table of these columns. One that the file lacks is empty."""
         filesystem, path = _filesystem(self.url)
         try:
             if _stamp(filesystem.get_file_info(path)) != self.stamp:
                 raise Conflict(
                     "dataset_changed", f"{quote(self.url)} is changed or gone. Register it again."
                 )
-            with pyarrow.parquet.ParquetFile(path, filesystem=filesystem) as file:
+            with open_parquet(path, filesystem=filesystem) as file:
                 table = file.read_row_group(self.group)
         except (pa.ArrowException, OSError) as error:
             raise unreadable(f"{quote(self.url)} cannot be read: {error}") from None
-        return simple_frame(table.rename_columns(checked_names(table.column_names, 10**9)))
+        stored = dict(zip(checked_names(table.column_names, 10**9), table.columns, strict=True))
+        absent = (x for x in names if x not in stored)
+        columns = stored | {x: pa.repeat(self.partition.get(x), len(table)) for x in absent}
+        return pa.table([columns[x] for x in names], names)
 
 
 def _stamp(info: Any) -> str:
     return f"{info.size}/{(info.mtime_ns or 0) // 10**9}"
 
 
-def find_row_groups(url: str, settings: Settings) -> list[RowGroup]:
-    """Of one file, or of every .parquet file below a folder, in the order of their names."""
+@dataclass
+class ExternalTable:
+    names: list[str]
+    pieces: list[RowGroup]
+    warnings: list[str]
+
+    def sample(self, skipped: Collection[str]) -> Source:
+        """Reading everything could take hours, so the profile comes from a spread of rows."""
+        some = self.pieces[:: -(-len(self.pieces) // _PROFILED_PIECES)]
+        names = [x for x in self.names if x not in skipped]
+
+        def tables() -> Iterator[Any]:
+            each = (piece.read(names) for piece in some)
+            thinned = [x[:: -(-len(x) * len(some) // _PROFILED_ROWS)] for x in each]
+            yield pa.concat_tables(thinned, promote_options="permissive")
+
+        source = typed_source(self.names, tables(), ())
+        source.place, source.reading.format = lambda _: "A row", "parquet"
+        source.warnings += [*self.warnings, "The profile describes a sample of the rows."]
+        return source
+
+
+def find_table(url: str, settings: Settings) -> ExternalTable:
+    """One file, or a folder as `pyarrow.dataset` reads it, with Hive's partitions."""
     filesystem, path = _filesystem(url := _allowed(url, settings.external_roots))
-    prefix, pieces, schema = url.removesuffix(path), list[RowGroup](), None
+    prefix, pieces, schemas, warnings = url.removesuffix(path), list[RowGroup](), [], []
+    discover = partial(pyarrow.dataset.dataset, path, filesystem=filesystem, format="parquet")
     try:
-        files = [filesystem.get_file_info(path)]
-        if not files[0].is_file:
-            below = filesystem.get_file_info(pyarrow.fs.FileSelector(path, recursive=True))
-            files = [x for x in below if x.is_file and x.extension == "parquet"]
-        for info in sorted(files, key=lambda x: x.path):
-            file_url = _allowed(prefix + info.path, settings.external_roots)
-            with pyarrow.parquet.ParquetFile(info.path, filesystem=filesystem) as file:
-                if not file.schema_arrow.equals(schema := schema or file.schema_arrow):
-                    raise unreadable(
-                        f"{quote(file_url)} has other columns or types than the first file."
-                    )
-                sizes = [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
-            pieces += [
-                RowGroup(file_url, _stamp(info), i, rows) for i, rows in enumerate(sizes) if rows
-            ]
+        # Given a schema it opens no file, and each must be allowed before it is opened.
+        urls = {
+            x: _allowed(prefix + x, settings.external_roots) for x in discover(pa.schema([])).files
+        }
+        dataset = discover(partitioning="hive", exclude_invalid_files=True)
+        for fragment in dataset.get_fragments():
+            file_url, stamp = (
+                urls.pop(fragment.path),
+                _stamp(filesystem.get_file_info(fragment.path)),
+            )
+            keys = pyarrow.dataset.get_partition_keys(fragment.partition_expression)
+            groups = (x for x in fragment.row_groups if x.num_rows)
+            pieces += [RowGroup(file_url, stamp, x.id, x.num_rows, keys) for x in groups]
+            schemas.append(fragment.physical_schema)
+        if damaged := [x for x in urls if x.endswith(".parquet")]:
+            raise unreadable(f"{quote_all(damaged)} is not a whole Parquet file.")
+        if not pieces:
+            raise unreadable(f"{quote(url)} has no Parquet file with rows.")
+        stored = pa.unify_schemas(schemas, promote_options="permissive").names
     except (pa.ArrowException, OSError) as error:
         raise unreadable(f"{quote(url)} cannot be read: {error}") from None
-    if schema is None or not pieces:
-        raise unreadable(f"{quote(url)} has no Parquet file with rows.")
-    checked_names(schema.names, settings.max_columns, "The file")
-    return pieces
-
-
-def profiled_sample(pieces: list[RowGroup]) -> Source:
-    """Reading everything could take hours, so types and the profile come from a spread of rows."""
-    some = pieces[:: -(-len(pieces) // _PROFILED_PIECES)]
-
-    def parts() -> Iterator[pl.DataFrame]:
-        frames = (piece.read() for piece in some)
-        yield pl.concat(x.gather_every(-(-len(x) * len(some) // _PROFILED_ROWS)) for x in frames)
-
-    return Source([], parts(), lambda _: "A row", ["The profile describes a sample of the rows."])
+    if urls:
+        warnings.append(f"{len(urls)} other file(s) were skipped: {quote_all(urls, 3)}.")
+    if partial_columns := [x for x in stored if any(x not in schema.names for schema in schemas)]:
+        warnings.append(
+            f"Some files lack {quote_all(partial_columns)}, which count as missing there."
+        )
+    names = list(dict.fromkeys([*stored, *dataset.schema.names]))
+    return ExternalTable(checked_names(names, settings.max_columns, "The file"), pieces, warnings)

@@ -1,86 +1,160 @@
 """Recognize a file by its content, unpack and decode it, and hand it to its reader."""
 
-import codecs
+import bz2
 import gzip
-import io
+import lzma
 import re
-import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from compression import zstd
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from tempfile import NamedTemporaryFile
-from typing import IO
+from typing import IO, Any
 
-import charset_normalizer
-
-from app.datasets import columnar, records
-from app.datasets.archive import open_zip
-from app.datasets.delimited import read_delimited
+from app.datasets import archive, columnar, records
+from app.datasets.arff import read_arff
+from app.datasets.delimited import in_memory, read_delimited
+from app.datasets.encoding import detect_encoding, guess_warning, to_utf8
 from app.datasets.options import ReadOptions
-from app.datasets.pictures import read_pictures
+from app.datasets.pictures import find_images, read_pictures
 from app.datasets.source import Source, unreadable
 from app.settings import Settings
 from models.errors import LimitError
 
 _BLOCK = 2**20
-_MARKS = {
-    b"PAR1": "parquet",
-    b"ARROW1": "arrow",
-    b"\xff\xff\xff\xff": "arrow",
-    b"PK\x03\x04": "xlsx",
+_COMPRESSIONS: dict[str, tuple[bytes, Callable[[IO[bytes]], Any]]] = {
+    "gzip": (rb"\x1f\x8b", gzip.open),
+    "bzip2": (rb"BZh\d1AY&SY", bz2.open),
+    "xz": (rb"\xfd7zXZ\0", lzma.open),
+    "zstd": (rb"\x28\xb5\x2f\xfd", zstd.open),
 }
-_WORKBOOK_MARKS = {"[Content_Types].xml", "mimetype"}
-_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*[\[{\]]|\{\s*["}])')
-_JSON_LINES = re.compile(
-    rb'(?:\xef\xbb\xbf)?\s*\{(?!\s*"(?:rows|data)"\s*:\s*\[\s*\{).*\}\s*?(?:\n\s*\{|$)'
-)
+_BINARY_FORMATS = {
+    "parquet": rb"PAR1[\0-\x1f]",
+    "arrow": rb"ARROW1|\xff\xff\xff\xff",
+    "zip": rb"PK\x03\x04",
+    "xlsx": rb"\xd0\xcf\x11\xe0",
+}
+_START = rb"(?:\xef\xbb\xbf)?\s*+"
+_TEXT_FORMATS = {
+    "jsonl": _START + rb"\{.*\}[ \t\r]*\n\s*\S",
+    "json": _START + rb'(?:\[\s*[\[{\]]|\{\s*["}])',
+    "arff": _START + rb"(?i:(?:%.*\s++)*+@relation\s)",
+}
+#: Files that people take for tables, and that would be refused for a false cause.
+_OTHER_FORMATS = {
+    "an HTML or XML file": _START + rb"(?i:<(?:\?xml|!doctype|html|table)\b)",
+    "a PDF file": rb"%PDF-",
+    "an SQLite database": rb"SQLite format 3\0",
+    "an SPSS file": rb"\$FL[23]",
+    "a Stata file": rb"<stata_dta>|[\x71-\x73][\x01\x02]\x01\0",
+    "a SAS file": rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}",
+    "an R file": rb"RDX[23]\n|X\n\0\0\0",
+    "an HDF5, NumPy, MATLAB or pickle file": rb"\x89HDF|\x93NUMPY|MATLAB \d|\x80[\x04\x05]\x95",
+    "an Avro or ORC file": rb"Obj\x01|ORC[\0-\x09\x0b-\x1f]",
+    "a tar, RAR or 7-Zip archive": rb"(?s:.{257})ustar[\0 ]|Rar!\x1a|7z\xbc\xaf",
+}
 
 
 @contextmanager
 def open_source(file: IO[bytes], options: ReadOptions, settings: Settings) -> Iterator[Source]:
     with ExitStack() as stack:
+        yield _Opener(options, settings, stack).open(file)
 
-        def new_file() -> IO[bytes]:
-            return stack.enter_context(NamedTemporaryFile(dir=settings.scratch_dir))
 
-        def rewritten(blocks: Iterable[bytes]) -> IO[bytes]:
-            copy = new_file()
-            for block in blocks:
-                check_unpacked_size(copy.tell() + len(block), settings)
-                copy.write(block)
-            return copy
+class _Opener:
+    def __init__(self, options: ReadOptions, settings: Settings, stack: ExitStack) -> None:
+        self._options, self._settings, self._stack = options, settings, stack
 
-        if _head(file).startswith(b"\x1f\x8b"):
-            file = rewritten(_gunzip(file))
-        head = _head(file)
-        if not head:
+    def open(self, file: IO[bytes], in_zip: bool = False) -> Source:
+        options, settings = self._options, self._settings
+        if name := _recognize(file, {name: x[0] for name, x in _COMPRESSIONS.items()}):
+            file = self._copy(_unpacked(file, name))
+        if not _head(file):
             raise unreadable("The file is empty. Send it as the body, or as the form field `file`.")
-        marked = (x for mark, x in _MARKS.items() if head.startswith(mark))
-        kind: str | None = options.format or next(marked, None)
-        if kind == "parquet":
-            yield columnar.read_parquet(file, settings)
-        elif kind == "arrow":
-            yield columnar.read_arrow(file, settings)
-        elif kind == "xlsx":
-            archive = stack.enter_context(open_zip(file.name, settings))
-            yield _read_archive(file, archive, options, settings)
+        kind = _recognize(file, _BINARY_FORMATS)
+        if kind == "zip":
+            return self._open_zip(file, in_zip)
+        match options.format or kind:
+            case "parquet":
+                return _named("parquet", columnar.read_parquet(file, options, settings))
+            case "arrow":
+                return _named("arrow", columnar.read_arrow(file, options, settings))
+            case "xlsx":
+                return self._open_workbook(file)
+        if options.format is None and (other := _recognize(file, _OTHER_FORMATS)):
+            raise unreadable(f"This is {other}. Save the table in it as CSV or Parquet.")
+        return self._open_text(file)
+
+    def _open_workbook(self, file: IO[bytes], is_excel: bool = True) -> Source:
+        from app.datasets.workbook import read_workbook
+
+        return _named(
+            "xlsx", read_workbook(file, self._options, self._settings.max_columns, is_excel)
+        )
+
+    def _open_text(self, file: IO[bytes]) -> Source:
+        options, most_columns = self._options, self._settings.max_columns
+        if (encoding := options.encoding or detect_encoding(file)) != "utf-8":
+            file = self._copy(to_utf8(file, encoding))
+        guess = None if options.encoding else guess_warning(file, encoding)
+        kind = (options.format or _recognize(file, _TEXT_FORMATS)) if _head(file) else None
+        if kind == "jsonl" or (kind == "json" and _recognize(file, _TEXT_FORMATS) == "jsonl"):
+            source = records.read_json_lines(file, options, most_columns)
+        elif kind == "json":
+            source = records.read_json(file, options, most_columns)
+        elif kind == "arff":
+            source = read_arff(file, options, most_columns, self._copy)
         else:
-            if (encoding := options.encoding or detect_encoding(file)) != "utf-8":
-                file = rewritten(to_utf8(file, encoding))
-            head = _head(file)
-            if kind == "jsonl" or (kind != "csv" and _JSON_LINES.match(head)):
-                yield records.read_json_lines(file, settings.max_columns)
-            elif head and (kind == "json" or (kind is None and _JSON.match(head))):
-                yield records.read_json(file, settings.max_columns)
-            else:
-                yield read_delimited(file, options, settings.max_columns, new_file=new_file)
+            source = read_delimited(file, options, most_columns, self._copy)
+        source.reading.encoding = encoding
+        source.warnings += filter(None, [guess])
+        return _named(kind or "csv", source)
+
+    def _open_zip(self, file: IO[bytes], in_zip: bool) -> Source:
+        options, settings = self._options, self._settings
+        zipped = self._stack.enter_context(archive.open_zip(file.name, settings))
+        self._check_size(sum(member.file_size for member in zipped.infolist()))
+        names = zipped.namelist()
+        if (is_excel := "[Content_Types].xml" in names) or "mimetype" in names:
+            return self._open_workbook(file, is_excel)
+        if in_zip:
+            raise unreadable("The zip holds another zip. Upload that one.")
+        members = archive.content_of(zipped)
+        images, tables = find_images(members), archive.find_tables(members)
+        # One image beside a table is a logo.
+        if options.member is None and len(images) > bool(tables):
+
+            def read_table(content: bytes) -> Source:
+                table = in_utf8(content, options.encoding)
+                return read_delimited(table, options, settings.max_columns)
+
+            return _named("zip", read_pictures(zipped, options, read_table, settings.max_columns))
+        path = archive.choose_table(members, options.member)
+        source = self.open(self._copy(archive.member_blocks(zipped, members[path])), in_zip=True)
+        if options.member is None and (others := archive.describe_others(members, path)):
+            source.warnings.append(others)
+        return source
+
+    def _copy(self, blocks: Iterable[bytes]) -> IO[bytes]:
+        copy = NamedTemporaryFile(dir=self._settings.scratch_dir)  # noqa: SIM115
+        self._stack.enter_context(copy)
+        size = 0
+        for block in blocks:
+            self._check_size(size := size + len(block))
+            copy.write(block)
+        copy.flush()
+        return copy
+
+    def _check_size(self, size: int) -> None:
+        if size > self._settings.max_decompressed_size:
+            limit = self._settings.max_decompressed_size.human_readable()
+            raise LimitError("too_large", f"The file unpacks to more than the limit of {limit}.")
 
 
-def check_unpacked_size(size: int, settings: Settings) -> None:
-    if size > settings.max_decompressed_size:
-        limit = settings.max_decompressed_size.human_readable()
-        raise LimitError("too_large", f"The file unpacks to more than the limit of {limit}.")
+def _named(kind: str, source: Source) -> Source:
+    source.reading.format = kind
+    return source
 
 
 def _head(file: IO[bytes]) -> bytes:
@@ -90,64 +164,22 @@ def _head(file: IO[bytes]) -> bytes:
     return head
 
 
-def _gunzip(file: IO[bytes]) -> Iterator[bytes]:
+def _recognize(file: IO[bytes], patterns: dict[str, bytes]) -> str | None:
+    head = _head(file)
+    return next((name for name, pattern in patterns.items() if re.match(pattern, head)), None)
+
+
+def _unpacked(file: IO[bytes], name: str) -> Iterator[bytes]:
     try:
-        yield from iter(partial(gzip.GzipFile(fileobj=file, mode="rb").read, _BLOCK), b"")
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise unreadable(f"The gzip file is damaged or cut short: {error}") from None
+        with _COMPRESSIONS[name][1](file) as content:
+            yield from iter(partial(content.read, _BLOCK), b"")
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
+        raise unreadable(f"The {name} file is damaged or cut short: {error}") from None
 
 
-def _read_archive(
-    file: IO[bytes], archive: zipfile.ZipFile, options: ReadOptions, settings: Settings
-) -> Source:
-    check_unpacked_size(sum(member.file_size for member in archive.infolist()), settings)
-    if options.format == "xlsx" or _WORKBOOK_MARKS.intersection(archive.namelist()):
-        from app.datasets.workbook import read_workbook
-
-        return read_workbook(file, options, settings.max_columns)
-
-    def read_table(content: bytes) -> Source:
-        table = in_utf8(content, options.encoding)
-        return read_delimited(table, options, settings.max_columns)
-
-    return read_pictures(archive, options, read_table, settings.max_columns)
-
-
-def detect_encoding(file: IO[bytes]) -> str:
-    """Judged on the first block that is not plain ASCII, where encodings begin to differ."""
-    file.seek(0)
-    while (sample := file.read(_BLOCK)) and sample.isascii() and b"\0" not in sample:
-        pass
-    if not sample:
-        return "utf-8"
-    # Any table in UTF-16 has NUL bytes, and no other has.
-    candidates = ["utf_16", "utf_16_le", "utf_16_be"] if b"\0" in sample else ["utf_8", "cp1252"]
-    if b"\0" not in sample:
-        lines = (sample + file.readline(_BLOCK)).splitlines()
-        sample = b"\n".join([*(x for x in lines if not x.isascii()), *lines[:10]])
-    match = charset_normalizer.from_bytes(sample, cp_isolation=candidates).best()
-    if match is None:
-        raise unreadable(
-            "This is not a table in UTF-8, UTF-16 or Windows-1252. If it is text, name its "
-            "`encoding`, such as encoding=gb18030."
-        )
-    return codecs.lookup(match.encoding).name
-
-
-def to_utf8(file: IO[bytes], encoding: str) -> Iterator[bytes]:
-    file.seek(0)
-    try:
-        text = io.TextIOWrapper(file, encoding, newline="")
-        while block := text.read(_BLOCK):
-            yield block.encode()
-        text.detach()
-    except (ValueError, LookupError) as error:
-        raise unreadable(f"The file is not {encoding} ({error}). Name its `encoding`.") from None
-
-
-def in_utf8(content: bytes, encoding: str | None) -> io.BytesIO:
-    file = io.BytesIO(content)
+def in_utf8(content: bytes, encoding: str | None) -> IO[bytes]:
+    file = in_memory([content])
     if (encoding := encoding or detect_encoding(file)) != "utf-8":
-        file = io.BytesIO(b"".join(to_utf8(file, encoding)))
+        file = in_memory(to_utf8(file, encoding))
     file.seek(0)
     return file

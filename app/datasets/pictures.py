@@ -8,38 +8,37 @@ from zipfile import ZipFile, ZipInfo
 
 import polars as pl
 
-from app.datasets.archive import path_of, read_member
+from app.datasets.archive import Members, content_of, path_of, read_member
 from app.datasets.options import ReadOptions
+from app.datasets.parts import data_parts
 from app.datasets.source import PART_BYTES, Source, checked_names, unreadable
 from models.errors import InputError, LimitError, quote, quote_all
 from models.tables.cells import TAG_SEPARATOR
-from models.tables.columns import TypeName
 from models.tables.images import ImageReader, TooManyPixelsError
 
 _IMAGES = {".png", ".jpg", ".jpeg", ".jfif", ".webp", ".gif", ".bmp", ".tif", ".tiff"}
 _TABLES = {".csv", ".tsv"}
-_SYSTEM_FILES = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
 _SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
 _MOST_TABLES_TRIED, _MOST_TAGS = 10, 1_000
 #: Each row's image, and its other cells.
 Labelled = tuple[list[Path], pl.DataFrame]
 
 
+def find_images(members: Members) -> list[Path]:
+    return sorted(path for path in members if path.suffix.lower() in _IMAGES)
+
+
 def read_pictures(
     archive: ZipFile, options: ReadOptions, read_table: Callable[[bytes], Source], most_columns: int
 ) -> Source:
-    members = {Path(name): x for x in archive.infolist() if _is_content(name := path_of(x))}
-    images = sorted(path for path in members if path.suffix.lower() in _IMAGES)
-    if not images:
-        raise unreadable(
-            "The zip is not a workbook, and holds no PNG, JPEG, WebP, GIF, BMP or TIFF image. "
-            "Upload a table by itself, plain or gzipped."
-        )
+    members = content_of(archive)
+    images = find_images(members)
     warnings: list[str] = []
     tables = {}
     for path in [x for x in members if x.suffix.lower() in _TABLES][:_MOST_TABLES_TRIED]:
         try:
-            frames = list(read_table(read_member(archive, members[path])).parts)
+            table = read_table(read_member(archive, members[path]))
+            frames = [part.frame for part in data_parts(table)]
         except InputError as error:
             # Beside folders of classes a table may be a stray. Otherwise it was meant to label.
             if len({image.parent for image in images}) == 1:
@@ -48,6 +47,7 @@ def read_pictures(
             continue
         if frames and (found := _by_table(path, pl.concat(frames), images)):
             tables[path] = found
+            warnings += (f"{quote(path)}: {x.describe()}" for x in table.reading.skipped)
     if len(tables) > 1:
         raise unreadable(f"Several tables name the images: {quote_all(tables)}. Keep one.")
     paths, labels = next(iter(tables.values())) if tables else _by_folder(images, warnings)
@@ -61,16 +61,13 @@ def read_pictures(
         random.Random(0).shuffle(order)
     listed = [(row, members[paths[row]]) for row in order]
     kept: list[ZipInfo] = []
-    parts = _parts(archive, listed, labels, options.skip_unreadable, kept, warnings)
-    types: dict[str, TypeName] = {} if tables else {"label": "category"}
-    return Source(
-        names, parts, lambda row: f"The row of {quote(path_of(kept[row]))}", warnings, types
+    source = Source(
+        names, iter(()), warnings=warnings, types={} if tables else {"label": "category"}
     )
-
-
-def _is_content(name: str) -> bool:
-    hidden = (x.lower() in _SYSTEM_FILES or x.startswith(".") for x in Path(name).parts)
-    return not name.endswith("/") and not any(hidden)
+    source.place = lambda number: f"The row of {quote(path_of(kept[number - 1]))}"
+    skips = options.skip_unreadable or options.on_bad_row == "skip"
+    source.parts = _parts(archive, listed, labels, skips, kept, source)
+    return source
 
 
 def _by_folder(images: list[Path], warnings: list[str]) -> Labelled:
@@ -133,7 +130,7 @@ def _parts(
     labels: pl.DataFrame,
     skip_unreadable: bool,
     kept: list[ZipInfo],
-    warnings: list[str],
+    source: Source,
 ) -> Iterator[pl.DataFrame]:
     read, broken, size = ImageReader(), [], 0
     cells: dict[int, bytes] = {}
@@ -149,7 +146,7 @@ def _parts(
             raise LimitError("too_many_pixels", f"{quote(path_of(member))}: {error}") from None
         except ValueError as error:
             if not skip_unreadable:
-                remedy = "Replace the file, or upload with skip_unreadable=true."
+                remedy = "Replace the file, or upload with `skip_unreadable=true`."
                 raise unreadable(f"{quote(path_of(member))}: {error} {remedy}") from None
             broken.append(path_of(member))
             continue
@@ -159,5 +156,5 @@ def _parts(
             cells, size = {}, 0
     if cells:
         yield part()
-    if broken:
-        warnings.append(f"{len(broken)} unreadable image(s) were skipped: {quote_all(broken)}.")
+    fault = f"These images cannot be read: {quote_all(broken)}."
+    source.record_skipped("unreadable", len(broken), fault=fault)

@@ -1,68 +1,150 @@
-"""JSON rows: a list, `{"rows": [...]}`, JSON Lines, or the rows inside a request."""
+"""JSON rows: a list, an object that holds one, columns, JSON Lines, or the rows of a request."""
 
 import mmap
-from collections.abc import Callable, Iterator, Sequence
+from array import array
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import IO, Any
 
 import msgspec
 import polars as pl
 
-from app.datasets.source import Source, checked_names, unreadable
-from models.errors import InputError
+from app.datasets.grid import read_grid
+from app.datasets.options import ReadOptions
+from app.datasets.source import SKIP_BAD_ROWS, Source, as_entries, checked_names, unreadable
+from models.errors import CellError, InputError, option, quote_all
 from models.parsing import decode_json
 from models.tables.table import frame_of
 
 _CELLS_PER_PART = 1_000_000
 JsonObject = dict[str, Any]
+#: Starts anew on the text of each row, with its number in the file.
+type _Texts = Callable[[], Iterable[tuple[int, Any]]]
 
 
-class _Wrapped(msgspec.Struct):
-    rows: list[msgspec.Raw] | None = None
-    data: list[msgspec.Raw] | None = None
-
-
-def read_json(file: IO[bytes], most_columns: int) -> Source:
+def read_json(file: IO[bytes], options: ReadOptions, most_columns: int) -> Source:
     # Rows stay slices of the mapped file until their part is read.
     content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-    found = decode_json(content, list[msgspec.Raw] | _Wrapped, head_only=True)
-    rows = found if isinstance(found, list) else found.rows or found.data
-    if rows is None:
-        raise unreadable('JSON must be a list of objects, {"rows": [...]}, or one object per line.')
-    return _source(
-        lambda: (_decode(row, f"Row {i}") for i, row in enumerate(rows, 1)), most_columns
-    )
+    found = decode_json(content, list[msgspec.Raw] | dict[str, msgspec.Raw], head_only=True)
+    if isinstance(found, dict):
+        if (key := _key_of_rows(found)) is None:
+            records = _rows_of_object(decode_json(content))
+            return _source(lambda: iter(records), options.skipped_columns(), most_columns)
+        found = decode_json(found[key], list[msgspec.Raw], head_only=True)
+    if found and _opening(found[0]).startswith(b"["):
+        return _from_lists([decode_json(row, list[Any]) for row in found], options, most_columns)
+    return _from_texts(lambda: enumerate(found, 1), "Row {}".format, options, most_columns)
 
 
-def read_json_lines(file: IO[bytes], most_columns: int) -> Source:
-    def records() -> Iterator[JsonObject]:
+def read_json_lines(file: IO[bytes], options: ReadOptions, most_columns: int) -> Source:
+    def lines() -> Iterator[tuple[int, bytes]]:
         file.seek(0)
-        return (_decode(line, f"Line {i}") for i, line in enumerate(file, 1) if line.strip())
+        return ((number, line) for number, line in enumerate(file, 1) if line.strip())
 
-    return _source(records, most_columns)
+    return _from_texts(lines, "Line {}".format, options, most_columns)
 
 
 def read_records(records: Sequence[JsonObject], most_columns: int) -> Source:
-    return _source(lambda: iter(records), most_columns)
+    return _source(lambda: iter(records), None, most_columns)
 
 
-def _decode(text: Any, place: str) -> JsonObject:
+def _opening(value: msgspec.Raw) -> bytes:
+    return b"".join(bytes(memoryview(value)[:200]).split())[:2]
+
+
+def _key_of_rows(fields: dict[str, msgspec.Raw]) -> str | None:
+    lists = [key for key, value in fields.items() if _opening(value) == b"[{"]
+    if named := [key for key in ("rows", "data") if key in lists]:
+        return named[0]
+    if len(lists) > 1:
+        raise unreadable(f"The JSON has several lists of rows: {quote_all(lists)}. Keep one.")
+    return lists[0] if lists else None
+
+
+def _rows_of_object(fields: JsonObject) -> list[JsonObject]:
+    """Columns, in the ways that pandas writes them, or else one row."""
+    names, rows = fields.get("columns"), fields.get("data", fields.get("rows"))
     try:
-        record: JsonObject = decode_json(text, JsonObject)
-    except InputError as error:
-        raise unreadable(f"{place}: {error.detail}") from None
-    return record
+        if isinstance(names, list) and isinstance(rows, list):
+            return [dict(zip(map(str, names), row, strict=True)) for row in rows]
+        kinds = set(map(type, fields.values()))
+        if kinds == {list}:
+            columns = zip(*fields.values(), strict=True)
+            return [dict(zip(fields, row, strict=True)) for row in columns]
+    except ValueError, TypeError:
+        raise unreadable("The JSON's lists differ in length.") from None
+    if kinds != {dict}:
+        return [fields]
+    # Either level may be the rows. They are the one that is numbered, or else the longer one.
+    inner = list(dict.fromkeys(chain.from_iterable(fields.values())))
+    numbered = [all(key.isdecimal() for key in keys) for keys in (fields, inner)]
+    if numbered[0] if numbered[0] != numbered[1] else len(fields) > len(inner):
+        return list(fields.values())
+    return [{name: column.get(key) for name, column in fields.items()} for key in inner]
 
 
-def _source(records: Callable[[], Iterator[JsonObject]], most_columns: int) -> Source:
-    keys = list(dict.fromkeys(chain.from_iterable(records())))
-    if not keys:
+def _from_lists(rows: list[list[Any]], options: ReadOptions, most_columns: int) -> Source:
+    for number, row in enumerate(rows, 1):
+        if len(row) != len(rows[0]) or dict in map(type, row):
+            raise unreadable(f"Row {number} is not a list of {len(rows[0])} values, as the first.")
+    try:
+        return read_grid(rows, options, most_columns)
+    except ValueError as error:
+        raise unreadable(f"In a row, {error}") from None
+
+
+def _from_texts(
+    texts: _Texts, place: Callable[[int], str], options: ReadOptions, most_columns: int
+) -> Source:
+    kept, faults = array("q"), dict[int, str]()
+
+    def records() -> Iterator[JsonObject]:
+        del kept[:]
+        for number, text in texts():
+            try:
+                record = decode_json(text, JsonObject)
+            except InputError as error:
+                fault = f"{place(number)}: {error.detail}"
+                if options.on_bad_row != "skip":
+                    remedy = f"To leave such rows out, upload with {SKIP_BAD_ROWS}."
+                    raise unreadable(f"{fault} {remedy}") from None
+                faults.setdefault(number, "" if faults else fault)
+                continue
+            kept.append(number)
+            yield record
+
+    source = _source(records, options.skipped_columns(), most_columns)
+    source.place, source.lines = place, lambda rows: [kept[row] for row in rows]
+    source.record_skipped("unreadable", len(faults), faults, next(iter(faults.values()), None))
+    return source
+
+
+def _source(
+    records: Callable[[], Iterator[JsonObject]], skipped: Collection[str] | None, most_columns: int
+) -> Source:
+    """`skipped` is None where the caller takes no options."""
+    found = list(dict.fromkeys(chain.from_iterable(records())))
+    if not found:
         raise unreadable("The file has no rows.")
-    names = checked_names(keys, most_columns, "The JSON")
+    names = checked_names(found, most_columns, "The JSON")
+    keys = {
+        name: key for name, key in zip(names, found, strict=True) if name not in (skipped or ())
+    }
 
     def parts() -> Iterator[pl.DataFrame]:
-        remaining = records()
-        while some := list(islice(remaining, max(1, _CELLS_PER_PART // len(keys)))):
-            yield frame_of(some, keys, names)
+        remaining, done = records(), 0
+        while some := list(islice(remaining, max(1, _CELLS_PER_PART // len(names)))):
+            try:
+                frame = frame_of(some, list(keys.values()), list(keys))
+            except CellError as error:
+                remedy = f" Or upload with {option('skip_columns', as_entries([error.column]))}."
+                place = source.locate(done + error.row)
+                raise error.at(place, "" if skipped is None else remedy) from None
+            for name in (x.name for x in frame if x.dtype == pl.String and not done):
+                if any(type(row.get(keys[name])) is float for row in some):
+                    source.with_numbers.add(name)
+            yield frame
+            done += len(some)
 
-    return Source(names, parts())
+    source = Source(names, parts())
+    return source

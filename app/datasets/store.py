@@ -6,6 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from app.access.principal import Principal
+from app.datasets.reading import Reading
 from app.db import blobs, schema
 from app.db.database import Database
 from app.db.paging import Page, Paging, fetch_page
@@ -17,13 +18,17 @@ from models.tables.columns import Profile
 _TRAINED_ON = version_datasets.join(versions).join(models)
 
 
-class Dataset(Profile):
+class Dataset(Reading, Profile):
     id: str
     name: str
     warnings: list[str]
     location: str | None
     """Where an external dataset lies."""
     created_at: datetime
+
+    @classmethod
+    def of(cls, row: sa.Row[Any]) -> Dataset:
+        return cls(**row._mapping, **row.reading)
 
 
 def _visible(principal: Principal | None) -> Any:
@@ -50,7 +55,7 @@ def find(connection: sa.Connection, dataset_id: str, principal: Principal | None
 
 def get(database: Database, dataset_id: str, principal: Principal | None) -> Dataset:
     with database.read() as connection:
-        return Dataset(**find(connection, dataset_id, principal)._mapping)
+        return Dataset.of(find(connection, dataset_id, principal))
 
 
 def page(
@@ -58,7 +63,7 @@ def page(
 ) -> Page[Dataset]:
     query = _visible(principal).where(sa.true() if name is None else datasets.c.name == name)
     with database.read() as connection:
-        return fetch_page(connection, query, datasets.c.id, paging, lambda x: Dataset(**x._mapping))
+        return fetch_page(connection, query, datasets.c.id, paging, Dataset.of)
 
 
 def newest_for(database: Database, principal: Principal, name: str, model: str) -> str | None:

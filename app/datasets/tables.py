@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from app.access.principal import Principal
 from app.datasets import store
+from app.datasets.reading import Reading
 from app.db import blobs
 from app.db.database import Database
 from app.db.paging import Page, Paging
@@ -22,9 +23,11 @@ def _described(frame: pl.DataFrame, profile: Profile) -> pl.DataFrame:
 
 
 def _read_piece(piece: dict[str, Any], profile: Profile) -> Table:
-    from app.datasets.external import RowGroup  # Arrow is imported on first need.
+    from app.datasets.columnar import simple_frame  # Arrow is imported on first need.
+    from app.datasets.external import RowGroup
 
-    return Table(_described(RowGroup(**piece).read(), profile), profile)
+    names = [column.name for column in profile.columns]
+    return Table(simple_frame(RowGroup(**piece).read(names)), profile)
 
 
 class StoredTable:
@@ -49,7 +52,7 @@ class StoredTable:
         #: For an external dataset, a function that reads each part. It can travel to a cluster.
         self.pieces = [partial(_read_piece, x, self.profile) for x in self._row.pieces or ()]
         self.part_rows: list[int] = self._row.part_rows
-        self.warnings: list[str] = self._row.warnings
+        self.skipped = Reading(**self._row.reading).skipped
         self.hides_rows = bool(self._erased)
 
     def _frame(self, part: int) -> pl.DataFrame:

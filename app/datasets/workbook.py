@@ -1,47 +1,65 @@
-"""Excel workbooks, read by the values of their cells, whatever format shows them."""
+"""Excel and OpenDocument workbooks, read by the values of their cells and not their formats."""
 
-from typing import IO
+from functools import partial
+from typing import IO, Any
 
-import fastexcel
-import polars as pl
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
-from app.datasets.layout import HEAD_ROWS, find_layout
+from app.datasets.grid import read_grid
 from app.datasets.options import ReadOptions
 from app.datasets.source import Source, unreadable
-from models.errors import quote_all
+from models.errors import quote, quote_all
 from models.tables.columns import Names
 
 
-def read_workbook(file: IO[bytes], options: ReadOptions, most_columns: int) -> Source:
+def read_workbook(
+    file: IO[bytes], options: ReadOptions, most_columns: int, is_excel: bool
+) -> Source:
+    file.seek(0)
     try:
-        book = fastexcel.read_excel(file.read())
-        name = Names(book.sheet_names).find(options.sheet or book.sheet_names[0])
-        if name is None:
-            raise unreadable(f"`sheet` must be one of {quote_all(book.sheet_names)}.")
-        grid = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-        head = [[cell or "" for cell in row] for row in grid.head(HEAD_ROWS).rows()]
-        layout = find_layout(head, options, most_columns)
-        table = grid[layout.start :]
-        if len(table):
-            typed = book.load_sheet(
-                name, header_row=None, skip_rows=layout.start, schema_sample_rows=None
-            ).to_polars()
-            table = pl.DataFrame(list(map(_exact, table, typed, strict=True)))
-    except fastexcel.FastExcelError as error:
+        with CalamineWorkbook.from_filelike(file) as book:
+            sheet = _chosen_sheet(book, options.sheet, is_excel)
+            rows = _rows(sheet)
+    except CalamineError as error:
         raise unreadable(f"This is not a readable workbook: {error}") from None
-    if others := [sheet for sheet in book.sheet_names if sheet != name and not options.sheet]:
-        layout.warnings.append(f"Only the first sheet was read. `sheet` picks {quote_all(others)}.")
-    table.columns = layout.names
-    has_value = pl.any_horizontal(pl.all().str.strip_chars() != "")
-    filled = grid[layout.start :].select(has_value).to_series().arg_true()
-    return Source(
-        layout.names,
-        iter([table[filled]]),
-        lambda row: f"Row {layout.start + filled[row] + 1} of the sheet",
-        layout.warnings,
-    )
+    source = read_grid(rows, options, most_columns)
+    source.place = "Row {} of the sheet".format
+    if others := [name for name in book.sheet_names if name != sheet.name and not options.sheet]:
+        source.warnings.append(
+            f"Only the sheet {quote(sheet.name)} was read. `sheet` picks {quote_all(others)}."
+        )
+    return source
 
 
-def _exact(texts: pl.Series, typed: pl.Series) -> pl.Series:
-    """As text, a fraction is rounded, and could be read by another column's decimal mark."""
-    return typed if typed.dtype.is_float() and (typed != typed.round()).any() else texts
+def _chosen_sheet(book: CalamineWorkbook, wanted: str | None, is_excel: bool) -> CalamineSheet:
+    # The library knows no merged cells in OpenDocument.
+    load = partial(book.get_sheet_by_name, load_merged_cells=is_excel)
+    if wanted is not None:
+        if (name := Names(book.sheet_names).find(wanted)) is None:
+            raise unreadable(f"`sheet` must be one of {quote_all(book.sheet_names)}.")
+        return load(name)
+    for entry in book.sheets_metadata:
+        is_shown = (
+            entry.visible == SheetVisibleEnum.Visible and entry.typ == SheetTypeEnum.WorkSheet
+        )
+        if is_shown and (sheet := load(entry.name)).height:
+            return sheet
+    raise unreadable("The workbook has no rows.")
+
+
+def _rows(sheet: CalamineSheet) -> list[list[Any]]:
+    """From the sheet's first row, so that they keep their numbers."""
+    top, left = sheet.start or (0, 0)
+    rows: list[list[Any]] = [[None] * sheet.width] * top + sheet.to_python(empty_as_none=True)
+    # A cell that is merged downwards is the value of each of its rows.
+    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+        if top <= first < len(rows) and 0 <= (column := column - left) < sheet.width:
+            for row in rows[first + 1 : last + 1]:
+                row[column] = rows[first][column]
+    return rows

@@ -110,6 +110,7 @@ datasets = _table(
     _required("rows", sa.BigInteger),
     _required("columns", _JSON),
     _required("warnings", _JSON),
+    _required("reading", _JSON, server_default="{}"),
     _required("part_rows", _JSON),
     # For a dataset that stays outside: its row groups. The blob then holds a sample.
     sa.Column("pieces", _JSON),

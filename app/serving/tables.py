@@ -48,17 +48,18 @@ def read_csv(inputs: Inputs, body: bytes, content_type: str, settings: Settings)
     declared = Message()
     declared["content-type"] = content_type
     file = in_utf8(body, declared.get_content_charset())
-    options = ReadOptions(header=True)
+    options = ReadOptions(header=True, header_rows=1, skip_footer=0)
     # A header that lists the inputs between commas settles the layout.
     with suppress(csv.Error, InputError, pa.ArrowInvalid):
         header = next(csv.reader([file.readline().decode(errors="replace")]))
         if len(header) > 1 and {spec.name for spec in inputs.specs}.issubset(header):
-            options = ReadOptions(header=True, delimiter=",", skip_rows=0)
+            options = options.model_copy(update={"delimiter": ",", "skip_rows": 0})
             checked_names(header, settings.max_columns)
-            if (rows := _from_plain_csv(inputs, file.getvalue(), settings)) is not None:
+            file.seek(0)
+            if (rows := _from_plain_csv(inputs, file.read(), settings)) is not None:
                 return rows
     file.seek(0)
-    source = read_delimited(file, options, settings.max_columns, keep_empty_rows=True)
+    source = read_delimited(file, options, settings.max_columns)
     inputs.match(source.names, "The table")
     if not (parts := _within_limit(source.parts, settings)):
         return inputs.read_rows([])

@@ -32,7 +32,7 @@ def score(context: JobContext) -> None:
     job, request = context.job, context.job.request
     stored = StoredTable(context.database, request["dataset"])
     # Rows that the upload skipped are absent here too, which matters when lining the files up.
-    warnings = dict.fromkeys(x for x in stored.warnings if "row(s)" in x)
+    warnings = dict.fromkeys(x.describe() for x in stored.skipped)
     with blobs.writing(context.database) as blob:
         file = ScoreFile(blob, request["format"])
         for frame in _scored(context, stored, warnings):

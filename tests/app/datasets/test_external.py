@@ -136,3 +136,22 @@ def test_only_files_under_a_root_are_read(site):
     refused(api.get(f"/v1/datasets/{dataset['id']}/rows"), 409, "dataset_changed")
     job = ok(api.submit("xgboost", fresh(), 120, dataset=dataset["id"], target="y"))
     assert job["error"]["code"] == "dataset_changed"
+
+
+def test_a_folder_is_read_as_pyarrow_reads_it(site):
+    api, folder, frame = site.client, site.folder / "shared/split", generate(100, 0)
+    pyarrow.parquet.write_to_dataset(frame.to_arrow(), folder, partition_cols=["color"])
+    for stray in ("_temporary/0/a.parquet", ".staging/a.parquet"):
+        frame.write_parquet(folder / stray, mkdir=True)
+    (folder / "README.md").write_text("About it")
+    dataset = ok(register(api, folder), 201)
+    assert sorted(api.rows_of(dataset), key=lambda x: x["row_id"]) == [
+        row | {"y": row["y"] == "yes"} for row in frame.to_dicts()
+    ]
+    assert "README.md" in dataset["warnings"][0]
+
+    frame.drop("color").with_columns(extra=1).write_parquet(folder / "color=red/later")
+    dataset = ok(register(api, folder), 201)
+    assert {row["extra"] for row in api.rows_of(dataset)} == {None, 1}
+    (folder / "color=red/cut.parquet").write_bytes(b"PAR1")
+    refused(register(api, folder), 422, "unreadable_file", "cut.parquet")

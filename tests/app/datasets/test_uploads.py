@@ -8,6 +8,7 @@ import socket
 import polars as pl
 import pytest
 
+from tests.support.files import types_of
 from tests.support.harness import ADMIN_KEY, PENGUINS, Server, eventually, fresh, ok, refused
 
 FRAME = pl.read_csv(PENGUINS, null_values="NA")
@@ -32,10 +33,6 @@ FORMATS = {
     "arrow stream": written(FRAME.write_ipc_stream),
     "gzip": gzip.compress(written(FRAME.write_csv)),
 }
-
-
-def types_of(dataset):
-    return {column["name"]: column["type"] for column in dataset["columns"]}
 
 
 @pytest.mark.parametrize("form", FORMATS)
@@ -158,4 +155,4 @@ def test_limits_and_a_broken_off_upload(tmp_path):
 def test_a_list_of_bytes_that_are_no_text_is_refused(client):
     frame = pl.DataFrame({"tags": [[b"\xff"]]})
     for write in (frame.write_parquet, frame.write_ipc_stream):
-        refused(client.try_upload(written(write)), 422, "unreadable_file", "utf8")
+        refused(client.try_upload(written(write)), 422, "unreadable_file", "UTF8")

@@ -1,0 +1,171 @@
+"""What separates and quotes the cells of a text file."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from typing import IO
+
+import clevercsv
+from clevercsv.dialect import SimpleDialect
+
+from app.datasets.layout import is_typed
+from app.datasets.options import ReadOptions
+from app.datasets.source import PART_BYTES
+
+#: ASCII's own separator, which stands for any that the parsers cannot take.
+_UNIT = "\x1f"
+_NO_DELIMITER = "\x1e"
+#: On a tie the first wins, as commas are also decimal marks, and bars also join tags.
+_CANDIDATES = ["\t", ";", ",", _UNIT, "|"]
+#: What splits a file that would have one column.
+_RARE_DELIMITERS = ("space", "spaces", "\x01", "，", "；", "^", "~", ":")
+_PATTERNS = {"space": r"[ \t]+", "spaces": r"[ \t]{2,}|\t"}
+_RECORD = re.compile(r'(?:[^"\r\n]++|"[^"]{0,5000}+"|")++')
+_FREE_COMMA = re.compile(r"(?<!\d),|,(?!\d)")
+_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?")
+_BLOCK = 2**18
+
+
+@dataclass(frozen=True)
+class Dialect:
+    #: As the option spells it.
+    delimiter: str
+    quote: str | None = '"'
+    #: As in `1, "a, b"`.
+    padded: bool = False
+    #: Whether a backslash escapes a quote.
+    backslashes: bool = False
+
+    @property
+    def _character(self) -> str | None:
+        character = {"tab": "\t", "none": _NO_DELIMITER}.get(self.delimiter, self.delimiter)
+        return character if len(character.encode()) == 1 else None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether parsers take the file as it is, and not only after `to_plain`."""
+        return self._character is not None and not (self.padded or self.backslashes)
+
+    @property
+    def separator(self) -> str:
+        """What parsers split at."""
+        return self._character if self._character and self.is_plain else _UNIT
+
+    def to_plain(self, text: str) -> str:
+        """Whole lines, with `separator` between cells and quotes doubled. Each keeps its number."""
+        mark = self.quote or ""
+        if self.backslashes:
+            text = re.sub(rf"\\([\\{mark}])", lambda x: x[1] * (1 + (x[1] == mark)), text)
+        between = _PATTERNS.get(self.delimiter) or re.escape(self._character or self.delimiter)
+        if self.delimiter in _PATTERNS:
+            text = re.sub(r"(?m)^[ \t]+|(?<![ \t])[ \t]++(?=\r?$)", "", text)
+        if not mark or mark not in text:
+            return re.sub(between, _UNIT, text)
+        quoted = f" *+((?:{mark}[^{mark}]*+{mark})++)"
+        return re.sub(
+            rf"(?m)^{quoted}|(?:{between})(?:{quoted})?",
+            lambda x: x[1] or _UNIT + (x[2] or ""),
+            text,
+        )
+
+    def plain_blocks(self, file: IO[bytes]) -> Iterator[bytes]:
+        file.seek(0)
+        while block := file.read(_BLOCK) + file.readline(_BLOCK):
+            # A cell with line breaks must end in the block that it begins in.
+            for line in islice(file, 100 if block.count((self.quote or "\0").encode()) % 2 else 0):
+                block += line
+                if line.count((self.quote or "\0").encode()) % 2:
+                    break
+            text = block.decode("utf-8-sig", "surrogateescape")
+            yield self.to_plain(text).encode(errors="surrogateescape")
+
+
+def detect_dialect(file: IO[bytes], options: ReadOptions) -> Dialect:
+    """`file` holds UTF-8."""
+    records = _sample(file, options.skip_rows or 0)
+    text = "\n".join(records)
+    given = {"\t": "tab", " ": "space"}.get(options.delimiter or "", options.delimiter)
+    candidates = [Dialect(given).separator] if given else _candidates(records)
+    found = clevercsv.Detector().detect(text.replace("::", _UNIT) + "\n", delimiters=candidates)
+    found = found or SimpleDialect("", "", "")
+    character, quote, escape = found.delimiter or "", found.quotechar, found.escapechar
+    delimiter = given or {"\t": "tab", _UNIT: "::", "": "none"}.get(character, character)
+    if not given and delimiter in ("none", "tab"):
+        delimiter = _evident_delimiter(records, delimiter)
+
+    # Spreadsheets quote cells, and most other programs that separate them by tabs do not.
+    if options.quotes is False or (options.quotes is None and delimiter == "tab" and not quote):
+        return Dialect(delimiter, None)
+    dialect = Dialect(delimiter, quote or '"', backslashes=escape == "\\" and bool(quote))
+    padding = re.compile(f'{re.escape(dialect.separator)} +"')
+    return replace(dialect, padded=any(padding.search(_unquoted(x, dialect)) for x in records))
+
+
+def _unquoted(record: str, dialect: Dialect) -> str:
+    """Without the cells that open with a quote right after a delimiter."""
+    return re.sub(f'(^|{re.escape(dialect.separator)})(?:"[^"]*")+', r"\1", record)
+
+
+def _sample(file: IO[bytes], skipped: int) -> list[str]:
+    """The first records, some from below any preamble, and the first that have a quote."""
+    file.seek(0)
+    text = (file.read(_BLOCK) + file.readline(_BLOCK)).decode("utf-8-sig", "replace")
+    below = re.split(r"\r\n?|\n", text, maxsplit=skipped)[-1] if skipped else text
+    records = [x[0] for x in islice(_RECORD.finditer(below), 300) if not x[0].isspace()]
+    count = min(20, max(2, 6_000 // max(map(len, records[-5:] or [" "]))))
+    sample = records[:2] + records[2:][-count:]
+    if not any('"' in x for x in sample):
+        blocks = iter(partial(_next_lines, file), "")
+        quoting = below if '"' in below else next((x for x in blocks if '"' in x), "")
+        start = quoting.rfind("\n", 0, max(0, quoting.find('"'))) + 1
+        quoted = (x[0] for x in _RECORD.finditer(quoting, start) if '"' in x[0])
+        sample += islice(quoted, count)
+    return [record[:20_000] for record in sample]
+
+
+def _next_lines(file: IO[bytes]) -> str:
+    if file.tell() > PART_BYTES:
+        return ""
+    return (file.read(_BLOCK) + file.readline(_BLOCK)).decode(errors="replace")
+
+
+def _split(record: str, delimiter: str) -> list[str]:
+    return [x.strip('"') for x in Dialect(delimiter).to_plain(record).split(_UNIT)]
+
+
+def _is_several_numbers(cell: str) -> bool:
+    return not is_typed(cell) and " " in cell and all(map(is_typed, cell.split()))
+
+
+def _candidates(records: list[str]) -> list[str]:
+    """The library favours more columns, and would split 1,5;2,5 at its decimal commas."""
+    counts = {x.count(";") + x.count("\t") for x in records}
+    are_decimal = len(counts) == 1 and 0 not in counts and not _FREE_COMMA.search(records[-1])
+    return [x for x in _CANDIDATES if x != "," or not are_decimal]
+
+
+def _evident_delimiter(records: list[str], found: str) -> str:
+    """One that gives every row as many cells, where `found` leaves several values in a cell."""
+    records = [x for x in records if not x.startswith("#")] or records
+    body = records[len(records) // 2 :]
+    cells = [cell.strip() for record in body for cell in _split(record, found)]
+    if all(is_typed(x) or _CLOCK.fullmatch(x) for x in cells):
+        return found
+    for delimiter in _RARE_DELIMITERS if found == "none" else ("space",):
+        rows = [_split(record, delimiter) for record in body]
+        if (width := len(rows[0])) < 2 or any(len(row) != width for row in rows):
+            continue
+        widths = [len(_split(record, delimiter)) for record in records[:2]]
+        typed = sum(all(map(is_typed, column)) for column in zip(*rows, strict=True))
+        if found == "tab":
+            evident = widths[0] == width and any(map(_is_several_numbers, cells))
+        elif widths[0] == width:
+            evident = typed > 0 or (width > 2 and len(records) > 5)
+        else:
+            # One word above the rows is the name of their one column, and more are a preamble.
+            evident = typed > 1 and widths != [1, width]
+        if evident:
+            return delimiter
+    return found

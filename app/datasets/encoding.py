@@ -1,0 +1,68 @@
+"""From a file's bytes to UTF-8."""
+
+import codecs
+import io
+import re
+from collections.abc import Iterator
+from typing import IO
+
+import chardet
+
+from app.datasets.source import unreadable
+
+#: What spreadsheets and databases write. Rarer ones would win some short texts from these.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"),
+    *("gb18030", "big5hkscs", "cp932", "cp949"),
+)
+_BLOCK = 2**18
+_CELL_ENDS = bytes.maketrans(b"\t\r,;", b"\n" * 4)
+#: A sign by itself, as in £12, says nothing of a language. Any table in UTF-16 has NUL bytes.
+_TELLING = re.compile(rb"\0|[\x80-\xff][@-\xff]|[A-Za-z][\x80-\xff]")
+
+
+def detect_encoding(file: IO[bytes]) -> str:
+    """The library reads a sample, so it gets the first cells in which encodings differ."""
+    file.seek(0)
+    while (block := file.read(_BLOCK) + file.readline(_BLOCK)).isascii() and b"\0" not in block:
+        if not block:
+            return "utf-8"
+    cells = dict.fromkeys(block.translate(_CELL_ENDS).split(b"\n"))
+    found = chardet.detect(
+        b"\n".join(filter(_TELLING.search, cells)),
+        include_encodings=_ENCODINGS,
+        compat_names=False,
+        empty_input_encoding="cp1252",
+    )
+    if found["encoding"] is None:
+        raise unreadable(
+            "This is not text in any known encoding. If it is a table, save it as CSV or Parquet, "
+            "or name its `encoding`."
+        )
+    return codecs.lookup(found["encoding"]).name.removesuffix("-sig")
+
+
+def guess_warning(file: IO[bytes], encoding: str) -> str | None:
+    """`file` is in UTF-8 by now. An example lets the user judge the guess."""
+    if encoding.startswith("utf"):
+        return None
+    file.seek(0)
+    line = next((x for x in file if not x.isascii()), b"").decode(errors="replace")
+    example = re.search(r"[^\t\r\n,;]{0,20}[^\x00-\x7f][^\t\r\n,;]{0,20}", line[:_BLOCK])
+    return (
+        f"The file is not UTF-8, and its encoding was guessed to be {encoding}. If "
+        f"'{example[0] if example else ''}' looks wrong, upload it with the right `encoding`."
+    )
+
+
+def to_utf8(file: IO[bytes], encoding: str) -> Iterator[bytes]:
+    """A byte that the encoding lacks is kept, so that its line can be named or skipped."""
+    file.seek(0)
+    try:
+        text = io.TextIOWrapper(file, encoding, "surrogateescape", newline="")
+        while block := text.read(_BLOCK):
+            yield block.encode(errors="surrogateescape")
+        text.detach()
+    except (ValueError, LookupError) as error:
+        raise unreadable(f"The file is not {encoding} ({error}). Name its `encoding`.") from None
