@@ -36,6 +36,10 @@ class TooLarge(ServiceError):
     status = 413
 
 
+class UnknownEncoding(ServiceError):
+    status = 415
+
+
 class Invalid(ServiceError):
     status = 422
 

@@ -78,7 +78,7 @@ def create_application(service: Service) -> ASGIApp:
             application,
             allow_origins=settings.cors_origins,
             allow_methods=["*"],
-            allow_headers=["Authorization", "Content-Type", "X-Routing-Key"],
+            allow_headers=["Authorization", "Content-Encoding", "Content-Type", "X-Routing-Key"],
         )
     return application
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import Query, Request, Response
 
 from app.api.models import Version
-from app.http.bodies import limited_upload
+from app.http.bodies import read_body
 from app.http.guard import Caller, CurrentService, needs, new_router
 from app.names import LIVE, AliasName, Name, VersionNumber
 from app.operations import schedules
@@ -52,7 +52,8 @@ async def import_version(
     service: CurrentService, caller: Caller, request: Request, model: Name, promote: bool = False
 ) -> Version:
     """Add an exported version. Import only files from a source that you trust."""
-    data = await limited_upload(request, service.settings.max_upload_size).body()
+    headers, limit = dict(request.headers.raw), service.settings.max_upload_size
+    data = await read_body(request.receive, headers, limit, "MAX_UPLOAD_SIZE")
     version = await to_thread(
         transfer.import_version, service.database, model, data, promote, caller.key_id
     )

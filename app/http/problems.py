@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from app.errors import Invalid, explain
+from app.http.bodies import ENCODINGS
 from models.catalog import FAMILIES
 from models.errors import quote
 from models.shapes import Record
@@ -18,6 +19,7 @@ from models.shapes import Record
 MEDIA_TYPE = "application/problem+json"
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
+    415: {"Accept-Encoding": ENCODINGS},
     429: {"Retry-After": "1"},
     503: {"Retry-After": "5"},
 }
