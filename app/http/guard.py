@@ -1,7 +1,9 @@
 """Every route names the role it needs, and is checked before its body is read."""
 
+import base64
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -23,7 +25,7 @@ async def authenticate(
 ) -> Principal:
     scheme, _, secret = headers.get(b"authorization", b"").partition(b" ")
     if scheme.lower() != b"bearer":
-        raise Unauthorized("key_missing", "Send a key in the header `Authorization: Bearer KEY`.")
+        secret = _basic_password(scheme, secret, role)
     directory, secret = service.directory, secret.strip()
     if (principal := _recognize(directory, secret)) is None:
         # Another process may have made the key a moment ago.
@@ -36,6 +38,17 @@ async def authenticate(
         service.rates.spend(principal.requests_per_minute, principal.key_id)
     principal.require(role, model, takes_tokens)
     return principal
+
+
+def _basic_password(scheme: bytes, credentials: bytes, role: Role) -> bytes:
+    """MLflow's client can send a key only as the password in its URL.
+
+    A browser may add a password to another site's requests, so none serves for a change.
+    """
+    if scheme.lower() == b"basic" and role == "predict":
+        with suppress(ValueError):
+            return base64.b64decode(credentials).partition(b":")[2]
+    raise Unauthorized("key_missing", "Send a key in the header `Authorization: Bearer KEY`.")
 
 
 def _recognize(directory: ModelDirectory, secret: bytes) -> Principal | None:

@@ -67,10 +67,10 @@ class ServerMetadata(Record):
 
 async def _infer(request: FastRequest) -> tuple[bytes, bytes]:
     exchange, (wanted, options) = Exchange(request), options_of(request.query)
-    kind = ("v2", HEADER_LENGTH in request.headers)
+    kind = ("v2", HEADER_LENGTH in request.headers, exchange.encoding)
     version = request.named_version or wanted
     body = await predict(request, version, options, kind, exchange.read, exchange.write)
-    return b"application/octet-stream" if request.answer_headers else JSON, body
+    return b"application/octet-stream" if exchange.is_binary else JSON, body
 
 
 async def _metadata(service: CurrentService, model: Name, version: str) -> ModelMetadata:

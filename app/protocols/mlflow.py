@@ -1,22 +1,29 @@
 """MLflow's scoring format."""
 
-from typing import Any
+import asyncio
+from dataclasses import replace
+from typing import Annotated, Any
 
 import msgspec
+from fastapi.responses import PlainTextResponse
 
 from app.http.fast import JSON, FastRequest, FastRoute
-from app.http.guard import new_router
+from app.http.guard import CurrentService, needs, new_router
 from app.http.predict import options_of, predict
 from app.http.problems import Problem, reshaped
-from app.names import Name
+from app.names import LIVE, Name
+from app.protocols.frames import Frame, Split, read_frame, with_named_header
 from app.serving.formats import read_body_rows
 from models.errors import InputError
 from models.features.inputs import Inputs
-from models.features.row_reader import check_row_count
 from models.features.rows import Rows
 from models.parsing import decode_json, to_json
 from models.shapes import Record
 
+_MLFLOW_RELEASE = "3.19.0"
+#: A longer body is parsed off the event loop.
+_INLINE_BYTES = 128 * 1024
+_PROBE: dict[str, Any] = {"response_class": PlainTextResponse, "openapi_extra": needs("predict")}
 _CODES = {
     401: "UNAUTHENTICATED",
     403: "PERMISSION_DENIED",
@@ -41,59 +48,48 @@ on_error = reshaped(_error_body, statuses={422: 400})
 router = new_router("mlflow", "/v1/models", on_error, MlflowError)
 
 
+class InvocationParams(Record):
+    threshold: float | None = None
+    version: str | int | None = None
+
+
 class Invocation(Record):
-    """Exactly one of these. Rows without names are in the order of the model's inputs."""
+    """Exactly one table. Rows without names are in the order of the model's inputs."""
 
     dataframe_split: dict[str, list[Any]] | None = None
     dataframe_records: list[dict[str, Any]] | None = None
     instances: list[Any] | dict[str, Any] | None = None
     inputs: list[Any] | dict[str, Any] | None = None
+    params: InvocationParams | None = None
 
 
 class Predictions(Record):
     predictions: list[Any]
 
 
-class _Split(msgspec.Struct):
-    data: list[list[Any]]
-    columns: list[str] | None = None
+class _Params(msgspec.Struct):
+    """Others are ignored, as MLflow ignores those that a model does not declare."""
+
+    threshold: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+    version: str | int | None = None
 
 
 class _InvocationBody(msgspec.Struct):
-    dataframe_split: _Split | None = None
+    dataframe_split: Split | None = None
     dataframe_records: list[dict[str, Any]] | None = None
     instances: list[Any] | dict[str, Any] | None = None
     inputs: list[Any] | dict[str, Any] | None = None
+    params: _Params | None = None
 
 
-def _read(inputs: Inputs, body: bytes, most_rows: int) -> Rows:
-    given = [
-        x for x in msgspec.structs.astuple(decode_json(body, _InvocationBody)) if x is not None
-    ]
-    if len(given) != 1:
+def _decode(body: bytes) -> tuple[Frame, _Params]:
+    *frames, params = msgspec.structs.astuple(decode_json(body, _InvocationBody, allow_nan=True))
+    if len(given := [frame for frame in frames if frame is not None]) != 1:
         raise InputError(
             "invalid_request",
             "Send one of `dataframe_split`, `dataframe_records`, `instances` and `inputs`.",
         )
-    (table,), names = given, [spec.name for spec in inputs.specs]
-    if isinstance(table, dict):
-        columns = {name: x if isinstance(x, list) else [x] for name, x in table.items()}
-        check_row_count(max(map(len, columns.values()), default=0), most_rows)
-        return inputs.read_columns(columns)
-    if isinstance(table, _Split):
-        names, table = table.columns or names, table.data
-    check_row_count(len(table), most_rows)
-    records = []
-    for number, row in enumerate(table, 1):
-        if not isinstance(row, dict):
-            values = row if isinstance(row, list) else [row]
-            if len(values) != len(names):
-                raise InputError(
-                    "invalid_request", f"Row {number} has {len(values)} values, not {len(names)}."
-                )
-            row = dict(zip(names, values, strict=True))
-        records.append(row)
-    return inputs.read_rows(records)
+    return given[0], params or _Params()
 
 
 def _write(answer: dict[str, Any]) -> bytes:
@@ -101,16 +97,39 @@ def _write(answer: dict[str, Any]) -> bytes:
 
 
 async def _invoke(request: FastRequest) -> tuple[bytes, bytes]:
-    settings, content_type = request.service.settings, request.content_type
-    is_csv = content_type.startswith("text/csv")
+    settings, body, content_type = request.service.settings, request.body, request.content_type
+    (version, options), frame = options_of(request.query), None
+    if not content_type.startswith("text/csv"):
+        # The params choose the version, so this cannot wait until `read`.
+        is_short = len(body) < _INLINE_BYTES
+        frame, params = _decode(body) if is_short else await asyncio.to_thread(_decode, body)
+        if params.version is not None:
+            version = str(params.version)
+        if params.threshold is not None:
+            options = replace(options, threshold=params.threshold)
 
     def read(inputs: Inputs) -> Rows:
-        if is_csv:
-            return read_body_rows(inputs, request.body, content_type, settings)
-        return _read(inputs, request.body, settings.max_predict_rows)
+        if frame is None:
+            return read_body_rows(inputs, with_named_header(body, inputs), content_type, settings)
+        return read_frame(inputs, frame, settings.max_predict_rows)
 
-    version, options = options_of(request.query)
-    return JSON, await predict(request, version, options, ("mlflow", is_csv), read, _write)
+    return JSON, await predict(request, version, options, ("mlflow", frame is None), read, _write)
+
+
+@router.get("/{model}/ping", name="mlflow_ping", **_PROBE)
+@router.get("/{model}/health", name="mlflow_health", **_PROBE)
+async def _ping(service: CurrentService, model: Name) -> str:
+    """The live version is loaded."""
+    _, version = await service.directory.find(model, LIVE)
+    await service.directory.predictors.get(version)
+    return "\n"
+
+
+@router.get("/{model}/version", **_PROBE)
+async def mlflow_version(service: CurrentService, model: Name) -> str:
+    """The release of MLflow whose scoring format this is."""
+    await service.directory.find(model, LIVE)
+    return _MLFLOW_RELEASE
 
 
 def mlflow_invocations(model: Name, body: Invocation) -> Any:

@@ -31,13 +31,16 @@ def datatype_of(spec: Input) -> str:
 
 def decode(name: str, datatype: str, shape: list[int], data: list[Any] | memoryview) -> Array:
     """Numbers where every value is one, and otherwise objects. BYTES stay bytes if binary."""
-    if datatype != "BYTES" and datatype not in _NUMERIC:
+    if datatype not in _NUMERIC and datatype not in ("BYTES", "BF16"):
         raise _invalid(name, f"has the unknown datatype {quote(datatype)}")
     try:
         if isinstance(data, list):
             values = _from_json(data, datatype)
         elif datatype == "BYTES":
             values = np.array(_split_bytes(data), object)
+        elif datatype == "BF16":
+            # It is the upper half of an FP32.
+            values = (np.frombuffer(data, "<u2").astype(np.uint32) << 16).view(np.float32)
         else:
             values = np.frombuffer(data, _NUMERIC[datatype])
     except ValueError, struct.error:

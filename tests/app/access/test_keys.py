@@ -27,7 +27,7 @@ def role_for(method, path):
     ):
         return "admin"
     if re.search(
-        r"/(predict|schema|recommendations|similar|popular|invocations)$", path
+        r"/(predict|schema|recommendations|similar|popular|invocations|ping|health|version)$", path
     ) or path.startswith("/v2"):
         return "predict"
     return "train"

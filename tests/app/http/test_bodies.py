@@ -6,16 +6,18 @@ import random
 import tracemalloc
 import zlib
 from compression import zstd
+from types import SimpleNamespace
 
 import httpx
 import orjson
 import pytest
+from fastapi import Request
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.api.application import create_application, create_service
+from app.api.application import create_application
 from app.errors import TooLarge
-from app.http.bodies import read_body
+from app.http.bodies import limited_upload, read_body
 from app.settings import Settings
 from tests.support.harness import fresh, ok, refused, to_csv
 from tests.support.planted import line_rows
@@ -108,14 +110,29 @@ def test_a_body_is_bounded_by_what_it_unpacks_to(client, model):
         (f"/v1/models/{model}/predict", 3, "MAX_BODY_SIZE"),
         ("/v1/keys", 3, "MAX_BODY_SIZE"),
         ("/v1/models/m/versions", 65, "MAX_UPLOAD_SIZE"),
-        ("/v1/datasets", 257, "MAX_DECOMPRESSED_SIZE"),
     ):
         refused(post(client, path, zeros * copies, "zstd"), 413, "too_large", "unpacks", setting)
 
 
+def test_an_upload_may_unpack_to_as_much_as_a_gzip_file(tmp_path):
+    def upload(size):
+        async def receive():
+            return {"type": "http.request", "body": gzip.compress(bytes(size)), "more_body": False}
+
+        service = SimpleNamespace(settings=Settings(data_dir=tmp_path, max_decompressed_size=900))
+        app = SimpleNamespace(state=SimpleNamespace(service=service))
+        scope = {"type": "http", "app": app, "headers": [(b"content-encoding", b"gzip")]}
+        return asyncio.run(limited_upload(Request(scope, receive), 100).body())
+
+    assert upload(900) == bytes(900)
+    with pytest.raises(TooLarge, match="MAX_DECOMPRESSED_SIZE"):
+        upload(901)
+
+
 def test_a_browser_may_send_the_header(tmp_path):
-    settings = Settings(data_dir=tmp_path, cors_origins=ORIGIN)
-    transport = httpx.ASGITransport(create_application(create_service(settings, None)))
+    # A preflight is answered before any route, and so needs only the settings.
+    service = SimpleNamespace(settings=Settings(data_dir=tmp_path, cors_origins=ORIGIN))
+    transport = httpx.ASGITransport(create_application(service))
     asked = {
         "Origin": ORIGIN,
         "Access-Control-Request-Method": "POST",
