@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Annotated, Any
 
 import msgspec
-from fastapi.responses import PlainTextResponse
+from fastapi.responses import PlainTextResponse, Response
 
 from app.http.fast import JSON, FastRequest, FastRoute
 from app.http.guard import CurrentService, needs, new_router
@@ -23,7 +23,12 @@ from models.shapes import Record
 _MLFLOW_RELEASE = "3.19.0"
 #: A longer body is parsed off the event loop.
 _INLINE_BYTES = 128 * 1024
-_PROBE: dict[str, Any] = {"response_class": PlainTextResponse, "openapi_extra": needs("predict")}
+#: With `PlainTextResponse` as the class, OpenAPI would describe the errors as text too.
+_PROBE: dict[str, Any] = {
+    "response_class": Response,
+    "responses": {200: {"content": {"text/plain": {"schema": {"type": "string"}}}}},
+    "openapi_extra": needs("predict"),
+}
 _CODES = {
     401: "UNAUTHENTICATED",
     403: "PERMISSION_DENIED",
@@ -118,18 +123,18 @@ async def _invoke(request: FastRequest) -> tuple[bytes, bytes]:
 
 @router.get("/{model}/ping", name="mlflow_ping", **_PROBE)
 @router.get("/{model}/health", name="mlflow_health", **_PROBE)
-async def _ping(service: CurrentService, model: Name) -> str:
+async def _ping(service: CurrentService, model: Name) -> Response:
     """The live version is loaded."""
     _, version = await service.directory.find(model, LIVE)
     await service.directory.predictors.get(version)
-    return "\n"
+    return PlainTextResponse("\n")
 
 
 @router.get("/{model}/version", **_PROBE)
-async def mlflow_version(service: CurrentService, model: Name) -> str:
+async def mlflow_version(service: CurrentService, model: Name) -> Response:
     """The release of MLflow whose scoring format this is."""
     await service.directory.find(model, LIVE)
-    return _MLFLOW_RELEASE
+    return PlainTextResponse(_MLFLOW_RELEASE)
 
 
 def mlflow_invocations(model: Name, body: Invocation) -> Any:
