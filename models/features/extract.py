@@ -104,6 +104,12 @@ class FeatureExtractor:
             blocks.append(result)
         return np.column_stack([*blocks, *self._encoded(rows, self._dense)])
 
+    def column(self, rows: Rows, position: int) -> Array:
+        """One column of `values`, without the memory that they all take."""
+        if position < len(self._direct):
+            return rows.values[:, self._direct[position]]
+        return rows.apply(lambda x: self.values(x)[:, [position]], len(self.features))[:, 0]
+
     def find_times(self, values: Array, or_years: bool = False) -> list[int]:
         """The columns of `values` that are times, and so grow past those of any training row."""
         direct = enumerate(self._specs[i] for i in self._direct)

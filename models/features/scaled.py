@@ -76,7 +76,7 @@ class ScaledEncoder:
         columns = [values[:, i] for i, x in enumerate(extractor.features) if x.levels is None]
         gaps = np.array([np.isnan(column).sum() for column in columns], int)
         fill = [
-            0.0 if count == len(rows) else np.nanmean(column) if count else column.mean()
+            0.0 if count == len(rows) else _mean_of_present(column) if count else column.mean()
             for column, count in zip(columns, gaps, strict=True)
         ]
         state = ScaledState(
@@ -181,18 +181,26 @@ class ScaledEncoder:
         return unscaled, float(intercept - unscaled[: len(self.center)] @ self.center)
 
 
+def _mean_of_present(column: Array) -> float:
+    """Within the values' range, which rounding could leave, so that a constant stays one."""
+    return float(np.clip(np.nanmean(column), np.nanmin(column), np.nanmax(column)))
+
+
 def _fit_scaling(blocks: Callable[[], Iterator[Array]], count: int, scaling: str) -> Array:
     """The centers and the factors, as two rows."""
     each = np.array([(x.min(axis=0), x.max(axis=0), x.sum(axis=0)) for x in blocks()])
     low, high, mean = each[:, 0].min(axis=0), each[:, 1].max(axis=0), each[:, 2].sum(axis=0) / count
     largest = np.maximum(np.abs(low), np.abs(high))
+    # A feature that never varied tells nothing, whatever it is later. A whole step is no rounding.
+    varies = high - low > np.minimum(1e-14 * largest, 0.5)
+    if (narrow := varies & (high - low < 1e-9 * largest)).any():
+        # The sum of such values loses the digits in which they differ.
+        mean += narrow * sum((x - mean).sum(axis=0) for x in blocks()) / count
     if scaling == "zscore":
         spread = np.sqrt(sum(((x - mean) ** 2).sum(axis=0) for x in blocks()) / count)
     else:
         spread = {"mean": high - low, "max": largest, "none": np.ones_like(mean)}[scaling]
-    # A feature that never varied tells nothing, whatever it is later.
-    varies = (high - low > 1e-14 * largest) & (spread > 0)
-    factor = np.divide(1.0, spread, out=np.zeros_like(mean), where=varies)
+    factor = np.divide(1.0, spread, out=np.zeros_like(mean), where=varies & (spread > 0))
     return np.array([mean if scaling in ("zscore", "mean") else np.zeros_like(mean), factor])
 
 

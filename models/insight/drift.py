@@ -34,6 +34,14 @@ def _level(psi: float) -> Literal["none", "moderate", "large"]:
     return "large" if psi > 0.25 else "moderate" if psi > 0.1 else "none"
 
 
+def _bin_names(edges: list[float]) -> list[str]:
+    """With six digits, or with all where six would show two edges alike."""
+    starts = edges[:-1]
+    alike = len({f"{x:.6g}" for x in starts}) < len(starts)
+    shown = [str(x).removesuffix(".0") if alike else f"{x:.6g}" for x in edges]
+    return [f"under {shown[0]}", *(f"from {x}" for x in shown[:-1]), "above training"]
+
+
 class ReferenceHistogram:
     """Each input's bins. Bin 0 holds missing values, and with them unseen categories."""
 
@@ -91,8 +99,7 @@ class ReferenceHistogram:
                 known = np.array([[x[0], 1 - x[0]] for x in (p, q)])
                 level = _level(_psi(known[0], known[1], floor) - by_chance)
             if spec.categories is None:
-                lowest, edges = f"under {bounds['edges'][0]:.6g}", bounds["edges"][:-1]
-                names = [lowest, *(f"from {x:.6g}" for x in edges), "above training"]
+                names = _bin_names(bounds["edges"])
             else:
                 names = [*(spec.categories[code] for code in bounds["codes"]), "other"]
             drift = FeatureDrift(

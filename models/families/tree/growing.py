@@ -8,6 +8,7 @@ import numpy as np
 from models.arrays import Array
 from models.families.tree import TreeParams
 from models.features.native import NativeEncoder
+from models.features.ranks import halfway
 from models.kernels import grow as kernel
 from models.kernels.grow import FEATURE, LEFT, MISSING_RIGHT, PARENT, ROWS, SIDES
 from models.kernels.tree_layout import Trees
@@ -66,7 +67,7 @@ class TreeBuilder:
     def __init__(
         self, examples: Examples, params: TreeParams, pool: ThreadPoolExecutor | None = None
     ) -> None:
-        self.encoder = NativeEncoder(examples.feature_extractor(params))
+        self.encoder = NativeEncoder.fit(examples.feature_extractor(params), examples.rows)
         self.x = self.encoder.encode_for_training(examples.rows)
         self.classes, self._params = examples.classes, params
         binned = list((pool.map if pool else map)(_bin, self.x.T, self.encoder.levels))
@@ -103,8 +104,7 @@ class TreeBuilder:
         )
         below = self._highs[nodes[:, FEATURE], nodes[:, kernel.LOW]]
         above = self._lows[nodes[:, FEATURE], nodes[:, kernel.HIGH]]
-        # Halfway, unless that rounds down to the lower value.
-        thresholds = np.where((halfway := below / 2 + above / 2) > below, halfway, above)
+        thresholds = halfway(below, above)
         thresholds[nodes[:, kernel.LOW] == 0] = np.finfo(np.float32).min
         values = (
             sums[:, kernel.FIRST_OUTPUT :] / sums[:, [kernel.WEIGHT]] * self._scale + self._center

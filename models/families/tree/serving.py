@@ -6,9 +6,8 @@ import numpy as np
 
 from models.arrays import Array
 from models.families.links import probabilities
-from models.features.extract import ExtractorState
 from models.features.inputs import Inputs
-from models.features.native import NativeEncoder
+from models.features.native import NativeEncoder, NativeState
 from models.features.rows import Rows
 from models.insight.explain import Explainer, sum_by_input
 from models.kernels.tree_layout import FlatTrees
@@ -16,7 +15,7 @@ from models.tasks.tabular.predictor import Estimator
 
 
 class TreeWeights(TypedDict):
-    encoder: ExtractorState
+    encoder: NativeState
     trees: FlatTrees
 
 

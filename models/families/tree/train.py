@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from models.column_types.base import Feature
 from models.families.tree import FAMILY, TreeDetails, TreeNode, TreeParams
 from models.families.tree.growing import Tree, TreeBuilder, node_sizes
 from models.families.tree.serving import TreeWeights
 from models.family import Fit
+from models.features.native import NativeEncoder
 from models.kernels.grow import DEPTH, FEATURE, LEFT, MISSING_RIGHT, ROWS, SIDES
 from models.kernels.tree_layout import lay_out
 from models.run import Run
@@ -56,14 +56,14 @@ def fit(
     details = TreeDetails(
         depth=int(tree.nodes[:, DEPTH].max()),
         leaves=int((tree.nodes[:, LEFT] < 0).sum()),
-        nodes=_describe(tree, features, classes),
+        nodes=_describe(tree, builder.encoder, classes),
     )
     settled = {"min_samples_split": min_split, "min_samples_leaf": min_leaf}
     weights = TreeWeights(encoder=builder.encoder.state, trees=layout)
     return Fit(weights, params.model_copy(update=settled), len(features), details, choices)
 
 
-def _describe(tree: Tree, features: list[Feature], classes: list[Any] | None) -> list[TreeNode]:
+def _describe(tree: Tree, encoder: NativeEncoder, classes: list[Any] | None) -> list[TreeNode]:
     """Level by level, with `left` and `right` as positions in this list."""
     order, shown = [0], []
     for node in order:
@@ -74,13 +74,13 @@ def _describe(tree: Tree, features: list[Feature], classes: list[Any] | None) ->
         shown.append(entry)
         if fields[LEFT] < 0:
             continue
-        feature = features[fields[FEATURE]]
+        feature = encoder.features[fields[FEATURE]]
         entry |= {"feature": feature.name, "gain": float(tree.gains[node])}
         if fields[SIDES]:
             sides = zip(feature.levels or (), tree.sides[fields[SIDES] :], strict=False)
             entry["right_if_in"] = [level for level, right in sides if right]
         else:
-            entry["right_from"] = float(str(tree.thresholds[node]))
+            entry["right_from"] = encoder.in_original_units(fields[FEATURE], tree.thresholds[node])
         entry["missing_goes"] = "right" if fields[MISSING_RIGHT] else "left"
         if len(order) < _MOST_NODES_SHOWN:
             entry |= {"left": len(order), "right": len(order) + 1}

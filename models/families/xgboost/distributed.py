@@ -13,16 +13,15 @@ from models.families.selection import EarlyStopping
 from models.families.xgboost import XgboostParams
 from models.families.xgboost.train import Objective, best_fit, candidates, feature_options
 from models.family import Fit
-from models.features.extract import ExtractorState
 from models.features.inputs import Inputs
-from models.features.native import NativeEncoder
+from models.features.native import NativeEncoder, NativeState
 from models.run import Run
 from models.tasks.tabular.examples import Examples
 from models.training.distributed import Partition
 
 
 def _encode(
-    partition: Partition, encoder: ExtractorState, objective: Objective, by_class: Array
+    partition: Partition, encoder: NativeState, objective: Objective, by_class: Array
 ) -> dict[str, Array]:
     rows, y, fingerprints = partition.read()
     return {
@@ -51,7 +50,8 @@ def fit(
 ) -> Fit:
     """`sides` are the training rows, and then the validation rows if there are any."""
     sample = sides[0][0]
-    encoder, objective = NativeEncoder(sample.feature_extractor(params)), Objective(sample)
+    encoder = NativeEncoder.fit(sample.feature_extractor(params), sample.rows)
+    objective = Objective(sample)
 
     def matrix(sample: Examples, partitions: list[Partition], ref: Any = None) -> tuple[Any, Array]:
         by_class = np.ones(max(sample.classes, 1), np.float32)

@@ -64,7 +64,8 @@ class _Problem:
         objective: Objective,
         run: Run,
     ) -> None:
-        self.encoder, self.objective = NativeEncoder(train.feature_extractor(params)), objective
+        self.encoder = NativeEncoder.fit(train.feature_extractor(params), train.rows)
+        self.objective = objective
         cells = len(train) * len(self.encoder.features)
         # A second thread pays sooner here than in the other families.
         threads = run.threads_for(4 * cells)

@@ -108,9 +108,17 @@ def _in_episodes(log: Transitions, table: Table, columns: State) -> Transitions:
         groups = group_numbers(log, table, columns["group"])
         log, breaks = log.take(np.argsort(groups, kind="stable")), np.diff(np.sort(groups)) != 0
     else:
-        follows = np.isclose(log.states[1:], log.next_states[:-1], rtol=1e-6, equal_nan=True)
-        breaks = ~follows.all(axis=1)
+        breaks = ~np.all(list(map(_follows, log.states.T, log.next_states.T, strict=True)), axis=0)
     return replace(log, episodes=np.concatenate([[0], np.cumsum(breaks | log.done[:-1])]))
+
+
+def _follows(now: Array, after: Array) -> Array:
+    """Whether each value is the one that the row before led to, but for rounding."""
+    steps = np.abs(after - now)
+    # Large values can be close and yet a whole step apart.
+    step = np.median(steps[steps > 0]) if (steps > 0).any() else np.inf
+    close = np.isclose(now[1:], after[:-1], rtol=1e-6, equal_nan=True)
+    return np.asarray(close & ~(np.abs(now[1:] - after[:-1]) > step / 2))
 
 
 def group_numbers(log: Transitions, table: Table, name: str) -> Array:

@@ -106,6 +106,10 @@ def _scale(values: Array, request: RecommendRequest) -> Scale:
         low = min(low, 1.0)
     if not -1e9 <= low < high <= 1e9:
         raise InputError("invalid_target", "Ratings must differ, and lie within ±1e9. Set `scale`.")
+    if high - low < 1e-5 * max(abs(low), abs(high)):
+        # They are kept in single precision, which has under 200 steps on such a scale.
+        detail = f"Ratings from {low} to {high} are too close for their size. Subtract {low}."
+        raise InputError("invalid_target", detail)
     relevant_from = low + 0.75 * (high - low) if kind != "implicit" else 1e-9
     if params.relevant_from is not None:
         relevant_from = params.relevant_from

@@ -14,7 +14,7 @@ from models.tables.table import Table
 from models.training import driver
 from models.training.distributed import DaskExecutor
 from models.training.split import HashHoldout
-from tests.support.driver import columns, spec_of, table_of, train
+from tests.support.driver import columns, outputs, spec_of, table_of, train
 from tests.support.planted import FEATURES, mixed_rows, rating_rows, walk_rows
 
 
@@ -95,6 +95,17 @@ def test_dask_and_local_training_give_the_same_version(dask_client, fields):
     outputs = [x.outputs(x.inputs.read_columns(table.frame)) for x in predictors]
     np.testing.assert_allclose(*outputs, atol=1e-4)
     np.testing.assert_array_equal(*(x.artifact.archive["fingerprints"] for x in (here, there)))
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_a_cluster_tells_close_values_apart(dask_client):
+    table = columns(x=[-1, 2e9 + 1, 2e9 + 2, 9e9 + 1, 9e9 + 2] * 5, y=list("abcde") * 5)
+    fields = {"target": "y", "params": {"n_estimators": 3}}
+    pieces = [partial(Table, part, table.profile) for part in table.frame.iter_slices(13)]
+    cluster, spec = DaskExecutor(dask_client, pieces), spec_of("xgboost", table, **fields)
+    sample = cluster.sample(spec.request, spec.task, table.profile)
+    trained = train("xgboost", sample, HashHoldout, cluster, **fields)
+    assert outputs(trained, table).argmax(axis=1).tolist() == [0, 1, 2, 3, 4] * 5
 
 
 @pytest.mark.parametrize(
