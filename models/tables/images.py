@@ -1,12 +1,16 @@
 """The meaning of an image cell. An upload and a predict request both end up here.
 
-A cell is stored as the bytes of an image file of bounded size. Pillow is imported on first need.
+A cell is stored as the bytes of an image file of bounded size. Where the values were not bytes, a
+note in the file says what they were. Pillow is imported on first need.
 """
 
 import base64
 import io
+import json
 import re
 import struct
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from math import inf
 from typing import TYPE_CHECKING
@@ -14,6 +18,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from models.arrays import Array
+from models.tables.deep_images import LARGEST_VALUE, USUAL_ENDS, Depth, Windows, is_deep, read_deep
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -23,6 +28,9 @@ LONGEST_SIDE = 256
 PIXELS_PER_REQUEST = 2 * 10**9
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF")
 _LARGEST_KEPT_FILE = 2**16
+#: Holds two pictures in colour, however badly they compress.
+_LARGEST_NOTED_FILE = 2**19
+_NOTE_KEY = "fitserve"
 _DATA_URL = r"data:image/[\w.+-]+;base64,"
 #: How the files of `_FORMATS` begin in base64.
 _BASE64_START = re.compile(
@@ -41,6 +49,32 @@ LIMITS = Limits()
 
 class TooManyPixelsError(ValueError):
     pass
+
+
+@dataclass(frozen=True)
+class _Note:
+    depth: Depth
+    #: The bytes of the picture by `_as_displayed` alone, where that is another.
+    plain: bytes | None = None
+
+    def written(self) -> str:
+        plain = self.plain and as_base64(self.plain)
+        return json.dumps({_NOTE_KEY: vars(self.depth), "plain": plain})
+
+    @classmethod
+    def of(cls, image: Image) -> _Note | None:
+        """A file can hold any comment, and one that is not a sound note is ignored."""
+        if "comment" not in image.info or image.mode not in ("L", "RGB"):
+            return None
+        with suppress(ValueError, TypeError, LookupError, OverflowError, RecursionError):
+            note = json.loads(image.info["comment"])
+            fields, plain = note[_NOTE_KEY], note["plain"] and base64.b64decode(note["plain"])
+            low, high, black, white = map(float, (*fields["span"], *fields["window"]))
+            size = image.width * image.height * len(image.mode)
+            sound = all(abs(x) <= LARGEST_VALUE for x in (low, high, black, white))
+            if sound and fields["type"] in USUAL_ENDS and (plain is None or len(plain) == size):
+                return cls(Depth(fields["type"], (low, high), (black, white)), plain)
+        return None
 
 
 def looks_like_image(text: str) -> bool:
@@ -62,9 +96,9 @@ class ImageReader:
 
         data = _file_bytes(value)
         try:
-            image = Image.open(io.BytesIO(data), formats=_FORMATS)
+            image = _open(data)
             self._count(image.width * image.height)
-            return _compact(image, data)
+            return _compact_deep(image, data) if is_deep(image) else _compact(image, data)
         except TooManyPixelsError:
             raise
         except Image.DecompressionBombError:
@@ -100,21 +134,52 @@ def _file_bytes(value: object) -> bytes:
         raise ValueError("this is not base64. Send the image's file as a base64 string.") from None
 
 
+def _open(data: bytes) -> Image:
+    from PIL import Image
+
+    return Image.open(io.BytesIO(data), formats=_FORMATS)
+
+
 def _compact(image: Image, data: bytes) -> bytes:
-    shrinks = max(image.size) > LONGEST_SIDE
+    shrinks, note = max(image.size) > LONGEST_SIDE, _Note.of(image)
     if shrinks:
         # A JPEG can be decoded at a fraction of its size, which is many times faster.
         image.draft(None, (2 * LONGEST_SIDE, 2 * LONGEST_SIDE))
-    image, file = _as_displayed(image), io.BytesIO()
-    if not shrinks and len(data) <= _LARGEST_KEPT_FILE:
+    image = _as_displayed(image)
+    if not shrinks and len(data) <= (_LARGEST_NOTED_FILE if note else _LARGEST_KEPT_FILE):
         return data
+    return _rewritten(image)
+
+
+def _compact_deep(image: Image, data: bytes) -> bytes:
+    """The picture with a note, from which every version gets the pixels that it expects."""
+    picture, depth = read_deep(data, _FORMATS)
+    picture, plain = _as_displayed(picture), _as_displayed(image)
+    if picture.tobytes() == plain.tobytes():
+        is_small = max(picture.size) <= LONGEST_SIDE and len(data) <= _LARGEST_KEPT_FILE
+        return data if is_small else _rewritten(picture, _Note(depth))
+    # Shrunk beforehand, it is saved without loss, as a version may stretch its levels.
+    picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    return _rewritten(picture, _Note(depth, _open(_rewritten(plain)).tobytes()))
+
+
+def _rewritten(image: Image, note: _Note | None = None) -> bytes:
+    from PIL.PngImagePlugin import PngInfo
+
+    shrinks = max(image.size) > LONGEST_SIDE
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     image.info.clear()
-    if shrinks:
-        image.save(file, "JPEG", quality=92)
     # Past that size a JPEG would not read as itself.
-    if not shrinks or file.tell() > _LARGEST_KEPT_FILE:
-        image.save(file := io.BytesIO(), "PNG")
+    if shrinks and len(jpeg := _saved(image, "JPEG", quality=92)) <= _LARGEST_KEPT_FILE:
+        return _saved(image, "JPEG", quality=92, comment=note.written()) if note else jpeg
+    texts = PngInfo()
+    if note:
+        texts.add_text("comment", note.written(), zip=True)
+    return _saved(image, "PNG", pnginfo=texts)
+
+
+def _saved(image: Image, kind: str, **options: object) -> bytes:
+    image.save(file := io.BytesIO(), kind, **options)
     return file.getvalue()
 
 
@@ -132,13 +197,38 @@ def _as_displayed(image: Image) -> Image:
     return image.convert("L" if image.mode in ("1", "L", "F") else "RGB")
 
 
-def open_cell(cell: bytes) -> Image:
+def depth_of(cell: bytes) -> Depth | None:
+    """None for an image of bytes."""
+    if is_deep(image := _open(cell)):
+        return read_deep(cell, _FORMATS)[1]
+    return note.depth if (note := _Note.of(image)) else None
+
+
+def open_cell(cell: bytes, windows: Windows | None = None) -> Image:
+    """The picture, on the scale of the `windows` where one suits it."""
+    if is_deep(image := _open(cell)):
+        image, depth = read_deep(cell, _FORMATS)
+    elif note := _Note.of(image):
+        depth = note.depth
+    else:
+        return _as_displayed(image)
+    image, levels = _as_displayed(image), depth.levels_in(windows or {})
+    return image.point(levels * len(image.mode)) if levels else image
+
+
+def open_plainly(cell: bytes) -> Image:
+    """For a version without windows: whole numbers by their high byte, and floats clipped."""
     from PIL import Image
 
-    return _as_displayed(Image.open(io.BytesIO(cell), formats=_FORMATS))
+    note = _Note.of(image := _open(cell))
+    if note and note.plain:
+        return Image.frombytes(image.mode, image.size, note.plain)
+    return _as_displayed(image)
 
 
-def pixels(cell: bytes, size: int, color: bool) -> Array:
+def pixels(
+    cell: bytes, size: int, color: bool, show: Callable[[bytes], Image] = open_cell
+) -> Array:
     """The image stretched to a square, as bytes shaped (size, size, channels)."""
-    image = open_cell(cell).convert("RGB" if color else "L").resize((size, size))
+    image = show(cell).convert("RGB" if color else "L").resize((size, size))
     return np.asarray(image).reshape(size, size, -1)

@@ -11,8 +11,10 @@ from models.families.conv.backbone import Backbone, plain_backbone, usual_filter
 from models.families.conv.descent import LearningSchedule
 from models.families.conv.pretrained import load_pretrained
 from models.families.conv.request import LARGEST_USUAL_SIZE, ConvParams
-from models.tables.images import open_cell
+from models.tables.deep_images import Windows, shared_windows
+from models.tables.images import depth_of, open_cell
 from models.tasks.tabular.examples import Examples
+from models.training.split import sample_rows
 
 _IMAGES_LOOKED_AT = 500
 #: Few images need more epochs to get about this many steps.
@@ -40,6 +42,13 @@ def choose_backbone(examples: Examples, params: ConvParams) -> tuple[Backbone, C
         backbone = plain_backbone(size, color if params.color is None else params.color, filters)
     settled = {"image_size": backbone.size, "color": backbone.color, "filters": filters}
     return backbone, params.model_copy(update=settled)
+
+
+def choose_windows(cells: Sequence[bytes]) -> Windows:
+    """Every image counts, unless a sample shows only images of bytes."""
+    some = sample_rows(np.arange(len(cells)), _IMAGES_LOOKED_AT, 0)
+    is_needed = any(depth_of(cells[i]) for i in some.tolist())
+    return shared_windows(filter(None, map(depth_of, cells))) if is_needed else {}
 
 
 def _size_and_color(cells: Sequence[bytes]) -> tuple[int, bool]:

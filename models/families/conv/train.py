@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -14,7 +15,12 @@ from models.arrays import Array
 from models.families.conv import FAMILY
 from models.families.conv.augment import augmented
 from models.families.conv.backbone import Backbone
-from models.families.conv.defaults import choose_backbone, choose_schedule, usual_schedule
+from models.families.conv.defaults import (
+    choose_backbone,
+    choose_schedule,
+    choose_windows,
+    usual_schedule,
+)
 from models.families.conv.descent import BatchSource, LearningSchedule, batches, descend, row_losses
 from models.families.conv.disk_array import DiskArray
 from models.families.conv.engine import ConvWeights
@@ -25,7 +31,8 @@ from models.families.selection import EarlyStopping
 from models.families.tensorflow_setup import set_up
 from models.family import Fit
 from models.run import Run
-from models.tables.images import pixels
+from models.tables.deep_images import Windows
+from models.tables.images import open_cell, pixels
 from models.tasks.tabular.examples import Examples
 
 _BATCH_TO_SCORE = 64
@@ -49,8 +56,9 @@ def fit(
     backbone, params = choose_backbone(examples, params)
     schedule, multilabel = choose_schedule(len(examples), params), examples.y.ndim == 2
     outputs = examples.y.shape[1] if multilabel else examples.classes
+    windows = choose_windows(examples.rows.objects[0])
     with ExitStack() as files:
-        trainer = _ConvTrainer(backbone, outputs, params, run.seed, files)
+        trainer = _ConvTrainer(backbone, windows, outputs, params, run.seed, files)
         source = trainer.images(examples, len(examples))
         held_out = None if validation is None else trainer.images(validation, _MOST_VALIDATION_ROWS)
         kept, history = trainer.train(source, held_out, schedule, run)
@@ -62,6 +70,7 @@ def fit(
             "color": backbone.color,
             "outputs": outputs,
             "multilabel": multilabel,
+            "windows": windows,
         },
         params=params.model_copy(update=vars(schedule) | {"stop_after": kept}),
         details={"weights": trainer.body.count_params() + trainer.output.count_params()},
@@ -72,10 +81,16 @@ def fit(
 
 class _ConvTrainer:
     def __init__(
-        self, backbone: Backbone, outputs: int, params: ConvParams, seed: int, files: ExitStack
+        self,
+        backbone: Backbone,
+        windows: Windows,
+        outputs: int,
+        params: ConvParams,
+        seed: int,
+        files: ExitStack,
     ) -> None:
         self._backbone, self._params, self._files = backbone, params, files
-        self._random = np.random.default_rng(seed)
+        self._random, self._show = np.random.default_rng(seed), partial(open_cell, windows=windows)
         self.body = build_body(backbone)
         self._dropout = keras.layers.Dropout(params.dropout)
         self.output = keras.layers.Dense(outputs, kernel_initializer="zeros")
@@ -90,7 +105,9 @@ class _ConvTrainer:
             # A generator of its own, so that training is the same with and without validation.
             rows = np.random.default_rng(0).choice(rows, most, replace=False)
         cells, size, color = examples.rows.objects[0], self._backbone.size, self._backbone.color
-        on_disk = self._to_disk(pixels(cells[row], size, color) for row in rows.tolist())
+        on_disk = self._to_disk(
+            pixels(cells[row], size, color, self._show) for row in rows.tolist()
+        )
         weights = examples.weights(self._params.class_weight)
         return BatchSource(
             lambda positions: on_disk.take(positions) / np.float32(255),

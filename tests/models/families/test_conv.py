@@ -173,6 +173,18 @@ def test_a_photo_means_the_same_uploaded_and_sent(api, version):
     assert (as_url["predictions"], as_url["probabilities"]) == (["across"], [sent])
 
 
+def test_brightness_can_be_the_signal_in_images_of_floats(api):
+    def rows(seed):
+        noise = np.random.default_rng(seed).random((24, 8, 8), np.float32)
+        files = (
+            file_of(Image.fromarray(x * (1 + i % 2 * 2) / 1e3), "TIFF") for i, x in enumerate(noise)
+        )
+        return [{"image": cell(x), "label": ["dim", "bright"][i % 2]} for i, x in enumerate(files)]
+
+    version = api.train("conv", fresh(), rows=rows(0), params={"filters": [4]})
+    assert api.predict(version["model"], rows(1))["predictions"] == ["dim", "bright"] * 12
+
+
 def test_training_images_are_recognized_in_any_format(api, version):
     rows = image_rows(10) + image_rows(5, seed=1)
     table = pa.Table.from_pylist([x | {"image": base64.b64decode(x["image"])} for x in rows])
