@@ -11,6 +11,7 @@ from models.metrics import Metrics, as_loss
 from models.tables.table import Table
 from models.tasks.base import ScoredRows
 from models.tasks.reports import Comparison, Difference
+from models.tasks.tabular.spelling import UNKNOWN_LABELS, with_remedy
 from models.training.driver import TrainedModel
 
 FEWEST_ROWS_TO_COMPARE = 30
@@ -22,11 +23,30 @@ def _score(version: Artifact, table: Table) -> ScoredRows:
     return evaluator.score(load_predictor(state), version.archive, table)
 
 
+def _score_both(first: Artifact, second: Artifact, table: Table) -> list[ScoredRows]:
+    sides, refusals = [], []
+    for name, version in (("first", first), ("second", second)):
+        try:
+            sides.append(_score(version, table))
+        except InputError as error:
+            if error.code != UNKNOWN_LABELS:
+                raise
+            refusals.append((name, error))
+    if not refusals:
+        return sides
+    name, refusal = refusals[0]
+    remedy = (
+        f"That is the {name} version, and the other takes the labels as they are. Evaluate each "
+        "on a table with its own labels."
+    )
+    raise with_remedy(refusal, remedy) if sides else refusal
+
+
 def compare(
     first: Artifact, second: Artifact, table: Table, seen: Array | None = None
 ) -> Comparison:
     """`seen` marks the rows of the table to leave out, in place of the versions' fingerprints."""
-    sides = [_score(version, table) for version in (first, second)]
+    sides = _score_both(first, second, table)
     shared, *places = np.intersect1d(sides[0].positions, sides[1].positions, return_indices=True)
     by_fingerprint = sides[0].seen[places[0]] | sides[1].seen[places[1]]
     unseen = np.flatnonzero(~(by_fingerprint if seen is None else seen[shared]))

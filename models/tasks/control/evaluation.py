@@ -14,6 +14,7 @@ from models.tasks.control.policy import Policy, best_actions
 from models.tasks.control.transitions import ANY_ACTION, Transitions, read_log
 from models.tasks.fingerprints import among
 from models.tasks.reports import Evaluation, seen_warnings
+from models.tasks.tabular.spelling import check_labels
 
 #: The share of the discounted future that may be unlogged before the returns stop comparing.
 _MOST_CUT_OFF = 0.1
@@ -114,6 +115,7 @@ def score(policy: Policy, archive: PolicyArchive, table: Table) -> ScoredRows:
 
 def evaluate(policy: Policy, archive: PolicyArchive, table: Table) -> Evaluation:
     log, warnings = read_log(table, policy.inputs, policy.actions, policy.state["columns"])
+    warnings += check_labels(policy.actions, table, "have no value")
     scores, seen = PolicyScores(policy, log), among(log.fingerprints(), archive["fingerprints"])
     # Returns need whole episodes, so an episode is unseen where any of its steps is.
     unseen = np.isin(log.episodes, log.episodes[~seen])
@@ -122,8 +124,6 @@ def evaluate(policy: Policy, archive: PolicyArchive, table: Table) -> Evaluation
         unseen_metrics = (
             scores if unseen.all() else PolicyScores(policy, log.take(unseen))
         ).metrics()
-    if strange := int((log.actions == len(policy.actions.classes)).sum()):
-        warnings.append(f"{strange} rows have an action that training did not have.")
     return Evaluation(
         rows=len(log),
         metrics=scores.metrics(),

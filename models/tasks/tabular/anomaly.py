@@ -24,6 +24,7 @@ from models.tasks.tabular.head import ExplainedOutput, Head
 from models.tasks.tabular.labels import Labels
 from models.tasks.tabular.predictor import tabular_task
 from models.tasks.tabular.requests import TabularRequest
+from models.tasks.tabular.spelling import check_labels
 from models.training.split import Parts
 
 if TYPE_CHECKING:
@@ -105,6 +106,9 @@ class AnomalyHead(Head):
             return np.zeros(len(table))
         codes = self._labels.codes(table)
         return np.where(np.isnan(codes), np.nan, codes != 1 - self.state["positive"])
+
+    def check_labels(self, table: Table) -> list[str]:
+        return check_labels(self._labels, table, "count as anomalies") if self._labels else []
 
     def strata(self, y: Array) -> Array:
         return y

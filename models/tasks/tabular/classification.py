@@ -18,6 +18,7 @@ from models.tasks.reports import Check
 from models.tasks.tabular.head import ExplainedOutput, Head
 from models.tasks.tabular.labels import Labels
 from models.tasks.tabular.predictor import tabular_task
+from models.tasks.tabular.spelling import check_labels
 
 if TYPE_CHECKING:
     from models.tables.table import Table
@@ -98,6 +99,9 @@ class ClassificationHead(Head):
 
     def targets(self, table: Table) -> Array:
         return self.labels.codes(table)
+
+    def check_labels(self, table: Table) -> list[str]:
+        return check_labels(self.labels, table, "count as errors")
 
     def strata(self, y: Array) -> Array:
         return y
@@ -220,10 +224,8 @@ class ClassificationHead(Head):
         return found | {"calibration": curves.calibration(truth, scores)}
 
     def warnings(self, y: Array) -> list[str]:
-        *counts, unknown = np.bincount(y.astype(int), minlength=len(self.classes) + 1)
+        counts = np.bincount(y.astype(int), minlength=len(self.classes) + 1)[:-1]
         found = []
-        if unknown:
-            found.append(f"{unknown} rows have a label that training did not, and count as errors.")
         rare = [x for x, n in zip(self.classes, counts, strict=True) if 0 < n < _RARE_CLASS_ROWS]
         if rare:
             found.append(

@@ -24,9 +24,10 @@ def _answers(
 ) -> tuple[ScoredRows, Rows, Array, Array]:
     head = predictor.head
     kept, y = with_targets(head, table)
+    new_labels = head.check_labels(table)
     # Read before rows are dropped, so that an error counts rows as the user does.
     rows = predictor.inputs.read_columns(table.frame, table.profile)
-    rows = replace(rows.take(kept), warnings=rows.warnings)
+    rows = replace(rows.take(kept), warnings=rows.warnings + new_labels)
     outputs, table = predictor.outputs(rows), table.take(kept)
     seen = seen_rows(archive, fingerprint_rows(table, predictor.inputs.specs, y), or_tuned_on)
 

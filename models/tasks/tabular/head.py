@@ -63,6 +63,10 @@ class Head(ABC):
     @abstractmethod
     def metrics(self, y: Array, outputs: Array) -> Metrics: ...
 
+    def check_labels(self, table: Table) -> list[str]:
+        """For another table than training's: refuse labels that were respelled, or warn of new."""
+        return []
+
     def row_weights(self, y: Array, class_weight: str | dict[str, float] | None) -> Array | None:
         return None
 

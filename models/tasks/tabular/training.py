@@ -25,6 +25,7 @@ from models.tasks.tabular.examples import Examples
 from models.tasks.tabular.head import Head
 from models.tasks.tabular.plan import Plan, make_plan
 from models.tasks.tabular.predictor import HEADS, TableState, TabularPredictor
+from models.tasks.tabular.spelling import with_remedy
 from models.training.data import (
     Findings,
     Measurement,
@@ -251,6 +252,14 @@ class TableData(TrainingData[Examples, Examples]):
         if absent := [spec.name for spec in columns if names.find(spec.name) is None]:
             detail = f"The live version needs {quote_all(absent)}, so the two cannot be compared."
             raise InputError("missing_feature", detail)
+        try:
+            head.check_labels(self._table)
+        except InputError as error:
+            remedy = (
+                "Train on labels as the live version writes them, or replace it with "
+                '"promote": true and "force": true.'
+            )
+            raise with_remedy(error, remedy) from None
         fingerprints = fingerprint_rows(self._table, columns, head.targets(self._table))
         return seen_rows(cast(TableArchive, version.archive), fingerprints, or_tuned_on=True)[rows]
 

@@ -132,7 +132,7 @@ def test_reports_returns_over_whole_episodes(client, named):
     }
     assert result["metrics"] == pytest.approx(expected)
     assert (result["evaluation"]["episodes"], result["rows_seen_in_training"]) == (2, 6)
-    strange = client.evaluate(version["model"], rows=[step(9, "fly", 1, 8)])
+    strange = client.evaluate(version["model"], rows=[step(9, "fly", 1, 8), step(7, "go", 1, 6)])
     assert (strange["metrics"]["rows_covered"], strange["metrics"]["bellman_error"]) == (0, None)
     partial = {"rows": [{"state": 0, "action": "go"}]}
     response = client.post(f"/v1/models/{version['model']}/evaluate", json=partial)

@@ -147,7 +147,8 @@ def test_undefined_metrics_are_null(client):
         None,
         None,
     ]
-    assert client.evaluate(model, rows=[{"x": 0, "y": "maybe"}])["metrics"]["accuracy"] == 0
+    partly_new = [rows[0], {"x": 0, "y": "maybe"}]
+    assert client.evaluate(model, rows=partly_new)["metrics"]["accuracy"] == 0.5
 
 
 def test_ids_are_left_out_and_a_repeated_one_groups_the_split(client):
