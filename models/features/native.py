@@ -23,7 +23,7 @@ class NativeEncoder:
     def __init__(self, extractor: FeatureExtractor, rankings: Sequence[Ranking] = ()) -> None:
         self._extractor = extractor
         self._edges = {x["feature"]: x["edges"] for x in rankings}
-        self.state = NativeState(**extractor.state, rankings=list(rankings))
+        self.state: NativeState = {**extractor.state, "rankings": list(rankings)}
         self.features = extractor.features + extractor.sparse_features
         #: The number of categories of each feature, and 0 for one that is split by size.
         counts = [0 if x.ordered else len(x.levels or ()) for x in self.features]

@@ -45,11 +45,11 @@ def fit_rankings(extractor: FeatureExtractor, rows: Rows) -> list[Ranking]:
         if _needs_ranks(ordered):
             merging.append(i)
         # Among few values even a rare one gets a bin, and the sample may lack it.
-        elif sample is not rows and np.count_nonzero(np.diff(ordered)) < _BINS:
+        elif sample is not rows and len(_steps(ordered)) < _BINS:
             unsure.append(i)
 
     def whole(i: int) -> Array:
-        return values[:, i] if sample is rows else extractor.column(rows, i)
+        return values[:, i] if sample is rows else np.ascontiguousarray(extractor.column(rows, i))
 
     merging += [i for i in unsure if _is_rounded(x := whole(i)) and _needs_ranks(_ordered(x))]
     return [Ranking(feature=i, edges=_edges(_ordered(whole(i)))) for i in sorted(merging)]
@@ -69,6 +69,11 @@ def _ordered(column: Array) -> Array:
     return ordered[: ordered.searchsorted(np.nan)]
 
 
+def _steps(ordered: Array) -> Array:
+    """Where each value but the first begins."""
+    return np.flatnonzero(ordered[:-1] < ordered[1:]) + 1
+
+
 def _is_rounded(column: Array) -> bool:
     """Whether single precision changes any value."""
     with np.errstate(over="ignore"):
@@ -80,12 +85,13 @@ def _needs_ranks(ordered: Array) -> bool:
         return False
     if max(-ordered[0], ordered[-1]) > _LARGEST_PLAIN:
         return True
-    # Values are too close where single precision has no threshold between them.
+    # Values are too close where single precision has no threshold between them. The bits of
+    # neighbouring floats differ by one, and both zeros differ only in the sign's bit.
     single = ordered.astype(np.float32)
-    close = (np.nextafter(single[:-1], np.inf) >= single[1:]) & (ordered[:-1] < ordered[1:])
-    if not close.any():
+    steps = np.diff(single.view(np.int32))
+    close = ((steps >= -1) & (steps <= 1)) | (single[:-1] == single[1:])
+    if not len(at := np.flatnonzero(close & (ordered[:-1] < ordered[1:]))):
         return False
-    at = np.flatnonzero(close)
     low, high = ordered[at], ordered[at + 1]
     # Arithmetic leaves differences such as that of 0.1 + 0.2 and 0.3. A microsecond is more.
     noise = 1e-12 * np.minimum(np.abs(high), min(ordered[-1] - ordered[0], 1e5))
@@ -95,14 +101,15 @@ def _needs_ranks(ordered: Array) -> bool:
 
 def _beyond_chance(ordered: Array, lower_values: Array) -> bool:
     """Given the lower value of each pair that is too close."""
-    values, counts = np.unique(ordered, return_counts=True)
+    starts = np.append(0, _steps(ordered))
+    values, counts = ordered[starts], np.diff(starts, append=len(ordered))
     lower = values.searchsorted(lower_values)
     if len(values) <= _BINS:
         # A value that is whole or that recurs is no chance measurement.
         deliberate = (values % 1 == 0) | (counts > 1)
         some = (deliberate[lower] | deliberate[lower + 1]).any()
         return bool(some or len(lower) > _CHANCE_AMONG_FEW * len(values))
-    runs = np.setdiff1d(np.arange(len(values)), lower + 1)
+    runs = np.delete(np.arange(len(values)), lower + 1)
     hidden_rows = np.add.reduceat(counts, runs) - np.maximum.reduceat(counts, runs)
     fills_a_bin = hidden_rows.max() >= max(_CHANCE_ROWS, len(ordered) / _BINS)
     return bool(fills_a_bin or len(lower) > _CHANCE_AMONG_MANY * len(values))
@@ -110,7 +117,7 @@ def _beyond_chance(ordered: Array, lower_values: Array) -> bool:
 
 def _edges(ordered: Array) -> Array:
     """Halfway between neighbouring values, so that a new one ranks with the nearest."""
-    starts = np.flatnonzero(np.diff(ordered)) + 1
+    starts = _steps(ordered)
     if len(starts) > _MOST_RANKS:
         starts = starts[np.unique(starts * _MOST_RANKS // len(ordered), return_index=True)[1]]
     return halfway(ordered[starts - 1], ordered[starts])
