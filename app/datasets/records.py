@@ -1,8 +1,9 @@
 """JSON rows: a list, an object that holds one, columns, JSON Lines, or the rows of a request."""
 
+import json
 import mmap
 from array import array
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Buffer, Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import IO, Any
 
@@ -25,14 +26,14 @@ type _Texts = Callable[[], Iterable[tuple[int, Any]]]
 def read_json(file: IO[bytes], options: ReadOptions, most_columns: int) -> Source:
     # Rows stay slices of the mapped file until their part is read.
     content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-    found = decode_json(content, list[msgspec.Raw] | dict[str, msgspec.Raw], head_only=True)
+    found = _split(content)
     if isinstance(found, dict):
         if (key := _key_of_rows(found)) is None:
-            records = _rows_of_object(decode_json(content))
+            records = _rows_of_object(_decode(content))
             return _source(lambda: iter(records), options.skipped_columns(), most_columns)
-        found = decode_json(found[key], list[msgspec.Raw], head_only=True)
+        found = _split(found[key])
     if found and _opening(found[0]).startswith(b"["):
-        return _from_lists([decode_json(row, list[Any]) for row in found], options, most_columns)
+        return _from_lists([_decode(row, list[Any]) for row in found], options, most_columns)
     return _from_texts(lambda: enumerate(found, 1), "Row {}".format, options, most_columns)
 
 
@@ -46,6 +47,22 @@ def read_json_lines(file: IO[bytes], options: ReadOptions, most_columns: int) ->
 
 def read_records(records: Sequence[JsonObject], most_columns: int) -> Source:
     return _source(lambda: iter(records), None, most_columns)
+
+
+def _decode(text: Buffer, shape: Any = Any) -> Any:
+    """Python's own encoder writes a missing number as NaN."""
+    return decode_json(text, shape, allow_nan=True)
+
+
+def _split(text: Buffer) -> Any:
+    """The texts of a list's values, or of an object's by key."""
+    try:
+        return decode_json(text, list[msgspec.Raw] | dict[str, msgspec.Raw], head_only=True)
+    except InputError:
+        whole = _decode(text, list[Any] | JsonObject)
+    if isinstance(whole, dict):
+        return {key: json.dumps(value).encode() for key, value in whole.items()}
+    return [json.dumps(value).encode() for value in whole]
 
 
 def _opening(value: msgspec.Raw) -> bytes:
@@ -102,7 +119,7 @@ def _from_texts(
         del kept[:]
         for number, text in texts():
             try:
-                record = decode_json(text, JsonObject)
+                record = _decode(text, JsonObject)
             except InputError as error:
                 fault = f"{place(number)}: {error.detail}"
                 if options.on_bad_row != "skip":

@@ -117,7 +117,7 @@ NUMBERS = b"a,b\n" + b"".join(b"%d,%d\n" % (i, i * i) for i in range(30))
         (b'a,b\n1,x\n2,"open\n3,y\n4,z\n', "unreadable_file", ["Line 3", "quote"]),
         (b'a,b\n"1,234",x\n"5,678",y\n', "invalid_value", ["'a'", "decimal="]),
         (b"a,b\n01/02/2024,x\n03/04/2024,y\n", "invalid_value", ["'a'", "day_first="]),
-        (b'{"a": 1}\n{"a": NaN}\n', "unreadable_file", ["Line 2"]),
+        (b'{"a": 1}\n{"a": nil}\n', "unreadable_file", ["Line 2"]),
         (b'[{"a": {"b": 1}}]', "invalid_value", ["Row 1", "'a'"]),
         (b"[" * 100_000, "invalid_json", ["nested"]),
         (FORMATS["parquet"][:-40], "unreadable_file", ["Parquet"]),
