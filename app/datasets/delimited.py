@@ -260,6 +260,7 @@ class _Text:
                 error = self._unclosed(record, remedies)
             elif len(record.cells) != self.width and not _is_blank(record.cells):
                 advice = f"Quote a cell that holds the delimiter ({self._dialect.delimiter!r})."
+                advice += " If it is one column, upload with `delimiter=none`." * (self.width == 1)
                 error = self.ragged(record, advice * remedies)
             elif not _is_utf8(",".join(record.cells)):
                 advice = " Name the `encoding`, if it is all in another."

@@ -85,10 +85,11 @@ class Dialect:
 def detect_dialect(file: IO[bytes], options: ReadOptions) -> Dialect:
     """`file` holds UTF-8."""
     records = _sample(file, options.skip_rows or 0)
-    text = "\n".join(records)
+    # The library takes no NUL, and no delimiter of two characters.
+    text = "\n".join([*records, ""]).replace("\0", " ").replace("::", _UNIT)
     given = {"\t": "tab", " ": "space"}.get(options.delimiter or "", options.delimiter)
     candidates = [Dialect(given).separator] if given else _candidates(records)
-    found = clevercsv.Detector().detect(text.replace("::", _UNIT) + "\n", delimiters=candidates)
+    found = clevercsv.Detector().detect(text, delimiters=candidates)
     found = found or SimpleDialect("", "", "")
     character, quote, escape = found.delimiter or "", found.quotechar, found.escapechar
     delimiter = given or {"\t": "tab", _UNIT: "::", "": "none"}.get(character, character)

@@ -38,12 +38,13 @@ _BINARY_FORMATS = {
 _START = rb"(?:\xef\xbb\xbf)?\s*+"
 _TEXT_FORMATS = {
     "jsonl": _START + rb"\{.*\}[ \t\r]*\n\s*\S",
-    "json": _START + rb'(?:\[\s*[\[{\]]|\{\s*["}])',
+    "json": _START + rb'(?:\[\s*[\[{\]]|\{\s*["}]|\[[^][,]*+,[^][]*+\]\s*\Z)',
     "arff": _START + rb"(?i:(?:%.*\s++)*+@relation\s)",
 }
 #: Files that people take for tables, and that would be refused for a false cause.
 _OTHER_FORMATS = {
     "an HTML or XML file": _START + rb"(?i:<(?:\?xml|!doctype|html|table)\b)",
+    "JSON below a comment or a code fence": _START + rb'(?:(?://|```).*\s++)++[\[{]\s*["{]',
     "a PDF file": rb"%PDF-",
     "an SQLite database": rb"SQLite format 3\0",
     "an SPSS file": rb"\$FL[23]",

@@ -130,6 +130,9 @@ class _Writer:
         remedies = [f"{as_spelled} to keep the column as it is spelled"]
         if len(text := as_text(value) or "") <= 200:
             remedies.insert(0, f"{option('missing', text)} to count it as missing")
+        reading = self._source.reading
+        if error.row == 0 and reading.header and not reading.skipped:
+            remedies.insert(0, "`header_rows=2` if the row belongs to the header")
         if column.type != "boolean":
             remedies.append(f"{SKIP_BAD_ROWS} to leave such rows out")
         return f" Correct the cell, or upload with {', or '.join(remedies)}."

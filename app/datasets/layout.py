@@ -16,6 +16,7 @@ from models.tables.numbers import number_readings
 HEAD_ROWS, TAIL_ROWS = 300, 200
 _SAMPLED_ROWS, _MOST_HEADER_ROWS = 20, 5
 _UNIT = re.compile(r"[(\[].*[)\]]|.{0,4}[/%°$€£¥²³].{0,4}|[kcmµμn]?[gml]|[a-z]{1,2}|years?|days?")
+_RULE = re.compile(r":?[-=]{3}[-=+:|]*+")
 _NOTE = re.compile(r"^[*#(※©注]|[:：](\s|$)|(\S+\s+){3}\S")
 TextRow = list[str]
 
@@ -153,7 +154,7 @@ def _first_row(rows: list[TextRow], places: list[int], body: Body) -> int:
     # With nothing to prove a header, a thin row is a title only if it cannot be one or data.
     top = next((i for i in wide if len(rows[i]) == body.width), wide[0])
     is_under_a_word = top == 1 == len(rows[0]) == places[1] - places[0] and rows[0][0][0] != "#"
-    if is_under_a_word and (body.is_data(rows[1]) or body.width == 2):
+    if is_under_a_word and (body.is_data(rows[1]) or (body.width == 2 and " " not in rows[0][0])):
         return 0
     while top and _may_be_in_table(rows[top - 1], body) and places[top] == places[top - 1] + 1:
         top -= 1
@@ -216,8 +217,10 @@ def _are_labels(row: TextRow, body: Body) -> bool:
     if all(x.is_integer() and 1800 < x < 2200 for x in values):
         return foreign > 0 or (len(values) > 1 and not others_ordered)
     steps = {round(b - a, 9) for a, b in pairwise(values)}
+    if len(values) > 2 and steps == {1} and values[0] in (0, 1):
+        return numbers not in below and (values[0] == 0 or not others_ordered or foreign > 0)
     if len(values) > 2 and len(steps) == 1 and not others_ordered:
-        return (steps == {1} and values[0] in (0, 1)) or len(values) > 4 or foreign > 0
+        return len(values) > 4 or foreign > 0
     if values == [0, 1] == list(numbers):
         return foreign == 2
     return len(values) > 1 and 3 * foreign >= 2 * len(values) and len(values) < _filled(row) + 2
@@ -225,6 +228,8 @@ def _are_labels(row: TextRow, body: Body) -> bool:
 
 def _is_further_header(row: TextRow, body: Body) -> bool:
     """Units, questions or codes, and not a row of data that has a typing error."""
+    if any(map(_RULE.fullmatch, row)) and all(_RULE.fullmatch(x) for x in row if x):
+        return True
     words, values = body.words_and_values(row)
     if len(words) <= 2 * values or any(row[i] in body.column(i, row) for i in words):
         return False
@@ -276,12 +281,22 @@ def count_footer(tail: list[TextRow], body: Body, options: ReadOptions) -> int:
         return len(tail) - (kept[-1] + 1 if kept else 0) if options.skip_footer else 0
     if body.width < 2:
         return 0
+    # Below a blank line, a closing balance is no row of the table either.
+    gap = next((b for a, b in reversed(list(pairwise(filled))) if b > a + 1), None)
+    if gap and len(tail) - gap <= 10 and all(_is_summary(x, body) for x in tail[gap:] if any(x)):
+        return len(tail) - gap + count_footer(tail[:gap], body, options)
     thin = list(takewhile(lambda i: _may_be_note(tail[i], body), reversed(filled[1:])))
     for i in reversed(thin):
         text = next(filter(None, tail[i]))
-        if not any(tail[i - 1]) or _NOTE.search(text) or body.words_and_values(tail[i])[0]:
+        is_remark = _NOTE.search(text) and not any(_NOTE.search(x[0]) for x in body.rows[:20])
+        if not any(tail[i - 1]) or is_remark or body.words_and_values(tail[i])[0]:
             return len(tail) - i
     return 0
+
+
+def _is_summary(row: TextRow, body: Body) -> bool:
+    has_words = _filled(row) < body.filled and bool(body.words_and_values(row)[0])
+    return has_words or _may_be_note(row, body)
 
 
 def _may_be_note(row: TextRow, body: Body) -> bool:

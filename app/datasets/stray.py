@@ -6,6 +6,7 @@ import polars as pl
 from app.datasets.layout import TableLayout
 from app.datasets.options import ReadOptions
 from app.datasets.reading import Reason
+from models.arrays import Array
 from models.tables.numbers import number_readings
 
 _TOTAL = (
@@ -88,7 +89,9 @@ def _last_totals(data: pl.DataFrame, subtotals: list[int], typed: list[int]) -> 
         earlier = pl.int_range(max(0, len(above) - 1_000), len(above), eager=True)
         if is_label and _has(_label_columns(above), _IS_LABEL, earlier).any():
             return []
-        if _adds_up(above, data.row(row), typed, bool(is_label)):
+        if _is_total(
+            above, data.row(row), typed, "label" if is_label else "word" if named else None
+        ):
             return rows.to_list()
     return []
 
@@ -99,21 +102,30 @@ def _number(cell: object, mark: str) -> float:
     return readings.get(mark if isinstance(cell, str) else ".", fallback)[0]
 
 
-def _adds_up(above: pl.DataFrame, row: tuple[object, ...], typed: list[int], named: bool) -> bool:
-    """A row named "Total" may be an oil company's. It is not if its cells do not fit in."""
+def _is_total(
+    above: pl.DataFrame, row: tuple[object, ...], typed: list[int], named: str | None
+) -> bool:
+    """The less that a row says of itself, the more its numbers must show.
+
+    `named` is "label" for a cell that is just "Total", which may still be an oil company.
+    """
+    verdicts = []
     for position in (x for x in typed[:50] if x < len(row) and row[x] is not None):
         cells = above[-_MOST_ROWS_SUMMED:, position].drop_nulls().to_list()
-        for mark in ".,":
-            values, total = (
-                np.array([_number(x, mark) for x in cells]),
-                _number(row[position], mark),
-            )
-            if np.count_nonzero(values := values[~np.isnan(values)]) < 2:
-                continue
-            if np.isclose(values.sum(), total, rtol=1e-3 if named else 1e-9):
-                return True
-            if named and (np.isnan(total) or total > 2 * values.max() > 0):
-                return True
-            if named and np.isclose(values.mean(), total, rtol=1e-3):
-                return True
-    return False
+        readings = (
+            (np.array([_number(x, mark) for x in cells]), _number(row[position], mark))
+            for mark in ".,"
+        )
+        verdicts.append(any(_sums_up(x[~np.isnan(x)], total, named) for x, total in readings))
+        if verdicts[-1] == bool(named):
+            break
+    return any(verdicts) if named else bool(verdicts) and all(verdicts)
+
+
+def _sums_up(values: Array, total: float, named: str | None) -> bool:
+    if np.count_nonzero(values) < (2 if named else 4):
+        return False
+    if named == "label" and (np.isnan(total) or total > 2 * values.max() > 0):
+        return True
+    is_mean = named == "label" and np.isclose(values.mean(), total, rtol=1e-3)
+    return bool(is_mean or np.isclose(values.sum(), total, rtol=1e-3 if named else 1e-9))

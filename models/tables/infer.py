@@ -18,7 +18,7 @@ from models.tables.times import years_ahead
 
 #: Digits that a number would not keep: a leading zero, or more than 64 bits hold.
 CODE = r"^\s*(?:[0０]\d+|\d{19,}|\+\d{9,})\s*$"
-_CODE_NAME = re.compile(r"(?i)zip|postal|code$|phone")
+_CODE_NAME = re.compile(r"(?i)zip|postal|code$|phone|(?:[\W_]|(?-i:[a-z](?=N))|invoice|order)n[or]\.?$")
 _MONTH_NAME = re.compile(r"(?i)month|period|date|yyyy|(?:^|[\W_])ym|月")
 _MOST_VALUES_READ, _PLAIN_VALUES_READ = 20_000, 100
 #: A dot that must be a decimal mark, and one that may separate thousands.

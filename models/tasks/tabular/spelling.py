@@ -10,6 +10,7 @@ import numpy as np
 
 from models.errors import InputError, quote, quote_all
 from models.tables import cells
+from models.tables.numbers import number_readings
 from models.tasks.tabular.labels import Labels
 
 if TYPE_CHECKING:
@@ -108,7 +109,7 @@ def _are_alike(first: list[str], second: list[str]) -> bool:
 def _values(word: str) -> set[float]:
     if word in cells.BOOLEANS:
         return {cells.BOOLEANS[word]}
-    return {value for value, _ in cells.number_readings(word).values()}
+    return {value for value, _ in number_readings(word).values()}
 
 
 def _slips(word: str) -> Iterable[str]:

@@ -79,6 +79,12 @@ def test_a_survey_with_three_header_rows(api):
         [["film", "year"], ["Heat", 1995], ["Alien", 1979], ["Total Recall", 1990]],
         [["sex", "n"], *[["F", 2], ["M", 3], ["Total", 5]] * 3],
         [HEADER, *SALES, ["2024-01-09", "", ""]],
+        [["x", "y"], [1, 1], [2, 2], [3, ""]],
+        [
+            ["text", "label", "n"],
+            *[["a film of some length", "good", 1]] * 3,
+            ["one not yet rated", "", ""],
+        ],
         [["name", "a", "b"], ["Al", 1, 2], ["Bo", 3, 4], ["Cy", 5, 7], ["Di Smith", "", ""]],
         [["name", "a", "b"], ["Al", "", ""], ["Bo", 3, 4], ["Cy", 5, 7], ["Di", 1, 2]],
     ],

@@ -18,6 +18,7 @@ REFUSED = {
     "one column with commas": lines("price", "1,5", "2,25", "3,1"),
     "values run together": lines("1 2 3", "4 5", "6 7 8 9", "1 5"),
     "a word among numbers": lines("a,b", *ROWS, "1,about 5"),
+    "a word under the header": lines("a,b", "text,metres", *(f"x,{i}" for i in range(9))),
     "a word in an odd column": lines('a,"b, in: kg"', *ROWS, "1,x"),
     "a word among dates": lines("a", *(f"2024-01-{i:02}" for i in range(1, 30)), "soon"),
     "an impossible date": lines("a", *(f"2023-02-{i:02}" for i in range(1, 31))),
