@@ -8,6 +8,7 @@ from croniter import CroniterError, croniter
 from pydantic import Field, field_validator
 
 from app.access import keys
+from app.access.principal import Principal
 from app.datasets import store as dataset_store
 from app.db.database import Database
 from app.db.schema import ACTIVE, jobs, models, now, schedules
@@ -19,6 +20,7 @@ from app.registry.records import VersionRecord, find_model, get_version
 from app.settings import Settings
 from models.catalog import FAMILIES
 from models.shapes import Record, Strict
+from models.tables.columns import Profile
 from models.tasks.params import Situation
 from models.tasks.requests import TrainRequest
 
@@ -109,7 +111,9 @@ def _retrain(
     # Workers that find the same run due submit it under one key, and so get one job.
     run_key = f"{row.model_id}@{row.next_at}"
     submission = Submission(settings, database, queue, principal, row.name, run_key)
-    job = submission.submit("train", _request_like(live, newest), live.family)
+    request = _request_like(live, newest)
+    _drop_unused(database, principal, request, Situation.of(live, live.task))
+    job = submission.submit("train", request, live.family)
     return {"last_job": job.id, "last_source": source}
 
 
@@ -124,6 +128,20 @@ def _request_like(live: VersionRecord, dataset: str) -> TrainRequest:
     if "positive" in fields:
         fields["positive"] = live.positive
     request: TrainRequest = FAMILIES[live.family].request.model_validate(fields)
-    # An earlier release let params pass that have no effect, and its schedules must go on.
-    request.params = request.params.without_unused(Situation.of(live, live.task))
     return request
+
+
+def _drop_unused(
+    database: Database, principal: Principal, request: TrainRequest, case: Situation
+) -> None:
+    """An earlier release let params pass that have no effect, and its schedules must go on."""
+    ids = request.dataset_ids().items()
+    profiles: dict[str, Profile] = {x: dataset_store.get(database, y, principal) for x, y in ids}
+    profiles["dataset"] = profiles["dataset"].retyped(request.types)
+    searched = [variant.params for variant in request.search_extremes(profiles)]
+    used = {
+        name: value
+        for name, value in request.params
+        if any(name not in params.unused(case) for params in searched)
+    }
+    request.params = request.params.without_unused(case).model_copy(update=used)

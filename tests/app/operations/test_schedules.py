@@ -1,5 +1,7 @@
 """Retraining on a schedule."""
 
+from app.db.schema import versions
+from tests.support.drill import open_database
 from tests.support.harness import eventually, fresh, ok, refused
 from tests.support.planted import line_rows
 
@@ -38,3 +40,23 @@ def test_a_schedule_ignores_uploads_by_a_key_for_other_models(api, connect):
     ok(api.put(path, json={"cron": "* * * * * *", "dataset": name}))
     assert "no new upload" in eventually(lambda: ok(api.get(path))["last_skipped"])
     ok(api.delete(path), 204)
+
+
+def test_a_schedule_keeps_the_params_that_its_search_uses(shared_server):
+    server, model, name = shared_server("sqlite"), fresh(), fresh()
+    api, search = server.client, {"params": {"solver": ["direct", "gradient_descent"]}}
+    request = {"target": "y", "params": {"learning_rate": 0.5}, "search": search}
+    first = api.train("linear", model, dataset=api.upload(line_rows())["id"], **request)
+    # As an earlier release could store it: no variant has a text for `max_terms` to limit.
+    stored = first["request"] | {"params": first["request"]["params"] | {"max_terms": 5}}
+    database = open_database(server)
+    database.execute(versions.update().filter_by(job_id=first["job"]).values(request=stored))
+    database.engine.dispose()
+
+    api.upload(line_rows(90), name=name)
+    path = f"/v1/models/{model}/schedule"
+    ok(api.put(path, json={"cron": "* * * * * *", "dataset": name}))
+    job = api.job({"id": eventually(lambda: ok(api.get(path))["last_job"])}, wait=60)
+    ok(api.delete(path), 204)
+    second = ok(api.get(f"/v1/models/{model}/versions/{job['version']}"))
+    assert second["request"]["params"] == first["request"]["params"]
