@@ -1,6 +1,7 @@
 """`fitserve serve`: start the API processes and the worker, and replace any that dies."""
 
 import asyncio
+import gc
 import multiprocessing
 import os
 import socket
@@ -24,10 +25,14 @@ _DRAIN_SECONDS = 20
 
 
 def _run_api(settings: Settings, listener: socket.socket, wakeup_pipe: Connection | None) -> None:
+    # Imports leave next to no garbage, and looking for it takes a tenth of their time.
+    gc.disable()
     import uvicorn
 
     from app.api.application import create_application, create_service
 
+    gc.freeze()
+    gc.enable()
     set_up_logging()
     when_parent_dies(lambda: os._exit(1))
     service = create_service(settings, wakeup_pipe)

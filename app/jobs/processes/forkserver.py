@@ -56,10 +56,13 @@ def main(commands: Connection, reports: Connection, group: str) -> None:
     settings = Settings()
     images.LIMITS.pixels = settings.max_image_pixels
     database = Database(settings)
+    # Imports leave next to no garbage, and looking for it takes a tenth of their time.
+    gc.disable()
     for family in catalog.prepare_training(group):
         library_versions(family)
     pools = ThreadpoolController()
     gc.freeze()
+    gc.enable()
 
     # Compiled beside the first jobs, which then need not wait. Later starts find the cache.
     multiprocessing.get_context("fork").Process(target=_compile).start()
