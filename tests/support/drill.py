@@ -28,6 +28,15 @@ def open_database(server):
     return Database(Settings(**{x: server.settings[x] for x in ("data_dir", "database_url")}))
 
 
+def shorten(server, job):
+    """For a fit that is running and endless. Any later attempt of its job ends at once."""
+    database, this = open_database(server), schema.jobs.c.id == job["id"]
+    request = database.query(sa.select(schema.jobs.c.request).where(this)).scalar_one()
+    request["params"]["max_iterations"] = 10
+    database.execute(schema.jobs.update().where(this).values(request=request))
+    database.engine.dispose()
+
+
 class Traffic:
     """Uploads, fits and feedback side by side, with a note of all that is acknowledged."""
 

@@ -7,19 +7,18 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
+from tests.support.drill import shorten
 from tests.support.harness import Process, Server, eventually, fresh, ok, refused
 from tests.support.planted import ENDLESS, line_rows
 
 QUICK = {"rows": line_rows(), "target": "y"}
 SLOW = QUICK | {"params": ENDLESS}
-_ONE_FIT = {"refit": False, "split": {"folds": 0}}
-SECONDS_LONG = QUICK | _ONE_FIT | {"params": ENDLESS | {"max_iterations": 120_000}}
 
 
-def start_fit(server, request=SLOW, model=None):
+def start_fit(server, model=None):
     api = server.client
-    job = ok(api.submit("linear", model or fresh(), **request), 202)
-    eventually(lambda: api.job(job)["progress"] > 0.05, 60)
+    job = ok(api.submit("linear", model or fresh(), **SLOW), 202)
+    eventually(lambda: api.job(job)["progress"] > 0, 60)
     return job
 
 
@@ -104,15 +103,19 @@ def test_a_fit_over_the_memory_limit_fails(tmp_path):
 def test_jobs_survive_kill_9_of_everything(tmp_path, database_url):
     with Server(tmp_path, database_url, worker_slots=1) as server:
         api = server.client
-        running = start_fit(server, SECONDS_LONG, "kept")
-        queued = ok(api.submit("linear", "kept", **SECONDS_LONG), 202)
-        dropped = ok(api.submit("linear", "kept", **QUICK), 202)
+        # The second takes the lane for small jobs. A search never does, and so it waits.
+        running = [start_fit(server, "kept") for _ in range(2)]
+        waits = QUICK | {"search": {"params": {"l2": [0]}}}
+        queued, dropped = (ok(api.submit("linear", "kept", **waits), 202) for _ in range(2))
         assert ok(api.post(f"/v1/jobs/{dropped['id']}/cancel"))["state"] == "cancelled"
+        for job in running:
+            shorten(server, job)
+        assert [api.job(x)["state"] for x in (*running, queued)] == ["running", "running", "queued"]
         server.kill()
         server.start()
-        states = [api.job(job, wait=90)["state"] for job in (running, queued, dropped)]
-        assert states == ["succeeded", "succeeded", "cancelled"]
-        assert ok(api.get("/v1/models/kept"))["versions"] == [1, 2]
+        states = [api.job(job, wait=90)["state"] for job in (*running, queued, dropped)]
+        assert states == ["succeeded", "succeeded", "succeeded", "cancelled"]
+        assert ok(api.get("/v1/models/kept"))["versions"] == [1, 2, 3]
 
 
 def test_no_process_outlives_the_one_that_was_started(tmp_path):
@@ -148,8 +151,9 @@ def test_another_worker_takes_over(tmp_path, database_url):
         Process(tmp_path, database_url, "worker") as first,
     ):
         api = server.client
-        job = start_fit(server, SECONDS_LONG)
+        shorten(server, job := start_fit(server))
         first.kill()
+        assert api.job(job)["state"] == "running"
         waiting = ok(api.submit("linear", fresh(), **QUICK), 202)
         refused(api.submit("linear", fresh(), **QUICK), 429, "queue_full")
         with Process(tmp_path, database_url, "worker"):

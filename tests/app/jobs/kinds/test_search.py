@@ -1,18 +1,22 @@
 """Searches over params, on one worker and on several."""
 
 import numpy as np
+import sqlalchemy as sa
 
+from app.db import schema
+from tests.support.drill import open_database
 from tests.support.harness import Process, Server, eventually, fresh, ok, refused
 from tests.support.planted import ENDLESS, line_rows
 from tests.support.shop import Shop
 
-#: Each trial takes most of a second.
+#: Each trial takes about half a second.
 SLOW_SEARCH = {
     "rows": line_rows(),
     "target": "y",
-    "params": ENDLESS | {"max_iterations": 25_000},
+    "params": ENDLESS | {"max_iterations": 12_000},
     "search": {"params": {"l2": list(range(12))}},
     "split": {"folds": 0},
+    "refit": False,
 }
 
 
@@ -87,8 +91,12 @@ def test_a_search_spreads_over_workers_and_outlives_one(tmp_path, database_url):
             ok(api.post(f"/v1/jobs/{job['id']}/cancel"))
         eventually(lambda: not server.fits() and not other.fits())
         job = ok(api.submit("linear", "m", **SLOW_SEARCH), 202)
-        eventually(lambda: server.fits() and other.fits() and api.job(job)["progress"] > 0.4, 60)
+        database = open_database(server)
+        ended = sa.select(schema.trials.c.runner_id).where(schema.trials.c.outcome.is_not(None))
+        eventually(lambda: len(set(database.query(ended).scalars())) == 2, 60)
+        assert other.fits()
         other.kill()
+        database.engine.dispose()
         assert api.job(job, wait=120)["version"] == 1
         trials = ok(api.get("/v1/models/m/versions/1"))["search"]["trials"]
         assert sorted(trial["params"]["l2"] for trial in trials) == list(range(12))
