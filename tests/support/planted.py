@@ -128,9 +128,12 @@ class Planted:
             1 - metrics[self.metric] if self.metric in ("accuracy", "auc") else metrics[self.metric]
         )
 
-    def body(self, api):
+    def data(self, api):
         uploaded = {name: api.upload(rows())["id"] for name, rows in self.tables.items()}
-        return {"rows": self.rows(), **self.request, **uploaded}
+        return {"rows": self.rows(), **uploaded}
+
+    def body(self, api):
+        return self.request | self.data(api)
 
     @property
     def id(self):

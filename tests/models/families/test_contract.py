@@ -1,5 +1,7 @@
 """What every family in the catalog promises."""
 
+from functools import cache
+
 import jsonschema
 import numpy as np
 import polars as pl
@@ -8,7 +10,8 @@ import pytest
 
 from models.catalog import FAMILIES
 from models.metrics import find_metric
-from tests.support.harness import Server, eventually, fresh, ok, refused, to_csv
+from tests.conftest import POSTGRES_URL
+from tests.support.harness import eventually, fresh, ok, refused, to_csv
 from tests.support.planted import PLANTED
 
 each_family = pytest.mark.parametrize("case", PLANTED, ids=lambda case: case.id)
@@ -21,6 +24,28 @@ def trained(client):
     def get(case):
         if case.id not in versions:
             versions[case.id] = client.train(case.family, fresh(), **case.body(client))
+        return versions[case.id]
+
+    return get
+
+
+@pytest.fixture(scope="module")
+def other(shared_server):
+    """A client of the second database, so that each family trains on both without more fits."""
+    return shared_server("postgres" if POSTGRES_URL else "sqlite").client
+
+
+@pytest.fixture(scope="module")
+def repeated(client, other, trained):
+    """The version that the recorded request gives on the second database."""
+    versions = {}
+
+    def get(case):
+        if case.id not in versions:
+            request = trained(case)["request"]
+            if other is not client:
+                request = request | {"dataset": None} | case.data(other)
+            versions[case.id] = other.train(case.family, fresh(), **request)
         return versions[case.id]
 
     return get
@@ -81,12 +106,11 @@ def test_its_version_and_jobs_have_their_declared_types(client, trained, conform
 
 
 @each_family
-def test_its_recorded_request_repeats_it(client, trained, case):
-    first = trained(case)
-    second = client.train(case.family, fresh(), **first["request"])
+def test_its_recorded_request_repeats_it(client, other, trained, repeated, case):
+    first, second, rows = trained(case), repeated(case), queries(case)
     assert second["metrics"] == first["metrics"]
-    answers = [per_row(client.predict(x["model"], queries(case))) for x in (first, second)]
-    assert answers[0] == answers[1]
+    expected = per_row(client.predict(first["model"], rows))
+    assert per_row(other.predict(second["model"], rows)) == expected
 
 
 @each_family
@@ -174,14 +198,25 @@ def test_refuses_bad_input_clearly(client, trained, case):
     refused(absent, 404, "dataset_not_found", "absent")
 
 
+@pytest.fixture(scope="module")
+def many(client):
+    """The id of a dataset that has each of the rows 2,000 times."""
+
+    @cache
+    def upload(rows):
+        header, lines = to_csv(rows()).split(b"\n", 1)
+        return client.upload(header + b"\n" + lines * 2_000)["id"]
+
+    return upload
+
+
 @each_family
-def test_cancels(shared_server, case):
+def test_cancels(shared_server, many, case):
     server, model = shared_server("sqlite"), fresh()
     api = server.client
     body = case.body(api) | {"params": case.slow}
     if not case.slow:
-        header, lines = to_csv(body.pop("rows")).split(b"\n", 1)
-        body["dataset"] = api.upload(header + b"\n" + lines * 2_000)["id"]
+        body |= {"rows": None, "dataset": many(case.rows)}
     job = ok(api.submit(case.family, model, **body), 202)
     eventually(server.fits, 90)
     eventually(lambda: not case.slow or api.job(job)["progress"] > 0, 90)
@@ -191,12 +226,10 @@ def test_cancels(shared_server, case):
     refused(api.get(f"/v1/models/{model}"), 404, "model_not_found")
 
 
-def test_every_family_answers_alike_after_a_restart(tmp_path, database_url):
-    with Server(tmp_path, database_url) as server:
-        api = server.client
-        for case in PLANTED:
-            api.train(case.family, case.id, **case.body(api), refit=False, split={"folds": 0})
-        before = [api.predict(case.id, queries(case)) for case in PLANTED]
-        server.restart()
-        assert [api.predict(case.id, queries(case)) for case in PLANTED] == before
-        assert all(len(answer["predictions"]) for answer in before)
+def test_every_family_answers_alike_after_a_restart(server, trained, repeated):
+    versions = repeated if server.settings["database_url"] else trained
+    asked = [(versions(case)["model"], queries(case)) for case in PLANTED]
+    before = [server.client.predict(*x) for x in asked]
+    server.restart()
+    assert [server.client.predict(*x) for x in asked] == before
+    assert all(len(answer["predictions"]) for answer in before)
