@@ -5,6 +5,7 @@ import pytest
 
 from models.insight.diagnose import diagnose
 from models.run import Run
+from models.training.driver import run_folds
 from tests.support.causes import CAUSES
 from tests.support.driver import columns, spec_of, train
 from tests.support.harness import fresh, refused
@@ -42,11 +43,11 @@ def test_what_cannot_be_diagnosed_is_refused_at_once(client):
     refused(client.post(f"/v1/models/{tiny}/diagnose"), 422, "too_few_rows")
 
 
-def diagnosed(family, strength, baseline=None, **fields):
+def diagnosed(family, strength, baseline=None, count=5_000, **fields):
     """One row in twenty is positive."""
     random = np.random.default_rng(0)
-    x = random.normal(size=(5, 5_000))
-    risk = strength * x[0] + random.logistic(size=5_000)
+    x = random.normal(size=(5, count))
+    risk = strength * x[0] + random.logistic(size=count)
     table = columns(
         **{f"x{i}": values for i, values in enumerate(x)}, y=risk > np.quantile(risk, 0.95)
     )
@@ -57,17 +58,32 @@ def diagnosed(family, strength, baseline=None, **fields):
 OVERGROWN = {"n_estimators": 100, "max_depth": 8, "early_stopping_rounds": None}
 
 
-@pytest.mark.parametrize("baseline", [None, 0.05])
+@pytest.fixture
+def fits_once(monkeypatch):
+    """For several diagnoses of one table, which would repeat each other's fits."""
+    done = {}
+
+    def remembered(data, params, count, run, share):
+        key = data.spec.family.name, data.spec.request.model_dump_json(), count, share
+        if key not in done:
+            done[key] = run_folds(data, params, count, run, share)
+        return done[key]
+
+    monkeypatch.setattr("models.insight.experiments.run_folds", remembered)
+
+
 @pytest.mark.parametrize(("strength", "verdict"), [(1, "high_variance"), (0, "nothing_learned")])
-def test_a_rare_class_does_not_hide_overfitting_or_noise(strength, verdict, baseline):
-    result = diagnosed("xgboost", strength, baseline, params=OVERGROWN)
-    assert (result.verdict, result.error) == (verdict, "error_rate" if baseline else "log_loss")
+def test_a_rare_class_does_not_hide_overfitting_or_noise(fits_once, strength, verdict):
+    for baseline, error in ((None, "log_loss"), (0.05, "error_rate")):
+        result = diagnosed("xgboost", strength, baseline, params=OVERGROWN)
+        assert (result.verdict, result.error) == (verdict, error)
 
 
 def test_suggestions_keep_what_was_asked_for():
     weighted = {"class_weight": "balanced"}
     assert diagnosed("logistic", 1, params=weighted).verdict == "good_fit"
-    result = diagnosed("xgboost", 1, params=OVERGROWN | weighted, threshold={"min_recall": 0.8})
+    request = {"params": OVERGROWN | weighted, "threshold": {"min_recall": 0.8}}
+    result = diagnosed("xgboost", 1, count=1_200, **request)
     steps = [x.request for x in result.suggestions if x.request]
     assert (result.error, len(steps)) == ("weighted_log_loss", 4)
     for request in steps:
