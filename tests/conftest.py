@@ -10,13 +10,39 @@ from playwright.sync_api import sync_playwright
 
 pytest.register_assert_rewrite("tests.support.harness")
 
-from tests.support.harness import Client, Server, fresh  # noqa: E402
+from tests.support.harness import ROOT, THREAD_SETTINGS, Client, Server, fresh  # noqa: E402
+
+os.environ.update(THREAD_SETTINGS)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
 POSTGRES_URL = os.environ.get("FITSERVE_TEST_POSTGRES_URL")
 DATABASES = ["sqlite", "postgres"]
+#: These go first, so that no process is left with one when the other has finished.
+SLOW_FILES = [
+    "models/families/test_contract.py",
+    "models/features/test_features.py",
+    "app/test_faults.py",
+    "models/families/test_conv.py",
+    "models/insight/test_diagnose.py",
+    "app/operations/test_operations.py",
+    "app/jobs/test_jobs.py",
+    "test_project.py",
+    "app/recommend/test_serving.py",
+    "models/families/test_neural.py",
+    "frozen/test_frozen.py",
+    "test_manual.py",
+    "app/api/test_openapi_fuzz.py",
+    "app/jobs/kinds/test_search.py",
+    "app/test_one_answer.py",
+    "models/training/test_driver.py",
+]
+
+
+def pytest_collection_modifyitems(items):
+    ranks = {(ROOT / "tests" / x).resolve(strict=True): i for i, x in enumerate(SLOW_FILES)}
+    items.sort(key=lambda item: ranks.get(item.path, len(ranks)))
 
 
 @contextmanager
@@ -49,7 +75,9 @@ def shared_server(tmp_path_factory):
         def get(kind):
             if kind not in servers:
                 url = stack.enter_context(new_database(kind))
-                servers[kind] = stack.enter_context(Server(tmp_path_factory.mktemp(kind), url))
+                # No worker takes over here, so the usual, rarer heartbeats will do.
+                server = Server(tmp_path_factory.mktemp(kind), url, worker_expiry_seconds=None)
+                servers[kind] = stack.enter_context(server)
             return servers[kind]
 
         yield get

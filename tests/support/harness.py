@@ -19,6 +19,9 @@ ADMIN_KEY = "an-admin-key-for-the-tests-only"
 FITSERVE = str(Path(sys.executable).with_name("fitserve"))
 ROOT = Path(__file__).parents[2]
 PENGUINS = ROOT / "examples" / "penguins.csv"
+#: For fits in a test's own process, whose idle threads would spin on the other tests' core.
+#: A service does not inherit these, as it must choose its own.
+THREAD_SETTINGS = {"OPENBLAS_NUM_THREADS": "1", "OMP_WAIT_POLICY": "passive"}
 
 
 def free_port():
@@ -32,10 +35,12 @@ def fresh(prefix="m"):
 
 def eventually(check, seconds=30.0):
     """Poll until `check` returns something true, and return that."""
-    deadline = time.monotonic() + seconds
+    started = time.monotonic()
     while not (result := check()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.02)
+        waited = time.monotonic() - started
+        assert waited < seconds, "the condition never came true"
+        # A check takes processor time from the work that it waits for.
+        time.sleep(min(0.02 + waited / 10, 0.15))
     return result
 
 
@@ -136,7 +141,8 @@ class Process:
         self.log = self.folder / f"{fresh('log')}.txt"
 
     def environment(self):
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith("FITSERVE_")}
+        own = ("FITSERVE_", *THREAD_SETTINGS)
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(own)}
         chosen = {k: v for k, v in self.settings.items() if v is not None}
         return inherited | {f"FITSERVE_{k.upper()}": str(v) for k, v in chosen.items()}
 

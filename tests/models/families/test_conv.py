@@ -60,6 +60,8 @@ def api(tmp_path_factory, base_folder):
     settings = {"max_archive_members": 300, "max_image_pixels": 1_000_000}
     settings["pretrained_bases"] = f"{HUB_BASE},{base_folder},{base_folder}/absent"
     settings["max_decompressed_size"] = "20MB"
+    # These images are too small to gain from a second thread, which the contract suite has.
+    settings["job_threads"] = 1
     with Server(tmp_path_factory.mktemp("conv"), **settings) as server:
         yield server.client
     assert "Traceback" not in server.log.read_text()
