@@ -43,6 +43,8 @@ def test_no_request_gets_a_5xx_or_an_answer_outside_the_schema(tmp_path):
         Shop(api, "films").train()
         server.settings["job_timeout_seconds"] = 0.01
         server.restart()
+        # The first request builds the document, and Schemathesis would wait only 10 s for it.
+        operations = sum(map(len, ok(api.get("/openapi.json"))["paths"].values()))
         (tmp_path / "schemathesis.toml").write_text(CONFIGURATION.format(**version))
         checks = "not_a_server_error,status_code_conformance,"
         checks += "content_type_conformance,response_schema_conformance"
@@ -71,6 +73,5 @@ def test_no_request_gets_a_5xx_or_an_answer_outside_the_schema(tmp_path):
             [*command, "--no-shrink"], cwd=tmp_path, capture_output=True, text=True
         )
         assert run.returncode == 0, run.stdout[-8_000:]
-        operations = sum(map(len, ok(api.get("/openapi.json"))["paths"].values()))
         assert f"Tested: {operations}" in run.stdout, run.stdout[-3_000:]
         assert not server.errors()
