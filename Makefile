@@ -4,6 +4,8 @@ PYTHON ?= python3
 UV := .uv/bin/uv
 BIN := .venv/bin
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
+# Where PYTHONDONTWRITEBYTECODE is set, each process would compile the source anew.
+COMPILE := $(BIN)/python -m compileall -q app models migrations
 TESTS ?=
 
 .PHONY: run test lint bench constraints
@@ -12,7 +14,8 @@ run: .venv/.service
 	exec $(BIN)/fitserve serve $(ARGS)
 
 test: .venv/.development
-	$(BIN)/pytest -n 2 --dist loadfile $(TESTS)
+	$(COMPILE)
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(TESTS)
 
 lint: .venv/.development
 	$(BIN)/ruff check .
@@ -39,6 +42,7 @@ $(UV):
 
 .venv/.service: .venv/.python pyproject.toml constraints.txt | $(UV)
 	$(INSTALL) -e .
+	$(COMPILE)
 	$(BIN)/python -m models.kernels
 	touch $@
 
