@@ -25,7 +25,7 @@ _TELLING = re.compile(rb"\0|[\x80-\xff][@-\xff]|[A-Za-z][\x80-\xff]")
 def detect_encoding(file: IO[bytes]) -> str:
     """The library reads a sample, so it gets the first cells in which encodings differ."""
     file.seek(0)
-    while (block := file.read(_BLOCK) + file.readline(_BLOCK)).isascii() and b"\0" not in block:
+    while (block := _next_block(file)).isascii() and b"\0" not in block:
         if not block:
             return "utf-8"
     cells = dict.fromkeys(block.translate(_CELL_ENDS).split(b"\n"))
@@ -41,6 +41,12 @@ def detect_encoding(file: IO[bytes]) -> str:
             "or name its `encoding`."
         )
     return codecs.lookup(found["encoding"]).name.removesuffix("-sig")
+
+
+def _next_block(file: IO[bytes]) -> bytes:
+    """Whole lines. A few NUL bytes are padding, and many are UTF-16."""
+    block = file.read(_BLOCK) + file.readline(_BLOCK)
+    return block.replace(b"\0", b" ") if 0 < 10 * block.count(0) < len(block) else block
 
 
 def guess_warning(file: IO[bytes], encoding: str) -> str | None:

@@ -15,7 +15,7 @@ from app.datasets.source import Source
 from app.datasets.stray import find_stray_rows
 from app.datasets.typed import believe_types
 from models.tables.cells import as_text, join_tags
-from models.tables.table import series_of
+from models.tables.table import series_of, writes_points
 
 
 def read_grid(rows: list[list[Any]], options: ReadOptions, most_columns: int) -> Source:
@@ -36,7 +36,9 @@ def read_grid(rows: list[list[Any]], options: ReadOptions, most_columns: int) ->
         stray_rows=partial(find_stray_rows, layout, options),
         reading=Reading(header=layout.has_header),
         warnings=layout.warnings,
-        with_numbers={name for name, found in kinds.items() if {float, str} <= found},
+        with_numbers={
+            x for x, cells in columns.items() if len(kinds[x]) > 1 and writes_points(cells)
+        },
     )
     believe_types(source, frame, [name for name, found in kinds.items() if found == {str}])
     notes = [end + i for i, row in enumerate(tail[len(tail) - footer :]) if any(row)]

@@ -16,8 +16,9 @@ from models.tables.numbers import number_readings
 HEAD_ROWS, TAIL_ROWS = 300, 200
 _SAMPLED_ROWS, _MOST_HEADER_ROWS = 20, 5
 _UNIT = re.compile(r"[(\[].*[)\]]|.{0,4}[/%°$€£¥²³].{0,4}|[kcmµμn]?[gml]|[a-z]{1,2}|years?|days?")
-_RULE = re.compile(r":?[-=]{3}[-=+:|]*+")
-_NOTE = re.compile(r"^[*#(※©注]|[:：](\s|$)|(\S+\s+){3}\S")
+#: A line under the header, or the unit of what has none.
+_RULE = re.compile(r":?[-=–][-=+:|]*+")
+_NOTE = re.compile(r"^[*#(`※©注]|[:：](\s|$)|(\S+\s+){3}\S")
 TextRow = list[str]
 
 
@@ -228,7 +229,7 @@ def _are_labels(row: TextRow, body: Body) -> bool:
 
 def _is_further_header(row: TextRow, body: Body) -> bool:
     """Units, questions or codes, and not a row of data that has a typing error."""
-    if any(map(_RULE.fullmatch, row)) and all(_RULE.fullmatch(x) for x in row if x):
+    if body.width > 1 and all(_RULE.fullmatch(x) for x in row if x):
         return True
     words, values = body.words_and_values(row)
     if len(words) <= 2 * values or any(row[i] in body.column(i, row) for i in words):

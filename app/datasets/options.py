@@ -36,7 +36,7 @@ class ReadOptions(Strict):
     skip_columns: list[str] = []
     """Columns to leave out. Repeat the option, or separate names by commas."""
     sheet: str | None = None
-    """The sheet of a workbook. Default: the first that is visible and has cells."""
+    """The sheet of a workbook. Default: the first that is visible and holds a table."""
     types: list[str] = []
     """Such as `zip:category`. Repeat the option, or separate entries by commas."""
     decimal: Literal[".", ","] | None = None

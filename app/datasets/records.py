@@ -15,7 +15,7 @@ from app.datasets.options import ReadOptions
 from app.datasets.source import SKIP_BAD_ROWS, Source, as_entries, checked_names, unreadable
 from models.errors import CellError, InputError, option, quote_all
 from models.parsing import decode_json
-from models.tables.table import frame_of
+from models.tables.table import frame_of, writes_points
 
 _CELLS_PER_PART = 1_000_000
 JsonObject = dict[str, Any]
@@ -158,7 +158,7 @@ def _source(
                 place = source.locate(done + error.row)
                 raise error.at(place, "" if skipped is None else remedy) from None
             for name in (x.name for x in frame if x.dtype == pl.String and not done):
-                if any(type(row.get(keys[name])) is float for row in some):
+                if writes_points([row.get(keys[name]) for row in some]):
                     source.with_numbers.add(name)
             yield frame
             done += len(some)

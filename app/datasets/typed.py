@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from app.datasets.source import Source
+from app.datasets.source import Source, as_entries
 from models.errors import option, quote
 from models.tables.series import plain_numbers
 
@@ -14,11 +14,11 @@ def believe_types(source: Source, frame: pl.DataFrame, texts: list[str]) -> None
     """Numbers stay numbers. So do digits stay text in the columns `texts`, as zip codes should.
 
     Text that its writer could not have stored as a number, such as `$1,200` or a date, is read as
-    in a CSV file. So is all of a file that has nothing but text.
+    in a CSV file. So is all of a file that stores no number or category as such.
     """
     numbers = [x.name for x in frame if x.dtype.is_numeric()]
     source.types |= {name: "number" for name in numbers if name not in source.types}
-    if all(x == pl.String for x in frame.dtypes) and not source.types:
+    if not source.types:
         return
     for series in (frame[name] for name in texts if name not in source.types):
         if plain_numbers(series.head(20)).null_count() > series.head(20).null_count():
@@ -26,12 +26,10 @@ def believe_types(source: Source, frame: pl.DataFrame, texts: list[str]) -> None
         values = plain_numbers(series).fill_nan(None)
         if values.null_count() > series.null_count() or values.null_count() == len(values):
             continue
-        many = values.n_unique() > _MOST_LEVELS
-        if many and (values != values.round()).any():
+        if values.n_unique() > _MOST_LEVELS and (values != values.round()).any():
             continue
         source.types[series.name] = "category"
-        if many:
-            source.warnings.append(
-                f"Column {quote(series.name)} is text in the file, and stays so. To read its "
-                f"digits as numbers, upload with {option('types', f'{series.name}:number')}."
-            )
+        source.warnings.append(
+            f"Column {quote(series.name)} is text in the file, and stays so. To read its digits "
+            f"as numbers, upload with {option('types', as_entries([f'{series.name}:number']))}."
+        )

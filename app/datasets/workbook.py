@@ -44,13 +44,16 @@ def _chosen_sheet(book: CalamineWorkbook, wanted: str | None, is_excel: bool) ->
         if (name := Names(book.sheet_names).find(wanted)) is None:
             raise unreadable(f"`sheet` must be one of {quote_all(book.sheet_names)}.")
         return load(name)
+    first = None
     for entry in book.sheets_metadata:
-        is_shown = (
-            entry.visible == SheetVisibleEnum.Visible and entry.typ == SheetTypeEnum.WorkSheet
-        )
-        if is_shown and (sheet := load(entry.name)).height:
-            return sheet
-    raise unreadable("The workbook has no rows.")
+        if entry.visible == SheetVisibleEnum.Visible and entry.typ == SheetTypeEnum.WorkSheet:
+            # A sheet of one column, ahead of wider ones, holds notes.
+            if (sheet := load(entry.name)).width > 1 < sheet.height:
+                return sheet
+            first = first or (sheet if sheet.height else None)
+    if first is None:
+        raise unreadable("The workbook has no rows.")
+    return first
 
 
 def _rows(sheet: CalamineSheet) -> list[list[Any]]:

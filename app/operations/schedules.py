@@ -139,9 +139,4 @@ def _drop_unused(
     profiles: dict[str, Profile] = {x: dataset_store.get(database, y, principal) for x, y in ids}
     profiles["dataset"] = profiles["dataset"].retyped(request.types)
     searched = [variant.params for variant in request.search_extremes(profiles)]
-    used = {
-        name: value
-        for name, value in request.params
-        if any(name not in params.unused(case) for params in searched)
-    }
-    request.params = request.params.without_unused(case).model_copy(update=used)
+    request.params = request.params.without_unused(case, searched)

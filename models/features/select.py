@@ -11,7 +11,7 @@ from models.errors import InputError, quote
 from models.features.ids import FEWEST_IDS
 from models.features.params import FeatureParams
 from models.tables.cells import TAG_SEPARATOR
-from models.tables.columns import Column, ColumnProfile, Input, is_named_as_id
+from models.tables.columns import Column, ColumnProfile, Input, as_seen, is_named_as_id
 from models.tables.dates import zones_among
 from models.tables.series import count_values, read_texts
 from models.tables.table import Table
@@ -136,6 +136,7 @@ def fit_inputs(
                 spec.type, spec.separator = "text", TAG_SEPARATOR
             elif column.type == "category":
                 commonest = count_values(series, column)[: params.max_categories]
-                spec.categories = sorted(commonest["value"])
+                # Of spellings that look the same the commonest stays, and the others find it.
+                spec.categories = sorted({as_seen(x): x for x in commonest["value"][::-1]}.values())
         specs.append(spec)
     return specs

@@ -12,14 +12,14 @@ from math import isnan, nan
 from typing import Any
 
 from models.errors import CellError, quote
-from models.tables.columns import Column, fold
+from models.tables.columns import Column, as_seen, fold
 
 #: Squares and sums of such numbers still fit a float.
 LARGEST_NUMBER = 1e100
 MISSING_IN_CATEGORIES = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?", "\\n"})
 #: "None" and a dash are ordinary categories, but cannot be a number, a date or a boolean.
 MISSING = MISSING_IN_CATEGORIES.union(
-    ("none", "nil", "nat", "n.a.", "missing", "-", "--", ".", "–", "—", "－", "―"),
+    ("none", "nil", "nat", "n.a.", "missing", "-", "--", ".", "–", "—", "―"),
     # A spreadsheet's errors, which are missing in a workbook too.
     ("#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!", "#spill!", "#calc!"),
     ("#nv", "#wert!", "#zahl!", "#valeur!", "#¡div/0!", "#¡valor!", "#n/d", "#n/b"),
@@ -94,13 +94,12 @@ def read_text(value: object, column: Column) -> str | None:
 
 def with_ascii_digits(text: str) -> str:
     """Any script's digits, and full-width signs. Unlike NFKC it does not make 102 of 10²."""
-    return text if text.isascii() else text.translate(_ascii_forms())
+    return text if text.isascii() else as_seen(text).translate(_ascii_forms())
 
 
 @cache
 def _ascii_forms() -> dict[int, str]:
-    forms = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
-    forms |= {ord(a): b for a, b in zip("\u3000٫٬٪", " .'%", strict=True)}
+    forms = {ord(a): b for a, b in zip("٫٬٪", ".'%", strict=True)}
     digits = (x for x in map(chr, range(0x80, 0x10000)) if x.isdecimal())
     return forms | {ord(x): str(unicodedata.decimal(x)) for x in digits}
 

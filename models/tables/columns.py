@@ -21,6 +21,10 @@ else:
 #: How a time of day is written: without a zone, in UTC, or with another offset.
 Zone = Literal["none", "utc", "offset"]
 
+#: Full-width letters, other spaces, and marks that have no width.
+_SAME_LOOK: dict[int, str] = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
+_SAME_LOOK |= dict.fromkeys(map(ord, "\xa0\u202f\u3000"), " ")
+_SAME_LOOK |= dict.fromkeys(map(ord, "\u200b\u200e\u200f\ufeff"), "")
 _ID_WORD = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid)$|^id[\W_])|[a-z0-9](?:Id|ID)$")
 _PERSON = re.compile(
     r"(?i)(subject|patient|participant|respondent|person|user|customer|client|household)"
@@ -164,9 +168,15 @@ class Profile(Record):
         return by_name, Names(list(by_name))
 
 
+def as_seen(text: str) -> str:
+    """One form of what looks the same, as an accent may be a character of its own."""
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", text).translate(_SAME_LOOK)
+
+
 def fold(text: str) -> str:
-    """Macs write an accent as a character of its own."""
-    return unicodedata.normalize("NFC", text.strip().casefold())
+    return as_seen(text).strip().casefold()
 
 
 class Names:

@@ -1,5 +1,6 @@
 """Warnings about a column that was read in one way, and may have been meant in another."""
 
+import re
 from collections import Counter
 from datetime import date
 from itertools import islice
@@ -9,8 +10,9 @@ import polars as pl
 from models.column_types.number import readings_of_shape
 from models.errors import option, quote, quote_all
 from models.tables import dates, numbers
-from models.tables.columns import Column
+from models.tables.columns import Column, as_seen, fold
 
+_DATE_NAME = re.compile(r"(?i)date|datum|fecha|day$|日期|日付")
 #: A short year above this is last century's by any rule in use.
 _LAST_DOUBTFUL_YEAR = 68
 
@@ -37,6 +39,34 @@ def nearly_numbers(column: Column, values: Counter[str]) -> str | None:
     return (
         f"Column {quote(column.name)} is a category, as it has {quote_all(words)} among its "
         f"numbers. To read numbers, upload with {remedy}."
+    )
+
+
+def respelled(column: Column, values: Counter[str]) -> str | None:
+    """A rare FEMALE or "Female." beside many Female."""
+    if column.type != "category" or len(values) > 200:
+        return None
+    usual: dict[str, str] = {}
+    for text, count in values.most_common():
+        other = usual.setdefault(fold(text).rstrip("."), text)
+        if len(text) > 2 and as_seen(other) != as_seen(text) and 5 * count < values[other]:
+            return (
+                f"Column {quote(column.name)} has {quote(other)} and {quote(text)}, which count as "
+                "different values. Spell them alike if they are one."
+            )
+    return None
+
+
+def day_numbers(column: Column, series: pl.Series) -> str | None:
+    """What a spreadsheet saves for a date that has lost its format."""
+    if not _DATE_NAME.search(column.name):
+        return None
+    days = series.head(1_000).cast(pl.Float64, strict=False).drop_nulls()
+    if days.is_empty() or not days.is_between(20_000, 60_000).all():
+        return None
+    return (
+        f"Column {quote(column.name)} is read as numbers, but looks like a spreadsheet's count of "
+        "days. Format it as dates there, to get months and weekdays."
     )
 
 

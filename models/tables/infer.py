@@ -18,7 +18,9 @@ from models.tables.times import years_ahead
 
 #: Digits that a number would not keep: a leading zero, or more than 64 bits hold.
 CODE = r"^\s*(?:[0０]\d+|\d{19,}|\+\d{9,})\s*$"
-_CODE_NAME = re.compile(r"(?i)zip|postal|code$|phone|(?:[\W_]|(?-i:[a-z](?=N))|invoice|order)n[or]\.?$")
+_CODE_NAME = re.compile(
+    r"(?i)zip|postal|code$|phone|(?:[\W_]|(?-i:[a-z](?=N))|invoice|order)n[or]\.?$"
+)
 _MONTH_NAME = re.compile(r"(?i)month|period|date|yyyy|(?:^|[\W_])ym|月")
 _MOST_VALUES_READ, _PLAIN_VALUES_READ = 20_000, 100
 #: A dot that must be a decimal mark, and one that may separate thousands.
@@ -48,7 +50,10 @@ def infer_columns(
         )
         if column.type == "number":
             column.decimal, grouped_under[column.name] = _number_style(values)
-            doubts[column.name] = [doubt.mixed_units(column, values)]
+            doubts[column.name] = [
+                doubt.mixed_units(column, values),
+                doubt.day_numbers(column, series),
+            ]
         elif column.type == "datetime":
             forms = dates.DateForms(values)
             _settle_dates(column, forms, options)
@@ -57,7 +62,9 @@ def infer_columns(
                 doubt.century(column, forms) if options.latest_year is None else None,
             ]
         elif undeclared:
-            doubts[column.name] = [doubt.nearly_numbers(column, values)]
+            doubts[column.name] = [
+                x(column, values) for x in (doubt.nearly_numbers, doubt.respelled)
+            ]
         return column
 
     columns = map_columns(infer, sample)

@@ -1,6 +1,6 @@
 """A table in memory: its cells as stored, and what they mean."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from models.arrays import Array
+from models.column_types.number import readings_of_shape
 from models.tables import dates
 from models.tables.cells import as_text, join_tags, read_each
 from models.tables.columns import Profile, TypeOptions
@@ -83,10 +84,23 @@ def frame_of(records: Sequence[dict[str, Any]], keys: list[str], names: list[str
     return pl.DataFrame([series_of(name, [x.get(key) for x in records]) for name, key in columns])
 
 
+def _has_decimal_commas(values: Iterable[Any]) -> bool:
+    """Whether the texts among typed cells prove so. The numbers are then written alike."""
+    marks = {"".join(readings_of_shape(x)) for x in values if type(x) is str}
+    return "," in marks and "." not in marks
+
+
+def writes_points(values: Sequence[Any]) -> bool:
+    """Whether `series_of` makes text of these cells, with a decimal point in their numbers."""
+    return {float, str} <= set(map(type, values)) and not _has_decimal_commas(values)
+
+
 def series_of(name: str, values: Sequence[Any]) -> pl.Series:
     kinds = set(map(type, values)) - {type(None)}
     if kinds == {bool}:
         return pl.Series(name, values, pl.Boolean)
     if kinds and kinds <= {int, float} and all(abs(x) < 2**63 for x in values if type(x) is int):
         return pl.Series(name, values, pl.Int64 if kinds == {int} else pl.Float64, strict=False)
+    if float in kinds and _has_decimal_commas(values):
+        values = [(as_text(x) or "").replace(".", ",") if type(x) is float else x for x in values]
     return pl.Series(name, read_each(values, lambda x: as_text(join_tags(x)), name), pl.String)

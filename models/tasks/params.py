@@ -51,20 +51,25 @@ class Params(Strict):
     def changed(self) -> dict[str, Any]:
         return self.model_dump(exclude_defaults=True)
 
-    def without_unused(self, case: Situation) -> Self:
+    def without_unused(self, case: Situation, searched: Sequence[Params] = ()) -> Self:
         """For params that were stored, and are now used on other data."""
-        fields = type(self).model_fields
-        return self.model_copy(update={name: fields[name].default for name in self.unused(case)})
+        fields, unused = type(self).model_fields, _unused_by_all([self, *searched], case)
+        return self.model_copy(update={name: fields[name].default for name in unused})
 
 
 def unless(needed: object, why: str, *names: str) -> dict[str, str]:
     return {} if needed else dict.fromkeys(names, why)
 
 
+def _unused_by_all(variants: Sequence[Params], case: Situation) -> dict[str, str]:
+    first, *others = (params.unused(case) for params in variants)
+    return {name: why for name, why in first.items() if all(name in x for x in others)}
+
+
 def refuse_unused(variants: Sequence[Params], case: Situation) -> None:
     """`variants` are those that a search tries. A default passes, as stored requests list them."""
-    each = [params.unused(case) for params in variants]
+    unused = _unused_by_all(variants, case)
     for name in (name for params in variants for name in params.changed()):
-        if all(name in unused for unused in each):
-            detail = f"`params.{name}` has no effect {each[0][name]}. Leave it out."
+        if name in unused:
+            detail = f"`params.{name}` has no effect {unused[name]}. Leave it out."
             raise InputError("invalid_request", detail)

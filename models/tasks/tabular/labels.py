@@ -9,7 +9,7 @@ import numpy as np
 from models.arrays import Array, State
 from models.errors import InputError, quote, quote_all
 from models.tables import cells
-from models.tables.columns import Column, Names
+from models.tables.columns import Column, Names, as_seen
 from models.tasks.breakdown import Label
 
 if TYPE_CHECKING:
@@ -31,8 +31,11 @@ class Labels:
         column = table.profile.column(target)
         distinct, positions = factorize(table.frame[column.name])
         spellings: dict[Any, Counter[Any]] = {}
+        first: dict[str, str] = {}
         for value, count in zip(distinct, np.bincount(positions), strict=True):
             if (key := _key(value, column)) is not None:
+                # Spellings that look the same are one class, and `code_of` finds it by any.
+                key = first.setdefault(as_seen(key), key) if isinstance(key, str) else key
                 spellings.setdefault(key, Counter())[value] += int(count)
         keys = sorted(spellings)
         classes = [_written(key, spellings[key].most_common(1)[0][0], column) for key in keys]

@@ -37,6 +37,11 @@ def test_an_encoding_is_guessed_and_named(client, encoding, value, above):
     assert client.upload(body, encoding=encoding)["warnings"] == []
 
 
+def test_a_stray_nul_is_no_sign_of_an_encoding(client):
+    dataset = client.upload(TABLE + b"3,padded\0\n")
+    assert (dataset["rows"], dataset["encoding"]) == (3, "utf-8")
+
+
 def test_the_answer_states_how_the_file_was_read(client):
     dataset = client.upload(lines("1;é", "2;y", encoding="utf-16"), columns="a,b")
     stated = [dataset[x] for x in ("format", "encoding", "delimiter", "header", "warnings")]

@@ -32,6 +32,7 @@ LAYOUTS = {
     "comments": ([["# made", "by", "hand"], HEADER, *SALES], {"title": [1]}),
     "units": ([HEADER, ["", "", "EUR"], *SALES], {"header": [2]}),
     "units in brackets": ([HEADER, ["(date)", "-", "[kg]"], *SALES], {"header": [2]}),
+    "no units": ([HEADER, ["", "", "-"], *SALES], {"header": [2]}),
     "two files joined": ([HEADER, *SALES[:4], HEADER, *SALES[4:]], {"header": [6]}),
     "a total": ([HEADER, *SALES, ["", "Total", TOTAL]], {"total": [10]}),
     "a total among dates": ([HEADER, *SALES, ["合计", "", TOTAL]], {"total": [10]}),

@@ -79,12 +79,12 @@ def test_a_sheets_cells_keep_their_values_beside_text(client):
         [1.234, 1.234, "1.234,50", "10115", date(2024, 1, 2), None, True],
         [1.23456789012e-11, "2,5", "2,5", "80331", datetime(2024, 1, 3, 4, 5), None, False],
         [None, "n/a", "3,5", "10117", "n/a", "south", True],
-        ["n/a", 7, "4,5", "10119", date(2024, 1, 4), "east", True],
+        ["n/a", "1.500", "4,5", "10119", date(2024, 1, 4), "east", True],
         finish=finish,
     )
     assert columns_of(client, client.upload(body)) == {
         "gaps": [1.234, 1.23456789012e-11, None, None],
-        "mixed": [1.234, 2.5, None, 7],
+        "mixed": [1.234, 2.5, None, 1500],
         "spelled": [1234.5, 2.5, 3.5, 4.5],
         "zip": ["10115", "80331", "10117", "10119"],
         "day": ["2024-01-02", "2024-01-03T04:05:00", None, "2024-01-04"],

@@ -19,6 +19,7 @@ from models.tables.infer import infer_columns
 from models.tables.profile import Profiler
 from models.tables.series import read_numeric
 from models.tables.table import Table
+from models.tasks.tabular.labels import Labels
 
 
 def read(texts, name="x", **options):
@@ -57,6 +58,14 @@ def test_a_third_letter_in_a_later_part_does_not_merge():
     profiler.add(pl.DataFrame({"x": ["true", None]}))
     with pytest.raises(CellError, match=r"Row 2.*'N'"):
         profiler.add(pl.DataFrame({"x": ["T", "N"]}))
+
+
+def test_spellings_that_look_the_same_are_one_value():
+    texts = ["Île de Ré", "I\u0302le de Re\u0301", "Île\xa0de\xa0Ré", "Île ｄｅ Ré", "Rome"] * 3
+    table = Table.infer(pl.DataFrame({"x": texts}), TypeOptions(types={"x": "category"}))
+    rows = inputs_for(table).read_columns(table.frame)
+    assert (len(set(rows.values[:4, 0])), rows.warnings) == (1, [])
+    assert Labels.fit(table, "x").codes(table)[:5].tolist() == [1, 1, 1, 1, 0]
 
 
 def test_codes_too_long_for_a_float_stay_apart():
@@ -190,11 +199,13 @@ def test_the_column_shortcuts_agree_on_zones(moment, zone, local):
         (["$5", "€5"], "mixes '$', '€'"),
         ([*map(str, range(20)), *["unknown"] * 10], "`missing=unknown`"),
         (["2024-01-01 10:00", "2024-01-01 10:00+01:00"], "without a zone"),
+        (["Female"] * 6 + ["FEMALE"], "'FEMALE'"),
+        (["40514", "40515"], "count of days"),
         (["25/03/66"], "`latest_year`"),
     ],
 )
 def test_a_doubtful_reading_is_reported(texts, mention):
-    infer_columns(pl.DataFrame({"x": texts}), TypeOptions(), warnings := [])
+    infer_columns(pl.DataFrame({"date": texts}), TypeOptions(), warnings := [])
     assert [mention in warning for warning in warnings] == [True]
 
 
