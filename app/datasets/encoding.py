@@ -11,27 +11,31 @@ import chardet
 from app.datasets.source import unreadable
 
 #: What spreadsheets and databases write. Rarer ones would win some short texts from these.
-_ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"),
-    *("gb18030", "big5hkscs", "cp932", "cp949"),
+_WESTERN = ("utf-8", "utf-8-sig", "cp1252")
+_LATIN = (*_WESTERN, "cp1250", "cp1254")
+_ANY = (
+    *(*_LATIN, "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1251", "cp1253", "cp1255"),
+    *("cp1256", "cp874", "gb18030", "big5hkscs", "cp932", "cp949"),
 )
+_USUAL_WESTERN = "àáâãäåçèéêëíîïñóôöúüßšÅÄÇÉÑÖÜ‘’“”–—…°µ€\xa0".encode("cp1252")
+_WORD_IN_OTHER_SCRIPT = re.compile(rb"\0|(?<![A-Za-z])[\x80-\xff]([@-~][\x80-\xff].)?[\x80-\xff]")
 _BLOCK = 2**18
-_CELL_ENDS = bytes.maketrans(b"\t\r,;", b"\n" * 4)
+_WORD_ENDS = bytes.maketrans(b'\t\r,; "', b"\n" * 6)
 #: A sign by itself, as in £12, says nothing of a language. Any table in UTF-16 has NUL bytes.
 _TELLING = re.compile(rb"\0|[\x80-\xff][@-\xff]|[A-Za-z][\x80-\xff]")
 
 
 def detect_encoding(file: IO[bytes]) -> str:
-    """The library reads a sample, so it gets the first cells in which encodings differ."""
+    """The library reads a sample, so it gets the first words in which encodings differ."""
     file.seek(0)
     while (block := _next_block(file)).isascii() and b"\0" not in block:
         if not block:
             return "utf-8"
-    cells = dict.fromkeys(block.translate(_CELL_ENDS).split(b"\n"))
+    words = dict.fromkeys(block.translate(_WORD_ENDS).split(b"\n"))
+    sample = b" ".join(filter(_TELLING.search, words))
     found = chardet.detect(
-        b"\n".join(filter(_TELLING.search, cells)),
-        include_encodings=_ENCODINGS,
+        sample,
+        include_encodings=_candidates(sample),
         compat_names=False,
         empty_input_encoding="cp1252",
     )
@@ -41,6 +45,13 @@ def detect_encoding(file: IO[bytes]) -> str:
             "or name its `encoding`."
         )
     return codecs.lookup(found["encoding"]).name.removesuffix("-sig")
+
+
+def _candidates(sample: bytes) -> tuple[str, ...]:
+    """A table has few words to judge by, and Café must not end in a Greek letter."""
+    if _WORD_IN_OTHER_SCRIPT.search(sample):
+        return _ANY
+    return _WESTERN if sample.translate(None, _USUAL_WESTERN).isascii() else _LATIN
 
 
 def _next_block(file: IO[bytes]) -> bytes:

@@ -121,15 +121,16 @@ def find_table(url: str, settings: Settings) -> ExternalTable:
             groups = (x for x in fragment.row_groups if x.num_rows)
             pieces += [RowGroup(file_url, stamp, x.id, x.num_rows, keys) for x in groups]
             schemas.append(fragment.physical_schema)
-        if damaged := [x for x in urls if x.endswith(".parquet")]:
+        others = [x.removeprefix(f"{path}/") for x in urls]
+        if damaged := [x for x in others if x.endswith(".parquet")]:
             raise unreadable(f"{quote_all(damaged)} is not a whole Parquet file.")
         if not pieces:
             raise unreadable(f"{quote(url)} has no Parquet file with rows.")
         stored = pa.unify_schemas(schemas, promote_options="permissive").names
     except (pa.ArrowException, OSError) as error:
         raise unreadable(f"{quote(url)} cannot be read: {error}") from None
-    if urls:
-        warnings.append(f"{len(urls)} other file(s) were skipped: {quote_all(urls, 3)}.")
+    if others:
+        warnings.append(f"{len(others)} other file(s) were skipped: {quote_all(others, 3)}.")
     if partial_columns := [x for x in stored if any(x not in schema.names for schema in schemas)]:
         warnings.append(
             f"Some files lack {quote_all(partial_columns)}, which count as missing there."

@@ -102,9 +102,7 @@ class _Writer:
             return self._profiler.add(part.frame) if len(part.frame) else part.frame
         except CellError as error:
             place = source.locate(int(part.positions[error.row]))
-            raise error.at(
-                place, self._remedy(error, part.frame[error.column][error.row])
-            ) from None
+            raise error.at(place, self._remedy(error, part.frame[error.column])) from None
 
     def _skip_unreadable(self, part: Part) -> None:
         marks = np.zeros(len(part.frame), bool)
@@ -115,7 +113,7 @@ class _Writer:
                 self._first_fault = f"In column {quote(column.name)}, {faults[min(faults)]}"
         part.leave_out({"unreadable": marks})
 
-    def _remedy(self, error: CellError, value: object) -> str:
+    def _remedy(self, error: CellError, series: pl.Series) -> str:
         column = next(x for x in self._columns if x.name == error.column)
         if isinstance(error.__cause__, AmbiguousError):
             marks, orders = "`decimal=.` or `decimal=,`", "`day_first=true` or `day_first=false`"
@@ -128,10 +126,10 @@ class _Writer:
             return f" Correct the cell, or upload with {SKIP_BAD_ROWS}."
         as_spelled = option("types", as_entries([f"{column.name}:category"]))
         remedies = [f"{as_spelled} to keep the column as it is spelled"]
-        if len(text := as_text(value) or "") <= 200:
+        if len(text := as_text(series[error.row]) or "") <= 200:
             remedies.insert(0, f"{option('missing', text)} to count it as missing")
         reading = self._source.reading
-        if error.row == 0 and reading.header and not reading.skipped:
+        if reading.header and not reading.skipped and list(unreadable_rows(series, column)) == [0]:
             remedies.insert(0, "`header_rows=2` if the row belongs to the header")
         if column.type != "boolean":
             remedies.append(f"{SKIP_BAD_ROWS} to leave such rows out")

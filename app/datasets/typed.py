@@ -18,7 +18,7 @@ def believe_types(source: Source, frame: pl.DataFrame, texts: list[str]) -> None
     """
     numbers = [x.name for x in frame if x.dtype.is_numeric()]
     source.types |= {name: "number" for name in numbers if name not in source.types}
-    if not source.types:
+    if not (source.types or source.with_numbers):
         return
     for series in (frame[name] for name in texts if name not in source.types):
         if plain_numbers(series.head(20)).null_count() > series.head(20).null_count():

@@ -14,7 +14,6 @@ from models.errors import CellError, quote
 from models.tables import cells
 from models.tables.columns import Input
 
-_START = datetime(1970, 1, 1, tzinfo=UTC)
 #: For milliseconds and nanoseconds: the magnitudes that show the unit, and its nanoseconds.
 _UNITS = ((10**10, 10**13, 10**6), (10**16, 10**19, 1))
 #: Up to this, a number in a column of no clear unit is left to the cell reader.
@@ -32,9 +31,11 @@ def read_epochs(values: Sequence[Any], spec: Input) -> list[Any]:
     # 202401221030 may be a compact time, or milliseconds in 1976.
     usual = median_high([0 if _is_compact(x, 12) else abs(x) for x in numbers.values()] or [0])
     most, nanoseconds = next((x[1:] for x in _UNITS if x[0] <= usual < x[1]), (0, 0))
+    # pandas counts a time without a zone as if it were in UTC.
+    start = datetime(1970, 1, 1, tzinfo=UTC if "utc" in spec.zones else None)
     for row, number in numbers.items():
         if abs(number) < most:
-            dates[row] = _START + timedelta(microseconds=number * nanoseconds // 1000)
+            dates[row] = start + timedelta(microseconds=number * nanoseconds // 1000)
         elif abs(number) > _LARGEST_COMPACT_DAY:
             reason = "is not clearly milliseconds or nanoseconds since 1970"
             raise CellError(spec.name, row, f"{quote(number)} {reason}. Write it like 2024-12-31.")

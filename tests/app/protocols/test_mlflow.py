@@ -51,7 +51,7 @@ def test_each_kind_of_data_that_the_client_takes(client, scoring, amounts):
         FRAME.convert_dtypes(),
         FRAME.astype({"color": "category"}),
         FRAME[FEATURES[::-1]].set_index(["color", "x"], drop=False),
-        FRAME.assign(joined=FRAME["joined"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
+        FRAME.assign(joined=FRAME["joined"].dt.tz_localize("Asia/Tokyo")),
         FRAME.join(UNNAMED),
         UNNAMED,
         FRAME.to_numpy(),

@@ -16,7 +16,7 @@ from tests.support.pictures import image_rows
 
 SAMPLES = {
     "image": [row["image"] for row in image_rows(3)],
-    "boolean": ["yes", "No", "TRUE"],
+    "boolean": ["yes", "No", "Y"],
     "number": ["1.5", "-2", "$1,200.50"],
     "datetime": ["2024-03-05", "2024-12-31 23:59", "Jan 7, 2025"],
     "text": ["a fine day out", "what a bad day", "out of the way"],
