@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
 from typing import IO
 
 import clevercsv
 from clevercsv.dialect import SimpleDialect
 
-from app.datasets.layout import is_typed
+from app.datasets.layout import HEAD_ROWS, is_typed
 from app.datasets.options import ReadOptions
 from app.datasets.source import PART_BYTES
 
@@ -114,22 +113,22 @@ def _sample(file: IO[bytes], skipped: int) -> list[str]:
     file.seek(0)
     text = (file.read(_BLOCK) + file.readline(_BLOCK)).decode("utf-8-sig", "replace")
     below = re.split(r"\r\n?|\n", text, maxsplit=skipped)[-1] if skipped else text
-    records = [x[0] for x in islice(_RECORD.finditer(below), 300) if not x[0].isspace()]
-    count = min(20, max(2, 6_000 // max(map(len, records[-5:] or [" "]))))
+    records = [x[0] for x in islice(_RECORD.finditer(below), HEAD_ROWS) if not x[0].isspace()]
+    count = min(16, max(2, 3_000 // max(map(len, records[-5:] or [" "]))))
     sample = records[:2] + records[2:][-count:]
     if not any('"' in x for x in sample):
-        blocks = iter(partial(_next_lines, file), "")
-        quoting = below if '"' in below else next((x for x in blocks if '"' in x), "")
+        quoting = below if '"' in below else _next_with_a_quote(file)
         start = quoting.rfind("\n", 0, max(0, quoting.find('"'))) + 1
         quoted = (x[0] for x in _RECORD.finditer(quoting, start) if '"' in x[0])
-        sample += islice(quoted, count)
+        sample += islice(quoted, min(count, 6))
     return [record[:20_000] for record in sample]
 
 
-def _next_lines(file: IO[bytes]) -> str:
-    if file.tell() > PART_BYTES:
-        return ""
-    return (file.read(_BLOCK) + file.readline(_BLOCK)).decode(errors="replace")
+def _next_with_a_quote(file: IO[bytes]) -> str:
+    while file.tell() < PART_BYTES and (block := file.read(_BLOCK) + file.readline(_BLOCK)):
+        if b'"' in block:
+            return block.decode(errors="replace")
+    return ""
 
 
 def _split(record: str, delimiter: str) -> list[str]:
@@ -137,7 +136,7 @@ def _split(record: str, delimiter: str) -> list[str]:
 
 
 def _is_several_numbers(cell: str) -> bool:
-    return not is_typed(cell) and " " in cell and all(map(is_typed, cell.split()))
+    return " " in cell and all(map(is_typed, cell.split())) and not is_typed(cell)
 
 
 def _candidates(records: list[str]) -> list[str]:
@@ -152,6 +151,8 @@ def _evident_delimiter(records: list[str], found: str) -> str:
     records = [x for x in records if not x.startswith("#")] or records
     body = records[len(records) // 2 :]
     cells = [cell.strip() for record in body for cell in _split(record, found)]
+    if found == "tab" and not any(map(_is_several_numbers, cells)):
+        return found
     if all(is_typed(x) or _CLOCK.fullmatch(x) for x in cells):
         return found
     for delimiter in _RARE_DELIMITERS if found == "none" else ("space",):
@@ -161,7 +162,7 @@ def _evident_delimiter(records: list[str], found: str) -> str:
         widths = [len(_split(record, delimiter)) for record in records[:2]]
         typed = sum(all(map(is_typed, column)) for column in zip(*rows, strict=True))
         if found == "tab":
-            evident = widths[0] == width and any(map(_is_several_numbers, cells))
+            evident = widths[0] == width
         elif widths[0] == width:
             evident = typed > 0 or (width > 2 and len(records) > 5)
         else:

@@ -31,7 +31,8 @@ def detect_encoding(file: IO[bytes]) -> str:
     while (block := _next_block(file)).isascii() and b"\0" not in block:
         if not block:
             return "utf-8"
-    words = dict.fromkeys(block.translate(_WORD_ENDS).split(b"\n"))
+    lines = b"\n".join(x for x in block.split(b"\n") if not x.isascii() or b"\0" in x)
+    words = dict.fromkeys(lines.translate(_WORD_ENDS).split(b"\n"))
     sample = b" ".join(filter(_TELLING.search, words))
     found = chardet.detect(
         sample,
@@ -57,7 +58,8 @@ def _candidates(sample: bytes) -> tuple[str, ...]:
 def _next_block(file: IO[bytes]) -> bytes:
     """Whole lines. A few NUL bytes are padding, and many are UTF-16."""
     block = file.read(_BLOCK) + file.readline(_BLOCK)
-    return block.replace(b"\0", b" ") if 0 < 10 * block.count(0) < len(block) else block
+    is_padded = b"\0" in block and 10 * block.count(0) < len(block)
+    return block.replace(b"\0", b" ") if is_padded else block
 
 
 def guess_warning(file: IO[bytes], encoding: str) -> str | None:

@@ -54,8 +54,6 @@ def _as_texts(rows: list[list[Any]]) -> list[list[str]]:
 
 
 def _series(name: str, cells: Sequence[Any], kinds: set[type]) -> pl.Series:
-    if kinds == {str}:
-        return pl.Series(name, cells, pl.String)
     if kinds == {date}:
         return pl.Series(name, cells, pl.Date)
     if kinds and kinds <= {date, datetime}:

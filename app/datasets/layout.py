@@ -7,17 +7,19 @@ from itertools import pairwise, takewhile
 
 from app.datasets.options import ReadOptions
 from app.datasets.source import as_entries, checked_names, unreadable
+from models.column_types.number import readings_of_shape
 from models.errors import InputError, option, quote
 from models.tables import cells, dates
 from models.tables.columns import fold
 from models.tables.numbers import number_readings
 
 #: The rows that are looked at, at each end.
-HEAD_ROWS, TAIL_ROWS = 300, 200
+HEAD_ROWS, TAIL_ROWS = 200, 120
 _SAMPLED_ROWS, _MOST_HEADER_ROWS = 20, 5
 _UNIT = re.compile(r"[(\[].*[)\]]|.{0,4}[/%°$€£¥²³].{0,4}|[kcmµμn]?[gml]|[a-z]{1,2}|years?|days?")
 #: A line under the header, or the unit of what has none.
 _RULE = re.compile(r":?[-=–][-=+:|]*+")
+_DIGIT = re.compile(r"\d")
 _NOTE = re.compile(r"^[*#(`※©注]|[:：](\s|$)|(\S+\s+){3}\S")
 TextRow = list[str]
 
@@ -39,9 +41,10 @@ class TableLayout:
 def _kind(cell: str) -> str:
     if fold(cell) in cells.MISSING:
         return "missing"
-    if number_readings(cell):
+    if readings_of_shape(cell):
         return "number"
-    return "date" if dates.looks_like_date(cell) or dates.is_valid_date(cell) else "word"
+    is_date = _DIGIT.search(cell) and (dates.looks_like_date(cell) or dates.is_valid_date(cell))
+    return "date" if is_date else "word"
 
 
 def is_typed(cell: str) -> bool:
@@ -58,7 +61,9 @@ class Body:
     def __init__(self, rows: list[TextRow]) -> None:
         later = rows[len(rows) // 2 :]
         #: The most cells that a row fills. One row that is too long does not count.
-        lengths = Counter(len(row) for row in later for _ in range(_filled(row)))
+        lengths: Counter[int] = Counter()
+        for row in later:
+            lengths[len(row)] += _filled(row)
         self.width = lengths.most_common(1)[0][0]
         self.filled = max(_filled(row) for row in later if len(row) == self.width)
         wide = [row for row in rows if len(row) == self.width and 2 * _filled(row) > self.filled]

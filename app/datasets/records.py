@@ -19,6 +19,7 @@ from models.tables.table import frame_of, writes_points
 
 _CELLS_PER_PART = 1_000_000
 JsonObject = dict[str, Any]
+_ROW_DECODER = msgspec.json.Decoder(JsonObject)
 #: Starts anew on the text of each row, with its number in the file.
 type _Texts = Callable[[], Iterable[tuple[int, Any]]]
 
@@ -52,6 +53,15 @@ def read_records(records: Sequence[JsonObject], most_columns: int) -> Source:
 def _decode(text: Buffer, shape: Any = Any) -> Any:
     """Python's own encoder writes a missing number as NaN."""
     return decode_json(text, shape, allow_nan=True)
+
+
+def _decode_row(text: Buffer) -> JsonObject:
+    """Most rows need none of the care that takes `_decode` twice as long."""
+    try:
+        return _ROW_DECODER.decode(text)
+    except ValueError, RecursionError:
+        row: JsonObject = _decode(text, JsonObject)
+        return row
 
 
 def _split(text: Buffer) -> Any:
@@ -119,7 +129,7 @@ def _from_texts(
         del kept[:]
         for number, text in texts():
             try:
-                record = _decode(text, JsonObject)
+                record = _decode_row(text)
             except InputError as error:
                 fault = f"{place(number)}: {error.detail}"
                 if options.on_bad_row != "skip":

@@ -1,5 +1,9 @@
 """Rows inside a table that are not data: empty ones, repeated headers and totals."""
 
+import re
+from collections.abc import Callable, Iterable
+from functools import cache
+
 import numpy as np
 import polars as pl
 
@@ -14,8 +18,8 @@ _TOTAL = (
     "|totalt|suma|soma|somme|razem|celkem|toplam|итого|всего|合计|总计|小计|共计|合計|總計|総計|小計"
     "|計|합계|소계|총계|योग|कुल|المجموع|รวม|average|mean|平均"
 )
-_IS_LABEL = rf"(?i)^\W*(?:{_TOTAL})\W*$"
-_HAS_LABEL = rf"(?i)\b(?:{_TOTAL})\b|[合总總総小][计計]"
+_IS_LABEL = re.compile(rf"(?i)^\W*(?:{_TOTAL})\W*$")
+_HAS_LABEL = re.compile(rf"(?i)\b(?:{_TOTAL})\b|[合总總総小][计計]")
 #: A label stands in one of the first columns, and a table ends with few rows of totals.
 _LABEL_COLUMNS, _MOST_TOTALS, _MOST_ROWS_SUMMED = 4, 3, 20_000
 
@@ -23,76 +27,75 @@ _LABEL_COLUMNS, _MOST_TOTALS, _MOST_ROWS_SUMMED = 4, 3, 20_000
 def find_stray_rows(
     layout: TableLayout, options: ReadOptions, part: pl.DataFrame
 ) -> dict[Reason, pl.Series]:
-    found: dict[Reason, pl.Series] = {"empty": _equal_to(part, [""] * part.width)}
+    # Most rows differ from any of these in their first cell.
+    trimmed = cache(lambda position: _trimmed(part.to_series(position)))
+    found: dict[Reason, pl.Series] = {"empty": _equal_to(trimmed, [""] * part.width)}
     if part.width > 1 and options.header_rows is None:
         for header in layout.headers:
-            found["header"] = found.get("header", False) | _equal_to(part, header)
+            found["header"] = found.get("header", False) | _equal_to(trimmed, header[: part.width])
     if part.width > 1 and options.skip_footer is None:
-        rows = (~(found["empty"] | found.get("header", False))).arg_true()
-        data = part if len(rows) == len(part) else part[rows]
+        kept = ~(found["empty"] | found.get("header", False))
+        data = part if kept.all() else part.filter(kept)
         totals = _subtotals(data)
         totals += _last_totals(data, totals, list(layout.body.kinds))
         if totals:
-            found["total"] = pl.repeat(False, len(part), eager=True).scatter(rows[totals], True)
+            found["total"] = (kept & False).scatter(kept.arg_true()[totals], True)
     return found
 
 
-def _equal_to(part: pl.DataFrame, row: list[str]) -> pl.Series:
-    equal = pl.repeat(True, len(part), eager=True)
-    for series, cell in zip(part, row, strict=False):
-        if series.dtype != pl.String:
-            equal &= series.is_null() & (not cell)
-        else:
-            # Files that were joined keep their byte-order marks.
-            equal &= series.str.strip_chars(" \t\xa0\u3000\ufeff").fill_null("") == cell
+def _trimmed(series: pl.Series) -> pl.Series:
+    """Files that were joined keep their byte-order marks."""
+    return series.cast(pl.String).str.strip_chars(" \t\xa0\u3000\ufeff").fill_null("")
+
+
+def _equal_to(column: Callable[[int], pl.Series], row: list[str]) -> pl.Series:
+    equal = column(0) == row[0]
+    for position, cell in enumerate(row[1:], 1):
         if not equal.any():
             break
+        equal &= column(position) == cell
     return equal
 
 
-def _label_columns(data: pl.DataFrame) -> list[pl.Series]:
-    return [x for x in data[:, :_LABEL_COLUMNS] if x.dtype == pl.String]
-
-
-def _has(columns: list[pl.Series], pattern: str, rows: pl.Series) -> pl.Series:
-    found = pl.repeat(False, len(rows), eager=True)
-    for series in columns:
-        found |= series.gather(rows).str.contains(pattern).fill_null(False)
-    return found
+def _says(pattern: re.Pattern[str], row: Iterable[object]) -> bool:
+    return any(isinstance(x, str) and len(x) < 100 and pattern.search(x) for x in row)
 
 
 def _subtotals(data: pl.DataFrame) -> list[int]:
     """Rows that say "total", and are the only ones to leave some column empty."""
-    found: set[int] = set()
-    for series in data[:, :_LABEL_COLUMNS]:
-        if 0 < 2 * series.null_count() < len(series):
-            gaps = series.is_null().arg_true()
-            labelled = gaps.filter(_has(_label_columns(data), _HAS_LABEL, gaps))
-            # Where the word is common among whole rows too, it is a value like any other.
-            if len(labelled) >= 0.8 * len(gaps):
-                whole = series.is_not_null().arg_true().head(1_000)
-                if _has(_label_columns(data), _HAS_LABEL, whole).sum() <= 0.02 * len(whole):
-                    found.update(labelled)
+    labels, found = data[:, :_LABEL_COLUMNS], set[int]()
+    for series in labels:
+        if not 0 < 2 * series.null_count() < len(series):
+            continue
+        gaps = series.is_null().arg_true()
+        if not any(_says(_HAS_LABEL, labels.row(x)) for x in gaps[:3]):
+            continue
+        rows = zip(gaps, labels[gaps].iter_rows(), strict=True)
+        labelled = [position for position, row in rows if _says(_HAS_LABEL, row)]
+        # Where the word is common among whole rows too, it is a value like any other.
+        whole = labels.filter(series.is_not_null()).head(1_000).rows()
+        common = sum(_says(_HAS_LABEL, row) for row in whole) > 0.02 * len(whole)
+        found.update(labelled if len(labelled) >= 0.8 * len(gaps) and not common else ())
     return sorted(found)
 
 
 def _last_totals(data: pl.DataFrame, subtotals: list[int], typed: list[int]) -> list[int]:
     """Up to a few last rows, from the first that is named as a total or adds up the others."""
+    labels = data[:, :_LABEL_COLUMNS]
     for row in range(max(2, len(data) - _MOST_TOTALS), len(data)):
-        rows, labels = pl.int_range(row, len(data), eager=True), _label_columns(data)
-        named = _has(labels, _HAS_LABEL, rows).all()
-        unnamed = len(rows) == 1 and any(x[row] is None and x.null_count() == 1 for x in data)
-        if not (named or unnamed):
+        last = labels[row:].rows()
+        if all(_says(_HAS_LABEL, x) for x in last):
+            named = "label" if _says(_IS_LABEL, last[0]) else "word"
+        elif len(last) == 1 and any(x.null_count() == 1 and x[row] is None for x in labels):
+            named = None
+        else:
             continue
         above = data[:row].filter(~pl.int_range(row, eager=True).is_in(subtotals))
-        is_label = named and _has(labels, _IS_LABEL, rows[:1]).all()
-        earlier = pl.int_range(max(0, len(above) - 1_000), len(above), eager=True)
-        if is_label and _has(_label_columns(above), _IS_LABEL, earlier).any():
+        earlier = above[-1_000:, :_LABEL_COLUMNS].iter_rows()
+        if named == "label" and any(_says(_IS_LABEL, x) for x in earlier):
             return []
-        if _is_total(
-            above, data.row(row), typed, "label" if is_label else "word" if named else None
-        ):
-            return rows.to_list()
+        if _is_total(above, data.row(row), typed, named):
+            return list(range(row, len(data)))
     return []
 
 

@@ -89,9 +89,12 @@ def mostly(values: Counter[str], fits: Callable[[str], object]) -> bool:
 
     They are not when they are a level of their own (0, 1, 2, 3+) or many (ticket codes).
     """
-    misfits = [text for text in values if not fits(text)]
-    misfit_cells = sum(values[text] for text in misfits)
-    fitting = len(values) - len(misfits)
-    if misfit_cells > 0.2 * values.total():
-        return False
-    return fitting > 3 * misfit_cells or (fitting > 20 and len(misfits) <= 5)
+    misfits = misfit_cells = 0
+    most = 0.2 * values.total()
+    for text, count in values.items():
+        if not fits(text):
+            misfits, misfit_cells = misfits + 1, misfit_cells + count
+            if misfit_cells > most:
+                return False
+    fitting = len(values) - misfits
+    return fitting > 3 * misfit_cells or (fitting > 20 and misfits <= 5)

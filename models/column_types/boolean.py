@@ -14,6 +14,8 @@ class BooleanEncoder(ColumnEncoder):
 
 
 def _all_boolean(values: Counter[str]) -> bool:
+    if next(iter(values)).lower() not in cells.BOOLEANS:
+        return False
     spellings = {text.lower() for text in values}
     # A lone F or ja is more likely a category, as in a table of women or of languages.
     return (len(spellings) == 1 and spellings <= {"true", "false", "yes", "no"}) or any(

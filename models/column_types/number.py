@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from functools import lru_cache
 
 from models.arrays import State
@@ -19,12 +20,19 @@ def readings_of_shape(text: str) -> numbers.Readings:
     return _cached_readings(text.translate(_ALIKE)) if len(text) <= numbers.LONGEST_NUMBER else {}
 
 
+def readings_of_shapes(texts: Iterable[str]) -> list[numbers.Readings]:
+    """Once for each shape, of which a column of numbers has few."""
+    return list(map(readings_of_shape, set("\0".join(texts).translate(_ALIKE).split("\0"))))
+
+
 class NumberEncoder(ColumnEncoder):
     def __init__(self, spec: Input, state: State) -> None:
         self.cell_feature = Feature(spec.name, (spec.name,))
 
 
 def _are_numbers(values: Counter[str]) -> bool:
+    if readings_of_shape(next(reversed(values))) and all(readings_of_shapes(values)):
+        return not _are_sections(values)
     # An infinity is refused as a number, with the remedy, and does not make a category.
     fits = mostly(values, lambda x: readings_of_shape(x) or numbers.INFINITY.fullmatch(x))
     return fits and any(map(readings_of_shape, values)) and not _are_sections(values)

@@ -176,7 +176,7 @@ def as_seen(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    return as_seen(text).strip().casefold()
+    return (text if text.isascii() else as_seen(text)).strip().casefold()
 
 
 class Names:

@@ -12,14 +12,17 @@ from models.errors import option, quote, quote_all
 from models.tables import dates, numbers
 from models.tables.columns import Column, as_seen, fold
 
+_PLAIN = "0123456789.,+-"
 _DATE_NAME = re.compile(r"(?i)date|datum|fecha|day$|日期|日付")
 #: A short year above this is last century's by any rule in use.
 _LAST_DOUBTFUL_YEAR = 68
 
 
 def mixed_units(column: Column, values: Counter[str]) -> str | None:
-    marked = (x for x in values if not (x[0].isdigit() and x[-1].isdigit()))
-    units = sorted(filter(None, set(map(numbers.unit_of, islice(marked, 500)))))
+    if not "".join(values).strip(_PLAIN):
+        return None
+    examples = {text.strip(_PLAIN): text for text in values}.values()
+    units = sorted(filter(None, set(map(numbers.unit_of, islice(examples, 500)))))
     if len(units) < 2:
         return None
     return (

@@ -9,7 +9,7 @@ from typing import Literal
 import polars as pl
 
 from models.column_types import NAMES, column_type
-from models.column_types.number import readings_of_shape
+from models.column_types.number import readings_of_shapes
 from models.errors import InputError, quote
 from models.tables import cells, dates, doubt
 from models.tables.columns import Column, Names, TypeName, TypeOptions, has_id_name
@@ -98,14 +98,19 @@ def _distinct_values(series: pl.Series, column: Column) -> Counter[str]:
             found = _counted(series, _PLAIN_VALUES_READ)
         if len(found) == _PLAIN_VALUES_READ:
             found = [*found, *_decisive_values(series, found)]
+    elif numbers.null_count() == len(series):
+        found = _counted(series, _MOST_VALUES_READ)
     else:
         plain = numbers.is_not_null()
         parts = series.filter(plain), series.filter(~plain)
         found = [x for part in parts for x in _counted(part, _MOST_VALUES_READ)]
     counts: Counter[str] = Counter()
     for spelling, count in found:
-        if spelling is not None and not cells.is_missing(text := spelling.strip(), column):
-            counts[text] += count
+        text = (spelling or "").strip()
+        # No usual word for a missing value ends in a digit.
+        is_plain = text[-1:].isdigit() and not column.missing_words
+        if is_plain or not cells.is_missing(text, column):
+            counts[text] = counts.get(text, 0) + count
     return counts
 
 
@@ -120,11 +125,11 @@ def _counted(texts: pl.Series, most: int) -> list[_Count]:
     if len(texts) <= SHORT_ROWS:
         return list(Counter(texts.to_list()).items())[:most]
     distinct, counts = texts.unique(maintain_order=True), texts.unique_counts()
-    return list(zip(distinct.head(most), counts.head(most), strict=True))
+    return list(zip(distinct.head(most).to_list(), counts.head(most).to_list(), strict=True))
 
 
 def _type_of(series: pl.Series, values: Counter[str]) -> TypeName:
-    if _holds_compact_dates(series):
+    if _holds_compact_dates(series, values):
         return "datetime"
     if series.dtype.is_numeric():
         return "number"
@@ -137,17 +142,16 @@ def _type_of(series: pl.Series, values: Counter[str]) -> TypeName:
     name = next(x for x in NAMES if column_type(x).recognizes(values)) if values else "category"
     if name == "number" and (has_id_name(series.name) or _CODE_NAME.search(series.name)):
         # Among zip codes, 98115-4820 is no typing error.
-        name = name if all(map(readings_of_shape, values)) else "category"
+        name = name if all(readings_of_shapes(values)) else "category"
     return "category" if name == "number" and series.str.contains(CODE).any() else name
 
 
-def _holds_compact_dates(series: pl.Series) -> bool:
+def _holds_compact_dates(series: pl.Series, values: Counter[str]) -> bool:
     """As 20240122, where no cell is another number. A month, as 202401, needs a name to match."""
-    if not (series.dtype == pl.String or series.dtype.is_integer()) or has_id_name(series.name):
+    first = str(series.min()) if series.dtype.is_integer() else next(iter(values), "")
+    if not first.isdecimal() or len(first) not in (6, 8, 12, 14) or has_id_name(series.name):
         return False
-    first = str(series.head(100).drop_nulls().first()).strip()
-    lengths = (6, 8, 12, 14) if _MONTH_NAME.search(series.name) else (8, 12, 14)
-    if not (first.isdecimal() and len(first) in lengths and dates.is_valid_date(first)):
+    if not dates.is_valid_date(first) or (len(first) == 6 and not _MONTH_NAME.search(series.name)):
         return False
     texts = filter(None, map(cells.as_text, series.unique().head(_MOST_VALUES_READ)))
     present = (x for x in texts if x.lower() not in cells.MISSING)
@@ -158,7 +162,7 @@ def _number_style(values: Iterable[str]) -> tuple[Literal[".", ","] | None, set[
     """The decimal mark that the cells prove, and the marks under which some cell is grouped."""
     proven: set[str] = set()
     grouped_under: set[str] = set()
-    for readings in map(readings_of_shape, values):
+    for readings in readings_of_shapes(values):
         if len(readings) == 1:
             proven.update(readings)
         grouped_under.update(mark for mark, (_, grouped) in readings.items() if grouped)

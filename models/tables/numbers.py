@@ -1,9 +1,8 @@
 """Numbers as people write them: with separators, signs, brackets, currencies and any digits."""
 
+import re
 from contextlib import suppress
 from math import inf, nan
-
-import regex
 
 from models.errors import quote
 from models.tables import cells
@@ -11,51 +10,52 @@ from models.tables.columns import Column, fold
 
 #: In characters.
 LONGEST_NUMBER = 400
-INFINITY = regex.compile(r"(?i)([+−-])?(?:inf|infinity|∞)")
+INFINITY = re.compile(r"(?i)([+−-])?(?:inf|infinity|∞)")
 
 _UNIT = (
-    r"(?P<unit>[\p{Sc}%元円원圓]|(?:US|R|A|AU|C|CA|HK|NT|NZ|S|MX)\$|[美日欧港]元|zł|Kč|Ft|บาท"
-    r"|(?:kr|Rs|руб|грн)\.?|USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|KRW|CAD|AUD|BRL|PLN|SEK|NOK|DKK|RUB)"
+    r"([$¢£¤¥\u058f\u060b৳฿៛\u20a0-\u20c0\ufdfc￠￡￥￦%元円원圓]|(?:US|R|A|AU|C|CA|HK|NT|NZ|S|MX)\$|[美日欧港]元|zł|Kč"
+    r"|Ft|บาท|(?:kr|Rs|руб|грн)\.?|USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|KRW|CAD|AUD|BRL|PLN"
+    r"|SEK|NOK|DKK|RUB)"
 )
 _POWERS = {"万": 4, "萬": 4, "만": 4, "亿": 8, "億": 8, "억": 8}
-_NUMBER = regex.compile(
-    rf"(?P<bracket>\()?(?P<sign>[+−▲△-])?(?:{_UNIT}\s?)?(?P<sign>[+−-])?"
-    r"(?P<digits>[0-9.,][0-9.,'’\s]*?)"
-    rf"(?:(?P<exponent>[eE][+-]?[0-9]+)|(?P<power>[{''.join(_POWERS)}]))?(?:\s?{_UNIT})?"
-    r"(?(bracket)\)|(?P<sign>-)?)"
+_NUMBER = re.compile(
+    rf"(\()?([+−▲△-])?(?:{_UNIT}\s?)?([+−-])?([0-9.,][0-9.,'’\s]*?)"
+    rf"(?:([eE][+-]?[0-9]+)|([{''.join(_POWERS)}]))?(?:\s?{_UNIT})?(?(1)\)|(-)?)"
 )
+_SEPARATORS = re.compile(r"\D")
 _DIGITS = {
-    ".": regex.compile(r"(\d*|[1-9]\d{0,2}(?:(?:,\d\d)*(?:[,'’\s]\d{3})+))(?:\.(\d*))?"),
-    ",": regex.compile(r"(\d*|[1-9]\d{0,2}(?:[.'’\s]\d{3})+)(?:,(\d+))?"),
+    ".": re.compile(r"(\d*|[1-9]\d{0,2}(?:(?:,\d\d)*(?:[,'’\s]\d{3})+))(?:\.(\d*))?"),
+    ",": re.compile(r"(\d*|[1-9]\d{0,2}(?:[.'’\s]\d{3})+)(?:,(\d+))?"),
 }
 
 #: For each decimal mark under which a text is a number: its value, and whether it is grouped.
 Readings = dict[str, tuple[float, bool]]
 
 
-def _match(text: str) -> regex.Match[str] | None:
+def _match(text: str) -> re.Match[str] | None:
     return _NUMBER.fullmatch(cells.with_ascii_digits(text)) if len(text) <= LONGEST_NUMBER else None
 
 
 def number_readings(text: str) -> Readings:
     if not (match := _match(text)):
         return {}
-    signs = match.captures("bracket") + match.captures("sign")
+    bracket, outer_sign, _, inner_sign, digits, exponent, power, _, last_sign = match.groups()
+    signs = [sign for sign in (bracket, outer_sign, inner_sign, last_sign) if sign]
     if len(signs) > 1:
         return {}
     sign = "-" if signs and signs != ["+"] else ""
-    exponent = match["exponent"] or f"e{_POWERS.get(match['power'], 0)}"
+    exponent = f"e{_POWERS[power]}" if power else exponent or ""
     readings = {}
     for mark, pattern in _DIGITS.items():
-        if (parts := pattern.fullmatch(match["digits"])) and (parts[1] or parts[2]):
-            whole = "".join(filter(str.isdigit, parts[1]))
+        if (parts := pattern.fullmatch(digits)) and (parts[1] or parts[2]):
+            whole = _SEPARATORS.sub("", parts[1])
             readings[mark] = (float(f"{sign}{whole}.{parts[2] or 0}{exponent}"), whole != parts[1])
     return readings
 
 
 def unit_of(text: str) -> str | None:
     """The currency or percent sign that reading drops."""
-    return match["unit"] if (match := _match(text)) else None
+    return (match[3] or match[8]) if (match := _match(text)) else None
 
 
 def read_number(value: object, column: Column) -> float:

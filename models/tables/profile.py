@@ -78,7 +78,7 @@ class Profiler:
             column.missing += series.null_count()
             column.distinct = column.distinct or series.drop_nulls().n_unique()
         elif column.distinct:
-            column.missing += read_texts(series, column).null_count()
+            column.missing += _count_missing(series, column)
         else:
             counts = count_values(series, column)
             column.missing += len(series) - int(counts["rows"].sum())
@@ -109,6 +109,12 @@ class Profiler:
                 column.mean, column.std = moments.mean, sqrt(moments.squares / moments.count)
                 column.whole = moments.whole
         return Profile(rows=self.rows, columns=list(self._columns.values()))
+
+
+def _count_missing(series: pl.Series, column: ColumnProfile) -> int:
+    if column.distinct > 1_000:
+        return read_texts(series, column).null_count()
+    return len(series) - int(count_values(series, column)["rows"].sum())
 
 
 def _compact(series: pl.Series, column: Column) -> pl.Series:

@@ -17,11 +17,13 @@ from models.tables import cells, dates
 from models.tables.columns import Column
 
 _CLOCK = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:[0-5]\d(?:\.\d{1,6})?"
+_AMOUNT = r"^[$€£¥]?((?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+)\.[0-9]{2})$"
 _OFFSET = r"[+-][01]\d:[0-5]\d"
 #: The spellings that Polars converts, and its format for the part in brackets.
 _PLAIN_DATES = {
     r"^(\d{4}-\d\d-\d\d)$": "%Y-%m-%d",
     r"^((?:19|20)\d{6})$": "%Y%m%d",
+    r"^(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:[0-5]\d)Z?$": "%Y-%m-%d %H:%M:%S",
     rf"^({_CLOCK})Z?$": "%Y-%m-%d %H:%M:%S%.f",
 }
 _INSTANTS = _PLAIN_DATES | {rf"^({_CLOCK}{_OFFSET})$": "%Y-%m-%d %H:%M:%S%.f%:z"}
@@ -65,7 +67,7 @@ def _plain(series: pl.Series, column: Column) -> pl.Series:
         if series.dtype.is_numeric() or series.dtype == pl.Boolean:
             return series.cast(pl.Float64)
         if series.dtype == pl.String and column.decimal != ",":
-            return plain_numbers(series)
+            return _with_grouped(plain_numbers(series), series)
         if series.dtype == pl.String and not column.grouped:
             return plain_numbers(series.str.replace(",", ".", literal=True))
     if column.type == "datetime":
@@ -77,6 +79,14 @@ def _plain(series: pl.Series, column: Column) -> pl.Series:
         if series.dtype in (pl.Date, pl.Datetime):
             return series.dt.epoch("us") / 1e6
     return pl.repeat(None, len(series), dtype=pl.Float64, eager=True)
+
+
+def _with_grouped(numbers: pl.Series, texts: pl.Series) -> pl.Series:
+    """Adds amounts such as $1,234.50, which are seldom twice the same."""
+    if len(texts) <= SHORT_ROWS or numbers.null_count() <= texts.null_count() + SHORT_ROWS:
+        return numbers
+    amounts = texts.str.extract(_AMOUNT).str.replace_all(",", "", literal=True)
+    return numbers.fill_null(amounts.cast(pl.Float64))
 
 
 def _plain_dates(series: pl.Series, forms: dict[str, str]) -> pl.Series:

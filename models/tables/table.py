@@ -97,6 +97,8 @@ def writes_points(values: Sequence[Any]) -> bool:
 
 def series_of(name: str, values: Sequence[Any]) -> pl.Series:
     kinds = set(map(type, values)) - {type(None)}
+    if kinds == {str}:
+        return pl.Series(name, values, pl.String).str.strip_chars().replace("", None)
     if kinds == {bool}:
         return pl.Series(name, values, pl.Boolean)
     if kinds and kinds <= {int, float} and all(abs(x) < 2**63 for x in values if type(x) is int):

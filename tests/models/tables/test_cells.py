@@ -37,6 +37,12 @@ def test_thousands_marks_count_however_far_down_they_begin(count):
     assert table.numeric("visits").tolist() == list(range(1, count))
 
 
+def test_a_long_column_of_amounts():
+    amounts = [i * 123.45 for i in range(5_000)]
+    table = Table.infer(pl.DataFrame({"price": [f"${x:,.2f}" for x in amounts]}))
+    assert table.numeric("price").tolist() == [round(x, 2) for x in amounts]
+
+
 def test_a_decimal_point_counts_however_far_down_it_is_proven():
     sizes = [f"1.{i}" for i in range(101, 900)] + ["2.5"]
     table = Table.infer(pl.DataFrame({"size": sizes, "price": ["2,5"] * len(sizes)}))
