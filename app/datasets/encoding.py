@@ -56,9 +56,9 @@ def _candidates(sample: bytes) -> tuple[str, ...]:
 
 
 def _next_block(file: IO[bytes]) -> bytes:
-    """Whole lines. A few NUL bytes are padding, and many are UTF-16."""
+    """Whole lines. A few NUL bytes are padding, unless other control codes show no text."""
     block = file.read(_BLOCK) + file.readline(_BLOCK)
-    is_padded = b"\0" in block and 10 * block.count(0) < len(block)
+    is_padded = b"\0" in block and 10 * block.count(0) < len(block) and b"\2" not in block
     return block.replace(b"\0", b" ") if is_padded else block
 
 

@@ -1,6 +1,6 @@
 """Dates that come as numbers since 1970."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 import pytest
 from hypothesis import given
@@ -11,7 +11,7 @@ from models.errors import CellError
 from models.tables.columns import Input
 
 SPEC = Input(name="day", type="datetime", missing_words=["-999"])
-START = datetime(1970, 1, 1, tzinfo=UTC)
+START = datetime(1970, 1, 1)
 #: From 1900 to 2200. The hours around 1970 in nanoseconds are other dates in milliseconds.
 SECONDS = st.integers(-2_208_988_800, 7_258_118_400).filter(lambda x: abs(x) >= 10**5)
 
