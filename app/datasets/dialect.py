@@ -9,7 +9,8 @@ from typing import IO
 import clevercsv
 from clevercsv.dialect import SimpleDialect
 
-from app.datasets.layout import HEAD_ROWS, is_typed
+from app.datasets.body import is_typed
+from app.datasets.layout import HEAD_ROWS
 from app.datasets.options import ReadOptions
 from app.datasets.source import PART_BYTES
 

@@ -8,7 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from app.datasets.layout import HEAD_ROWS, TAIL_ROWS, count_footer, find_layout
+from app.datasets.footer import count_footer
+from app.datasets.layout import HEAD_ROWS, TAIL_ROWS, find_layout
 from app.datasets.options import ReadOptions
 from app.datasets.reading import Reading
 from app.datasets.source import Source

@@ -6,11 +6,14 @@ from datetime import timedelta
 
 import pytest
 import sqlalchemy as sa
+from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from app.datasets import store
 from app.db import blobs, schema
 from app.db.database import Database
+from app.db.migrate import alembic_config
 from app.errors import ServiceError, StartupError
 from app.jobs.queue.heartbeat import Heartbeat
 from app.settings import Settings
@@ -46,6 +49,26 @@ def test_migrations_build_the_declared_schema(database):
         if database.is_sqlite:
             pragmas = ("journal_mode", "synchronous", "foreign_keys")
             assert [connection.scalar(sa.text(f"PRAGMA {x}")) for x in pragmas] == ["wal", 2, 1]
+
+
+def test_skipped_rows_are_carried_over_from_the_first_schema(settings):
+    database, now = Database(settings), schema.now()
+    warnings = ["2 title row(s) above the table were skipped.", "1 column(s) were skipped."]
+    key = {"name": "k", "digest": b"k", "role": "admin", "from_settings": False}
+    dataset = {"name": "d", "rows": 1, "columns": [], "part_rows": [1], "warnings": warnings}
+    with database.write() as connection:
+        command.upgrade(alembic_config(connection), "0001")
+        connection.execute(schema.keys.insert().values(id="k", created_at=now, **key))
+        connection.execute(schema.blobs.insert().values(id="b", part_sizes=[]))
+        insert = schema.datasets.insert().values(id="d", key_id="k", blob_id="b", **dataset)
+        connection.execute(insert)
+    prepare(settings, with_admin_key=False)
+    stored = store.get(database, "d", None)
+    assert ([(x.reason, x.count) for x in stored.skipped], stored.warnings) == (
+        [("title", 2)],
+        warnings,
+    )
+    database.engine.dispose()
 
 
 def test_many_processes_migrate_at_once(tmp_path, database_url):

@@ -1,0 +1,113 @@
+"""Tell a header from the titles above it and from the data below."""
+
+import re
+from itertools import pairwise
+
+from app.datasets.body import SAMPLED_ROWS, Body, TextRow, count_filled, is_typed, kind_of
+from models.tables.numbers import number_readings
+
+_UNIT = re.compile(r"[(\[].*[)\]]|.{0,4}[/%°$€£¥²³].{0,4}|[kcmµμn]?[gml]|[a-z]{1,2}|years?|days?")
+#: A line under the header, or the unit of what has none.
+_RULE = re.compile(r":?[-=–][-=+:|]*+")
+
+
+def find_first_row(rows: list[TextRow], places: list[int], body: Body) -> int:
+    """The position of the header, or without one of the first row of data."""
+    data = next((i for i, row in enumerate(rows) if body.is_data(row)), len(rows) - 1)
+    wide = [i for i in range(data + 1) if body.is_wide(rows[i])]
+    if not wide or len(rows) < 2:
+        return 0
+    naming = [i for i in wide if i < data and body.words_and_values(rows[i])[0]]
+    # A preamble may be as wide as the table. Then it has gaps, comments, or a blank line below.
+    if full := [i for i in naming if body.is_full(rows[i]) or len(rows[i]) != body.width]:
+        full = [i for i in full if not rows[i][0].startswith("# ")] or full[-1:]
+        apart = [i for i in full if i and places[i] - places[i - 1] > 1]
+        return apart[-1] if apart else next((i for i in full if body.is_full(rows[i])), full[-1])
+    if naming:
+        return naming[-1]
+    # With nothing to prove a header, a thin row is a title only if it cannot be one or data.
+    top = next((i for i in wide if len(rows[i]) == body.width), wide[0])
+    is_under_a_word = top == 1 == len(rows[0]) == places[1] - places[0] and rows[0][0][0] != "#"
+    if is_under_a_word and (body.is_data(rows[1]) or (body.width == 2 and " " not in rows[0][0])):
+        return 0
+    while top and _may_be_in_table(rows[top - 1], body) and places[top] == places[top - 1] + 1:
+        top -= 1
+    return top
+
+
+def _may_be_in_table(row: TextRow, body: Body) -> bool:
+    if len(row) != body.width:
+        return len(row) > 1 and body.is_wide(row) and not row[0].endswith(":")
+    return any(body.words_and_values(row)) or (count_filled(row) > 1 and not row[0].endswith(":"))
+
+
+def is_header(first: TextRow, body: Body, only_if_proven: bool) -> bool:
+    if body.words_and_values(first)[0] or (body.rows and len(first) != body.width):
+        return True
+    if only_if_proven:
+        return False
+    texts = {
+        i: body.column(i, first) for i in range(len(first)) if i not in body.kinds and first[i]
+    }
+    levels = {i: x for i, x in texts.items() if 2 * len(set(x)) <= len(x)}
+    recurring = sum(first[i] in values for i, values in levels.items())
+    if recurring and 2 * recurring >= len(levels):
+        return False
+    if not body.rows:
+        return not any(map(is_typed, first)) or _are_labels(first, body)
+    return not body.words_and_values(first)[1] or _are_labels(first, body)
+
+
+def _numbers(row: TextRow) -> dict[int, float]:
+    readings = enumerate(map(number_readings, row))
+    return {i: next(iter(x.values()))[0] for i, x in readings if x}
+
+
+def _is_ordered(numbers: dict[int, float]) -> bool:
+    steps = {(a < b) - (a > b) for a, b in pairwise(numbers.values())}
+    return steps in ({1}, {-1})
+
+
+def _are_labels(row: TextRow, body: Body) -> bool:
+    """Whether a row's numbers name their columns, as years, wavelengths or 0, 1, 2 do."""
+    numbers, below = _numbers(row), [_numbers(x) for x in body.rows[:SAMPLED_ROWS]]
+    if (
+        not numbers
+        or any(kind_of(x) == "date" for x in row)
+        or len(numbers) > 1 > _is_ordered(numbers)
+    ):
+        return False
+
+    def is_foreign(position: int) -> bool:
+        number, others = numbers[position], [x[position] for x in below if position in x]
+        low, high = min(others, default=number), max(others, default=number)
+        room = max(high - low, 0.3 * abs(high)) * (1 + 10 / (len(others) or 1))
+        only_whole = number.is_integer() and not any(x.is_integer() for x in others)
+        return not low - room <= number <= high + room or (only_whole and len(others) > 2)
+
+    values = list(numbers.values())
+    foreign = sum(map(is_foreign, numbers))
+    others_ordered = 2 * sum(map(_is_ordered, below)) > len(below)
+    if all(x.is_integer() and 1800 < x < 2200 for x in values):
+        return foreign > 0 or (len(values) > 1 and not others_ordered)
+    steps = {round(b - a, 9) for a, b in pairwise(values)}
+    if len(values) > 2 and steps == {1} and values[0] in (0, 1):
+        return numbers not in below and (values[0] == 0 or not others_ordered or foreign > 0)
+    if len(values) > 2 and len(steps) == 1 and not others_ordered:
+        return len(values) > 4 or foreign > 0
+    if values == [0, 1] == list(numbers):
+        return foreign == 2
+    return (
+        len(values) > 1 and 3 * foreign >= 2 * len(values) and len(values) < count_filled(row) + 2
+    )
+
+
+def is_further_header(row: TextRow, body: Body) -> bool:
+    """Units, questions or codes, and not a row of data that has a typing error."""
+    if body.width > 1 and all(_RULE.fullmatch(x) for x in row if x):
+        return True
+    words, values = body.words_and_values(row)
+    if len(words) <= 2 * values or any(row[i] in body.column(i, row) for i in words):
+        return False
+    others = [x for i, x in enumerate(row) if i not in words and kind_of(x) != "missing"]
+    return len(words) > 1 or not others or _UNIT.fullmatch(row[words[0]]) is not None
