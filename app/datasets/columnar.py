@@ -18,6 +18,7 @@ from models.errors import LimitError, option, quote
 from models.tables.cells import join_tags
 from models.tables.columns import TypeName
 from models.tables.images import as_base64, looks_like_image
+from models.tables.series import within_calendar
 
 _TEXT = (pa.string(), pa.large_string(), pa.string_view())
 _BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
@@ -75,7 +76,7 @@ def open_arrow(
     file.seek(0)
     try:
         reader = (pyarrow.ipc.open_file if is_file else pyarrow.ipc.open_stream)(file)
-    except (pa.ArrowException, OSError, ValueError) as error:
+    except (pa.ArrowException, OSError, ValueError, MemoryError) as error:
         raise unreadable(f"This is not an Arrow IPC stream: {error}") from None
     names = checked_names(reader.schema.names, most_columns, "The stream")
     batches = map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader
@@ -96,7 +97,7 @@ def _tables(batches: Iterable[Any], names: list[str], most_bytes: int) -> Iterat
                 waiting, size, total = [], 0, total + size
         if waiting:
             yield pa.Table.from_batches(waiting)
-    except (pa.ArrowException, OSError) as error:
+    except (pa.ArrowException, OSError, MemoryError) as error:
         raise unreadable(f"The file is damaged: {error}") from None
 
 
@@ -106,14 +107,14 @@ def simple_frame(table: Any) -> pl.DataFrame:
         if not all(map(_is_simple, set(table.schema.types))):
             columns = map(_simple, table.column_names, table.columns, strict=True)
             table = pa.table(list(columns), table.column_names)
-        return pl.DataFrame(table)
+        return within_calendar(pl.DataFrame(table))
     except (pa.ArrowException, pl.exceptions.PolarsError) as error:
         raise unreadable(f"The file is damaged: {error}") from None
 
 
 def _is_simple(kind: Any) -> bool:
     if pa.types.is_timestamp(kind):
-        return kind.unit == "us" and not (kind.tz or "").startswith(("+", "-"))
+        return not (kind.tz or "").startswith(("+", "-"))
     plain = (*_TEXT, pa.float32(), pa.float64(), pa.bool_(), pa.date32())
     return kind in plain or pa.types.is_integer(kind)
 
@@ -129,7 +130,8 @@ def _simple(name: str, column: Any) -> Any:
     if types.is_dictionary(kind):
         return _simple(name, column.cast(kind.value_type))
     if types.is_timestamp(kind):
-        return _moments(column.cast(pa.timestamp("us", kind.tz), safe=False))
+        # Polars takes no zone such as +05:30, so those times are spelled out with it.
+        return pc.strftime(column, "%Y-%m-%dT%H:%M:%S%Ez")
     if types.is_decimal(kind):
         return _decimals(column)
     if types.is_duration(kind):
@@ -158,13 +160,6 @@ def _simple(name: str, column: Any) -> Any:
 
 def _spelled(column: Any, spell: Any) -> Any:
     return pa.array([None if x is None else spell(x) for x in column.to_pylist()], pa.string())
-
-
-def _moments(column: Any) -> Any:
-    """Polars takes no zone such as +05:30, so those times are spelled out with it."""
-    if _is_simple(column.type):
-        return column
-    return pc.strftime(column, "%Y-%m-%dT%H:%M:%S%Ez")
 
 
 def _decimals(column: Any) -> Any:

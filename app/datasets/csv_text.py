@@ -36,6 +36,7 @@ class Record(NamedTuple):
     cells: TextRow
     #: Why Python's reader stopped at it. It is then one line, without cells.
     fault: str | None = None
+    read_in_vain: int = 0
 
 
 def is_blank(cells: TextRow) -> bool:
@@ -78,8 +79,12 @@ class CsvText:
 
     def records(self) -> Iterator[Record]:
         line, start = self.first_line, self.start
+        # After a fault the next line is read anew, and each may open a quote to the file's end.
+        allowance = _BLOCK_BYTES + 2 * (self.end - start)
         while start < self.end:
             for record in self._records_to_a_fault(line, start):
+                if (allowance := allowance - record.read_in_vain) < 0:
+                    raise self._unclosed(record, remedies=True)
                 yield record
                 line, start = record.line + record.height, record.end
 
@@ -106,7 +111,9 @@ class CsvText:
                     line, start = line + len(taken), end
                     taken.clear()
             except csv.Error as error:
-                yield Record(line, 1, start, start + size(taken[0]), [], str(error))
+                yield Record(
+                    line, 1, start, start + size(taken[0]), [], str(error), sum(map(len, taken))
+                )
 
     def head(self, count: int) -> list[Record]:
         found: list[Record] = []

@@ -1,5 +1,7 @@
 """What separates and quotes the cells of a text file."""
 
+import csv
+import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -85,23 +87,47 @@ class Dialect:
 def detect_dialect(file: IO[bytes], options: ReadOptions) -> Dialect:
     """`file` holds UTF-8."""
     records = _sample(file, options.skip_rows or 0)
-    # The library takes no NUL, and no delimiter of two characters.
-    text = "\n".join([*records, ""]).replace("\0", " ").replace("::", _UNIT)
+    # The library takes no NUL and no delimiter of two characters, and apostrophes mislead it.
+    text = re.sub(r"[\0'\\]", "x", "\n".join([*records, ""])).replace("::", _UNIT)
     given = {"\t": "tab", " ": "space"}.get(options.delimiter or "", options.delimiter)
     candidates = [Dialect(given).separator] if given else _candidates(records)
-    found = clevercsv.Detector().detect(text, delimiters=candidates)
-    found = found or SimpleDialect("", "", "")
-    character, quote, escape = found.delimiter or "", found.quotechar, found.escapechar
+    found = clevercsv.Detector().detect(text, delimiters=candidates) or SimpleDialect("", "", "")
+    character = found.delimiter or ("" if len(candidates) > 1 else candidates[0])
     delimiter = given or {"\t": "tab", _UNIT: "::", "": "none"}.get(character, character)
     if not given and delimiter in ("none", "tab"):
         delimiter = _evident_delimiter(records, delimiter)
 
     # Spreadsheets quote cells, and most other programs that separate them by tabs do not.
-    if options.quotes is False or (options.quotes is None and delimiter == "tab" and not quote):
-        return Dialect(delimiter, None)
-    dialect = Dialect(delimiter, quote or '"', backslashes=escape == "\\" and bool(quote))
-    padding = re.compile(f'{re.escape(dialect.separator)} +"')
-    return replace(dialect, padded=any(padding.search(_unquoted(x, dialect)) for x in records))
+    quotes = (delimiter != "tab" or found.quotechar) if options.quotes is None else options.quotes
+    return _quoting(records, delimiter, options) if quotes else Dialect(delimiter, None)
+
+
+def _quoting(records: list[str], delimiter: str, options: ReadOptions) -> Dialect:
+    """The standard way, unless only another gives every row as many cells."""
+    plain = Dialect(delimiter)
+    padding = re.compile(f'{re.escape(plain.separator)} +"')
+    usual = replace(plain, padded=any(padding.search(_unquoted(x, plain)) for x in records))
+    if delimiter == "none" or not records:
+        return usual
+    single = replace(plain, quote="'", padded=True)
+    names = _split(records[0], delimiter)
+    if options.quotes is None and all(re.fullmatch(r" *'[^']*'", x) for x in names):
+        return single
+    others = [replace(usual, backslashes=True)] if any('\\"' in x for x in records) else []
+    others += [single] if options.quotes is None and all("'" in x for x in records[1:]) else []
+    fitting = (x for x in ([usual, *others] if others else ()) if _is_rectangle(records, x))
+    return next(fitting, usual)
+
+
+def _is_rectangle(records: list[str], dialect: Dialect) -> bool:
+    text = "\n".join(records)
+    lines = io.StringIO(text if dialect.is_plain else dialect.to_plain(text), newline="")
+    try:
+        rows = csv.reader(lines, delimiter=dialect.separator, quotechar=dialect.quote, strict=True)
+        widths = [len(row) for row in rows if row]
+    except csv.Error:
+        return False
+    return len(set(widths[2:] if len(widths) > 8 else widths)) == 1
 
 
 def _unquoted(record: str, dialect: Dialect) -> str:
@@ -141,10 +167,13 @@ def _is_several_numbers(cell: str) -> bool:
 
 
 def _candidates(records: list[str]) -> list[str]:
-    """The library favours more columns, and would split 1,5;2,5 at its decimal commas."""
-    counts = {x.count(";") + x.count("\t") for x in records}
-    are_decimal = len(counts) == 1 and 0 not in counts and not _FREE_COMMA.search(records[-1])
-    return [x for x in _CANDIDATES if x != "," or not are_decimal]
+    """The library favours more columns: it would split 1,5;2,5 at commas, and a|b|c at bars."""
+    bare = [re.sub(r'"[^"]*"', "x", record).replace("::", _UNIT) for record in records]
+    even = [
+        x for x in _CANDIDATES if bare and {y.count(x) for y in bare} == {bare[0].count(x) or -1}
+    ]
+    are_decimal = even[:1] in ([";"], ["\t"]) and not _FREE_COMMA.search(bare[-1])
+    return [x for x in even if x != "," or not are_decimal] or _CANDIDATES
 
 
 def _evident_delimiter(records: list[str], found: str) -> str:
@@ -165,7 +194,10 @@ def _evident_delimiter(records: list[str], found: str) -> str:
         if found == "tab":
             evident = widths[0] == width
         elif widths[0] == width:
-            evident = typed > 0 or (width > 2 and len(records) > 5)
+            # With single spaces, "iPhone 4" is as likely one value.
+            is_aligned = delimiter != "space" or any("  " in x.strip() for x in body)
+            are_levels = all(2 * len(set(x)) <= len(x) for x in zip(*rows, strict=True))
+            evident = typed > (not is_aligned) or (width > 2 and (typed > 0 or are_levels))
         else:
             # One word above the rows is the name of their one column, and more are a preamble.
             evident = typed > 1 and widths != [1, width]

@@ -17,7 +17,7 @@ _ANY = (
     *(*_LATIN, "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1251", "cp1253", "cp1255"),
     *("cp1256", "cp874", "gb18030", "big5hkscs", "cp932", "cp949"),
 )
-_USUAL_WESTERN = "àáâãäåçèéêëíîïñóôöúüßšÅÄÇÉÑÖÜ‘’“”–—…°µ€\xa0".encode("cp1252")
+_USUAL_WESTERN = "àáâãäåçèéêëíîïñóôöúüßšÅÄÇÉÑÖÜ‘’“”–—…°µ²€\xa0".encode("cp1252")
 _WORD_IN_OTHER_SCRIPT = re.compile(rb"\0|(?<![A-Za-z])[\x80-\xff]([@-~][\x80-\xff].)?[\x80-\xff]")
 _BLOCK = 2**18
 _WORD_ENDS = bytes.maketrans(b'\t\r,; "', b"\n" * 6)
@@ -52,7 +52,11 @@ def _candidates(sample: bytes) -> tuple[str, ...]:
     """A table has few words to judge by, and Café must not end in a Greek letter."""
     if _WORD_IN_OTHER_SCRIPT.search(sample):
         return _ANY
-    return _WESTERN if sample.translate(None, _USUAL_WESTERN).isascii() else _LATIN
+    return (
+        _WESTERN
+        if sample.replace(b"m\xb3", b"").translate(None, _USUAL_WESTERN).isascii()
+        else _LATIN
+    )
 
 
 def _next_block(file: IO[bytes]) -> bytes:

@@ -6,7 +6,12 @@ from itertools import pairwise, takewhile
 from app.datasets.body import Body, TextRow, count_filled, kind_of
 from app.datasets.options import ReadOptions
 
-_NOTE = re.compile(r"^[*#(`※©注]|[:：](\s|$)|(\S+\s+){3}\S")
+_NOTE = re.compile(
+    r"(?i)[*#`※©]|\(.*\)$|(source|note|quelle|fuente|注|出典|来源|资料来源|备注)s?\s*[:：]"
+    r"|(generated|exported|printed|created|downloaded|last updated) (on|by|at|from|\d)|end of "
+)
+#: In a row that is too short for the table, less shows a remark.
+_SENTENCE = re.compile(r"[:：](\s|$)|(\S+\s+){3}\S")
 
 
 def count_footer(tail: list[TextRow], body: Body, options: ReadOptions) -> int:
@@ -19,14 +24,16 @@ def count_footer(tail: list[TextRow], body: Body, options: ReadOptions) -> int:
     if body.width < 2:
         return 0
     # Below a blank line, a closing balance is no row of the table either.
-    gap = next((b for a, b in reversed(list(pairwise(filled))) if b > a + 1), None)
+    gaps = [b for a, b in pairwise(filled) if b > a + 1]
+    gap = gaps[-1] if gaps and 2 * len(gaps) < len(filled) else 0
     if gap and len(tail) - gap <= 10 and all(_is_summary(x, body) for x in tail[gap:] if any(x)):
         return len(tail) - gap + count_footer(tail[:gap], body, options)
     thin = list(takewhile(lambda i: _may_be_note(tail[i], body), reversed(filled[1:])))
     for i in reversed(thin):
         text = next(filter(None, tail[i]))
-        is_remark = _NOTE.search(text) and not any(_NOTE.search(x[0]) for x in body.rows[:20])
-        if not any(tail[i - 1]) or is_remark or body.words_and_values(tail[i])[0]:
+        is_note = _NOTE.match(text) and not any(_NOTE.match(x[0]) for x in body.rows[:20])
+        is_short = len(tail[i]) < body.width
+        if is_note or body.words_and_values(tail[i])[0] or (is_short and _SENTENCE.search(text)):
             return len(tail) - i
     return 0
 

@@ -1,12 +1,19 @@
 """Tell a header from the titles above it and from the data below."""
 
 import re
+from collections.abc import Iterable
 from itertools import pairwise
 
 from app.datasets.body import SAMPLED_ROWS, Body, TextRow, count_filled, is_typed, kind_of
 from models.tables.numbers import number_readings
 
-_UNIT = re.compile(r"[(\[].*[)\]]|.{0,4}[/%°$€£¥²³].{0,4}|[kcmµμn]?[gml]|[a-z]{1,2}|years?|days?")
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[^\d<>]{0,6}[/%°$€£¥²³][^<>]{0,6}|[kMGcdmµμn]?(?:[gmlLsVAWJNK]|Wh|Hz|Pa|mol|bar)"
+    r"|[CFht]|min|sec|ms|lbs?|oz|ft|mi|mph|kph|rpm|pp[mb]|dB|psi|pcs|mmHg|deg|kcal|EUR|USD|GBP|CHF"
+    r"|(?i:year|month|day|hour|minute|second|met(?:re|er)|degree|unit|count|percent)s?"
+)
+#: A survey's question, or the JSON that describes it.
+_DESCRIPTION = re.compile(r"(\S+\s+){2}\S.*|.*[?？]|\{.*\}", re.DOTALL)
 #: A line under the header, or the unit of what has none.
 _RULE = re.compile(r":?[-=–][-=+:|]*+")
 
@@ -21,7 +28,8 @@ def find_first_row(rows: list[TextRow], places: list[int], body: Body) -> int:
     # A preamble may be as wide as the table. Then it has gaps, comments, or a blank line below.
     if full := [i for i in naming if body.is_full(rows[i]) or len(rows[i]) != body.width]:
         full = [i for i in full if not rows[i][0].startswith("# ")] or full[-1:]
-        apart = [i for i in full if i and places[i] - places[i - 1] > 1]
+        steps = [0, *(b - a for a, b in pairwise(places[: data + 1]))]
+        apart = [i for i in full if i > 1 and steps[i] > 1 == steps[i - 1] == steps[i + 1]]
         return apart[-1] if apart else next((i for i in full if body.is_full(rows[i])), full[-1])
     if naming:
         return naming[-1]
@@ -52,10 +60,21 @@ def is_header(first: TextRow, body: Body, only_if_proven: bool) -> bool:
     levels = {i: x for i, x in texts.items() if 2 * len(set(x)) <= len(x)}
     recurring = sum(first[i] in values for i, values in levels.items())
     if recurring and 2 * recurring >= len(levels):
-        return False
+        return any(_is_unlike(first[i], x) for i, x in texts.items() if i not in levels)
     if not body.rows:
         return not any(map(is_typed, first)) or _are_labels(first, body)
     return not body.words_and_values(first)[1] or _are_labels(first, body)
+
+
+def _is_unlike(cell: str, values: list[str]) -> bool:
+    """As "message" is above sentences, or "name" above Ann and Bob."""
+    is_prose = 2 * sum(len(x.split()) > 2 for x in values) > len(values)
+    is_name = cell.isalpha() and (cell.islower() or is_prose)
+    return is_name and not any(x.isalpha() and (x.islower() or is_prose) for x in values)
+
+
+def _are_years(numbers: Iterable[float]) -> bool:
+    return all(x.is_integer() and 1800 < x < 2200 for x in numbers)
 
 
 def _numbers(row: TextRow) -> dict[int, float]:
@@ -78,36 +97,47 @@ def _are_labels(row: TextRow, body: Body) -> bool:
     ):
         return False
 
-    def is_foreign(position: int) -> bool:
-        number, others = numbers[position], [x[position] for x in below if position in x]
-        low, high = min(others, default=number), max(others, default=number)
-        room = max(high - low, 0.3 * abs(high)) * (1 + 10 / (len(others) or 1))
-        only_whole = number.is_integer() and not any(x.is_integer() for x in others)
-        return not low - room <= number <= high + room or (only_whole and len(others) > 2)
-
-    values = list(numbers.values())
-    foreign = sum(map(is_foreign, numbers))
+    values, others = list(numbers.values()), {i: [x[i] for x in below if i in x] for i in numbers}
     others_ordered = 2 * sum(map(_is_ordered, below)) > len(below)
-    if all(x.is_integer() and 1800 < x < 2200 for x in values):
-        return foreign > 0 or (len(values) > 1 and not others_ordered)
+    if _are_years(values):
+        alike = [_are_years([x]) for column in others.values() for x in column]
+        return 2 * sum(alike) < len(alike) or (len(values) > 1 and not others_ordered)
+
+    def is_foreign(position: int) -> bool:
+        number, column = numbers[position], others[position]
+        low, high = min(column, default=number), max(column, default=number)
+        room = max(high - low, 0.3 * abs(high)) * (1 + 10 / (len(column) or 1))
+        return not low - room <= number <= high + room
+
+    foreign = sum(map(is_foreign, numbers))
+    fractions = [not x.is_integer() for column in others.values() for x in column]
+    only_whole = len(fractions) > 3 and all(fractions) and all(x.is_integer() for x in values)
     steps = {round(b - a, 9) for a, b in pairwise(values)}
+    if values == [0, 1]:
+        return len(below) > 1 and not {0, 1} & {x for column in others.values() for x in column}
     if len(values) > 2 and steps == {1} and values[0] in (0, 1):
         return numbers not in below and (values[0] == 0 or not others_ordered or foreign > 0)
-    if len(values) > 2 and len(steps) == 1 and not others_ordered:
-        return len(values) > 4 or foreign > 0
-    if values == [0, 1] == list(numbers):
-        return foreign == 2
-    return (
-        len(values) > 1 and 3 * foreign >= 2 * len(values) and len(values) < count_filled(row) + 2
-    )
+    if len(values) > 2 and not others_ordered:
+        is_even = len(steps) == 1 and (len(values) > 4 or foreign > 0)
+        return is_even or 3 * foreign >= 2 * len(values) or only_whole
+    return len(values) > 1 and only_whole
 
 
-def is_further_header(row: TextRow, body: Body) -> bool:
-    """Units, questions or codes, and not a row of data that has a typing error."""
+def is_further_header(row: TextRow, body: Body, follows_one: bool) -> bool:
+    """Units, questions or codes, and not a row of data that has words for its numbers."""
     if body.width > 1 and all(_RULE.fullmatch(x) for x in row if x):
         return True
-    words, values = body.words_and_values(row)
-    if len(words) <= 2 * values or any(row[i] in body.column(i, row) for i in words):
+    places, values = body.words_and_values(row)
+    if values > 1 and not places:
+        numbers = [x for other in body.rows[1:SAMPLED_ROWS] for x in _numbers(other).values()]
+        are_years = _are_years(_numbers(row).values()) and set(body.kinds.values()) == {"number"}
+        return are_years and len(numbers) > 3 and not any(1500 < x < 2500 for x in numbers)
+    if len(places) <= 2 * values or any(row[i] in body.column(i, row) for i in places):
         return False
-    others = [x for i, x in enumerate(row) if i not in words and kind_of(x) != "missing"]
-    return len(words) > 1 or not others or _UNIT.fullmatch(row[words[0]]) is not None
+    words = [row[i] for i in places]
+    if any(x[0] in "<>≤≥" for x in words):
+        return False
+    others = [x for i, x in enumerate(row) if i not in places and kind_of(x) != "missing"]
+    described = sum(bool(_UNIT.fullmatch(x) or _DESCRIPTION.fullmatch(x)) for x in words)
+    are_many = len(words) > 3 and len(set(words)) > 1
+    return follows_one or not others or are_many or 2 * described > len(words)

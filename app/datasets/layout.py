@@ -2,13 +2,14 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from itertools import pairwise, takewhile
+from itertools import accumulate, pairwise
 
 from app.datasets.body import SAMPLED_ROWS, Body, TextRow, is_typed
 from app.datasets.header import find_first_row, is_further_header, is_header
 from app.datasets.options import ReadOptions
 from app.datasets.source import as_entries, checked_names, unreadable
 from models.errors import InputError, option, quote
+from models.tables.columns import fold
 
 #: The rows that are looked at, at each end.
 HEAD_ROWS, TAIL_ROWS = 200, 120
@@ -34,23 +35,31 @@ def find_layout(head: list[TextRow], options: ReadOptions, most_columns: int) ->
     places = [i for i, row in enumerate(head) if any(row) and i >= (options.skip_rows or 0)]
     if not places:
         raise unreadable("The file has no rows.")
-    rows = [head[i] for i in places]
+    rows = [["NA" if x and x in options.missing else x for x in head[i]] for i in places]
     checked_names([""] * min(map(len, rows[-3:])), most_columns)
     body = Body(rows)
     top = find_first_row(rows, places, body) if options.skip_rows is None else 0
-    first, below = rows[top], rows[top + 1 :]
+    first, below = head[places[top]], rows[top + 1 :]
     if top:
         body = Body(rows[top:])
 
     given, header = options.column_names(), options.header
     if header is None:
-        header = bool(options.header_rows) or is_header(first, body, only_if_proven=bool(given))
+        header = bool(options.header_rows) or is_header(rows[top], body, only_if_proven=bool(given))
     further = 0
     if header and options.header_rows:
         further = options.header_rows - 1
     elif header:
-        candidates = below[: min(_MOST_HEADER_ROWS, len(below) - 1)]
-        further = len(list(takewhile(lambda x: is_further_header(x, body), candidates)))
+        declared = {fold(x) for x, kind in options.type_options().types.items() if kind != "number"}
+        body.kinds = {
+            i: x for i, x in body.kinds.items() if fold("".join(first[i : i + 1])) not in declared
+        }
+        while further < min(_MOST_HEADER_ROWS, len(below) - 1):
+            if not is_further_header(below[further], body, follows_one=further > 0):
+                break
+            further += 1
+    if further and not options.header_rows:
+        first = _joined(first, below[0])
     warnings: list[str] = []
     names = _names(first, below[further:], header, given, warnings)
     place = "`columns`" if given else f"The header on line {places[top] + 1}"
@@ -63,6 +72,14 @@ def find_layout(head: list[TextRow], options: ReadOptions, most_columns: int) ->
     titles = [i for i, row in enumerate(head[: places[top]]) if any(row)]
     spelled = [head[i] for i in headers]
     return TableLayout(names, header, start, titles, headers[1:], spelled, body, warnings)
+
+
+def _joined(groups: TextRow, names: TextRow) -> TextRow:
+    """Where a header's upper row names groups of columns, each once."""
+    if len(groups) != len(names) or all(groups[1:]) or not all(names[1:]):
+        return groups
+    spread = accumulate(groups[1:], lambda before, group: group or before, initial=groups[0])
+    return [f"{group} {name}".strip() for group, name in zip(spread, names, strict=True)]
 
 
 def _with_numbered_names(error: InputError, names: list[str]) -> InputError:
@@ -110,12 +127,20 @@ def _counts_on(rows: tuple[TextRow, TextRow]) -> bool:
 
 
 def check_one_column(layout: TableLayout) -> None:
-    """Refuse a single column whose cells are evidently several values."""
-    texts = [row[0] for row in layout.body.rows[-SAMPLED_ROWS:] if not is_typed(row[0])]
-    tokens = [text.split() for text in texts]
-    several = [x for x in tokens if 3 * sum(map(is_typed, x)) >= max(6, len(x))]
-    if len(layout.names) == 1 and 2 * len(several) > len(layout.body.rows[-SAMPLED_ROWS:]):
+    """Refuse a single column whose cells are evidently several values, and warn if they may be."""
+    # One word is the name of one column.
+    if len(layout.names) > 1 or (layout.has_header and " " not in layout.names[0]):
+        return
+    texts = [row[0] for row in layout.body.rows[-SAMPLED_ROWS:]]
+    tokens = [[] if is_typed(text) else text.split() for text in texts]
+    several = [x for x in tokens if 3 * sum(map(is_typed, x)) >= max(6, 2 * len(x))]
+    if 2 * len(several) > len(texts):
         raise unreadable(
             f"The file has one column, with cells such as {quote(texts[0])}. Name the `delimiter` "
             "that splits them, or keep them whole with `delimiter=none`."
+        )
+    if len(counts := set(map(len, tokens))) == 1 and min(counts) > 1:
+        layout.warnings.append(
+            f"The file has one column, with cells such as {quote(texts[0])}. `delimiter=space` "
+            "splits them."
         )

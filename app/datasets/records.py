@@ -85,7 +85,11 @@ def _key_of_rows(fields: dict[str, msgspec.Raw]) -> str | None:
         return named[0]
     if len(lists) > 1:
         raise unreadable(f"The JSON has several lists of rows: {quote_all(lists)}. Keep one.")
-    return lists[0] if lists else None
+    # Beside other lists, it is a column like them.
+    is_alone = (
+        sum(_opening(x).startswith(b"[") and _opening(x) != b"[]" for x in fields.values()) == 1
+    )
+    return lists[0] if lists and is_alone else None
 
 
 def _rows_of_object(fields: JsonObject) -> list[JsonObject]:

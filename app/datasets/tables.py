@@ -15,11 +15,12 @@ from app.db.database import Database
 from app.db.paging import Page, Paging
 from app.db.schema import dataset_users, erasures
 from models.tables.columns import Profile, TypeName
+from models.tables.series import within_calendar
 from models.tables.table import Table
 
 
 def _described(frame: pl.DataFrame, profile: Profile) -> pl.DataFrame:
-    return pl.DataFrame([frame[column.name] for column in profile.columns])
+    return within_calendar(pl.DataFrame([frame[column.name] for column in profile.columns]))
 
 
 def _read_piece(piece: dict[str, Any], profile: Profile) -> Table:

@@ -52,11 +52,17 @@ def read_csv(inputs: Inputs, body: bytes, content_type: str, settings: Settings)
     # A header that lists the inputs between commas settles the layout.
     with suppress(csv.Error, InputError, pa.ArrowInvalid):
         header = next(csv.reader([file.readline().decode(errors="replace")]))
-        if len(header) > 1 and {spec.name for spec in inputs.specs}.issubset(header):
-            options = options.model_copy(update={"delimiter": ",", "skip_rows": 0})
+        if {spec.name for spec in inputs.specs}.issubset(header):
+            delimiter = "," if len(header) > 1 else "none"
+            options = options.model_copy(
+                update={"delimiter": delimiter, "quotes": True, "skip_rows": 0}
+            )
             checked_names(header, settings.max_columns)
             file.seek(0)
-            if (rows := _from_plain_csv(inputs, file.read(), settings)) is not None:
+            if (
+                len(header) > 1
+                and (rows := _from_plain_csv(inputs, file.read(), settings)) is not None
+            ):
                 return rows
     file.seek(0)
     source = read_delimited(file, options, settings.max_columns)

@@ -36,7 +36,7 @@ TRUTH_WORDS = [
         ("wahr", "falsch"),
         ("oui", "non"),
         ("vrai", "faux"),
-        ("sí sì si", "no"),
+        ("sí sì", "no"),
         ("verdadero verdadeiro vero", "falso"),
         ("sim", "não"),
         ("tak", "nie"),

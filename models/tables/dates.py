@@ -135,14 +135,14 @@ class DateForms:
     def may_have_year_first(self) -> bool:
         """As in 24/01/22, where the last number runs like a day and the first like a year."""
         years, firsts = self.short_years, self._firsts
-        like_days = len(years) >= 10 and min(years) >= 1 and max(years) <= 31
-        return (
-            like_days
-            and False not in self.proofs
-            and 0 < 2 * len(firsts) < len(years)
-            and max(firsts) - min(firsts) < 2 * len(firsts)
-            and max(firsts) > 1
-        ) or any(first > 31 for first in firsts)
+        if not firsts or max(firsts) > 31:
+            return bool(firsts)
+        like_days = (
+            len(years) >= max(5, 2 * len(firsts) + 1) and 1 <= min(years) <= max(years) <= 31
+        )
+        like_years = 1 < max(firsts) <= date.today().year % 100 + 1
+        are_close = max(firsts) - min(firsts) < 2 * len(firsts)
+        return like_days and like_years and are_close and False not in self.proofs
 
 
 def _shows_day_first(match: regex.Match[str]) -> bool | None:

@@ -28,6 +28,8 @@ _PLAIN_DATES = {
 }
 _INSTANTS = _PLAIN_DATES | {rf"^({_CLOCK}{_OFFSET})$": "%Y-%m-%d %H:%M:%S%.f%:z"}
 _CLOCKS = _PLAIN_DATES | {rf"^({_CLOCK})(?:Z|{_OFFSET})?$": "%Y-%m-%d %H:%M:%S%.f"}
+#: 1 January 1 and 31 December 9999, in days since 1970.
+_FIRST_DAY, _LAST_DAY = -719_162, 2_932_896
 #: Up to here Python is done before Polars has planned its query.
 SHORT_ROWS = 2_000
 
@@ -97,6 +99,20 @@ def _plain_dates(series: pl.Series, forms: dict[str, str]) -> pl.Series:
             plain = series.str.extract(pattern).str.replace("T", " ", literal=True)
             return plain.str.to_datetime(written, time_unit="us", strict=False)
     return series
+
+
+def within_calendar(frame: pl.DataFrame) -> pl.DataFrame:
+    """Databases write "infinity" as a date far past the year 9999, where Python's dates end."""
+    for position, kind in enumerate(frame.dtypes):
+        if kind in (pl.Date, pl.Datetime) and (unit := getattr(kind, "time_unit", "d")) != "ns":
+            series = frame.to_series(position)
+            per_day = {"d": 1, "ms": 86_400_000, "us": 86_400_000_000}[unit]
+            # A day short of each end, where a zone could still take a time past it.
+            margin = per_day * bool(getattr(series.dtype, "time_zone", None))
+            low, high = _FIRST_DAY * per_day + margin, _LAST_DAY * per_day + per_day - 1 - margin
+            frame = frame.clone()
+            frame.replace_column(position, series.to_physical().clip(low, high).cast(series.dtype))
+    return frame
 
 
 def factorize(series: pl.Series) -> tuple[list[Any], Array]:

@@ -12,7 +12,7 @@ from app.datasets.delimited import read_delimited
 from app.datasets.options import ReadOptions
 from app.datasets.parts import data_parts
 from tests.support.files import columns_of, lines, skipped_in, types_of, xlsx
-from tests.support.harness import fresh, ok
+from tests.support.harness import fresh, ok, refused
 
 SALES = [[f"2024-01-{i:02}", f"shop {'abc'[i % 3]}", i + 5.5] for i in range(1, 9)]
 HEADER, TOTAL = ["day", "shop", "amount"], sum(row[2] for row in SALES)
@@ -45,6 +45,18 @@ LAYOUTS = {
         [HEADER, *SALES[:4], ["", "Subtotal", 32], *SALES[4:], ["", "Subtotal", 48]],
         {"total": [6, 11]},
     ),
+    "subtotals in whole rows": (
+        [
+            HEADER,
+            *SALES[:4],
+            ["Subtotal", "all", 32],
+            *SALES[4:],
+            ["Subtotal", "all", 48],
+            ["Total", "all", 81],
+        ],
+        {"total": [6, 11, 12]},
+    ),
+    "a closing balance": ([HEADER, *SALES, ["", "Closing balance", 7]], {"total": [10]}),
     "notes": (
         [HEADER, *SALES, ["", "Total", TOTAL], [], ["Source: the till"], ["Provisional"]],
         {"total": [10], "note": [12, 13]},
@@ -80,6 +92,18 @@ def test_a_survey_with_three_header_rows(api):
         [["film", "year"], ["Heat", 1995], ["Alien", 1979], ["Total Recall", 1990]],
         [["sex", "n"], *[["F", 2], ["M", 3], ["Total", 5]] * 3],
         [HEADER, *SALES, ["2024-01-09", "", ""]],
+        [
+            ["film", "by", "year"],
+            ["Heat", "M", 1995],
+            ["Total Recall", "", 1990],
+            ["Up", "D", 2009],
+        ],
+        [
+            ["task", "by", "days"],
+            ["Paint", "Al", 1],
+            ["Sweep", "Bo", 2],
+            ["Fix the login page", "", ""],
+        ],
         [["x", "y"], [1, 1], [2, 2], [3, ""]],
         [
             ["text", "label", "n"],
@@ -95,6 +119,47 @@ def test_data_that_resembles_such_rows_is_kept(client, rows):
     assert (dataset["rows"], list(types_of(dataset))) == (len(rows) - 1, rows[0])
 
 
+def test_a_first_row_that_stands_out_is_still_data(client):
+    cities = lines("Tokyo,37400,2194", "Oslo,700,454", "Bonn,330,141", "Graz,290,127")
+    assert client.upload(cities)["rows"] == 4
+    scores = ["name,a,b", "Ann,absent,absent", *(f"N{i},{i},{i}" for i in range(9))]
+    for end in ("\n", "\r\r\n"):
+        dataset = client.upload(end.join(scores).encode(), missing="absent")
+        assert (dataset["rows"], list(types_of(dataset))) == (10, ["name", "a", "b"])
+    refused(client.try_upload(lines(*scores)), 422, "invalid_value", "Line 2")
+
+
+def test_a_header_of_two_levels(client):
+    body = lines(",Sales,,Cost,", "Region,2023,2024,2023,2024", "N,1,2,3,4", "S,5,7,6,8")
+    names = ["Region", "Sales 2023", "Sales 2024", "Cost 2023", "Cost 2024"]
+    dataset = client.upload(body)
+    assert (dataset["rows"], list(types_of(dataset))) == (2, names)
+
+
+def test_the_total_of_a_long_table(client):
+    body = lines("shop,n", *(f"s{i % 7},{i % 9}" for i in range(27_000)), ",108000")
+    assert skipped_in(client.upload(body)) == {"total": [27_002]}
+
+
+def test_a_request_of_one_column_gets_an_answer_for_each_row(client):
+    rows = [
+        {"text": f"{word} room on floor {i}", "y": word}
+        for i in range(20)
+        for word in ("good", "bad")
+    ]
+    client.train("logistic", model := fresh(), rows=rows, target="y")
+    body = lines("text", "'Great'", "'Tis good, 12 3", "a|b|c", "the boys'")
+    answer = client.post(
+        f"/v1/models/{model}/predict", content=body, headers={"Content-Type": "text/csv"}
+    )
+    assert len(ok(answer)["predictions"]) == 4
+
+
+def test_quotes_that_never_close_are_not_skipped_for_ever(client):
+    body = b"a,b\n" + b"1,x\n" * 300 + b'2",x,"y\n' * 8_000
+    refused(client.try_upload(body, on_bad_row="skip"), 422, "unreadable_file", "`quotes=false`")
+
+
 def test_options_keep_or_drop_the_last_rows(client):
     body = as_csv([HEADER, *SALES, ["", "Total", TOTAL]])
     assert [client.upload(body, skip_footer=n)["rows"] for n in (0, 1, 3)] == [9, 8, 6]
@@ -105,6 +170,10 @@ def test_options_keep_or_drop_the_last_rows(client):
     [
         ("name,2019,2021,2023", "Peru,3,4,5", "Chad,2,1,7"),
         ("name,2023,2021,2019", "Peru,2010,2030,1990", "Chad,1995,1980,2001", "Fiji,1,3,2"),
+        ("country,1999,2000", "Chad,745,2666", "Peru,37737,80488", "Fiji,212258,213766"),
+        ("sex,0,1", "female,81,233", "male,468,109"),
+        ("message,spam", *(f"see you at {i},{'ham' if i % 2 else 'spam'}" for i in range(8))),
+        ("id,tags", *(f"{i},a|b|c|d|e" for i in range(9))),
         ("name,2020", "Peru,3.5", "Chad,2"),
         ("place,1/22/20,1/23/20", "Peru,0,4", "Chad,2,9"),
         ("sample,400,410,425", "a,0.1,0.3,0.2", "b,0.5,0.2,0.9"),
@@ -142,6 +211,11 @@ def test_a_header_is_never_lost(client, texts):
         (("a,b", r'1,"say \"no\", twice"', r'2,"and \"yes\", once"'), ",", [2, 'and "yes", once']),
         (("'a','b'", "'1','x, y'", "'2','z, w'"), ",", [2, "z, w"]),
         (("a\tb", "1\tz", '2\t"x ""y"""'), "tab", [2, 'x "y"']),
+        (("id,text", "1,'Tis so", "2,the boys'", "3,'quoted'"), ",", [3, "'quoted'"]),
+        (("id,text", '1,"""Hi"""', "2,I don't or i'd"), ",", [2, "I don't or i'd"]),
+        (("id,text", r'1,"say \""hi\"" ok"'), ",", [1, r'say \"hi\" ok']),
+        (("Product name", "iPhone 4", "iPhone 5"), "none", ["iPhone 5"]),
+        (("phone", "+44 20 7946 0000", "+44 20 7946 0001"), "none", ["+44 20 7946 0001"]),
         (("address", "12 High Street", "7 Mill Lane"), "none", ["7 Mill Lane"]),
         (("2024-01-01 12:30", "2024-01-02 13:30"), "none", ["2024-01-02T13:30:00"]),
         (("at", "12:30:00", "13:45:10"), "none", ["13:45:10"]),

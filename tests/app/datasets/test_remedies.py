@@ -18,7 +18,7 @@ REFUSED = {
     "one column with commas": lines("price", "1,5", "2,25", "3,1"),
     "values run together": lines("1 2 3", "4 5", "6 7 8 9", "1 5"),
     "a word among numbers": lines("a,b", *ROWS, "1,about 5"),
-    "a word under the header": lines("a,b", "text,metres", *(f"x,{i}" for i in range(9))),
+    "a word under the header": lines("a,b", "text,length", *(f"x,{i}" for i in range(9))),
     "a word in an odd column": lines('a,"b, in: kg"', *ROWS, "1,x"),
     "a word among dates": lines("a", *(f"2024-01-{i:02}" for i in range(1, 30)), "soon"),
     "an impossible date": lines("a", *(f"2023-02-{i:02}" for i in range(1, 31))),
@@ -38,6 +38,7 @@ REFUSED = {
     "a name twice in a sheet": xlsx(["a", "a"], *CELLS),
     "a broken line of JSON": lines('{"a": 1}', '{"a": ', '{"a": 2}'),
     "an object in JSON": b'[{"a": {"b": 1}, "c": 2}]',
+    "a column of objects in JSON": b'{"a": [1, 2], "b": [{"c": 1}, {"c": 2}]}',
     "a struct": parquet({"a,b": [{"b": 1}], "c": [2]}),
     "a zip of two tables": zipped({"train.csv": lines("a,b", *ROWS), "test.csv": lines("a", "1")}),
 }

@@ -62,6 +62,13 @@ def test_the_end_of_time_in_int96(client):
     assert columns_of(client, client.upload(body)) == {"until": ["9999-12-31", "1500-01-01"]}
 
 
+@pytest.mark.parametrize("kind", [pa.timestamp("us"), pa.timestamp("ms", "UTC"), pa.date32()])
+def test_a_date_past_the_calendar_is_its_last(client, kind):
+    days = pa.array([0, 2**30 if kind == pa.date32() else 2**62], kind)
+    read = columns_of(client, client.upload(parquet({"until": days})))["until"]
+    assert [x[:7] for x in read] == ["1970-01", "9999-12"]
+
+
 def test_images_as_hugging_face_stores_them(client):
     Image.new("L", (4, 4), 7).save(file := io.BytesIO(), "PNG")
     dataset = client.upload(parquet({"image": [{"bytes": file.getvalue(), "path": "a.png"}]}))
