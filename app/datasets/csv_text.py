@@ -142,7 +142,11 @@ class CsvText:
         kept = (x.line for x in self.records() if len(x.cells) == self.width)
         lines = enumerate(islice(kept, rows[-1] + 1 if rows else 0))
         wanted = set(rows)
-        return [line for row, line in lines if row in wanted]
+        found = [line for row, line in lines if row in wanted]
+        if len(found) < len(wanted):
+            # Arrow has made a row of a quote that is never closed.
+            self._check()
+        return found
 
     def ragged(self, record: Record, remedy: str) -> InputError:
         counts = f"{len(record.cells)} cells, and the table has {self.width} columns"

@@ -24,7 +24,8 @@ _CANDIDATES = ["\t", ";", ",", _UNIT, "|"]
 #: What splits a file that would have one column.
 _RARE_DELIMITERS = ("space", "spaces", "\x01", "，", "；", "^", "~", ":")
 _PATTERNS = {"space": r"[ \t]+", "spaces": r"[ \t]{2,}|\t"}
-_RECORD = re.compile(r'(?:[^"\r\n]++|"[^"]{0,5000}+"|")++')
+#: A quote holds line breaks only where it opens and closes a cell.
+_RECORD = re.compile(r'(?:[^"\r\n]++|(?<![^\s,;|])"(?:[^"]++|"")*+"(?![^\s,;|])|")++')
 _FREE_COMMA = re.compile(r"(?<!\d),|,(?!\d)")
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?")
 _BLOCK = 2**18

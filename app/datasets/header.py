@@ -30,17 +30,25 @@ def find_first_row(rows: list[TextRow], places: list[int], body: Body) -> int:
         full = [i for i in full if not rows[i][0].startswith("# ")] or full[-1:]
         steps = [0, *(b - a for a, b in pairwise(places[: data + 1]))]
         apart = [i for i in full if i > 1 and steps[i] > 1 == steps[i - 1] == steps[i + 1]]
+        apart = [i for i in apart if not _repeats_a_word(rows[i], rows[:i], body)]
         return apart[-1] if apart else next((i for i in full if body.is_full(rows[i])), full[-1])
     if naming:
         return naming[-1]
     # With nothing to prove a header, a thin row is a title only if it cannot be one or data.
     top = next((i for i in wide if len(rows[i]) == body.width), wide[0])
-    is_under_a_word = top == 1 == len(rows[0]) == places[1] - places[0] and rows[0][0][0] != "#"
-    if is_under_a_word and (body.is_data(rows[1]) or (body.width == 2 and " " not in rows[0][0])):
+    # A short line right above the data is a header that does not fit, which is then refused.
+    is_adjacent = top == 1 == places[1] - places[0] and len(rows[0]) < body.width
+    is_one_word = len(rows[0]) == 1 and body.width == 2 and " " not in rows[0][0]
+    if is_adjacent and not rows[0][0].startswith("#") and (body.is_data(rows[1]) or is_one_word):
         return 0
     while top and _may_be_in_table(rows[top - 1], body) and places[top] == places[top - 1] + 1:
         top -= 1
     return top
+
+
+def _repeats_a_word(row: TextRow, above: list[TextRow], body: Body) -> bool:
+    """As a row of data does that has "absent" for its number."""
+    return any(x[i : i + 1] == [row[i]] for i in body.words_and_values(row)[0] for x in above)
 
 
 def _may_be_in_table(row: TextRow, body: Body) -> bool:
@@ -50,9 +58,11 @@ def _may_be_in_table(row: TextRow, body: Body) -> bool:
 
 
 def is_header(first: TextRow, body: Body, only_if_proven: bool) -> bool:
-    if body.words_and_values(first)[0] or (body.rows and len(first) != body.width):
+    # A word among numbers that recurs below is a level, as K is among school grades.
+    words = [i for i in body.words_and_values(first)[0] if first[i] not in body.column(i, first)]
+    if words or (body.rows and len(first) != body.width):
         return True
-    if only_if_proven:
+    if only_if_proven or body.rows.count(first) > max(2, len(body.rows) / 4):
         return False
     texts = {
         i: body.column(i, first) for i in range(len(first)) if i not in body.kinds and first[i]

@@ -13,7 +13,7 @@ import polars as pl
 from app.datasets.grid import read_grid
 from app.datasets.options import ReadOptions
 from app.datasets.source import SKIP_BAD_ROWS, Source, as_entries, checked_names, unreadable
-from models.errors import CellError, InputError, option, quote_all
+from models.errors import CellError, InputError, option, quote, quote_all
 from models.parsing import decode_json
 from models.tables.table import frame_of, writes_points
 
@@ -27,15 +27,19 @@ type _Texts = Callable[[], Iterable[tuple[int, Any]]]
 def read_json(file: IO[bytes], options: ReadOptions, most_columns: int) -> Source:
     # Rows stay slices of the mapped file until their part is read.
     content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-    found = _split(content)
+    found, warnings = _split(content), []
     if isinstance(found, dict):
         if (key := _key_of_rows(found)) is None:
             records = _rows_of_object(_decode(content))
             return _source(lambda: iter(records), options.skipped_columns(), most_columns)
+        if key not in ("rows", "data") and len(found) > 1:
+            warnings.append(f"Only the rows under the key {quote(key)} were read.")
         found = _split(found[key])
     if found and _opening(found[0]).startswith(b"["):
         return _from_lists([_decode(row, list[Any]) for row in found], options, most_columns)
-    return _from_texts(lambda: enumerate(found, 1), "Row {}".format, options, most_columns)
+    source = _from_texts(lambda: enumerate(found, 1), "Row {}".format, options, most_columns)
+    source.warnings += warnings
+    return source
 
 
 def read_json_lines(file: IO[bytes], options: ReadOptions, most_columns: int) -> Source:

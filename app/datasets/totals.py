@@ -13,13 +13,13 @@ from models.tables.series import plain_numbers
 _SUBTOTAL = r"sub-? ?total(?:e?s)?|zwischensumme|小计|小計|소계"
 _TOTAL = (
     rf"{_SUBTOTAL}|(?:grand )?total(?:s|e|es|t)?|sum|(?:gesamt)?summe|(?:ins)?gesamt|totaal|suma"
-    "|soma|somme|razem|celkem|toplam|итого|всего|合计|总计|共计|合計|總計|総計|計|합계|총계|योग|कुल"
+    "|somme|razem|celkem|toplam|итого|всего|合计|总计|共计|合計|總計|総計|計|합계|총계|योग|कुल"
     "|المجموع|รวม|average|mean|平均|(?:closing|ending|final) balance|(?:end|schluss)?saldo"
 )
 _IS_LABEL = re.compile(rf"(?i)\W*(?:{_TOTAL})\W*")
 _HAS_LABEL = re.compile(rf"(?i)\b(?:{_TOTAL})\b|[合总總総小][计計]")
 #: Finds the cells worth a look. The library ignores case only in ASCII.
-_STEMS = ["tota", "sum", "gesamt", "soma", "razem", "celkem", "toplam", "того", "计", "計", "계"]
+_STEMS = ["tota", "sum", "gesamt", "razem", "celkem", "toplam", "того", "计", "計", "계"]
 #: A label stands in one of the first columns, and a table ends with few rows of totals.
 _LABEL_COLUMNS, _MOST_LAST_TOTALS, _MOST_SUMMED_COLUMNS = 4, 3, 30
 #: Only a table that is laid out for reading has subtotals.
@@ -45,7 +45,9 @@ def find_totals(data: pl.DataFrame, typed: list[int]) -> list[int]:
 
     sums, found = _Sums(data, typed), list[int]()
     for row in rows:
-        is_label = row in named and _IS_LABEL.fullmatch(named[row]) is not None
+        # After a row's name, "average" is a grade.
+        first = next((x.strip() for x in labels.row(row) if isinstance(x, str)), "")
+        is_label = first == named.get(row) and _IS_LABEL.fullmatch(first) is not None
         at_end = all(x in named for x in range(row + 1, last + 1))
         if row not in named:
             is_total = sums.all_add_up(row)

@@ -11,7 +11,7 @@ from models.tables import numbers
 from models.tables.columns import Input
 
 _ALIKE = str.maketrans("23456789", "1" * 8)
-_PADDED_FRACTION = re.compile(r"\.(0\d|[3-9]\d|\d{3})")
+_PADDED_FRACTION = re.compile(r"\.(0\d|[2-9]\d|\d{3})")
 _cached_readings = lru_cache(maxsize=4096)(numbers.number_readings)
 
 

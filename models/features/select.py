@@ -127,9 +127,9 @@ def fit_inputs(
     """Vocabularies come from the rows at the positions `train` alone."""
     specs = []
     for column in columns:
-        spec = Input(**column.description(), local_clock=True, tokenizer=2)
+        spec = Input(**column.description(), tokenizer=2 if column.type == "text" else 1)
         if column.type == "datetime":
-            spec.zones = zones_among(table.frame[column.name], column)
+            spec.local_clock, spec.zones = True, zones_among(table.frame[column.name], column)
         if column.type in ("category", "text"):
             series = table.frame[column.name].gather(train)
             if _has_separators(series) and _is_tag_list(read_texts(series, column)):

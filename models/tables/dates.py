@@ -74,7 +74,7 @@ _CENTURY = r"(?P<year>(?:19|20)\d\d)"
 _CODE_LIKE = (
     rf"{_CENTURY}(?P<month>\d\d)(?:(?P<day>\d\d)"
     r"(?:[t ]?(?P<hour>\d\d)(?P<minute>\d\d)(?P<seconds>\d\d)?(?P<zone>z)?)?)?",
-    rf"{_CENTURY}[-/m](?P<month>\d\d?)",
+    rf"{_CENTURY}(?:-(?P<month>\d\d)|[/m](?P<month>\d\d?))",
     rf"(?P<month>\d\d?)[-/]{_CENTURY}",
     rf"{_NAME}[ -]{_CENTURY}|{_CENTURY}[ -]{_NAME}",
     rf"{_CENTURY}[ -]?q(?P<quarter>[1-4])|q(?P<quarter>[1-4])[ /-]?{_CENTURY}",

@@ -28,6 +28,11 @@ def differences(actual, expected, place=""):
         yield place, actual, expected
 
 
+def as_sent(spec):
+    """A new version has today's conventions for its features, and takes the same rows."""
+    return {x: y for x, y in spec.items() if x not in ("local_clock", "zones", "tokenizer")}
+
+
 def replay(api, call):
     method, headers = call.get("method", "POST"), call.get("headers")
     return ok(api.request(method, call["path"], json=call["body"], headers=headers))
@@ -61,5 +66,5 @@ def test_a_frozen_database(tmp_path, path, database_url):
             assert api.rows_of({"id": version["dataset"]})
             if database_url is None and version["family"] not in ("auto", "conv", "neural"):
                 again = api.train(version["family"], model["name"], **version["request"])
-                assert again["inputs"] == version["inputs"]
+                assert list(map(as_sent, again["inputs"])) == list(map(as_sent, version["inputs"]))
     assert not server.errors()

@@ -122,6 +122,13 @@ def test_data_that_resembles_such_rows_is_kept(client, rows):
 def test_a_first_row_that_stands_out_is_still_data(client):
     cities = lines("Tokyo,37400,2194", "Oslo,700,454", "Bonn,330,141", "Graz,290,127")
     assert client.upload(cities)["rows"] == 4
+    assert client.upload(lines(*["sick,sick"] * 9, "well,sick"))["rows"] == 10
+    assert (
+        client.upload(
+            lines(*(f"{i},{'K123456'[i % 7]}" for i in range(28))), types="column_2:category"
+        )["rows"]
+        == 28
+    )
     scores = ["name,a,b", "Ann,absent,absent", *(f"N{i},{i},{i}" for i in range(9))]
     for end in ("\n", "\r\r\n"):
         dataset = client.upload(end.join(scores).encode(), missing="absent")

@@ -14,6 +14,7 @@ REFUSED = {
     "a short row": lines("a,b", *ROWS, "1", *ROWS),
     "a long row": lines("a,b", *ROWS, "1,2,3"),
     "rows longer than the header": lines("a,b", "x,2,3", "y,4,5"),
+    "rows far longer than the header": lines("a,b", "1,2,3,4,5", "6,7,8,9,0"),
     "rows shorter than the header": lines("a,b,c", "1,2", "3,4", "5,6"),
     "one column with commas": lines("price", "1,5", "2,25", "3,1"),
     "values run together": lines("1 2 3", "4 5", "6 7 8 9", "1 5"),

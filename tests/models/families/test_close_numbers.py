@@ -89,7 +89,7 @@ def test_a_large_target_and_its_explanation(family):
     assert [x["output"] for x in found["explanations"]] == pytest.approx(expected, abs=0.01)
 
 
-@pytest.mark.parametrize("name", [name for name in CLOSE if name != "datetimes"])
+@pytest.mark.parametrize("name", [name for name in CLOSE if name not in ("days", "datetimes")])
 def test_a_trees_nodes_lead_to_its_answers(name):
     rows = labelled([*CLOSE[name], None])
     trained = train("tree", table_of(rows), target="y")

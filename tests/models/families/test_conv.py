@@ -134,7 +134,7 @@ def test_bad_zips_are_refused(api):
     refused(api.try_upload(cut), 422, "unreadable_file", "a/cut.png", "skip_unreadable")
     assert api.upload(cut, skip_unreadable=True)["rows"] == 1
     refused(api.try_upload(cut[:-30]), 422, "unreadable_file", "damaged")
-    refused(api.try_upload(zip_of({"a.txt": b"x"})), 422, "unreadable_file", "no PNG")
+    refused(api.try_upload(zip_of({"a/": b""})), 422, "unreadable_file", "no PNG")
     for count in (301, 9_000):
         many = zip_of({f"a/{i}.png": b"" for i in range(count)})
         refused(api.try_upload(many), 413, "too_many_files", "300")

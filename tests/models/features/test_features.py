@@ -104,10 +104,20 @@ def test_a_targets_size_does_not_matter(client, family, offset, unit):
     assert regress(client, family, rows)["metrics"]["test"]["r2"] > 0.98
 
 
-@each_classifier
+LABELS = [
+    ["None", "Mild", "Severe"],
+    [-1, 1],
+    [1, 2, 5],
+    ["007", "7"],
+    [True, False],
+    ["No", "Yes"],
+]
+
+
+# Families see only codes, so the slow ones get one set of three classes and one of two.
 @pytest.mark.parametrize(
-    "labels",
-    [["None", "Mild", "Severe"], [1, 2, 5], [-1, 1], ["007", "7"], [True, False], ["No", "Yes"]],
+    ("family", "labels"),
+    [(x, y) for x in CLASSIFIERS for y in (LABELS[:2] if x in ("auto", "neural") else LABELS)],
 )
 def test_labels_come_back_as_they_were(client, family, labels):
     rows = [{"x": i + step / 100, "y": y} for i, y in enumerate(labels) for step in range(30)]
