@@ -21,6 +21,8 @@ _USUAL_WESTERN = "àáâãäåçèéêëíîïñóôöúüßšÅÄÇÉÑÖÜ‘�
 _WORD_IN_OTHER_SCRIPT = re.compile(rb"\0|(?<![A-Za-z])[\x80-\xff]([@-~][\x80-\xff].)?[\x80-\xff]")
 _BLOCK = 2**18
 _WORD_ENDS = bytes.maketrans(b'\t\r,; "', b"\n" * 6)
+#: Digits would drown the few letters of 2024年1月. Those inside a letter of GB18030 stay.
+_DIGITS = re.compile(rb"([\x81-\xfe]\d[\x81-\xfe]\d)|\d+")
 #: A sign by itself, as in £12, says nothing of a language. Any table in UTF-16 has NUL bytes.
 _TELLING = re.compile(rb"\0|[\x80-\xff][@-\xff]|[A-Za-z][\x80-\xff]")
 
@@ -32,6 +34,8 @@ def detect_encoding(file: IO[bytes]) -> str:
         if not block:
             return "utf-8"
     lines = b"\n".join(x for x in block.split(b"\n") if not x.isascii() or b"\0" in x)
+    if b"\0" not in lines:
+        lines = _DIGITS.sub(rb"\1 ", lines)
     words = dict.fromkeys(lines.translate(_WORD_ENDS).split(b"\n"))
     sample = b" ".join(filter(_TELLING.search, words))
     found = chardet.detect(

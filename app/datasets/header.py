@@ -39,7 +39,10 @@ def find_first_row(rows: list[TextRow], places: list[int], body: Body) -> int:
     # A short line right above the data is a header that does not fit, which is then refused.
     is_adjacent = top == 1 == places[1] - places[0] and len(rows[0]) < body.width
     is_one_word = len(rows[0]) == 1 and body.width == 2 and " " not in rows[0][0]
-    if is_adjacent and not rows[0][0].startswith("#") and (body.is_data(rows[1]) or is_one_word):
+    is_title = rows[0][0].startswith("#") or (
+        len(rows[0]) == 1 and " " in rows[0][0] and body.width > 3
+    )
+    if is_adjacent and not is_title and (body.is_data(rows[1]) or is_one_word):
         return 0
     while top and _may_be_in_table(rows[top - 1], body) and places[top] == places[top - 1] + 1:
         top -= 1

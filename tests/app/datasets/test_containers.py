@@ -37,6 +37,17 @@ def test_an_encoding_is_guessed_and_named(client, encoding, value, above):
     assert client.upload(body, encoding=encoding)["warnings"] == []
 
 
+def test_digits_do_not_drown_the_letters_of_an_encoding(client):
+    days = (
+        f"{year}年{month}月{day}日,1"
+        for year in (2023, 2024)
+        for month in range(1, 13)
+        for day in range(1, 29)
+    )
+    dataset = client.upload(lines("date,n", *days, encoding="gbk"))
+    assert types_of(dataset)["date"] == "datetime"
+
+
 def test_a_stray_nul_is_no_sign_of_an_encoding(client):
     dataset = client.upload(TABLE + b"3,padded\0\n")
     assert (dataset["rows"], dataset["encoding"]) == (3, "utf-8")
