@@ -14,9 +14,6 @@ import pyarrow.csv
 
 from app.datasets.body import TextRow
 from app.datasets.dialect import Dialect
-from app.datasets.layout import (
-    TAIL_ROWS,
-)
 from app.datasets.source import PART_BYTES, SKIP_BAD_ROWS, unreadable
 from models.errors import InputError
 
@@ -125,12 +122,12 @@ class CsvText:
             raise self._unclosed(found[0], remedies=True)
         return found
 
-    def tail(self) -> list[tuple[int, TextRow]]:
+    def tail(self, count: int) -> list[tuple[int, TextRow]]:
         """The offset and cells of the last lines, as far up as each is a whole record."""
         start, end = max(self.start, self.end - _TAIL_BYTES), self.end
         lines = b"".join(self.blocks(start, end)).splitlines(keepends=True)[start > self.start :]
         found = []
-        for line in reversed(lines[-TAIL_ROWS:]):
+        for line in islice(reversed(lines), count):
             text, end = line.decode(errors="replace"), end - len(line)
             found.append((end, next(self._reader([text]))))
             if self._dialect.quote and text.count(self._dialect.quote) % 2:

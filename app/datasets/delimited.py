@@ -7,12 +7,12 @@ from typing import IO
 
 from app.datasets.csv_text import CsvText, Record, is_blank, is_utf8, printable
 from app.datasets.dialect import Dialect, detect_dialect
-from app.datasets.footer import count_footer
+from app.datasets.footer import count_footer, tail_rows
 from app.datasets.layout import (
-    HEAD_ROWS,
     TableLayout,
     check_one_column,
     find_layout,
+    head_rows,
 )
 from app.datasets.options import ReadOptions
 from app.datasets.reading import Reading
@@ -38,7 +38,7 @@ def read_delimited(
     """`file` holds UTF-8."""
     dialect = dialect or detect_dialect(file, options)
     text = CsvText(file if dialect.is_plain else copy(dialect.plain_blocks(file)), dialect)
-    head = text.head(HEAD_ROWS + (options.skip_rows or 0))
+    head = text.head(head_rows(options) + (options.skip_rows or 0))
     layout = find_layout([list(map(printable, x.cells)) for x in head], options, most_columns)
     if any("\ufffd" in x for x in layout.names) and not all(
         is_utf8(cell) for x in head[: layout.start] for cell in x.cells
@@ -70,7 +70,7 @@ def read_delimited(
 
 
 def _cut_footer(text: CsvText, layout: TableLayout, options: ReadOptions, source: Source) -> None:
-    tail = text.tail()
+    tail = text.tail(tail_rows(options))
     if count := count_footer([cells for _, cells in tail], layout.body, options):
         text.end = tail[-count][0]
         notes = [i for i, (_, cells) in enumerate(tail[-count:]) if not is_blank(cells)]

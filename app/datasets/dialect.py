@@ -12,7 +12,7 @@ import clevercsv
 from clevercsv.dialect import SimpleDialect
 
 from app.datasets.body import is_typed
-from app.datasets.layout import HEAD_ROWS
+from app.datasets.layout import head_rows
 from app.datasets.options import ReadOptions
 from app.datasets.source import PART_BYTES
 
@@ -87,12 +87,14 @@ class Dialect:
 
 def detect_dialect(file: IO[bytes], options: ReadOptions) -> Dialect:
     """`file` holds UTF-8."""
-    records = _sample(file, options.skip_rows or 0)
-    # The library takes no NUL and no delimiter of two characters, and apostrophes mislead it.
-    text = re.sub(r"[\0'\\]", "x", "\n".join([*records, ""])).replace("::", _UNIT)
+    records = _sample(file, options.skip_rows or 0, head_rows(options))
     given = {"\t": "tab", " ": "space"}.get(options.delimiter or "", options.delimiter)
     candidates = [Dialect(given).separator] if given else _candidates(records)
-    found = clevercsv.Detector().detect(text, delimiters=candidates) or SimpleDialect("", "", "")
+    found = SimpleDialect(candidates[0], '"', "")
+    if len(candidates) > 1 or (candidates == ["\t"] and options.quotes is None):
+        # The library takes no NUL and no delimiter of two characters, and apostrophes mislead it.
+        text = re.sub(r"[\0'\\]", "x", "\n".join([*records, ""])).replace("::", _UNIT)
+        found = clevercsv.Detector().detect(text, candidates) or SimpleDialect("", "", "")
     character = found.delimiter or ("" if len(candidates) > 1 else candidates[0])
     delimiter = given or {"\t": "tab", _UNIT: "::", "": "none"}.get(character, character)
     if not given and delimiter in ("none", "tab"):
@@ -136,12 +138,12 @@ def _unquoted(record: str, dialect: Dialect) -> str:
     return re.sub(f'(^|{re.escape(dialect.separator)})(?:"[^"]*")+', r"\1", record)
 
 
-def _sample(file: IO[bytes], skipped: int) -> list[str]:
+def _sample(file: IO[bytes], skipped: int, rows_to_look_at: int) -> list[str]:
     """The first records, some from below any preamble, and the first that have a quote."""
     file.seek(0)
     text = (file.read(_BLOCK) + file.readline(_BLOCK)).decode("utf-8-sig", "replace")
     below = re.split(r"\r\n?|\n", text, maxsplit=skipped)[-1] if skipped else text
-    records = [x[0] for x in islice(_RECORD.finditer(below), HEAD_ROWS) if not x[0].isspace()]
+    records = [x[0] for x in islice(_RECORD.finditer(below), rows_to_look_at) if not x[0].isspace()]
     count = min(16, max(2, 3_000 // max(map(len, records[-5:] or [" "]))))
     sample = records[:2] + records[2:][-count:]
     if not any('"' in x for x in sample):

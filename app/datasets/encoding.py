@@ -4,6 +4,7 @@ import codecs
 import io
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import IO
 
 import chardet
@@ -19,7 +20,7 @@ _ANY = (
 )
 _USUAL_WESTERN = "àáâãäåçèéêëíîïñóôöúüßšÅÄÇÉÑÖÜ‘’“”–—…°µ²€\xa0".encode("cp1252")
 _WORD_IN_OTHER_SCRIPT = re.compile(rb"\0|(?<![A-Za-z])[\x80-\xff]([@-~][\x80-\xff].)?[\x80-\xff]")
-_BLOCK = 2**18
+_BLOCK, _MOST_LINES = 2**18, 100
 _WORD_ENDS = bytes.maketrans(b'\t\r,; "', b"\n" * 6)
 #: Digits would drown the few letters of 2024年1月. Those inside a letter of GB18030 stay.
 _DIGITS = re.compile(rb"([\x81-\xfe]\d[\x81-\xfe]\d)|\d+")
@@ -33,7 +34,8 @@ def detect_encoding(file: IO[bytes]) -> str:
     while (block := _next_block(file)).isascii() and b"\0" not in block:
         if not block:
             return "utf-8"
-    lines = b"\n".join(x for x in block.split(b"\n") if not x.isascii() or b"\0" in x)
+    telling = (x for x in dict.fromkeys(block.split(b"\n")) if not x.isascii() or b"\0" in x)
+    lines = b"\n".join(islice(telling, _MOST_LINES))
     if b"\0" not in lines:
         lines = _DIGITS.sub(rb"\1 ", lines)
     words = dict.fromkeys(lines.translate(_WORD_ENDS).split(b"\n"))

@@ -14,6 +14,10 @@ _NOTE = re.compile(
 _SENTENCE = re.compile(r"[:：](\s|$)|(\S+\s+){3}\S")
 
 
+def tail_rows(options: ReadOptions) -> int:
+    return 0 if options.skip_footer == 0 else 40 + 2 * (options.skip_footer or 0)
+
+
 def count_footer(tail: list[TextRow], body: Body, options: ReadOptions) -> int:
     """How many of the last rows are blank or notes. `tail` has no row of the header."""
     tail = [list(map(str.strip, row)) for row in tail]

@@ -8,8 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from app.datasets.footer import count_footer
-from app.datasets.layout import HEAD_ROWS, TAIL_ROWS, find_layout
+from app.datasets.footer import count_footer, tail_rows
+from app.datasets.layout import find_layout, head_rows
 from app.datasets.options import ReadOptions
 from app.datasets.reading import Reading
 from app.datasets.source import Source
@@ -21,10 +21,10 @@ from models.tables.table import series_of, writes_points
 
 def read_grid(rows: list[list[Any]], options: ReadOptions, most_columns: int) -> Source:
     """The rows are equally long, and an empty cell is None."""
-    head = _as_texts(rows[: HEAD_ROWS + (options.skip_rows or 0)])
+    head = _as_texts(rows[: head_rows(options) + (options.skip_rows or 0)])
     layout = find_layout(head, options, most_columns)
     start = layout.start
-    tail = _as_texts(rows[max(start, len(rows) - TAIL_ROWS) :])
+    tail = _as_texts(rows[max(start, len(rows) - tail_rows(options)) :])
     footer = count_footer(tail, layout.body, options)
     end = len(rows) - footer
     columns = dict(zip(layout.names, zip(*rows[start:end], strict=True), strict=False))

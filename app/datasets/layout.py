@@ -11,8 +11,6 @@ from app.datasets.source import as_entries, checked_names, unreadable
 from models.errors import InputError, option, quote
 from models.tables.columns import fold
 
-#: The rows that are looked at, at each end.
-HEAD_ROWS, TAIL_ROWS = 200, 120
 _MOST_HEADER_ROWS = 5
 
 
@@ -28,6 +26,12 @@ class TableLayout:
     headers: list[TextRow]
     body: Body
     warnings: list[str] = field(default_factory=list)
+
+
+def head_rows(options: ReadOptions) -> int:
+    """How many to look at, below those that are skipped. Few, where the options leave no doubt."""
+    is_settled = options.skip_rows is not None and options.header_rows
+    return 10 + (options.header_rows or 0) if is_settled else 200
 
 
 def find_layout(head: list[TextRow], options: ReadOptions, most_columns: int) -> TableLayout:

@@ -24,6 +24,7 @@ MISSING = MISSING_IN_CATEGORIES.union(
     ("#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!", "#spill!", "#calc!"),
     ("#nv", "#wert!", "#zahl!", "#valeur!", "#¡div/0!", "#¡valor!", "#n/d", "#n/b"),
 )
+_LONGEST_MISSING = max(map(len, MISSING))
 
 TAG_SEPARATOR = "|"
 #: The words for yes, and those for no. A column is a boolean if it keeps to one such pair.
@@ -84,7 +85,7 @@ def join_tags(value: object) -> object:
 
 def is_missing(text: str, column: Column) -> bool:
     usual = MISSING if column.kind.is_numeric else MISSING_IN_CATEGORIES
-    return fold(text) in usual or text in column.missing_words
+    return (len(text) <= _LONGEST_MISSING and fold(text) in usual) or text in column.missing_words
 
 
 def read_text(value: object, column: Column) -> str | None:

@@ -243,9 +243,9 @@ def zone_of(moment: datetime | None) -> Zone | None:
 
 
 def zones_among(values: Any, column: Column) -> list[Zone]:
-    """Judged on a hundred evenly spaced cells of a series or a sequence."""
+    """Judged on thirty evenly spaced cells of a series or a sequence."""
     found = set()
-    for value in values[:: len(values) // 100 + 1]:
+    for value in values[:: len(values) // 30 + 1]:
         with suppress(ValueError):
             found.add(zone_of(read_moment(value, column)))
     return sorted(x for x in found if x)

@@ -4,6 +4,7 @@ Polars converts the plain spellings. Each distinct value that is left goes throu
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -200,5 +201,12 @@ def read_files(series: pl.Series, column: Column, keep_missing: bool = False) ->
 def count_values(series: pl.Series, column: Column) -> pl.DataFrame:
     """The `rows` of each `value`, commonest first. Ties go by spelling, not by the rows' order."""
     counts = series.alias("value").value_counts(name="rows")
+    if len(counts) <= 100 and series.dtype == pl.String and not column.kind.is_numeric:
+        merged: Counter[str | None] = Counter()
+        for value, rows in counts.rows():
+            merged[cells.read_text(value, column)] += rows
+        ranked = sorted((-rows, text) for text, rows in merged.items() if text is not None)
+        values = [(text, -rows) for rows, text in ranked]
+        return pl.DataFrame(values, counts.schema, orient="row")
     counts = counts.with_columns(read_texts(counts["value"], column)).drop_nulls()
     return counts.group_by("value").sum().sort(["rows", "value"], descending=[True, False])
