@@ -170,13 +170,14 @@ def stop_postgres(folder, postgres, seconds):
 
 def move_alias_under_load(server, model, moves):
     """`model` predicts n at x = 1 in its versions 1 and 2. Returns the answers by version."""
-    done = threading.Event()
+    done, answered = threading.Event(), set()
 
     def load():
         seen = Counter()
         with Client(server.url) as own:
             while not done.is_set():
                 answer = own.predict(model, [{"x": 1}])
+                answered.add(answer["version"])
                 assert answer["predictions"] == [pytest.approx(answer["version"])]
                 seen[answer["version"]] += 1
         return seen
@@ -184,12 +185,15 @@ def move_alias_under_load(server, model, moves):
     with ThreadPoolExecutor(4) as pool:
         loads = [pool.submit(load) for _ in range(4)]
         try:
+            eventually(lambda: answered)
             for i in range(moves):
                 ok(
                     server.client.put(
                         f"/v1/models/{model}/aliases/live", json={"version": 2 - i % 2}
                     )
                 )
+            # The moves may all end before another API process has seen one.
+            eventually(lambda: 2 - (moves - 1) % 2 in answered)
         finally:
             done.set()
         return sum((x.result() for x in loads), Counter())
