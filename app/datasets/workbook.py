@@ -25,7 +25,7 @@ def read_workbook(
     try:
         with CalamineWorkbook.from_filelike(file) as book:
             sheet = _chosen_sheet(book, options.sheet, is_excel)
-            rows = _rows(sheet)
+            rows = _rows(sheet, is_excel)
     except CalamineError as error:
         raise unreadable(f"This is not a readable workbook: {error}") from None
     source = read_grid(rows, options, most_columns)
@@ -56,12 +56,12 @@ def _chosen_sheet(book: CalamineWorkbook, wanted: str | None, is_excel: bool) ->
     return first
 
 
-def _rows(sheet: CalamineSheet) -> list[list[Any]]:
+def _rows(sheet: CalamineSheet, is_excel: bool) -> list[list[Any]]:
     """From the sheet's first row, so that they keep their numbers."""
     top, left = sheet.start or (0, 0)
     rows: list[list[Any]] = [[None] * sheet.width] * top + sheet.to_python(empty_as_none=True)
     # A cell that is merged downwards is the value of each of its rows.
-    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+    for (first, column), (last, _) in (is_excel and sheet.merged_cell_ranges) or ():
         if top <= first < len(rows) and 0 <= (column := column - left) < sheet.width:
             for row in rows[first + 1 : last + 1]:
                 row[column] = rows[first][column]

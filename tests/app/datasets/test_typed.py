@@ -12,7 +12,7 @@ import pytest
 import xlwt
 from PIL import Image
 
-from tests.support.files import arrow, columns_of, parquet, types_of, xlsx
+from tests.support.files import arrow, columns_of, parquet, types_of, xlsx, zipped
 
 INDIA = timezone(timedelta(hours=5.5))
 IDS = [uuid.UUID(int=i * 2**100 + 255) for i in (1, 2)]
@@ -98,6 +98,18 @@ def test_a_sheets_cells_keep_their_values_beside_text(client):
         "region": ["north", "north", "south", "east"],
         "flag": [True, False, True, True],
     }
+
+
+def test_an_opendocument_sheet(client):
+    name = '<table:table-cell office:value-type="string" office:string-value="size"/>'
+    value = '<table:table-cell office:value-type="float" office:value="1.234"/>'
+    rows = "".join(f"<table:table-row>{cell}</table:table-row>" for cell in (name, value))
+    members = {
+        "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+        "META-INF/manifest.xml": "<manifest:manifest/>",
+        "content.xml": f'<table:table table:name="a">{rows}</table:table>',
+    }
+    assert client.rows_of(client.upload(zipped(members))) == [{"size": 1.234}]
 
 
 def test_an_old_workbook(client):
