@@ -18,6 +18,7 @@ class Settings(BaseSettings):
 
     data_dir: Path = Field(default_factory=lambda: user_data_path("fitserve"))
     database_url: SecretStr | None = None
+    database_timeout_seconds: float = Field(30, ge=1)
     admin_key: SecretStr | None = Field(None, min_length=24)
     url: str = "http://127.0.0.1:8000"
     key: SecretStr | None = None

@@ -46,7 +46,7 @@ def stage(
             values = profile.model_dump() | {"warnings": warnings, "part_rows": part_rows}
             values |= {"reading": source.reading.model_dump()}
             values |= {"id": new_id(), "name": name, "key_id": key_id, **more}
-            insert = datasets.insert().values(values | {"blob_id": blob.keep(connection)})
+            insert = datasets.insert().values(values | {"blob_id": blob.keep(connection, key_id)})
             return Dataset.of(connection.execute(insert.returning(datasets)).one())
 
         yield StagedDataset(profile, save)

@@ -13,6 +13,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from app.db import quota
 from app.db.database import Database, new_id
 from app.db.schema import blobs, chunks, now
 from app.errors import ServiceError, Unavailable
@@ -42,13 +43,16 @@ class BlobWriter:
                     self._flush(connection, {"expires_at": now() + _GRACE})
                 self._started = True
 
-    def keep(self, connection: sa.Connection) -> str:
+    def keep(self, connection: sa.Connection, key_id: str) -> str:
         """Finish the blob inside the transaction that stores its owner."""
+        # A write first, as that is what begins the transaction on SQLite.
         self._flush(connection, {"expires_at": None})
+        quota.check(connection, key_id, sum(self._sizes))
+        connection.execute(blobs.update().filter_by(id=self.id).values(key_id=key_id))
         return self.id
 
     def _flush(self, connection: sa.Connection, values: dict[str, object]) -> None:
-        values |= {"part_sizes": self._sizes}
+        values |= {"part_sizes": self._sizes, "size": sum(self._sizes)}
         if not self._started:
             connection.execute(blobs.insert().values(id=self.id, **values))
         elif not connection.execute(_unexpired(self.id).values(values)).rowcount:
@@ -105,7 +109,8 @@ def read_parts(database: Database, blob_id: str) -> Iterator[bytes]:
 
 def release(connection: sa.Connection, blob_ids: list[str]) -> None:
     """Hand blobs to `sweep`, inside the transaction that deletes their owner."""
-    connection.execute(blobs.update().where(blobs.c.id.in_(blob_ids)).values(expires_at=now()))
+    released = blobs.update().where(blobs.c.id.in_(blob_ids))
+    connection.execute(released.values(expires_at=now(), key_id=None))
 
 
 def sweep(database: Database) -> None:

@@ -74,6 +74,7 @@ keys = _table(
     _required("role", sa.Text),
     sa.Column("models", _JSON),
     sa.Column("requests_per_minute", sa.Integer),
+    sa.Column("max_storage_bytes", sa.BigInteger),
     _required("from_settings", sa.Boolean, default=False),
     _created_at(),
     sa.Column("expires_at", UtcTime),
@@ -90,6 +91,9 @@ blobs = _table(
     "blobs",
     _id(),
     _required("part_sizes", _JSON),
+    _required("size", sa.BigInteger, server_default="0"),
+    # The key whose quota the blob counts against. Null once it is released.
+    sa.Column("key_id", sa.Text, index=True),
     # Set while nothing owns the blob: once it has passed, the blob is swept away.
     sa.Column("expires_at", UtcTime, index=True),
 )

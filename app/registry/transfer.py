@@ -59,7 +59,9 @@ def import_version(
         for part in ("state", "archive"):
             blob.add_part(artifact.pack(found[part]))
         with database.exclusive() as connection:
-            published = publish(connection, new, blob.keep(connection), Promotion(promote), key_id)
+            published = publish(
+                connection, new, blob.keep(connection, key_id), Promotion(promote), key_id
+            )
             if published.not_promoted:
                 raise Conflict("breaking_change", published.not_promoted)
     return get_version(database, model, published.version)

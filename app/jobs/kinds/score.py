@@ -46,7 +46,9 @@ def score(context: JobContext) -> None:
         sizes = {"rows": file.rows, "columns": file.columns, "bytes": file.size}
         result = ScoreResult(**sizes, url=url, warnings=list(warnings)[:20]).model_dump()
         with context.finishing() as connection:
-            context.attempt.succeed(connection, result=result, blob_id=blob.keep(connection))
+            context.attempt.succeed(
+                connection, result=result, blob_id=blob.keep(connection, context.job.key_id)
+            )
 
 
 def _scored(

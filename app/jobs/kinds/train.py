@@ -71,7 +71,9 @@ def train(context: JobContext) -> None:
         blob.add_part(artifact.pack(trained.artifact.archive))
         with context.finishing() as connection:
             promotion.force = request.force
-            published = publish(connection, new, blob.keep(connection), promotion, job.key_id)
+            published = publish(
+                connection, new, blob.keep(connection, job.key_id), promotion, job.key_id
+            )
             warnings = [*report.warnings, *filter(None, [published.not_promoted])]
             fields = dict(report) | vars(published) | {"warnings": warnings}
             result = TrainResult(**fields, comparison=comparison).model_dump(mode="json")

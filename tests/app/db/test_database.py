@@ -89,7 +89,7 @@ def test_blobs_come_back_whole_or_not_at_all(database):
         for part in parts:
             blob.add_part(part)
         with database.write() as connection:
-            blob.keep(connection)
+            blob.keep(connection, "key")
     assert [blobs.read_part(database, blob.id, i) for i in (0, 1)] == parts
     with database.write() as connection:
         connection.execute(
