@@ -6,13 +6,14 @@ import multiprocessing
 import os
 import socket
 import sys
-import tempfile
 import threading
+import time
 from functools import partial
 from importlib import import_module
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, cast
 
+from app import scratch
 from app.access import sign_in
 from app.db.database import Database
 from app.errors import StartupError, logger
@@ -30,9 +31,13 @@ def _run_api(settings: Settings, listener: socket.socket, wakeup_pipe: Connectio
     import uvicorn
 
     from app.api.application import create_application, create_service
+    from app.http import connections
 
     gc.freeze()
     gc.enable()
+    # A request gives up the interpreter several times, and would wait 5 ms for a thread each time.
+    sys.setswitchinterval(0.0005)
+    connections.Connection.most_connections = connections.raise_file_limit()
     set_up_logging()
     when_parent_dies(lambda: os._exit(1))
     service = create_service(settings, wakeup_pipe)
@@ -42,6 +47,7 @@ def _run_api(settings: Settings, listener: socket.socket, wakeup_pipe: Connectio
         access_log=False,
         proxy_headers=False,
         server_header=False,
+        http=connections.Connection,
         ws="none",
         # Longer than load balancers keep an idle connection, so that they close it first.
         timeout_keep_alive=75,
@@ -53,6 +59,9 @@ def _run_api(settings: Settings, listener: socket.socket, wakeup_pipe: Connectio
             # Uvicorn's own ten ticks a second would be half of what an idle process does.
             while not await self.on_tick(0):
                 await asyncio.sleep(0.5)
+                now = time.monotonic()
+                for connection in cast(set[connections.Connection], self.server_state.connections):
+                    connection.drop_if_stalled(now, settings.client_timeout_seconds)
 
         def handle_exit(self, sig: int, frame: Any) -> None:
             # A load balancer needs a moment to see /readyz fail and to send requests elsewhere.
@@ -106,6 +115,6 @@ def serve(settings: Settings, host: str, port: int, api_processes: int, with_wor
         database.engine.dispose()
         link = f"{address}/#/sign-in/{code}"
         print(f"\nOpen the console, once, within 15 minutes:\n  {link}\n", flush=True)
-    with tempfile.TemporaryDirectory(prefix="metrics-", dir=settings.scratch_dir) as counts:
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = counts
+    with scratch.owned_folder(settings.scratch_dir, "metrics-") as counts:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(counts)
         keep_running(roles, listener, settings.drain_seconds + _DRAIN_SECONDS + 5)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from app.access.rates import Rates
 from app.db.database import Database
 from app.errors import Unavailable
+from app.isolation.pool import ParserPool
+from app.jobs.active import ActiveJobs
 from app.jobs.queue.durable import Producer
 from app.recommend.activity import Recommenders
 from app.serving.directory import ModelDirectory
@@ -19,6 +21,10 @@ class Service:
     directory: ModelDirectory
     recommenders: Recommenders
     rates: Rates
+    #: Parser processes for datasets, and others for the bodies of predictions.
+    uploads: ParserPool
+    bodies: ParserPool
+    active_jobs: ActiveJobs
     #: Whether the live versions are loaded.
     warm: bool = False
     #: Set from SIGTERM on.

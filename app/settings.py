@@ -33,6 +33,7 @@ class Settings(BaseSettings):
 
     max_upload_size: ByteSize = ByteSize(4096 * _MIB)
     max_decompressed_size: ByteSize = ByteSize(16_384 * _MIB)
+    max_expansion: int = Field(500, ge=1)
     max_body_size: ByteSize = ByteSize(128 * _MIB)
     max_columns: int = Field(10_000, ge=1)
     max_archive_members: int = Field(500_000, ge=1)
@@ -42,6 +43,9 @@ class Settings(BaseSettings):
     max_model_weights: int = Field(50_000_000, ge=1)
     token_feedback_per_minute: int = Field(120, ge=1)
     model_cache_size: ByteSize = ByteSize(2048 * _MIB)
+    parse_memory: ByteSize = ByteSize(1024 * _MIB)
+    parse_timeout_seconds: float = Field(120, gt=0, le=86_400)
+    client_timeout_seconds: float = Field(30, gt=0)
 
     worker_slots: int = Field(2, ge=1)
     job_threads: int = Field(default_factory=lambda: os.process_cpu_count() or 1, ge=1)
@@ -61,6 +65,11 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, path: Path) -> Path:
         return path.expanduser().resolve()
+
+    def unpacked_limit(self, packed_bytes: int) -> tuple[int, str]:
+        """What so many bytes of an upload may unpack to, and the setting that says so."""
+        by_ratio = (256 * _MIB + self.max_expansion * packed_bytes, "MAX_EXPANSION")
+        return min(by_ratio, (self.max_decompressed_size, "MAX_DECOMPRESSED_SIZE"))
 
     @property
     def admin_key_file(self) -> Path:

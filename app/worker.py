@@ -9,6 +9,7 @@ from multiprocessing.connection import Connection
 
 import sqlalchemy as sa
 
+from app import scratch
 from app.db import blobs
 from app.db.database import Database
 from app.db.schema import ACTIVE, jobs
@@ -45,6 +46,7 @@ def run_worker(settings: Settings, wakeup_pipe: Connection | None = None) -> Non
         consumer.wake()
 
     def tidy() -> None:
+        scratch.sweep(settings.scratch_dir)
         consumer.prune()
         heartbeat.forget()
         supervisor.retire_idle()

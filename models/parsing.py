@@ -1,23 +1,15 @@
 """JSON in, with errors in the user's terms, and JSON out."""
 
-import re
 from codecs import BOM_UTF8
 from collections.abc import Buffer
 from typing import Any
 
 import msgspec
-import numpy as np
 import orjson
 import pydantic_core
 
 from models.errors import InputError
-
-#: Python's own bound follows the size of the thread's stack, and so differs between requests.
-MOST_NESTING = 128
-
-_ESCAPE = re.compile(rb"\\.", re.DOTALL)
-#: Keeps quotes as 0, and brackets as the signed bytes 1 and -1.
-_TO_STEPS = bytes.maketrans(b'"[{]}', b"\0\1\1\xff\xff"), bytes(set(range(256)) - set(b'"[{]}'))
+from models.json_size import MOST_NESTING, JsonMeter, too_deep
 
 
 def decode_json(
@@ -28,15 +20,13 @@ def decode_json(
     `allow_nan` takes NaN and Infinity, which Python's own encoder writes though JSON lacks them.
     """
     text = memoryview(body)
+    if len(text) > MOST_NESTING:
+        _check_nesting(bytes(text[: 2**20] if head_only else body))
     try:
-        if len(text) > MOST_NESTING and _is_too_deep(bytes(text[: 2**20] if head_only else body)):
-            raise RecursionError
         text = text[3:] if bytes(text[:3]) == BOM_UTF8 else text
         return _decode_with_nan(text, shape) if allow_nan else msgspec.json.decode(text, type=shape)
     except RecursionError:
-        raise InputError(
-            "invalid_json", f"The JSON is nested past the limit of {MOST_NESTING} levels."
-        ) from None
+        raise too_deep() from None
     except msgspec.ValidationError as error:
         raise InputError("invalid_request", f"The JSON does not fit: {error}.") from None
     except ValueError as error:
@@ -54,13 +44,9 @@ def _decode_with_nan(text: memoryview, shape: Any) -> Any:
         return msgspec.convert(pydantic_core.from_json(bytes(text), allow_inf_nan=True), shape)
 
 
-def _is_too_deep(text: bytes) -> bool:
-    if text.count(b"[") + text.count(b"{") <= MOST_NESTING:
-        return False
-    plain = _ESCAPE.sub(b"", text) if b"\\" in text else text
-    steps = np.frombuffer(plain.translate(*_TO_STEPS), np.int8)
-    in_string = np.logical_xor.accumulate(steps == 0)
-    return bool(steps[~in_string].cumsum(dtype=np.int32).max(initial=0) > MOST_NESTING)
+def _check_nesting(text: bytes) -> None:
+    if text.count(b"[") + text.count(b"{") > MOST_NESTING:
+        JsonMeter().feed(text)
 
 
 def to_json(value: Any) -> bytes:

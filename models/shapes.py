@@ -6,14 +6,47 @@ from functools import reduce
 from operator import or_
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler, with_config
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    model_validator,
+    with_config,
+)
 from pydantic_core import core_schema
+
+#: Each unknown field takes time to report.
+_MOST_FIELDS = 1_000
+
+
+def _stop_at_first_fault(schema: object) -> None:
+    """Pydantic would report each entry of a list, which for a million takes many seconds."""
+    if isinstance(schema, dict):
+        if schema.get("type") in ("list", "dict"):
+            schema["fail_fast"] = True
+        schema = [part for name, part in schema.items() if name not in ("default", "metadata")]
+    if isinstance(schema, list | tuple):
+        for part in schema:
+            _stop_at_first_fault(part)
 
 
 class Strict(BaseModel):
     """Something that a user writes: an unknown field or a non-finite number is refused."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_few_fields(cls, given: object) -> object:
+        if isinstance(given, dict) and len(given) > _MOST_FIELDS:
+            raise ValueError(f"there are {len(given):,} fields, most of them unknown")
+        return given
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> Any:
+        _stop_at_first_fault(schema := handler(source))
+        return schema
 
 
 class Record(BaseModel):

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
@@ -15,6 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
+from app import scratch
 from app.access.rates import Rates
 from app.api import datasets, feedback, health, jobs, keys, lists, models, operations
 from app.api.predict import add_predict
@@ -25,6 +25,8 @@ from app.errors import explain
 from app.http import problems
 from app.http.fast import FastPath, FastRoute
 from app.http.guard import new_router
+from app.isolation.pool import ParserPool
+from app.jobs.active import ActiveJobs
 from app.jobs.kinds import KINDS
 from app.jobs.queue.durable import Producer
 from app.names import LIVE
@@ -37,7 +39,7 @@ from app.settings import Settings
 from models.catalog import FAMILIES
 from models.tables import images
 
-_ABANDONED_UPLOAD_SECONDS, _DRIFT_SECONDS = 3600, 10
+_DRIFT_SECONDS = _TIDY_SECONDS = 10
 
 
 def create_service(settings: Settings, wakeup_pipe: Connection | None) -> Service:
@@ -45,7 +47,11 @@ def create_service(settings: Settings, wakeup_pipe: Connection | None) -> Servic
     database = Database(settings)
     directory = ModelDirectory(database, settings.model_cache_size)
     queue, recommenders = Producer(database, wakeup_pipe), Recommenders(database, directory)
-    return Service(settings, database, queue, directory, recommenders, Rates())
+    # Uploads give way to everything else, and large predictions to small ones.
+    parsers = ParserPool(settings, niceness=10), ParserPool(settings, niceness=5)
+    return Service(
+        settings, database, queue, directory, recommenders, Rates(), *parsers, ActiveJobs(database)
+    )
 
 
 def create_application(service: Service) -> ASGIApp:
@@ -114,7 +120,7 @@ def _complete_openapi(api: FastAPI) -> None:
 @asynccontextmanager
 async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
     service: Service = api.state.service
-    _remove_abandoned_uploads(service.settings)
+    scratch.sweep(service.settings.scratch_dir)
     await service.directory.refresh()
 
     async def follow() -> None:
@@ -125,7 +131,17 @@ async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
         if samplers := service.directory.predictors.samplers():
             await asyncio.to_thread(drift.flush, service.database, samplers)
 
-    polls = _repeat(follow, POLL_SECONDS), _repeat(count_inputs, _DRIFT_SECONDS)
+    def tidy() -> None:
+        scratch.sweep(service.settings.scratch_dir)
+        service.uploads.retire_idle()
+        # A prediction that needs a parser must not wait for one to start.
+        service.bodies.retire_idle(keep=1)
+
+    polls = (
+        _repeat(follow, POLL_SECONDS),
+        _repeat(count_inputs, _DRIFT_SECONDS),
+        _repeat(lambda: asyncio.to_thread(tidy), _TIDY_SECONDS),
+    )
     tasks = list(map(asyncio.create_task, (_warm_up(service), *polls)))
     yield
     for task in tasks:
@@ -152,10 +168,3 @@ async def _repeat(task: Callable[[], Awaitable[None]], seconds: float) -> None:
         except Exception as error:
             explain(error)
             await asyncio.sleep(1)
-
-
-def _remove_abandoned_uploads(settings: Settings) -> None:
-    for path in settings.scratch_dir.iterdir():
-        with suppress(FileNotFoundError):
-            if path.is_file() and path.stat().st_mtime < time.time() - _ABANDONED_UPLOAD_SECONDS:
-                path.unlink()

@@ -6,13 +6,14 @@ from collections.abc import AsyncIterator
 from typing import Annotated
 
 import orjson
-from fastapi import BackgroundTasks, Header, Query, Response
+from fastapi import BackgroundTasks, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from app.access.principal import Principal
 from app.db import blobs
 from app.db.paging import Page
 from app.db.schema import ACTIVE
+from app.http.disconnect import while_connected
 from app.http.guard import Caller, CurrentService, needs, new_router
 from app.jobs import records
 from app.jobs.records import Job, JobFilter
@@ -28,21 +29,22 @@ _KEEP_ALIVE_SECONDS = 15
 async def _wait_for(service: Service, caller: Principal, job: Job, seconds: float) -> Job:
     started = time.monotonic()
     while job.state in ACTIVE and not service.draining:
-        if (waited := time.monotonic() - started) >= seconds:
+        if (waited := (asked_at := time.monotonic()) - started) >= seconds:
             break
         # Short jobs are answered promptly, and long ones cost few queries.
         await asyncio.sleep(min(0.01 + waited / 30, 0.25, seconds - waited))
-        job = await asyncio.to_thread(records.get, service.database, job.id, caller)
+        is_last = time.monotonic() - started >= seconds or service.draining
+        if is_last or job.id not in await service.active_jobs.ids(asked_at):
+            job = await asyncio.to_thread(records.get, service.database, job.id, caller)
     if job.state == "succeeded":
         # Whoever sees the job succeed can use what it made.
         await service.directory.refresh()
     return job
 
 
-async def answer_with_job(
-    service: Service, caller: Principal, job: Job, wait: float, response: Response
-) -> object:
-    job = await _wait_for(service, caller, job, wait)
+async def answer_with_job(request: Request, job: Job, wait: float, response: Response) -> object:
+    service, caller = request.app.state.service, request.state.principal
+    job = await while_connected(request.receive, _wait_for(service, caller, job, wait))
     response.status_code = 202 if job.state in ACTIVE else 200
     response.headers["Location"] = f"/v1/jobs/{job.id}"
     return job.model_dump()
@@ -56,9 +58,11 @@ def list_jobs(
 
 
 @router.get("/jobs/{id}", openapi_extra=needs("train"))
-async def get_job(service: CurrentService, caller: Caller, id: Name, wait: Wait = 0) -> Job:
+async def get_job(
+    service: CurrentService, caller: Caller, request: Request, id: Name, wait: Wait = 0
+) -> Job:
     job = await asyncio.to_thread(records.get, service.database, id, caller)
-    return await _wait_for(service, caller, job, wait)
+    return await while_connected(request.receive, _wait_for(service, caller, job, wait))
 
 
 @router.post("/jobs/{id}/cancel", openapi_extra=needs("train"))

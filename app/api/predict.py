@@ -9,9 +9,7 @@ from fastapi import APIRouter, Query
 from app.http.fast import JSON, FastRequest, FastRoute
 from app.http.predict import PredictQuery, options_of, predict
 from app.names import Name
-from app.serving.formats import ARROW, read_body_rows, to_arrow
-from models.features.inputs import Inputs
-from models.features.rows import Rows
+from app.serving.formats import ARROW, read_request, to_arrow
 from models.parsing import to_json
 from models.shapes import Record
 from models.tasks.base import Task
@@ -31,11 +29,12 @@ class PredictRequest(Record):
 async def _predict(family: str | None, request: FastRequest) -> tuple[bytes, bytes]:
     content_type = request.content_type
     as_arrow = _ARROW_TYPE in request.headers.get(b"accept", b"")
+    read = partial(read_request, request.body, content_type, request.service.settings)
 
-    def read(inputs: Inputs) -> Rows:
-        return read_body_rows(inputs, request.body, content_type, request.service.settings)
+    def write(answer: dict[str, Any], _: None) -> bytes:
+        return to_arrow(answer) if as_arrow else to_json(answer)
 
-    kind, write = (content_type.endswith("json"), as_arrow), to_arrow if as_arrow else to_json
+    kind = content_type.startswith("text/"), content_type.endswith("stream"), as_arrow
     body = await predict(request, *options_of(request.query), kind, read, write, family)
     return _ARROW_TYPE if as_arrow else JSON, body
 
@@ -49,7 +48,7 @@ def _signature(model: Name, body: PredictRequest, query: Annotated[PredictQuery,
 
 def add_predict(router: APIRouter, family: str | None, tasks: list[Task]) -> FastRoute:
     path = f"/v1/{family or 'models'}/{{model}}/predict"
-    return FastRoute("POST", path, "predict", partial(_predict, family)).declared(
+    return FastRoute("POST", path, "predict", partial(_predict, family), has_table=True).declared(
         router,
         _signature,
         {"requestBody": {"content": _OTHER_FORMATS}},

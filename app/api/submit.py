@@ -1,17 +1,20 @@
 """The routes that submit jobs, made from the tables of job kinds and of families."""
 
 from asyncio import to_thread
+from functools import partial
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Header, Response
+from fastapi import APIRouter, Depends, Header, Request, Response
 
 from app.api.jobs import Wait, answer_with_job
+from app.api.staging import staging
+from app.datasets.parsing import stage_rows
 from app.http.guard import Caller, CurrentService, needs
 from app.jobs.kinds import KINDS
 from app.jobs.submit import Submission
 from app.names import Name, Title
 from models.family import Family
-from models.tasks.requests import DataRequest
+from models.tasks.requests import DataRequest, TrainRequest
 
 _Key = Annotated[Title | None, Header(description="A repeat gets the same job.")]
 
@@ -31,13 +34,24 @@ def add_job_route(router: APIRouter, name: str, family: Family | None = None) ->
     trains = family if name == "train" else None
     request: Any = trains.request if trains else kind.request
     # A job that reads no dataset can do without a body.
-    default = ... if issubclass(request, DataRequest) else None
+    has_table = issubclass(request, DataRequest)
+    default = ... if has_table else None
 
     async def submit(
-        service: CurrentService, to: Submit, response: Response, body: Any = default, wait: Wait = 0
+        http: Request, to: Submit, response: Response, body: Any = default, wait: Wait = 0
     ) -> Any:
-        job = await to_thread(to.submit, name, body or request(), family.name if family else None)
-        return await answer_with_job(service, to.principal, job, wait, response)
+        job_request = body or request()
+        accept = partial(to.submit, name, job_request, family.name if family else None)
+        if has_table and body.rows is not None:
+            # A version says what each cell means, so nothing is inferred that could disagree.
+            stage = partial(
+                stage_rows, to.settings, http.state.body, isinstance(body, TrainRequest)
+            )
+            async with staging(http, len(http.state.body), stage) as staged:
+                job = await to_thread(accept, staged)
+        else:
+            job = await to_thread(accept)
+        return await answer_with_job(http, job, wait, response)
 
     submit.__annotations__["body"] = request if default else request | None
     router.post(
@@ -48,5 +62,5 @@ def add_job_route(router: APIRouter, name: str, family: Family | None = None) ->
         response_model=kind.job,
         response_description="The job is queued or running.",
         responses={200: {"model": kind.job, "description": "The job ended within `wait`."}},
-        openapi_extra=needs("train"),
+        openapi_extra=needs("train") | ({"x-table": True} if has_table else {}),
     )(submit)

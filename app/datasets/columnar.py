@@ -10,11 +10,18 @@ import pyarrow.compute as pc
 import pyarrow.ipc
 import pyarrow.parquet
 
+from app.datasets.expansion import text_bytes
 from app.datasets.options import ReadOptions
-from app.datasets.source import PART_BYTES, Source, as_entries, checked_names, unreadable
+from app.datasets.source import (
+    PART_BYTES,
+    Source,
+    as_entries,
+    check_unpacked,
+    checked_names,
+    unreadable,
+)
 from app.datasets.typed import believe_types
-from app.settings import Settings
-from models.errors import LimitError, option, quote
+from models.errors import option, quote
 from models.tables.cells import join_tags
 from models.tables.columns import TypeName
 from models.tables.images import as_base64, looks_like_image
@@ -29,19 +36,24 @@ def open_parquet(file: Any, **options: Any) -> Any:
     return pyarrow.parquet.ParquetFile(file, coerce_int96_timestamp_unit="us", **options)
 
 
-def read_parquet(file: IO[bytes], options: ReadOptions, settings: Settings) -> Source:
+def read_parquet(
+    file: IO[bytes], options: ReadOptions, most_columns: int, limit: tuple[int, str]
+) -> Source:
     try:
         parquet = open_parquet(file)
     except (pa.ArrowException, OSError, ValueError) as error:
         raise unreadable(f"This is not a whole Parquet file: {error}") from None
-    names = checked_names(parquet.schema_arrow.names, settings.max_columns, "The file")
+    names = checked_names(parquet.schema_arrow.names, most_columns, "The file")
+    check_unpacked(parquet.metadata.num_rows * len(names), limit)
     batches = parquet.iter_batches(max(1, min(65_536, PART_BYTES // 16 // (len(names) or 1))))
-    tables = _tables(batches, names, settings.max_decompressed_size)
+    tables = _tables(batches, names, limit)
     return typed_source(names, tables, options.skipped_columns())
 
 
-def read_arrow(file: IO[bytes], options: ReadOptions, settings: Settings) -> Source:
-    names, tables = open_arrow(file, settings.max_columns, settings.max_decompressed_size)
+def read_arrow(
+    file: IO[bytes], options: ReadOptions, most_columns: int, limit: tuple[int, str]
+) -> Source:
+    names, tables = open_arrow(file, most_columns, limit)
     return typed_source(names, tables, options.skipped_columns())
 
 
@@ -69,7 +81,7 @@ def _stated_type(kind: Any, series: pl.Series) -> TypeName | None:
 
 
 def open_arrow(
-    file: IO[bytes], most_columns: int, most_bytes: int
+    file: IO[bytes], most_columns: int, limit: tuple[int, str]
 ) -> tuple[list[str], Iterator[Any]]:
     """The names of the columns, and the rows as Arrow tables."""
     is_file = file.read(6) == b"ARROW1"
@@ -80,21 +92,22 @@ def open_arrow(
         raise unreadable(f"This is not an Arrow IPC stream: {error}") from None
     names = checked_names(reader.schema.names, most_columns, "The stream")
     batches = map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader
-    return names, _tables(batches, names, most_bytes)
+    return names, _tables(batches, names, limit)
 
 
-def _tables(batches: Iterable[Any], names: list[str], most_bytes: int) -> Iterator[Any]:
+def _tables(batches: Iterable[Any], names: list[str], limit: tuple[int, str]) -> Iterator[Any]:
     waiting, size, total = [], 0, 0
     try:
         for batch in batches:
+            batch.validate()
+            text = sum(map(text_bytes, batch.columns))
+            # A number counts as one byte, since a sparse table's zeros take next to no room.
+            check_unpacked(total := total + text + len(batch) * len(names), limit)
             batch.validate(full=True)
             waiting.append(batch.rename_columns(names))
-            size += batch.nbytes
-            if total + size > most_bytes:
-                raise LimitError("too_large", f"The table unpacks to over {most_bytes:,} bytes.")
-            if size >= PART_BYTES:
+            if (size := size + max(batch.nbytes, text)) >= PART_BYTES:
                 yield pa.Table.from_batches(waiting)
-                waiting, size, total = [], 0, total + size
+                waiting, size = [], 0
         if waiting:
             yield pa.Table.from_batches(waiting)
     except (pa.ArrowException, OSError, MemoryError) as error:

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import os
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -18,9 +19,8 @@ from app.datasets.delimited import in_memory, read_delimited
 from app.datasets.encoding import detect_encoding, guess_warning, to_utf8
 from app.datasets.options import ReadOptions
 from app.datasets.pictures import find_images, read_pictures
-from app.datasets.source import Source, unreadable
+from app.datasets.source import Source, check_unpacked, unreadable
 from app.settings import Settings
-from models.errors import LimitError
 
 _BLOCK = 2**20
 _COMPRESSIONS: dict[str, tuple[bytes, Callable[[IO[bytes]], Any]]] = {
@@ -59,28 +59,37 @@ _OTHER_FORMATS = {
 
 @contextmanager
 def open_source(file: IO[bytes], options: ReadOptions, settings: Settings) -> Iterator[Source]:
+    """Copies of the file, unpacked or decoded, are made in its folder."""
     with ExitStack() as stack:
-        yield _Opener(options, settings, stack).open(file)
+        yield _Opener(options, settings, stack, file).open(file)
 
 
 class _Opener:
-    def __init__(self, options: ReadOptions, settings: Settings, stack: ExitStack) -> None:
+    def __init__(
+        self, options: ReadOptions, settings: Settings, stack: ExitStack, sent: IO[bytes]
+    ) -> None:
         self._options, self._settings, self._stack = options, settings, stack
+        self._folder, self._sent_bytes = os.path.dirname(sent.name), sent.seek(0, os.SEEK_END)
 
     def open(self, file: IO[bytes], in_zip: bool = False) -> Source:
         options, settings = self._options, self._settings
         if name := _recognize(file, {name: x[0] for name, x in _COMPRESSIONS.items()}):
-            file = self._copy(_unpacked(file, name))
+            file = self._copy(_unpacked(file, name), file.tell)
         if not _head(file):
             raise unreadable("The file is empty. Send it as the body, or as the form field `file`.")
         kind = _recognize(file, _BINARY_FORMATS)
         if kind == "zip":
             return self._open_zip(file, in_zip)
+        limit = settings.unpacked_limit(self._sent_bytes)
         match options.format or kind:
             case "parquet":
-                return _named("parquet", columnar.read_parquet(file, options, settings))
+                return _named(
+                    "parquet", columnar.read_parquet(file, options, settings.max_columns, limit)
+                )
             case "arrow":
-                return _named("arrow", columnar.read_arrow(file, options, settings))
+                return _named(
+                    "arrow", columnar.read_arrow(file, options, settings.max_columns, limit)
+                )
             case "xlsx":
                 return self._open_workbook(file)
         if options.format is None and (other := _recognize(file, _OTHER_FORMATS)):
@@ -100,6 +109,8 @@ class _Opener:
             file = self._copy(to_utf8(file, encoding))
         guess = None if options.encoding else guess_warning(file, encoding)
         kind = (options.format or _recognize(file, _TEXT_FORMATS)) if _head(file) else None
+        if kind in ("json", "jsonl"):
+            records.check_first_rows(_head(file))
         if kind == "jsonl" or (kind == "json" and _recognize(file, _TEXT_FORMATS) == "jsonl"):
             source = records.read_json_lines(file, options, most_columns)
         elif kind == "json":
@@ -137,20 +148,22 @@ class _Opener:
             source.warnings.append(others)
         return source
 
-    def _copy(self, blocks: Iterable[bytes]) -> IO[bytes]:
-        copy = NamedTemporaryFile(dir=self._settings.scratch_dir)  # noqa: SIM115
+    def _copy(
+        self, blocks: Iterable[bytes], bytes_read: Callable[[], int] | None = None
+    ) -> IO[bytes]:
+        """With `bytes_read`, too great an expansion is refused where it first shows."""
+        copy = NamedTemporaryFile(dir=self._folder)  # noqa: SIM115
         self._stack.enter_context(copy)
         size = 0
         for block in blocks:
-            self._check_size(size := size + len(block))
+            self._check_size(size := size + len(block), bytes_read and bytes_read())
             copy.write(block)
         copy.flush()
         return copy
 
-    def _check_size(self, size: int) -> None:
-        if size > self._settings.max_decompressed_size:
-            limit = self._settings.max_decompressed_size.human_readable()
-            raise LimitError("too_large", f"The file unpacks to more than the limit of {limit}.")
+    def _check_size(self, size: int, packed: int | None = None) -> None:
+        limit = self._settings.unpacked_limit(min(packed or self._sent_bytes, self._sent_bytes))
+        check_unpacked(size, limit)
 
 
 def _named(kind: str, source: Source) -> Source:

@@ -1,22 +1,16 @@
 """Turn a source into a stored dataset, one part at a time."""
 
 import io
-from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-import sqlalchemy as sa
 
 from app.datasets.options import ReadOptions
 from app.datasets.parts import Part, data_parts
 from app.datasets.source import SKIP_BAD_ROWS, Source, as_entries, unreadable
-from app.datasets.store import Dataset
+from app.datasets.staged import StagedDataset
 from app.db import blobs
-from app.db.database import Database, new_id
-from app.db.schema import datasets
 from models.errors import CellError, InputError, option, quote
 from models.tables.cells import AmbiguousError, as_text
 from models.tables.columns import Column, Names, Profile, TypeOptions
@@ -25,31 +19,14 @@ from models.tables.profile import Profiler
 from models.tables.series import unreadable_rows
 
 
-@dataclass
-class StagedDataset:
-    """A table that is read and checked. It exists once `save` is committed."""
-
-    profile: Profile
-    save: Callable[..., Dataset]
-
-
-@contextmanager
 def stage(
-    database: Database, source: Source, types: TypeOptions, options: ReadOptions | None = None
-) -> Iterator[StagedDataset]:
+    blob: blobs.BlobWriter, source: Source, types: TypeOptions, options: ReadOptions | None = None
+) -> StagedDataset:
     """`options` are those of an upload, whose refusals name them as remedies."""
-    with blobs.writing(database) as blob:
-        profile, part_rows = _Writer(source, types, options).write(blob)
-        warnings = [*(x.describe() for x in source.reading.skipped), *source.warnings]
-
-        def save(connection: sa.Connection, name: str, key_id: str, **more: object) -> Dataset:
-            values = profile.model_dump() | {"warnings": warnings, "part_rows": part_rows}
-            values |= {"reading": source.reading.model_dump()}
-            values |= {"id": new_id(), "name": name, "key_id": key_id, **more}
-            insert = datasets.insert().values(values | {"blob_id": blob.keep(connection, key_id)})
-            return Dataset.of(connection.execute(insert.returning(datasets)).one())
-
-        yield StagedDataset(profile, save)
+    profile, part_rows = _Writer(source, types, options).write(blob)
+    warnings = [*(x.describe() for x in source.reading.skipped), *source.warnings]
+    values = {"warnings": warnings, "part_rows": part_rows, "reading": source.reading.model_dump()}
+    return StagedDataset(blob.blob, profile.model_dump() | values)
 
 
 class _Writer:

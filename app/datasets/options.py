@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 from models.column_types import NAMES
 from models.errors import InputError, quote
 from models.shapes import Strict
-from models.tables.columns import TypeOptions
+from models.tables.columns import TypeName, TypeOptions
 
 
 class ReadOptions(Strict):
@@ -77,6 +77,15 @@ class ReadOptions(Strict):
             types[name] = kind
         shared = {"decimal", "day_first", "year_first", "latest_year", "missing"}
         return TypeOptions(types=types, **self.model_dump(include=shared))
+
+
+class ExternalOptions(Strict):
+    location: str = Field(pattern=r"^(/|s3://)[^\x00-\x1f]{1,1000}$")
+    """A Parquet file or a folder of them: an absolute path, or `s3://bucket/prefix`."""
+    types: dict[str, TypeName] = {}
+    missing: list[str] = Field([], max_length=100)
+    """Further spellings of a missing value."""
+    skip_columns: list[str] = []
 
 
 def _entries(text: str) -> list[str]:

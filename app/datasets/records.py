@@ -18,6 +18,7 @@ from models.parsing import decode_json
 from models.tables.table import frame_of, writes_points
 
 _CELLS_PER_PART = 1_000_000
+_HEAD_BYTES, _MOST_EMPTY_ROWS = 2**20, 100_000
 JsonObject = dict[str, Any]
 _ROW_DECODER = msgspec.json.Decoder(JsonObject)
 #: Starts anew on the text of each row, with its number in the file.
@@ -52,6 +53,13 @@ def read_json_lines(file: IO[bytes], options: ReadOptions, most_columns: int) ->
 
 def read_records(records: Sequence[JsonObject], most_columns: int) -> Source:
     return _source(lambda: iter(records), None, most_columns)
+
+
+def check_first_rows(text: bytes) -> None:
+    """An empty row takes far more time and memory than its three bytes, and holds nothing."""
+    head = text[:_HEAD_BYTES].translate(None, b" \t\r\n")
+    if (empty := head.count(b"{}")) > _MOST_EMPTY_ROWS > 1000 * head.count(b":"):
+        raise unreadable(f"The JSON begins with {empty:,} empty rows. Leave them out.")
 
 
 def _decode(text: Buffer, shape: Any = Any) -> Any:

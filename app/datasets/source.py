@@ -52,6 +52,13 @@ def unreadable(detail: str) -> InputError:
     return InputError("unreadable_file", detail)
 
 
+def check_unpacked(size: int, limit: tuple[int, str]) -> None:
+    """`limit` has the bytes, and the setting that gives them."""
+    if size > limit[0]:
+        detail = f"The file unpacks to over the limit of {limit[0]:,} bytes (FITSERVE_{limit[1]})."
+        raise LimitError("too_large", detail)
+
+
 def as_entries(names: Iterable[str]) -> str:
     """As an option such as `columns` lists them."""
     quoted = (f'"{x.replace('"', '""')}"' if "," in x or '"' in x else x for x in names)

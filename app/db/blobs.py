@@ -8,7 +8,8 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import timedelta
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
@@ -23,48 +24,60 @@ _CHUNKS_PER_WRITE = 4
 _GRACE = timedelta(minutes=15)
 
 
-class BlobWriter:
-    def __init__(self, database: Database) -> None:
-        self.id = new_id()
-        self._database = database
-        self._sizes: list[int] = []
-        self._waiting: list[dict[str, object]] = []
-        self._started = False
+@dataclass
+class NewBlob:
+    """It can pass to another process, which then keeps it."""
 
-    def add_part(self, data: bytes) -> None:
-        part = len(self._sizes)
-        self._sizes.append(len(data))
-        for position, start in enumerate(range(0, len(data), _CHUNK)):
-            piece = memoryview(data)[start : start + _CHUNK]
-            place = {"blob_id": self.id, "part": part, "position": position}
-            self._waiting.append(place | {"checksum": zlib.crc32(piece), "data": piece})
-            if len(self._waiting) >= _CHUNKS_PER_WRITE:
-                with self._database.write() as connection:
-                    self._flush(connection, {"expires_at": now() + _GRACE})
-                self._started = True
+    id: str = field(default_factory=new_id)
+    sizes: list[int] = field(default_factory=list)
+    #: The last chunks are written with the owner, so that a small blob takes one transaction.
+    waiting: list[dict[str, object]] = field(default_factory=list)
+    is_started: bool = False
 
     def keep(self, connection: sa.Connection, key_id: str) -> str:
         """Finish the blob inside the transaction that stores its owner."""
         # A write first, as that is what begins the transaction on SQLite.
-        self._flush(connection, {"expires_at": None})
-        quota.check(connection, key_id, sum(self._sizes))
+        self.flush(connection, expires_at=None)
+        quota.check(connection, key_id, sum(self.sizes))
         connection.execute(blobs.update().filter_by(id=self.id).values(key_id=key_id))
         return self.id
 
-    def _flush(self, connection: sa.Connection, values: dict[str, object]) -> None:
-        values |= {"part_sizes": self._sizes, "size": sum(self._sizes)}
-        if not self._started:
+    def flush(self, connection: sa.Connection, expires_at: datetime | None) -> None:
+        values = {"part_sizes": self.sizes, "size": sum(self.sizes), "expires_at": expires_at}
+        if not self.is_started:
             connection.execute(blobs.insert().values(id=self.id, **values))
         elif not connection.execute(_unexpired(self.id).values(values)).rowcount:
             raise Unavailable("write_expired", "The write stalled and was given up. Try again.")
-        if self._waiting:
-            connection.execute(chunks.insert(), self._waiting)
-        self._waiting = []
+        if self.waiting:
+            connection.execute(chunks.insert(), self.waiting)
+        self.waiting = []
 
-    def abandon(self) -> None:
-        if self._started:
-            self._database.execute(_unexpired(self.id).values(expires_at=now()))
-            sweep(self._database)
+
+class BlobWriter:
+    def __init__(self, database: Database, blob_id: str | None = None) -> None:
+        self._database, self.blob = database, NewBlob(blob_id or new_id())
+        self.keep = self.blob.keep
+
+    def add_part(self, data: bytes) -> None:
+        blob = self.blob
+        blob.sizes.append(len(data))
+        for position, start in enumerate(range(0, len(data), _CHUNK)):
+            piece = data[start : start + _CHUNK]
+            place = {"blob_id": blob.id, "part": len(blob.sizes) - 1, "position": position}
+            blob.waiting.append(place | {"checksum": zlib.crc32(piece), "data": piece})
+            if len(blob.waiting) >= _CHUNKS_PER_WRITE:
+                with self._database.write() as connection:
+                    blob.flush(connection, now() + _GRACE)
+                blob.is_started = True
+
+
+def abandon(database: Database, blob_id: str) -> None:
+    """Give back the room of a blob, unless it was kept."""
+    # Without a database the blob expires by itself.
+    with suppress(sa.exc.SQLAlchemyError):
+        if database.query(sa.select(blobs.c.expires_at).filter_by(id=blob_id)).scalar():
+            database.execute(_unexpired(blob_id).values(expires_at=now()))
+            sweep(database)
 
 
 def _unexpired(blob_id: str) -> sa.Update:
@@ -77,9 +90,8 @@ def writing(database: Database) -> Iterator[BlobWriter]:
     try:
         yield writer
     finally:
-        # Without a database the blob expires by itself.
-        with suppress(sa.exc.DBAPIError):
-            writer.abandon()
+        if writer.blob.is_started:
+            abandon(database, writer.blob.id)
 
 
 def read_part(database: Database, blob_id: str, part: int) -> bytes:

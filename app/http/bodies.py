@@ -1,21 +1,30 @@
 """Read a request's body within its limit, and undo its `Content-Encoding`."""
 
 import asyncio
+import io
+import os
 import zlib
 from collections.abc import AsyncIterator, Callable, Iterator
 from compression import zstd
 from functools import partial
+from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import Any
+from typing import Any, cast
+from weakref import WeakValueDictionary
 
 from fastapi import Request
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive
 
 from app.access.principal import Principal
+from app.datasets.parsing import without_rows
 from app.errors import Invalid, TooLarge, UnknownEncoding
+from app.isolation.parser import SMALL_BYTES
 from app.service import Service
+from app.serving.formats import json_limits
+from app.settings import Settings
 from models.errors import quote
+from models.json_size import JsonLimits, JsonMeter
 from models.parsing import decode_json
 
 _TOKEN_BODY_BYTES = 256 * 1024
@@ -29,6 +38,12 @@ ENCODINGS = ", ".join(_DECOMPRESSORS)
 _STEP_INPUT_BYTES, _STEP_OUTPUT_BYTES = 64 * 1024, 256 * 1024
 #: A larger compressed body waits on disk.
 _SPOOL_BYTES = 8 * 2**20
+_WRITE_BYTES, _INLINE_BYTES = 2**20, 2**18
+#: How many large bodies of one key are in memory at once. Its others wait unread.
+_LARGE_BODIES = max(4, (os.process_cpu_count() or 1) // 2)
+_TURNS: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+#: From the bytes received so far to their limit once unpacked, and its setting.
+type _UnpackedLimit = Callable[[int], tuple[int, str]]
 
 
 def body_limit(service: Service, principal: Principal) -> int:
@@ -47,7 +62,7 @@ def limited(
     headers: dict[bytes, bytes],
     limit: int,
     setting: str = "MAX_BODY_SIZE",
-    unpacked_limit: tuple[int, str] | None = None,
+    unpacked_limit: _UnpackedLimit | None = None,
 ) -> Receive:
     """The decompressed body, refused as soon as it is known to pass the limit.
 
@@ -69,7 +84,9 @@ def limited(
     if b"content-encoding" not in headers or not (encoding := _encoding(headers)):
         return counted
     is_form = headers.get(b"content-type", b"").lower().startswith(b"multipart/form-data")
-    messages = _decompressed(counted, encoding, is_form, *(unpacked_limit or (limit, setting)))
+    messages = _decompressed(
+        counted, encoding, is_form, unpacked_limit or (lambda _: (limit, setting))
+    )
     return partial(anext, messages)
 
 
@@ -86,7 +103,7 @@ def _encoding(headers: dict[bytes, bytes]) -> str:
 
 
 async def _decompressed(
-    receive: Receive, encoding: str, is_form: bool, limit: int, setting: str
+    receive: Receive, encoding: str, is_form: bool, limit_for: _UnpackedLimit
 ) -> AsyncIterator[Message]:
     """Decompresses twice, first keeping nothing, so that a body past the limit takes no room."""
     message = await receive()
@@ -103,6 +120,7 @@ async def _decompressed(
             if message["type"] != "http.request":
                 raise ClientDisconnect
             compressed.write(message["body"])
+            limit, setting = limit_for(compressed.tell())
             for piece in decompressor.feed(message["body"]):
                 if (size := size + len(piece)) > limit:
                     raise _too_large("unpacks to", limit, setting)
@@ -154,34 +172,95 @@ class _Decompressor:
         return Invalid("unreadable_body", detail)
 
 
-def limited_upload(request: Request, limit: int) -> Request:
-    """For a body that goes to disk. It may unpack to as much as a gzip file may."""
-    unpacked = request.app.state.service.settings.max_decompressed_size, "MAX_DECOMPRESSED_SIZE"
-    headers = dict(request.headers.raw)
-    receive = limited(request.receive, headers, limit, "MAX_UPLOAD_SIZE", unpacked)
-    return Request(request.scope, receive)
+async def _pieces(receive: Receive) -> AsyncIterator[bytes]:
+    while (message := await receive())["type"] == "http.request":
+        yield message["body"]
+        if not message["more_body"]:
+            return
+    raise ClientDisconnect
+
+
+async def save_body(request: Request, settings: Settings, path: Path) -> int:
+    """For an upload, which may unpack to as much as a gzip file may. Returns its size."""
+    limits = settings.max_upload_size, "MAX_UPLOAD_SIZE", settings.unpacked_limit
+    waiting = bytearray()
+    with path.open("wb") as file:
+        async for piece in _pieces(limited(request.receive, dict(request.headers.raw), *limits)):
+            waiting += piece
+            if len(waiting) >= _WRITE_BYTES:
+                # A write waits whenever the disk has fallen behind.
+                await asyncio.to_thread(file.write, waiting)
+                waiting = bytearray()
+        file.write(waiting)
+        return file.tell()
 
 
 async def read_body(
-    receive: Receive, headers: dict[bytes, bytes], limit: int, setting: str = "MAX_BODY_SIZE"
+    receive: Receive,
+    headers: dict[bytes, bytes],
+    limit: int,
+    setting: str = "MAX_BODY_SIZE",
+    key_id: str = "",
+    json: JsonLimits | None = None,
 ) -> bytes:
-    """For a body that is held in memory."""
-    receive, pieces = limited(receive, headers, limit, setting), []
-    while (message := await receive())["type"] == "http.request":
-        pieces.append(message["body"])
-        if not message["more_body"]:
-            return b"".join(pieces)
-    raise ClientDisconnect
+    """For a body that is held in memory. With `json`, it is measured as it arrives."""
+    receive = limited(receive, headers, limit, setting)
+    if (message := await receive())["type"] != "http.request":
+        raise ClientDisconnect
+    first: bytes = message["body"]
+    if not message["more_body"] and (json is None or len(first) <= json.fields):
+        return first
+    # Unlike a join, this grows in place and gives its bytes without a copy.
+    body, meter, has_turn = io.BytesIO(), json and JsonMeter(json), False
+
+    async def add(piece: bytes) -> None:
+        nonlocal has_turn
+        if meter:
+            meter.feed(piece)
+        if body.tell() + len(piece) > SMALL_BYTES and not has_turn:
+            has_turn = await _take_turn(key_id)
+        body.write(piece)
+
+    await add(first)
+    if message["more_body"]:
+        async for piece in _pieces(receive):
+            await add(piece)
+    return body.getvalue()
+
+
+async def _take_turn(key_id: str) -> bool:
+    """The turn lasts until the request ends."""
+    turns = _TURNS.setdefault(key_id, asyncio.Semaphore(_LARGE_BODIES))
+    await turns.acquire()
+    cast(asyncio.Task[Any], asyncio.current_task()).add_done_callback(lambda _: turns.release())
+    return True
 
 
 class JsonRequest(Request):
     """A body is JSON whatever its content type says, and is parsed as predict bodies are."""
 
     @classmethod
-    async def read(cls, request: Request, limit: int) -> JsonRequest:
+    async def read(cls, request: Request, has_table: bool) -> JsonRequest:
+        """A table under `rows` is left unparsed, in `state.body`, for a parser process."""
+        service, caller = request.app.state.service, request.state.principal
         headers = [pair for pair in request.scope["headers"] if pair[0] != b"content-type"]
         request.scope["headers"] = [*headers, (b"content-type", b"application/json")]
-        parsed = cls(request.scope, limited(request.receive, dict(headers), limit))
-        if body := await parsed.body():
+        limits, most = json_limits(service.settings), body_limit(service, caller)
+        body = await read_body(
+            request.receive,
+            dict(headers),
+            most,
+            key_id=caller.key_id,
+            json=None if has_table else limits,
+        )
+        if has_table:
+            request.state.body, strip = body, partial(without_rows, body, limits)
+            if len(body) > _INLINE_BYTES:
+                body = await service.uploads.run(strip, len(body), caller.key_id)
+            else:
+                body = strip()
+        parsed = cls(request.scope, request.receive)
+        parsed._body = body
+        if body:
             parsed._json = decode_json(body)
         return parsed

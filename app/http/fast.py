@@ -23,6 +23,7 @@ from app.http.guard import authenticate, needs
 from app.http.observe import LoggingMiddleware, RequestIds, record
 from app.http.problems import invalid_request, problem_response
 from app.service import Service
+from app.serving.formats import json_limits
 from models.parsing import decode_json
 
 JSON = b"application/json"
@@ -40,6 +41,7 @@ class FastRequest:
     query: bytes
     headers: dict[bytes, bytes]
     body: bytes
+    receive: Receive
     #: Filled in by the handler: the version that answered, and headers for the answer.
     version: int | None = None
     answer_headers: tuple[tuple[bytes, bytes], ...] = ()
@@ -62,6 +64,8 @@ class FastRoute:
     takes_tokens: bool = False
     #: Other protocols have error bodies of their own.
     on_error: Callable[[Exception], Response] = problem_response
+    #: The body has rows to predict, which its reader bounds. Any other is measured as JSON.
+    has_table: bool = False
 
     def declared(
         self,
@@ -104,6 +108,7 @@ class FastPath:
     def __init__(self, api: ASGIApp, service: Service, routes: list[FastRoute]) -> None:
         self._ids, self._service = RequestIds(), service
         self._rest = LoggingMiddleware(api, self._ids)
+        self._json = json_limits(service.settings)
         self._quiet = not service.settings.log_predictions
         patterns = [(x, re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", x.path))) for x in routes]
 
@@ -130,9 +135,13 @@ class FastPath:
             principal = await authenticate(service, headers, route.role, model, route.takes_tokens)
             body = b""
             if route.method != "GET":
-                body = await read_body(receive, headers, body_limit(service, principal))
+                limit, json = (
+                    body_limit(service, principal),
+                    None if route.has_table else self._json,
+                )
+                body = await read_body(receive, headers, limit, key_id=principal.key_id, json=json)
             query = scope["query_string"]
-            request = FastRequest(service, principal, model, version, query, headers, body)
+            request = FastRequest(service, principal, model, version, query, headers, body, receive)
             content_type, answer = await route.handler(request)
             status = 200
             described = [(b"content-type", content_type), (b"content-length", b"%d" % len(answer))]

@@ -14,7 +14,7 @@ from app.access import tokens
 from app.access.keys import digest
 from app.access.principal import Principal, Role
 from app.errors import Forbidden, Unauthorized
-from app.http.bodies import JsonRequest, body_limit
+from app.http.bodies import JsonRequest
 from app.http.problems import PROBLEM, problem_response
 from app.service import Service
 from app.serving.directory import ModelDirectory
@@ -64,7 +64,8 @@ class GuardedRoute(APIRoute):
 
     def get_route_handler(self) -> Callable[[Request], Awaitable[Response]]:  # type: ignore[override]
         handler = super().get_route_handler()
-        role, takes_tokens = ((self.openapi_extra or {})[x] for x in ("x-role", "x-tokens"))
+        extra = self.openapi_extra or {}
+        role, takes_tokens = extra["x-role"], extra["x-tokens"]
 
         async def guarded(request: Request) -> Response:
             service: Service = request.app.state.service
@@ -74,7 +75,7 @@ class GuardedRoute(APIRoute):
                     principal = await authenticate(service, headers, role, model, takes_tokens)
                     request.state.principal = principal
                     if self.body_field is not None:
-                        request = await JsonRequest.read(request, body_limit(service, principal))
+                        request = await JsonRequest.read(request, "x-table" in extra)
                 return await handler(request)
             except Exception as error:
                 return type(self).on_error(error)

@@ -1,25 +1,33 @@
 """The one predict path. Each wire format gives it a function to read and one to write."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from pydantic import Field
 
+from app.http.disconnect import while_connected
 from app.http.fast import FastRequest, parse_query
+from app.isolation.parser import NeedsParser
 from app.names import LIVE
 from app.operations.metrics import row_counter
+from app.recommend.activity import Activity
 from app.registry.records import check_family
+from app.serving import isolated
+from app.serving.cache import LoadedVersion
 from models.features.inputs import Inputs
 from models.features.rows import Rows
 from models.shapes import Strict
 from models.tasks.base import PredictOptions
+from models.tasks.recommend.events import UserEvents
 from models.tasks.recommend.recommender import RECOMMENDATION
 
-#: What any request costs, counted as bytes of body.
-_FIXED_COST_BYTES = 2_000
+#: What any request and each row cost, counted as bytes of body.
+_FIXED_COST_BYTES, _ROW_COST_BYTES = 2_000, 200
+#: An odd body takes many times longer to read than the last one did, so only short ones are risked.
+_MOST_INLINE_BYTES = 2**18
 
 
 class PredictQuery(Strict):
@@ -37,16 +45,20 @@ def options_of(query: bytes) -> tuple[str, PredictOptions]:
     return parsed.version, PredictOptions(parsed.threshold, parsed.explain)
 
 
-async def predict(
+async def predict[Asked](
     request: FastRequest,
     wanted: str,
     options: PredictOptions,
     kind: object,
-    read: Callable[[Inputs], Rows],
-    write: Callable[[dict[str, Any]], bytes],
+    read: Callable[[Inputs], tuple[Rows, Asked]],
+    write: Callable[[dict[str, Any], Asked], bytes],
     family: str | None = None,
 ) -> bytes:
-    """`kind` tells apart the formats that take different times per byte."""
+    """`kind` tells apart the formats that take different times per byte.
+
+    `read` must pickle, as it may run in a parser process. Beside the rows it gives what else the
+    body asks for, which `write` takes.
+    """
     service = request.service
     model, version = await service.directory.find(request.model, wanted)
     if model.canaries:
@@ -55,27 +67,53 @@ async def predict(
     if family is not None:
         check_family(family, version.family, request.model, "predict")
     loaded = await service.directory.predictors.get(version)
-    may_block = False
+    wait = partial(while_connected, request.receive)
+    rows, asked = await _read(request, loaded, kind, read, wait)
     if model.task == RECOMMENDATION.name:
         activity = await service.recommenders.activity(model)
         await activity.view(loaded)
-        options = replace(options, events_by_user=activity.events_by_user)
-        may_block = activity.has_feedback
+        events = await _events_of(activity, rows)
+        options = replace(options, events_by_user=lambda _: events)
 
-    def answer(rows: Rows) -> bytes:
+    def answer() -> bytes:
         fields = loaded.predictor.predict(rows, options)
         names = {"model": request.model, "version": version.number}
-        body = write({**names, **fields, "warnings": rows.warnings})
+        body = write({**names, **fields, "warnings": rows.warnings}, asked)
         row_counter(request.model, version.number).inc(len(rows.values))
         if loaded.sampler is not None:
             loaded.sampler.add(rows.values)
         return body
 
-    inputs, size = loaded.predictor.inputs, len(request.body) + _FIXED_COST_BYTES
-    if may_block:
-        return await asyncio.to_thread(lambda: answer(read(inputs)))
     if options.explain:
-        # Its time follows the rows, however few bytes they take.
-        rows = await loaded.run(("read", kind), size, lambda: read(inputs))
-        return await loaded.run("explain", len(rows), lambda: answer(rows))
-    return await loaded.run(kind, size, lambda: answer(read(inputs)))
+        return await loaded.run("explain", len(rows), answer, wait)
+    size = _FIXED_COST_BYTES + len(request.body) + _ROW_COST_BYTES * len(rows)
+    return await loaded.run(("answer", kind), size, answer, wait)
+
+
+async def _read[Result](
+    request: FastRequest,
+    loaded: LoadedVersion,
+    kind: object,
+    read: Callable[[Inputs], Result],
+    wait: Callable[[Awaitable[Result]], Awaitable[Result]],
+) -> Result:
+    inputs, size = loaded.predictor.inputs, len(request.body)
+    # A small image file can hold any number of pixels.
+    if not inputs.has_files:
+        try:
+            cost, is_short = size + _FIXED_COST_BYTES, size <= _MOST_INLINE_BYTES
+            return await loaded.run(kind, cost, lambda: read(inputs), wait, is_short)
+        except NeedsParser:
+            pass
+    loaded.pickled_inputs = loaded.pickled_inputs or isolated.pickle_inputs(inputs)
+    work = partial(isolated.read_with, loaded.pickled_inputs, read)
+    return await wait(request.service.bodies.run(work, size, request.principal.key_id))
+
+
+async def _events_of(activity: Activity, rows: Rows) -> Mapping[str, UserEvents]:
+    """Read ahead of the prediction, so that its thread never waits for the database."""
+    users = [user for user in dict.fromkeys(rows.objects[0]) if user is not None]
+    held = {user: x for user in users if (x := activity.cached_events(user)) is not None}
+    return (
+        held if len(held) == len(users) else await asyncio.to_thread(activity.events_by_user, users)
+    )

@@ -1,14 +1,12 @@
 """Accept a job. Whatever can be known to be wrong is refused here, and nothing is stored."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
 from app.access.principal import Principal
+from app.datasets.staged import StagedDataset
 from app.db.database import Database, count, new_id
 from app.db.schema import ACTIVE, job_datasets, jobs
 from app.errors import Conflict, Invalid, TooMany, library_missing
@@ -21,11 +19,7 @@ from app.settings import Settings
 from models.catalog import FAMILIES
 from models.errors import quote_all
 from models.family import Family
-from models.tables.columns import TypeOptions
-from models.tasks.requests import DataRequest, JobRequest, TrainRequest
-
-if TYPE_CHECKING:
-    from app.datasets.ingest import StagedDataset
+from models.tasks.requests import DataRequest, JobRequest
 
 
 @dataclass
@@ -37,14 +31,20 @@ class Submission:
     model: str
     idempotency_key: str | None
 
-    def submit(self, kind: str, request: JobRequest, family: str | None = None) -> Job:
-        """The kind's check may fill the request in."""
+    def submit(
+        self,
+        kind: str,
+        request: JobRequest,
+        family: str | None = None,
+        staged: StagedDataset | None = None,
+    ) -> Job:
+        """The kind's check may fill the request in. `staged` has the table of its `rows`."""
         digest, check = None, KINDS[kind].check
         if self.idempotency_key is not None:
             text = f"{kind}/{family}/{self.model}/{request.model_dump_json()}"
-            digest = sha256(text.encode()).digest()
+            digest = sha256((text + (staged.digest if staged else "")).encode()).digest()
         key_id = self.principal.key_id
-        with self._staged(request) as staged, self.database.exclusive() as connection:
+        with self.database.exclusive() as connection:
             if earlier := self._earlier(connection, digest):
                 return earlier
             self._check_queue(connection)
@@ -72,20 +72,6 @@ class Submission:
             self.queue.enqueue(connection, row.id, row.express)
         self.queue.wake()
         return JobRecord(**row._mapping)
-
-    @contextmanager
-    def _staged(self, request: JobRequest) -> Iterator[StagedDataset | None]:
-        if not isinstance(request, DataRequest) or request.rows is None:
-            yield None
-            return
-        from app.datasets.ingest import stage  # Polars is imported on first need.
-        from app.datasets.records import read_records
-
-        # A version says what each cell means, so nothing is inferred that could disagree with it.
-        options = TypeOptions(infer=isinstance(request, TrainRequest))
-        source = read_records(request.rows, self.settings.max_columns)
-        with stage(self.database, source, options) as staged:
-            yield staged
 
     def _earlier(self, connection: sa.Connection, digest: bytes | None) -> Job | None:
         if self.idempotency_key is None:

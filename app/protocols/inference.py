@@ -1,5 +1,6 @@
 """Open Inference Protocol v2 over REST, with Triton's extension for binary tensors."""
 
+from functools import partial
 from importlib.metadata import version as installed_version
 from typing import Any
 
@@ -10,6 +11,7 @@ from app.http.problems import reshaped
 from app.names import LIVE, Name
 from app.protocols import tensors
 from app.protocols.exchange import HEADER_LENGTH, Exchange
+from app.protocols.inference_request import read_request
 from models.shapes import Record
 from models.tasks.base import PredictOptions
 
@@ -69,7 +71,9 @@ async def _infer(request: FastRequest) -> tuple[bytes, bytes]:
     exchange, (wanted, options) = Exchange(request), options_of(request.query)
     kind = ("v2", HEADER_LENGTH in request.headers, exchange.encoding)
     version = request.named_version or wanted
-    body = await predict(request, version, options, kind, exchange.read, exchange.write)
+    header_length = request.headers.get(HEADER_LENGTH, b"")
+    read = partial(read_request, request.body, header_length, request.service.settings)
+    body = await predict(request, version, options, kind, read, exchange.write)
     return b"application/octet-stream" if exchange.is_binary else JSON, body
 
 
@@ -138,8 +142,8 @@ def v2_infer_version(model: Name, version: Name, body: InferRequest) -> Any:
 
 
 fast_routes = [
-    FastRoute("POST", f"/v2/models/{path}/infer", "predict", _infer, on_error=on_error).declared(
-        router, signature, response_model=InferAnswer
-    )
+    FastRoute(
+        "POST", f"/v2/models/{path}/infer", "predict", _infer, on_error=on_error, has_table=True
+    ).declared(router, signature, response_model=InferAnswer)
     for path, signature in (("{model}", v2_infer), ("{model}/versions/{version}", v2_infer_version))
 ]

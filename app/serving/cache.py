@@ -1,8 +1,11 @@
 """An LRU cache of loaded versions, bounded in bytes. Only the event loop touches it."""
 
 import asyncio
+import os
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Awaitable, Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass, field
 
 from cachetools import Cache, LRUCache
@@ -19,6 +22,8 @@ from models.tasks.base import Predictor
 #: What a loaded version takes beyond its weights: parsers, lookups and the like.
 _OVERHEAD_BYTES = 64 * 1024
 _INLINE_SECONDS = 0.004
+#: For predictions and lists alone. The default pool's threads wait for the database and the disk.
+_THREADS = ThreadPoolExecutor((os.process_cpu_count() or 1) + 4, "predict")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,10 +42,19 @@ class LoadedVersion:
     sampler: Sampler | None
     #: For a recommender: the last catalog change that `predictor` has taken in.
     catalog_number: int = 0
+    #: The inputs as a parser process takes them, once one has needed them.
+    pickled_inputs: bytes | None = None
     _seconds_per_unit: dict[object, float] = field(default_factory=dict)
 
-    async def run[Result](self, kind: object, size: int, work: Callable[[], Result]) -> Result:
-        """Quick work runs on the event loop, and the rest on a thread.
+    async def run[Result](
+        self,
+        kind: object,
+        size: int,
+        work: Callable[[], Result],
+        wait: Callable[[Awaitable[Result]], Awaitable[Result]] = lambda future: future,
+        may_be_quick: bool = True,
+    ) -> Result:
+        """Quick work runs on the event loop, and the rest on a thread, for which `wait` waits.
 
         Work is judged by its size, and by how long the last of its kind took for its own.
         """
@@ -52,8 +66,9 @@ class LoadedVersion:
                 self._seconds_per_unit[kind] = (time.thread_time() - started) / size
             return result
 
-        quick = self._seconds_per_unit.get(kind, 1.0) * size < _INLINE_SECONDS
-        return timed() if quick else await asyncio.to_thread(timed)
+        if may_be_quick and self._seconds_per_unit.get(kind, 1.0) * size < _INLINE_SECONDS:
+            return timed()
+        return await wait(asyncio.wrap_future(_THREADS.submit(copy_context().run, timed)))
 
 
 class PredictorCache:

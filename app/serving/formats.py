@@ -1,28 +1,68 @@
 """Our own wire formats: a JSON, CSV or Arrow body to rows, and an answer to Arrow."""
 
 import io
+from email.message import Message
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import orjson
 
+from app.isolation.parser import require_parser, require_parser_if_large
 from app.settings import Settings
 from models.features.inputs import Inputs
 from models.features.rows import Rows
+from models.json_size import JsonLimits, check_table_size
 from models.tasks.base import SHARED_FIELDS
 
 ARROW = "application/vnd.apache.arrow.stream"
 _TABLE_TYPES = ("text/csv", "text/tab-separated-values", "application/vnd.apache.arrow")
 
 
+def json_limits(settings: Settings) -> JsonLimits:
+    return JsonLimits.around(settings.max_predict_rows, settings.max_columns)
+
+
+def check_json(text: bytes | memoryview, settings: Settings) -> None:
+    """Before rows to predict are parsed."""
+    require_parser_if_large(text)
+    check_table_size(text, json_limits(settings))
+
+
+def read_request(
+    body: bytes, content_type: str, settings: Settings, inputs: Inputs
+) -> tuple[Rows, None]:
+    return read_body_rows(inputs, body, content_type, settings), None
+
+
 def read_body_rows(inputs: Inputs, body: bytes, content_type: str, settings: Settings) -> Rows:
     if not content_type.startswith(_TABLE_TYPES):
+        check_json(body, settings)
         return inputs.read_json(body, settings.max_predict_rows)
-    from app.serving import tables  # Polars and Arrow are imported on first need.
+    from app.serving import plain_tables  # Arrow is imported on first need.
 
-    if content_type.startswith("text/"):
-        return tables.read_csv(inputs, body, content_type, settings)
+    rows, charset = None, _charset(content_type)
+    if not (is_text := content_type.startswith("text/")):
+        rows = plain_tables.read_arrow(inputs, body, settings)
+    else:
+        require_parser_if_large(body)
+        if charset in (None, "utf-8"):
+            rows = plain_tables.read_csv(inputs, body, settings)
+    if rows is not None:
+        return rows
+    require_parser()
+    from app.serving import tables
+
+    if is_text:
+        return tables.read_csv(inputs, body, charset, settings)
     return tables.read_arrow(inputs, body, settings)
+
+
+@lru_cache(maxsize=16)
+def _charset(content_type: str) -> str | None:
+    declared = Message()
+    declared["content-type"] = content_type
+    return declared.get_content_charset()
 
 
 def to_arrow(answer: dict[str, Any]) -> bytes:

@@ -10,15 +10,18 @@ import multiprocessing
 import os
 import signal
 import sys
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from pathlib import Path
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+from app import scratch
 from app.db.database import Database
+from app.isolation.oom import volunteer_for_oom_killer
 from app.jobs.processes.deferred_polars import import_polars
 from app.jobs.queue.attempt import Attempt
 from app.logs import set_up_logging
@@ -33,13 +36,23 @@ start_polars = import_polars()
 from app.jobs.processes.child import perform  # noqa: E402
 
 
+@contextmanager
+def _scratch_folder(settings: Settings, prefix: str) -> Iterator[None]:
+    """For whatever a library writes as a temporary file."""
+    with ExitStack() as stack:
+        # On a full disk, a job that needs no such file can still run.
+        with suppress(OSError):
+            folder = stack.enter_context(scratch.owned_folder(settings.scratch_dir, prefix))
+            os.environ["TMPDIR"] = tempfile.tempdir = str(folder)
+        yield
+
+
 def _child(settings: Settings, database: Database, pools: Any, command: dict[str, Any]) -> None:
     when_parent_dies(lambda: os._exit(1))
-    # When memory runs out, Linux should pick a fit, and not the API or the database.
-    with suppress(OSError):
-        Path("/proc/self/oom_score_adj").write_text("1000")
+    volunteer_for_oom_killer()
     start_polars()
-    done = perform(settings, database, pools, Attempt(command["job_id"], command["number"]))
+    with _scratch_folder(settings, "job-"):
+        done = perform(settings, database, pools, Attempt(command["job_id"], command["number"]))
     sys.exit(0 if done else os.EX_TEMPFAIL)
 
 
@@ -86,6 +99,6 @@ def main(commands: Connection, reports: Connection, group: str) -> None:
 
 
 if __name__ == "__main__":
-    with suppress(EOFError, BrokenPipeError):
+    with suppress(EOFError, BrokenPipeError), _scratch_folder(Settings(), "libraries-"):
         main(Connection(int(sys.argv[1])), Connection(int(sys.argv[2])), sys.argv[3])
     os._exit(0)

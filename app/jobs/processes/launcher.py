@@ -93,7 +93,6 @@ class Launcher:
             "TF_CPP_MIN_LOG_LEVEL": "3",
             "TF_ENABLE_ONEDNN_OPTS": "1",
             **os.environ,
-            "TMPDIR": str(self._settings.scratch_dir),
             "KERAS_BACKEND": "tensorflow",
             # Polars would keep freed memory that NumPy cannot use: a fifth of a large fit's peak.
             # Neither its allocator nor Arrow's may start a thread in a process that forks.

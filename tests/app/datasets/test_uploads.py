@@ -146,8 +146,8 @@ def test_limits_and_a_broken_off_upload(tmp_path):
         with socket.create_connection(("127.0.0.1", server.port)) as connection:
             head = f"POST /v1/datasets HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {ADMIN_KEY}\r\n"
             connection.sendall(head.encode() + b"Content-Length: 9999\r\n\r\n" + NUMBERS)
-            eventually(lambda: list(scratch.glob("tmp*")))
-        eventually(lambda: not list(scratch.glob("tmp*")))
+            eventually(lambda: list(scratch.glob("upload-*")))
+        eventually(lambda: not list(scratch.glob("upload-*")))
         assert len(ok(api.get("/v1/datasets"))["items"]) == 1
         assert not server.errors()
 

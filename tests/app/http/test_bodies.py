@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 from app.api.application import create_application
 from app.errors import TooLarge
-from app.http.bodies import limited_upload, read_body
+from app.http.bodies import read_body, save_body
 from app.settings import Settings
 from tests.support.harness import fresh, ok, refused, to_csv
 from tests.support.planted import line_rows
@@ -119,10 +119,10 @@ def test_an_upload_may_unpack_to_as_much_as_a_gzip_file(tmp_path):
         async def receive():
             return {"type": "http.request", "body": gzip.compress(bytes(size)), "more_body": False}
 
-        service = SimpleNamespace(settings=Settings(data_dir=tmp_path, max_decompressed_size=900))
-        app = SimpleNamespace(state=SimpleNamespace(service=service))
-        scope = {"type": "http", "app": app, "headers": [(b"content-encoding", b"gzip")]}
-        return asyncio.run(limited_upload(Request(scope, receive), 100).body())
+        settings = Settings(max_upload_size=100, max_decompressed_size=900)
+        request = Request({"type": "http", "headers": [(b"content-encoding", b"gzip")]}, receive)
+        asyncio.run(save_body(request, settings, tmp_path / "body"))
+        return (tmp_path / "body").read_bytes()
 
     assert upload(900) == bytes(900)
     with pytest.raises(TooLarge, match="MAX_DECOMPRESSED_SIZE"):

@@ -1,5 +1,6 @@
 """The shortcuts for CSV and Arrow bodies agree with the reader of uploads."""
 
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
@@ -7,7 +8,7 @@ import polars as pl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.serving import tables
+from app.serving import plain_tables, tables
 from app.settings import Settings
 from models.errors import InputError
 from models.features.inputs import Inputs
@@ -19,7 +20,11 @@ def outcome(read):
         rows = read()
     except InputError as error:
         return error.code
-    return [rows.values.tolist(), list(map(list, rows.objects)), rows.warnings]
+    return (
+        None
+        if rows is None
+        else [rows.values.tolist(), list(map(list, rows.objects)), rows.warnings]
+    )
 
 
 ODD_NUMBERS = ["", "NA", "1", "-2.50", " 3", "1e3", "1e200", "nan", "inf", "0x10", "1_0", '"1,5"']
@@ -40,10 +45,12 @@ def test_plain_csv_and_arrow_agree_with_the_general_way(rows, kind, end):
     csv = end.join(["n,c", *map(",".join, rows), ""]).encode()
     frame = pl.DataFrame(rows, {"n": str, "c": str}, orient="row")
     arrow = frame.cast({"n": float}, strict=False).write_ipc_stream(None).getvalue()
-    for read in (
-        lambda: tables.read_csv(inputs, csv, "text/csv", Settings()),
-        lambda: tables.read_arrow(inputs, arrow, Settings()),
-    ):
-        with patch.object(tables, "_from_plain", return_value=None):
-            general = outcome(read)
-        np.testing.assert_equal(outcome(read), general)
+    readers = (
+        (csv, plain_tables.read_csv, lambda: tables.read_csv(inputs, csv, None, Settings())),
+        (arrow, plain_tables.read_arrow, lambda: tables.read_arrow(inputs, arrow, Settings())),
+    )
+    for body, read_plain, read_any in readers:
+        with patch.object(plain_tables, "from_table", return_value=None):
+            general = outcome(read_any)
+        shortcut = partial(read_plain, inputs, body, Settings())
+        np.testing.assert_equal(outcome(shortcut) or general, general)

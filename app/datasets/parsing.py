@@ -1,0 +1,89 @@
+"""What a parser process does with datasets.
+
+An API process imports this module to name its functions, so each imports its readers itself.
+"""
+
+import re
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from app.access.principal import Principal
+from app.datasets.options import ExternalOptions, ReadOptions
+from app.datasets.staged import StagedDataset
+from app.db.blobs import BlobWriter
+from app.db.paging import Paging
+from app.isolation import parser
+from app.settings import Settings
+from models.errors import InputError
+from models.json_size import JsonLimits, JsonMeter
+from models.parsing import decode_json
+from models.tables.columns import TypeOptions
+
+
+def stage_file(
+    settings: Settings, path: Path, form_type: str | None, options: ReadOptions, blob_id: str
+) -> StagedDataset:
+    """`path` lies in a scratch folder of its own. With `form_type`, it holds a form."""
+    from app.datasets.form import open_form_file
+    from app.datasets.formats import open_source
+    from app.datasets.ingest import stage
+
+    with (
+        open_form_file(path, form_type) if form_type else path.open("rb") as file,
+        open_source(file, options, settings) as source,
+    ):
+        blob = BlobWriter(parser.database(), blob_id)
+        return stage(blob, source, options.type_options(), options)
+
+
+def stage_external(settings: Settings, options: ExternalOptions, blob_id: str) -> StagedDataset:
+    from app.datasets import external
+    from app.datasets.ingest import stage
+
+    table = external.find_table(options.location, settings)
+    types = TypeOptions(types=options.types, missing=options.missing)
+    blob = BlobWriter(parser.database(), blob_id)
+    staged = stage(blob, table.sample(options.skip_columns), types)
+    rows, pieces = [x.rows for x in table.pieces], list(map(vars, table.pieces))
+    staged.values |= {"rows": sum(rows), "part_rows": rows, "pieces": pieces}
+    staged.values["location"] = options.location
+    return staged
+
+
+class _WithRows(msgspec.Struct):
+    rows: list[dict[str, Any]]
+
+
+def stage_rows(settings: Settings, body: bytes, infer: bool, blob_id: str) -> StagedDataset:
+    """The `rows` of a job's request."""
+    from app.datasets.ingest import stage
+    from app.datasets.records import check_first_rows, read_records
+
+    check_first_rows(body)
+    rows = decode_json(body, _WithRows).rows
+    source = read_records(rows, settings.max_columns)
+    staged = stage(BlobWriter(parser.database(), blob_id), source, TypeOptions(infer=infer))
+    staged.digest = sha256(msgspec.json.encode(rows)).hexdigest()
+    return staged
+
+
+def without_rows(body: bytes, limits: JsonLimits) -> bytes:
+    """A job's request, within the limits, with one empty row in place of its `rows`."""
+    try:
+        fields = decode_json(body, dict[str, msgspec.Raw], head_only=True)
+    except InputError:
+        fields = {}
+    if re.match(rb"\[\s*\{", fields.get("rows", b"")):
+        body = msgspec.json.encode(fields | {"rows": [{}]})
+    JsonMeter(limits).feed(body)
+    return body
+
+
+def page_of_rows(dataset_id: str, principal: Principal, paging: Paging) -> bytes:
+    from app.datasets.tables import StoredTable
+
+    page = StoredTable(parser.database(), dataset_id, principal).page(paging)
+    return page.model_dump_json().encode()

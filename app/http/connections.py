@@ -1,0 +1,111 @@
+"""Uvicorn's HTTP connection, with bounds on what a client may hold: time, memory and sockets."""
+
+import asyncio
+import resource
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from http import HTTPStatus
+from typing import Any
+
+from starlette.exceptions import HTTPException
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from app.http.problems import problem_response
+
+#: The parser takes no longer URL.
+_MOST_URL_BYTES = 2**16 - 1
+_MOST_HEAD_BYTES = 2**17
+#: Less than this within the timeout counts as nothing, or a byte at a time would hold a socket.
+_PROGRESS_BYTES = 1024
+_WANTED_FILES = 2**16
+
+
+def raise_file_limit() -> int:
+    """Returns how many connections the limit has room for, beside all other files."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _WANTED_FILES:
+        wanted = _WANTED_FILES if hard == resource.RLIM_INFINITY else min(hard, _WANTED_FILES)
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+            soft = wanted
+    return (soft if soft > 0 else _WANTED_FILES) * 2 // 3
+
+
+class Connection(HttpToolsProtocol):
+    most_connections = _WANTED_FILES
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._received = self._outside_body = 0
+        self._progress: object = None
+        self._progress_at = time.monotonic()
+        if len(self.connections) > self.most_connections:
+            self._make_room()
+
+    def data_received(self, data: bytes | memoryview) -> None:
+        self._received += len(data)
+        self._outside_body += len(data)
+        super().data_received(data)
+        # The parser itself would gather headers without end.
+        if self._outside_body > _MOST_HEAD_BYTES and not self.transport.is_closing():
+            self._refuse(
+                431, f"The URL and headers are over the limit of {_MOST_HEAD_BYTES:,} bytes."
+            )
+
+    def on_body(self, body: bytes) -> None:
+        self._outside_body = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._outside_body = 0
+        super().on_message_complete()
+
+    def resume_writing(self) -> None:
+        self._progress = None
+        super().resume_writing()
+
+    def send_400_response(self, msg: str) -> None:
+        if len(getattr(self, "url", b"")) > _MOST_URL_BYTES:
+            self._refuse(414, f"The URL is over the limit of {_MOST_URL_BYTES:,} bytes.")
+        else:
+            self._refuse(400, "This is not a valid HTTP request.")
+
+    def _refuse(self, status: int, detail: str) -> None:
+        answer = problem_response(HTTPException(status, detail, {"Connection": "close"}))
+        head = [f"HTTP/1.1 {status} {HTTPStatus(status).phrase}".encode()]
+        head += [b"%b: %b" % header for header in answer.raw_headers]
+        self.transport.write(b"\r\n".join([*head, b"", bytes(answer.body)]))
+        self.transport.close()
+
+    @property
+    def _waits_for_client(self) -> bool:
+        """To send a request, or to take an answer."""
+        if self.transport.get_write_buffer_size():
+            return True
+        cycle: Any = self.cycle
+        if cycle is None or cycle.response_complete:
+            return True
+        return bool(
+            cycle.more_body and not (self.flow.read_paused or cycle.waiting_for_100_continue)
+        )
+
+    def drop_if_stalled(self, now: float, seconds: float) -> None:
+        """Called twice a second, which spares each request a timer of its own."""
+        unsent = self.transport.get_write_buffer_size()
+        progress = self._received // _PROGRESS_BYTES, unsent, id(self.cycle)
+        # Between requests, uvicorn's own, longer timeout holds.
+        is_idle = self.timeout_keep_alive_task is not None and not unsent
+        if progress != self._progress or is_idle or not self._waits_for_client:
+            self._progress, self._progress_at = progress, now
+        elif now - self._progress_at > seconds:
+            self.transport.abort()
+
+    def _make_room(self) -> None:
+        """Those that never sent a request go first, and those that are being served stay."""
+        others: Collection[Any] = self.connections
+        waiting = [x for x in others if x._waits_for_client]
+        waiting.sort(key=lambda x: (x is self, x.cycle is not None, x._progress_at))
+        for connection in waiting[: max(1, min(len(waiting) - 1, len(others) // 10))]:
+            self.connections.discard(connection)
+            connection.transport.abort()

@@ -1,0 +1,1 @@
+"""Parser processes: they read what could take the API process's memory or time, under caps."""

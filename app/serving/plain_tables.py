@@ -1,0 +1,108 @@
+"""Rows from a CSV or Arrow body whose numbers are numbers and whose other cells are plain.
+
+Such a body goes straight to the inputs, and cannot expand. For any other, these functions give
+None, and `tables.py` reads it as an upload is read.
+"""
+
+import csv
+import re
+from contextlib import suppress
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.ipc
+
+from app.datasets.expansion import text_bytes
+from app.isolation.parser import SMALL_BYTES
+from app.settings import Settings
+from models.errors import InputError
+from models.features.inputs import Inputs
+from models.features.row_reader import check_row_count
+from models.features.rows import Rows
+
+_NUMBERS = {pa.float64(), pa.float32(), pa.int64(), pa.int32()}
+_PLAIN = _NUMBERS | {pa.string(), pa.large_string(), pa.string_view(), pa.bool_()}
+_ALLOWED = {"number": _NUMBERS, "datetime": set()}
+_ONE_THREAD = pyarrow.csv.ReadOptions(use_threads=False)
+#: How frames of LZ4 and of zstd begin. Arrow unpacks them without a bound, and without asking.
+_COMPRESSED = re.compile(rb"\x04\x22\x4d\x18"), re.compile(rb"\x28\xb5\x2f\xfd")
+
+
+def read_arrow(inputs: Inputs, body: bytes, settings: Settings) -> Rows | None:
+    with suppress(pa.ArrowException, OSError, UnicodeError):
+        if any(frame.search(body) for frame in _COMPRESSED):
+            return None
+        reader = pyarrow.ipc.open_stream(body)
+        if not _are_plain_names(names := reader.schema.names, settings):
+            return None
+        used, batches, rows = inputs.match(names, "The table"), [], 0
+        if not _are_plain_types(inputs, [reader.schema.field(name).type for name in used]):
+            return None
+        for batch in reader:
+            check_row_count(rows := rows + len(batch), settings.max_predict_rows)
+            if not len(batch):
+                return None
+            batches.append(batch.select(used))
+        if batches:
+            (table := pa.Table.from_batches(batches)).validate()
+            texts = table.columns[sum(spec.type == "number" for spec in inputs.specs) :]
+            if sum(text_bytes(x) for column in texts for x in column.chunks) <= SMALL_BYTES:
+                table.validate(full=True)
+                return from_table(inputs, table)
+    return None
+
+
+def header_with_inputs(inputs: Inputs, line: bytes) -> list[str] | None:
+    """The names in a first line, if it lists the inputs between commas."""
+    with suppress(csv.Error):
+        header = next(csv.reader([line.decode(errors="replace")]))
+        if {spec.name for spec in inputs.specs}.issubset(header):
+            return header
+    return None
+
+
+def read_csv(inputs: Inputs, body: bytes, settings: Settings) -> Rows | None:
+    specs, lines = inputs.ordered, body.rstrip().count(b"\n")
+    odd_quotes = b'"' in body and (body.count(b'"') % 2 or b', "' in body)
+    if odd_quotes or not 0 < lines <= settings.max_predict_rows or b"\0" in body:
+        return None
+    header = header_with_inputs(inputs, body[: body.index(b"\n")]) or []
+    has_conventions = any(x.decimal == "," or x.type == "datetime" for x in specs)
+    if has_conventions or len(header) < 2 or not _are_plain_names(header, settings):
+        return None
+    types = {x.name: pa.float64() if x.type == "number" else pa.string() for x in specs}
+    options = pyarrow.csv.ConvertOptions(
+        column_types=types, include_columns=list(types), null_values=["", "NA"]
+    )
+    with suppress(InputError, UnicodeError, pa.ArrowException):
+        if not body.isascii():
+            body.decode()  # Any other encoding is detected from all columns.
+        table = pyarrow.csv.read_csv(pa.BufferReader(body), _ONE_THREAD, None, options)
+        # With fewer rows than lines, a quote may have swallowed some.
+        return from_table(inputs, table) if len(table) == lines else None
+    return None
+
+
+def _are_plain_names(names: list[str], settings: Settings) -> bool:
+    stripped = list(map(str.strip, names))
+    return len(set(stripped)) == len(names) <= settings.max_columns and stripped == names
+
+
+def _are_plain_types(inputs: Inputs, kinds: list[Any]) -> bool:
+    typed = zip(inputs.ordered, kinds, strict=True)
+    return all(kind in _ALLOWED.get(spec.type, _PLAIN) for spec, kind in typed)
+
+
+def from_table(inputs: Inputs, table: Any) -> Rows | None:
+    """`table` has a column for each input, numeric ones first."""
+    specs = inputs.ordered
+    if not len(table) or not _are_plain_types(inputs, table.schema.types):
+        return None
+    if all(spec.type == "number" for spec in specs):
+        (batch,) = table.combine_chunks().to_batches()
+        return inputs.read_columns(batch.to_tensor(null_to_nan=True).to_numpy())
+    named = zip(specs, table.columns, strict=True)
+    return inputs.read_columns(
+        {spec.name: x.to_numpy() if spec.type == "number" else x.to_pylist() for spec, x in named}
+    )
