@@ -36,6 +36,13 @@ class JsonLimits:
         columns = max(most_columns, 10_000)
         return cls(most_rows, most_rows + 5 * columns, 2 * columns, 100 * max(most_rows, 10_000))
 
+    def too_many_rows(self) -> LimitError:
+        return LimitError(
+            "too_many_rows",
+            f"The request has over {self.entries:,} rows or entries, and the limit for rows is "
+            f"{self.rows:,}. Send them in several.",
+        )
+
 
 def too_deep() -> InputError:
     return InputError(
@@ -87,11 +94,7 @@ class JsonMeter:
                 f"An object in the body has over {limits.fields:,} fields. Send fewer.",
             )
         if self._entries > limits.entries:
-            raise LimitError(
-                "too_many_rows",
-                f"The request has over {limits.entries:,} rows or entries, and the limit for rows "
-                f"is {limits.rows:,}. Send them in several.",
-            )
+            raise limits.too_many_rows()
         if max(self._containers, self._commas if self._counts_values else 0) > limits.values:
             kind = "values" if self._counts_values else "lists and objects"
             detail = f"The body has over {limits.values:,} {kind}. Send fewer rows at once."

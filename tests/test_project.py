@@ -91,7 +91,7 @@ def test_no_process_forks_with_a_second_thread_alive(tmp_path, monkeypatch):
             server.client.train(family, family, rows=line_rows(), target="y")
         serve = psutil.Process(server.process.pid)
         forking = [serve, *(x for child in serve.children() for x in child.children())]
-        assert [process.num_threads() for process in forking] == [1, 1, 1]
+        assert [process.num_threads() for process in forking] == [1, 1, 1, 1]
     assert "DeprecationWarning" not in server.log.read_text()
 
 

@@ -25,6 +25,7 @@ from app.errors import explain
 from app.http import problems
 from app.http.fast import FastPath, FastRoute
 from app.http.guard import new_router
+from app.isolation.launcher import ParserLauncher
 from app.isolation.pool import ParserPool
 from app.jobs.active import ActiveJobs
 from app.jobs.kinds import KINDS
@@ -40,6 +41,11 @@ from models.catalog import FAMILIES
 from models.tables import images
 
 _DRIFT_SECONDS = _TIDY_SECONDS = 10
+#: What parser processes have imported from their start.
+_READERS = (
+    *("app.datasets.parsing", "app.datasets.ingest", "app.datasets.tables"),
+    *("app.serving.tables", "app.protocols.invocation", "app.protocols.inference_request"),
+)
 
 
 def create_service(settings: Settings, wakeup_pipe: Connection | None) -> Service:
@@ -47,8 +53,8 @@ def create_service(settings: Settings, wakeup_pipe: Connection | None) -> Servic
     database = Database(settings)
     directory = ModelDirectory(database, settings.model_cache_size)
     queue, recommenders = Producer(database, wakeup_pipe), Recommenders(database, directory)
-    # Uploads give way to everything else, and large predictions to small ones.
-    parsers = ParserPool(settings, niceness=10), ParserPool(settings, niceness=5)
+    launcher = ParserLauncher(settings, _READERS)
+    parsers = ParserPool(launcher), ParserPool(launcher)
     return Service(
         settings, database, queue, directory, recommenders, Rates(), *parsers, ActiveJobs(database)
     )
@@ -134,8 +140,7 @@ async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
     def tidy() -> None:
         scratch.sweep(service.settings.scratch_dir)
         service.uploads.retire_idle()
-        # A prediction that needs a parser must not wait for one to start.
-        service.bodies.retire_idle(keep=1)
+        service.bodies.retire_idle()
 
     polls = (
         _repeat(follow, POLL_SECONDS),

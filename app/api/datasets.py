@@ -1,5 +1,6 @@
 """Upload, read and delete datasets."""
 
+import shutil
 from asyncio import to_thread
 from functools import partial
 from typing import Annotated, Any
@@ -16,6 +17,7 @@ from app.db import blobs
 from app.db.paging import Page, Paging
 from app.http.bodies import save_body
 from app.http.guard import Caller, CurrentService, needs, new_router, not_limited
+from app.isolation.parser import SMALL_BYTES
 from app.names import Name, Title
 from app.service import Service
 
@@ -63,8 +65,9 @@ async def upload_dataset(
         stage = partial(parsing.stage_file, settings, path, form_type, reading)
         async with staging(request, size, stage) as staged:
             dataset = await to_thread(_save, service, staged, options.name, caller.key_id)
-        # Removing a large file takes a while.
-        await to_thread(path.unlink, missing_ok=True)
+        if size > SMALL_BYTES:
+            # Removing a large file would hold up the event loop.
+            await to_thread(shutil.rmtree, folder)
     response.headers["Location"] = f"/v1/datasets/{dataset.id}"
     return dataset
 

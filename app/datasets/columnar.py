@@ -41,9 +41,10 @@ def read_parquet(
 ) -> Source:
     try:
         parquet = open_parquet(file)
+        written = parquet.schema_arrow.names
     except (pa.ArrowException, OSError, ValueError) as error:
         raise unreadable(f"This is not a whole Parquet file: {error}") from None
-    names = checked_names(parquet.schema_arrow.names, most_columns, "The file")
+    names = checked_names(written, most_columns, "The file")
     check_unpacked(parquet.metadata.num_rows * len(names), limit)
     batches = parquet.iter_batches(max(1, min(65_536, PART_BYTES // 16 // (len(names) or 1))))
     tables = _tables(batches, names, limit)
@@ -88,9 +89,10 @@ def open_arrow(
     file.seek(0)
     try:
         reader = (pyarrow.ipc.open_file if is_file else pyarrow.ipc.open_stream)(file)
+        written = reader.schema.names
     except (pa.ArrowException, OSError, ValueError, MemoryError) as error:
         raise unreadable(f"This is not an Arrow IPC stream: {error}") from None
-    names = checked_names(reader.schema.names, most_columns, "The stream")
+    names = checked_names(written, most_columns, "The stream")
     batches = map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader
     return names, _tables(batches, names, limit)
 

@@ -14,7 +14,7 @@ from python_calamine import (
 from app.datasets.grid import read_grid
 from app.datasets.options import ReadOptions
 from app.datasets.source import Source, unreadable
-from models.errors import quote, quote_all
+from models.errors import LimitError, quote, quote_all
 from models.tables.columns import Names
 
 
@@ -27,6 +27,11 @@ def read_workbook(
             sheet = _chosen_sheet(book, options.sheet, is_excel)
             rows = _rows(sheet, is_excel)
     except CalamineError as error:
+        if "Cell limit exceeded" in str(error):
+            raise LimitError(
+                "too_large",
+                f"The sheet reaches too far: {error}. Delete any stray cell outside its table.",
+            ) from None
         raise unreadable(f"This is not a readable workbook: {error}") from None
     source = read_grid(rows, options, most_columns)
     source.place = "Row {} of the sheet".format

@@ -38,6 +38,7 @@ class Connection(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._received = self._outside_body = 0
+        self._served: Any = None
         self._progress: object = None
         self._progress_at = time.monotonic()
         if len(self.connections) > self.most_connections:
@@ -52,6 +53,17 @@ class Connection(HttpToolsProtocol):
             self._refuse(
                 431, f"The URL and headers are over the limit of {_MOST_HEAD_BYTES:,} bytes."
             )
+
+    def _start_asgi_task(self, cycle: Any, app: Any) -> None:
+        self._served = cycle
+        super()._start_asgi_task(cycle, app)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        # Of requests sent without waiting for answers, uvicorn tells only the last.
+        if self._served is not None and self._served is not self.cycle:
+            self._served.disconnected = True
+            self._served.message_event.set()
+        super().connection_lost(exc)
 
     def on_body(self, body: bytes) -> None:
         self._outside_body = 0

@@ -6,14 +6,13 @@ hold users' bytes only as values.
 
 import os
 import pickle
-import signal
 import socket
 import sys
 import threading
 from collections.abc import Sized
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from io import BufferedIOBase
 
 from app import logs
 from app.db.database import Database
@@ -58,40 +57,36 @@ def database() -> Database:
     return _PROCESS.database
 
 
-def _exit_with_parent() -> None:
-    # The parent holds the other end, and never writes.
+def _exit_with_api() -> None:
+    # The API process holds the other end, and never writes.
     os.read(sys.stdin.fileno(), 1)
     os._exit(1)
 
 
-def main(descriptor: str, niceness: str) -> None:
-    os.nice(int(niceness))
-    # A signal to the whole process group is for the API process, which finishes its requests.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+def send(stream: BufferedIOBase, message: object) -> None:
+    # Written to a stream, a large body is not copied.
+    pickle.dump(message, stream, pickle.HIGHEST_PROTOCOL)
+    stream.flush()
+
+
+def _call(stream: BufferedIOBase) -> tuple[object, Exception | None]:
+    work, log_context = pickle.load(stream)
+    logs.context.set(log_context)
+    try:
+        return work(), None
+    except MemoryError:
+        return None, MemoryError()
+    except Exception as error:
+        return None, explain(error)
+
+
+def serve(connection: socket.socket) -> None:
+    threading.Thread(target=_exit_with_api, daemon=True).start()
     volunteer_for_oom_killer()
-    logs.set_up_logging()
-    stream = socket.socket(fileno=int(descriptor)).makefile("rwb")
-
-    def send(message: object) -> None:
-        pickle.dump(message, stream, pickle.HIGHEST_PROTOCOL)
-        stream.flush()
-
-    def call() -> Any:
-        work, log_context = pickle.load(stream)
-        logs.context.set(log_context)
-        try:
-            return work(), None
-        except MemoryError:
-            return None, MemoryError()
-        except Exception as error:
-            return None, explain(error)
-
-    with suppress(EOFError, ConnectionError):
-        _PROCESS.settings = settings = pickle.load(stream)
-        images.LIMITS.pixels = settings.max_image_pixels
-        send("ready")
+    with suppress(EOFError, ConnectionError), connection.makefile("rwb") as stream:
+        settings, niceness = pickle.load(stream)
+        _PROCESS.settings, images.LIMITS.pixels = settings, settings.max_image_pixels
+        os.nice(niceness)
+        send(stream, os.getpid())
         while True:
-            send(call())
-    os._exit(0)
+            send(stream, _call(stream))

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable
-from typing import Any
+from typing import IO, Any
 
 import polars as pl
 import pyarrow as pa
@@ -12,6 +12,7 @@ from app.datasets.delimited import read_delimited
 from app.datasets.formats import in_utf8
 from app.datasets.options import ReadOptions
 from app.serving import plain_tables
+from app.serving.formats import json_limits
 from app.settings import Settings
 from models.errors import CellError
 from models.features.inputs import Inputs
@@ -19,6 +20,8 @@ from models.features.row_reader import check_row_count
 from models.features.rows import Rows
 from models.tables.columns import ColumnProfile, Profile, TypeOptions
 from models.tables.infer import infer_columns
+
+_COUNTED_BYTES = 2**21
 
 
 def read_arrow(inputs: Inputs, body: bytes, settings: Settings) -> Rows:
@@ -35,6 +38,7 @@ def read_arrow(inputs: Inputs, body: bytes, settings: Settings) -> Rows:
 def read_csv(inputs: Inputs, body: bytes, charset: str | None, settings: Settings) -> Rows:
     """A CSV request has a header, and gets an answer for every row."""
     file = in_utf8(body, charset)
+    _count_rows(file, settings)
     options = ReadOptions(header=True, header_rows=1, skip_footer=0)
     # A header that lists the inputs between commas settles the layout.
     if header := plain_tables.header_with_inputs(inputs, file.readline()):
@@ -49,6 +53,15 @@ def read_csv(inputs: Inputs, body: bytes, charset: str | None, settings: Setting
         return _from_frame(inputs, pl.concat(parts))
     except CellError as error:
         raise error.at(source.locate(error.row)) from None
+
+
+def _count_rows(file: IO[bytes], settings: Settings) -> None:
+    """Short rows would make a first part of millions. Line ends in quotes do not count."""
+    outside_quotes = b"x".join(file.read(_COUNTED_BYTES).split(b'"')[::2])
+    file.seek(0)
+    limits = json_limits(settings)
+    if sum(1 for line in outside_quotes.splitlines() if line.strip(b",;\t ")) > limits.entries:
+        raise limits.too_many_rows()
 
 
 def _within_limit(parts: Iterable[Any], settings: Settings) -> list[Any]:

@@ -164,16 +164,20 @@ class Process:
     def descendants(self):
         return psutil.Process(self.process.pid).children(recursive=True)
 
-    def fits(self):
-        """The processes that run jobs: children of a fork server."""
+    def _forked_by(self, server):
         found = []
         for process in self.descendants():
             with suppress(psutil.Error):
-                if "app.jobs.processes.forkserver" in process.parent().cmdline() and _volunteers(
-                    process
-                ):
+                if server in process.parent().cmdline() and _volunteers(process):
                     found.append(process)
         return found
+
+    def fits(self):
+        """The processes that run jobs."""
+        return self._forked_by("app.jobs.processes.forkserver")
+
+    def parsers(self):
+        return self._forked_by("app.isolation.forkserver")
 
     def errors(self):
         return [

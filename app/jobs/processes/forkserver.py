@@ -21,8 +21,8 @@ from threadpoolctl import ThreadpoolController
 
 from app import scratch
 from app.db.database import Database
+from app.isolation.deferred_polars import import_polars
 from app.isolation.oom import volunteer_for_oom_killer
-from app.jobs.processes.deferred_polars import import_polars
 from app.jobs.queue.attempt import Attempt
 from app.logs import set_up_logging
 from app.registry.publish import library_versions

@@ -14,6 +14,7 @@ from threading import Event, Lock, Thread
 
 import psutil
 
+from app.isolation import deferred_polars
 from app.jobs.queue.attempt import Attempt
 from app.settings import Settings
 
@@ -94,10 +95,9 @@ class Launcher:
             "TF_ENABLE_ONEDNN_OPTS": "1",
             **os.environ,
             "KERAS_BACKEND": "tensorflow",
+            **deferred_polars.ENVIRONMENT,
             # Polars would keep freed memory that NumPy cannot use: a fifth of a large fit's peak.
-            # Neither its allocator nor Arrow's may start a thread in a process that forks.
             "_RJEM_MALLOC_CONF": "dirty_decay_ms:0,muzzy_decay_ms:0,background_thread:false",
-            "JE_ARROW_MALLOC_CONF": "background_thread:false",
             **dict.fromkeys(pools, str(self._settings.job_threads)),
         }
 

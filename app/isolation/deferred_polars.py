@@ -12,6 +12,11 @@ from importlib.util import find_spec
 _START_UP = "__register_startup_deps"
 #: In Polars' order of preference.
 _RUNTIMES = ("_polars_runtime_compat", "_polars_runtime_64", "_polars_runtime_32")
+#: Neither Polars' allocator nor Arrow's may start a thread in a process that forks.
+ENVIRONMENT = {
+    "_RJEM_MALLOC_CONF": "background_thread:false",
+    "JE_ARROW_MALLOC_CONF": "background_thread:false",
+}
 
 
 def import_polars() -> Callable[[], None]:

@@ -1,0 +1,119 @@
+"""An API process's handle on the parsers' fork server, and on one parser. All methods block."""
+
+import os
+import pickle
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from multiprocessing.connection import wait
+from typing import Any
+
+import psutil
+
+from app import logs
+from app.errors import ServiceError
+from app.isolation import deferred_polars
+from app.isolation.caps import Caps, out_of_memory
+from app.isolation.parser import send
+from app.settings import Settings
+
+_WATCH_SECONDS = 0.02
+#: For a parser to start, and for each step of a transfer.
+_SOCKET_SECONDS = 120
+
+
+class Parser:
+    def __init__(self, connection: socket.socket, settings: Settings, niceness: int) -> None:
+        connection.settimeout(_SOCKET_SECONDS)
+        self._socket, self._stream = connection, connection.makefile("rwb")
+        self._process: psutil.Process | None = None
+        self.last_used = time.monotonic()
+        try:
+            send(self._stream, (settings, niceness))
+            self._process = psutil.Process(pickle.load(self._stream))
+        except EOFError, OSError, psutil.Error:
+            self.stop()
+            detail = "A parser process failed to start. The log has more."
+            raise ServiceError("internal_error", detail) from None
+
+    @property
+    def is_alive(self) -> bool:
+        """For one that is idle: its socket can be read only once it is closed."""
+        return self._process is not None and not wait([self._socket], 0)
+
+    def memory(self) -> int:
+        """Without the files that it has mapped."""
+        with suppress(psutil.Error):
+            if self._process is not None:
+                usage = self._process.memory_info()
+                return int(usage.rss - getattr(usage, "shared", 0))
+        return 0
+
+    def call(self, work: Callable[[], Any], caps: Caps) -> Any:
+        try:
+            send(self._stream, (work, logs.context.get()))
+            started = time.monotonic()
+            while not wait([self._socket], _WATCH_SECONDS):
+                caps.check(self.memory(), time.monotonic() - started)
+            result, error = pickle.load(self._stream)
+        except EOFError, OSError, pickle.UnpicklingError:
+            self.stop()
+            # Rust aborts where it is refused memory, and Linux kills where it promised too much.
+            raise out_of_memory("ended its process, most likely for lack of memory") from None
+        except BaseException:
+            self.stop()
+            raise
+        self.last_used = time.monotonic()
+        if isinstance(error, MemoryError):
+            self.stop()
+            raise out_of_memory("needs more memory than there is")
+        if error is not None:
+            raise error
+        return result
+
+    def stop(self) -> None:
+        if self._process is not None:
+            with suppress(psutil.Error):
+                self._process.kill()
+        self._process = None
+        with suppress(OSError), self._socket:
+            self._stream.close()
+
+
+class ParserLauncher:
+    def __init__(self, settings: Settings, modules: Sequence[str]) -> None:
+        """The fork server starts on first need, and imports `modules`."""
+        self.settings, self._modules = settings, modules
+        self._lock = threading.Lock()
+        self._server: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+        #: Each parser ends when the second is closed, which is when this process ends.
+        self._lifeline = os.pipe()
+
+    def start(self, niceness: int) -> Parser:
+        ours, theirs = socket.socketpair()
+        with self._lock, theirs:
+            socket.send_fds(self._requests(), [b"."], [theirs.fileno()])
+        return Parser(ours, self.settings, niceness)
+
+    def _requests(self) -> socket.socket:
+        if self._server is not None:
+            process, requests = self._server
+            if process.poll() is None:
+                return requests
+            requests.close()
+        requests, theirs = socket.socketpair()
+        # -P: a user's own `app` or `models` folder must not come first on the path.
+        command = [sys.executable, "-P", "-m", "app.isolation.forkserver", str(theirs.fileno())]
+        with theirs:
+            process = subprocess.Popen(
+                [*command, *self._modules],
+                stdin=self._lifeline[0],
+                pass_fds=[theirs.fileno()],
+                env=os.environ | deferred_polars.ENVIRONMENT,
+            )
+        self._server = process, requests
+        return requests

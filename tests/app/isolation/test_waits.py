@@ -1,0 +1,163 @@
+"""Nothing that a client or a parser holds is held for ever."""
+
+import os
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+
+import httpx
+import pytest
+
+from app import scratch
+from tests.support.harness import ADMIN_KEY, Server, eventually, ok, refused, to_csv
+from tests.support.planted import line_rows
+
+TABLE = to_csv(line_rows())
+MOST_FILES = 240
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """Without a worker, so that a job waits for as long as the tests like."""
+    limits = {"client_timeout_seconds": 1, "parse_timeout_seconds": 3}
+    server = Server(tmp_path_factory.mktemp("waits"), None, "--no-worker", **limits)
+    server.command = ["sh", "-c", f'ulimit -n {MOST_FILES} && exec "$@"', "sh", *server.command]
+    with server:
+        yield server
+    assert not server.errors()
+
+
+def request(line, *headers, body=b""):
+    head = [f"{line} HTTP/1.1", "Host: x", f"Authorization: Bearer {ADMIN_KEY}", *headers, "", ""]
+    return "\r\n".join(head).encode() + body
+
+
+def connect(server, sent=b""):
+    connection = socket.create_connection(("127.0.0.1", server.port), timeout=30)
+    connection.sendall(sent)
+    return connection
+
+
+def read_to_end(connection):
+    received = b""
+    with connection, suppress(ConnectionError):
+        while piece := connection.recv(2**16):
+            received += piece
+    return received
+
+
+def uploads_on_disk(server):
+    return list((server.settings["data_dir"] / "scratch").glob("upload-*"))
+
+
+def frozen_parser(server):
+    """The one that takes the next small upload."""
+    for parser in server.parsers():
+        parser.kill()
+    eventually(lambda: not server.parsers())
+    server.client.upload(TABLE)
+    (parser,) = server.parsers()
+    parser.send_signal(signal.SIGSTOP)
+    return parser
+
+
+def test_a_client_that_stalls_is_dropped_and_one_that_waits_is_not(server):
+    api = server.client
+    job = ok(api.submit("linear", "m", rows=line_rows(), target="y"), 202)
+    waiting = connect(server, request(f"GET /v1/jobs/{job['id']}?wait=2.5", "Connection: close"))
+    idle = connect(server, request("GET /healthz"))
+    assert idle.recv(2**16).startswith(b"HTTP/1.1 200")
+    stalled = [
+        b"",
+        b"GET /healthz HTTP/1.1\r\nHo",
+        request("POST /v1/datasets", "Content-Length: 9999", body=TABLE[:50]),
+        request("POST /v1/keys", "Transfer-Encoding: chunked", body=b"5\r\n{"),
+    ]
+    assert list(map(read_to_end, [connect(server, sent) for sent in stalled])) == [b""] * 4
+    eventually(lambda: not uploads_on_disk(server))
+    assert b'"state":"queued"' in read_to_end(waiting)
+    idle.sendall(request("GET /healthz", "Connection: close"))
+    assert b"HTTP/1.1 200" in read_to_end(idle)
+
+
+def test_a_client_that_takes_no_answer_is_dropped(server):
+    (api,) = server.api_processes()
+    with connect(server, request("GET /docs/static/swagger-ui-bundle.js") * 20) as connection:
+        connection.recv(1)
+        ours = connection.getsockname()
+        eventually(lambda: all(x.raddr != ours for x in api.net_connections()))
+
+
+def test_silent_sockets_make_room_for_requests(server):
+    with ExitStack() as stack:
+        for _ in range(2 * MOST_FILES):
+            stack.enter_context(connect(server))
+        for _ in range(3):
+            assert httpx.get(f"{server.url}/healthz").status_code == 200
+
+
+def test_a_faulty_head_gets_a_problem_document(server):
+    refused(
+        server.client.get("/healthz", params={"a": "b"}, headers={"a": "b" * 10**6}),
+        431,
+        "request_header_fields_too_large",
+    )
+    assert b'"status":414' in read_to_end(connect(server, request(f"GET /?{'a' * 70_000}")))
+    assert b'"status":400' in read_to_end(connect(server, b"hello\r\n\r\n"))
+
+
+def test_a_parser_that_hangs_or_dies_costs_one_upload(server):
+    api, parser = server.client, frozen_parser(server)
+    with ThreadPoolExecutor(1) as pool:
+        stuck = pool.submit(api.try_upload, TABLE)
+        eventually(lambda: uploads_on_disk(server))
+        refused(stuck.result(), 413, "too_slow", "FITSERVE_PARSE_TIMEOUT_SECONDS")
+        eventually(lambda: not parser.is_running())
+
+        parser = frozen_parser(server)
+        killed = pool.submit(api.try_upload, TABLE * 300)
+        eventually(
+            lambda: any(x.stat().st_size for y in uploads_on_disk(server) for x in y.iterdir())
+        )
+        parser.parent().kill()
+        assert api.get("/healthz").is_success
+        parser.kill()
+        assert killed.result().status_code in (201, 413)
+    assert api.upload(TABLE)["rows"] == len(line_rows())
+    assert not uploads_on_disk(server)
+
+
+def test_work_stops_when_its_client_leaves(server):
+    def logged(route):
+        return server.log.read_text().count(f'"route":"{route}","status":400')
+
+    job = ok(server.client.submit("linear", "m", rows=line_rows(), target="y"), 202)
+    parser, before = frozen_parser(server), logged("POST /v1/datasets")
+    with (
+        connect(server, request(f"GET /v1/jobs/{job['id']}?wait=600")),
+        connect(server, request("POST /v1/datasets", f"Content-Length: {len(TABLE)}", body=TABLE)),
+    ):
+        eventually(lambda: uploads_on_disk(server))
+    eventually(lambda: logged("GET /v1/jobs/{id}") and logged("POST /v1/datasets") > before)
+    eventually(lambda: not parser.is_running() and not uploads_on_disk(server))
+
+
+def test_parsers_and_files_go_with_their_api_process(server):
+    server.client.upload(TABLE)
+    (api,) = server.api_processes()
+    family = api.children(recursive=True)
+    with connect(server, request("POST /v1/datasets", "Content-Length: 9999")):
+        eventually(lambda: uploads_on_disk(server))
+        api.kill()
+    eventually(lambda: not any(x.is_running() and x.status() != "zombie" for x in family))
+    eventually(lambda: server.is_ready() and not uploads_on_disk(server))
+
+
+def test_a_sweep_leaves_what_is_owned(tmp_path):
+    (tmp_path / "file").touch()
+    os.makedirs(tmp_path / "abandoned" / "inner")
+    with scratch.owned_folder(tmp_path, "job-") as folder:
+        scratch.sweep(tmp_path)
+        assert list(tmp_path.iterdir()) == [folder]
+    assert not list(tmp_path.iterdir())
