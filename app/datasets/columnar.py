@@ -19,6 +19,7 @@ from app.datasets.source import (
     check_unpacked,
     checked_names,
     unreadable,
+    without,
 )
 from app.datasets.typed import believe_types
 from models.errors import option, quote
@@ -61,7 +62,7 @@ def read_arrow(
 def typed_source(names: list[str], tables: Iterable[Any], skipped: Collection[str]) -> Source:
     def parts() -> Iterator[pl.DataFrame]:
         for number, table in enumerate(tables):
-            table = table.select([x for x in table.column_names if x not in skipped])
+            table = table.select(without(table.column_names, skipped))
             frame = simple_frame(table)
             if number == 0:
                 stated = {x.name: _stated_type(x.type, frame[x.name]) for x in table.schema}

@@ -52,7 +52,7 @@ def read_delimited(
         text.lines_of,
         "Line {}".format,
         partial(find_stray_rows, layout, options),
-        Reading(format="csv", delimiter=dialect.delimiter, header=layout.has_header),
+        Reading(delimiter=dialect.delimiter, header=layout.has_header),
         layout.warnings,
     )
     source.record_skipped("title", len(layout.titles), (head[i].line for i in layout.titles))

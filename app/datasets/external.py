@@ -12,7 +12,7 @@ import pyarrow.dataset
 import pyarrow.fs
 
 from app.datasets.columnar import open_parquet, typed_source
-from app.datasets.source import Source, checked_names, unreadable
+from app.datasets.source import Source, checked_names, unreadable, without
 from app.errors import Conflict, Invalid
 from app.settings import Settings
 from models.errors import quote, quote_all
@@ -88,7 +88,7 @@ class ExternalTable:
     def sample(self, skipped: Collection[str]) -> Source:
         """Reading everything could take hours, so the profile comes from a spread of rows."""
         some = self.pieces[:: -(-len(self.pieces) // _PROFILED_PIECES)]
-        names = [x for x in self.names if x not in skipped]
+        names = without(self.names, skipped)
 
         def tables() -> Iterator[Any]:
             each = (piece.read(names) for piece in some)

@@ -12,7 +12,14 @@ import polars as pl
 
 from app.datasets.grid import read_grid
 from app.datasets.options import ReadOptions
-from app.datasets.source import SKIP_BAD_ROWS, Source, as_entries, checked_names, unreadable
+from app.datasets.source import (
+    SKIP_BAD_ROWS,
+    Source,
+    as_entries,
+    checked_names,
+    unreadable,
+    without,
+)
 from models.errors import CellError, InputError, option, quote, quote_all
 from models.parsing import decode_json
 from models.tables.table import frame_of, writes_points
@@ -170,9 +177,8 @@ def _source(
     if not found:
         raise unreadable("The file has no rows.")
     names = checked_names(found, most_columns, "The JSON")
-    keys = {
-        name: key for name, key in zip(names, found, strict=True) if name not in (skipped or ())
-    }
+    written = dict(zip(names, found, strict=True))
+    keys = {name: written[name] for name in without(names, skipped or ())}
 
     def parts() -> Iterator[pl.DataFrame]:
         remaining, done = records(), 0

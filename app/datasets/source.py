@@ -8,7 +8,7 @@ import polars as pl
 
 from app.datasets.reading import MOST_LINES_LISTED, Reading, Reason, SkippedRows
 from models.errors import InputError, LimitError, option, quote
-from models.tables.columns import TypeName
+from models.tables.columns import Names, TypeName
 
 #: A table is read, checked and stored in parts of about this size.
 PART_BYTES = 32 * 2**20
@@ -50,6 +50,12 @@ class Source:
 
 def unreadable(detail: str) -> InputError:
     return InputError("unreadable_file", detail)
+
+
+def without(names: Sequence[str], skipped: Iterable[str]) -> list[str]:
+    """`skipped` are matched as users' names for columns are everywhere."""
+    found = set(map(Names(names).find, skipped))
+    return [name for name in names if name not in found]
 
 
 def check_unpacked(size: int, limit: tuple[int, str]) -> None:

@@ -46,7 +46,9 @@ def infer_columns(
         inferred = options.infer or series.dtype != pl.String
         undeclared = series.name not in declared and inferred
         column.type = (
-            _type_of(series, values) if undeclared else declared.get(series.name, "category")
+            _type_of(series, values, column)
+            if undeclared
+            else declared.get(series.name, "category")
         )
         if column.type == "number":
             column.decimal, grouped_under[column.name] = _number_style(values)
@@ -128,8 +130,8 @@ def _counted(texts: pl.Series, most: int) -> list[_Count]:
     return list(zip(distinct.head(most).to_list(), counts.head(most).to_list(), strict=True))
 
 
-def _type_of(series: pl.Series, values: Counter[str]) -> TypeName:
-    if _holds_compact_dates(series, values):
+def _type_of(series: pl.Series, values: Counter[str], column: Column) -> TypeName:
+    if _holds_compact_dates(series, values, column.missing_words):
         return "datetime"
     if series.dtype.is_numeric():
         return "number"
@@ -146,8 +148,10 @@ def _type_of(series: pl.Series, values: Counter[str]) -> TypeName:
     return "category" if name == "number" and series.str.contains(CODE).any() else name
 
 
-def _holds_compact_dates(series: pl.Series, values: Counter[str]) -> bool:
+def _holds_compact_dates(series: pl.Series, values: Counter[str], missing: list[str]) -> bool:
     """As 20240122, where no cell is another number. A month, as 202401, needs a name to match."""
+    if missing and (series.dtype.is_integer() or series.dtype == pl.String):
+        series = series.filter(~series.cast(pl.String).str.strip_chars().is_in(missing))
     first = str(series.min()) if series.dtype.is_integer() else next(iter(values), "")
     if not first.isdecimal() or len(first) not in (6, 8, 12, 14) or has_id_name(series.name):
         return False

@@ -7,12 +7,14 @@ import uuid
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 
+import orjson
 import pyarrow as pa
 import pytest
 import xlwt
 from PIL import Image
 
 from tests.support.files import arrow, columns_of, parquet, types_of, xlsx, zipped
+from tests.support.harness import to_csv
 
 INDIA = timezone(timedelta(hours=5.5))
 IDS = [uuid.UUID(int=i * 2**100 + 255) for i in (1, 2)]
@@ -140,3 +142,17 @@ def test_an_old_workbook(client):
 def test_json_in_any_of_its_usual_shapes(client, shape, indent):
     dataset = client.upload(json.dumps(shape, indent=indent).encode())
     assert columns_of(client, dataset) == {"a": [1.234, None], "b": [2.5, 1234.5]}
+
+
+def test_a_column_is_skipped_whatever_its_case_in_every_format(client):
+    rows = [{"x": x, "Extra": {"a": 1}} for x in (1.5, 2.5)]
+    table = pa.Table.from_pylist(rows)
+    for file in (parquet(table), arrow(table), orjson.dumps(rows), to_csv(rows)):
+        assert types_of(client.upload(file, skip_columns="extra")) == {"x": "number"}
+
+
+def test_compact_dates_may_have_a_declared_missing_value(client):
+    rows = [{"day": day, "x": 1} for day in (20240122, 0, 20240124)]
+    for file in (orjson.dumps(rows), to_csv(rows)):
+        days = columns_of(client, client.upload(file, missing="0"))["day"]
+        assert days == ["2024-01-22", None, "2024-01-24"]
