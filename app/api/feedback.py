@@ -104,14 +104,16 @@ async def update_users(
 
 
 @router.delete("/users/{user:path}", openapi_extra=needs("admin"))
-async def erase_user(service: CurrentService, model: Name, user: shapes.Id) -> shapes.Erasure:
-    """Delete a user's feedback, and keep them out of lists, training and dataset rows."""
+async def erase_user(
+    service: CurrentService, caller: Caller, model: Name, user: shapes.Id
+) -> shapes.Erasure:
+    """Delete a user's feedback and hide their rows, in every model that the key reaches."""
     from app.recommend import erasure  # Polars is imported on first need.
 
-    entry = await service.recommenders.find(model)
-    deleted = await to_thread(erasure.erase, service.database, entry, str(user))
-    await (await service.recommenders.activity(entry)).catch_up()
-    return await to_thread(erasure.what_remains, service.database, entry, str(user), deleted)
+    await service.recommenders.find(model)
+    answer = await to_thread(erasure.erase, service.database, caller, model, str(user))
+    await service.recommenders.refresh()
+    return answer
 
 
 @router.post("/tokens", openapi_extra=needs("engage"))

@@ -108,7 +108,7 @@ async def _for_history(request: FastRequest) -> tuple[bytes, bytes]:
         if entry.rating is not None:
             view.recommender.scale.check(entry.rating, f"Entry {number} of `history`")
         events.append(Event("rating", str(entry.item), entry.rating))
-    user_events = UserEvents(events, stored.erased)
+    user_events = UserEvents(events, stored.erasure)
     kind = (body.order, len(request.body).bit_length())
     return await _answer(view, kind, lists.recommend, user, user_events, wanted)
 

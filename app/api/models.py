@@ -73,8 +73,10 @@ async def update_model(service: CurrentService, model: Name, body: ModelChange) 
 
 
 @router.delete("/{model}", status_code=204, openapi_extra=needs("admin"))
-async def delete_model(service: CurrentService, model: Name, later: BackgroundTasks) -> None:
-    await to_thread(deletion.delete_model, service.database, model)
+async def delete_model(
+    service: CurrentService, caller: Caller, model: Name, later: BackgroundTasks
+) -> None:
+    await to_thread(deletion.delete_model, service.database, model, caller)
     await service.directory.refresh()
     later.add_task(blobs.sweep, service.database)
 
@@ -101,9 +103,13 @@ def get_version(
 
 @router.delete("/{model}/versions/{version}", status_code=204, openapi_extra=needs("admin"))
 async def delete_version(
-    service: CurrentService, model: Name, version: VersionNumber, later: BackgroundTasks
+    service: CurrentService,
+    caller: Caller,
+    model: Name,
+    version: VersionNumber,
+    later: BackgroundTasks,
 ) -> None:
-    await to_thread(deletion.delete_version, service.database, model, version)
+    await to_thread(deletion.delete_version, service.database, model, version, caller)
     await service.directory.refresh()
     later.add_task(blobs.sweep, service.database)
 

@@ -1,19 +1,32 @@
 """Stored datasets: finding, listing and deleting them."""
 
+from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
 
 from app.access.principal import Principal
+from app.datasets.erased import USES, covers, erased_for
 from app.datasets.reading import Reading
 from app.db import blobs, schema
 from app.db.database import Database
 from app.db.paging import Page, Paging, fetch_page
-from app.db.schema import ACTIVE, datasets, job_datasets, jobs, models, version_datasets, versions
+from app.db.schema import (
+    ACTIVE,
+    datasets,
+    job_datasets,
+    jobs,
+    models,
+    schedules,
+    version_datasets,
+    versions,
+)
 from app.errors import Conflict, NotFound
 from models.errors import quote, quote_all
 from models.tables.columns import Profile
+from models.tasks.recommend.ids import plain_id
 
 _TRAINED_ON = version_datasets.join(versions).join(models)
 
@@ -36,10 +49,7 @@ def _visible(principal: Principal | None) -> Any:
     query = datasets.select()
     if principal is None or principal.models is None:
         return query
-    names = sorted(principal.models)
-    of_jobs = sa.select(job_datasets.c.dataset_id).join(jobs).where(jobs.c.model.in_(names))
-    of_versions = sa.select(version_datasets.c.dataset_id).select_from(_TRAINED_ON)
-    used = of_jobs.union(of_versions.where(models.c.name.in_(names)))
+    used = sa.select(USES.c.dataset_id).where(USES.c.model.in_(sorted(principal.models)))
     return query.where((datasets.c.key_id == principal.key_id) | datasets.c.id.in_(used))
 
 
@@ -53,9 +63,21 @@ def find(connection: sa.Connection, dataset_id: str, principal: Principal | None
     return row
 
 
+def _shown(connection: sa.Connection, principal: Principal | None, row: sa.Row[Any]) -> Dataset:
+    """The commonest values do not name users who are erased for this caller."""
+    dataset = Dataset.of(row)
+    if principal is not None:
+        by_model = erased_for(connection, row, principal)
+        hidden = set.intersection(*({(x.column, x.user) for x in some} for some in by_model))
+        for position in {column for column, _ in hidden}:
+            column = dataset.columns[position]
+            column.top = [x for x in column.top if (position, plain_id(x.value)) not in hidden]
+    return dataset
+
+
 def get(database: Database, dataset_id: str, principal: Principal | None) -> Dataset:
     with database.read() as connection:
-        return Dataset.of(find(connection, dataset_id, principal))
+        return _shown(connection, principal, find(connection, dataset_id, principal))
 
 
 def page(
@@ -63,11 +85,15 @@ def page(
 ) -> Page[Dataset]:
     query = _visible(principal).where(sa.true() if name is None else datasets.c.name == name)
     with database.read() as connection:
-        return fetch_page(connection, query, datasets.c.id, paging, Dataset.of)
+        shown = partial(_shown, connection, principal)
+        return fetch_page(connection, query, datasets.c.id, paging, shown)
 
 
 def newest_for(database: Database, principal: Principal, name: str, model: str) -> str | None:
     """The id of the newest upload of this name, by a key that may train the model itself."""
+    if principal.models is not None:
+        # What the key's other models use is in the hands of keys that may not reach this one.
+        principal = replace(principal, models=frozenset([model]))
     query = _visible(principal).where(datasets.c.name == name).order_by(datasets.c.id.desc())
     uploads = query.with_only_columns(datasets.c.id, schema.keys.c.models).join_from(
         datasets, schema.keys
@@ -76,13 +102,27 @@ def newest_for(database: Database, principal: Principal, name: str, model: str) 
     return next((x.id for x in found if x.models is None or model in x.models), None)
 
 
+def _dependent_models(connection: sa.Connection, dataset: sa.Row[Any]) -> list[str]:
+    """Those with a job or a version on the dataset, or a schedule that may take it."""
+    names = list(connection.scalars(sa.select(USES.c.model).filter_by(dataset_id=dataset.id)))
+    of_uploader = connection.scalar(sa.select(schema.keys.c.models).filter_by(id=dataset.key_id))
+    scheduled = sa.select(models.c.name).join(schedules).where(schedules.c.dataset == dataset.name)
+    return names + [x for x in connection.scalars(scheduled) if covers(of_uploader, x)]
+
+
 def delete(database: Database, dataset_id: str, principal: Principal) -> None:
     with database.exclusive() as connection:
         row = find(connection, dataset_id, principal)
+        if not all(map(principal.reaches, _dependent_models(connection, row))):
+            raise Conflict(
+                "dataset_in_use",
+                "A model that this key does not reach uses this dataset. Delete it with a key "
+                "that reaches that model too.",
+            )
         numbers = sa.select(models.c.name, versions.c.number).select_from(_TRAINED_ON)
         trained = connection.execute(numbers.where(version_datasets.c.dataset_id == row.id)).all()
         if trained:
-            users = [f"{name}:{number}" for name, number in trained if principal.reaches(name)]
+            users = [f"{name}:{number}" for name, number in trained]
             raise Conflict(
                 "dataset_in_use",
                 f"Versions were trained on this dataset: {quote_all(users)}. Delete them first.",

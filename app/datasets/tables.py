@@ -1,7 +1,8 @@
 """Stored datasets read back as tables."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import partial
+from itertools import batched
 from typing import Any
 
 import polars as pl
@@ -9,14 +10,17 @@ import sqlalchemy as sa
 
 from app.access.principal import Principal
 from app.datasets import store
+from app.datasets.erased import ErasedUser, Reader, erased_for
 from app.datasets.reading import Reading
+from app.datasets.row_hashes import RowHashes, repeats
 from app.db import blobs
 from app.db.database import Database
 from app.db.paging import Page, Paging
-from app.db.schema import dataset_users, erasures
+from app.db.schema import erasures
 from models.tables.columns import Profile, TypeName
 from models.tables.series import within_calendar
 from models.tables.table import Table
+from models.tasks.recommend.ids import WITH_ZERO_DECIMALS, plain_id
 
 
 def _described(frame: pl.DataFrame, profile: Profile) -> pl.DataFrame:
@@ -36,25 +40,22 @@ class StoredTable:
         self,
         database: Database,
         dataset_id: str,
-        principal: Principal | None = None,
+        reader: Reader,
         types: Mapping[str, TypeName] | None = None,
     ) -> None:
-        """`types` replace those from the upload."""
+        """`reader` decides which erased rows are hidden. `types` replace those from the upload."""
         self._database = database
         with database.read() as connection:
-            self._row = store.find(connection, dataset_id, principal)
-            erased = sa.select(dataset_users.c.column, erasures.c.user).where(
-                dataset_users.c.dataset_id == dataset_id, dataset_users.c.model == erasures.c.model
-            )
-            self._erased: dict[int, list[str]] = {}
-            for column, user in connection.execute(erased):
-                self._erased.setdefault(column, []).append(user)
-        self.profile = Profile(rows=self._row.rows, columns=self._row.columns).retyped(types or {})
+            caller = reader if isinstance(reader, Principal) else None
+            self._row = store.find(connection, dataset_id, caller)
+            self._erased = erased_for(connection, self._row, reader)
+        self._uploaded = Profile(rows=self._row.rows, columns=self._row.columns)
+        self.profile = self._uploaded.retyped(types or {})
         #: For an external dataset, a function that reads each part. It can travel to a cluster.
         self.pieces = [partial(_read_piece, x, self.profile) for x in self._row.pieces or ()]
         self.part_rows: list[int] = self._row.part_rows
         self.skipped = Reading(**self._row.reading).skipped
-        self.hides_rows = bool(self._erased)
+        self.hides_rows = all(self._erased)
 
     def _frame(self, part: int) -> pl.DataFrame:
         if self.pieces:
@@ -62,19 +63,38 @@ class StoredTable:
         frame = pl.read_parquet(blobs.read_part(self._database, self._row.blob_id, part))
         return _described(frame, self.profile)
 
-    def _has_id(self, frame: pl.DataFrame, column: int, ids: list[str]) -> pl.Series:
-        texts = Table(frame, self.profile).texts(frame.columns[column], verbatim=True)
-        return texts.is_in(ids).fill_null(False)
+    def _ids(self, frame: pl.DataFrame, column: int) -> pl.Series:
+        texts = Table(frame, self._uploaded).texts(frame.columns[column], verbatim=True)
+        return texts.str.replace(WITH_ZERO_DECIMALS, "$1").fill_null("")
+
+    def _hidden(self, frame: pl.DataFrame, erased: Collection[ErasedUser]) -> pl.Series:
+        hidden = pl.repeat(False, len(frame), eager=True)
+        for column in {x.column for x in erased}:
+            ids, users = self._ids(frame, column), [x for x in erased if x.column == column]
+            hidden |= ids.is_in([x.user for x in users if x.every_row])
+            # These were uploaded after their user's erasure, and count unless they are old ones.
+            if len(rows := (ids.is_in([x.user for x in users]) & ~hidden).arg_true()):
+                present = set(ids.gather(rows))
+                old = self._row_hashes([x.erasure_id for x in users if x.user in present])
+                hidden.scatter(rows, repeats(Table(frame[rows], self._uploaded), old))
+        return hidden
+
+    def _row_hashes(self, erasure_ids: list[str]) -> Iterator[RowHashes]:
+        for some in batched(erasure_ids, 1_000, strict=False):
+            query = sa.select(erasures.c.row_hashes).where(erasures.c.id.in_(some))
+            for groups in self._database.query(query).scalars():
+                yield from groups
 
     def _without_erased(self, frame: pl.DataFrame) -> Table:
-        for column, users in self._erased.items():
-            frame = frame.filter(~self._has_id(frame, column, users))
+        if self.hides_rows:
+            frame = frame.filter(~pl.all_horizontal(self._hidden(frame, x) for x in self._erased))
         return Table(frame, self.profile)
 
-    def holds(self, column: int, user: str) -> bool:
-        """Whether the stored bytes have the user, erased or not."""
-        frames = map(self._frame, range(len(self.part_rows)))
-        return any(self._has_id(frame, column, [user]).any() for frame in frames)
+    def rows_of_user(self, column: int, user: str) -> Iterator[Table]:
+        """From each part whose stored bytes have the user, erased or not."""
+        for frame in map(self._frame, range(len(self.part_rows))):
+            if len(own := frame.filter(self._ids(frame, column) == plain_id(user))):
+                yield Table(own, self._uploaded)
 
     def parts(self) -> Iterator[Table]:
         return (self._without_erased(self._frame(i)) for i in range(len(self.part_rows)))

@@ -271,9 +271,15 @@ catalog = _table(
 # These two go by a model's name: its datasets outlive it, and an erased user must not return.
 erasures = _table(
     "erasures",
-    sa.Column("model", sa.Text, primary_key=True),
-    sa.Column("user", sa.Text, primary_key=True),
+    _id(),
+    _required("model", sa.Text),
+    _required("user", sa.Text),
     _required("number", sa.BigInteger),
+    # The models of the key that erased. Null is all.
+    sa.Column("reach", _JSON),
+    # Of the user's rows at the time. Null from before schema 0004, which hides later rows too.
+    sa.Column("row_hashes", _JSON),
+    _created_at(),
     sa.Index(None, "model", "number"),
 )
 
@@ -283,6 +289,8 @@ dataset_users = _table(
     sa.Column("model", sa.Text, primary_key=True),
     # The position of the column that holds the user.
     sa.Column("column", sa.Integer, primary_key=True),
+    # The models of the keys that named this column. Null is all.
+    sa.Column("reach", _JSON),
 )
 
 schedules = _table(

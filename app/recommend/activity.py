@@ -3,23 +3,30 @@
 import asyncio
 import threading
 from asyncio import to_thread
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import batched, chain
 from typing import Any, cast
 
 import sqlalchemy as sa
 from cachetools import LRUCache
 
 from app.db.database import Database
-from app.db.schema import erasures, feedback, models
+from app.db.schema import feedback, models
 from app.errors import Conflict
 from app.recommend import log
+from app.registry.records import last_erasures
 from app.serving.cache import LoadedVersion
 from app.serving.directory import ModelDirectory, ModelEntry
 from models.tasks.recommend.events import Attributes, Event, UserEvents
+from models.tasks.recommend.ids import plain_id, spellings
 from models.tasks.recommend.recommender import RECOMMENDATION, Recommender
 
 _MOST_EVENTS_HELD = 500_000
-_NO_EVENTS, _ERASED = UserEvents(), UserEvents(erased=True)
+_NO_EVENTS = UserEvents()
+
+
+def _all_spellings(users: Iterable[str]) -> Iterable[str]:
+    return chain.from_iterable(map(spellings, users))
 
 
 class Activity:
@@ -29,8 +36,7 @@ class Activity:
         self._database, self._model = database, model
         #: The model's counter, as far as it has been read.
         self.number = -1
-        #: For each erased user, the counter at that moment.
-        self.erased: dict[str, int] = {}
+        self._erasures: dict[str, sa.Row[str, str, int]] = {}
         self._last_event: dict[str, int] = {}
         self._patches: dict[str, tuple[int, Attributes]] = {}
         self._last_patch = 0
@@ -62,27 +68,38 @@ class Activity:
     async def catch_up(self) -> None:
         async with self._catching_up:
             number, users, erased, patches = await to_thread(self._read_changes)
-            self._last_event.update(users)
-            for user, at in erased.items():
-                self.erased[user] = at
-                if self._last_event.get(user, 0) < at:
+            self._erasures.update(erased)
+            # Before the first read, nothing is held that could be out of date.
+            for user in _all_spellings(erased if self.number >= 0 else ()):
+                if user not in users:
                     self._last_event.pop(user, None)
                 with self._cache_lock:
                     self._cached.pop(user, None)
+            self._last_event.update(users)
             self._patches.update(patches)
             self._last_patch = max([self._last_patch, *(at for at, _ in patches.values())])
             self.number = number
 
-    def _read_changes(self) -> tuple[int, dict[str, int], dict[str, int], Any]:
+    def _read_changes(self) -> tuple[int, dict[str, int], Any, Any]:
         model, after = self._model, self.number
         with self._database.read() as connection:
             number = connection.scalar(sa.select(models.c.activity).filter_by(id=model.id)) or 0
             latest = sa.select(feedback.c.user, sa.func.max(feedback.c.number)).group_by("user")
-            latest = latest.where(feedback.c.model_id == model.id, feedback.c.number > after)
-            users = {row[0]: row[1] for row in connection.execute(latest)}
-            gone = erasures.select().filter_by(model=model.name).where(erasures.c.number > after)
-            erased = {row.user: row.number for row in connection.execute(gone)}
+            latest = latest.where(feedback.c.model_id == model.id)
+            users = dict(connection.execute(latest.where(feedback.c.number > after)).all())
+            erased = last_erasures(connection, model.name, after)
+            # An erasure that is applied again spares the feedback that came after its first time.
+            for some in batched(_all_spellings(erased if after >= 0 else ()), 5_000, strict=False):
+                users.update(connection.execute(latest.where(feedback.c.user.in_(some))).all())
             return number, users, erased, log.read_patches(connection, model.id, after)
+
+    def erased_since(self, user: str, number: int) -> bool:
+        erasure = self._erasures.get(plain_id(user))
+        return erasure is not None and erasure.number > number
+
+    def _erasure_id(self, user: str) -> str | None:
+        erasure = self._erasures.get(plain_id(user))
+        return None if erasure is None else erasure.id
 
     @property
     def has_feedback(self) -> bool:
@@ -91,7 +108,7 @@ class Activity:
     def cached_events(self, user: str) -> UserEvents | None:
         """None where the database must be asked."""
         if (last := self._last_event.get(user)) is None:
-            return _ERASED if user in self.erased else _NO_EVENTS
+            return UserEvents((), x) if (x := self._erasure_id(user)) else _NO_EVENTS
         with self._cache_lock:
             read_at, user_events = self._cached.get(user, (-1, None))
         return user_events if read_at >= last else None
@@ -106,7 +123,7 @@ class Activity:
                 events = log.read_events(connection, *which)
             with self._cache_lock:
                 for user in absent:
-                    found[user] = UserEvents(events.get(user, ()), user in self.erased)
+                    found[user] = UserEvents(events.get(user, ()), self._erasure_id(user))
                     self._cached[user] = (read_at[user], found[user])
         return found
 
@@ -149,16 +166,16 @@ class Recommenders:
     async def refresh(self) -> None:
         if not self._by_model:
             return
-        followed = list(self._by_model)
+        followed = dict(self._by_model)
 
         def read() -> dict[str, int]:
-            query = sa.select(models.c.id, models.c.activity).where(models.c.id.in_(followed))
+            query = sa.select(models.c.id, models.c.activity).where(models.c.id.in_(list(followed)))
             rows = self._database.query(query)
             return {row.id: row.activity for row in rows}
 
         numbers = await to_thread(read)
-        for model_id in followed:
+        for model_id, activity in followed.items():
             if model_id not in numbers:
-                del self._by_model[model_id]
-            elif numbers[model_id] > self._by_model[model_id].number:
-                await self._by_model[model_id].catch_up()
+                self._by_model.pop(model_id, None)
+            elif numbers[model_id] > activity.number:
+                await activity.catch_up()

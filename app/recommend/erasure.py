@@ -1,54 +1,59 @@
-"""Erase a user from a recommender.
+"""Erase a user from every model that a caller reaches.
 
-Datasets and versions never change, so the user is hidden from every read of them instead.
+Datasets and versions never change, so the user is hidden from reads of them instead.
 """
 
 import sqlalchemy as sa
 
-from app.datasets.tables import StoredTable
-from app.db import blobs
-from app.db.database import Database
-from app.db.schema import dataset_users, datasets, erasures, feedback, jobs, versions
-from app.recommend.log import take_numbers
-from app.recommend.shapes import Erasure
-from app.registry.records import STATE_PART
-from app.serving.directory import ModelEntry
-from models import artifact
+from app.access.principal import Principal
+from app.datasets.erased import stored_reach
+from app.datasets.row_hashes import merged
+from app.db.database import Database, new_id
+from app.db.schema import datasets, erasures, now
+from app.recommend.holdings import Holding, find_holdings
+from app.recommend.log import ErasureRecord, add_erasure
+from app.recommend.shapes import Erasure, ModelErasure
+from models.tasks.recommend.ids import plain_id
 
 
-def erase(database: Database, model: ModelEntry, user: str) -> int:
-    """Returns how many feedback events were deleted."""
-    with database.write() as connection:
-        (number,) = take_numbers(connection, model.id, 1)
-        connection.execute(erasures.delete().filter_by(model=model.name, user=user))
-        connection.execute(erasures.insert().values(model=model.name, user=user, number=number))
-        _drop_from_profiles(connection, model.name, user)
-        events = feedback.delete().filter_by(model_id=model.id, user=user)
-        return connection.execute(events).rowcount
-
-
-def _drop_from_profiles(connection: sa.Connection, model: str, user: str) -> None:
-    linked = sa.select(datasets.c.id, datasets.c.columns, dataset_users.c.column)
-    linked = linked.join(dataset_users)
-    for dataset, columns, position in connection.execute(linked.filter_by(model=model)).all():
-        columns[position]["top"] = [x for x in columns[position]["top"] if x["value"] != user]
-        connection.execute(datasets.update().filter_by(id=dataset).values(columns=columns))
-
-
-def what_remains(database: Database, model: ModelEntry, user: str, deleted: int) -> Erasure:
-    with database.read() as connection:
-        linked = connection.execute(dataset_users.select().filter_by(model=model.name)).all()
-        stored = sa.select(versions.c.number, versions.c.blob_id).filter_by(model_id=model.id)
-        weights = connection.execute(stored.order_by(versions.c.number)).all()
-        scored = sa.select(jobs.c.id).filter_by(model=model.name, kind="score", state="succeeded")
-        outputs = list(connection.scalars(scored.order_by(jobs.c.id)))
-    holding = {x for x, _, column in linked if StoredTable(database, x).holds(column, user)}
-    states = ((x.number, blobs.read_part(database, x.blob_id, STATE_PART)) for x in weights)
-    numbers = [number for number, state in states if user in artifact.unpack(state)["users"]]
+def erase(database: Database, caller: Principal, model: str, user: str) -> Erasure:
+    holdings = find_holdings(database, model, user, caller.models)
+    reached = {name: x for name, x in sorted(holdings.items()) if caller.reaches(name)}
+    deleted = _record(database, caller, plain_id(user), reached)
+    by_model = {
+        name: ModelErasure(
+            model=name,
+            feedback_deleted=deleted.get(name, 0),
+            datasets=sorted(holding.datasets),
+            versions=sorted(holding.versions),
+            jobs=holding.jobs,
+            still_reads=sorted(x for x, read in holding.datasets.items() if read),
+        )
+        for name, holding in reached.items()
+    }
     return Erasure(
+        **dict(by_model.pop(model)),
         user=user,
-        feedback_deleted=deleted,
-        datasets=sorted(holding),
-        versions=numbers,
-        jobs=outputs,
+        other_models=list(by_model.values()),
+        remains_out_of_reach=len(reached) < len(holdings),
     )
+
+
+def _record(
+    database: Database, caller: Principal, user: str, holdings: dict[str, Holding]
+) -> dict[str, int]:
+    """Returns how many feedback events each model lost."""
+    deleted, reach = {}, stored_reach(caller.models)
+    hashes = {name: merged(x.row_hashes) for name, x in holdings.items() if x.knows_user}
+    with database.exclusive() as connection:
+        # Every stored dataset counts as earlier, even if its host's clock was ahead.
+        newest = connection.scalar(sa.select(sa.func.max(datasets.c.created_at)))
+        shared = {"user": user, "reach": reach, "created_at": max(now(), newest or now())}
+        for name, row_hashes in hashes.items():
+            erasure = ErasureRecord(id=new_id(), model=name, row_hashes=row_hashes, **shared)
+            deleted[name] = add_erasure(connection, erasure)
+            if reach is None:
+                # This one takes over from those that hid every later row for want of hashes.
+                unhashed = erasures.update().where(erasures.c.row_hashes.is_(None))
+                connection.execute(unhashed.filter_by(model=name, user=user).values(row_hashes=[]))
+    return deleted

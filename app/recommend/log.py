@@ -9,12 +9,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic import AwareDatetime
 
 from app.db.database import Database
-from app.db.schema import catalog, feedback, models, now
+from app.db.schema import catalog, erasures, feedback, models, now
 from app.errors import NotFound
-from app.registry.records import erased_users
+from app.registry.records import erasure_ids
+from models.shapes import Strict
 from models.tasks.recommend.events import Attributes, Event, FeedbackUpdates, UserEvents
+from models.tasks.recommend.ids import plain_id, spellings
 
 # Building a statement takes longer than running it.
 _ADD_EVENTS = feedback.insert()
@@ -24,6 +27,18 @@ _ADVANCE_COUNTER = (
     .values(activity=models.c.activity + sa.bindparam("count"))
     .returning(models.c.activity)
 )
+
+
+class ErasureRecord(Strict):
+    """A row of the table `erasures`."""
+
+    id: str
+    model: str
+    user: str
+    number: int = 0
+    reach: list[str] | None
+    row_hashes: list[Any] | None
+    created_at: AwareDatetime
 
 
 def take_numbers(connection: sa.Connection, model_id: str, count: int) -> range:
@@ -61,6 +76,22 @@ def patch_items(database: Database, model_id: str, patches: Mapping[str, Attribu
         connection.execute(catalog.insert(), rows)
 
 
+def add_erasure(
+    connection: sa.Connection, erasure: ErasureRecord, keep_later_feedback: bool = False
+) -> int:
+    """Needs an exclusive transaction. Returns how many feedback events it deleted."""
+    number = deleted = 0
+    if model := connection.execute(models.select().filter_by(name=erasure.model)).first():
+        # One that is applied again keeps at least its number, and so ends the same tokens.
+        number = take_numbers(connection, model.id, max(erasure.number - model.activity, 1))[-1]
+        events = feedback.delete().where(feedback.c.user.in_(spellings(erasure.user)))
+        if keep_later_feedback:
+            events = events.where(feedback.c.created_at <= erasure.created_at)
+        deleted = connection.execute(events.filter_by(model_id=model.id)).rowcount
+    connection.execute(erasures.insert().values(dict(erasure) | {"number": number}))
+    return deleted
+
+
 def read_events(connection: sa.Connection, *which: Any) -> dict[str, list[Event]]:
     columns = (feedback.c[name] for name in ("user", *Event._fields))
     events = defaultdict(list)
@@ -84,18 +115,22 @@ def read_user_events(database: Database, model: str, users: Sequence[str]) -> di
     of_model = feedback.c.model_id == sa.select(models.c.id).filter_by(name=model).scalar_subquery()
     events_by_user: dict[str, UserEvents] = {}
     with database.read() as connection:
-        erased = erased_users(connection, model)
+        erased = erasure_ids(connection, model)
         for start in range(0, len(users), 5_000):
             some = users[start : start + 5_000]
             events = read_events(connection, of_model, feedback.c.user.in_(some))
-            events_by_user |= {x: UserEvents(events.get(x, ()), x in erased) for x in some}
+            for user in some:
+                events_by_user[user] = UserEvents(events.get(user, ()), erased.get(plain_id(user)))
     return events_by_user
 
 
 def read_updates(database: Database, model: str) -> FeedbackUpdates:
     with database.read() as connection:
+        # First, so that an erasure in between is not taken for one that the feedback reflects.
+        erased = erasure_ids(connection, model)
         model_id = connection.scalar(sa.select(models.c.id).where(models.c.name == model))
         if model_id is None:
-            return FeedbackUpdates()
+            return FeedbackUpdates(erasures=erased)
         items = {item: patch for item, (_, patch) in read_patches(connection, model_id).items()}
-        return FeedbackUpdates(read_events(connection, feedback.c.model_id == model_id), items)
+        events = read_events(connection, feedback.c.model_id == model_id)
+        return FeedbackUpdates(events, items, erased)

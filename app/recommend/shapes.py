@@ -116,8 +116,8 @@ class TokenRequest(Strict):
     ttl_seconds: int = Field(900, ge=1, le=86_400)
 
 
-class Erasure(Record):
-    user: str
+class ModelErasure(Record):
+    model: str
     feedback_deleted: int
     datasets: list[str]
     """Those that still hold the user's bytes. Delete them to remove those."""
@@ -125,3 +125,14 @@ class Erasure(Record):
     """Those that still hold the user's bytes. Train again, and delete them."""
     jobs: list[str]
     """The model's scoring jobs, whose files may name the user. Delete them to remove those."""
+    still_reads: list[str]
+    """Datasets in which the model still reads the user's rows, because only keys that do not
+    reach it have named their column of users."""
+
+
+class Erasure(ModelErasure):
+    user: str
+    other_models: list[ModelErasure]
+    """The same for each other model that the key reaches, and that has something of the user."""
+    remains_out_of_reach: bool
+    """Whether a model that the key does not reach has something of the user. It is unchanged."""

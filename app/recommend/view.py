@@ -33,7 +33,7 @@ class RecommenderView:
         model, token = await recommenders.find(name), principal.token
         activity = await recommenders.activity(model)
         if token is not None:
-            is_erased = activity.erased.get(token.user or "", -1) > token.activity
+            is_erased = activity.erased_since(token.user or "", token.activity)
             if token.model_id != model.id or is_erased:
                 raise Unauthorized("token_expired", "The token's model or user is gone.")
             if model.versions.get(version) not in model.behind(LIVE):

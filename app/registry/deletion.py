@@ -2,18 +2,21 @@
 
 import sqlalchemy as sa
 
+from app.access.principal import Principal
 from app.db import blobs
 from app.db.database import Database, announce
 from app.db.schema import ACTIVE, aliases, erasures, jobs, models, versions
 from app.errors import Conflict
 from app.registry.records import alias_canaries, alias_numbers, find_model, find_version
+from models.catalog import FAMILIES
 from models.errors import quote_all
 
 
-def delete_model(database: Database, name: str) -> None:
+def delete_model(database: Database, name: str, caller: Principal) -> None:
     with database.exclusive() as connection:
         _refuse_if_busy(connection, jobs.c.model == name)
         model = find_model(connection, name)
+        _refuse_if_base(connection, name, None, caller)
         weights = sa.select(versions.c.blob_id).where(versions.c.model_id == model.id)
         blobs.release(connection, list(connection.scalars(weights)))
         connection.execute(aliases.delete().where(aliases.c.model_id == model.id))
@@ -23,7 +26,10 @@ def delete_model(database: Database, name: str) -> None:
         announce(connection)
 
 
-def delete_version(database: Database, name: str, number: int) -> None:
+def delete_version(
+    database: Database, name: str, number: int, caller: Principal | None = None
+) -> None:
+    """Without a caller, it is retention that deletes."""
     with database.exclusive() as connection:
         model = find_model(connection, name)
         version = find_version(connection, model, number)
@@ -36,9 +42,33 @@ def delete_version(database: Database, name: str, number: int) -> None:
             )
         reading = (jobs.c.version == number) | (jobs.c.kind == "compare")
         _refuse_if_busy(connection, (jobs.c.model == name) & reading)
+        _refuse_if_base(connection, name, number, caller)
         blobs.release(connection, [version.blob_id])
         connection.execute(versions.delete().where(versions.c.id == version.id))
         announce(connection, model.id)
+
+
+def _refuse_if_base(
+    connection: sa.Connection, name: str, number: int | None, caller: Principal | None
+) -> None:
+    """Another model's retraining reads its base again, by a name that could be given anew."""
+    trained = sa.select(models.c.name, versions.c.family, versions.c.request).join(versions)
+    training = sa.select(jobs.c.model, jobs.c.family, jobs.c.request).filter_by(kind="train")
+    for query in (
+        trained.where(versions.c.job_id.is_not(None)),
+        training.where(jobs.c.state.in_(ACTIVE)),
+    ):
+        mentions = sa.cast(query.selected_columns.request, sa.Text).contains(f'"{name}:')
+        for model, family, request in connection.execute(query.where(mentions)).all():
+            if model == name or (caller is not None and caller.reaches(model)):
+                continue
+            base = FAMILIES[family].request.model_validate(request).base_version()
+            if base is not None and base[0] == name and number in (None, int(base[1])):
+                raise Conflict(
+                    "model_in_use" if number is None else "version_in_use",
+                    f"A model that this key does not reach has {name}:{base[1]} as its base. "
+                    "Delete it with a key that reaches that model too.",
+                )
 
 
 def _refuse_if_busy(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:

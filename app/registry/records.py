@@ -170,8 +170,17 @@ def page_versions(database: Database, name: str, paging: Paging) -> Page[Version
         return fetch_page(connection, query, versions.c.number, paging, build)
 
 
-def erased_users(connection: sa.Connection, model: str) -> set[str]:
-    return set(connection.scalars(sa.select(erasures.c.user).filter_by(model=model)))
+def last_erasures(
+    connection: sa.Connection, model: str, after: int = -1
+) -> dict[str, sa.Row[str, str, int]]:
+    """By the user's plain id. Each has an `id`, and a `number` from the model's counter."""
+    query = sa.select(erasures.c.user, erasures.c.id, erasures.c.number).filter_by(model=model)
+    query = query.where(erasures.c.number > after).order_by(erasures.c.number, erasures.c.id)
+    return {row.user: row for row in connection.execute(query)}
+
+
+def erasure_ids(connection: sa.Connection, model: str) -> dict[str, str]:
+    return {user: row.id for user, row in last_erasures(connection, model).items()}
 
 
 def check_family(route: str | None, actual: str, model: str, action: str) -> None:

@@ -9,10 +9,11 @@ from app.db import blobs
 from app.db.database import Database
 from app.errors import Conflict, Invalid, NotFound
 from app.registry.publish import NewVersion, Promotion, publish
-from app.registry.records import VersionRecord, erased_users, get_version, read_version
+from app.registry.records import VersionRecord, erasure_ids, get_version, read_version
 from models import artifact
 from models.catalog import FAMILIES, load_predictor
 from models.errors import ArtifactError
+from models.tasks.recommend.ids import erasures_among
 from models.tasks.reports import Report
 
 _DIGEST_BYTES = 32
@@ -23,8 +24,8 @@ def export_version(database: Database, model: str, wanted: int | str) -> bytes:
     version = get_version(database, model, wanted)
     stored = read_version(database, model, version.version)
     with database.read() as connection:
-        erased = erased_users(connection, model)
-    if not erased.isdisjoint(stored.state.get("users", ())):
+        erased = erasures_among(stored.state.get("users", ()), erasure_ids(connection, model))
+    if erased.difference(stored.state.get("after_erasures", ())):
         raise Conflict(
             "holds_erased_user", "This version holds an erased user. Train again, and export that."
         )

@@ -8,6 +8,7 @@ import pytest
 
 from models.catalog import FAMILIES
 from tests.support.harness import Process, Server, eventually, ok
+from tests.support.planted import rating_rows
 
 FROZEN = sorted(Path(__file__).parent.glob("*.json"))
 #: A page's cursor, and the rows that a chart shows among those with equal predictions.
@@ -38,6 +39,12 @@ def replay(api, call):
     return ok(api.request(method, call["path"], json=call["body"], headers=headers))
 
 
+def assert_still_erased(api, model, rows):
+    """In the dataset of the time, and in an upload that brings the old rows again."""
+    assert {"u2", "u3"} & {row["user"] for row in rows} == {"u3"}
+    assert api.evaluate(model, rows=rating_rows())["rows"] == len(rows)
+
+
 def test_every_family_is_frozen():
     answers = (call["answer"] for x in FROZEN for call in json.loads(x.read_text())["calls"])
     assert {answer["family"] for answer in answers if "family" in answer} == FAMILIES.keys()
@@ -63,7 +70,10 @@ def test_a_frozen_database(tmp_path, path, database_url):
             assert api.job({"id": job}, wait=90)["result"]["live"]
         for model in ok(api.get("/v1/models?limit=1000"))["items"]:
             version = ok(api.get(f"/v1/models/{model['name']}/versions/1"))
-            assert api.rows_of({"id": version["dataset"]})
+            rows = api.rows_of({"id": version["dataset"]})
+            assert rows
+            if model["name"].startswith("shop-"):
+                assert_still_erased(api, model["name"], rows)
             if database_url is None and version["family"] not in ("auto", "conv", "neural"):
                 again = api.train(version["family"], model["name"], **version["request"])
                 assert list(map(as_sent, again["inputs"])) == list(map(as_sent, version["inputs"]))

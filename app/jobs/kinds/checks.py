@@ -7,7 +7,8 @@ import sqlalchemy as sa
 
 from app.access.principal import Principal
 from app.datasets import store as dataset_store
-from app.db.schema import dataset_users, models
+from app.datasets.erased import note_users
+from app.db.schema import models
 from app.errors import Conflict, Invalid
 from app.jobs.kinds.shapes import CompareRequest, DiagnoseRequest, EvaluateRequest, ScoreRequest
 from app.names import LIVE
@@ -129,10 +130,7 @@ class SubmitChecks:
     def _note_users(
         self, request: DataRequest, profiles: dict[str, Profile], columns: dict[str, str]
     ) -> None:
-        """Record where the datasets name this model's users, so that erasing one finds them."""
         for field, name in columns.items():
             position = [column.name for column in profiles[field].columns].index(name)
             dataset = request.dataset_ids()[field]
-            link = {"dataset_id": dataset, "model": self.model, "column": position}
-            self.connection.execute(dataset_users.delete().filter_by(**link))
-            self.connection.execute(dataset_users.insert().values(link))
+            note_users(self.connection, dataset, self.model, position, self.principal.models)

@@ -26,6 +26,8 @@ class JobContext:
     job: sa.Row[Any]
     progress: ProgressWriter = field(init=False)
     started: float = field(default_factory=time.monotonic)
+    #: About the tables that were read. They come first among the result's warnings.
+    warnings: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.progress = ProgressWriter(self.database, self.attempt)
@@ -46,5 +48,8 @@ class JobContext:
             yield connection
 
     def finish(self, result: Record | None) -> None:
+        stored = None if result is None else result.model_dump(mode="json")
+        if stored is not None:
+            stored["warnings"] = self.warnings + stored.get("warnings", [])
         with self.finishing() as connection:
-            self.attempt.succeed(connection, result=result and result.model_dump(mode="json"))
+            self.attempt.succeed(connection, result=stored)

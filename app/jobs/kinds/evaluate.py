@@ -1,7 +1,7 @@
 """The jobs that measure stored versions on a table."""
 
-from app.datasets.tables import StoredTable
 from app.jobs.kinds.context import JobContext
+from app.jobs.kinds.reading import read_table
 from app.registry.records import read_version
 from models.catalog import FAMILIES, load_predictor
 from models.insight.compare import compare
@@ -10,7 +10,7 @@ from models.insight.compare import compare
 def evaluate(context: JobContext) -> None:
     job = context.job
     stored = read_version(context.database, job.model, job.version)
-    table = StoredTable(context.database, job.request["dataset"]).whole()
+    table = read_table(context, job.request["dataset"])
     evaluator = FAMILIES[job.family].task(job.task).evaluator()
     context.finish(evaluator.evaluate(load_predictor(stored.state), stored.archive, table))
 
@@ -18,5 +18,5 @@ def evaluate(context: JobContext) -> None:
 def compare_versions(context: JobContext) -> None:
     job = context.job
     first, second = (read_version(context.database, job.model, x) for x in job.request["versions"])
-    table = StoredTable(context.database, job.request["dataset"]).whole()
+    table = read_table(context, job.request["dataset"])
     context.finish(compare(first, second, table))

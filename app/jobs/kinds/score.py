@@ -12,13 +12,14 @@ from app.datasets.tables import StoredTable
 from app.db import blobs
 from app.jobs.kinds import cluster
 from app.jobs.kinds.context import JobContext
+from app.jobs.kinds.reading import note_erased
 from app.jobs.kinds.score_file import ScoreFile, answer_columns, as_uploaded
 from app.jobs.kinds.shapes import ScoreResult
 from app.recommend.log import read_user_events
 from app.registry.records import read_version
 from models import artifact
 from models.catalog import load_predictor
-from models.errors import CellError, InputError
+from models.errors import CellError
 from models.tables.table import Table
 from models.tasks.base import PredictOptions, Predictor
 from models.tasks.recommend.recommender import RECOMMENDATION
@@ -30,21 +31,19 @@ _Block = tuple[pl.DataFrame, list[str]]
 
 def score(context: JobContext) -> None:
     job, request = context.job, context.job.request
-    stored = StoredTable(context.database, request["dataset"])
+    stored = StoredTable(context.database, request["dataset"], job.model)
     # Rows that the upload skipped are absent here too, which matters when lining the files up.
     warnings = dict.fromkeys(x.describe() for x in stored.skipped)
     with blobs.writing(context.database) as blob:
         file = ScoreFile(blob, request["format"])
         for frame in _scored(context, stored, warnings):
             file.add(frame)
-        if not file.rows:
-            raise InputError("too_few_rows", "Every row of this dataset is an erased user's.")
-        if hidden := stored.profile.rows - file.rows:
-            warnings = {f"{hidden} row(s) of erased users were left out.": None} | warnings
+        note_erased(context, stored, file.rows)
         file.finish()
         url = f"/v1/jobs/{job.id}/output"
         sizes = {"rows": file.rows, "columns": file.columns, "bytes": file.size}
-        result = ScoreResult(**sizes, url=url, warnings=list(warnings)[:20]).model_dump()
+        listed = [*context.warnings, *warnings][:20]
+        result = ScoreResult(**sizes, url=url, warnings=listed).model_dump()
         with context.finishing() as connection:
             context.attempt.succeed(
                 connection, result=result, blob_id=blob.keep(connection, context.job.key_id)

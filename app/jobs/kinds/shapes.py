@@ -60,6 +60,14 @@ class ScoreResult(Record):
     warnings: list[str]
 
 
+class CompareResult(Comparison):
+    warnings: list[str] = []
+
+
+class DiagnoseResult(Diagnosis):
+    warnings: list[str] = []
+
+
 class JobError(Record):
     code: str
     detail: str
@@ -90,11 +98,11 @@ class EvaluateJob(JobOf[Evaluation]):
     kind: Literal["evaluate"]
 
 
-class DiagnoseJob(JobOf[Diagnosis]):
+class DiagnoseJob(JobOf[DiagnoseResult]):
     kind: Literal["diagnose"]
 
 
-class CompareJob(JobOf[Comparison]):
+class CompareJob(JobOf[CompareResult]):
     kind: Literal["compare"]
 
 

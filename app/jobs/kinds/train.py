@@ -7,6 +7,7 @@ from app.db import blobs
 from app.errors import NotFound
 from app.jobs.kinds import cluster
 from app.jobs.kinds.context import JobContext
+from app.jobs.kinds.reading import read_table
 from app.jobs.kinds.shapes import TrainResult
 from app.names import LIVE
 from app.recommend.log import read_updates
@@ -28,19 +29,21 @@ def _prepare(context: JobContext, stored_request: dict[str, Any]) -> tuple[Train
     job, database = context.job, context.database
     family = FAMILIES[job.family]
     request = family.request.model_validate(stored_request)
+    # Before the tables, so that the version claims no erasure that they have missed.
+    updates = read_updates(database, job.model)
     tables = {
-        name: StoredTable(database, x, types=request.types if name == "dataset" else None).whole()
+        name: read_table(context, x, name, request.types if name == "dataset" else None)
         for name, x in request.dataset_ids().items()
     }
     named = request.base_version()
     base = named and read_version(database, named[0], int(named[1]))
-    spec = TrainingSpec(family, job.task, request, tables, read_updates(database, job.model), base)
+    spec = TrainingSpec(family, job.task, request, tables, updates, base)
     return spec, context.run(request.seed, sum(len(x) * x.frame.width for x in tables.values()))
 
 
 def _fit(context: JobContext) -> TrainedModel:
     job, family = context.job, FAMILIES[context.job.family]
-    table = StoredTable(context.database, job.request["dataset"], types=job.request["types"])
+    table = StoredTable(context.database, job.request["dataset"], job.model, job.request["types"])
     request = family.request.model_validate(job.request)
     if family.distributed and cluster.uses_cluster(context.settings, table):
         from models.training.distributed import DaskExecutor
@@ -63,6 +66,7 @@ def _fit(context: JobContext) -> TrainedModel:
 def train(context: JobContext) -> None:
     job, trained, family = context.job, _fit(context), FAMILIES[context.job.family]
     request, report = family.request.model_validate(job.request), trained.report
+    report = report.model_copy(update={"warnings": context.warnings + report.warnings})
     promotion, comparison = _promotion(context, request.promote, trained)
     new = NewVersion(job.model, job.task, job.family, job.request, library_versions(family), report)
     new.job_id, new.datasets = job.id, request.dataset_ids().values()

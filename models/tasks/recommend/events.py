@@ -19,8 +19,8 @@ class UserEvents(NamedTuple):
     """One user's events, oldest first."""
 
     events: Sequence[Event] = ()
-    #: Whether what the versions learned of this user must be ignored.
-    erased: bool = False
+    #: The id of the user's last erasure. A version that came before it must not know the user.
+    erasure: str | None = None
 
 
 @dataclass
@@ -56,3 +56,5 @@ class FeedbackUpdates:
 
     events: Mapping[str, Sequence[Event]] = field(default_factory=dict)
     items: Mapping[str, Attributes] = field(default_factory=dict)
+    #: The id of each erased user's last erasure, by the plain spelling of the user.
+    erasures: Mapping[str, str] = field(default_factory=dict)

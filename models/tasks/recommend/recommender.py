@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 import numpy as np
 
@@ -41,6 +41,8 @@ class RecommenderState(TypedDict):
     user_attributes: State
     item_attributes: State
     popularity: Array
+    #: The erasures after which these users have returned. It has only their later rows.
+    after_erasures: NotRequired[list[str]]
 
 
 def id_inputs(columns: Mapping[str, Any]) -> list[Input]:
@@ -60,6 +62,7 @@ class Recommender:
         self.item_ids = state["items"]
         self.items = {name: number for number, name in enumerate(self.item_ids)}
         self.users = {name: number for number, name in enumerate(state["users"])}
+        self._after_erasures = {None, *state.get("after_erasures", ())}
         self.attributes = AttributeTable.load(state["item_attributes"])
         self._user_attributes = AttributeTable.load(state["user_attributes"])
         self.popularity = state["popularity"]
@@ -103,7 +106,8 @@ class Recommender:
 
     def user_profile(self, user: str | None, user_events: UserEvents) -> tuple[UserProfile, Array]:
         """The user's profile, and the items that they dismissed."""
-        number = -1 if user is None or user_events.erased else self.users.get(user, -1)
+        is_erased = user_events.erasure not in self._after_erasures
+        number = -1 if user is None or is_erased else self.users.get(user, -1)
         history = self.state["history"]
         start, end = history["starts"][number : number + 2].tolist() if number >= 0 else (0, 0)
         items, values = history["items"][start:end], history["values"][start:end]

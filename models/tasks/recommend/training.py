@@ -18,6 +18,7 @@ from models.tasks.fingerprints import among
 from models.tasks.recommend.data import NumberedFeedback, read_data
 from models.tasks.recommend.engine import UserProfile
 from models.tasks.recommend.evaluation import RecommenderArchive, pair_keys
+from models.tasks.recommend.ids import erasures_among
 from models.tasks.recommend.interactions import Interactions
 from models.tasks.recommend.recommender import Recommender, RecommenderState, id_inputs
 from models.tasks.recommend.scoring import HeldOutFeedback, best_baseline, item_means
@@ -85,6 +86,7 @@ class FeedbackData(TrainingData[FeedbackExamples, HeldOutFeedback]):
             "user_attributes": source.user_attributes.state,
             "item_attributes": source.item_attributes.state,
             "popularity": (liked / data.shape[0]).astype(np.float32),
+            "after_erasures": sorted(erasures_among(source.users, self.spec.updates.erasures)),
         }
 
     def _history(self, stored: Interactions, learned: Interactions) -> dict[str, Array]:

@@ -197,13 +197,19 @@ def test_erasing_a_user(api, connect):
     ok(shop.tell("u1", "f0", rating=3))
     assert ok(shop.get(user="u1"))["source"] == "personal"
     scoring = ok(api.post(f"{shop.base}/score?wait=60", json={"dataset": dataset["id"]}))
-    erased = ok(api.delete(f"{shop.base}/users/u1"))
+    # Other tests' models have a user of this id too.
+    own = connect(api.base_url, api.new_key("admin", models=[shop.model])["key"])
+    erased = ok(own.delete(f"{shop.base}/users/u1"))
+    del erased["remains_out_of_reach"]
     assert erased == {
+        "model": shop.model,
         "user": "u1",
         "feedback_deleted": 1,
         "datasets": [dataset["id"]],
         "versions": [1],
         "jobs": [scoring["id"]],
+        "still_reads": [],
+        "other_models": [],
     }
     assert '"u1"' not in api.get(f"/v1/datasets/{dataset['id']}").text
     rescored = ok(api.post(f"{shop.base}/score?wait=60", json={"dataset": dataset["id"]}))
@@ -215,7 +221,7 @@ def test_erasing_a_user(api, connect):
 
     again = shop.train(rows=rating_rows()).version
     assert again["details"]["users"] == 79
-    assert ok(api.delete(f"{shop.base}/users/u1"))["versions"] == [1]
+    assert ok(own.delete(f"{shop.base}/users/u1"))["versions"] == [1]
     ok(as_token(shop, connect, user="u1").tell("u1", "f2", rating=5))
     assert {genre(item) for item in shop.items(user="u1", n=3)} == {2}
 

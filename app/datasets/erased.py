@@ -1,0 +1,87 @@
+"""Which erasures hide rows of a dataset, and from whom.
+
+An erasure holds for a model only if two keys reach that model: the one that erased, and one that
+named the dataset's column of users. So neither act changes what any other model reads.
+"""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from app.access.principal import Principal
+from app.db.schema import (
+    dataset_users,
+    erasures,
+    job_datasets,
+    jobs,
+    models,
+    version_datasets,
+    versions,
+)
+
+#: The names of the models that a key reaches. None is every model, future ones included.
+type Reach = Collection[str] | None
+#: A model by its name, or a caller who looks at the dataset.
+type Reader = str | Principal
+
+_OF_JOBS = sa.select(job_datasets.c.dataset_id, jobs.c.model).join_from(job_datasets, jobs)
+_OF_VERSIONS = sa.select(version_datasets.c.dataset_id, models.c.name).select_from(
+    version_datasets.join(versions).join(models)
+)
+#: Each `dataset_id` with each `model` that has a job or a version on it.
+USES = _OF_JOBS.union(_OF_VERSIONS).subquery("uses")
+
+
+class ErasedUser(NamedTuple):
+    erasure_id: str
+    column: int
+    user: str
+    #: False where the dataset is newer than the erasure. Only repeated rows are then hidden.
+    every_row: bool
+
+
+def stored_reach(reach: Reach) -> list[str] | None:
+    return None if reach is None else sorted(reach)
+
+
+def covers(reach: Reach, model: str | None) -> bool:
+    """None stands for a model that no limited key reaches."""
+    return reach is None or model in reach
+
+
+def note_users(
+    connection: sa.Connection, dataset_id: str, model: str, column: int, reach: Reach
+) -> None:
+    """Record where a dataset names a model's users, so that erasing one finds them."""
+    link = {"dataset_id": dataset_id, "model": model, "column": column}
+    replaced = dataset_users.delete().filter_by(**link).returning(dataset_users.c.reach)
+    for earlier in connection.scalars(replaced).all():
+        reach = None if reach is None or earlier is None else {*reach, *earlier}
+    connection.execute(dataset_users.insert().values(reach=stored_reach(reach), **link))
+
+
+def erased_for(
+    connection: sa.Connection, dataset: sa.Row[Any], reader: Reader
+) -> set[frozenset[ErasedUser]]:
+    """A set for each model that the reader stands for. A row is hidden if all of them hide it."""
+    links = connection.execute(dataset_users.select().filter_by(dataset_id=dataset.id)).all()
+    if not links:
+        return {frozenset()}
+    names: Collection[str | None]
+    if isinstance(reader, str):
+        names = [reader]
+    else:
+        using = connection.scalars(sa.select(USES.c.model).filter_by(dataset_id=dataset.id))
+        names = {x for x in (*using, *(x.model for x in links)) if reader.reaches(x)} or {None}
+    every_row = (erasures.c.created_at >= dataset.created_at) | erasures.c.row_hashes.is_(None)
+    query = sa.select(erasures.c.id, erasures.c.user, erasures.c.reach, every_row)
+    found = [
+        (ErasedUser(erasure_id, link.column, user, bool(whole)), reach, link.reach)
+        for link in links
+        for erasure_id, user, reach, whole in connection.execute(query.filter_by(model=link.model))
+    ]
+    return {
+        frozenset(x for x, erased, named in found if covers(erased, name) and covers(named, name))
+        for name in names
+    }
