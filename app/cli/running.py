@@ -1,7 +1,7 @@
 """Commands that run the service and look after its database."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -86,6 +86,40 @@ def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) 
 
         prepare(settings, with_admin_key=False)
         backup.restore(settings, file)
+    typer.echo(
+        "Restored. Whatever came after this backup is undone: users erased since are back, and "
+        "keys revoked since work again. Before you serve, run `fitserve removals > FILE` on the "
+        "newer database, or `fitserve removals NEWER_BACKUP > FILE`, and here "
+        "`fitserve reapply FILE`.",
+        err=True,
+    )
+
+
+@cli.command()
+def removals(
+    backup: Annotated[
+        Path | None,
+        typer.Argument(exists=True, dir_okay=False, help="Default: the database in the settings."),
+    ] = None,
+) -> None:
+    """Print every erasure and key revocation as JSON, for `reapply`."""
+    with _starting() as settings:
+        from app.operations.backup import open_backup, open_existing
+        from app.operations.removals import Removals
+
+        source = open_backup(settings, backup) if backup else nullcontext(open_existing(settings))
+        with source as database:
+            typer.echo(Removals.of(database).model_dump_json())
+
+
+@cli.command()
+def reapply(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) -> None:
+    """After a restore, erase users and revoke keys again, from what `removals` printed."""
+    with _starting() as settings:
+        from app.operations.backup import open_existing
+        from app.operations.removals import Removals
+
+        typer.echo(Removals.read(file).apply(open_existing(settings)))
 
 
 @cli.command()

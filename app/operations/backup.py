@@ -2,12 +2,16 @@
 
 import os
 import shutil
-import tempfile
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
 from pydantic import SecretStr
 
+from app import scratch
 from app.db import schema
 from app.db.database import Database
 from app.db.migrate import migrate
@@ -20,10 +24,49 @@ from app.settings import Settings
 _TABLES = [table for table in schema.metadata.sorted_tables if table is not schema.workers]
 
 
+_PREFIX = ".fitserve-backup-"
+_REMOVE_AT_END_OF_INPUT = "import shutil, sys; sys.stdin.read(); shutil.rmtree(sys.argv[1], True)"
+
+
+@contextmanager
+def _work_folder(parent: Path) -> Iterator[Path]:
+    """A small second process removes it as soon as this one ends, even by SIGKILL.
+
+    Where both die at once, the next use of the same place does.
+    """
+    scratch.sweep(parent, _PREFIX)
+    with scratch.owned_folder(parent, _PREFIX) as folder:
+        command = [sys.executable, "-I", "-S", "-c", _REMOVE_AT_END_OF_INPUT, str(folder)]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True):
+            yield folder
+
+
 def _open_file(settings: Settings, path: Path) -> Database:
     url = SecretStr(f"sqlite:///{path}")
     database = Database(settings.model_copy(update={"database_url": url}))
     migrate(database)
+    return database
+
+
+@contextmanager
+def open_backup(settings: Settings, path: Path) -> Iterator[Database]:
+    """A copy, because an older backup is migrated, which must not change the file itself."""
+    for place in (settings.data_dir, settings.scratch_dir):
+        place.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with _work_folder(settings.scratch_dir) as folder:
+        backup = _open_file(settings, shutil.copyfile(path, folder / "backup"))
+        try:
+            if backup.query(sa.select(schema.keys.c.id).limit(1)).scalar() is None:
+                raise StartupError(f"{path} is not a backup of a fitserve that has served.")
+            yield backup
+        finally:
+            backup.engine.dispose()
+
+
+def open_existing(settings: Settings) -> Database:
+    database = Database(settings)
+    if database.is_sqlite and not Path(database.url.database or "").exists():
+        raise StartupError(f"There is no database at {database.url.database}.")
     return database
 
 
@@ -44,12 +87,10 @@ def _copy(source: sa.Connection, target: sa.Connection) -> None:
 def back_up(settings: Settings, path: Path) -> None:
     if path.exists():
         raise StartupError(f"{path} exists. Choose another name.")
-    database = Database(settings)
-    if database.is_sqlite and not Path(database.url.database or "").exists():
-        raise StartupError(f"There is no database at {database.url.database}.")
+    database = open_existing(settings)
     # Written beside its place and then moved there, so that a backup that exists is whole.
-    with tempfile.TemporaryDirectory(dir=path.resolve().parent) as folder:
-        copy = _open_file(settings, partial := Path(folder) / "backup")
+    with _work_folder(path.resolve().parent) as folder:
+        copy = _open_file(settings, partial := folder / "backup")
         with database.snapshot() as source, copy.write() as target:
             _require_same_schema(source, target)
             _copy(source, target)
@@ -69,13 +110,9 @@ def _require_same_schema(source: sa.Connection, target: sa.Connection) -> None:
 def restore(settings: Settings, path: Path) -> None:
     """The target is migrated already. The copy is one transaction."""
     database = Database(settings)
-    with tempfile.TemporaryDirectory(dir=settings.scratch_dir) as folder:
-        # An older backup is migrated, which must not change the file itself.
-        backup = _open_file(settings, Path(shutil.copyfile(path, Path(folder) / "backup")))
+    with open_backup(settings, path) as backup:
         queue = Producer(database, None)
         with backup.read() as source, database.exclusive() as target:
-            if source.scalar(sa.select(schema.keys.c.id).limit(1)) is None:
-                raise StartupError(f"{path} is not a backup of a fitserve that has served.")
             users_data = (schema.datasets, schema.models, schema.jobs)
             if any(target.scalar(sa.select(x.c.id).limit(1)) for x in users_data):
                 raise StartupError("The database has data. Restore into a new one.")
@@ -88,4 +125,3 @@ def restore(settings: Settings, path: Path) -> None:
                 last = target.scalar(sa.select(sa.func.max(schema.alias_moves.c.id))) or 1
                 sequence = sa.func.pg_get_serial_sequence("alias_moves", "id")
                 target.execute(sa.select(sa.func.setval(sequence, last)))
-        backup.engine.dispose()

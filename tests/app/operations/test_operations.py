@@ -97,13 +97,21 @@ def test_backup_while_serving_and_restore(tmp_path, connect, source, target):
             drill.train_slopes(api, "m", 2)
             shop, key = Shop(api, "films").train(), api.new_key("predict")["key"]
             ok(shop.tell("u1", shop.items(user="u1")[0], rating=5))
+            ok(shop.tell("u2", "f0", rating=5))
+            revoked = api.new_key("predict")
             expected = (api.predict("m", [{"x": 1}]), ok(shop.get(user="u1")))
             job = ok(api.submit("linear", "m", rows=line_rows(), target="y", params=ENDLESS), 202)
             backing_up = pool.submit(command, "old", old_url, "backup", file)
             while not backing_up.done():
                 api.upload(line_rows(2_000), name="meanwhile")
             assert backing_up.result() == (0, "")
-        assert command("new", new_url, "restore", file) == (0, "")
+            token = ok(shop.post("tokens", user="u2"))["token"]
+            ok(api.delete(f"{shop.base}/users/u2"))
+            ok(api.delete(f"/v1/keys/{revoked['id']}"), 204)
+            removals = tmp_path / "removals.json"
+            removals.write_text(command("old", old_url, "removals")[1])
+        status, said = command("new", new_url, "restore", file)
+        assert (status, "erased since are back" in said, "reapply" in said) == (0, True, True)
         assert "has data" in command("new", new_url, "restore", file)[1]
         with Server(tmp_path / "new", new_url) as new:
             api, caller = new.client, connect(new.url, key)
@@ -111,6 +119,15 @@ def test_backup_while_serving_and_restore(tmp_path, connect, source, target):
                 caller.predict("m", [{"x": 1}]),
                 ok(Shop(caller, "films").get(user="u1")),
             ) == expected
+            shop = Shop(api, "films")
+            ok(shop.tell("u2", "f1", rating=5))
+            assert {"f0", "f1"} < set(shop.items("history", user="u2", n=100))
+            said = command("new", new_url, "reapply", str(removals))[1]
+            assert said == "Applied 1 erasure(s) and revoked 1 key(s).\n"
+            # Only what came after the erasure stays.
+            eventually(lambda: shop.items("history", user="u2") == ["f1"])
+            for secret in (revoked["key"], token):
+                assert Shop(connect(new.url, secret), "films").get("popular").status_code == 401
             newest = ok(api.get("/v1/datasets", params={"name": "meanwhile"}))["items"][0]
             assert api.rows_of(newest) == line_rows(2_000)
             ok(api.put("/v1/models/m/aliases/live", json={"version": 2}))

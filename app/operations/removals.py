@@ -1,0 +1,61 @@
+"""Erasures and key revocations as one document, to apply again after an older backup's restore."""
+
+from datetime import datetime
+from pathlib import Path
+
+import sqlalchemy as sa
+from pydantic import ValidationError
+
+from app.db.database import Database, announce
+from app.db.schema import erasures, keys
+from app.errors import StartupError
+from app.recommend.log import ErasureRecord, add_erasure
+from models.shapes import Strict
+
+
+class Removals(Strict):
+    erasures: list[ErasureRecord]
+    #: When, by the key's id.
+    revoked_keys: dict[str, datetime]
+
+    @classmethod
+    def of(cls, database: Database) -> Removals:
+        erased = database.query(erasures.select().order_by(erasures.c.number, erasures.c.id))
+        revoked = database.query(keys.select().where(keys.c.revoked_at.is_not(None)))
+        return cls(
+            erasures=[ErasureRecord(**row._mapping) for row in erased],
+            revoked_keys={row.id: row.revoked_at for row in revoked},
+        )
+
+    @classmethod
+    def read(cls, path: Path) -> Removals:
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except ValidationError:
+            raise StartupError(
+                f"{path} is not what `fitserve removals` prints. For a backup, first run "
+                "`fitserve removals BACKUP > FILE`."
+            ) from None
+
+    def apply(self, database: Database) -> str:
+        """Adds what the database lacks, so that a repeat does nothing. Returns what it did."""
+        with database.exclusive() as connection:
+            if connection.scalar(sa.select(keys.c.id).limit(1)) is None:
+                raise StartupError(f"The database at {database.url} is empty. Restore it first.")
+            present = set(connection.scalars(sa.select(erasures.c.id)))
+            absent = [x for x in self.erasures if x.id not in present]
+            for erasure in absent:
+                add_erasure(connection, erasure, keep_later_feedback=True)
+            active = keys.c.revoked_at.is_(None)
+            revoked = sum(
+                connection.execute(
+                    keys.update().where(keys.c.id == key_id, active).values(revoked_at=moment)
+                ).rowcount
+                for key_id, moment in self.revoked_keys.items()
+            )
+            announce(connection)
+            admins = keys.select().where(active, keys.c.models.is_(None)).filter_by(role="admin")
+            locked_out = connection.execute(admins.filter_by(expires_at=None)).first() is None
+        summary = f"Applied {len(absent)} erasure(s) and revoked {revoked} key(s)."
+        remedy = " No admin key is left. Start the service with a new FITSERVE_ADMIN_KEY."
+        return summary + remedy * locked_out
