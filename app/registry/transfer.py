@@ -13,7 +13,7 @@ from app.registry.records import VersionRecord, erasure_ids, get_version, read_v
 from models import artifact
 from models.catalog import FAMILIES, load_predictor
 from models.errors import ArtifactError
-from models.tasks.recommend.ids import erasures_among
+from models.tasks.recommend.ids import outdated_users
 from models.tasks.reports import Report
 
 _DIGEST_BYTES = 32
@@ -24,8 +24,8 @@ def export_version(database: Database, model: str, wanted: int | str) -> bytes:
     version = get_version(database, model, wanted)
     stored = read_version(database, model, version.version)
     with database.read() as connection:
-        erased = erasures_among(stored.state.get("users", ()), erasure_ids(connection, model))
-    if erased.difference(stored.state.get("after_erasures", ())):
+        erased = erasure_ids(connection, model)
+    if outdated_users(stored.state, erased):
         raise Conflict(
             "holds_erased_user", "This version holds an erased user. Train again, and export that."
         )

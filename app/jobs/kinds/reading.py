@@ -1,12 +1,15 @@
-"""A job's tables as its model may read them, with a warning where erasures shrank one."""
+"""A job's tables and versions without erased users, and a warning where a table shrank."""
 
 from collections.abc import Mapping
 
 from app.datasets.tables import StoredTable
 from app.jobs.kinds.context import JobContext
+from app.registry.records import erasure_ids, read_version
+from models.artifact import Artifact
 from models.errors import InputError
 from models.tables.columns import TypeName
 from models.tables.table import Table
+from models.tasks.recommend.ids import outdated_users
 
 
 def note_erased(
@@ -30,3 +33,14 @@ def read_table(
     table = stored.whole()
     note_erased(context, stored, len(table), field)
     return table
+
+
+def read_for_measuring(context: JobContext, number: int) -> Artifact:
+    """A returning user's new rows must not meet their old history in the version."""
+    version = read_version(context.database, context.job.model, number)
+    with context.database.read() as connection:
+        erased = outdated_users(version.state, erasure_ids(connection, context.job.model))
+    if erased:
+        # Each keeps its place, under a name that no id has, as ids are stripped.
+        version.state["users"] = [f" {x}" if x in erased else x for x in version.state["users"]]
+    return version

@@ -7,7 +7,7 @@ from app.db import blobs
 from app.errors import NotFound
 from app.jobs.kinds import cluster
 from app.jobs.kinds.context import JobContext
-from app.jobs.kinds.reading import read_table
+from app.jobs.kinds.reading import read_for_measuring, read_table
 from app.jobs.kinds.shapes import TrainResult
 from app.names import LIVE
 from app.recommend.log import read_updates
@@ -93,7 +93,7 @@ def _promotion(
         live = get_version(context.database, context.job.model, LIVE).version
     except NotFound:
         return Promotion(True, only_over=0), None
-    comparison, lost = challenge(read_version(context.database, context.job.model, live), trained)
+    comparison, lost = challenge(read_for_measuring(context, live), trained)
     return Promotion(lost is None, only_over=live, refusal=lost), comparison
 
 

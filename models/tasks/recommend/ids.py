@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 _MOST_ZEROS = 18
 #: Its group is the plain spelling. Leading zeros stay, as 007 may be another code than 7.
@@ -22,3 +23,9 @@ def spellings(user: str) -> list[str]:
 def erasures_among(users: Iterable[str], erasures: Mapping[str, str]) -> set[str]:
     """The erasures of these users, from a mapping by plain id."""
     return {erasures[x] for x in map(plain_id, users) if x in erasures} if erasures else set()
+
+
+def outdated_users(state: Mapping[str, Any], erasures: Mapping[str, str]) -> set[str]:
+    """Those of whom a version has rows from before their last erasure."""
+    applied = {None, *state.get("after_erasures", ())}
+    return {x for x in state.get("users", ()) if erasures.get(plain_id(x)) not in applied}

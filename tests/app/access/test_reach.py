@@ -7,9 +7,9 @@ import re
 from collections import defaultdict
 
 from models.catalog import FAMILIES
-from tests.support.harness import fresh, ok, refused, to_csv
+from tests.support.harness import eventually, fresh, ok, refused, to_csv
 from tests.support.pictures import image_rows
-from tests.support.planted import film_rows, rating_rows
+from tests.support.planted import film_rows, line_rows, rating_rows
 from tests.support.shop import Shop
 
 QUICK = {"split": {"folds": 0}, "refit": False}
@@ -165,6 +165,17 @@ def test_no_write_route_changes_a_model_out_of_reach(client, connect):
         before = after
     assert not faults, "\n".join(map(str, faults))
     assert victim.learn() == victim.learned
+
+
+def test_another_models_job_does_not_bring_an_upload_to_a_schedule(client, connect):
+    scheduled, other, name = fresh(), fresh(), fresh()
+    client.train("linear", scheduled, rows=line_rows(), target="y")
+    client.train("linear", other, dataset=client.upload(line_rows(), name=name)["id"], target="y")
+    both = connect(client.base_url, client.new_key("train", models=[scheduled, other])["key"])
+    path = f"/v1/models/{scheduled}/schedule"
+    ok(both.put(path, json={"cron": "* * * * * *", "dataset": name}))
+    assert "No dataset" in eventually(lambda: ok(client.get(path))["last_skipped"])
+    ok(client.delete(path), 204)
 
 
 def test_a_base_stays_while_a_model_out_of_reach_starts_from_it(client, connect):

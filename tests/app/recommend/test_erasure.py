@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from app.db.schema import erasures
 from models.tasks.recommend.ids import plain_id, spellings
+from tests.support.drill import open_database
 from tests.support.harness import fresh, ok, refused
 from tests.support.planted import rating_rows
 from tests.support.shop import Shop
@@ -111,6 +113,8 @@ def test_an_erased_user_returns(api):
     assert line in shop.train(dataset=export["id"], promote=True, **SMALL).version["warnings"]
     assert history(shop, user) == items_of(user, new) | {"f0"}
     assert shop.items("history", user=user, version=1) == ["f0"]
+    again = [row | {"rating": 3} for row in old if row["user"] == user]
+    assert api.evaluate(shop.model, version=1, rows=again)["rows_seen_in_training"] == 0
     assert shop.get("versions/2/export").status_code == 200
 
     ok(api.delete(f"{shop.base}/versions/1"), 204)
@@ -118,6 +122,23 @@ def test_an_erased_user_returns(api):
     assert items_of(user, api.rows_of(export)) == items_of(user, new)
     assert ok(api.delete(f"{shop.base}/users/{user}"))["versions"] == [2]
     assert history(shop, user) == items_of(user, api.rows_of(export)) == set()
+
+
+def test_a_migrated_erasure_hides_later_rows_until_it_is_repeated(server):
+    api, user = server.client, fresh("user")
+    shop = Shop(api).train(rows=rows_with(user), **SMALL)
+    ok(api.delete(f"{shop.base}/users/{user}"))
+    database = open_database(server)
+    database.execute(erasures.update().filter_by(user=user).values(row_hashes=None))
+    database.engine.dispose()
+
+    def left_out():
+        rows = [{"user": x, "item": fresh(), "rating": 5} for x in (user, "u2")]
+        return len(rows) - api.run(shop.model, "score", rows=rows)["rows"]
+
+    assert left_out() == 1
+    ok(api.delete(f"{shop.base}/users/{user}"))
+    assert left_out() == 0
 
 
 def test_a_comparison_and_a_diagnosis_count_erased_rows(client):
