@@ -88,6 +88,8 @@ def test_completion_and_a_light_start():
     asked = {"_FITSERVE_COMPLETE": "complete_bash", "COMP_WORDS": "fitserve re", "COMP_CWORD": "1"}
     assert set(subprocess.check_output([FITSERVE], env=os.environ | asked, text=True).split()) == {
         "recommend",
+        "reapply",
+        "removals",
         "restore",
     }
     imported = subprocess.check_output(
