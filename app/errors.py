@@ -15,6 +15,11 @@ logger = logging.getLogger("fitserve")
 class ServiceError(CodedError):
     status = 500
 
+    def __init__(self, code: str, detail: str, *, retry_after: float | None = None) -> None:
+        super().__init__(code, detail)
+        #: Seconds until the request can succeed, where that is known.
+        self.retry_after = retry_after
+
 
 class Unauthorized(ServiceError):
     status = 401

@@ -1,5 +1,6 @@
 """Errors as RFC 9457 problem documents."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
@@ -59,6 +60,8 @@ def _describe(error: Exception) -> tuple[Problem, Mapping[str, str] | None]:
         code = known.code
         detail = known.detail
         headers = _HEADERS.get(known.status)
+        if known.retry_after is not None:
+            headers = {"Retry-After": str(max(1, math.ceil(known.retry_after)))}
     # A detail may quote half of a surrogate pair from the request.
     detail = detail.encode(errors="replace").decode()
     problem = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
