@@ -15,6 +15,7 @@ from scipy.sparse import diags_array
 from sklearn.utils.extmath import randomized_svd
 
 from models.arrays import Array
+from models.errors import InputError
 from models.families.collaborative import CollaborativeParams, ratings
 from models.families.links import sigmoid
 from models.kernels.least_squares import solve_rows
@@ -127,7 +128,13 @@ class VariationalAls:
             targets, weights = side.values, np.full(len(side.values), self.precision, np.float32)
             if self._binary:
                 targets, weights = ratings.logistic_cells(side.values, side.logits(other))
-            error = side.solve(other, targets, weights, pool)
+            try:
+                error = side.solve(other, targets, weights, pool)
+            except ZeroDivisionError:
+                # So the kernel meets a number that has overflowed.
+                error = np.inf
+            if not (np.isfinite(error) and np.isfinite(side.vectors).all()):
+                raise InputError("diverged", "The factors overflowed. Raise `l2`, or leave it out.")
             if self._guesses:
                 side.learn_guess()
             if not self._learns:

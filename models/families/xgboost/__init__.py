@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from models.families.tree import serving
 from models.families.tree.serving import BoosterWeights
@@ -12,6 +12,9 @@ from models.tasks.params import Situation, unless
 from models.tasks.tabular.classification import CLASSIFICATION
 from models.tasks.tabular.regression import REGRESSION
 from models.tasks.tabular.requests import EitherRequest
+
+#: XGBoost works in single precision, and refuses a number between 0 and about this.
+SMALLEST_NUMBER = 1e-37
 
 
 class XgboostParams(FeatureParams):
@@ -37,6 +40,14 @@ class XgboostParams(FeatureParams):
     max_cat_to_onehot: int = Field(4, ge=1, le=100_000)
     """A category with fewer values than this is split one value against the rest."""
     class_weight: ClassWeight = None
+
+    @field_validator("*")
+    @classmethod
+    def _fits_single_precision(cls, value: object) -> object:
+        numbers = value.values() if isinstance(value, dict) else [value]
+        if any(isinstance(x, float) and 0 < x < SMALLEST_NUMBER for x in numbers):
+            raise ValueError(f"a number above 0 must be at least {SMALLEST_NUMBER:g} for XGBoost")
+        return value
 
     def unused(self, case: Situation) -> dict[str, str]:
         # Null turns it off, and is what a version's params have.

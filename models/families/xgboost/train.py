@@ -11,7 +11,7 @@ import xgboost
 
 from models.families.selection import EarlyStopping
 from models.families.tree.serving import BoosterWeights
-from models.families.xgboost import FAMILY, XgboostParams
+from models.families.xgboost import FAMILY, SMALLEST_NUMBER, XgboostParams
 from models.families.xgboost.convert import convert
 from models.family import Fit
 from models.features.native import NativeEncoder
@@ -180,6 +180,10 @@ def candidates(params: XgboostParams, rows: int, validated: bool) -> list[Xgboos
     return [params.model_copy(update=filled | {"max_depth": depth}) for depth in depths]
 
 
+def _single_precision(penalty: float) -> float:
+    return 0.0 if penalty < SMALLEST_NUMBER else min(penalty, 1e30)
+
+
 class Objective:
     """XGBoost works in single precision and ignores tiny gains, so a number is standardized."""
 
@@ -189,8 +193,8 @@ class Objective:
 
     def settings(self, params: XgboostParams) -> dict[str, Any]:
         settings = params.model_dump(exclude=_ENCODING_PARAMS | _LOOP_PARAMS)
-        settings["gamma"] = min(params.gamma / self.scale / self.scale, 1e30)
-        settings["reg_alpha"] = min(params.reg_alpha / self.scale, 1e30)
+        settings["gamma"] = _single_precision(params.gamma / self.scale / self.scale)
+        settings["reg_alpha"] = _single_precision(params.reg_alpha / self.scale)
         settings["grow_policy"] = "lossguide" if params.max_leaves else "depthwise"
         if self.classes > 2:
             return settings | {"objective": "multi:softprob", "num_class": self.classes}
