@@ -4,24 +4,27 @@ import os
 import secrets
 from datetime import datetime, timedelta
 from hashlib import sha256
-from typing import Any
+from typing import Annotated, Any
 
 import sqlalchemy as sa
 from pydantic import Field
 
 from app.access.principal import Principal, Role
+from app.db import quota
 from app.db.database import Database, announce, new_id
 from app.db.paging import Page, Paging, fetch_page
-from app.db.schema import keys, now
-from app.errors import Conflict, NotFound, StartupError
+from app.db.schema import ACTIVE, jobs, keys, now
+from app.errors import Conflict, NotFound, StartupError, Unauthorized
 from app.names import Name, Title
 from app.settings import Settings
 from models.shapes import Record, Strict
 
-_ACTIVE = keys.c.revoked_at.is_(None)
+_NOT_REVOKED = keys.c.revoked_at.is_(None)
 _FULL_ADMIN = (
-    _ACTIVE & (keys.c.role == "admin") & keys.c.models.is_(None) & keys.c.expires_at.is_(None)
+    _NOT_REVOKED & (keys.c.role == "admin") & keys.c.models.is_(None) & keys.c.expires_at.is_(None)
 )
+_WITH_USE = sa.select(keys, quota.used_bytes(keys.c.id).label("storage_bytes"))
+_Quota = Annotated[int | None, Field(ge=0, lt=2**63)]
 
 
 class KeyRequest(Strict):
@@ -31,8 +34,15 @@ class KeyRequest(Strict):
     """The only models that the key reaches. Default: all."""
     requests_per_minute: int | None = Field(None, ge=1, lt=2**31)
     """Counted in each API process. Default: no limit."""
+    max_storage_bytes: _Quota = None
+    """For the key's datasets, versions and scored files together. Default: no limit."""
     ttl_seconds: int | None = Field(None, ge=1, lt=2**31)
-    """Default: until it is revoked."""
+    """Default: until it is revoked. It ends no later than the key that creates it expires."""
+
+
+class KeyChange(Strict):
+    max_storage_bytes: _Quota
+    """Null for no limit. What is stored already stays."""
 
 
 class Key(Record):
@@ -41,6 +51,9 @@ class Key(Record):
     role: Role
     models: list[str] | None
     requests_per_minute: int | None
+    max_storage_bytes: int | None
+    storage_bytes: int
+    """What counts against `max_storage_bytes` now."""
     created_at: datetime
     expires_at: datetime | None
     revoked_at: datetime | None
@@ -66,46 +79,82 @@ def _insert(connection: sa.Connection, secret: str, **values: Any) -> sa.Row[Any
     return connection.execute(insert.returning(keys)).one()
 
 
-def create(database: Database, request: KeyRequest) -> NewKey:
+def _find(connection: sa.Connection, key_id: str) -> sa.Row[Any]:
+    if (row := connection.execute(_WITH_USE.where(keys.c.id == key_id)).first()) is None:
+        raise NotFound("key_not_found", f"There is no key with the id '{key_id}'.")
+    return row
+
+
+def how_ended(key: sa.Row[Any]) -> str | None:
+    """A clause such as `expired at ...`, or None for a key that is valid."""
+    if key.revoked_at is not None:
+        return f"was revoked at {key.revoked_at:%Y-%m-%d %H:%M} UTC"
+    if key.expires_at is not None and key.expires_at <= now():
+        return f"expired at {key.expires_at:%Y-%m-%d %H:%M} UTC"
+    return None
+
+
+def require_valid(connection: sa.Connection, key_id: str) -> sa.Row[Any]:
+    """For an exclusive write that starts something lasting. A process's copy of the keys lags."""
+    key = connection.execute(keys.select().filter_by(id=key_id)).one()
+    if ended := how_ended(key):
+        raise Unauthorized("key_invalid", f"The key {ended}.")
+    return key
+
+
+def create(database: Database, request: KeyRequest, creator_id: str | None) -> NewKey:
+    """Without a creator it is the operator's own key, as the one from the settings is."""
     secret, values = _new_secret(), request.model_dump(exclude={"ttl_seconds"})
-    if request.ttl_seconds is not None:
-        values["expires_at"] = now() + timedelta(seconds=request.ttl_seconds)
+    ends = [now() + timedelta(seconds=request.ttl_seconds)] if request.ttl_seconds else []
     with database.exclusive() as connection:
-        return NewKey(key=secret, **_insert(connection, secret, **values)._mapping)
+        if creator_id is not None:
+            creator = require_valid(connection, creator_id)
+            if creator.expires_at is not None and not creator.from_settings:
+                ends.append(creator.expires_at)
+        values |= {"expires_at": min(ends, default=None), "from_settings": creator_id is None}
+        return NewKey(key=secret, storage_bytes=0, **_insert(connection, secret, **values)._mapping)
 
 
 def page(database: Database, paging: Paging) -> Page[Key]:
     with database.read() as connection:
-        return fetch_page(connection, keys.select(), keys.c.id, paging, lambda x: Key(**x._mapping))
+        return fetch_page(connection, _WITH_USE, keys.c.id, paging, lambda x: Key(**x._mapping))
+
+
+def update(database: Database, key_id: str, change: KeyChange) -> Key:
+    with database.write() as connection:
+        connection.execute(keys.update().filter_by(id=key_id).values(change.model_dump()))
+        return Key(**_find(connection, key_id)._mapping)
 
 
 def revoke(database: Database, key_id: str) -> None:
+    """Also cancels the key's unfinished jobs."""
     with database.exclusive() as connection:
-        if connection.scalar(sa.select(keys.c.id).where(keys.c.id == key_id)) is None:
-            raise NotFound("key_not_found", f"There is no key with the id '{key_id}'.")
+        _find(connection, key_id)
         if connection.scalars(sa.select(keys.c.id).where(_FULL_ADMIN)).all() == [key_id]:
             raise Conflict("last_admin_key", "This is the last admin key. Create another first.")
-        active = keys.update().where(keys.c.id == key_id, _ACTIVE)
-        connection.execute(active.values(revoked_at=now()))
+        this = keys.update().where(keys.c.id == key_id, _NOT_REVOKED)
+        connection.execute(this.values(revoked_at=now()))
+        unfinished = jobs.update().where(jobs.c.key_id == key_id, jobs.c.state.in_(ACTIVE))
+        connection.execute(unfinished.values(state="cancelled", finished_at=now()))
         announce(connection)
+
+
+def principal_of(key: sa.Row[Any]) -> Principal:
+    models, end = (
+        key.models and frozenset(key.models),
+        key.expires_at and key.expires_at.timestamp(),
+    )
+    return Principal(key.id, key.role, models, None, key.requests_per_minute, end)
 
 
 def principals(connection: sa.Connection) -> dict[bytes, Principal]:
     return {
-        row.digest: Principal(
-            row.id,
-            row.role,
-            row.models and frozenset(row.models),
-            None,
-            row.requests_per_minute,
-            row.expires_at and row.expires_at.timestamp(),
-        )
-        for row in connection.execute(keys.select().where(_ACTIVE))
+        x.digest: principal_of(x) for x in connection.execute(keys.select().where(_NOT_REVOKED))
     }
 
 
 def ensure_admin_key(database: Database, settings: Settings) -> None:
-    """A new FITSERVE_ADMIN_KEY replaces the one before it. A revoked one stays revoked."""
+    """A new FITSERVE_ADMIN_KEY replaces the operator's keys. A revoked one stays revoked."""
     with database.exclusive() as connection:
         if settings.admin_key is not None:
             secret = settings.admin_key.get_secret_value().strip()
@@ -120,7 +169,7 @@ def ensure_admin_key(database: Database, settings: Settings) -> None:
             _write_key_file(settings, secret)
         if connection.scalar(sa.select(keys.c.id).where(keys.c.digest == digest(secret.encode()))):
             return
-        replaced = keys.update().where(keys.c.from_settings, _ACTIVE)
+        replaced = keys.update().where(keys.c.from_settings, _NOT_REVOKED)
         connection.execute(replaced.values(revoked_at=now()))
         _insert(connection, secret, name="admin", role="admin", from_settings=True)
 

@@ -28,4 +28,4 @@ def redeem(database: Database, code: bytes) -> NewKey:
     if not database.execute(valid):
         raise Unauthorized("key_invalid", "The link is used or has expired. Sign in with a key.")
     request = KeyRequest(role="admin", name="console", ttl_seconds=_SESSION_SECONDS)
-    return keys.create(database, request)
+    return keys.create(database, request, creator_id=None)

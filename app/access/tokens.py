@@ -3,6 +3,7 @@
 import time
 from datetime import UTC, datetime
 from functools import lru_cache
+from math import inf
 
 import jwt
 
@@ -19,10 +20,12 @@ class NewToken(Record):
     expires_at: datetime
 
 
-def mint(secret: str, key_id: str, model: str, token: Token) -> NewToken:
-    claims = {"key": key_id, "model": model, "model_id": token.model_id, "user": token.user}
-    dated = claims | {"activity": token.activity, "exp": token.expires_at}
-    expires_at = datetime.fromtimestamp(token.expires_at, UTC)
+def mint(secret: str, key: Principal, model: str, token: Token) -> NewToken:
+    """A token lasts no longer than its key."""
+    end = min(token.expires_at, key.expires_at or inf)
+    claims = {"key": key.key_id, "model": model, "model_id": token.model_id, "user": token.user}
+    dated = claims | {"activity": token.activity, "exp": end}
+    expires_at = datetime.fromtimestamp(end, UTC)
     return NewToken(token=jwt.encode(dated, secret, "HS256"), expires_at=expires_at)
 
 

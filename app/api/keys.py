@@ -1,4 +1,4 @@
-"""Create, list and revoke keys."""
+"""Create, list, change and revoke keys."""
 
 from asyncio import to_thread
 from typing import Annotated
@@ -6,9 +6,9 @@ from typing import Annotated
 from fastapi import Depends, Query, Request
 
 from app.access import keys, sign_in
-from app.access.keys import Key, KeyRequest, NewKey
+from app.access.keys import Key, KeyChange, KeyRequest, NewKey
 from app.db.paging import Page, Paging
-from app.http.guard import CurrentService, needs, new_router, not_limited
+from app.http.guard import Caller, CurrentService, needs, new_router, not_limited
 from app.names import Name
 
 router = new_router("keys")
@@ -17,8 +17,8 @@ sessions = new_router("keys")
 
 
 @router.post("/keys", status_code=201, openapi_extra=needs("admin"))
-def create_key(service: CurrentService, body: KeyRequest) -> NewKey:
-    return keys.create(service.database, body)
+def create_key(service: CurrentService, caller: Caller, body: KeyRequest) -> NewKey:
+    return keys.create(service.database, body, caller.key_id)
 
 
 @router.get("/keys", openapi_extra=needs("admin"))
@@ -26,8 +26,14 @@ def list_keys(service: CurrentService, paging: Annotated[Paging, Query()]) -> Pa
     return keys.page(service.database, paging)
 
 
+@router.patch("/keys/{id}", openapi_extra=needs("admin"))
+def update_key(service: CurrentService, id: Name, body: KeyChange) -> Key:
+    return keys.update(service.database, id, body)
+
+
 @router.delete("/keys/{id}", status_code=204, openapi_extra=needs("admin"))
 async def revoke_key(service: CurrentService, id: Name) -> None:
+    """End the key, its tokens, its schedules and its unfinished jobs."""
     await to_thread(keys.revoke, service.database, id)
     await service.directory.refresh()
 

@@ -6,20 +6,25 @@ from app.db.schema import blobs, keys
 from app.errors import Forbidden
 
 
-def used_bytes(connection: sa.Connection, key_id: str) -> int:
-    return int(
-        connection.scalar(sa.select(sa.func.sum(blobs.c.size)).filter_by(key_id=key_id)) or 0
-    )
+def used_bytes(key_id: str | sa.ColumnElement[str]) -> sa.ScalarSelect[int]:
+    total = sa.cast(sa.func.coalesce(sa.func.sum(blobs.c.size), 0), sa.BigInteger)
+    return sa.select(total).where(blobs.c.key_id == key_id).scalar_subquery()
 
 
-def check(connection: sa.Connection, key_id: str, more_bytes: int) -> None:
-    """The key's row stays locked, so that writes side by side cannot pass the quota together."""
+def check(connection: sa.Connection, key_id: str, more_bytes: int | None = None) -> None:
+    """Refuse `more_bytes` past the quota, or where they are not known yet, a key without room.
+
+    The key's row stays locked, so that writes side by side cannot pass the quota together.
+    """
     limited = sa.select(keys.c.max_storage_bytes).filter_by(id=key_id)
     limited = limited.where(keys.c.max_storage_bytes.is_not(None))
-    quota = connection.scalar(limited.with_for_update(key_share=True))
-    if quota is not None and (used := used_bytes(connection, key_id)) + more_bytes > quota:
+    if (quota := connection.scalar(limited.with_for_update(key_share=True))) is None:
+        return
+    used = connection.execute(sa.select(used_bytes(key_id))).scalar_one()
+    if used + (more_bytes or 1) > quota:
+        wanted = f", with no room for {more_bytes:,} more" if more_bytes else ""
         raise Forbidden(
             "quota_exceeded",
-            f"This key has stored {used:,} bytes, and {more_bytes:,} more would pass its quota "
-            f"of {quota:,}. Delete some of its datasets, versions or scoring jobs.",
+            f"This key has stored {used:,} bytes of its quota of {quota:,}{wanted}. An admin can "
+            "delete some of its datasets, versions or scoring jobs, or raise `max_storage_bytes`.",
         )

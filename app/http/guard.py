@@ -32,10 +32,12 @@ async def authenticate(
         await directory.refresh()
         if (principal := _recognize(directory, secret)) is None:
             raise Unauthorized("key_invalid", "The key is unknown or revoked.")
-    if principal.expires_at is not None and principal.expires_at <= time.time():
+    # A token has the end and the rate of the key that minted it.
+    key = directory.keys[principal.key_id]
+    if key.expires_at is not None and key.expires_at <= time.time():
         raise Unauthorized("key_invalid", "The key has expired.")
-    if principal.requests_per_minute is not None:
-        service.rates.spend(principal.requests_per_minute, principal.key_id)
+    if key.requests_per_minute is not None:
+        service.rates.spend(key.requests_per_minute, key.key_id)
     principal.require(role, model, takes_tokens)
     return principal
 
@@ -55,7 +57,7 @@ def _recognize(directory: ModelDirectory, secret: bytes) -> Principal | None:
     principal = directory.principals.get(digest(secret))
     if principal is None and secret.startswith(tokens.PREFIX):
         principal = tokens.verify(directory.token_secret, secret)
-        return principal if principal.key_id in directory.key_ids else None
+        return principal if principal.key_id in directory.keys else None
     return principal
 
 

@@ -1,21 +1,22 @@
 """Retrain a model on a cron schedule, from the newest upload of a dataset name."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
-from croniter import CroniterError, croniter
 from pydantic import Field, field_validator
 
 from app.access import keys
 from app.access.principal import Principal
 from app.datasets import store as dataset_store
+from app.db import schema
 from app.db.database import Database
 from app.db.schema import ACTIVE, jobs, models, now, schedules
-from app.errors import Conflict, NotFound, explain
+from app.errors import Conflict, NotFound, explain, logger
 from app.jobs.queue.durable import Producer
 from app.jobs.submit import Submission
 from app.names import LIVE, Title
+from app.operations.cron import next_time
 from app.registry.records import VersionRecord, find_model, get_version
 from app.settings import Settings
 from models.catalog import FAMILIES
@@ -23,6 +24,10 @@ from models.shapes import Record, Strict
 from models.tables.columns import Profile
 from models.tasks.params import Situation
 from models.tasks.requests import TrainRequest
+
+_WITH_KEY = sa.select(schedules, schema.keys.c.revoked_at, schema.keys.c.expires_at).join(
+    schema.keys
+)
 
 
 class ScheduleRequest(Strict):
@@ -34,10 +39,7 @@ class ScheduleRequest(Strict):
     @field_validator("cron")
     @classmethod
     def _fires(cls, cron: str) -> str:
-        try:
-            _next_time(cron)
-        except CroniterError, ValueError, LookupError, OverflowError:
-            raise ValueError("this is not a cron expression that ever fires") from None
+        next_time(cron, now())
         return cron
 
 
@@ -47,18 +49,25 @@ class Schedule(Record):
     next_at: datetime
     last_job: str | None
     last_skipped: str | None = Field(None, description="Why the last run trained nothing.")
+    stopped_reason: str | None = Field(None, description="Why it runs no more. Null while it runs.")
 
 
-def _next_time(cron: str) -> datetime:
-    moment: datetime = croniter(cron, now(), max_years_between_matches=8).get_next(datetime)
-    return moment
+def _stopped_reason(row: sa.Row[Any]) -> str | None:
+    if ended := keys.how_ended(row):
+        return f"The key that set this schedule {ended}. Set it again with another key."
+    try:
+        next_time(row.cron, now())
+    except ValueError as error:
+        return f"The schedule cannot run, as {error}. Set it again."
+    return None
 
 
 def put(database: Database, name: str, request: ScheduleRequest, key_id: str) -> Schedule:
     with database.exclusive() as connection:
+        keys.require_valid(connection, key_id)
         of_model = {"model_id": find_model(connection, name).id}
         connection.execute(schedules.delete().filter_by(**of_model))
-        values = {"key_id": key_id, "next_at": _next_time(request.cron), **of_model}
+        values = {"key_id": key_id, "next_at": next_time(request.cron, now()), **of_model}
         insert = schedules.insert().values(request.model_dump() | values).returning(schedules)
         return Schedule(**connection.execute(insert).one()._mapping)
 
@@ -66,10 +75,10 @@ def put(database: Database, name: str, request: ScheduleRequest, key_id: str) ->
 def get(database: Database, name: str) -> Schedule:
     with database.read() as connection:
         model = find_model(connection, name)
-        row = connection.execute(schedules.select().filter_by(model_id=model.id)).first()
+        row = connection.execute(_WITH_KEY.where(schedules.c.model_id == model.id)).first()
     if row is None:
         raise NotFound("no_schedule", f"The model '{name}' has no schedule.")
-    return Schedule(**row._mapping)
+    return Schedule(**row._mapping, stopped_reason=_stopped_reason(row))
 
 
 def delete(database: Database, name: str) -> None:
@@ -79,28 +88,36 @@ def delete(database: Database, name: str) -> None:
 
 def run_due(settings: Settings, database: Database, queue: Producer) -> None:
     """Every worker calls this. Runs missed while none was up become one."""
-    due = sa.select(schedules, models.c.name, models.c.activity).join(models)
-    due = due.where(schedules.c.next_at <= now())
-    rows = database.query(due).all()
-    for row in rows:
+    due = _WITH_KEY.add_columns(models.c.name, models.c.activity).join_from(schedules, models)
+    for row in database.query(due.where(schedules.c.next_at <= now())).all():
+        same_run = schedules.update().filter_by(model_id=row.model_id, next_at=row.next_at)
+        if reason := _stopped_reason(row):
+            if database.execute(same_run.values(next_at=_next_warning(row), last_skipped=reason)):
+                logger.warning("The model '%s' was not retrained. %s", row.name, reason)
+            continue
         try:
             outcome = _retrain(settings, database, queue, row) | {"last_skipped": None}
         except Exception as error:
-            if (problem := explain(error)).status >= 500:
+            # An outage is waited out. One model's own fault must not hold up the others.
+            if (problem := explain(error)).status > 500:
                 raise
             outcome = {"last_skipped": problem.detail}
-        same_run = schedules.update().filter_by(model_id=row.model_id, next_at=row.next_at)
-        database.execute(same_run.values(next_at=_next_time(row.cron), **outcome))
+        database.execute(same_run.values(next_at=next_time(row.cron, now()), **outcome))
+
+
+def _next_warning(row: sa.Row[Any]) -> datetime:
+    try:
+        return next_time(row.cron, now())
+    except ValueError:
+        return now() + timedelta(days=1)
 
 
 def _retrain(
     settings: Settings, database: Database, queue: Producer, row: sa.Row[Any]
 ) -> dict[str, Any]:
     with database.read() as connection:
-        principal = {x.key_id: x for x in keys.principals(connection).values()}.get(row.key_id)
+        principal = keys.principal_of(keys.require_valid(connection, row.key_id))
         last_state = connection.scalar(sa.select(jobs.c.state).filter_by(id=row.last_job))
-    if principal is None:
-        raise Conflict("key_revoked", "The key that set this schedule is revoked. Set it again.")
     if last_state in ACTIVE:
         raise Conflict("still_training", "The run before had not ended.")
     if not (newest := dataset_store.newest_for(database, principal, row.dataset, row.name)):

@@ -1,6 +1,8 @@
 """Retraining on a schedule."""
 
-from app.db.schema import versions
+import pytest
+
+from app.db.schema import now, schedules, versions
 from tests.support.drill import open_database
 from tests.support.harness import eventually, fresh, ok, refused
 from tests.support.planted import line_rows
@@ -60,3 +62,26 @@ def test_a_schedule_keeps_the_params_that_its_search_uses(shared_server):
     ok(api.delete(path), 204)
     second = ok(api.get(f"/v1/models/{model}/versions/{job['version']}"))
     assert second["request"]["params"] == first["request"]["params"]
+
+
+@pytest.mark.parametrize("cause", ["revoked", "five fields"])
+def test_a_stopped_schedule_says_so(server, connect, cause):
+    api, model, key = server.client, fresh(), server.client.new_key("train")
+    api.train("linear", model, rows=line_rows(), target="y")
+    api.upload(line_rows(90), name=model)
+    path, request = f"/v1/models/{model}/schedule", {"cron": "0 3-3 29 2 *", "dataset": model}
+    assert ok(connect(api.base_url, key["key"]).put(path, json=request))["stopped_reason"] is None
+    database, this = open_database(server), schedules.update().filter_by(key_id=key["id"])
+    if cause == "revoked":
+        ok(api.delete(f"/v1/keys/{key['id']}"), 204)
+    else:
+        database.execute(this.values(cron="0 3 * * * 0 2090"))
+    assert cause in ok(api.get(path))["stopped_reason"]
+    # The worker looks only every five seconds, so one case waits for it.
+    if database.is_sqlite and cause == "revoked":
+        database.execute(this.values(next_at=now()))
+        eventually(lambda: f"'{model}' was not retrained" in server.log.read_text())
+        assert ok(api.get(path))["last_job"] is None
+    database.engine.dispose()
+    ok(api.put(path, json=request))
+    assert ok(api.get(path))["stopped_reason"] is None
