@@ -1,11 +1,12 @@
-"""The fault drill. The tests run it briefly, and the `faults` benchmark at full length."""
+"""The fault drill. The tests run it briefly, and the benchmarks at full length."""
 
 import random
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from datetime import datetime
 from itertools import count
 
 import httpx
@@ -16,12 +17,13 @@ import sqlalchemy as sa
 from app.db import schema
 from app.db.database import Database
 from app.settings import Settings
-from tests.support.harness import Client, Server, eventually, ok, refused
+from tests.support.harness import Client, Server, eventually, fresh, ok, refused
 from tests.support.planted import ENDLESS, line_rows
 from tests.support.shop import Shop
 
 #: A fit of about a third of a second, long enough to be killed in.
 BRIEF_FIT = {"target": "y", "params": ENDLESS | {"max_iterations": 8_000}, "split": {"folds": 0}}
+_MOVED = "/v1/models/moved/aliases/live"
 
 
 def open_database(server):
@@ -37,38 +39,92 @@ def shorten(server, job):
     database.engine.dispose()
 
 
+class _Unavailable(Exception):
+    pass
+
+
+def _raise_if_unavailable(response):
+    if response.status_code == 503:
+        raise _Unavailable
+
+
 class Traffic:
-    """Uploads, fits and feedback side by side, with a note of all that is acknowledged."""
+    """Uploads, fits, feedback and alias moves through each server, noting all that is acknowledged.
 
-    def __init__(self, server):
-        self.datasets, self.jobs, self.feedback = {}, {}, set()
-        self.done, self._url = threading.Event(), server.url
-        self._dataset = server.client.upload(line_rows())["id"]
+    With `outages` the database or the network may be away, so 503 and silence are in order.
+    """
 
-    def repeat(self, action, pause):
-        with Client(self._url) as api:
-            for turn in count():
-                with suppress(httpx.TransportError):
-                    action(api, turn)
-                if self.done.wait(pause):
-                    return
+    def __init__(self, servers, outages=False):
+        self.datasets, self.jobs, self.feedback, self.moves = {}, {}, set(), set()
+        self.job_keys, self.wrong_answers, self.failures = set(), [], Counter()
+        #: By server: when the latest request that it served began.
+        self.latest = {}
+        self._urls, self._outages = [server.url for server in servers], outages
+        self._done, self._numbers = threading.Event(), count()
+        api = servers[0].client
+        self._dataset = api.upload(line_rows())["id"]
+        Shop(api, "films").train()
+        train_slopes(api, "moved", 2)
 
-    def upload(self, api, turn):
-        rows = line_rows(50 + turn % 7 * 3_000)
-        self.datasets[api.upload(rows)["id"]] = len(rows)
+    def __enter__(self):
+        actions = ((self._upload, 0.3), (self._fit, 0.15), (self._rate, 0.05), (self._move, 0.3))
+        hosts = len(self._urls)
+        self._pool = ThreadPoolExecutor(len(actions) * hosts)
+        self._running = [
+            self._pool.submit(self._repeat, action, pause * hosts**2, home)
+            for action, pause in actions
+            for home in range(hosts)
+        ]
+        return self
 
-    def fit(self, api, turn):
-        # A lost answer is asked for again under its key, as a careful client would.
-        key = len(self.jobs)
-        if len(ok(api.get("/v1/jobs", params={"state": "queued"}))["items"]) < 3:
-            body, headers = BRIEF_FIT | {"dataset": self._dataset}, {"Idempotency-Key": str(key)}
+    def __exit__(self, *_):
+        self._done.set()
+        self._pool.shutdown()
+        for action in self._running:
+            action.result()
+
+    def _repeat(self, action, pause, home):
+        """After a failure it tries the next server, under the same key."""
+        with ExitStack() as stack:
+            clients = [stack.enter_context(Client(url)) for url in self._urls]
+            for api in clients if self._outages else ():
+                api.timeout, api.event_hooks = 5, {"response": [_raise_if_unavailable]}
+            host, key = home, fresh()
+            while not self._done.wait(pause):
+                started = time.monotonic()
+                try:
+                    action(clients[host], key)
+                    self.latest[self._urls[host]] = started
+                    host, key = home, fresh()
+                except (httpx.TransportError, _Unavailable) as error:
+                    self.failures["a 503" if isinstance(error, _Unavailable) else "no answer"] += 1
+                    host = (host + 1) % len(clients)
+                except AssertionError as error:
+                    self.wrong_answers.append(f"{action.__name__}: {error}")
+
+    def _upload(self, api, key):
+        rows = line_rows(50 + next(self._numbers) % 7 * 3_000)
+        self.datasets[api.upload(rows, name="drilled")["id"]] = len(rows)
+
+    def _fit(self, api, key):
+        if key in self.job_keys or len(ok(api.get("/v1/jobs?state=queued"))["items"]) < 3:
+            self.job_keys.add(key)
+            body, headers = BRIEF_FIT | {"dataset": self._dataset}, {"Idempotency-Key": key}
             response = api.post("/v1/linear/drilled/train", json=body, headers=headers)
             assert response.status_code in (200, 202), response.text
-            self.jobs[key] = response.json()
+            self.jobs[key] = response.json()["id"]
 
-    def rate(self, api, turn):
-        ok(Shop(api, "films").tell(f"visitor{turn}", "f1", rating=5))
-        self.feedback.add(f"visitor{turn}")
+    def _rate(self, api, key):
+        ok(Shop(api, "films").tell(user := f"visitor{next(self._numbers)}", "f1", rating=5))
+        self.feedback.add(user)
+
+    def _move(self, api, key):
+        version = 1 + next(self._numbers) % 2
+        self.moves.add(_move_of(ok(api.put(_MOVED, json={"version": version}))))
+
+
+def _move_of(answer):
+    return datetime.fromisoformat(answer["created_at"]), answer["version"]
 
 
 def _victims(server, kind):
@@ -81,12 +137,8 @@ def _victims(server, kind):
 def kill_at_random(folder, database_url, kills):
     """Returns what was killed, and how much was acknowledged."""
     chance, killed = random.Random(0), Counter()
-    with Server(folder, database_url, job_attempts=1_000) as server, ThreadPoolExecutor(3) as pool:
-        api, traffic = server.client, Traffic(server)
-        Shop(api, "films").train()
-        actions = ((traffic.upload, 0.3), (traffic.fit, 0.3), (traffic.rate, 0.05))
-        running = [pool.submit(traffic.repeat, *action) for action in actions]
-        try:
+    with Server(folder, database_url, job_attempts=1_000) as server:
+        with Traffic([server]) as traffic:
             while killed.total() < kills:
                 time.sleep(chance.uniform(0, 1.2))
                 kind = chance.choices(["api", "fit", "worker", "everything"], [8, 14, 2, 1])[0]
@@ -98,43 +150,114 @@ def kill_at_random(folder, database_url, kills):
                     with suppress(psutil.NoSuchProcess):
                         victim.kill()
                         killed[kind] += 1
-        finally:
-            traffic.done.set()
-        for action in running:
-            action.result()
         eventually(server.is_ready)
-        outcomes = _check_nothing_is_lost(server, traffic)
-    return killed, {"uploads": len(traffic.datasets), "feedback": len(traffic.feedback), **outcomes}
+        wait_for_jobs(server)
+        findings, acknowledged = audit([server], traffic)
+    assert not any(findings.values()), findings
+    return killed, acknowledged
 
 
-def _check_nothing_is_lost(server, traffic):
-    api = server.client
-    listed = ok(api.get("/v1/jobs", params={"model": "drilled", "limit": 1_000}))["items"]
-    jobs = [api.job(job, wait=120) for job in listed]
-    assert {job["id"] for job in traffic.jobs.values()} <= {job["id"] for job in jobs}
-    assert len(jobs) <= len(traffic.jobs) + 1
-    # Only a job whose own process was killed may fail.
-    assert all(job["state"] == "succeeded" or job["error"]["code"] == "killed" for job in jobs)
-    numbers = sorted(job["version"] for job in jobs if job["state"] == "succeeded")
-    assert (
-        numbers == list(range(1, len(numbers) + 1)) == ok(api.get("/v1/models/drilled"))["versions"]
-    )
-    assert (
-        len({api.predict("drilled", [{"x": 1}], version=n)["predictions"][0] for n in numbers}) == 1
-    )
+def _everything(api, path, **params):
+    items, cursor = [], {}
+    while True:
+        page = ok(api.get(path, params=params | cursor | {"limit": 1_000}))
+        items += page["items"]
+        if page["next"] is None:
+            return items
+        cursor = {"cursor": page["next"]}
 
-    stored = ok(api.get("/v1/datasets", params={"name": "dataset", "limit": 1_000}))["items"]
-    assert traffic.datasets.items() <= {x["id"]: x["rows"] for x in stored}.items()
-    for dataset in stored:
-        last = ok(
-            api.get(f"/v1/datasets/{dataset['id']}/rows", params={"cursor": dataset["rows"] - 1})
-        )
-        assert len(last["items"]) == 1
+
+def wait_for_jobs(server, meanwhile=lambda: None):
+    """A job that never ends is left for `audit` to name."""
+    end = time.monotonic() + 180
+    while time.monotonic() < end and any(
+        _everything(server.client, "/v1/jobs", state=state) for state in schema.ACTIVE
+    ):
+        meanwhile()
+        time.sleep(0.2)
+
+
+def audit(servers, traffic):
+    """Returns what each check found amiss, and how much was acknowledged."""
+    api = servers[0].client
+    jobs = _everything(api, "/v1/jobs", model="drilled")
+    findings = {
+        **_audit_jobs(api, traffic, jobs),
+        **_audit_uploads(api, traffic),
+        **_audit_feedback(servers[0], traffic),
+        **_audit_moves(servers, traffic),
+        "Wrong answers": traffic.wrong_answers,
+    }
+    accepted = set(traffic.jobs.values())
+    counts = {
+        "uploads": traffic.datasets,
+        "feedback": traffic.feedback,
+        "alias moves": traffic.moves,
+    }
+    outcomes = Counter(f"jobs {job['state']}" for job in jobs if job["id"] in accepted)
+    return findings, Counter({name: len(x) for name, x in counts.items()} | outcomes)
+
+
+def _audit_jobs(api, traffic, jobs):
+    versions = _everything(api, "/v1/models/drilled/versions")
+    published = Counter((x["job"], x["version"]) for x in versions)
+    reported = Counter((x["id"], x["version"]) for x in jobs if x["state"] == "succeeded")
+
+    def answers_alike(number):
+        first, this = (api.try_predict("drilled", [{"x": 1}], version=n) for n in (1, number))
+        return this.is_success and this.json()["predictions"] == ok(first)["predictions"]
+
+    return {
+        "Jobs lost": list(set(traffic.jobs.values()) - {x["id"] for x in jobs}),
+        "Jobs beyond those submitted": jobs[len(traffic.job_keys) :],
+        "Jobs that never ended": [x["id"] for x in jobs if x["state"] in schema.ACTIVE],
+        "Jobs that failed, other than by a kill of their fit": [
+            x["error"]
+            for x in jobs
+            if x["state"] == "cancelled" or (x["error"] and x["error"]["code"] != "killed")
+        ],
+        "Versions published twice, or by a job that did not succeed": list(published - reported),
+        "Versions lost or damaged": [
+            *(reported - published),
+            *(n for n in range(1, len(versions) + 1) if not answers_alike(n)),
+        ],
+    }
+
+
+def _audit_uploads(api, traffic):
+    stored = {x["id"]: x["rows"] for x in _everything(api, "/v1/datasets", name="drilled")}
+
+    def is_whole(dataset, rows):
+        last = api.get(f"/v1/datasets/{dataset}/rows", params={"cursor": rows - 1})
+        return last.is_success and [x["x"] for x in last.json()["items"]] == [rows - 1]
+
+    return {
+        "Uploads lost": list(traffic.datasets.items() - stored.items()),
+        "Uploads stored in part": [x for x, rows in stored.items() if not is_whole(x, rows)],
+    }
+
+
+def _audit_feedback(server, traffic):
     database = open_database(server)
-    with database.read() as connection:
-        assert traffic.feedback <= set(connection.scalars(sa.select(schema.feedback.c.user)))
+    stored = Counter(database.query(sa.select(schema.feedback.c.user)).scalars())
     database.engine.dispose()
-    return Counter(f"jobs {job['state']}" for job in jobs)
+    return {"Feedback lost or stored twice": [x for x in traffic.feedback if stored[x] != 1]}
+
+
+def _audit_moves(servers, traffic):
+    history = _everything(servers[0].client, f"{_MOVED}/history")
+
+    def follows(server):
+        def serves_newest():
+            return server.client.predict("moved", [{"x": 1}])["version"] == history[0]["version"]
+
+        with suppress(AssertionError):
+            return eventually(serves_newest, 10)
+
+    return {
+        "Alias moves lost": list(traffic.moves - set(map(_move_of, history))),
+        "Servers that missed the last move": [x.url for x in servers if not follows(x)],
+    }
 
 
 def stop_postgres(folder, postgres, seconds):
