@@ -15,7 +15,7 @@ from typing import Any
 
 from app.errors import StartupError, logger
 
-#: A process that ends sooner than this after its start would only fail again.
+#: A first process that ends sooner than this after its start would only fail again.
 _SHORTEST_LIFE_SECONDS = 5
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -60,15 +60,19 @@ def keep_running(roles: list[partial[None]], listener: socket.socket, patience: 
     try:
         for role in roles:
             start(role)
+        first = {process for process, _, _ in running.values()}
         while stop_asked not in (ended := wait([stop_asked, *running])):
             for sentinel in ended:
                 process, ended_role, started = running.pop(sentinel)
                 process.join()
-                if process.exitcode == 1 and time.monotonic() - started < _SHORTEST_LIFE_SECONDS:
+                lived = time.monotonic() - started
+                failed_to_start = process.exitcode == 1 and lived < _SHORTEST_LIFE_SECONDS
+                # A later one may only lack the database, while the others go on predicting.
+                if failed_to_start and process in first:
                     raise StartupError("A process failed at its start. The log above says why.")
                 message = "Process %s ended with %s. Starting another."
                 logger.warning(message, process.pid, process.exitcode)
-                time.sleep(0.1)
+                time.sleep(1 if failed_to_start else 0.1)
                 start(ended_role)
     finally:
         # Otherwise new connections would wait in its backlog, and not be refused.

@@ -4,7 +4,7 @@ import secrets
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import orjson
 import sqlalchemy as sa
@@ -13,6 +13,9 @@ from app.db import schema
 from app.errors import StartupError
 from app.settings import Settings
 from models.parsing import to_json
+
+if TYPE_CHECKING:
+    from app.db.postgres import Postgres
 
 
 def new_id() -> str:
@@ -44,17 +47,33 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         self.url = database_url(settings)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        timeout = settings.database_timeout_seconds
         self.engine = sa.create_engine(
             self.url,
-            connect_args={"timeout": 30} if self.is_sqlite else {"connect_timeout": 5},
+            connect_args={"timeout": timeout} if self.is_sqlite else {},
+            pool_timeout=timeout,
             pool_pre_ping=not self.is_sqlite,
             json_serializer=lambda value: to_json(value).decode(),
             json_deserializer=orjson.loads,
             # Statements carry users' rows, which must stay out of logs.
             hide_parameters=True,
         )
+        self.postgres: Postgres | None = None
         if self.is_sqlite:
             sa.event.listen(self.engine, "connect", _set_up_sqlite)
+        else:
+            # The driver takes time and memory to import.
+            from app.db import postgres
+
+            self.postgres = postgres.Postgres(self.engine, timeout)
+
+    def allow_long(self, connection: sa.Connection) -> None:
+        """Lift the timeout for this transaction, whose work grows with the stored data.
+
+        It still fails when the database falls silent.
+        """
+        if self.postgres is not None:
+            self.postgres.allow_long(connection)
 
     def read(self) -> sa.Connection:
         return self.engine.connect()
@@ -87,6 +106,7 @@ class Database:
                 connection.exec_driver_sql("BEGIN")
             else:
                 connection.execution_options(isolation_level="REPEATABLE READ")
+                self.allow_long(connection)
             yield connection
 
     def clock(self) -> sa.ColumnElement[float]:

@@ -66,6 +66,7 @@ class ModelDirectory:
         self._database = database
         self._revision = -1
         self._refreshed_at = 0.0
+        self._failure: Exception | None = None
         self._refreshing = asyncio.Lock()
 
     async def find(self, name: str, version: str = LIVE) -> tuple[ModelEntry, VersionRef]:
@@ -83,18 +84,27 @@ class ModelDirectory:
         """On return, everything that was committed before the call is in effect here."""
         asked_at = time.monotonic()
         async with self._refreshing:
-            if self._refreshed_at > asked_at:
-                return
-            started_at = time.monotonic()
-            if snapshot := await asyncio.to_thread(self._read):
-                self.principals = snapshot.principals
-                self.key_ids = {principal.key_id for principal in self.principals.values()}
-                await self._load_successors(snapshot.models)
-                self.models, self._revision = snapshot.models, snapshot.revision
-                entries = self.models.values()
-                kept = {x.blob_id for model in entries for x in model.versions.values()}
-                self.predictors.keep_only(kept)
-            self._refreshed_at = started_at
+            # Callers that waited share one outcome, so that they do not each time out in turn.
+            if self._refreshed_at <= asked_at:
+                started_at = time.monotonic()
+                try:
+                    await self._take_changes()
+                    self._failure = None
+                except Exception as error:
+                    self._failure = error
+                self._refreshed_at = started_at
+            if self._failure is not None:
+                raise self._failure
+
+    async def _take_changes(self) -> None:
+        if snapshot := await asyncio.to_thread(self._read):
+            self.principals = snapshot.principals
+            self.key_ids = {principal.key_id for principal in self.principals.values()}
+            await self._load_successors(snapshot.models)
+            self.models, self._revision = snapshot.models, snapshot.revision
+            entries = self.models.values()
+            kept = {x.blob_id for model in entries for x in model.versions.values()}
+            self.predictors.keep_only(kept)
 
     async def _load_successors(self, models: dict[str, ModelEntry]) -> None:
         """An alias in use moves only when its new version is loaded, so that no request waits."""

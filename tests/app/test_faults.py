@@ -2,15 +2,20 @@
 
 import os
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 
 import pytest
+import sqlalchemy as sa
 
 from app.db import schema
+from app.db.database import Database
+from app.settings import Settings
 from tests.conftest import POSTGRES_URL
 from tests.support import drill
-from tests.support.harness import Server, ok, refused
+from tests.support.harness import Server, eventually, ok, refused
 from tests.support.planted import line_rows
-from tests.support.postgres import Postgres, binaries
+from tests.support.postgres import PGBOUNCER, Postgres, binaries, pooled
 
 
 def test_random_kills_lose_nothing(tmp_path, database_url):
@@ -19,12 +24,60 @@ def test_random_kills_lose_nothing(tmp_path, database_url):
     assert min(acknowledged[x] for x in ("uploads", "feedback", "jobs succeeded")) > 0
 
 
-@pytest.mark.skipif(
+own_postgres = pytest.mark.skipif(
     not (POSTGRES_URL and binaries()), reason="needs Postgres: set FITSERVE_TEST_POSTGRES_URL"
 )
-def test_postgres_stops_and_comes_back(tmp_path):
+
+
+@pytest.fixture(scope="module")
+def postgres():
     with Postgres() as postgres:
-        assert drill.stop_postgres(tmp_path, postgres, seconds=5) > 5
+        yield postgres
+
+
+@own_postgres
+def test_postgres_stops_and_comes_back(tmp_path, postgres):
+    assert drill.stop_postgres(tmp_path, postgres, seconds=5) > 5
+
+
+@own_postgres
+def test_calls_to_a_frozen_postgres_fail_until_it_thaws(tmp_path, postgres):
+    settings = Settings(data_dir=tmp_path, database_url=postgres.url, database_timeout_seconds=3000)
+    database, one = Database(settings), sa.select(1)
+
+    def answers():
+        with suppress(sa.exc.OperationalError):
+            return database.query(one).scalar()
+
+    with database.snapshot() as connection, postgres.frozen():
+        with pytest.raises(sa.exc.OperationalError, match="silent"):
+            connection.execute(one)
+        assert not answers()
+    eventually(answers)
+    database.engine.dispose()
+
+
+@own_postgres
+@pytest.mark.skipif(not PGBOUNCER, reason="needs a pooler: install pgbouncer")
+def test_postgres_behind_a_pooler_freezes_and_thaws(tmp_path, postgres):
+    with ExitStack() as stack:
+        url = stack.enter_context(pooled(postgres.new_database()))
+        # A call that waited for this timeout would outlast the test's client.
+        server = stack.enter_context(Server(tmp_path, url, database_timeout_seconds=3_000))
+        api, clients = server.client, stack.enter_context(ThreadPoolExecutor(30))
+        api.timeout = 60
+        drill.train_slopes(api, "m", 1)
+        expected = api.predict("m", [{"x": 1}])
+        list(clients.map(lambda _: api.new_key("predict"), range(120)))
+        with postgres.frozen():
+            for answer in clients.map(api.get, ["/readyz", "/v1/jobs", "/v1/datasets"] * 20):
+                refused(answer, 503, "database_unavailable")
+            assert api.predict("m", [{"x": 1}]) == expected
+            assert len(api.predict("m", [{"x": 1}] * 5_000)["predictions"]) == 5_000
+            assert "fitserve_database_up 0" in api.get("/metrics").text
+        eventually(server.is_ready)
+        assert api.train("linear", "m", rows=line_rows(), target="y")["version"] == 2
+        assert not server.errors()
 
 
 def test_damaged_weights_affect_their_version_alone(tmp_path, database_url):

@@ -10,6 +10,8 @@ import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 
 from app.db.database import Database, new_id
+from app.db.migrate import library_migration
+from app.db.schema import ACTIVE, jobs
 
 _APPLICATION = "fitserve"
 #: DBOS runs a workflow only under the version that queued it, so this must outlast upgrades.
@@ -20,10 +22,13 @@ _WORKFLOW = "run_job"
 _CHANNEL = "fitserve_jobs"
 #: The worker wakes the queues whenever there are jobs, so polls only back that up.
 _POLL_SECONDS = 60
+#: How many looks in a row must find a workflow taken by this worker, but not running here.
+_STRANDED_LOOKS = 3
 
 
 def migrate_queue(database: Database) -> None:
-    DBOS.migrate(database.url.render_as_string(hide_password=False))
+    with library_migration(database):
+        DBOS.migrate(database.url.render_as_string(hide_password=False))
 
 
 def _client(database: Database) -> DBOSClient:
@@ -67,7 +72,9 @@ class Consumer:
     def __init__(
         self, database: Database, worker_id: str, slots: int, run: Callable[[str], None]
     ) -> None:
-        self._database = database
+        self._database, self._worker_id = database, worker_id
+        self._running: set[str | None] = set()
+        self._stranded: dict[str, int] = {}
         DBOS(
             config={
                 "name": _APPLICATION,
@@ -77,6 +84,8 @@ class Consumer:
                 "executor_id": worker_id,
                 "serializer": DBOSPortableJSONSerializer(),
                 "run_migrations": False,
+                # Jobs use none of its messages, and LISTEN does not pass a pooler.
+                "use_listen_notify": False,
                 "notification_listener_polling_interval_sec": _POLL_SECONDS,
                 "log_level": "ERROR",
             }
@@ -89,7 +98,11 @@ class Consumer:
         # Jobs count their own interruptions, so that the last one can be reported to the user.
         @DBOS.workflow(name=_WORKFLOW, max_recovery_attempts=None)
         def run_job(job_id: str) -> None:
-            step(job_id)
+            self._running.add(DBOS.workflow_id)
+            try:
+                step(job_id)
+            finally:
+                self._running.discard(DBOS.workflow_id)
             # The slot is free only after this function has returned.
             for delay in (0.02, 0.15):
                 threading.Timer(delay, self.wake).start()
@@ -115,21 +128,35 @@ class Consumer:
             self.wake()
 
     def _listen(self) -> None:
+        """Polling finds the jobs while this connection is down, and behind a pooler."""
+        from app.db.postgres import is_pooled
+
         while True:
-            # Polling finds the jobs that are queued while this connection is down.
             with suppress(Exception), self._database.read() as connection:
-                connection.execute(sa.text(f"LISTEN {_CHANNEL}"))
-                connection.commit()
+                if is_pooled(connection):
+                    return
                 try:
-                    for _ in connection.connection.notifies():
-                        self.wake()
+                    while True:
+                        # Repeated, so that a connection that has fallen silent is noticed.
+                        connection.execute(sa.text(f"LISTEN {_CHANNEL}"))
+                        connection.commit()
+                        for _ in connection.connection.notifies(timeout=_POLL_SECONDS):
+                            self.wake()
                 finally:
                     connection.invalidate()
             threading.Event().wait(1)
 
     def workers_with_jobs(self) -> set[str]:
         pending = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
+        self._requeue_stranded({x.workflow_id for x in pending if x.executor_id == self._worker_id})
         return {workflow.executor_id for workflow in pending if workflow.executor_id}
+
+    def _requeue_stranded(self, taken: set[str]) -> None:
+        """A dequeue may commit after this worker has given up waiting for the answer."""
+        self._stranded = {x: self._stranded.get(x, 0) + 1 for x in taken - self._running}
+        for workflow_id, looks in self._stranded.items():
+            if looks % _STRANDED_LOOKS == 0:
+                DBOS.resume_workflow(workflow_id)
 
     def take_over(self, worker_ids: Collection[str]) -> None:
         DBOS.recover_workflows(list(worker_ids))
@@ -139,3 +166,16 @@ class Consumer:
         done = DBOS.list_workflows(status="SUCCESS", limit=500, load_input=False, load_output=False)
         if done:
             DBOS.delete_workflows([workflow.workflow_id for workflow in done])
+        self._requeue_dropped()
+
+    def _requeue_dropped(self) -> None:
+        """A job whose workflow has ended before it, as a lost answer can bring about."""
+        active = sa.select(jobs.c.id, jobs.c.express).where(jobs.c.state.in_(ACTIVE))
+        if not (job_ids := set(self._database.query(active).scalars())):
+            return
+        waiting = DBOS.list_workflows(status=["ENQUEUED", "PENDING"], load_output=False)
+        if dropped := job_ids - {x.input["args"][0] for x in waiting if x.input}:
+            queue = Producer(self._database, None)
+            with self._database.write() as connection:
+                for job in connection.execute(active.where(jobs.c.id.in_(dropped))).all():
+                    queue.enqueue(connection, job.id, job.express)

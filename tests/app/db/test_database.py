@@ -16,22 +16,8 @@ from app.db.database import Database
 from app.db.migrate import alembic_config
 from app.errors import ServiceError, StartupError
 from app.jobs.queue.heartbeat import Heartbeat
-from app.settings import Settings
 from app.startup import prepare
 from tests.support.harness import Process, eventually
-
-
-@pytest.fixture
-def settings(tmp_path, database_url):
-    return Settings(data_dir=tmp_path, database_url=database_url)
-
-
-@pytest.fixture
-def database(settings):
-    prepare(settings, with_admin_key=False)
-    database = Database(settings)
-    yield database
-    database.engine.dispose()
 
 
 def count(database, table):
