@@ -25,16 +25,17 @@ from benchmarks.cluster import Cluster, send
 from benchmarks.network import cut
 from tests.support import drill
 
-#: How often each is tried. A restart costs seconds of processor time, and a fit next to none.
-KILLS = {
-    "fit": 60,
-    "API process": 12,
-    "API host": 4,
-    "fork server": 3,
-    "worker host": 6,
+#: The most of each in 100 kills. A restart costs seconds of processor time, so fits are the rest.
+_SHARES = {
+    "API process": 7,
+    "API host": 3,
+    "fork server": 2,
+    "worker host": 4,
     "Postgres session": 1,
-    "Postgres host": 1,
+    "Postgres host": 2,
 }
+#: Brief, so that many kills land near the start of a job or its publishing.
+_FIT = drill.BRIEF_FIT | {"params": drill.BRIEF_FIT["params"] | {"max_iterations": 2_000}}
 _SECONDS_PER_KILL = 0.8
 _STALL_SECONDS = 120
 
@@ -45,16 +46,17 @@ class Killer:
     def __init__(self, cluster, traffic, seed):
         self.counts = Counter()
         self._cluster, self._traffic, self._chance = cluster, traffic, random.Random(seed)
-        self._killed_at = {}
+        self._killed_at, self._doomed = {}, {}
 
     def run(self, kills):
         started = last = time.monotonic()
         while (done := self.counts.total()) < kills:
             self._cluster.revive()
-            # After an outage it catches up, at no more than twice the pace.
+            # After an outage it catches up.
             behind = time.monotonic() > started + done * _SECONDS_PER_KILL
             time.sleep(self._chance.uniform(0, 0.2 if behind else 1))
-            (kind,) = self._chance.choices(list(KILLS), list(KILLS.values()))
+            due = [x for x, share in _SHARES.items() if self.counts[x] < share * done / 100]
+            kind = self._chance.choice(due) if due and self._chance.random() < 0.4 else "fit"
             with suppress(psutil.NoSuchProcess):
                 if self._kill(kind):
                     self.counts[kind] += 1
@@ -75,7 +77,8 @@ class Killer:
             victims = [x for x in at_work if "postgres postgres" in " ".join(x.cmdline())]
         else:
             host = choose(cluster.workers)
-            victims = host.program.fits()
+            # Some fits are spared, or on a busy machine next to none would get to publish.
+            victims = [x for x in host.program.fits() if kind != "fit" or self._is_doomed(x)]
         if not victims:
             return False
         victim, self._killed_at[host] = choose(victims), time.monotonic()
@@ -86,9 +89,12 @@ class Killer:
             filter(None, [victim.parent() if kind == "fork server" else victim]), signal.SIGKILL
         )
 
+    def _is_doomed(self, fit):
+        return self._doomed.setdefault(fit, self._chance.random() < 0.7)
+
     def _has_stored(self, host, apis):
-        latest = max(self._traffic.latest.get(api.program.url, 0) for api in apis)
-        return latest > self._killed_at.get(host, 0)
+        death = self._killed_at.get(host, 0)
+        return any(self._traffic.served_since(api.program, death) for api in apis)
 
 
 def _disturbances(cluster, chance):
@@ -117,7 +123,7 @@ def _disturbances(cluster, chance):
 def disturb(cluster, seed, done):
     """One at a time, beside the kills. About half outlast the database timeout."""
     chance, counts = random.Random(f"disturb {seed}"), Counter()
-    while not done.wait(chance.uniform(0, 6)):
+    while not done.wait(chance.uniform(0, 10)):
         options = _disturbances(cluster, chance)
         (name,) = chance.choices(list(options), [weight for weight, _ in options.values()])
         with options[name][1]:
@@ -149,7 +155,7 @@ def run(folder, kills, seed, plant):
     started, done = time.monotonic(), threading.Event()
     with Cluster(folder) as cluster, ThreadPoolExecutor(1) as pool:
         servers = [host.program for host in cluster.apis]
-        with drill.Traffic(servers, outages=True) as traffic:
+        with drill.Traffic(servers, outages=True, fit=_FIT) as traffic:
             killer, disturbing = (
                 Killer(cluster, traffic, seed),
                 pool.submit(disturb, cluster, seed, done),

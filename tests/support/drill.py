@@ -54,25 +54,25 @@ class Traffic:
     With `outages` the database or the network may be away, so 503 and silence are in order.
     """
 
-    def __init__(self, servers, outages=False):
+    def __init__(self, servers, outages=False, fit=BRIEF_FIT):
         self.datasets, self.jobs, self.feedback, self.moves = {}, {}, set(), set()
         self.job_keys, self.wrong_answers, self.failures = set(), [], Counter()
-        #: By server: when the latest request that it served began.
-        self.latest = {}
+        #: By server and action: when the latest request that succeeded began.
+        self._latest = {}
         self._urls, self._outages = [server.url for server in servers], outages
         self._done, self._numbers = threading.Event(), count()
+        self._pauses = {self._upload: 0.4, self._fit: 0.2, self._rate: 0.08, self._move: 0.4}
         api = servers[0].client
-        self._dataset = api.upload(line_rows())["id"]
+        self._request = fit | {"dataset": api.upload(line_rows())["id"]}
         Shop(api, "films").train()
         train_slopes(api, "moved", 2)
 
     def __enter__(self):
-        actions = ((self._upload, 0.3), (self._fit, 0.15), (self._rate, 0.05), (self._move, 0.3))
         hosts = len(self._urls)
-        self._pool = ThreadPoolExecutor(len(actions) * hosts)
+        self._pool = ThreadPoolExecutor(len(self._pauses) * hosts)
         self._running = [
-            self._pool.submit(self._repeat, action, pause * hosts**2, home)
-            for action, pause in actions
+            self._pool.submit(self._repeat, action, pause * hosts, home)
+            for action, pause in self._pauses.items()
             for home in range(hosts)
         ]
         return self
@@ -82,6 +82,10 @@ class Traffic:
         self._pool.shutdown()
         for action in self._running:
             action.result()
+
+    def served_since(self, server, moment):
+        """Whether every kind of request has succeeded there."""
+        return all(self._latest.get((server.url, x), 0) > moment for x in self._pauses)
 
     def _repeat(self, action, pause, home):
         """After a failure it tries the next server, under the same key."""
@@ -94,7 +98,7 @@ class Traffic:
                 started = time.monotonic()
                 try:
                     action(clients[host], key)
-                    self.latest[self._urls[host]] = started
+                    self._latest[self._urls[host], action] = started
                     host, key = home, fresh()
                 except (httpx.TransportError, _Unavailable) as error:
                     self.failures["a 503" if isinstance(error, _Unavailable) else "no answer"] += 1
@@ -107,10 +111,11 @@ class Traffic:
         self.datasets[api.upload(rows, name="drilled")["id"]] = len(rows)
 
     def _fit(self, api, key):
-        if key in self.job_keys or len(ok(api.get("/v1/jobs?state=queued"))["items"]) < 3:
+        queued = ok(api.get("/v1/jobs?state=queued"))["items"]
+        if key in self.job_keys or len(queued) < 4 * len(self._urls):
             self.job_keys.add(key)
-            body, headers = BRIEF_FIT | {"dataset": self._dataset}, {"Idempotency-Key": key}
-            response = api.post("/v1/linear/drilled/train", json=body, headers=headers)
+            headers = {"Idempotency-Key": key}
+            response = api.post("/v1/linear/drilled/train", json=self._request, headers=headers)
             assert response.status_code in (200, 202), response.text
             self.jobs[key] = response.json()["id"]
 
@@ -195,7 +200,9 @@ def audit(servers, traffic):
         "alias moves": traffic.moves,
     }
     outcomes = Counter(f"jobs {job['state']}" for job in jobs if job["id"] in accepted)
-    return findings, Counter({name: len(x) for name, x in counts.items()} | outcomes)
+    acknowledged = Counter({name: len(x) for name, x in counts.items()} | outcomes)
+    untried = [x for x in (*counts, "jobs succeeded") if not acknowledged[x]]
+    return findings | {"Kinds of write never acknowledged": untried}, acknowledged
 
 
 def _audit_jobs(api, traffic, jobs):
