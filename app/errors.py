@@ -10,6 +10,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from models.errors import ArtifactError, CodedError, LimitError, ModelError
 
 logger = logging.getLogger("fitserve")
+_SQLITE_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
 
 
 class ServiceError(CodedError):
@@ -72,7 +73,10 @@ def explain(error: BaseException) -> ServiceError:
         kinds: dict[type, type[ServiceError]] = {LimitError: TooLarge, ArtifactError: ServiceError}
         return kinds.get(type(error), Invalid)(error.code, error.detail)
     if _is_full_disk(error):
-        return DiskFull("disk_full", "The disk is full, and nothing was stored. Free some space.")
+        return DiskFull(
+            "disk_full",
+            "The disk is full, and nothing was stored. Delete datasets or versions, or free space.",
+        )
     if isinstance(error, OperationalError | InterfaceError | PoolTimeoutError):
         cause = str(getattr(error, "orig", error)).partition("\n")[0]
         logger.warning("The database did not answer: %s", cause)
@@ -93,6 +97,6 @@ def _is_full_disk(error: BaseException) -> bool:
     cause = error.orig if isinstance(error, DBAPIError) else error
     return (
         getattr(cause, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
-        or getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+        or getattr(cause, "sqlite_errorcode", None) in _SQLITE_FULL
         or getattr(cause, "sqlstate", None) == "53100"
     )

@@ -1,7 +1,5 @@
 """Create the data folder, migrate the database, and make the first admin key."""
 
-from pathlib import Path
-
 import sqlalchemy as sa
 
 from app.access.keys import ensure_admin_key
@@ -17,10 +15,10 @@ def prepare(settings: Settings, with_admin_key: bool) -> None:
     try:
         # The folder holds users' data and the admin key.
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        settings.scratch_dir.mkdir(mode=0o700, exist_ok=True)
-        if database.is_sqlite and database.url.database:
-            Path(database.url.database).touch(mode=0o600)
+        if database.sqlite is not None:
+            database.sqlite.create()
         migrate(database)
+        settings.scratch_dir.mkdir(mode=0o700, exist_ok=True)
         migrate_queue(database)
         if with_admin_key:
             ensure_admin_key(database, settings)

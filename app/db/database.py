@@ -10,6 +10,7 @@ import orjson
 import sqlalchemy as sa
 
 from app.db import schema
+from app.db.sqlite import Sqlite
 from app.errors import StartupError
 from app.settings import Settings
 from models.parsing import to_json
@@ -37,12 +38,6 @@ def database_url(settings: Settings) -> sa.URL:
     return url
 
 
-def _set_up_sqlite(connection: Any, _: object) -> None:
-    connection.isolation_level = "IMMEDIATE"
-    for pragma in ("synchronous=FULL", "foreign_keys=ON", f"journal_size_limit={2**26}"):
-        connection.execute(f"PRAGMA {pragma}")
-
-
 class Database:
     def __init__(self, settings: Settings) -> None:
         self.url = database_url(settings)
@@ -59,9 +54,8 @@ class Database:
             hide_parameters=True,
         )
         self.postgres: Postgres | None = None
-        if self.is_sqlite:
-            sa.event.listen(self.engine, "connect", _set_up_sqlite)
-        else:
+        self.sqlite = Sqlite(self.engine, timeout) if self.is_sqlite else None
+        if not self.is_sqlite:
             # The driver takes time and memory to import.
             from app.db import postgres
 

@@ -14,6 +14,7 @@ from alembic.util import CommandError
 import migrations
 from app.db import schema
 from app.db.database import Database
+from app.db.sqlite import pragma
 from app.errors import StartupError
 
 _POSTGRES_LOCK, _LIBRARY_LOCK = 0x66697473, 0x66697474
@@ -30,6 +31,9 @@ def alembic_config(connection: sa.Connection) -> Config:
 def migrate(database: Database) -> None:
     with database.write() as connection:
         if database.is_sqlite:
+            # An older file takes this at its first `fitserve vacuum`.
+            if not pragma(connection, "page_count"):
+                connection.exec_driver_sql("PRAGMA auto_vacuum=INCREMENTAL")
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
             connection.exec_driver_sql("BEGIN IMMEDIATE")
         else:

@@ -83,7 +83,7 @@ class _Connection(psycopg.Connection[Any]):
 class Postgres:
     def __init__(self, engine: sa.Engine, timeout: float) -> None:
         self._timeout = timeout
-        self._address = engine.dialect.create_connect_args(engine.url)[1]
+        self._address = dict(engine.dialect.create_connect_args(engine.url)[1])
         self._liveness = Liveness(self._probe)
         sa.event.listen(engine, "do_connect", self._connect)
         sa.event.listen(engine, "connect", self._limit_silence)

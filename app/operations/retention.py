@@ -19,6 +19,7 @@ DRIFT_HOURS = 14 * 24
 
 def apply_retention(database: Database, settings: Settings) -> None:
     with database.exclusive() as connection:
+        database.allow_long(connection)
         connection.execute(drift.delete().where(drift.c.hour < time.time() // 3600 - DRIFT_HOURS))
         if settings.keep_jobs_days is not None:
             oldest = now() - timedelta(days=settings.keep_jobs_days)

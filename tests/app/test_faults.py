@@ -108,17 +108,45 @@ def small_disk(tmp_path):
     subprocess.run(["umount", "--lazy", disk], check=True)
 
 
-def test_a_full_disk_refuses_writes_and_loses_nothing(tmp_path, small_disk):
+def fill(path):
+    with pytest.raises(OSError, match="No space"), path.open("ab", buffering=0) as file:  # noqa: PT012
+        while True:
+            file.write(bytes(2**16))
+
+
+def test_a_full_disk_refuses_writes_and_loses_nothing(tmp_path, small_disk, connect):
     with Server(tmp_path, data_dir=small_disk) as server:
-        api = server.client
-        drill.train_slopes(api, "m", 1)
-        free = os.statvfs(small_disk)
-        (filler := small_disk / "filler").write_bytes(bytes(free.f_bavail * free.f_frsize - 2**20))
-        # The first does not fit as a file, and the second fits as a file but not in the database.
-        for size in (2**21, 2**18 + 2**17):
-            lines = b"\n".join(os.urandom(32).hex().encode() for _ in range(size // 32))
-            refused(api.try_upload(b"code\n" + lines), 507, "disk_full")
-        assert api.predict("m", [{"x": 1}])["version"] == 1
+        api, filler = server.client, small_disk / "filler"
+        drill.train_slopes(api, "m", 2)
+        drill.train_slopes(api, "other", 1)
+        lines = b"\n".join(os.urandom(32).hex().encode() for _ in range(2**15))
+        dataset, key = api.upload(b"code\n" + lines), api.new_key("predict")
+        job = ok(api.get("/v1/jobs"))["items"][0]
+
+        def keep_full():
+            """As another program would, which takes whatever is freed."""
+            fill(filler)
+            assert api.predict("m", [{"x": 1}])["version"] == 1
+            refused(api.try_upload(line_rows()), 507, "disk_full")
+            refused(api.submit("linear", "m", rows=line_rows(), target="y"), 507, "disk_full")
+            fill(filler)
+
+        keep_full()
+        # More than the log holds, so it must be used in turns.
+        for _ in range(150):
+            ok(api.delete(f"/v1/keys/{api.new_key('predict')['id']}"), 204)
+        ok(api.delete(f"/v1/keys/{key['id']}"), 204)
+        ok(api.delete("/v1/models/m/versions/2"), 204)
+        assert 'fitserve_refused_total{code="disk_full"} 2' in api.get("/metrics").text
+        assert "Starting another" not in server.log.read_text()
+        server.stop()
+        fill(filler)
+        server.start()
+        keep_full()
+        refused(connect(server.url, key["key"]).try_predict("m", [{"x": 1}]), 401, "key_invalid")
+        for path in (f"jobs/{job['id']}", "models/other", f"datasets/{dataset['id']}"):
+            ok(api.delete(f"/v1/{path}"), 204)
         filler.unlink()
-        assert api.train("linear", "m", rows=line_rows(), target="y")["version"] == 2
-        assert len(ok(api.get("/v1/datasets"))["items"]) == 2
+        assert api.train("linear", "m", rows=line_rows(), target="y")["version"] == 3
+        assert (small_disk / "fitserve.db-reserve").stat().st_size > 0
+        assert not server.errors()

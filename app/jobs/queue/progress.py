@@ -35,7 +35,10 @@ class ProgressWriter:
         while not self._stopped.wait(_INTERVAL_SECONDS):
             if self._waiting:
                 # Progress is not worth failing a fit for.
-                with suppress(SQLAlchemyError, Superseded), self._database.write() as connection:
+                with (
+                    suppress(SQLAlchemyError, OSError, Superseded),
+                    self._database.write() as connection,
+                ):
                     self.write(connection)
 
     def write(self, connection: sa.Connection) -> None:
