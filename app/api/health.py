@@ -38,4 +38,5 @@ async def ready(service: CurrentService) -> Health:
 )
 def metrics(service: CurrentService) -> PlainTextResponse:
     """Prometheus metrics, added up over this machine's API processes."""
-    return PlainTextResponse(exposition(service.database), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    text = exposition(service.database, service.settings.data_dir)
+    return PlainTextResponse(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -2,15 +2,15 @@
 
 import typer
 
-from app.cli import demo, learning, managing, running
+from app.cli import demo, learning, maintaining, managing, running
 
 cli = typer.Typer(
     help="Train and serve models over REST.",
-    epilog="Exit codes: 1 the request was refused or the job failed, 2 wrong usage, "
+    epilog="Exit codes: 1 the request was refused, or the job or a check failed, 2 wrong usage, "
     "3 no service, 4 no valid key.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for part in (running, learning, managing, demo):
+for part in (running, maintaining, learning, managing, demo):
     cli.add_typer(part.cli)

@@ -13,6 +13,7 @@ from starlette.responses import Response
 
 from app.errors import Invalid, explain
 from app.http.bodies import ENCODINGS
+from app.operations.metrics import count_refusal
 from models.catalog import FAMILIES
 from models.errors import quote
 from models.shapes import Record
@@ -62,6 +63,7 @@ def _describe(error: Exception) -> tuple[Problem, Mapping[str, str] | None]:
         headers = _HEADERS.get(known.status)
         if known.retry_after is not None:
             headers = {"Retry-After": str(max(1, math.ceil(known.retry_after)))}
+    count_refusal(code)
     # A detail may quote half of a surrogate pair from the request.
     detail = detail.encode(errors="replace").decode()
     problem = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)

@@ -1,0 +1,47 @@
+"""What the database tells about storage and schedules, for the metrics and the doctor."""
+
+from datetime import timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from app.db.schema import blobs, datasets, jobs, keys, models, now, schedules, versions
+
+SCHEDULE_STATES = ("active", "skipped", "overdue", "stopped")
+#: Workers look every few seconds.
+_OVERDUE = timedelta(minutes=1)
+OWNERS = {"datasets": datasets, "versions": versions, "scored_files": jobs}
+
+
+def _key_has_ended() -> sa.ColumnElement[bool]:
+    expired = keys.c.expires_at.is_not(None) & (keys.c.expires_at <= now())
+    return keys.c.revoked_at.is_not(None) | expired
+
+
+def bytes_by_kind(connection: sa.Connection) -> dict[str, int]:
+    kinds = {kind: blobs.c.id.in_(sa.select(x.c.blob_id)) for kind, x in OWNERS.items()}
+    kinds["temporary"] = blobs.c.expires_at.is_not(None)
+    total = sa.select(sa.func.sum(blobs.c.size))
+    return {kind: int(connection.scalar(total.where(x)) or 0) for kind, x in kinds.items()}
+
+
+def storage_by_key(connection: sa.Connection) -> list[sa.Row[Any]]:
+    """Each key that has stored something or has a quota: `id`, `name`, `quota` and `used`."""
+    quota, used = keys.c.max_storage_bytes, sa.func.coalesce(sa.func.sum(blobs.c.size), 0)
+    query = sa.select(keys.c.id, keys.c.name, quota.label("quota"), used.label("used"))
+    query = query.outerjoin(blobs, blobs.c.key_id == keys.c.id).group_by(keys.c.id)
+    return list(
+        connection.execute(query.having((used > 0) | quota.is_not(None) & ~_key_has_ended()))
+    )
+
+
+def schedule_states(connection: sa.Connection) -> dict[str, str]:
+    """By model."""
+    state = sa.case(
+        (_key_has_ended(), "stopped"),
+        (schedules.c.next_at < now() - _OVERDUE, "overdue"),
+        (schedules.c.last_skipped.is_not(None), "skipped"),
+        else_="active",
+    )
+    query = sa.select(models.c.name, state).select_from(schedules.join(models).join(keys))
+    return {row[0]: row[1] for row in connection.execute(query)}
