@@ -46,7 +46,7 @@ class Killer:
     def __init__(self, cluster, traffic, seed):
         self.counts = Counter()
         self._cluster, self._traffic, self._chance = cluster, traffic, random.Random(seed)
-        self._killed_at, self._doomed = {}, {}
+        self._killed_at, self._doomed, self._dead = {}, {}, set()
 
     def run(self, kills):
         started = last = time.monotonic()
@@ -70,7 +70,7 @@ class Killer:
         cluster, choose = self._cluster, self._chance.choice
         if kind.startswith("API"):
             host = choose(cluster.apis)
-            victims = self._has_stored(host, [host]) and host.program.api_processes()
+            victims = host.program.api_processes() if self._has_stored(host, [host]) else []
         elif kind.startswith("Postgres"):
             host = cluster.postgres
             at_work = host.processes() if self._has_stored(host, cluster.apis) else []
@@ -79,15 +79,18 @@ class Killer:
             host = choose(cluster.workers)
             # Some fits are spared, or on a busy machine next to none would get to publish.
             victims = [x for x in host.program.fits() if kind != "fit" or self._is_doomed(x)]
-        if not victims:
+        if kind == "fork server":
+            victims = [fit.parent() for fit in victims]
+        # The dead stay listed until their parent, which may be frozen, has waited for them.
+        living = [x for x in victims if x and x not in self._dead and x.status() != "zombie"]
+        if not living:
             return False
-        victim, self._killed_at[host] = choose(victims), time.monotonic()
+        self._dead.add(victim := choose(living))
+        self._killed_at[host] = time.monotonic()
         if kind.endswith("host"):
             host.crash()
             return True
-        return send(
-            filter(None, [victim.parent() if kind == "fork server" else victim]), signal.SIGKILL
-        )
+        return send([victim], signal.SIGKILL)
 
     def _is_doomed(self, fit):
         return self._doomed.setdefault(fit, self._chance.random() < 0.7)
