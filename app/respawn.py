@@ -2,6 +2,7 @@
 
 import gc
 import multiprocessing
+import os
 import signal
 import socket
 import sys
@@ -13,7 +14,9 @@ from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from app.errors import StartupError, logger
+from sqlalchemy.exc import SQLAlchemyError
+
+from app.errors import StartupError, explain, logger
 
 #: A first process that ends sooner than this after its start would only fail again.
 _SHORTEST_LIFE_SECONDS = 5
@@ -36,7 +39,11 @@ def _start(role: Callable[[], None]) -> None:
     for number in _STOP_SIGNALS:
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
-    role()
+    try:
+        role()
+    except SQLAlchemyError as error:
+        logger.warning("A process cannot start: %s", explain(error).detail)
+        os._exit(1)
 
 
 def keep_running(roles: list[partial[None]], listener: socket.socket, patience: float) -> None:

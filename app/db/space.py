@@ -22,16 +22,18 @@ _ROW_HEADER_BYTES, _LEAST_WASTED_SHARE, _LOCK_TRIES = 32, 0.15, 50
 @dataclass(frozen=True)
 class Usage:
     size: int
-    #: On Postgres an estimate, for the table of datasets, weights and scored files.
+    #: On Postgres an estimate.
     reclaimable: int
 
 
-def usage(database: Database, connection: sa.Connection) -> Usage:
+def usage(database: Database, connection: sa.Connection, thorough: bool = False) -> Usage:
+    """On Postgres only `thorough` reads all tables. Otherwise that of the blobs stands for them."""
     if database.sqlite is not None:
         files = (Path(f"{database.sqlite.path}{suffix}") for suffix in ("", "-wal"))
         return Usage(sum(x.stat().st_size for x in files if x.exists()), unused_bytes(connection))
     size = connection.scalar(sa.select(sa.func.pg_database_size(sa.func.current_database())))
-    return Usage(size, _wasted(connection, schema.chunks))
+    tables = schema.metadata.sorted_tables if thorough else [schema.chunks]
+    return Usage(size, sum(_wasted(connection, table) for table in tables))
 
 
 def free_bytes(database: Database, data_dir: Path) -> dict[str, int]:
@@ -49,7 +51,7 @@ def shrink(database: Database) -> None:
     with database.read() as connection:
         if pragma(connection, "auto_vacuum") != _INCREMENTAL:
             return
-        while unused_bytes(connection) > _LEAST_BYTES:
+        while unused_bytes(connection) > 2 * _LEAST_BYTES:
             # Only a script runs this to its end.
             connection.connection.executescript(f"PRAGMA incremental_vacuum({_PAGES_PER_WRITE})")
             time.sleep(0.01)
@@ -91,9 +93,10 @@ def _wasted(connection: sa.Connection, table: sa.Table) -> int:
     """Bytes beyond what the rows take, where that is more than their ordinary overhead."""
     cells = [sa.func.coalesce(sa.func.pg_column_size(x), 0) for x in table.columns]
     rows = sa.func.coalesce(sa.func.sum(sum(cells, sa.literal(_ROW_HEADER_BYTES))), 0)
-    both = sa.select(sa.func.pg_table_size(table.name), rows).select_from(table)
-    size, used = connection.execute(both).one()
-    wasted = int(size - used)
+    sizes = sa.func.pg_table_size(table.name), sa.func.pg_indexes_size(table.name)
+    size, indexes, used = connection.execute(sa.select(*sizes, rows).select_from(table)).one()
+    # An index never shrinks by itself, and a new one is smaller than twice its rows.
+    wasted = int(size - used + max(0, indexes - 2 * used))
     return wasted if wasted > max(_LEAST_BYTES, size * _LEAST_WASTED_SHARE) else 0
 
 

@@ -69,7 +69,7 @@ class Sqlite:
 
     def _take_space(self, connection: sqlite3.Connection, size: int) -> None:
         """Leave free pages in the database, and a log that is long enough to be used in turns."""
-        fill = "CREATE TABLE filler AS SELECT zeroblob({})"
+        fill = "DROP TABLE IF EXISTS filler; CREATE TABLE filler AS SELECT zeroblob({})"
         for script in (
             "PRAGMA busy_timeout=1000; PRAGMA wal_checkpoint",
             f"{fill.format(size // 16)}; DROP TABLE filler; PRAGMA wal_checkpoint",

@@ -92,8 +92,8 @@ def _integrity(database: Database, _: Settings) -> Findings:
 def _disk(database: Database, settings: Settings) -> Findings:
     folders = {settings.data_dir, *([database.sqlite.path.parent] if database.sqlite else [])}
     remedy = "Free some space, or delete datasets and versions and run `fitserve vacuum`."
-    with database.read() as connection:
-        usage = space.usage(database, connection)
+    with database.snapshot() as connection:
+        usage = space.usage(database, connection, thorough=True)
         is_refusing = database.sqlite is not None and not database.sqlite.has_room(connection)
     for folder in sorted(x for x in folders if x.exists()):
         total, _, free = shutil.disk_usage(folder)

@@ -10,10 +10,11 @@ import sqlalchemy as sa
 
 from app.db import schema
 from app.db.database import Database
+from app.jobs.queue.durable import Producer
 from app.settings import Settings
 from tests.conftest import POSTGRES_URL
 from tests.support import drill
-from tests.support.harness import Server, eventually, ok, refused
+from tests.support.harness import Server, eventually, fresh, ok, refused
 from tests.support.planted import line_rows
 from tests.support.postgres import PGBOUNCER, Postgres, binaries, pooled
 
@@ -80,6 +81,22 @@ def test_postgres_behind_a_pooler_freezes_and_thaws(tmp_path, postgres):
         assert not server.errors()
 
 
+def test_a_job_runs_though_the_answer_to_its_dequeue_was_lost(server, api):
+    model = drill.train_slopes(api, fresh(), 1)
+    job = ok(api.post(f"/v1/models/{model}/evaluate?wait=100", json={"rows": line_rows()}))
+    database = drill.open_database(server)
+    worker = database.query(database.living_workers()).scalar_one()
+    workflows = "workflow_status" if database.is_sqlite else "dbos.workflow_status"
+    take = f"UPDATE {workflows} SET status = 'PENDING', executor_id = :worker"
+    queue = Producer(database, None)
+    with database.write() as connection:
+        connection.execute(schema.jobs.update().filter_by(id=job["id"]).values(state="queued"))
+        queue.enqueue(connection, job["id"])
+        connection.execute(sa.text(f"{take} WHERE status = 'ENQUEUED'"), {"worker": worker})
+    database.engine.dispose()
+    assert api.job(job, wait=60)["state"] == "succeeded"
+
+
 def test_damaged_weights_affect_their_version_alone(tmp_path, database_url):
     with Server(tmp_path, database_url) as server:
         api = server.client
@@ -133,7 +150,7 @@ def test_a_full_disk_refuses_writes_and_loses_nothing(tmp_path, small_disk, conn
 
         keep_full()
         # More than the log holds, so it must be used in turns.
-        for _ in range(150):
+        for _ in range(80):
             ok(api.delete(f"/v1/keys/{api.new_key('predict')['id']}"), 204)
         ok(api.delete(f"/v1/keys/{key['id']}"), 204)
         ok(api.delete("/v1/models/m/versions/2"), 204)

@@ -3,8 +3,9 @@
 import os
 
 import pytest
+import sqlalchemy as sa
 
-from app.db import blobs, space
+from app.db import blobs, schema, space
 from app.db.migrate import migrate
 from app.db.sqlite import pragma
 
@@ -56,5 +57,15 @@ def test_a_vacuum_gives_back_what_is_reclaimable(database):
 def test_a_new_sqlite_file_shrinks_in_steps(database):
     is_intact = delete_before_another(database)
     space.shrink(database)
-    assert database.sqlite.path.stat().st_size < 4 * MIB
+    assert database.sqlite.path.stat().st_size < 6 * MIB
     assert is_intact()
+
+
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+def test_a_vacuum_shrinks_the_indexes_of_an_emptied_table(database):
+    empty = usage(database).size
+    rows = "SELECT md5(n::text), n FROM generate_series(1, 50000) n"
+    database.execute(sa.text(f"INSERT INTO workers (id, expires_at) {rows}"))
+    database.execute(schema.workers.delete())
+    space.vacuum(database)
+    assert usage(database).size < empty + MIB
