@@ -2,6 +2,7 @@
 
 import gc
 import multiprocessing
+import os
 import signal
 import socket
 import sys
@@ -13,9 +14,11 @@ from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from app.errors import StartupError, logger
+from sqlalchemy.exc import SQLAlchemyError
 
-#: A process that ends sooner than this after its start would only fail again.
+from app.errors import StartupError, explain, logger
+
+#: A first process that ends sooner than this after its start would only fail again.
 _SHORTEST_LIFE_SECONDS = 5
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -36,7 +39,11 @@ def _start(role: Callable[[], None]) -> None:
     for number in _STOP_SIGNALS:
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
-    role()
+    try:
+        role()
+    except SQLAlchemyError as error:
+        logger.warning("A process cannot start: %s", explain(error).detail)
+        os._exit(1)
 
 
 def keep_running(roles: list[partial[None]], listener: socket.socket, patience: float) -> None:
@@ -60,15 +67,19 @@ def keep_running(roles: list[partial[None]], listener: socket.socket, patience: 
     try:
         for role in roles:
             start(role)
+        first = {process for process, _, _ in running.values()}
         while stop_asked not in (ended := wait([stop_asked, *running])):
             for sentinel in ended:
                 process, ended_role, started = running.pop(sentinel)
                 process.join()
-                if process.exitcode == 1 and time.monotonic() - started < _SHORTEST_LIFE_SECONDS:
+                lived = time.monotonic() - started
+                failed_to_start = process.exitcode == 1 and lived < _SHORTEST_LIFE_SECONDS
+                # A later one may only lack the database, while the others go on predicting.
+                if failed_to_start and process in first:
                     raise StartupError("A process failed at its start. The log above says why.")
                 message = "Process %s ended with %s. Starting another."
                 logger.warning(message, process.pid, process.exitcode)
-                time.sleep(0.1)
+                time.sleep(1 if failed_to_start else 0.1)
                 start(ended_role)
     finally:
         # Otherwise new connections would wait in its backlog, and not be refused.
