@@ -77,7 +77,9 @@ def explain(error: BaseException) -> ServiceError:
             "disk_full",
             "The disk is full, and nothing was stored. Delete datasets or versions, or free space.",
         )
-    if isinstance(error, OperationalError | InterfaceError | PoolTimeoutError):
+    # The driver calls it an InternalError when Postgres ends an idle transaction's session.
+    disconnected = isinstance(error, DBAPIError) and error.connection_invalidated
+    if disconnected or isinstance(error, OperationalError | InterfaceError | PoolTimeoutError):
         cause = str(getattr(error, "orig", error)).partition("\n")[0]
         logger.warning("The database did not answer: %s", cause)
         return Unavailable("database_unavailable", "The database does not answer. Try again soon.")

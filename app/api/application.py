@@ -90,7 +90,9 @@ def create_application(service: Service) -> ASGIApp:
             application,
             allow_origins=settings.cors_origins,
             allow_methods=["*"],
-            allow_headers=["Authorization", "Content-Encoding", "Content-Type", "X-Routing-Key"],
+            # The origins are what is trusted, and a list of headers would fall behind the routes.
+            allow_headers=["*"],
+            expose_headers=["*"],
         )
     return application
 

@@ -126,4 +126,4 @@ async def mint_token(
     await activity.catch_up()
     user = None if body.user is None else str(body.user)
     token = Token(entry.id, user, activity.number, time.time() + body.ttl_seconds)
-    return tokens.mint(service.directory.token_secret, caller.key_id, model, token)
+    return tokens.mint(service.directory.token_secret, caller, model, token)

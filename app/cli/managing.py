@@ -92,7 +92,8 @@ def cancel(job: Annotated[str, typer.Argument(help="Its id.")], as_json: AsJson 
 def list_keys(context: typer.Context, as_json: AsJson = False) -> None:
     """List, create or revoke keys."""
     if context.invoked_subcommand is None:
-        _show(connect().items("keys"), ["id", "name", "role", "models", "revoked_at"], as_json)
+        fields = ["id", "name", "role", "models", "storage_bytes", "revoked_at"]
+        _show(connect().items("keys"), fields, as_json)
 
 
 @keys.command()
@@ -102,10 +103,12 @@ def create(
     model: Annotated[
         list[str] | None, typer.Option(help="Limit the key to this model. Repeatable.")
     ] = None,
+    max_storage_bytes: Annotated[int | None, typer.Option(help="Its storage quota.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Create a key and print it. It is shown this once."""
-    key = connect().call("POST", "keys", json={"role": role, "name": name, "models": model or None})
+    limits = {"models": model or None, "max_storage_bytes": max_storage_bytes}
+    key = connect().call("POST", "keys", json={"role": role, "name": name} | limits)
     if as_json:
         print_json(key)
     else:

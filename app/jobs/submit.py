@@ -5,8 +5,10 @@ from hashlib import sha256
 
 import sqlalchemy as sa
 
+from app.access import keys
 from app.access.principal import Principal
 from app.datasets.staged import StagedDataset
+from app.db import quota
 from app.db.database import Database, count, new_id
 from app.db.schema import ACTIVE, job_datasets, jobs
 from app.errors import Conflict, Invalid, TooMany, library_missing
@@ -47,6 +49,8 @@ class Submission:
         with self.database.exclusive() as connection:
             if earlier := self._earlier(connection, digest):
                 return earlier
+            keys.require_valid(connection, key_id)
+            quota.check(connection, key_id)
             self._check_queue(connection)
             if staged is not None and isinstance(request, DataRequest):
                 request.rows = None

@@ -60,7 +60,8 @@ class ModelDirectory:
     def __init__(self, database: Database, cache_size: int) -> None:
         self.predictors = PredictorCache(database, cache_size)
         self.principals: dict[bytes, Principal] = {}
-        self.key_ids: set[str] = set()
+        #: The same, by the key's id.
+        self.keys: dict[str, Principal] = {}
         self.token_secret: str = database.query(schema.service.select()).one().token_secret
         self.models: dict[str, ModelEntry] = {}
         self._database = database
@@ -99,7 +100,7 @@ class ModelDirectory:
     async def _take_changes(self) -> None:
         if snapshot := await asyncio.to_thread(self._read):
             self.principals = snapshot.principals
-            self.key_ids = {principal.key_id for principal in self.principals.values()}
+            self.keys = {x.key_id: x for x in self.principals.values()}
             await self._load_successors(snapshot.models)
             self.models, self._revision = snapshot.models, snapshot.revision
             entries = self.models.values()
