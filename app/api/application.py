@@ -43,7 +43,7 @@ from models.tables import images
 _DRIFT_SECONDS = _TIDY_SECONDS = 10
 #: What parser processes have imported from their start.
 _READERS = (
-    *("app.datasets.parsing", "app.datasets.ingest", "app.datasets.tables"),
+    *("app.datasets.parsing", "app.datasets.ingest", "app.recommend.erasure"),
     *("app.serving.tables", "app.protocols.invocation", "app.protocols.inference_request"),
 )
 

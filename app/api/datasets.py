@@ -17,6 +17,7 @@ from app.db import blobs
 from app.db.paging import Page, Paging
 from app.http.bodies import save_body
 from app.http.guard import Caller, CurrentService, needs, new_router, not_limited
+from app.isolation.caps import STORED_BYTES
 from app.isolation.parser import SMALL_BYTES
 from app.names import Name, Title
 from app.service import Service
@@ -26,8 +27,6 @@ _FILE = {"type": "string", "format": "binary"}
 _FORM = {"type": "object", "properties": {"file": _FILE}, "required": ["file"]}
 _CONTENT = {"application/octet-stream": {"schema": _FILE}, "multipart/form-data": {"schema": _FORM}}
 _UPLOAD_BODY = {"required": True, "content": _CONTENT}
-#: What an external dataset counts as for a parser's caps: its row groups are read whole.
-_EXTERNAL_BYTES = 2**30
 
 
 class UploadOptions(ReadOptions):
@@ -84,7 +83,7 @@ async def register_dataset(
     """Refer to Parquet files under a root that the operator allows, without copying them."""
     options = ExternalOptions(**body.model_dump(exclude={"name"}))
     stage = partial(parsing.stage_external, service.settings, options)
-    async with staging(request, _EXTERNAL_BYTES, stage) as staged:
+    async with staging(request, STORED_BYTES, stage) as staged:
         return await to_thread(_save, service, staged, body.name, caller.key_id)
 
 
@@ -107,7 +106,7 @@ async def list_rows(
     service: CurrentService, caller: Caller, id: Name, paging: Annotated[Paging, Query()]
 ) -> Response:
     dataset = await to_thread(store.get, service.database, id, caller)
-    size = _EXTERNAL_BYTES if dataset.location else 0
+    size = STORED_BYTES if dataset.location else 0
     page = await service.uploads.run(
         partial(parsing.page_of_rows, id, caller, paging), size, caller.key_id
     )

@@ -13,6 +13,8 @@ from app.access.principal import Token
 from app.access.tokens import NewToken
 from app.http.fast import JSON, FastRequest, FastRoute, parse_body
 from app.http.guard import Caller, CurrentService, needs, new_router
+from app.isolation.caps import STORED_BYTES
+from app.isolation.parser import call_with_database
 from app.names import LIVE, Name
 from app.recommend import log, rows, shapes
 from app.recommend.view import RecommenderView
@@ -108,10 +110,10 @@ async def erase_user(
     service: CurrentService, caller: Caller, model: Name, user: shapes.Id
 ) -> shapes.Erasure:
     """Delete a user's feedback and hide their rows, in every model that the key reaches."""
-    from app.recommend import erasure  # Polars is imported on first need.
-
     await service.recommenders.find(model)
-    answer = await to_thread(erasure.erase, service.database, caller, model, str(user))
+    # It reads every dataset and version that may hold the user.
+    work = partial(call_with_database, "app.recommend.erasure:erase", caller, model, str(user))
+    answer: shapes.Erasure = await service.uploads.run(work, STORED_BYTES, caller.key_id)
     await service.recommenders.refresh()
     return answer
 

@@ -13,6 +13,8 @@ from collections.abc import Sized
 from contextlib import suppress
 from functools import cached_property
 from io import BufferedIOBase
+from pkgutil import resolve_name
+from typing import Any
 
 from app import logs
 from app.db.database import Database
@@ -55,6 +57,11 @@ def require_parser_if_large(body: Sized) -> None:
 
 def database() -> Database:
     return _PROCESS.database
+
+
+def call_with_database(function: str, *arguments: object) -> Any:
+    """`function` is `module:name`, so that an API process need not import it."""
+    return resolve_name(function)(database(), *arguments)
 
 
 def _exit_with_api() -> None:

@@ -51,7 +51,7 @@ class Submission:
                 return earlier
             keys.require_valid(connection, key_id)
             quota.check(connection, key_id)
-            self._check_queue(connection)
+            waiting = self._waiting_jobs(connection)
             if staged is not None and isinstance(request, DataRequest):
                 request.rows = None
                 request.dataset = staged.save(connection, f"{self.model}-{kind}", key_id).id
@@ -73,7 +73,7 @@ class Submission:
             used = [{"job_id": row.id, "dataset_id": x} for x in {*request.dataset_ids().values()}]
             if used:
                 connection.execute(job_datasets.insert(), used)
-            self.queue.enqueue(connection, row.id, row.express)
+            self.queue.enqueue(connection, row.id, row.express, is_backlog=waiting > 0)
         self.queue.wake()
         return JobRecord(**row._mapping)
 
@@ -104,7 +104,12 @@ class Submission:
                 cause = f"`{family.name}` needs {quote_all(absent)}, which this install lacks."
                 raise library_missing(cause, Conflict)
 
-    def _check_queue(self, connection: sa.Connection) -> None:
-        limit = self.settings.max_queued_jobs
-        if count(connection, sa.select(jobs.c.id).filter_by(state="queued")) >= limit:
-            raise TooMany("queue_full", f"The queue is at its limit of {limit:,} jobs. Try later.")
+    def _waiting_jobs(self, connection: sa.Connection) -> int:
+        """Counted for each key, so that none can fill the queue for the others."""
+        limit, key_id = self.settings.max_queued_jobs, self.principal.key_id
+        waiting = count(connection, sa.select(jobs.c.id).filter_by(state="queued", key_id=key_id))
+        if waiting >= limit:
+            raise TooMany(
+                "queue_full", f"This key has its limit of {limit:,} jobs queued. Try later."
+            )
+        return waiting

@@ -48,14 +48,25 @@ class Producer:
         self._client = _client(database)
         self._wakeup_pipe = wakeup_pipe
 
-    def enqueue(self, connection: sa.Connection, job_id: str, express: bool = False) -> None:
-        """In the caller's transaction, so that a job is recorded and queued, or neither."""
+    def enqueue(
+        self,
+        connection: sa.Connection,
+        job_id: str,
+        express: bool = False,
+        is_backlog: bool = False,
+    ) -> None:
+        """In the caller's transaction, so that a job is recorded and queued, or neither.
+
+        A backlog, the jobs behind a key's first, waits for other keys' first jobs.
+        """
         options: EnqueueOptions = {
             "workflow_name": _WORKFLOW,
             "queue_name": _EXPRESS if express else _QUEUE,
             "workflow_id": new_id(),
             "app_version": _VERSION,
         }
+        if is_backlog:
+            options["priority"] = 1
         self._client.enqueue_in_transaction(connection, options, job_id)
         if not self._database.is_sqlite:
             connection.execute(sa.select(sa.func.pg_notify(_CHANNEL, "")))

@@ -10,7 +10,7 @@ import httpx
 import pytest
 
 from app import scratch
-from tests.support.harness import ADMIN_KEY, Server, eventually, ok, refused, to_csv
+from tests.support.harness import ADMIN_KEY, Process, Server, eventually, ok, refused, to_csv
 from tests.support.planted import line_rows
 
 TABLE = to_csv(line_rows())
@@ -20,7 +20,7 @@ MOST_FILES = 240
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     """Without a worker, so that a job waits for as long as the tests like."""
-    limits = {"client_timeout_seconds": 1, "parse_timeout_seconds": 3}
+    limits = {"client_timeout_seconds": 1, "parse_timeout_seconds": 3, "max_queued_jobs": 3}
     server = Server(tmp_path_factory.mktemp("waits"), None, "--no-worker", **limits)
     server.command = ["sh", "-c", f'ulimit -n {MOST_FILES} && exec "$@"', "sh", *server.command]
     with server:
@@ -33,7 +33,7 @@ def request(line, *headers, body=b""):
     return "\r\n".join(head).encode() + body
 
 
-def connect(server, sent=b""):
+def open_socket(server, sent=b""):
     connection = socket.create_connection(("127.0.0.1", server.port), timeout=30)
     connection.sendall(sent)
     return connection
@@ -65,8 +65,10 @@ def frozen_parser(server):
 def test_a_client_that_stalls_is_dropped_and_one_that_waits_is_not(server):
     api = server.client
     job = ok(api.submit("linear", "m", rows=line_rows(), target="y"), 202)
-    waiting = connect(server, request(f"GET /v1/jobs/{job['id']}?wait=2.5", "Connection: close"))
-    idle = connect(server, request("GET /healthz"))
+    waiting = open_socket(
+        server, request(f"GET /v1/jobs/{job['id']}?wait=2.5", "Connection: close")
+    )
+    idle = open_socket(server, request("GET /healthz"))
     assert idle.recv(2**16).startswith(b"HTTP/1.1 200")
     stalled = [
         b"",
@@ -74,7 +76,7 @@ def test_a_client_that_stalls_is_dropped_and_one_that_waits_is_not(server):
         request("POST /v1/datasets", "Content-Length: 9999", body=TABLE[:50]),
         request("POST /v1/keys", "Transfer-Encoding: chunked", body=b"5\r\n{"),
     ]
-    assert list(map(read_to_end, [connect(server, sent) for sent in stalled])) == [b""] * 4
+    assert list(map(read_to_end, [open_socket(server, sent) for sent in stalled])) == [b""] * 4
     eventually(lambda: not uploads_on_disk(server))
     assert b'"state":"queued"' in read_to_end(waiting)
     idle.sendall(request("GET /healthz", "Connection: close"))
@@ -83,7 +85,7 @@ def test_a_client_that_stalls_is_dropped_and_one_that_waits_is_not(server):
 
 def test_a_client_that_takes_no_answer_is_dropped(server):
     (api,) = server.api_processes()
-    with connect(server, request("GET /docs/static/swagger-ui-bundle.js") * 20) as connection:
+    with open_socket(server, request("GET /docs/static/swagger-ui-bundle.js") * 20) as connection:
         connection.recv(1)
         ours = connection.getsockname()
         eventually(lambda: all(x.raddr != ours for x in api.net_connections()))
@@ -92,7 +94,7 @@ def test_a_client_that_takes_no_answer_is_dropped(server):
 def test_silent_sockets_make_room_for_requests(server):
     with ExitStack() as stack:
         for _ in range(2 * MOST_FILES):
-            stack.enter_context(connect(server))
+            stack.enter_context(open_socket(server))
         for _ in range(3):
             assert httpx.get(f"{server.url}/healthz").status_code == 200
 
@@ -103,8 +105,8 @@ def test_a_faulty_head_gets_a_problem_document(server):
         431,
         "request_header_fields_too_large",
     )
-    assert b'"status":414' in read_to_end(connect(server, request(f"GET /?{'a' * 70_000}")))
-    assert b'"status":400' in read_to_end(connect(server, b"hello\r\n\r\n"))
+    assert b'"status":414' in read_to_end(open_socket(server, request(f"GET /?{'a' * 70_000}")))
+    assert b'"status":400' in read_to_end(open_socket(server, b"hello\r\n\r\n"))
 
 
 def test_a_parser_that_hangs_or_dies_costs_one_upload(server):
@@ -135,8 +137,10 @@ def test_work_stops_when_its_client_leaves(server):
     job = ok(server.client.submit("linear", "m", rows=line_rows(), target="y"), 202)
     parser, before = frozen_parser(server), logged("POST /v1/datasets")
     with (
-        connect(server, request(f"GET /v1/jobs/{job['id']}?wait=600")),
-        connect(server, request("POST /v1/datasets", f"Content-Length: {len(TABLE)}", body=TABLE)),
+        open_socket(server, request(f"GET /v1/jobs/{job['id']}?wait=600")),
+        open_socket(
+            server, request("POST /v1/datasets", f"Content-Length: {len(TABLE)}", body=TABLE)
+        ),
     ):
         eventually(lambda: uploads_on_disk(server))
     eventually(lambda: logged("GET /v1/jobs/{id}") and logged("POST /v1/datasets") > before)
@@ -147,7 +151,7 @@ def test_parsers_and_files_go_with_their_api_process(server):
     server.client.upload(TABLE)
     (api,) = server.api_processes()
     family = api.children(recursive=True)
-    with connect(server, request("POST /v1/datasets", "Content-Length: 9999")):
+    with open_socket(server, request("POST /v1/datasets", "Content-Length: 9999")):
         eventually(lambda: uploads_on_disk(server))
         api.kill()
     eventually(lambda: not any(x.is_running() and x.status() != "zombie" for x in family))
@@ -161,3 +165,17 @@ def test_a_sweep_leaves_what_is_owned(tmp_path):
         scratch.sweep(tmp_path)
         assert list(tmp_path.iterdir()) == [folder]
     assert not list(tmp_path.iterdir())
+
+
+def test_one_key_cannot_fill_or_hog_the_queue(server, connect):
+    api = server.client
+    for job in ok(api.get("/v1/jobs", params={"state": "queued"}))["items"]:
+        ok(api.post(f"/v1/jobs/{job['id']}/cancel"))
+    request = {"rows": line_rows(), "target": "y"}
+    backlog = [ok(api.submit("linear", "q", **request), 202) for _ in range(3)]
+    refused(api.submit("linear", "q", **request), 429, "queue_full")
+    other = connect(server.url, api.new_key("train")["key"])
+    job = ok(other.submit("linear", "q", **request), 202)
+    with Process(server.folder, None, "worker", worker_slots=1):
+        versions = [api.job(x, wait=120)["version"] for x in (*backlog, job)]
+    assert versions[3] < versions[2]
