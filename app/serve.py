@@ -13,11 +13,11 @@ from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any, cast
 
-from app import scratch
 from app.access import sign_in
 from app.db.database import Database
 from app.errors import StartupError, logger
 from app.logs import set_up_logging
+from app.operations.metrics_folder import metrics_folder
 from app.respawn import keep_running, when_parent_dies
 from app.settings import Settings
 from app.startup import prepare
@@ -115,6 +115,5 @@ def serve(settings: Settings, host: str, port: int, api_processes: int, with_wor
         database.engine.dispose()
         link = f"{address}/#/sign-in/{code}"
         print(f"\nOpen the console, once, within 15 minutes:\n  {link}\n", flush=True)
-    with scratch.owned_folder(settings.scratch_dir, "metrics-") as counts:
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(counts)
+    with metrics_folder(settings):
         keep_running(roles, listener, settings.drain_seconds + _DRAIN_SECONDS + 5)

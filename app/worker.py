@@ -10,7 +10,7 @@ from multiprocessing.connection import Connection
 import sqlalchemy as sa
 
 from app import scratch
-from app.db import blobs
+from app.db import blobs, space
 from app.db.database import Database
 from app.db.schema import ACTIVE, jobs
 from app.errors import explain
@@ -52,6 +52,7 @@ def run_worker(settings: Settings, wakeup_pipe: Connection | None = None) -> Non
         supervisor.retire_idle()
         apply_retention(database, settings)
         blobs.sweep(database)
+        space.shrink(database)
 
     def retrain() -> None:
         schedules.run_due(settings, database, producer)

@@ -3,7 +3,7 @@
 import typer
 
 from app.cli.output import plain
-from app.cli.running import _starting
+from app.cli.running import starting
 
 cli = typer.Typer()
 
@@ -11,7 +11,7 @@ cli = typer.Typer()
 @cli.command()
 def doctor() -> None:
     """Check the database, disk, workers, schedules and checksums. It changes nothing."""
-    with _starting() as settings:
+    with starting() as settings:
         from app.db.database import Database
         from app.operations.doctor import examine
 
@@ -27,7 +27,7 @@ def doctor() -> None:
 @cli.command()
 def vacuum() -> None:
     """Give the space of deleted data back to the disk, also while the service runs."""
-    with _starting() as settings:
+    with starting() as settings:
         from app.db import space
         from app.db.database import Database
         from app.errors import StartupError

@@ -14,7 +14,7 @@ cli = typer.Typer()
 
 
 @contextmanager
-def _starting() -> Iterator[Settings]:
+def starting() -> Iterator[Settings]:
     from pydantic import ValidationError
     from sqlalchemy.exc import DBAPIError
 
@@ -42,7 +42,7 @@ def serve(
     worker: Annotated[bool, typer.Option(help="Also run the training worker.")] = True,
 ) -> None:
     """Migrate the database, then run the API and the training worker."""
-    with _starting() as settings:
+    with starting() as settings:
         from app.serve import serve
 
         serve(settings, host, port, workers, worker)
@@ -51,7 +51,7 @@ def serve(
 @cli.command("worker")
 def work() -> None:
     """Run a training worker alone."""
-    with _starting() as settings:
+    with starting() as settings:
         from app.startup import prepare
         from app.worker import run_worker
 
@@ -62,7 +62,7 @@ def work() -> None:
 @cli.command()
 def migrate() -> None:
     """Bring the database up to this release, and exit."""
-    with _starting() as settings:
+    with starting() as settings:
         from app.startup import prepare
 
         prepare(settings, with_admin_key=False)
@@ -71,7 +71,7 @@ def migrate() -> None:
 @cli.command()
 def backup(file: Annotated[Path, typer.Argument(help="A new file.")]) -> None:
     """Write everything to one file. It is consistent, also while the service runs."""
-    with _starting() as settings:
+    with starting() as settings:
         from app.operations.backup import back_up
 
         back_up(settings, file)
@@ -80,7 +80,7 @@ def backup(file: Annotated[Path, typer.Argument(help="A new file.")]) -> None:
 @cli.command()
 def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) -> None:
     """Fill an empty SQLite or Postgres database from a backup of either."""
-    with _starting() as settings:
+    with starting() as settings:
         from app.operations import backup
         from app.startup import prepare
 
@@ -103,7 +103,7 @@ def removals(
     ] = None,
 ) -> None:
     """Print every erasure and key revocation as JSON, for `reapply`."""
-    with _starting() as settings:
+    with starting() as settings:
         from app.operations.backup import open_backup, open_existing
         from app.operations.removals import Removals
 
@@ -115,7 +115,7 @@ def removals(
 @cli.command()
 def reapply(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) -> None:
     """After a restore, erase users and revoke keys again, from what `removals` printed."""
-    with _starting() as settings:
+    with starting() as settings:
         from app.operations.backup import open_existing
         from app.operations.removals import Removals
 
@@ -125,7 +125,7 @@ def reapply(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) 
 @cli.command()
 def key() -> None:
     """Print the admin key that the first start made, or the one in the settings."""
-    with _starting() as settings:
+    with starting() as settings:
         if settings.admin_key is not None:
             typer.echo(settings.admin_key.get_secret_value())
         elif settings.admin_key_file.exists():

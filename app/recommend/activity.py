@@ -83,6 +83,8 @@ class Activity:
     def _read_changes(self) -> tuple[int, dict[str, int], Any, Any]:
         model, after = self._model, self.number
         with self._database.read() as connection:
+            if after < 0:
+                self._database.allow_long(connection)
             number = connection.scalar(sa.select(models.c.activity).filter_by(id=model.id)) or 0
             latest = sa.select(feedback.c.user, sa.func.max(feedback.c.number)).group_by("user")
             latest = latest.where(feedback.c.model_id == model.id)

@@ -131,6 +131,7 @@ def read_updates(database: Database, model: str) -> FeedbackUpdates:
         model_id = connection.scalar(sa.select(models.c.id).where(models.c.name == model))
         if model_id is None:
             return FeedbackUpdates(erasures=erased)
+        database.allow_long(connection)
         items = {item: patch for item, (_, patch) in read_patches(connection, model_id).items()}
         events = read_events(connection, feedback.c.model_id == model_id)
         return FeedbackUpdates(events, items, erased)

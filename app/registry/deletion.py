@@ -17,6 +17,8 @@ def delete_model(database: Database, name: str, caller: Principal) -> None:
         _refuse_if_busy(connection, jobs.c.model == name)
         model = find_model(connection, name)
         _refuse_if_base(connection, name, None, caller)
+        # Its feedback goes with it.
+        database.allow_long(connection)
         weights = sa.select(versions.c.blob_id).where(versions.c.model_id == model.id)
         blobs.release(connection, list(connection.scalars(weights)))
         connection.execute(aliases.delete().where(aliases.c.model_id == model.id))

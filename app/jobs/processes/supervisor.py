@@ -43,6 +43,8 @@ class Supervisor:
                 if attempt is not None and not attempt.is_current(self._database):
                     return
                 self._halt_if_stopping()
+                # A claim may commit though its answer is lost, and must then be made again.
+                attempt = None
                 if (job := claim(self._database, job_id, self._worker_id)) is None:
                     return
                 attempt = Attempt(job_id, job.attempt)
