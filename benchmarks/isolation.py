@@ -96,7 +96,7 @@ def uploading(server, key, file):
     def upload():
         with Client(server.url, key) as client:
             while not done.is_set():
-                ok(client.delete(f"/v1/datasets/{client.upload(file)['id']}"), 204)
+                client.upload(file)
 
     with ThreadPoolExecutor(UPLOADS) as pool:
         running = [pool.submit(upload) for _ in range(UPLOADS)]

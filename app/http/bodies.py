@@ -183,16 +183,16 @@ async def _pieces(receive: Receive) -> AsyncIterator[bytes]:
 async def save_body(request: Request, settings: Settings, path: Path) -> int:
     """For an upload, which may unpack to as much as a gzip file may. Returns its size."""
     limits = settings.max_upload_size, "MAX_UPLOAD_SIZE", settings.unpacked_limit
-    waiting = bytearray()
+    waiting, size = list[bytes](), 0
     with path.open("wb") as file:
         async for piece in _pieces(limited(request.receive, dict(request.headers.raw), *limits)):
-            waiting += piece
-            if len(waiting) >= _WRITE_BYTES:
+            waiting.append(piece)
+            if (size := size + len(piece)) - file.tell() >= _WRITE_BYTES:
                 # A write waits whenever the disk has fallen behind.
-                await asyncio.to_thread(file.write, waiting)
-                waiting = bytearray()
-        file.write(waiting)
-        return file.tell()
+                await asyncio.to_thread(file.writelines, waiting)
+                waiting = []
+        file.writelines(waiting)
+    return size
 
 
 async def read_body(

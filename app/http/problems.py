@@ -46,6 +46,7 @@ _FAMILIES = f"The model families are {', '.join(FAMILIES)}."
 
 
 def _describe(error: Exception) -> tuple[Problem, Mapping[str, str] | None]:
+    raised = error
     if isinstance(error, ClientDisconnect):
         error = HTTPException(400, "The request was broken off.")
     if isinstance(error, RequestValidationError):
@@ -64,6 +65,8 @@ def _describe(error: Exception) -> tuple[Problem, Mapping[str, str] | None]:
         if known.retry_after is not None:
             headers = {"Retry-After": str(max(1, math.ceil(known.retry_after)))}
     count_refusal(code)
+    # Its frames refer to it and to the request's body, which would stay until a full collection.
+    raised.__traceback__ = None
     # A detail may quote half of a surrogate pair from the request.
     detail = detail.encode(errors="replace").decode()
     problem = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
