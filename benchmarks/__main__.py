@@ -16,6 +16,7 @@ SUITES = [
     "jobs",
     "extras",
     "crowding",
+    "isolation",
     "idle",
     "scaling",
     "shapes",

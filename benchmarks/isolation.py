@@ -14,18 +14,21 @@ import psutil
 
 from benchmarks import rig
 from tests.support.costly import costly_requests, train_models
-from tests.support.harness import ADMIN_KEY, Client, ok
+from tests.support.harness import ADMIN_KEY, Client
 
 CAP_BYTES, PERIOD_SECONDS, UPLOADS = 2 * 10**9, 0.005, 6
+FELT = "p99, ms", "p99 from due, ms", "Longest, ms", "Failed"
 
 
 def _call_steadily(port, model, pipe):
-    """Each request is timed from when it was due, so a stall counts against all that it delays."""
+    """A request is timed from when it was sent, and from when it was due. By the second, a stall
+    counts against all the requests that it delays."""
     connection, calls = http.client.HTTPConnection("127.0.0.1", port, timeout=30), []
     headers, due = {"Authorization": f"Bearer {ADMIN_KEY}"}, time.monotonic()
     pipe.send("started")
     while not pipe.poll():
         time.sleep(max((due := due + PERIOD_SECONDS) - time.monotonic(), 0))
+        sent = time.monotonic()
         try:
             body = b'{"rows": [{"x": 1, "c": "a"}]}'
             connection.request("POST", f"/v1/models/{model}/predict", body, headers)
@@ -34,13 +37,13 @@ def _call_steadily(port, model, pipe):
         except OSError, http.client.HTTPException:
             failed = True
             connection.close()
-        calls.append((due, time.monotonic() - due, failed))
+        calls.append((1000 * (time.monotonic() - sent), 1000 * (time.monotonic() - due), failed))
     pipe.send(np.array(calls))
 
 
 @contextmanager
 def one_row_caller(server, model):
-    """Yields a list that then has the p99 and the longest wait in ms, and the failures."""
+    """Yields a list that then has the figures that `FELT` names."""
     context, figures = get_context("spawn"), []
     ours, theirs = context.Pipe()
     process = context.Process(target=_call_steadily, args=(server.port, model, theirs))
@@ -53,9 +56,13 @@ def one_row_caller(server, model):
         # A quick refusal would otherwise leave too few requests for a percentile.
         time.sleep(max(started + 1 - time.monotonic(), 0))
         ours.send("stop")
-        _, waits, failed = ours.recv().T
+        from_sent, from_due, failed = ours.recv().T
         process.join()
-        figures += [1000 * np.quantile(waits, 0.99), 1000 * waits.max(), int(failed.sum())]
+        figures += [
+            *np.quantile([from_sent, from_due], 0.99, axis=1),
+            from_due.max(),
+            int(failed.sum()),
+        ]
 
 
 @contextmanager
@@ -64,7 +71,7 @@ def capped(server):
     peak, done = [0.0], threading.Event()
 
     def watch():
-        while not done.wait(0.05):
+        while not done.wait(0.1):
             for process in server.descendants():
                 with suppress(psutil.Error):
                     peak[0] = max(peak[0], (size := process.memory_info().rss) / 10**6)
@@ -110,7 +117,7 @@ def uploading(server, key, file):
 
 
 def send_each(server, models, requests):
-    table = [["Request", "Bytes", "Answer", "Seconds", "Peak, MB", "p99, ms", "Most, ms", "Failed"]]
+    table = [["Request", "Bytes", "Answer", "Seconds", "Peak, MB", *FELT]]
     for name, (request, body) in requests.items():
         with capped(server) as peak, one_row_caller(server, models["table"]) as felt:
             seconds, answer = rig.timed(lambda: request.send(server.client, models, body))  # noqa: B023
@@ -132,7 +139,7 @@ def run(data, scratch):
         api.predict("m", batch)
         with one_row_caller(server, "m") as alone:
             time.sleep(5)
-        table = [["", "p99, ms", "Most, ms", "Failed", "5,000 rows, ms", "Most, ms"]]
+        table = [["", *FELT, "5,000 rows, ms", "Most, ms"]]
         table.append(["Alone", *alone, *batch_ms()])
         send_each(server, models, requests)
         with uploading(server, api.new_key("admin")["key"], large_file()):

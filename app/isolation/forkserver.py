@@ -36,8 +36,7 @@ def main(requests: socket.socket, modules: list[str]) -> None:
                 continue
             try:
                 requests.close()
-                start_polars()
-                parser.serve(connection)
+                parser.serve(connection, start_polars)
             except BaseException as error:
                 explain(error)
             finally:

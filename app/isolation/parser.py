@@ -9,7 +9,7 @@ import pickle
 import socket
 import sys
 import threading
-from collections.abc import Sized
+from collections.abc import Callable, Sized
 from contextlib import suppress
 from functools import cached_property
 from io import BufferedIOBase
@@ -87,13 +87,15 @@ def _call(stream: BufferedIOBase) -> tuple[object, Exception | None]:
         return None, explain(error)
 
 
-def serve(connection: socket.socket) -> None:
-    threading.Thread(target=_exit_with_api, daemon=True).start()
+def serve(connection: socket.socket, start_polars: Callable[[], None]) -> None:
     volunteer_for_oom_killer()
     with suppress(EOFError, ConnectionError), connection.makefile("rwb") as stream:
         settings, niceness = pickle.load(stream)
         _PROCESS.settings, images.LIMITS.pixels = settings, settings.max_image_pixels
+        # On Linux this holds only for this thread, and for those that it starts.
         os.nice(niceness)
+        threading.Thread(target=_exit_with_api, daemon=True).start()
+        start_polars()
         send(stream, os.getpid())
         while True:
             send(stream, _call(stream))

@@ -71,7 +71,7 @@ class ParserPool:
 
     def __init__(self, launcher: ParserLauncher) -> None:
         self._settings = launcher.settings
-        self._small, self._large = _Lane(launcher, niceness=0), _Lane(launcher, niceness=5)
+        self._small, self._large = _Lane(launcher, niceness=0), _Lane(launcher, niceness=10)
 
     async def run[Result](self, work: Callable[[], Result], size: int, caller: str) -> Result:
         """`work` must pickle. Its caps follow `size`. If this is cancelled, the work is stopped."""

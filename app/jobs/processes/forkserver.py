@@ -48,6 +48,8 @@ def _scratch_folder(settings: Settings, prefix: str) -> Iterator[None]:
 
 
 def _child(settings: Settings, database: Database, pools: Any, command: dict[str, Any]) -> None:
+    # Requests go first. Large uploads, which give way to them too, must still get their share.
+    os.nice(5)
     when_parent_dies(lambda: os._exit(1))
     volunteer_for_oom_killer()
     start_polars()
