@@ -39,23 +39,38 @@ def read_body_rows(inputs: Inputs, body: bytes, content_type: str, settings: Set
     if not content_type.startswith(_TABLE_TYPES):
         check_json(body, settings)
         return inputs.read_json(body, settings.max_predict_rows)
-    from app.serving import plain_tables  # Arrow is imported on first need.
+    if content_type.startswith("text/"):
+        return _read_csv(inputs, body, _charset(content_type), settings)
+    return _read_arrow(inputs, body, settings)
 
-    rows, charset = None, _charset(content_type)
-    if not (is_text := content_type.startswith("text/")):
-        rows = plain_tables.read_arrow(inputs, body, settings)
-    else:
-        require_parser_if_large(body)
-        if charset in (None, "utf-8"):
-            rows = plain_tables.read_csv(inputs, body, settings)
-    if rows is not None:
+
+def _read_csv(inputs: Inputs, body: bytes, charset: str | None, settings: Settings) -> Rows:
+    require_parser_if_large(body)
+    from app.serving import plain_tables  # Arrow and Polars are imported on first need.
+
+    is_utf8 = charset in (None, "utf-8")
+    if is_utf8 and (rows := plain_tables.read_csv(inputs, body, settings)) is not None:
         return rows
     require_parser()
     from app.serving import tables
 
-    if is_text:
-        return tables.read_csv(inputs, body, charset, settings)
-    return tables.read_arrow(inputs, body, settings)
+    return tables.read_csv(inputs, body, charset, settings)
+
+
+def _read_arrow(inputs: Inputs, body: bytes, settings: Settings) -> Rows:
+    from app.serving import plain_tables
+
+    if (table := plain_tables.bounded_arrow(inputs, body, settings)) is None:
+        require_parser()
+    elif (rows := plain_tables.from_table(inputs, table)) is not None:
+        return rows
+    from app.serving import tables
+
+    return (
+        tables.read_arrow(inputs, body, settings)
+        if table is None
+        else tables.from_arrow(inputs, table)
+    )
 
 
 @lru_cache(maxsize=16)

@@ -1,19 +1,19 @@
-"""Rows from a CSV or Arrow body whose numbers are numbers and whose other cells are plain.
+"""CSV and Arrow bodies that cannot expand, which an API process reads itself.
 
-Such a body goes straight to the inputs, and cannot expand. For any other, these functions give
-None, and `tables.py` reads it as an upload is read.
+One whose numbers are numbers and whose other cells are plain goes straight to the inputs. For any
+other, these functions give None, and `tables.py` reads it as an upload is read.
 """
 
 import csv
-import re
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.ipc
 
-from app.datasets.expansion import text_bytes
+from app.datasets.expansion import has_known_size, is_simple_stream, text_bytes
 from app.isolation.parser import SMALL_BYTES
 from app.settings import Settings
 from models.errors import InputError
@@ -25,31 +25,25 @@ _NUMBERS = {pa.float64(), pa.float32(), pa.int64(), pa.int32()}
 _PLAIN = _NUMBERS | {pa.string(), pa.large_string(), pa.string_view(), pa.bool_()}
 _ALLOWED = {"number": _NUMBERS, "datetime": set()}
 _ONE_THREAD = pyarrow.csv.ReadOptions(use_threads=False)
-#: How frames of LZ4 and of zstd begin. Arrow unpacks them without a bound, and without asking.
-_COMPRESSED = re.compile(rb"\x04\x22\x4d\x18"), re.compile(rb"\x28\xb5\x2f\xfd")
 
 
-def read_arrow(inputs: Inputs, body: bytes, settings: Settings) -> Rows | None:
+def bounded_arrow(inputs: Inputs, body: bytes, settings: Settings) -> Any | None:
+    """A table with a column for each input, numeric ones first."""
     with suppress(pa.ArrowException, OSError, UnicodeError):
-        if any(frame.search(body) for frame in _COMPRESSED):
+        if not is_simple_stream(body):
             return None
         reader = pyarrow.ipc.open_stream(body)
         if not _are_plain_names(names := reader.schema.names, settings):
             return None
-        used, batches, rows = inputs.match(names, "The table"), [], 0
-        if not _are_plain_types(inputs, [reader.schema.field(name).type for name in used]):
-            return None
-        for batch in reader:
-            check_row_count(rows := rows + len(batch), settings.max_predict_rows)
-            if not len(batch):
-                return None
-            batches.append(batch.select(used))
-        if batches:
-            (table := pa.Table.from_batches(batches)).validate()
-            texts = table.columns[sum(spec.type == "number" for spec in inputs.specs) :]
-            if sum(text_bytes(x) for column in texts for x in column.chunks) <= SMALL_BYTES:
+        table = reader.read_all().select(inputs.match(names, "The table"))
+        check_row_count(len(table), settings.max_predict_rows)
+        kinds = table.schema.types
+        if len(table) and all(map(has_known_size, set(kinds))):
+            table.validate()
+            texts = (table.column(i).chunks for i, x in enumerate(kinds) if x not in _NUMBERS)
+            if sum(map(text_bytes, chain.from_iterable(texts))) <= SMALL_BYTES:
                 table.validate(full=True)
-                return from_table(inputs, table)
+                return table
     return None
 
 
@@ -89,15 +83,11 @@ def _are_plain_names(names: list[str], settings: Settings) -> bool:
     return len(set(stripped)) == len(names) <= settings.max_columns and stripped == names
 
 
-def _are_plain_types(inputs: Inputs, kinds: list[Any]) -> bool:
-    typed = zip(inputs.ordered, kinds, strict=True)
-    return all(kind in _ALLOWED.get(spec.type, _PLAIN) for spec, kind in typed)
-
-
 def from_table(inputs: Inputs, table: Any) -> Rows | None:
     """`table` has a column for each input, numeric ones first."""
     specs = inputs.ordered
-    if not len(table) or not _are_plain_types(inputs, table.schema.types):
+    typed = zip(specs, table.schema.types, strict=True)
+    if not len(table) or not all(kind in _ALLOWED.get(x.type, _PLAIN) for x, kind in typed):
         return None
     if all(spec.type == "number" for spec in specs):
         (batch,) = table.combine_chunks().to_batches()

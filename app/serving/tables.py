@@ -1,4 +1,4 @@
-"""Rows from a CSV or Arrow body that is not plain, read as an upload is in a parser process."""
+"""Rows from a CSV or Arrow body that is not plain, read as an upload is."""
 
 import io
 from collections.abc import Iterable
@@ -32,7 +32,11 @@ def read_arrow(inputs: Inputs, body: bytes, settings: Settings) -> Rows:
         return inputs.read_rows([])
     table = pa.concat_tables(parts).select(used)
     rows = plain_tables.from_table(inputs, table)
-    return _from_frame(inputs, simple_frame(table)) if rows is None else rows
+    return from_arrow(inputs, table) if rows is None else rows
+
+
+def from_arrow(inputs: Inputs, table: Any) -> Rows:
+    return _from_frame(inputs, simple_frame(table))
 
 
 def read_csv(inputs: Inputs, body: bytes, charset: str | None, settings: Settings) -> Rows:

@@ -1,14 +1,12 @@
 """Requests that would cost far more memory or time than their size suggests."""
 
 import gzip
-import io
 from collections.abc import Callable
 from compression import zstd
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.ipc
 
 from tests.support.files import arrow, parquet, xlsx
 from tests.support.planted import line_rows
@@ -51,11 +49,7 @@ def _long_views():
 
 
 def compressed_arrow(columns):
-    table, file = pa.table(columns), io.BytesIO()
-    options = pyarrow.ipc.IpcWriteOptions(compression="zstd")
-    with pyarrow.ipc.new_stream(file, table.schema, options=options) as writer:
-        writer.write_table(table)
-    return file.getvalue()
+    return arrow(columns, compression="zstd")
 
 
 def _listed(row, count, start=b'{"rows":[', end=b"]}"):
@@ -78,13 +72,16 @@ def costly_requests(share=1.0):
         "Arrow, a 500 kB dictionary value in 10,000 rows": Costly(
             _PREDICT, lambda: compressed_arrow(_one_long_value()), "too_large", ARROW
         ),
+        "Arrow, the same uncompressed": Costly(
+            _PREDICT, lambda: arrow(_one_long_value()), "too_large", ARROW
+        ),
         "Arrow, the same as string views": Costly(
             _PREDICT, lambda: arrow(_long_views()), "too_large", ARROW
         ),
         "Arrow, a billion null rows": Costly(
             _PREDICT,
             lambda: arrow(dict.fromkeys("xc", pa.Array.from_buffers(pa.null(), 10**9, [None]))),
-            "too_large",
+            "too_many_rows",
             ARROW,
         ),
         "Upload, Parquet with that dictionary": Costly(

@@ -20,9 +20,11 @@ def parquet(columns, **options):
     return file.getvalue()
 
 
-def arrow(columns):
+def arrow(columns, **options):
     table, file = pa.table(columns), io.BytesIO()
-    with pyarrow.ipc.new_stream(file, table.schema) as writer:
+    with pyarrow.ipc.new_stream(
+        file, table.schema, options=pyarrow.ipc.IpcWriteOptions(**options)
+    ) as writer:
         writer.write_table(table)
     return file.getvalue()
 

@@ -1,18 +1,25 @@
 """The shortcuts for CSV and Arrow bodies agree with the reader of uploads."""
 
+from contextlib import nullcontext, suppress
 from functools import partial
 from unittest.mock import patch
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from app.isolation.parser import NeedsParser
 from app.serving import plain_tables, tables
-from app.settings import Settings
+from app.serving.formats import ARROW, read_body_rows
 from models.errors import InputError
 from models.features.inputs import Inputs
 from models.tables.columns import Input
+from tests.support.files import arrow as arrow_stream
+
+SETTINGS = Settings()
 
 
 def outcome(read):
@@ -20,11 +27,7 @@ def outcome(read):
         rows = read()
     except InputError as error:
         return error.code
-    return (
-        None
-        if rows is None
-        else [rows.values.tolist(), list(map(list, rows.objects)), rows.warnings]
-    )
+    return [rows.values.tolist(), list(map(list, rows.objects)), rows.warnings]
 
 
 ODD_NUMBERS = ["", "NA", "1", "-2.50", " 3", "1e3", "1e200", "nan", "inf", "0x10", "1_0", '"1,5"']
@@ -45,12 +48,21 @@ def test_plain_csv_and_arrow_agree_with_the_general_way(rows, kind, end):
     csv = end.join(["n,c", *map(",".join, rows), ""]).encode()
     frame = pl.DataFrame(rows, {"n": str, "c": str}, orient="row")
     arrow = frame.cast({"n": float}, strict=False).write_ipc_stream(None).getvalue()
-    readers = (
-        (csv, plain_tables.read_csv, lambda: tables.read_csv(inputs, csv, None, Settings())),
-        (arrow, plain_tables.read_arrow, lambda: tables.read_arrow(inputs, arrow, Settings())),
-    )
-    for body, read_plain, read_any in readers:
+    for body, content_type, read_any in (
+        (csv, "text/csv", lambda: tables.read_csv(inputs, csv, None, SETTINGS)),
+        (arrow, ARROW, lambda: tables.read_arrow(inputs, arrow, SETTINGS)),
+    ):
         with patch.object(plain_tables, "from_table", return_value=None):
             general = outcome(read_any)
-        shortcut = partial(read_plain, inputs, body, Settings())
-        np.testing.assert_equal(outcome(shortcut) or general, general)
+        with suppress(NeedsParser):
+            shortcut = outcome(partial(read_body_rows, inputs, body, content_type, SETTINGS))
+            np.testing.assert_equal(shortcut, general)
+
+
+@pytest.mark.parametrize("column", [["a", "b"], pa.array(["a", "b"]).dictionary_encode()])
+@pytest.mark.parametrize("compression", [None, "lz4", "zstd"])
+def test_only_a_parser_process_unpacks_arrow(column, compression):
+    inputs = Inputs([Input(name="c", type="category", categories=["b", "a"])])
+    body = arrow_stream({"c": column}, compression=compression)
+    with pytest.raises(NeedsParser) if compression else nullcontext():
+        assert read_body_rows(inputs, body, ARROW, SETTINGS).values.tolist() == [[1], [0]]
