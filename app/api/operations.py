@@ -53,7 +53,7 @@ async def import_version(
 ) -> Version:
     """Add an exported version. Import only files from a source that you trust."""
     headers, limit = dict(request.headers.raw), service.settings.max_upload_size
-    data = await read_body(request.receive, headers, limit, "MAX_UPLOAD_SIZE")
+    data = await read_body(request.receive, headers, limit, "MAX_UPLOAD_SIZE", caller.key_id)
     version = await to_thread(
         transfer.import_version, service.database, model, data, promote, caller.key_id
     )

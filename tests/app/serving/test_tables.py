@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from app.isolation.parser import NeedsParser
 from app.serving import plain_tables, tables
 from app.serving.formats import ARROW, read_body_rows
+from app.settings import Settings
 from models.errors import InputError
 from models.features.inputs import Inputs
 from models.tables.columns import Input
