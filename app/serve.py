@@ -16,6 +16,7 @@ from typing import Any, cast
 from app.access import sign_in
 from app.db.database import Database
 from app.errors import StartupError, logger
+from app.isolation.oom import reserve_less_if_limited
 from app.logs import set_up_logging
 from app.operations.metrics_folder import metrics_folder
 from app.respawn import keep_running, when_parent_dies
@@ -92,6 +93,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def serve(settings: Settings, host: str, port: int, api_processes: int, with_worker: bool) -> None:
+    reserve_less_if_limited()
     prepare(settings, with_admin_key=True)
     # Requests already run side by side, and the fork servers set their own number.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"

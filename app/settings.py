@@ -68,7 +68,7 @@ class Settings(BaseSettings):
 
     def unpacked_limit(self, packed_bytes: int) -> tuple[int, str]:
         """What so many bytes of an upload may unpack to, and the setting that says so."""
-        by_ratio = (256 * _MIB + self.max_expansion * packed_bytes, "MAX_EXPANSION")
+        by_ratio = (1024 * _MIB + self.max_expansion * packed_bytes, "MAX_EXPANSION")
         return min(by_ratio, (self.max_decompressed_size, "MAX_DECOMPRESSED_SIZE"))
 
     @property

@@ -9,6 +9,7 @@ from models.errors import InputError, LimitError
 
 #: Python's own bound follows the size of the thread's stack, and so differs between requests.
 MOST_NESTING = 128
+MOST_TEXT_BYTES = 2**22
 _PIECE_BYTES = 2**18
 _QUOTE, _OPEN, _CLOSE, _COMMA, _COLON = range(5)
 _TO_MARKS = bytes.maketrans(
@@ -22,7 +23,7 @@ _ALL_BUT_PUNCTUATION = bytes(set(_ALL_BUT_BRACKETS) - set(b",:"))
 class JsonLimits:
     #: The limit that users are told. `entries` stands in for it until the body is parsed.
     rows: int
-    #: Of all lists and objects directly inside the body, together.
+    #: Of the body, and of all lists and objects directly inside it, together.
     entries: int
     #: Of an object, on average.
     fields: int
@@ -56,6 +57,7 @@ class JsonMeter:
     def __init__(self, limits: JsonLimits | None = None, counts_values: bool = True) -> None:
         self._limits, self._counts_values = limits, counts_values
         self._in_string, self._open_escape = False, b""
+        self._since_quote = 0
         self._depth = self._containers = self._commas = self._colons = self._entries = 0
 
     def feed(self, text: bytes | memoryview) -> None:
@@ -66,6 +68,10 @@ class JsonMeter:
         if b"\\" in piece:
             piece = piece.replace(b"\\\\", b"").replace(b'\\"', b"_")
         self._open_escape = b"\\" if piece.endswith(b"\\") else b""
+        self._since_quote = 0 if b'"' in piece else self._since_quote + len(piece)
+        is_long = self._in_string and self._since_quote > MOST_TEXT_BYTES
+        if is_long and self._limits and self._counts_values:
+            raise LimitError("too_large", f"A text in the body has over {MOST_TEXT_BYTES:,} bytes.")
         others = _ALL_BUT_PUNCTUATION if self._limits else _ALL_BUT_BRACKETS
         if not len(marks := np.frombuffer(piece.translate(_TO_MARKS, others), np.int8)):
             return
@@ -84,7 +90,7 @@ class JsonMeter:
             self._containers += int(np.count_nonzero(opens))
             self._commas += int(np.count_nonzero(commas))
             self._colons += int(np.count_nonzero(marks == _COLON))
-            self._entries += int(np.count_nonzero(commas & (depths == 2)))
+            self._entries += int(np.count_nonzero(commas & (depths <= 2)))
             self._check(self._limits)
 
     def _check(self, limits: JsonLimits) -> None:

@@ -16,6 +16,7 @@ from app.datasets.store import Dataset
 from app.db import blobs
 from app.db.paging import Page, Paging
 from app.http.bodies import save_body
+from app.http.disconnect import while_connected
 from app.http.guard import Caller, CurrentService, needs, new_router, not_limited
 from app.isolation.caps import STORED_BYTES
 from app.isolation.parser import SMALL_BYTES
@@ -103,13 +104,18 @@ def get_dataset(service: CurrentService, caller: Caller, id: Name) -> Dataset:
     "/datasets/{id}/rows", response_model=Page[dict[str, Any]], openapi_extra=needs("train")
 )
 async def list_rows(
-    service: CurrentService, caller: Caller, id: Name, paging: Annotated[Paging, Query()]
+    service: CurrentService,
+    caller: Caller,
+    request: Request,
+    id: Name,
+    paging: Annotated[Paging, Query()],
 ) -> Response:
     dataset = await to_thread(store.get, service.database, id, caller)
     size = STORED_BYTES if dataset.location else 0
-    page = await service.uploads.run(
+    reading = service.uploads.run(
         partial(parsing.page_of_rows, id, caller, paging), size, caller.key_id
     )
+    page = await while_connected(request.receive, reading)
     return Response(page, media_type="application/json")
 
 

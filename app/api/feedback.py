@@ -111,9 +111,11 @@ async def erase_user(
 ) -> shapes.Erasure:
     """Delete a user's feedback and hide their rows, in every model that the key reaches."""
     await service.recommenders.find(model)
-    # It reads every dataset and version that may hold the user.
+    # It reads every dataset and version that may hold the user. Its key's uploads do not delay it.
     work = partial(call_with_database, "app.recommend.erasure:erase", caller, model, str(user))
-    answer: shapes.Erasure = await service.uploads.run(work, STORED_BYTES, caller.key_id)
+    answer: shapes.Erasure = await service.uploads.run(
+        work, STORED_BYTES, f"{caller.key_id} erasing"
+    )
     await service.recommenders.refresh()
     return answer
 

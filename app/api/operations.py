@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 
+from app import scratch
 from app.api.models import Version
-from app.http.bodies import read_body
+from app.http.bodies import save_body
 from app.http.guard import Caller, CurrentService, needs, new_router
 from app.names import LIVE, AliasName, Name, VersionNumber
 from app.operations import schedules
@@ -52,11 +53,11 @@ async def import_version(
     service: CurrentService, caller: Caller, request: Request, model: Name, promote: bool = False
 ) -> Version:
     """Add an exported version. Import only files from a source that you trust."""
-    headers, limit = dict(request.headers.raw), service.settings.max_upload_size
-    data = await read_body(request.receive, headers, limit, "MAX_UPLOAD_SIZE", caller.key_id)
-    version = await to_thread(
-        transfer.import_version, service.database, model, data, promote, caller.key_id
-    )
+    with scratch.owned_folder(service.settings.scratch_dir, "import-") as folder:
+        await save_body(request, service.settings, path := folder / "body", is_held=True)
+        version = await to_thread(
+            transfer.import_version, service.database, model, path, promote, caller.key_id
+        )
     await service.directory.refresh()
     return version
 

@@ -34,7 +34,7 @@ async def _predict(family: str | None, request: FastRequest) -> tuple[bytes, byt
     def write(answer: dict[str, Any], _: None) -> bytes:
         return to_arrow(answer) if as_arrow else to_json(answer)
 
-    kind = content_type.startswith("text/"), content_type.endswith("stream"), as_arrow
+    kind = content_type.startswith("text/"), content_type.startswith("application/vnd"), as_arrow
     body = await predict(request, *options_of(request.query), kind, read, write, family)
     return _ARROW_TYPE if as_arrow else JSON, body
 

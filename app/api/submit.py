@@ -9,12 +9,14 @@ from fastapi import APIRouter, Depends, Header, Request, Response
 from app.api.jobs import Wait, answer_with_job
 from app.api.staging import staging
 from app.datasets.parsing import stage_rows
+from app.http.bodies import end_turn
 from app.http.guard import Caller, CurrentService, needs
 from app.jobs.kinds import KINDS
+from app.jobs.records import Job
 from app.jobs.submit import Submission
 from app.names import Name, Title
 from models.family import Family
-from models.tasks.requests import DataRequest, TrainRequest
+from models.tasks.requests import DataRequest, JobRequest, TrainRequest
 
 _Key = Annotated[Title | None, Header(description="A repeat gets the same job.")]
 
@@ -29,6 +31,17 @@ async def _submission(
 Submit = Annotated[Submission, Depends(_submission)]
 
 
+async def _accept(
+    http: Request, to: Submission, kind: str, request: JobRequest, family: str | None
+) -> Job:
+    if not isinstance(request, DataRequest) or request.rows is None:
+        return await to_thread(to.submit, kind, request, family)
+    # A version says what each cell means, so nothing is inferred that could disagree with it.
+    stage = partial(stage_rows, to.settings, http.state.body, isinstance(request, TrainRequest))
+    async with staging(http, len(http.state.body), stage) as staged:
+        return await to_thread(to.submit, kind, request, family, staged)
+
+
 def add_job_route(router: APIRouter, name: str, family: Family | None = None) -> None:
     kind = KINDS[name]
     trains = family if name == "train" else None
@@ -40,17 +53,9 @@ def add_job_route(router: APIRouter, name: str, family: Family | None = None) ->
     async def submit(
         http: Request, to: Submit, response: Response, body: Any = default, wait: Wait = 0
     ) -> Any:
-        job_request = body or request()
-        accept = partial(to.submit, name, job_request, family.name if family else None)
-        if has_table and body.rows is not None:
-            # A version says what each cell means, so nothing is inferred that could disagree.
-            stage = partial(
-                stage_rows, to.settings, http.state.body, isinstance(body, TrainRequest)
-            )
-            async with staging(http, len(http.state.body), stage) as staged:
-                job = await to_thread(accept, staged)
-        else:
-            job = await to_thread(accept)
+        job = await _accept(http, to, name, body or request(), family.name if family else None)
+        http.state.body = None
+        end_turn()
         return await answer_with_job(http, job, wait, response)
 
     submit.__annotations__["body"] = request if default else request | None

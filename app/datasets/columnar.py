@@ -104,8 +104,9 @@ def _tables(batches: Iterable[Any], names: list[str], limit: tuple[int, str]) ->
         for batch in batches:
             batch.validate()
             text = sum(map(text_bytes, batch.columns))
-            # A number counts as one byte, since a sparse table's zeros take next to no room.
-            check_unpacked(total := total + text + len(batch) * len(names), limit)
+            check_unpacked(text, limit)
+            # Real tables repeat zeros and long categories in next to no room.
+            check_unpacked(total := total + text // 8 + len(batch) * len(names), limit)
             batch.validate(full=True)
             waiting.append(batch.rename_columns(names))
             if (size := size + max(batch.nbytes, text)) >= PART_BYTES:

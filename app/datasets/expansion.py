@@ -1,20 +1,13 @@
-"""What Arrow data takes once it is unpacked and its text is spelled out.
+"""What Arrow data takes once its text is spelled out.
 
 A dictionary or a view can name one long value in every row, at a few bytes each.
 """
 
-import struct
-from itertools import islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.ipc
 
-_MOST_MESSAGES = 200
-_BATCHES = ("record batch", "dictionary")
-#: The numbers of fields in Message, DictionaryBatch and RecordBatch.
-_HEADER, _DATA, _COMPRESSION = 2, 1, 3
 _VIEWS = (pa.string_view(), pa.binary_view())
 _WITH_OFFSETS = {
     pa.string(): "<i4",
@@ -22,36 +15,6 @@ _WITH_OFFSETS = {
     pa.large_string(): "<i8",
     pa.large_binary(): "<i8",
 }
-
-
-def is_simple_stream(body: bytes) -> bool:
-    """Uncompressed, and of few messages. Arrow would unpack any without a bound."""
-    messages = list(islice(pyarrow.ipc.MessageReader.open_stream(body), _MOST_MESSAGES))
-    return len(messages) < _MOST_MESSAGES and not any(map(_is_compressed, messages[1:]))
-
-
-def _is_compressed(message: Any) -> bool:
-    """By the FlatBuffers tables of the format's Message.fbs, which Arrow has verified."""
-    data = message.metadata
-
-    def read(form: str, position: int) -> int:
-        return int(struct.unpack_from(form, data, position)[0])
-
-    def table_in(table: int, field: int) -> int:
-        """0 for an absent one."""
-        if not table:
-            return 0
-        offsets, entry = table - read("<i", table), 4 + 2 * field
-        offset = entry < read("<H", offsets) and read("<H", offsets + entry)
-        return offset and table + offset + read("<I", table + offset)
-
-    # Before version 5, compression could also be named among the custom metadata.
-    if message.metadata_version != pa.MetadataVersion.V5 or message.type not in _BATCHES:
-        return True
-    batch = table_in(read("<I", 0), _HEADER)
-    if message.type == "dictionary":
-        batch = table_in(batch, _DATA)
-    return not batch or bool(table_in(batch, _COMPRESSION))
 
 
 def has_known_size(kind: Any) -> bool:

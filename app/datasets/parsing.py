@@ -17,7 +17,6 @@ from app.db.blobs import BlobWriter
 from app.db.paging import Paging
 from app.isolation import parser
 from app.settings import Settings
-from models.errors import InputError
 from models.json_size import JsonLimits, JsonMeter
 from models.parsing import decode_json
 from models.tables.columns import TypeOptions
@@ -72,10 +71,7 @@ def stage_rows(settings: Settings, body: bytes, infer: bool, blob_id: str) -> St
 
 def without_rows(body: bytes, limits: JsonLimits) -> bytes:
     """A job's request, within the limits, with one empty row in place of its `rows`."""
-    try:
-        fields = decode_json(body, dict[str, msgspec.Raw], head_only=True)
-    except InputError:
-        fields = {}
+    fields = decode_json(body or b"{}", dict[str, msgspec.Raw], head_only=True)
     if re.match(rb"\[\s*\{", fields.get("rows", b"")):
         body = msgspec.json.encode(fields | {"rows": [{}]})
     JsonMeter(limits).feed(body)

@@ -39,9 +39,10 @@ _STEP_INPUT_BYTES, _STEP_OUTPUT_BYTES = 64 * 1024, 256 * 1024
 #: A larger compressed body waits on disk.
 _SPOOL_BYTES = 8 * 2**20
 _WRITE_BYTES, _INLINE_BYTES = 2**20, 2**18
-#: How many large bodies of one key are in memory at once. Its others wait unread.
+#: How many large bodies in one queue are in memory at once. The others wait unread.
 _LARGE_BODIES = max(4, (os.process_cpu_count() or 1) // 2)
-_TURNS: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+_TURNS: WeakValueDictionary[object, asyncio.Semaphore] = WeakValueDictionary()
+_HELD: dict[object, asyncio.Semaphore] = {}
 #: From the bytes received so far to their limit once unpacked, and its setting.
 type _UnpackedLimit = Callable[[int], tuple[int, str]]
 
@@ -180,9 +181,18 @@ async def _pieces(receive: Receive) -> AsyncIterator[bytes]:
     raise ClientDisconnect
 
 
-async def save_body(request: Request, settings: Settings, path: Path) -> int:
-    """For an upload, which may unpack to as much as a gzip file may. Returns its size."""
-    limits = settings.max_upload_size, "MAX_UPLOAD_SIZE", settings.unpacked_limit
+async def save_body(request: Request, settings: Settings, path: Path, is_held: bool = False) -> int:
+    """For an upload, which may unpack to as much as a gzip file may. Returns its size.
+
+    One that `is_held` in memory afterwards may unpack to no more than may be sent.
+    """
+    sent = settings.max_upload_size, "MAX_UPLOAD_SIZE"
+
+    def unpacked(received: int) -> tuple[int, str]:
+        limit = settings.unpacked_limit(received)
+        return min(limit, sent) if is_held else limit
+
+    limits = *sent, unpacked
     waiting, size = list[bytes](), 0
     with path.open("wb") as file:
         async for piece in _pieces(limited(request.receive, dict(request.headers.raw), *limits)):
@@ -199,12 +209,14 @@ async def read_body(
     receive: Receive,
     headers: dict[bytes, bytes],
     limit: int,
-    setting: str = "MAX_BODY_SIZE",
-    key_id: str = "",
+    queue: object = None,
     json: JsonLimits | None = None,
 ) -> bytes:
-    """For a body that is held in memory. With `json`, it is measured as it arrives."""
-    receive = limited(receive, headers, limit, setting)
+    """For a body that is held in memory. With `json`, it is measured as it arrives.
+
+    Large bodies take turns with others of their `queue`.
+    """
+    receive = limited(receive, headers, limit)
     if (message := await receive())["type"] != "http.request":
         raise ClientDisconnect
     first: bytes = message["body"]
@@ -218,7 +230,7 @@ async def read_body(
         if meter:
             meter.feed(piece)
         if body.tell() + len(piece) > SMALL_BYTES and not has_turn:
-            has_turn = await _take_turn(key_id)
+            has_turn = await _take_turn(queue)
         body.write(piece)
 
     await add(first)
@@ -228,12 +240,19 @@ async def read_body(
     return body.getvalue()
 
 
-async def _take_turn(key_id: str) -> bool:
-    """The turn lasts until the request ends."""
-    turns = _TURNS.setdefault(key_id, asyncio.Semaphore(_LARGE_BODIES))
+async def _take_turn(queue: object) -> bool:
+    """The turn lasts until the request ends, or calls `end_turn`."""
+    turns = _TURNS.setdefault(queue, asyncio.Semaphore(_LARGE_BODIES))
     await turns.acquire()
-    cast(asyncio.Task[Any], asyncio.current_task()).add_done_callback(lambda _: turns.release())
+    _HELD[task := cast(asyncio.Task[Any], asyncio.current_task())] = turns
+    task.add_done_callback(end_turn)
     return True
+
+
+def end_turn(task: asyncio.Task[Any] | None = None) -> None:
+    """For a request that has let go of its body, and may yet wait for long."""
+    if (turns := _HELD.pop(task or asyncio.current_task(), None)) is not None:
+        turns.release()
 
 
 class JsonRequest(Request):
@@ -250,7 +269,7 @@ class JsonRequest(Request):
             request.receive,
             dict(headers),
             most,
-            key_id=caller.key_id,
+            queue=(caller.key_id, "other than predictions"),
             json=None if has_table else limits,
         )
         if has_table:

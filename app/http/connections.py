@@ -1,7 +1,9 @@
 """Uvicorn's HTTP connection, with bounds on what a client may hold: time, memory and sockets."""
 
 import asyncio
+import fcntl
 import resource
+import termios
 import time
 from collections.abc import Collection
 from contextlib import suppress
@@ -102,10 +104,18 @@ class Connection(HttpToolsProtocol):
             cycle.more_body and not (self.flow.read_paused or cycle.waiting_for_100_continue)
         )
 
+    def _unsent_in_kernel(self) -> bytes | None:
+        """Its buffer takes megabytes, so a slow reader's progress shows only here."""
+        with suppress(OSError, ValueError):
+            descriptor = self.transport.get_extra_info("socket").fileno()
+            return fcntl.ioctl(descriptor, termios.TIOCOUTQ, bytes(4))
+        return None
+
     def drop_if_stalled(self, now: float, seconds: float) -> None:
         """Called twice a second, which spares each request a timer of its own."""
         unsent = self.transport.get_write_buffer_size()
-        progress = self._received // _PROGRESS_BYTES, unsent, id(self.cycle)
+        in_kernel = unsent and self._unsent_in_kernel()
+        progress = self._received // _PROGRESS_BYTES, unsent, in_kernel, id(self.cycle)
         # Between requests, uvicorn's own, longer timeout holds.
         is_idle = self.timeout_keep_alive_task is not None and not unsent
         if progress != self._progress or is_idle or not self._waits_for_client:

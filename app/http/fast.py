@@ -139,7 +139,7 @@ class FastPath:
                     body_limit(service, principal),
                     None if route.has_table else self._json,
                 )
-                body = await read_body(receive, headers, limit, key_id=principal.key_id, json=json)
+                body = await read_body(receive, headers, limit, queue=principal.key_id, json=json)
             query = scope["query_string"]
             request = FastRequest(service, principal, model, version, query, headers, body, receive)
             content_type, answer = await route.handler(request)

@@ -90,13 +90,13 @@ async def predict[Asked](
     return await loaded.run(("answer", kind), size, answer, wait)
 
 
-async def _read[Result](
+async def _read[Asked](
     request: FastRequest,
     loaded: LoadedVersion,
     kind: object,
-    read: Callable[[Inputs], Result],
-    wait: Callable[[Awaitable[Result]], Awaitable[Result]],
-) -> Result:
+    read: Callable[[Inputs], tuple[Rows, Asked]],
+    wait: Callable[[Awaitable[Any]], Awaitable[tuple[Rows, Asked]]],
+) -> tuple[Rows, Asked]:
     inputs, size = loaded.predictor.inputs, len(request.body)
     # A small image file can hold any number of pixels.
     if not inputs.has_files:

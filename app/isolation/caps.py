@@ -18,7 +18,7 @@ _MIB = 2**20
 #: The size that counts for work on stored or external data, which no request's size bounds.
 STORED_BYTES = 2**30
 #: For each so many bytes of input, a cap is granted once more.
-_BYTES_PER_MEMORY_CAP, _BYTES_PER_TIME_CAP = 64 * _MIB, 4 * _MIB
+_BYTES_PER_MEMORY_CAP, _BYTES_PER_TIME_CAP = 16 * _MIB, 4 * _MIB
 
 
 @cache

@@ -15,6 +15,7 @@ from app.isolation.caps import Caps
 from app.isolation.launcher import Parser, ParserLauncher
 from app.isolation.parser import SMALL_BYTES
 
+#: For each caller. A lane has one more, so that no caller fills it.
 _SLOTS = max(2, (os.process_cpu_count() or 1) // 2)
 _IDLE_SECONDS = 60
 #: Allocators keep what they have freed, so a process that has grown to this is replaced.
@@ -24,7 +25,7 @@ _KEPT_BYTES = 400 * 2**20
 class _Lane:
     def __init__(self, launcher: ParserLauncher, niceness: int) -> None:
         self._launcher, self._niceness = launcher, niceness
-        self._threads = ThreadPoolExecutor(_SLOTS, "parser")
+        self._threads = ThreadPoolExecutor(_SLOTS + 1, "parser")
         self._idle: deque[Parser] = deque()
         self._turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 

@@ -30,7 +30,8 @@ class Exchange:
         model, version, warnings = map(answer.pop, ("model", "version", "warnings"))
         usual = bool(request.parameters and request.parameters.binary_data_output)
         outputs, data = [], []
-        for wanted in request.outputs or map(Output, answer):
+        # Each once, or a short request could ask for an answer of any size.
+        for wanted in {x.name: x for x in request.outputs or map(Output, answer)}.values():
             if wanted.name not in answer:
                 raise InputError(
                     "invalid_request",

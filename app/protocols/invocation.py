@@ -13,6 +13,9 @@ from models.features.inputs import Inputs
 from models.features.rows import Rows
 from models.parsing import decode_json
 
+#: This is searched on the event loop.
+_SEARCHED_BYTES = 2**24
+
 
 class Params(msgspec.Struct):
     """Others are ignored, as MLflow ignores those that a model does not declare."""
@@ -33,7 +36,7 @@ class _Tables(msgspec.Struct):
 
 
 def read_params(body: bytes, settings: Settings) -> Params:
-    if b'"params"' not in body:
+    if len(body) < _SEARCHED_BYTES and b'"params"' not in body:
         return Params()
     check_json(body, settings)
     found: Params | None = decode_json(body, _WithParams, allow_nan=True).params

@@ -6,11 +6,12 @@ from typing import Any
 
 from fastapi.responses import PlainTextResponse, Response
 
+from app.http.disconnect import while_connected
 from app.http.fast import JSON, FastRequest, FastRoute
 from app.http.guard import CurrentService, needs, new_router
 from app.http.predict import options_of, predict
 from app.http.problems import Problem, reshaped
-from app.isolation.parser import SMALL_BYTES
+from app.isolation.parser import NeedsParser
 from app.names import LIVE, Name
 from app.protocols.invocation import Params, read_invocation, read_params
 from models.parsing import to_json
@@ -72,10 +73,12 @@ def _write(answer: dict[str, Any], _: None) -> bytes:
 
 async def _params(request: FastRequest) -> Params:
     """They choose the version, so they are read ahead of the rows."""
-    work = partial(read_params, body := request.body, request.service.settings)
-    if len(body) <= SMALL_BYTES:
+    work = partial(read_params, request.body, request.service.settings)
+    try:
         return work()
-    return await request.service.bodies.run(work, len(body), request.principal.key_id)
+    except NeedsParser:
+        reading = request.service.bodies.run(work, len(request.body), request.principal.key_id)
+    return await while_connected(request.receive, reading)
 
 
 async def _invoke(request: FastRequest) -> tuple[bytes, bytes]:

@@ -1,6 +1,7 @@
 """A version as one file, to carry to another fitserve."""
 
 from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError
@@ -16,7 +17,7 @@ from models.errors import ArtifactError
 from models.tasks.recommend.ids import outdated_users
 from models.tasks.reports import Report
 
-_DIGEST_BYTES = 32
+_DIGEST_BYTES, _BLOCK = 32, 2**20
 
 
 def export_version(database: Database, model: str, wanted: int | str) -> bytes:
@@ -36,14 +37,24 @@ def export_version(database: Database, model: str, wanted: int | str) -> bytes:
     return content + sha256(content).digest()
 
 
+def _checked_content(path: Path) -> bytes:
+    """Only a whole export is taken into memory."""
+    length, digest = path.stat().st_size - _DIGEST_BYTES, sha256()
+    with path.open("rb") as file:
+        for start in range(0, length, _BLOCK):
+            digest.update(file.read(min(_BLOCK, length - start)))
+        if digest.digest() != file.read():
+            raise Invalid(
+                "unreadable_file", "This is not an exported version, or it is damaged or cut short."
+            )
+        file.seek(0)
+        return file.read(length)
+
+
 def import_version(
-    database: Database, model: str, data: bytes, promote: bool, key_id: str
+    database: Database, model: str, path: Path, promote: bool, key_id: str
 ) -> VersionRecord:
-    content, digest = data[:-_DIGEST_BYTES], data[-_DIGEST_BYTES:]
-    if sha256(content).digest() != digest:
-        raise Invalid(
-            "unreadable_file", "This is not an exported version, or it is damaged or cut short."
-        )
+    content = _checked_content(path)
     try:
         found: dict[str, Any] = artifact.unpack(content)
         load_predictor(found["state"])

@@ -58,19 +58,13 @@ def _read_csv(inputs: Inputs, body: bytes, charset: str | None, settings: Settin
 
 
 def _read_arrow(inputs: Inputs, body: bytes, settings: Settings) -> Rows:
-    from app.serving import plain_tables
+    # Both at once: the first such request runs on a thread, and later ones may not.
+    from app.serving import plain_tables, tables
 
     if (table := plain_tables.bounded_arrow(inputs, body, settings)) is None:
         require_parser()
-    elif (rows := plain_tables.from_table(inputs, table)) is not None:
-        return rows
-    from app.serving import tables
-
-    return (
-        tables.read_arrow(inputs, body, settings)
-        if table is None
-        else tables.from_arrow(inputs, table)
-    )
+        return tables.read_arrow(inputs, body, settings)
+    return tables.from_arrow(inputs, table)
 
 
 @lru_cache(maxsize=16)

@@ -4,7 +4,10 @@ import pickle
 from collections.abc import Callable
 from functools import lru_cache
 
+from models.errors import LimitError, quote
 from models.features.inputs import Inputs
+from models.features.rows import Rows
+from models.json_size import MOST_TEXT_BYTES
 
 
 @lru_cache(maxsize=64)
@@ -16,5 +19,13 @@ def pickle_inputs(inputs: Inputs) -> bytes:
     return pickle.dumps(inputs.specs)
 
 
-def read_with[Result](pickled_inputs: bytes, read: Callable[[Inputs], Result]) -> Result:
-    return read(_inputs(pickled_inputs))
+def read_with[Asked](
+    pickled_inputs: bytes, read: Callable[[Inputs], tuple[Rows, Asked]]
+) -> tuple[Rows, Asked]:
+    rows, asked = read(inputs := _inputs(pickled_inputs))
+    # The API process splits each text into words at once. No body that it reads has one so long.
+    for spec, cells in zip(inputs.non_numeric, rows.objects, strict=True):
+        if max(map(len, filter(None, cells)), default=0) > MOST_TEXT_BYTES:
+            detail = f"A cell of {quote(spec.name)} has over {MOST_TEXT_BYTES:,} characters."
+            raise LimitError("too_large", f"{detail} Send a shorter text.")
+    return rows, asked

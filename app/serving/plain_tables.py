@@ -13,8 +13,9 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.ipc
 
-from app.datasets.expansion import has_known_size, is_simple_stream, text_bytes
+from app.datasets.expansion import has_known_size, text_bytes
 from app.isolation.parser import SMALL_BYTES
+from app.serving.arrow_stream import is_simple_stream
 from app.settings import Settings
 from models.errors import InputError
 from models.features.inputs import Inputs

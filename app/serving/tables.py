@@ -30,13 +30,12 @@ def read_arrow(inputs: Inputs, body: bytes, settings: Settings) -> Rows:
     used = inputs.match(names, "The table")
     if not (parts := _within_limit(tables, settings)):
         return inputs.read_rows([])
-    table = pa.concat_tables(parts).select(used)
-    rows = plain_tables.from_table(inputs, table)
-    return from_arrow(inputs, table) if rows is None else rows
+    return from_arrow(inputs, pa.concat_tables(parts).select(used))
 
 
 def from_arrow(inputs: Inputs, table: Any) -> Rows:
-    return _from_frame(inputs, simple_frame(table))
+    rows = plain_tables.from_table(inputs, table)
+    return _from_frame(inputs, simple_frame(table)) if rows is None else rows
 
 
 def read_csv(inputs: Inputs, body: bytes, charset: str | None, settings: Settings) -> Rows:

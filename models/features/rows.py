@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from models.tables.columns import Input
 
 #: A block fits the processor's cache. Wide rows may overrun that, so that a call is worth its cost.
 _CELLS_IN_A_BLOCK, _WORTHWHILE_ROWS, _MOST_CELLS = 2**18, 128, 2**21
+_LETTERS_IN_A_BLOCK = 2**22
 
 
 #: For each input, by cell.
@@ -57,11 +58,25 @@ class Rows:
     def blocks(self, width: int) -> Iterator[Rows]:
         """For work in which a row takes `width` numbers."""
         step = max(1, _CELLS_IN_A_BLOCK // width, min(_WORTHWHILE_ROWS, _MOST_CELLS // width))
-        return (self.block(i, i + step) for i in range(0, len(self), step))
+        starts = set(range(0, len(self), step))
+        if self._has_long_texts():
+            lengths = np.sum([[len(cell or "") for cell in x] for x in self.objects], axis=0)
+            starts.update(
+                (np.flatnonzero(np.diff(lengths.cumsum() // _LETTERS_IN_A_BLOCK)) + 1).tolist()
+            )
+        return starmap(self.block, pairwise([*sorted(starts), len(self)]))
+
+    def _has_long_texts(self) -> bool:
+        """A text's words take thirty times its size. A job keeps them all anyway."""
+        return (
+            bool(self.objects)
+            and self.cache is None
+            and sum(map(len, filter(None, chain(*self.objects)))) > _LETTERS_IN_A_BLOCK
+        )
 
     def apply(self, work: Callable[[Rows], Array], width: int) -> Array:
         """The rows of `work`'s results, a block at a time, which bounds the memory it takes."""
-        if len(self.values) * width <= _CELLS_IN_A_BLOCK:
+        if len(self.values) * width <= _CELLS_IN_A_BLOCK and not self._has_long_texts():
             return work(self)
         results, done = map(work, self.blocks(width)), 0
         first = next(results)

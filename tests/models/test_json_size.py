@@ -35,7 +35,7 @@ def test_the_counts_are_exact_wherever_the_text_is_cut(value, step):
             meter.feed(text[start : start + step])
 
     exact = {
-        "entries": sum(commas for depth, commas in found if depth == 2),
+        "entries": sum(commas for depth, commas in found if depth <= 2),
         "values": max(len(found), sum(commas for _, commas in found)),
     }
     for name, count in exact.items():

@@ -1,6 +1,7 @@
 """Requests that would cost far more memory or time than their size suggests."""
 
 import gzip
+import io
 from collections.abc import Callable
 from compression import zstd
 from dataclasses import dataclass
@@ -52,6 +53,26 @@ def compressed_arrow(columns):
     return arrow(columns, compression="zstd")
 
 
+def _growing_dictionary():
+    file, values = io.BytesIO(), ["z" * 15_000_000]
+    schema = pa.schema({"x": pa.float64(), "c": pa.dictionary(pa.int32(), pa.string())})
+    options = pa.ipc.IpcWriteOptions(emit_dictionary_deltas=True)
+    with pa.ipc.new_stream(file, schema, options=options) as writer:
+        for number in range(90):
+            values.append(str(number))
+            codes = pa.DictionaryArray.from_arrays(pa.array([1], pa.int32()), values)
+            writer.write_batch(pa.record_batch([[1.0], codes], schema))
+    return gzip.compress(file.getvalue(), 1)
+
+
+def _one_name_for_all_fields(count=9_000):
+    names = ["n" * 200_000, *map(str, range(1, count))]
+    data = bytearray(pa.schema(dict.fromkeys(names, pa.int8())).serialize())
+    offsets = np.frombuffer(data, "<u4", count, data.index(count.to_bytes(4, "little"), 8) + 4)
+    offsets[:] = offsets[0] - 4 * np.arange(count)
+    return bytes(data)
+
+
 def _listed(row, count, start=b'{"rows":[', end=b"]}"):
     return b"".join([start, (row + b",") * (count - 1), row, end])
 
@@ -77,6 +98,12 @@ def costly_requests(share=1.0):
         ),
         "Arrow, the same as string views": Costly(
             _PREDICT, lambda: arrow(_long_views()), "too_large", ARROW
+        ),
+        "Arrow, a 15 MB dictionary that grows 90 times": Costly(
+            _PREDICT, _growing_dictionary, "too_large", ARROW, "gzip"
+        ),
+        "Arrow, one 200 kB name for 9,000 fields": Costly(
+            _PREDICT, _one_name_for_all_fields, "too_large", ARROW
         ),
         "Arrow, a billion null rows": Costly(
             _PREDICT,
@@ -135,6 +162,17 @@ def costly_requests(share=1.0):
         ),
         "Train, a million unknown keys": Costly(
             "/v1/linear/{table}/train", lambda: b"{%b}" % _keys(keys), "too_many_columns"
+        ),
+        "Train, a target of 120 MB": Costly(
+            "/v1/linear/{table}/train",
+            lambda: b'{"target":"%b"}' % (b"y" * 120 * keys),
+            "too_large",
+        ),
+        "Import, 15 GiB of zeros": Costly(
+            "/v1/models/{table}/versions",
+            lambda: zstd.compress(bytes(2**24)) * 960,
+            "too_large",
+            encoding="zstd",
         ),
         "Feedback, 35 MB": Costly(
             "/v1/models/{shop}/feedback", lambda: _listed(event, keys), "too_many_rows"

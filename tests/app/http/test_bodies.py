@@ -109,7 +109,7 @@ def test_a_body_is_bounded_by_what_it_unpacks_to(client, model):
     for path, copies, setting in (
         (f"/v1/models/{model}/predict", 3, "MAX_BODY_SIZE"),
         ("/v1/keys", 3, "MAX_BODY_SIZE"),
-        ("/v1/models/m/versions", 65, "MAX_UPLOAD_SIZE"),
+        ("/v1/models/m/versions", 65, "MAX_EXPANSION"),
     ):
         refused(post(client, path, zeros * copies, "zstd"), 413, "too_large", "unpacks", setting)
 

@@ -1,5 +1,7 @@
 """A request that would cost much more than its size is refused, and the service goes on."""
 
+import json
+
 import orjson
 import pyarrow as pa
 import pytest
@@ -55,8 +57,9 @@ def test_a_body_that_a_parser_process_reads_gets_the_same_answer(client, models)
         {"name": name, "datatype": kind, "shape": [len(rows)], "data": [x[name] for x in padded]}
         for name, kind in (("x", "FP64"), ("c", "BYTES"), ("unused", "BYTES"))
     ]
-    answer = ok(client.post(f"/v2/models/{model}/infer", json={"id": "q", "inputs": tensors}))
-    assert (answer["id"], answer["outputs"][0]["data"]) == ("q", expected["predictions"])
+    request = {"id": "q", "inputs": tensors, "outputs": [{"name": "predictions"}] * 100}
+    answer = ok(client.post(f"/v2/models/{model}/infer", json=request))
+    assert (answer["id"], *(x["data"] for x in answer["outputs"])) == ("q", expected["predictions"])
 
     padded[2_000]["x"] = "many"
     refused(client.try_predict(model, padded), 422, "invalid_value", "Row 2001")
@@ -79,3 +82,20 @@ def test_a_long_table_in_a_request_is_stored_whole_and_tells_requests_apart(clie
     refused(submit(rows=[*rows, 3]), 422, "invalid_request", "rows[6000]")
     refused(submit(rows=[]), 422, "invalid_request", "`rows`")
     refused(submit(sead=1), 422, "invalid_request", "`sead`")
+    with_nan = json.dumps({"target": "y", "rows": [{"x": 1}] * 70_000 + [{"x": float("nan")}]})
+    refused(client.post(f"/v1/linear/{model}/train", content=with_nan), 422, "invalid_json", "null")
+
+
+def test_long_texts_are_predicted_in_blocks_up_to_a_limit(client):
+    rows = [
+        {"note": f"{word} or so {i}", "y": len(word)} for i in range(40) for word in ("a", "bcd")
+    ]
+    model = client.train("linear", fresh(), rows=rows, target="y", types={"note": "text"})["model"]
+    long = [
+        {"note": text and text + " " * 1_500_000 + "so"} for text in ("a", None, "bcd", "a", "or")
+    ]
+    short = [{"note": row["note"] and " ".join(row["note"].split())} for row in long]
+    assert client.predict(model, long)["predictions"] == pytest.approx(
+        client.predict(model, short)["predictions"]
+    )
+    refused(client.try_predict(model, [{"note": "a " * 2_200_000}]), 413, "too_large", "'note'")

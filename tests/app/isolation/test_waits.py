@@ -3,10 +3,12 @@
 import os
 import signal
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 import httpx
+import orjson
 import pytest
 
 from app import scratch
@@ -89,6 +91,35 @@ def test_a_client_that_takes_no_answer_is_dropped(server):
         connection.recv(1)
         ours = connection.getsockname()
         eventually(lambda: all(x.raddr != ours for x in api.net_connections()))
+
+
+def test_a_client_that_reads_slowly_gets_its_whole_answer(server):
+    dataset = server.client.upload([{"id": i, "text": f"{i} " + "w " * 5_000} for i in range(900)])
+    line = f"GET /v1/datasets/{dataset['id']}/rows?limit=900"
+    connection = open_socket(server, request(line, "Connection: close"))
+    for _ in range(25):
+        assert connection.recv(2**15)
+        time.sleep(0.1)
+    assert read_to_end(connection).endswith(b'"next":null}')
+
+
+def test_jobs_that_are_waited_for_hold_up_no_large_body(server):
+    body = orjson.dumps({"target": "y", "rows": line_rows()}) + b" " * 2**21
+    head = "POST /v1/linear/m/train?wait=600", f"Content-Length: {len(body)}"
+    job = ok(
+        server.client.post("/v1/linear/m/train", content=body, headers={"Idempotency-Key": "k"}),
+        202,
+    )
+    with ExitStack() as stack:
+        for _ in range(max(4, os.process_cpu_count() // 2)):
+            stack.enter_context(
+                open_socket(server, request(*head, "Idempotency-Key: k", body=body))
+            )
+        answer = server.client.post(
+            "/v1/linear/m/train", content=body, headers={"Idempotency-Key": "k"}, timeout=30
+        )
+    assert answer.json()["id"] == job["id"]
+    ok(server.client.post(f"/v1/jobs/{job['id']}/cancel"))
 
 
 def test_silent_sockets_make_room_for_requests(server):
