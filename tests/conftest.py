@@ -35,6 +35,7 @@ SLOW_FILES = [
     "test_manual.py",
     "app/api/test_openapi_fuzz.py",
     "app/jobs/kinds/test_search.py",
+    "app/isolation/test_waits.py",
     "app/test_one_answer.py",
     "models/training/test_driver.py",
 ]

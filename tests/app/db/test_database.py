@@ -75,14 +75,14 @@ def test_blobs_come_back_whole_or_not_at_all(database):
         for part in parts:
             blob.add_part(part)
         with database.write() as connection:
-            blob.keep(connection, "key")
-    assert [blobs.read_part(database, blob.id, i) for i in (0, 1)] == parts
+            blob_id = blob.keep(connection, "key")
+    assert [blobs.read_part(database, blob_id, i) for i in (0, 1)] == parts
     with database.write() as connection:
         connection.execute(
             schema.chunks.update().where(schema.chunks.c.part == 1).values(data=b"smell")
         )
     with pytest.raises(ServiceError, match="checksum"):
-        blobs.read_part(database, blob.id, 1)
+        blobs.read_part(database, blob_id, 1)
 
 
 def test_blobs_without_an_owner_are_swept(database):
