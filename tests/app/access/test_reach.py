@@ -89,6 +89,7 @@ def cases(victim, own, mine):
         ),
         "POST /v1/datasets/external": call(403, json={"location": "/absent"}),
         "POST /v1/keys": call(403, json={"role": "admin"}),
+        "PATCH /v1/keys/{id}": call(403, id=victim.key_id, json={"max_storage_bytes": 0}),
         "DELETE /v1/keys/{id}": call(403, id=victim.key_id),
         "POST /v1/sessions": call(401),
         "POST /v1/{family}/{model}/train": each_family(training),
