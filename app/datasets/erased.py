@@ -4,17 +4,20 @@ An erasure holds for a model only if two keys reach that model: the one that era
 named the dataset's column of users. So neither act changes what any other model reads.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from app.access.principal import Principal
 from app.db.schema import (
+    blobs,
     dataset_users,
+    datasets,
     erasures,
     job_datasets,
     jobs,
+    keys,
     models,
     version_datasets,
     versions,
@@ -50,6 +53,15 @@ def covers(reach: Reach, model: str | None) -> bool:
     return reach is None or model in reach
 
 
+def narrowest(first: Reach, second: Reach) -> Reach:
+    return second if first is None else [x for x in first if covers(second, x)]
+
+
+def holds_for(model: str | None, erased: Reach, links: Iterable[sa.Row[Any]]) -> bool:
+    """Whether an erasure hides rows from a model. `links` are those to the user's column."""
+    return covers(erased, model) and any(covers(x.reach, model) for x in links)
+
+
 def note_users(
     connection: sa.Connection, dataset_id: str, model: str, column: int, reach: Reach
 ) -> None:
@@ -59,6 +71,22 @@ def note_users(
     for earlier in connection.scalars(replaced).all():
         reach = None if reach is None or earlier is None else {*reach, *earlier}
     connection.execute(dataset_users.insert().values(reach=stored_reach(reach), **link))
+
+
+def reach_of_choice(connection: sa.Connection, model: str, version: sa.Row[Any]) -> Reach:
+    """That of the keys that chose a version's column of users."""
+    # The link comes first, as a schedule trains with another key than the one that chose.
+    links = sa.select(dataset_users.c.column, dataset_users.c.reach, datasets.c["columns"])
+    links = links.join_from(dataset_users, datasets).where(
+        datasets.c.id == version.request["dataset"], dataset_users.c.model == model
+    )
+    user = version.request["user"]
+    found: list[Reach] = [
+        x for i, x, names in connection.execute(links) if names[i]["name"] == user
+    ]
+    of_importer = sa.select(keys.c.models).join_from(keys, blobs)
+    found.append(connection.scalar(of_importer.where(blobs.c.id == version.blob_id)))
+    return found[0]
 
 
 def erased_for(
@@ -77,11 +105,12 @@ def erased_for(
     every_row = (erasures.c.created_at >= dataset.created_at) | erasures.c.row_hashes.is_(None)
     query = sa.select(erasures.c.id, erasures.c.user, erasures.c.reach, every_row)
     found = [
-        (ErasedUser(erasure_id, link.column, user, bool(whole)), reach, link.reach)
+        (ErasedUser(erasure_id, link.column, user, bool(whole)), reach)
         for link in links
         for erasure_id, user, reach, whole in connection.execute(query.filter_by(model=link.model))
     ]
+    to_column = {x.column: [y for y in links if y.column == x.column] for x in links}
     return {
-        frozenset(x for x, erased, named in found if covers(erased, name) and covers(named, name))
+        frozenset(x for x, reach in found if holds_for(name, reach, to_column[x.column]))
         for name in names
     }

@@ -44,7 +44,7 @@ class Dataset(Reading, Profile):
         return cls(**row._mapping, **row.reading)
 
 
-def _visible(principal: Principal | None) -> Any:
+def visible(principal: Principal | None) -> Any:
     """A key limited to some models sees its own uploads, and what those models have used."""
     query = datasets.select()
     if principal is None or principal.models is None:
@@ -54,7 +54,7 @@ def _visible(principal: Principal | None) -> Any:
 
 
 def find(connection: sa.Connection, dataset_id: str, principal: Principal | None) -> sa.Row[Any]:
-    row = connection.execute(_visible(principal).where(datasets.c.id == dataset_id)).first()
+    row = connection.execute(visible(principal).where(datasets.c.id == dataset_id)).first()
     if row is None:
         raise NotFound(
             "dataset_not_found",
@@ -83,7 +83,7 @@ def get(database: Database, dataset_id: str, principal: Principal | None) -> Dat
 def page(
     database: Database, principal: Principal, name: str | None, paging: Paging
 ) -> Page[Dataset]:
-    query = _visible(principal).where(sa.true() if name is None else datasets.c.name == name)
+    query = visible(principal).where(sa.true() if name is None else datasets.c.name == name)
     with database.read() as connection:
         shown = partial(_shown, connection, principal)
         return fetch_page(connection, query, datasets.c.id, paging, shown)
@@ -94,7 +94,7 @@ def newest_for(database: Database, principal: Principal, name: str, model: str) 
     if principal.models is not None:
         # What the key's other models use is in the hands of keys that may not reach this one.
         principal = replace(principal, models=frozenset([model]))
-    query = _visible(principal).where(datasets.c.name == name).order_by(datasets.c.id.desc())
+    query = visible(principal).where(datasets.c.name == name).order_by(datasets.c.id.desc())
     uploads = query.with_only_columns(datasets.c.id, schema.keys.c.models).join_from(
         datasets, schema.keys
     )

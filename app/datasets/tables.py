@@ -1,5 +1,6 @@
 """Stored datasets read back as tables."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from itertools import batched
@@ -12,12 +13,12 @@ from app.access.principal import Principal
 from app.datasets import store
 from app.datasets.erased import ErasedUser, Reader, erased_for
 from app.datasets.reading import Reading
-from app.datasets.row_hashes import RowHashes, repeats
+from app.datasets.row_hashes import RowHashes, row_hash
 from app.db import blobs
 from app.db.database import Database
 from app.db.paging import Page, Paging
 from app.db.schema import erasures
-from models.tables.columns import Profile, TypeName
+from models.tables.columns import Profile, TypeName, fold
 from models.tables.series import within_calendar
 from models.tables.table import Table
 from models.tasks.recommend.ids import WITH_ZERO_DECIMALS, plain_id
@@ -56,6 +57,8 @@ class StoredTable:
         self.part_rows: list[int] = self._row.part_rows
         self.skipped = Reading(**self._row.reading).skipped
         self.hides_rows = all(self._erased)
+        #: How many of the rows read so far count as new ones of each erased user.
+        self.returned = Counter[str]()
 
     def _frame(self, part: int) -> pl.DataFrame:
         if self.pieces:
@@ -75,26 +78,53 @@ class StoredTable:
             # These were uploaded after their user's erasure, and count unless they are old ones.
             if len(rows := (ids.is_in([x.user for x in users]) & ~hidden).arg_true()):
                 present = set(ids.gather(rows))
-                old = self._row_hashes([x.erasure_id for x in users if x.user in present])
-                hidden.scatter(rows, repeats(Table(frame[rows], self._uploaded), old))
+                old = self._row_hashes([x for x in users if x.user in present])
+                hidden.scatter(rows, self._may_be_old(frame[rows], column, old))
         return hidden
 
-    def _row_hashes(self, erasure_ids: list[str]) -> Iterator[RowHashes]:
-        for some in batched(erasure_ids, 1_000, strict=False):
-            query = sa.select(erasures.c.row_hashes).where(erasures.c.id.in_(some))
-            for groups in self._database.query(query).scalars():
-                yield from groups
+    def _may_be_old(
+        self, frame: pl.DataFrame, column: int, old: dict[str, RowHashes]
+    ) -> list[bool]:
+        names = {x for hashes in old.values() for x in hashes["item_columns"]}
+        items = self._items(frame, names)
+        known = {x for hashes in old.values() for x in hashes["hashes"]}
+
+        def may_be_old(row: int, user: str) -> bool:
+            cells = [items[x][row] for x in old[user]["item_columns"] if x in items]
+            return not cells or any(row_hash(user, x) in known for x in cells)
+
+        return [may_be_old(*x) for x in enumerate(self._ids(frame, column))]
+
+    def _items(self, frame: pl.DataFrame, names: Collection[str]) -> dict[str, list[str]]:
+        folded = enumerate(map(fold, frame.columns))
+        return {x: self._ids(frame, i).to_list() for i, x in folded if x in names}
+
+    def _row_hashes(self, erased: list[ErasedUser]) -> dict[str, RowHashes]:
+        """By user, from all of their erasures."""
+        found: dict[str, RowHashes] = {x.user: {"item_columns": [], "hashes": []} for x in erased}
+        for some in batched({x.erasure_id for x in erased}, 1_000, strict=False):
+            query = sa.select(erasures.c.user, erasures.c.row_hashes).where(erasures.c.id.in_(some))
+            for user, stored in self._database.query(query):
+                found[user]["item_columns"] += stored["item_columns"]
+                found[user]["hashes"] += stored["hashes"]
+        return found
 
     def _without_erased(self, frame: pl.DataFrame) -> Table:
         if self.hides_rows:
             frame = frame.filter(~pl.all_horizontal(self._hidden(frame, x) for x in self._erased))
+            users = {(x.column, x.user) for some in self._erased for x in some}
+            for column in {x for x, _ in users}:
+                ids = self._ids(frame, column)
+                self.returned.update(ids.filter(ids.is_in([y for x, y in users if x == column])))
         return Table(frame, self.profile)
 
-    def rows_of_user(self, column: int, user: str) -> Iterator[Table]:
-        """From each part whose stored bytes have the user, erased or not."""
+    def items_of_user(
+        self, column: int, user: str, names: Collection[str]
+    ) -> Iterator[dict[str, list[str]]]:
+        """The columns of these folded names, from each part that has the user, erased or not."""
         for frame in map(self._frame, range(len(self.part_rows))):
             if len(own := frame.filter(self._ids(frame, column) == plain_id(user))):
-                yield Table(own, self._uploaded)
+                yield self._items(own, names)
 
     def parts(self) -> Iterator[Table]:
         return (self._without_erased(self._frame(i)) for i in range(len(self.part_rows)))

@@ -277,7 +277,7 @@ erasures = _table(
     _required("number", sa.BigInteger),
     # The models of the key that erased. Null is all.
     sa.Column("reach", _JSON),
-    # Of the user's rows at the time. Null from before schema 0004, which hides later rows too.
+    # Of the user's rows at the time. Null where they are unknown, which hides later rows too.
     sa.Column("row_hashes", _JSON),
     _created_at(),
     sa.Index(None, "model", "number"),

@@ -1,5 +1,6 @@
 """Retrain a model on a cron schedule, from the newest upload of a dataset name."""
 
+from dataclasses import asdict
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -13,6 +14,7 @@ from app.db import schema
 from app.db.database import Database
 from app.db.schema import ACTIVE, jobs, models, now, schedules
 from app.errors import Conflict, NotFound, explain, logger
+from app.jobs.kinds.checks import ScheduleCaller
 from app.jobs.queue.durable import Producer
 from app.jobs.submit import Submission
 from app.names import LIVE, Title
@@ -25,7 +27,7 @@ from models.tables.columns import Profile
 from models.tasks.params import Situation
 from models.tasks.requests import TrainRequest
 
-_WITH_KEY = sa.select(schedules, schema.keys.c.revoked_at, schema.keys.c.expires_at).join(
+WITH_KEY = sa.select(schedules, schema.keys.c.revoked_at, schema.keys.c.expires_at).join(
     schema.keys
 )
 
@@ -52,7 +54,7 @@ class Schedule(Record):
     stopped_reason: str | None = Field(None, description="Why it runs no more. Null while it runs.")
 
 
-def _stopped_reason(row: sa.Row[Any]) -> str | None:
+def stopped_reason(row: sa.Row[Any]) -> str | None:
     if ended := keys.how_ended(row):
         return f"The key that set this schedule {ended}. Set it again with another key."
     try:
@@ -75,10 +77,10 @@ def put(database: Database, name: str, request: ScheduleRequest, key_id: str) ->
 def get(database: Database, name: str) -> Schedule:
     with database.read() as connection:
         model = find_model(connection, name)
-        row = connection.execute(_WITH_KEY.where(schedules.c.model_id == model.id)).first()
+        row = connection.execute(WITH_KEY.where(schedules.c.model_id == model.id)).first()
     if row is None:
         raise NotFound("no_schedule", f"The model '{name}' has no schedule.")
-    return Schedule(**row._mapping, stopped_reason=_stopped_reason(row))
+    return Schedule(**row._mapping, stopped_reason=stopped_reason(row))
 
 
 def delete(database: Database, name: str) -> None:
@@ -88,10 +90,10 @@ def delete(database: Database, name: str) -> None:
 
 def run_due(settings: Settings, database: Database, queue: Producer) -> None:
     """Every worker calls this. Runs missed while none was up become one."""
-    due = _WITH_KEY.add_columns(models.c.name, models.c.activity).join_from(schedules, models)
+    due = WITH_KEY.add_columns(models.c.name, models.c.activity).join_from(schedules, models)
     for row in database.query(due.where(schedules.c.next_at <= now())).all():
         same_run = schedules.update().filter_by(model_id=row.model_id, next_at=row.next_at)
-        if reason := _stopped_reason(row):
+        if reason := stopped_reason(row):
             if database.execute(same_run.values(next_at=_next_warning(row), last_skipped=reason)):
                 logger.warning("The model '%s' was not retrained. %s", row.name, reason)
             continue
@@ -127,7 +129,8 @@ def _retrain(
         raise Conflict("nothing_new", "There is no new upload and no new feedback.")
     # Workers that find the same run due submit it under one key, and so get one job.
     run_key = f"{row.model_id}@{row.next_at}"
-    submission = Submission(settings, database, queue, principal, row.name, run_key)
+    caller = ScheduleCaller(**asdict(principal), copied_version=live.version)
+    submission = Submission(settings, database, queue, caller, row.name, run_key)
     request = _request_like(live, newest)
     _drop_unused(database, principal, request, Situation.of(live, live.task))
     job = submission.submit("train", request, live.family)

@@ -7,7 +7,6 @@ import sqlalchemy as sa
 
 from app.access.principal import Principal
 from app.datasets.erased import stored_reach
-from app.datasets.row_hashes import merged
 from app.db.database import Database, new_id
 from app.db.schema import datasets, erasures, now
 from app.recommend.holdings import Holding, find_holdings
@@ -17,7 +16,7 @@ from models.tasks.recommend.ids import plain_id
 
 
 def erase(database: Database, caller: Principal, model: str, user: str) -> Erasure:
-    holdings = find_holdings(database, model, user, caller.models)
+    holdings = find_holdings(database, model, user, caller)
     reached = {name: x for name, x in sorted(holdings.items()) if caller.reaches(name)}
     deleted = _record(database, caller, plain_id(user), reached)
     by_model = {
@@ -44,16 +43,18 @@ def _record(
 ) -> dict[str, int]:
     """Returns how many feedback events each model lost."""
     deleted, reach = {}, stored_reach(caller.models)
-    hashes = {name: merged(x.row_hashes) for name, x in holdings.items() if x.knows_user}
+    knowing = {name: x for name, x in holdings.items() if x.knows_user}
     with database.exclusive() as connection:
         # Every stored dataset counts as earlier, even if its host's clock was ahead.
         newest = connection.scalar(sa.select(sa.func.max(datasets.c.created_at)))
         shared = {"user": user, "reach": reach, "created_at": max(now(), newest or now())}
-        for name, row_hashes in hashes.items():
+        for name, holding in knowing.items():
+            row_hashes = holding.row_hashes(user)
             erasure = ErasureRecord(id=new_id(), model=name, row_hashes=row_hashes, **shared)
             deleted[name] = add_erasure(connection, erasure)
-            if reach is None:
+            if reach is None and row_hashes is not None and holding.uploaded_items:
                 # This one takes over from those that hid every later row for want of hashes.
                 unhashed = erasures.update().where(erasures.c.row_hashes.is_(None))
-                connection.execute(unhashed.filter_by(model=name, user=user).values(row_hashes=[]))
+                unhashed = unhashed.filter_by(model=name, user=user)
+                connection.execute(unhashed.values(row_hashes=row_hashes))
     return deleted

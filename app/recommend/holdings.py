@@ -1,19 +1,34 @@
 """Find what each model holds of one user."""
 
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from typing import Any
 
 import sqlalchemy as sa
 
-from app.datasets.erased import USES, Reach, covers
-from app.datasets.row_hashes import RowHashes, hash_rows
+from app.access.principal import Principal
+from app.datasets import store
+from app.datasets.erased import USES, covers, holds_for
+from app.datasets.row_hashes import RowHashes, row_hash
 from app.datasets.tables import StoredTable
 from app.db import blobs
 from app.db.database import Database
-from app.db.schema import dataset_users, feedback, jobs, models, version_datasets, versions
+from app.db.schema import (
+    dataset_users,
+    datasets,
+    feedback,
+    jobs,
+    keys,
+    models,
+    version_datasets,
+    versions,
+)
 from app.registry.records import STATE_PART
 from models import artifact
 from models.errors import CodedError
+from models.tables.columns import fold
 from models.tasks.recommend.ids import spellings
 from models.tasks.recommend.recommender import RECOMMENDATION
 
@@ -22,24 +37,39 @@ from models.tasks.recommend.recommender import RECOMMENDATION
 class Holding:
     #: Whether it has the user as a recommender does. Any other model only reads their rows.
     knows_user: bool = False
-    row_hashes: list[RowHashes] = field(default_factory=list)
+    #: The folded names that its trainings have given as `item`.
+    item_columns: set[str] = field(default_factory=set)
+    uploaded_items: set[str] = field(default_factory=set)
+    feedback_items: set[str] = field(default_factory=set)
+    has_unreadable_dataset: bool = False
     #: Each with whether the model goes on reading the user's rows in it after the erasure.
     datasets: dict[str, bool] = field(default_factory=dict)
     versions: set[int] = field(default_factory=set)
     jobs: list[str] = field(default_factory=list)
 
+    def row_hashes(self, user: str) -> RowHashes | None:
+        """None where some of the user's rows are unknown, so that any later one may be old."""
+        only_in_versions = self.versions and not self.datasets and not self.feedback_items
+        if self.has_unreadable_dataset or only_in_versions or not self.item_columns:
+            return None
+        hashes = {row_hash(user, x) for x in self.uploaded_items | self.feedback_items}
+        return {"item_columns": sorted(self.item_columns), "hashes": sorted(hashes)}
 
-def find_holdings(database: Database, model: str, user: str, reach: Reach) -> dict[str, Holding]:
-    """By name, for `model` and every other that has something. `reach` is that of the erasure."""
-    found, ids = {model: Holding(knows_user=True)}, spellings(user)
+
+def find_holdings(
+    database: Database, model: str, user: str, caller: Principal
+) -> dict[str, Holding]:
+    """By name, for `model` and every other that has something."""
+    found: dict[str, Holding] = {}
+    ids, item_columns = spellings(user), _item_columns(database)
 
     def known_to(name: str) -> Holding:
-        (holding := found.setdefault(name, Holding())).knows_user = True
-        return holding
+        return found.setdefault(name, Holding(knows_user=True, item_columns=item_columns[name]))
 
-    with_feedback = sa.exists().where(feedback.c.model_id == models.c.id, feedback.c.user.in_(ids))
-    for name in database.query(sa.select(models.c.name).where(with_feedback)).scalars():
-        known_to(name)
+    known_to(model)
+    events = sa.select(models.c.name, feedback.c.item).join_from(models, feedback)
+    for name, item in database.query(events.where(feedback.c.user.in_(ids))):
+        known_to(name).feedback_items.add(item)
     weights = sa.select(models.c.name, versions.c.number, versions.c.blob_id)
     weights = weights.join_from(models, versions)
     for name, number, blob in database.query(weights.where(models.c.task == RECOMMENDATION.name)):
@@ -47,23 +77,40 @@ def find_holdings(database: Database, model: str, user: str, reach: Reach) -> di
             known_to(name).versions.add(number)
 
     @cache
-    def rows_in(dataset: str, column: int) -> list[RowHashes] | None:
-        """None where there are none. A dataset that cannot be read may have some."""
+    def parts_with_user(dataset: str, column: int) -> list[dict[str, list[str]]] | None:
+        """None for a dataset that cannot be read."""
         try:
-            parts = StoredTable(database, dataset, model).rows_of_user(column, user)
-            return list(map(hash_rows, parts)) or None
+            names = set().union(*item_columns.values())
+            return list(StoredTable(database, dataset, model).items_of_user(column, user, names))
         except CodedError, OSError:
-            return []
+            return None
 
-    links: dict[str, list[sa.Row[tuple[object, ...]]]] = {}
-    for link in database.query(dataset_users.select()):
-        if (hashes := rows_in(link.dataset_id, link.column)) is not None:
-            known_to(link.model).row_hashes += hashes
-            links.setdefault(link.dataset_id, []).append(link)
-    uses = [(dataset, x.model) for dataset, some in links.items() for x in some]
+    def look_in(dataset: str, column: int, name: str) -> bool:
+        """Whether the dataset may have the user. Their items go into the model's holding."""
+        if (parts := parts_with_user(dataset, column)) == []:
+            return False
+        holding = known_to(name)
+        holding.has_unreadable_dataset |= parts is None
+        for part in parts or ():
+            holding.uploaded_items.update(*(part.get(x, ()) for x in holding.item_columns))
+        return True
+
+    all_links = database.query(sa.select(dataset_users, datasets.c.name).join(datasets)).all()
+    links: dict[str, dict[int, list[sa.Row[Any]]]] = {}
+    for link in all_links:
+        if look_in(link.dataset_id, link.column, link.model):
+            links.setdefault(link.dataset_id, {}).setdefault(link.column, []).append(link)
+    linked = {x.dataset_id for x in all_links}
+    erasing = [x for x in all_links if x.model in found and caller.reaches(x.model)]
+    for dataset, column, name in _likely_uploads(database, caller, erasing):
+        if look_in(dataset, column, name) and dataset not in linked:
+            found[name].datasets[dataset] = False
+
+    uses = [(x.dataset_id, x.model) for x in all_links if x.column in links.get(x.dataset_id, ())]
     uses += database.query(sa.select(USES).where(USES.c.dataset_id.in_(links))).tuples()
     for dataset, name in uses:
-        hidden = any(covers(reach, x.model) and covers(x.reach, name) for x in links[dataset])
+        erased = (x for x in links[dataset].values() if any(caller.reaches(y.model) for y in x))
+        hidden = any(holds_for(name, caller.models, x) for x in erased)
         found.setdefault(name, Holding()).datasets[dataset] = not hidden
 
     # Other tasks keep no list of users, so any version that had the dataset may hold something.
@@ -75,6 +122,52 @@ def find_holdings(database: Database, model: str, user: str, reach: Reach) -> di
     for name, job_id in database.query(scored.where(jobs.c.model.in_(found)).order_by(jobs.c.id)):
         found[name].jobs.append(job_id)
     return found
+
+
+def _item_columns(database: Database) -> defaultdict[str, set[str]]:
+    """By model."""
+    of_jobs = sa.select(jobs.c.model, jobs.c.request["item"].as_string())
+    of_versions = sa.select(models.c.name, versions.c.request["item"].as_string())
+    query = of_jobs.where(jobs.c.task == RECOMMENDATION.name).union(
+        of_versions.join_from(models, versions).where(models.c.task == RECOMMENDATION.name)
+    )
+    found = defaultdict(set)
+    for name, item in database.query(query):
+        if item is not None:
+            found[name].add(fold(item))
+    return found
+
+
+def _likely_uploads(
+    database: Database, caller: Principal, links: Sequence[sa.Row[Any]]
+) -> Iterator[tuple[str, int, str]]:
+    """Each dataset like one that a model has read, with its column of users and the model."""
+    query = store.visible(caller).join(keys)
+    uploads = database.query(
+        query.with_only_columns(datasets.c.id, datasets.c.name, datasets.c.columns, keys.c.models)
+    ).all()
+    headers = {x.id: [fold(y["name"]) for y in x.columns] for x in uploads}
+    read = {(x.dataset_id, x.model) for x in links}
+    examples = {
+        (x.model, x.name, x.column, tuple(headers[x.dataset_id]))
+        for x in links
+        if x.dataset_id in headers
+    }
+    for model, name, position, example in examples:
+        for upload in uploads:
+            # A key that does not reach the model has no say in what is hidden from it.
+            if (upload.id, model) in read or not covers(upload.models, model):
+                continue
+            header = headers[upload.id]
+            if example[position] in header:
+                yield upload.id, header.index(example[position]), model
+            elif upload.name == name and _is_renamed(example, header, position):
+                yield upload.id, position, model
+
+
+def _is_renamed(before: Sequence[str], after: Sequence[str], position: int) -> bool:
+    alike = len(before) == len(after) and not set(before).isdisjoint(after)
+    return alike and after[position] not in before
 
 
 def _version_holds(database: Database, blob_id: str, ids: list[str]) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import AwareDatetime
 
+from app.datasets.row_hashes import RowHashes
 from app.db.database import Database
 from app.db.schema import catalog, erasures, feedback, models, now
 from app.errors import NotFound
@@ -37,7 +38,7 @@ class ErasureRecord(Strict):
     user: str
     number: int = 0
     reach: list[str] | None
-    row_hashes: list[Any] | None
+    row_hashes: RowHashes | None
     created_at: AwareDatetime
 
 

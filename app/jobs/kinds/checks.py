@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from app.access.principal import Principal
 from app.datasets import store as dataset_store
-from app.datasets.erased import note_users
+from app.datasets.erased import Reach, narrowest, note_users, reach_of_choice
 from app.db.schema import models
 from app.errors import Conflict, Invalid
 from app.jobs.kinds.shapes import CompareRequest, DiagnoseRequest, EvaluateRequest, ScoreRequest
@@ -27,6 +27,13 @@ from models.tasks.requests import DataRequest, TrainRequest
 _SMALL_JOB_CELLS = 1_000_000
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ScheduleCaller(Principal):
+    """A schedule's key. It did not choose the request, which is copied from a version."""
+
+    copied_version: int
+
+
 @dataclass
 class SubmitChecks:
     connection: sa.Connection
@@ -39,6 +46,7 @@ class SubmitChecks:
     def train(self, request: TrainRequest) -> dict[str, Any]:
         connection, family = self.connection, FAMILIES[str(self.family)]
         model = connection.execute(models.select().where(models.c.name == self.model)).first()
+        chosen = set(request.model_fields_set)
         if model is not None:
             request.inherit(find_version(connection, model, LIVE).request)
         profiles = self._profiles(request)
@@ -46,7 +54,14 @@ class SubmitChecks:
         task = request.resolve(profiles, model.task if model else None)
         if model is not None:
             check_task(connection, model, task, getattr(request, "target", None))
-        self._note_users(request, profiles, request.user_columns(profiles))
+        copied = None
+        if isinstance(self.principal, ScheduleCaller):
+            copied, chosen = self.principal.copied_version, set()
+        for field, column in request.user_columns(profiles).items():
+            # A table that is taken over from a version keeps the link that it has.
+            is_new = field == "dataset" or field in chosen
+            reach = self._reach(copied) if is_new else [self.model]
+            self._note_users(request.dataset_ids()[field], profiles[field], column, reach)
         if base := request.base_version():
             name, wanted = base
             self.principal.require("train", name, takes_tokens=False)
@@ -118,7 +133,8 @@ class SubmitChecks:
         if with_target:
             profile.select(report.targets() + report.evaluation_columns)
         if report.feedback is not None:
-            self._note_users(request, profiles, {"dataset": names[0]})
+            reach = self._reach(columns["version"])
+            self._note_users(request.dataset_ids()["dataset"], profile, names[0], reach)
         return columns | {"express": profile.rows * len(profile.columns) <= _SMALL_JOB_CELLS}
 
     def _profiles(self, request: DataRequest) -> dict[str, Profile]:
@@ -127,10 +143,13 @@ class SubmitChecks:
             for field, dataset in request.dataset_ids().items()
         }
 
-    def _note_users(
-        self, request: DataRequest, profiles: dict[str, Profile], columns: dict[str, str]
-    ) -> None:
-        for field, name in columns.items():
-            position = [column.name for column in profiles[field].columns].index(name)
-            dataset = request.dataset_ids()[field]
-            note_users(self.connection, dataset, self.model, position, self.principal.models)
+    def _reach(self, version: int | None) -> Reach:
+        """For a link. `version` is the one that names the column, where the caller does not."""
+        if version is None:
+            return self.principal.models
+        row = find_version(self.connection, find_model(self.connection, self.model), version)
+        return narrowest(self.principal.models, reach_of_choice(self.connection, self.model, row))
+
+    def _note_users(self, dataset: str, profile: Profile, column: str, reach: Reach) -> None:
+        position = [x.name for x in profile.columns].index(column)
+        note_users(self.connection, dataset, self.model, position, reach)

@@ -17,9 +17,14 @@ def note_erased(
 ) -> None:
     if not kept and field == "dataset":
         raise InputError("too_few_rows", "Every row of this dataset is an erased user's.")
+    place = "" if field == "dataset" else f" of `{field}`"
     if hidden := stored.profile.rows - kept:
-        place = "" if field == "dataset" else f" of `{field}`"
         context.warnings.append(f"{hidden} row(s) of erased users were left out{place}.")
+    if returned := stored.returned:
+        context.warnings.append(
+            f"{returned.total()} row(s){place} of {len(returned)} erased user(s) count as new, as "
+            "they came after the erasure and name other items. If they are old, erase again."
+        )
 
 
 def read_table(

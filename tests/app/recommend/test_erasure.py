@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.db.schema import erasures
+from app.recommend.holdings import Holding
 from models.tasks.recommend.ids import plain_id, spellings
 from tests.support.drill import open_database
-from tests.support.harness import fresh, ok, refused
+from tests.support.harness import eventually, fresh, ok, refused
 from tests.support.planted import rating_rows
 from tests.support.shop import Shop
 
@@ -26,6 +27,13 @@ def items_of(user, rows):
 
 def history(shop, user):
     return set(shop.items("history", user=user, n=100))
+
+
+def linked(shop, rows):
+    """What is shown of a new upload once a job has named its column of users."""
+    dataset = shop.api.upload(rows)
+    ok(shop.post("score", dataset=dataset["id"]), 202)
+    return shop.api.rows_of(dataset)
 
 
 def test_erasure_goes_as_far_as_the_key_and_names_the_rest(api, connect):
@@ -111,10 +119,13 @@ def test_an_erased_user_returns(api):
     export = api.upload([{"shop": "north"} | row for row in old + new])
     line = f"{len(items_of(user, old))} row(s) of erased users were left out."
     assert line in shop.train(dataset=export["id"], promote=True, **SMALL).version["warnings"]
+    line = f"{len(items_of(user, new))} row(s) of 1 erased user(s) count as new"
+    assert shop.version["warnings"][1].startswith(line)
     assert history(shop, user) == items_of(user, new) | {"f0"}
     assert shop.items("history", user=user, version=1) == ["f0"]
-    again = [row | {"rating": 3} for row in old if row["user"] == user]
-    assert api.evaluate(shop.model, version=1, rows=again)["rows_seen_in_training"] == 0
+    again = [row | {"rating": 3} for row in old + new if row["user"] == user]
+    report = api.evaluate(shop.model, version=1, rows=again)
+    assert (report["rows"], report["rows_seen_in_training"]) == (len(items_of(user, new)), 0)
     assert shop.get("versions/2/export").status_code == 200
 
     ok(api.delete(f"{shop.base}/versions/1"), 204)
@@ -139,6 +150,65 @@ def test_a_migrated_erasure_hides_later_rows_until_it_is_repeated(server):
     assert left_out() == 1
     ok(api.delete(f"{shop.base}/users/{user}"))
     assert left_out() == 0
+
+
+def test_a_migrated_erasure_stays_where_a_repeat_finds_no_rows(server):
+    api, rows = server.client, rows_with(user := fresh("user"))
+    shop = Shop(api).train(**SMALL)
+    ok(api.delete(f"{shop.base}/users/{user}"))
+    database = open_database(server)
+    database.execute(erasures.update().filter_by(user=user).values(row_hashes=None))
+    database.engine.dispose()
+    ok(api.delete(f"{shop.base}/users/{user}"))
+    assert items_of(user, linked(shop, rows)) == set()
+
+
+def test_an_unreadable_dataset_leaves_every_later_row_hidden():
+    holding = Holding(item_columns={"item"}, uploaded_items={"f1"}, datasets={"a": False})
+    assert len(holding.row_hashes("u1")["hashes"]) == 1
+    holding.has_unreadable_dataset = True
+    assert holding.row_hashes("u1") is None
+
+
+def test_old_rows_stay_hidden_in_any_later_use(client, connect):
+    user, model, name = fresh("user"), fresh(), fresh()
+    old = [row | {"time": 1_700_000_000} for row in rows_with(user)]
+    waiting = [{"user": user, "item": "only-in-the-second", "rating": 5, "time": 1_700_000_001}]
+    own = connect(client.base_url, client.new_key("train", models=[model])["key"])
+    first = own.upload(old, name=name)
+    shop = Shop(own, model).train(dataset=first["id"], **SMALL)
+    second = own.upload(old + waiting, name=name)
+    stranger = connect(client.base_url, client.new_key("train", models=[fresh()])["key"])
+    stranger.upload(new := [waiting[0] | {"item": "new"}], name=name)
+    answer = ok(client.delete(f"{shop.base}/users/{user}"))
+    assert answer["datasets"] == [first["id"], second["id"]]
+
+    other = Shop(client).train(dataset=first["id"], **SMALL)
+    assert history(other, user) == items_of(user, client.rows_of(first)) == set()
+    export = [row | {"time": "2023-11-14", "rating": 3} for row in old + waiting + new]
+    assert items_of(user, linked(shop, export)) == {"new"}
+    renamed = [{"user": x["user"], "film": x["item"], "rating": x["rating"]} for x in old + new]
+    assert (
+        history(shop.train(rows=renamed, item="film", promote=True, force=True, **SMALL), user)
+        == set()
+    )
+
+
+def test_a_column_from_a_version_reaches_no_further_than_the_key_that_chose_it(client, connect):
+    user, name, model, churn = fresh("user"), fresh(), fresh(), fresh()
+    rows = [row | {"plan": user if i % 2 else "free"} for i, row in enumerate(rating_rows())]
+    own = connect(client.base_url, client.new_key("train", models=[model])["key"])
+    shop = Shop(own, model).train(rows=rows, user="plan", **SMALL)
+    nightly = client.upload(rows, name=name)["id"]
+    client.train("tree", churn, dataset=nightly, target="rating", features=["plan"], **QUICK)
+    ok(client.put(f"{shop.base}/schedule", json={"cron": "* * * * * *", "dataset": name}))
+    job = eventually(lambda: ok(client.get(f"{shop.base}/schedule"))["last_job"])
+    ok(client.delete(f"{shop.base}/schedule"), 204)
+    version = client.job({"id": job}, wait=30)["version"]
+    client.run(model, "score", dataset=nightly, version=version)
+    (other,) = ok(client.delete(f"{shop.base}/users/{user}"))["other_models"]
+    assert other["still_reads"] == [nightly]
+    assert client.evaluate(churn, dataset=nightly)["rows"] == len(rows)
 
 
 def test_a_comparison_and_a_diagnosis_count_erased_rows(client):
