@@ -132,11 +132,24 @@ def revoke(database: Database, key_id: str) -> None:
         _find(connection, key_id)
         if connection.scalars(sa.select(keys.c.id).where(_FULL_ADMIN)).all() == [key_id]:
             raise Conflict("last_admin_key", "This is the last admin key. Create another first.")
-        this = keys.update().where(keys.c.id == key_id, _NOT_REVOKED)
-        connection.execute(this.values(revoked_at=now()))
+        end(connection, key_id, now())
+        announce(connection)
+
+
+def end(connection: sa.Connection, key_id: str, moment: datetime, cancels: bool = True) -> int:
+    """Revoke a key, and cancel its unfinished jobs. Returns 0 if it was revoked before, else 1."""
+    if cancels:
         unfinished = jobs.update().where(jobs.c.key_id == key_id, jobs.c.state.in_(ACTIVE))
         connection.execute(unfinished.values(state="cancelled", finished_at=now()))
-        announce(connection)
+    this = keys.update().where(keys.c.id == key_id, _NOT_REVOKED)
+    return connection.execute(this.values(revoked_at=moment)).rowcount
+
+
+def replaced_ids() -> sa.Select[str]:
+    """The operator's keys that a new FITSERVE_ADMIN_KEY ended. Their jobs finish."""
+    later = keys.alias()
+    replacements = sa.select(later.c.created_at).where(later.c.from_settings)
+    return sa.select(keys.c.id).where(keys.c.from_settings, keys.c.revoked_at.in_(replacements))
 
 
 def principal_of(key: sa.Row[Any]) -> Principal:
@@ -170,8 +183,11 @@ def ensure_admin_key(database: Database, settings: Settings) -> None:
         if connection.scalar(sa.select(keys.c.id).where(keys.c.digest == digest(secret.encode()))):
             return
         replaced = keys.update().where(keys.c.from_settings, _NOT_REVOKED)
-        connection.execute(replaced.values(revoked_at=now()))
-        _insert(connection, secret, name="admin", role="admin", from_settings=True)
+        # One moment for both tells a replacement from a revocation.
+        connection.execute(replaced.values(revoked_at=(moment := now())))
+        _insert(
+            connection, secret, name="admin", role="admin", from_settings=True, created_at=moment
+        )
 
 
 def _write_key_file(settings: Settings, secret: str) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 import sqlalchemy as sa
 from pydantic import ValidationError
 
+from app.access.keys import end, replaced_ids
 from app.db.database import Database, announce
 from app.db.schema import erasures, keys
 from app.errors import StartupError
@@ -17,6 +18,8 @@ class Removals(Strict):
     erasures: list[ErasureRecord]
     #: When, by the key's id.
     revoked_keys: dict[str, datetime]
+    #: Those of them whose jobs may finish.
+    replaced_keys: list[str] = []
 
     @classmethod
     def of(cls, database: Database) -> Removals:
@@ -25,6 +28,7 @@ class Removals(Strict):
         return cls(
             erasures=[ErasureRecord(**row._mapping) for row in erased],
             revoked_keys={row.id: row.revoked_at for row in revoked},
+            replaced_keys=list(database.query(replaced_ids()).scalars()),
         )
 
     @classmethod
@@ -48,9 +52,7 @@ class Removals(Strict):
                 add_erasure(connection, erasure, keep_later_feedback=True)
             active = keys.c.revoked_at.is_(None)
             revoked = sum(
-                connection.execute(
-                    keys.update().where(keys.c.id == key_id, active).values(revoked_at=moment)
-                ).rowcount
+                end(connection, key_id, moment, cancels=key_id not in self.replaced_keys)
                 for key_id, moment in self.revoked_keys.items()
             )
             announce(connection)
