@@ -29,18 +29,14 @@ def vacuum() -> None:
     """Give the space of deleted data back to the disk, also while the service runs."""
     with starting() as settings:
         from app.db import space
-        from app.db.database import Database
-        from app.errors import StartupError
-        from app.operations.doctor import readable, schema_finding
+        from app.operations.doctor import open_current, readable
 
-        database = Database(settings)
+        database = open_current(settings)
 
         def size() -> str:
             with database.read() as connection:
                 return readable(space.usage(database, connection).size)
 
-        if (finding := schema_finding(database)).remedy:
-            raise StartupError(f"{finding.text} {finding.remedy}")
         before = size()
         space.vacuum(database)
         typer.echo(f"The database took {before}, and now takes {size()}.")

@@ -104,10 +104,11 @@ def removals(
 ) -> None:
     """Print every erasure and key revocation as JSON, for `reapply`."""
     with starting() as settings:
-        from app.operations.backup import open_backup, open_existing
+        from app.operations.backup import open_backup
+        from app.operations.doctor import open_current
         from app.operations.removals import Removals
 
-        source = open_backup(settings, backup) if backup else nullcontext(open_existing(settings))
+        source = open_backup(settings, backup) if backup else nullcontext(open_current(settings))
         with source as database:
             typer.echo(Removals.of(database).model_dump_json())
 
@@ -116,10 +117,10 @@ def removals(
 def reapply(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) -> None:
     """After a restore, erase users and revoke keys again, from what `removals` printed."""
     with starting() as settings:
-        from app.operations.backup import open_existing
+        from app.operations.doctor import open_current
         from app.operations.removals import Removals
 
-        typer.echo(Removals.read(file).apply(open_existing(settings)))
+        typer.echo(Removals.read(file).apply(open_current(settings)))
 
 
 @cli.command()

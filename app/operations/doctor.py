@@ -15,7 +15,7 @@ from app.db import blobs, schema, space
 from app.db.database import Database, count
 from app.db.migrate import alembic_config
 from app.db.schema import datasets, jobs, models, now, versions
-from app.errors import ServiceError
+from app.errors import ServiceError, StartupError
 from app.operations import status
 from app.settings import Settings
 from models.errors import quote
@@ -38,6 +38,14 @@ type Findings = Iterator[Finding]
 
 def readable(size: int) -> str:
     return ByteSize(size).human_readable(separator=" ")
+
+
+def open_current(settings: Settings) -> Database:
+    """For a command that reads the tables, and must not migrate them."""
+    database = Database(settings)
+    if (finding := schema_finding(database)).remedy:
+        raise StartupError(f"{finding.text} {finding.remedy}")
+    return database
 
 
 def schema_finding(database: Database) -> Finding:
@@ -131,7 +139,7 @@ def _workers(database: Database, settings: Settings) -> Findings:
 
 def _schedules(database: Database, _: Settings) -> Findings:
     remedies = {
-        "stopped": "Its key is revoked or has expired. PUT the schedule again with another.",
+        "stopped": "GET the schedule for its `stopped_reason`, and PUT it again.",
         "overdue": "See that a worker runs, and read its log.",
     }
     with database.read() as connection:

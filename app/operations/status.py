@@ -6,6 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from app.db.schema import blobs, datasets, jobs, keys, models, now, schedules, versions
+from app.operations.schedules import WITH_KEY, stopped_reason
 
 SCHEDULE_STATES = ("active", "skipped", "overdue", "stopped")
 #: Workers look every few seconds.
@@ -37,11 +38,13 @@ def storage_by_key(connection: sa.Connection) -> list[sa.Row[Any]]:
 
 def schedule_states(connection: sa.Connection) -> dict[str, str]:
     """By model."""
-    state = sa.case(
-        (_key_has_ended(), "stopped"),
-        (schedules.c.next_at < now() - _OVERDUE, "overdue"),
-        (schedules.c.last_skipped.is_not(None), "skipped"),
-        else_="active",
-    )
-    query = sa.select(models.c.name, state).select_from(schedules.join(models).join(keys))
-    return {row[0]: row[1] for row in connection.execute(query)}
+    query = WITH_KEY.add_columns(models.c.name).join_from(schedules, models)
+    return {row.name: _state(row) for row in connection.execute(query)}
+
+
+def _state(schedule: sa.Row[Any]) -> str:
+    if stopped_reason(schedule):
+        return "stopped"
+    if schedule.next_at < now() - _OVERDUE:
+        return "overdue"
+    return "active" if schedule.last_skipped is None else "skipped"

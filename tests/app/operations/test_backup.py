@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import psutil
@@ -9,6 +10,7 @@ import pytest
 import sqlalchemy as sa
 from alembic import command
 
+from app.access import keys
 from app.db import schema
 from app.db.database import Database
 from app.db.migrate import alembic_config
@@ -16,7 +18,7 @@ from app.errors import StartupError
 from app.operations.removals import Removals
 from app.settings import Settings
 from app.startup import prepare
-from tests.support.harness import ADMIN_KEY, Process, eventually
+from tests.support.harness import ADMIN_KEY, FITSERVE, Process, eventually
 
 
 def test_a_killed_backup_leaves_nothing(tmp_path):
@@ -74,3 +76,35 @@ def test_reapplying_says_what_stands_in_its_way(tmp_path):
     removals = Removals(erasures=[], revoked_keys={only_key: schema.now()})
     assert "a new FITSERVE_ADMIN_KEY" in removals.apply(database)
     database.engine.dispose()
+
+
+def test_reapplying_cancels_the_jobs_of_a_revoked_key_and_not_of_a_replaced_one(tmp_path):
+    prepare(settings := Settings(data_dir=tmp_path, admin_key=ADMIN_KEY), with_admin_key=True)
+    database = Database(settings)
+    replaced = database.query(schema.keys.select()).one().id
+    revoked = keys.create(database, keys.KeyRequest(role="train"), replaced).id
+    keys.revoke(database, revoked)
+    keys.ensure_admin_key(database, Settings(data_dir=tmp_path, admin_key=ADMIN_KEY + "2"))
+    removals = Removals.of(database)
+    # As an older backup has them.
+    database.execute(schema.keys.update().values(revoked_at=None))
+    job = dict.fromkeys(("kind", "model", "family", "task", "request"), "x") | {"state": "queued"}
+    for key_id in (replaced, revoked):
+        database.execute(schema.jobs.insert().values(id=key_id, key_id=key_id, **job))
+    assert "revoked 2 key(s)" in removals.apply(database)
+    states = {x.id: x.state for x in database.query(schema.jobs.select())}
+    assert states == {replaced: "queued", revoked: "cancelled"}
+    database.engine.dispose()
+
+
+def test_removals_asks_for_a_migration(tmp_path):
+    database = Database(Settings(data_dir=tmp_path))
+    with database.write() as connection:
+        command.upgrade(alembic_config(connection), "0003")
+    database.engine.dispose()
+    env = os.environ | {"FITSERVE_DATA_DIR": str(tmp_path)}
+    run = subprocess.run(
+        [FITSERVE, "removals"], env=env, capture_output=True, text=True, check=False
+    )
+    assert (run.returncode, run.stdout) == (1, "")
+    assert "Run `fitserve migrate`" in run.stderr

@@ -3,6 +3,7 @@
 import pytest
 
 from app.db.schema import now, schedules, versions
+from app.operations.status import schedule_states
 from tests.support.drill import open_database
 from tests.support.harness import eventually, fresh, ok, refused
 from tests.support.planted import line_rows
@@ -77,6 +78,8 @@ def test_a_stopped_schedule_says_so(server, connect, cause):
     else:
         database.execute(this.values(cron="0 3 * * * 0 2090"))
     assert cause in ok(api.get(path))["stopped_reason"]
+    with database.read() as connection:
+        assert schedule_states(connection)[model] == "stopped"
     # The worker looks only every five seconds, so one case waits for it.
     if database.is_sqlite and cause == "revoked":
         database.execute(this.values(next_at=now()))
