@@ -84,7 +84,7 @@ def reach_of_choice(connection: sa.Connection, model: str, version: sa.Row[Any])
     found: list[Reach] = [
         x for i, x, names in connection.execute(links) if names[i]["name"] == user
     ]
-    of_importer = sa.select(keys.c.models).join_from(keys, blobs)
+    of_importer = sa.select(keys.c.models).join_from(keys, blobs, keys.c.id == blobs.c.key_id)
     found.append(connection.scalar(of_importer.where(blobs.c.id == version.blob_id)))
     return found[0]
 
