@@ -81,6 +81,9 @@ class GuardedRoute(APIRoute):
                 return await handler(request)
             except Exception as error:
                 return type(self).on_error(error)
+            finally:
+                # An idle connection keeps the state of its last request.
+                request.state.body = None
 
         return guarded
 

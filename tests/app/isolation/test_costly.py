@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.costly import ARROW, compressed_arrow, costly_requests, train_models
 from tests.support.files import arrow
-from tests.support.harness import fresh, ok, refused, to_csv
+from tests.support.harness import eventually, fresh, ok, refused, to_csv
 from tests.support.planted import line_rows
 
 REQUESTS = costly_requests(share=0.08)
@@ -28,6 +28,14 @@ def test_a_costly_request_is_refused(shared_server, client, models, name):
     assert request.code in answer.json().values()
     assert api.memory_info().rss - before < 200 * 2**20
     assert client.predict(models["table"], [{"x": 1, "c": "a"}])["version"] == 1
+
+
+def test_large_bodies_are_not_kept_after_their_answers(shared_server, client, models):
+    (api,) = shared_server("sqlite").api_processes()
+    rows, before = b'{"rows": [{"x": 1, "c": "a"}]}' + b" " * 2**26, api.memory_info().rss
+    for path, status in (("models/{table}/predict", 200), ("linear/{table}/train", 422)):
+        ok(client.post(f"/v1/{path}".format(**models), content=rows), status)
+        eventually(lambda: api.memory_info().rss - before < 2**25, 5)
 
 
 def test_a_body_that_a_parser_process_reads_gets_the_same_answer(client, models):
