@@ -17,6 +17,7 @@ from tests.support.planted import line_rows
 
 TABLE = to_csv(line_rows())
 MOST_FILES = 240
+LARGE_FILE = "GET /docs/static/swagger-ui-bundle.js"
 
 
 @pytest.fixture(scope="module")
@@ -87,20 +88,19 @@ def test_a_client_that_stalls_is_dropped_and_one_that_waits_is_not(server):
 
 def test_a_client_that_takes_no_answer_is_dropped(server):
     (api,) = server.api_processes()
-    with open_socket(server, request("GET /docs/static/swagger-ui-bundle.js") * 20) as connection:
+    with open_socket(server, request(LARGE_FILE) * 20) as connection:
         connection.recv(1)
         ours = connection.getsockname()
         eventually(lambda: all(x.raddr != ours for x in api.net_connections()))
 
 
 def test_a_client_that_reads_slowly_gets_its_whole_answer(server):
-    dataset = server.client.upload([{"id": i, "text": f"{i} " + "w " * 5_000} for i in range(900)])
-    line = f"GET /v1/datasets/{dataset['id']}/rows?limit=900"
-    connection = open_socket(server, request(line, "Connection: close"))
+    last = request("GET /healthz", "Connection: close")
+    connection = open_socket(server, request(LARGE_FILE) * 20 + last)
     for _ in range(25):
         assert connection.recv(2**15)
         time.sleep(0.1)
-    assert read_to_end(connection).endswith(b'"next":null}')
+    assert read_to_end(connection).endswith(b'{"status":"ok"}')
 
 
 def test_jobs_that_are_waited_for_hold_up_no_large_body(server):
