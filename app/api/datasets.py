@@ -110,8 +110,8 @@ async def list_rows(
     id: Name,
     paging: Annotated[Paging, Query()],
 ) -> Response:
-    dataset = await to_thread(store.get, service.database, id, caller)
-    size = STORED_BYTES if dataset.location else 0
+    is_external = await to_thread(store.is_external, service.database, id, caller)
+    size = STORED_BYTES if is_external else 0
     reading = service.uploads.run(
         partial(parsing.page_of_rows, id, caller, paging), size, caller.key_id
     )

@@ -80,6 +80,11 @@ def get(database: Database, dataset_id: str, principal: Principal | None) -> Dat
         return _shown(connection, principal, find(connection, dataset_id, principal))
 
 
+def is_external(database: Database, dataset_id: str, principal: Principal) -> bool:
+    with database.read() as connection:
+        return find(connection, dataset_id, principal).location is not None
+
+
 def page(
     database: Database, principal: Principal, name: str | None, paging: Paging
 ) -> Page[Dataset]:

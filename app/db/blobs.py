@@ -28,7 +28,7 @@ _GRACE = timedelta(minutes=15)
 class NewBlob:
     """It can pass to another process, which then keeps it."""
 
-    id: str = field(default_factory=new_id)
+    id: str
     sizes: list[int] = field(default_factory=list)
     #: The last chunks are written with the owner, so that a small blob takes one transaction.
     waiting: list[dict[str, object]] = field(default_factory=list)

@@ -223,14 +223,13 @@ async def read_body(
     if not message["more_body"] and (json is None or len(first) <= json.fields):
         return first
     # Unlike a join, this grows in place and gives its bytes without a copy.
-    body, meter, has_turn = io.BytesIO(), json and JsonMeter(json), False
+    body, meter = io.BytesIO(), json and JsonMeter(json)
 
     async def add(piece: bytes) -> None:
-        nonlocal has_turn
         if meter:
             meter.feed(piece)
-        if body.tell() + len(piece) > SMALL_BYTES and not has_turn:
-            has_turn = await _take_turn(queue)
+        if body.tell() <= SMALL_BYTES < body.tell() + len(piece):
+            await _take_turn(queue)
         body.write(piece)
 
     await add(first)
@@ -240,13 +239,12 @@ async def read_body(
     return body.getvalue()
 
 
-async def _take_turn(queue: object) -> bool:
+async def _take_turn(queue: object) -> None:
     """The turn lasts until the request ends, or calls `end_turn`."""
     turns = _TURNS.setdefault(queue, asyncio.Semaphore(_LARGE_BODIES))
     await turns.acquire()
     _HELD[task := cast(asyncio.Task[Any], asyncio.current_task())] = turns
     task.add_done_callback(end_turn)
-    return True
 
 
 def end_turn(task: asyncio.Task[Any] | None = None) -> None:

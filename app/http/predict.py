@@ -1,7 +1,7 @@
 """The one predict path. Each wire format gives it a function to read and one to write."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -69,7 +69,7 @@ async def predict[Asked](
         check_family(family, version.family, request.model, "predict")
     loaded = await service.directory.predictors.get(version)
     wait = partial(while_connected, request.receive)
-    rows, asked = await _read(request, loaded, kind, read)
+    rows, asked = await _read(request, loaded, kind, read, wait)
     if model.task == RECOMMENDATION.name:
         activity = await service.recommenders.activity(model)
         await activity.view(loaded)
@@ -96,6 +96,7 @@ async def _read[Asked](
     loaded: LoadedVersion,
     kind: object,
     read: Callable[[Inputs], tuple[Rows, Asked]],
+    wait: Callable[[Awaitable[Any]], Awaitable[Any]],
 ) -> tuple[Rows, Asked]:
     inputs, size = loaded.predictor.inputs, len(request.body)
 
@@ -108,15 +109,15 @@ async def _read[Asked](
     # A small image file can hold any number of pixels.
     if not inputs.has_files:
         cost, is_short = size + _FIXED_COST_BYTES, size <= _MOST_INLINE_BYTES
-        wait = partial(while_connected, request.receive)
         found: tuple[Rows, Asked] | None = await loaded.run(kind, cost, read_here, wait, is_short)
         if found:
             return found
     loaded.pickled_inputs = loaded.pickled_inputs or isolated.pickle_inputs(inputs)
     work = partial(isolated.read_with, loaded.pickled_inputs, read)
-    return await while_connected(
-        request.receive, request.service.bodies.run(work, size, request.principal.key_id)
+    parsed: tuple[Rows, Asked] = await wait(
+        request.service.bodies.run(work, size, request.principal.key_id)
     )
+    return parsed
 
 
 async def _events_of(activity: Activity, rows: Rows) -> Mapping[str, UserEvents]:

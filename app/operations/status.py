@@ -5,6 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from app.db.quota import used_bytes
 from app.db.schema import blobs, datasets, jobs, keys, models, now, schedules, versions
 from app.operations.schedules import WITH_KEY, stopped_reason
 
@@ -28,11 +29,10 @@ def bytes_by_kind(connection: sa.Connection) -> dict[str, int]:
 
 def storage_by_key(connection: sa.Connection) -> list[sa.Row[Any]]:
     """Each key that has stored something or has a quota: `id`, `name`, `quota` and `used`."""
-    quota, used = keys.c.max_storage_bytes, sa.func.coalesce(sa.func.sum(blobs.c.size), 0)
+    quota, used = keys.c.max_storage_bytes, used_bytes(keys.c.id)
     query = sa.select(keys.c.id, keys.c.name, quota.label("quota"), used.label("used"))
-    query = query.outerjoin(blobs, blobs.c.key_id == keys.c.id).group_by(keys.c.id)
     return list(
-        connection.execute(query.having((used > 0) | quota.is_not(None) & ~_key_has_ended()))
+        connection.execute(query.where((used > 0) | quota.is_not(None) & ~_key_has_ended()))
     )
 
 

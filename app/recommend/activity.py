@@ -103,10 +103,6 @@ class Activity:
         erasure = self._erasures.get(plain_id(user))
         return None if erasure is None else erasure.id
 
-    @property
-    def has_feedback(self) -> bool:
-        return bool(self._last_event)
-
     def cached_events(self, user: str) -> UserEvents | None:
         """None where the database must be asked."""
         if (last := self._last_event.get(user)) is None:
