@@ -28,6 +28,7 @@ _SOCKET_SECONDS = 120
 
 class Parser:
     def __init__(self, connection: socket.socket, settings: Settings, niceness: int) -> None:
+        """Raises ConnectionError where no process answers."""
         connection.settimeout(_SOCKET_SECONDS)
         self._socket, self._stream = connection, connection.makefile("rwb")
         self._process: psutil.Process | None = None
@@ -37,8 +38,7 @@ class Parser:
             self._process = psutil.Process(pickle.load(self._stream))
         except EOFError, OSError, psutil.Error:
             self.stop()
-            detail = "A parser process failed to start. The log has more."
-            raise ServiceError("internal_error", detail) from None
+            raise ConnectionError from None
 
     @property
     def is_alive(self) -> bool:
@@ -94,17 +94,24 @@ class ParserLauncher:
         self._lifeline = os.pipe()
 
     def start(self, niceness: int) -> Parser:
-        ours, theirs = socket.socketpair()
-        with self._lock, theirs:
-            socket.send_fds(self._requests(), [b"."], [theirs.fileno()])
-        return Parser(ours, self.settings, niceness)
+        # A fork server that is dying still looks alive, and drops the request. So ask a new one.
+        for _ in range(2):
+            ours, theirs = socket.socketpair()
+            with self._lock, theirs:
+                process, requests = self._server = self._server or self._start_server()
+                with suppress(ConnectionError):
+                    socket.send_fds(requests, [b"."], [theirs.fileno()])
+            with suppress(ConnectionError):
+                return Parser(ours, self.settings, niceness)
+            with self._lock:
+                if self._server == (process, requests):
+                    self._server = None
+                    requests.close()
+                    process.kill()
+                    process.wait()
+        raise ServiceError("internal_error", "A parser process failed to start. The log has more.")
 
-    def _requests(self) -> socket.socket:
-        if self._server is not None:
-            process, requests = self._server
-            if process.poll() is None:
-                return requests
-            requests.close()
+    def _start_server(self) -> tuple[subprocess.Popen[bytes], socket.socket]:
         requests, theirs = socket.socketpair()
         # -P: a user's own `app` or `models` folder must not come first on the path.
         command = [sys.executable, "-P", "-m", "app.isolation.forkserver", str(theirs.fileno())]
@@ -115,5 +122,4 @@ class ParserLauncher:
                 pass_fds=[theirs.fileno()],
                 env=os.environ | deferred_polars.ENVIRONMENT,
             )
-        self._server = process, requests
-        return requests
+        return process, requests

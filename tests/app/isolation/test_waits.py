@@ -9,6 +9,7 @@ from contextlib import ExitStack, suppress
 
 import httpx
 import orjson
+import psutil
 import pytest
 
 from app import scratch
@@ -54,11 +55,20 @@ def uploads_on_disk(server):
     return list((server.settings["data_dir"] / "scratch").glob("upload-*"))
 
 
+def kill_all(processes):
+    def holds_files(process):
+        # It shows as a zombie while its other threads are still ending.
+        with suppress(psutil.Error):
+            return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+
+    for process in processes:
+        process.kill()
+    eventually(lambda: not any(map(holds_files, processes)))
+
+
 def frozen_parser(server):
     """The one that takes the next small upload."""
-    for parser in server.parsers():
-        parser.kill()
-    eventually(lambda: not server.parsers())
+    kill_all(server.parsers())
     server.client.upload(TABLE)
     (parser,) = server.parsers()
     parser.send_signal(signal.SIGSTOP)
@@ -155,10 +165,22 @@ def test_a_parser_that_hangs_or_dies_costs_one_upload(server):
         )
         parser.parent().kill()
         assert api.get("/healthz").is_success
-        parser.kill()
+        kill_all([parser])
         assert killed.result().status_code in (201, 413)
     assert api.upload(TABLE)["rows"] == len(line_rows())
     assert not uploads_on_disk(server)
+
+
+def test_an_upload_outlives_the_fork_server_that_it_asked(server):
+    api, parser = server.client, frozen_parser(server)
+    (forkserver := parser.parent()).suspend()
+    kill_all(server.parsers())
+    with ThreadPoolExecutor(1) as pool:
+        asked = pool.submit(api.try_upload, TABLE)
+        eventually(lambda: uploads_on_disk(server))
+        time.sleep(0.2)
+        forkserver.kill()
+        ok(asked.result(), 201)
 
 
 def test_work_stops_when_its_client_leaves(server):
