@@ -313,6 +313,17 @@ drift = _table(
     _required("counts", _JSON),
 )
 
+alerts = _table(
+    "alerts",
+    _id(),
+    _part_of("model_id", "models", index=True),
+    _required("kind", sa.Text),
+    sa.Column("version", sa.Integer),
+    _required("detail", sa.Text),
+    _created_at(),
+    sa.Column("resolved_at", UtcTime),
+)
+
 
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 #: The states of a job that has not ended.

@@ -1,0 +1,1 @@
+"""The prediction log, its outcomes, and what they say of each version."""
