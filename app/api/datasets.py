@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from fastapi import BackgroundTasks, Depends, Query, Request, Response
 
 from app import scratch
+from app.access.principal import Principal
 from app.api.staging import staging
 from app.datasets import parsing, store
 from app.datasets.options import ExternalOptions, ReadOptions
@@ -31,7 +32,10 @@ _UPLOAD_BODY = {"required": True, "content": _CONTENT}
 
 
 class UploadOptions(ReadOptions):
-    name: Title = "dataset"
+    name: Title | None = None
+    """Default: that of `append_to`, or `dataset`."""
+    append_to: Name | None = None
+    """A dataset's id. The new dataset has its rows and then the file's, and shares its storage."""
 
 
 class ExternalRequest(ExternalOptions):
@@ -47,6 +51,21 @@ def _save(service: Service, staged: StagedDataset, name: str, key_id: str) -> Da
         return staged.save(connection, name, key_id)
 
 
+def _check_appendable(service: Service, dataset_id: str, caller: Principal) -> None:
+    with service.database.read() as connection:
+        store.find_appendable(connection, dataset_id, caller)
+
+
+def _save_upload(
+    service: Service, staged: StagedDataset, options: UploadOptions, caller: Principal
+) -> Dataset:
+    if options.append_to is None:
+        return _save(service, staged, options.name or "dataset", caller.key_id)
+    with service.database.exclusive() as connection:
+        saved = staged.save(connection, options.name, caller.key_id)
+        return store.shown(connection, caller, store.find(connection, saved.id, None))
+
+
 @router.post("/datasets", status_code=201, openapi_extra=needs("train", requestBody=_UPLOAD_BODY))
 async def upload_dataset(
     service: CurrentService,
@@ -57,14 +76,16 @@ async def upload_dataset(
 ) -> Dataset:
     """CSV, JSON, Parquet, Arrow, a workbook or ARFF, also compressed, or a zip of images."""
     options.type_options()  # Faulty options are refused before the file is read.
+    if options.append_to is not None:
+        await to_thread(_check_appendable, service, options.append_to, caller)
     settings, content_type = service.settings, request.headers.get("content-type", "")
     form_type = content_type if content_type.lower().startswith("multipart/form-data") else None
-    reading = ReadOptions.model_construct(**options.model_dump(exclude={"name"}))
+    reading = ReadOptions.model_construct(**options.model_dump(exclude={"name", "append_to"}))
     with scratch.owned_folder(settings.scratch_dir, "upload-") as folder:
         size = await save_body(request, settings, path := folder / "body")
-        stage = partial(parsing.stage_file, settings, path, form_type, reading)
+        stage = partial(parsing.stage_file, settings, path, form_type, reading, options.append_to)
         async with staging(request, size, stage) as staged:
-            dataset = await to_thread(_save, service, staged, options.name, caller.key_id)
+            dataset = await to_thread(_save_upload, service, staged, options, caller)
         if size > SMALL_BYTES:
             # Removing a large file would hold up the event loop.
             await to_thread(shutil.rmtree, folder)

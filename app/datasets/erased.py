@@ -5,11 +5,13 @@ named the dataset's column of users. So neither act changes what any other model
 """
 
 from collections.abc import Collection, Iterable
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from app.access.principal import Principal
+from app.datasets import segments
 from app.db.schema import (
     blobs,
     dataset_users,
@@ -40,8 +42,8 @@ class ErasedUser(NamedTuple):
     erasure_id: str
     column: int
     user: str
-    #: False where the dataset is newer than the erasure. Only repeated rows are then hidden.
-    every_row: bool
+    #: Of the rows that were stored later, only repeated ones are hidden. None hides them all.
+    erased_at: datetime | None
 
 
 def stored_reach(reach: Reach) -> list[str] | None:
@@ -65,12 +67,23 @@ def holds_for(model: str | None, erased: Reach, links: Iterable[sa.Row[Any]]) ->
 def note_users(
     connection: sa.Connection, dataset_id: str, model: str, column: int, reach: Reach
 ) -> None:
-    """Record where a dataset names a model's users, so that erasing one finds them."""
-    link = {"dataset_id": dataset_id, "model": model, "column": column}
-    replaced = dataset_users.delete().filter_by(**link).returning(dataset_users.c.reach)
-    for earlier in connection.scalars(replaced).all():
-        reach = None if reach is None or earlier is None else {*reach, *earlier}
-    connection.execute(dataset_users.insert().values(reach=stored_reach(reach), **link))
+    """Record where a dataset names a model's users, so that erasing one finds them.
+
+    The same holds for the datasets that were appended to it, which have its rows.
+    """
+    for holder in connection.scalars(segments.datasets_holding(dataset_id)).all():
+        link, joined = {"dataset_id": holder, "model": model, "column": column}, reach
+        replaced = dataset_users.delete().filter_by(**link).returning(dataset_users.c.reach)
+        for earlier in connection.scalars(replaced).all():
+            joined = None if joined is None or earlier is None else {*joined, *earlier}
+        connection.execute(dataset_users.insert().values(reach=stored_reach(joined), **link))
+
+
+def inherit_users(connection: sa.Connection, base_id: str, dataset_id: str) -> None:
+    """Give an appended dataset the links of the one that it begins with."""
+    links = connection.execute(dataset_users.select().filter_by(dataset_id=base_id)).mappings()
+    if copies := [{**x, "dataset_id": dataset_id} for x in links]:
+        connection.execute(dataset_users.insert(), copies)
 
 
 def reach_of_choice(connection: sa.Connection, model: str, version: sa.Row[Any]) -> Reach:
@@ -89,6 +102,17 @@ def reach_of_choice(connection: sa.Connection, model: str, version: sa.Row[Any])
     return found[0]
 
 
+def _earlier_users(connection: sa.Connection, dataset: sa.Row[Any], caller: Principal) -> set[str]:
+    """The caller's models that use the nearest of the datasets that this one begins with."""
+    chain = segments.up_to(dataset.blob_id)
+    query = sa.select(chain.c.distance, USES.c.model).where(
+        datasets.c.blob_id == chain.c.blob_id, USES.c.dataset_id == datasets.c.id
+    )
+    found = [x for x in connection.execute(query) if caller.reaches(x.model)]
+    nearest = min((x.distance for x in found), default=None)
+    return {x.model for x in found if x.distance == nearest}
+
+
 def erased_for(
     connection: sa.Connection, dataset: sa.Row[Any], reader: Reader
 ) -> set[frozenset[ErasedUser]]:
@@ -101,13 +125,15 @@ def erased_for(
         names = [reader]
     else:
         using = connection.scalars(sa.select(USES.c.model).filter_by(dataset_id=dataset.id))
-        names = {x for x in (*using, *(x.model for x in links)) if reader.reaches(x)} or {None}
-    every_row = (erasures.c.created_at >= dataset.created_at) | erasures.c.row_hashes.is_(None)
-    query = sa.select(erasures.c.id, erasures.c.user, erasures.c.reach, every_row)
+        names = {x for x in (*using, *(x.model for x in links)) if reader.reaches(x)}
+        # An append must not show a key what was hidden from it before.
+        names = names or _earlier_users(connection, dataset, reader) or {None}
+    erased_at = sa.case((erasures.c.row_hashes.is_not(None), erasures.c.created_at))
+    query = sa.select(erasures.c.id, erasures.c.user, erasures.c.reach, erased_at)
     found = [
-        (ErasedUser(erasure_id, link.column, user, bool(whole)), reach)
+        (ErasedUser(erasure_id, link.column, user, time), reach)
         for link in links
-        for erasure_id, user, reach, whole in connection.execute(query.filter_by(model=link.model))
+        for erasure_id, user, reach, time in connection.execute(query.filter_by(model=link.model))
     ]
     to_column = {x.column: [y for y in links if y.column == x.column] for x in links}
     return {

@@ -2,31 +2,50 @@
 
 import io
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from app.datasets.base import Base, extra_columns
 from app.datasets.options import ReadOptions
 from app.datasets.parts import Part, data_parts
 from app.datasets.source import SKIP_BAD_ROWS, Source, as_entries, unreadable
 from app.datasets.staged import StagedDataset
+from app.datasets.stored_parts import StoredPart
 from app.db import blobs
 from models.errors import CellError, InputError, option, quote
 from models.tables.cells import AmbiguousError, as_text
 from models.tables.columns import Column, Names, Profile, TypeOptions
 from models.tables.infer import infer_columns
 from models.tables.profile import Profiler
-from models.tables.series import unreadable_rows
+from models.tables.respell import respell
+from models.tables.series import read_texts, unreadable_rows
+
+#: An append reads the old rows that no summary covers. Beyond these, it gets one instead.
+_UNSUMMARIZED_PARTS, _UNSUMMARIZED_BYTES = 32, 2**21
 
 
 def stage(
-    blob: blobs.BlobWriter, source: Source, types: TypeOptions, options: ReadOptions | None = None
+    blob: blobs.BlobWriter,
+    source: Source,
+    types: TypeOptions,
+    options: ReadOptions | None = None,
+    base: Base | None = None,
 ) -> StagedDataset:
-    """`options` are those of an upload, whose refusals name them as remedies."""
-    profile, part_rows = _Writer(source, types, options).write(blob)
+    """`options` are those of an upload, whose refusals name them as remedies.
+
+    With `base`, the source's rows are appended to that dataset's.
+    """
+    if base is None:
+        writer = _Writer(source, types, options)
+    else:
+        writer = _Appender(source, types, options, base)
+    profile, segment = writer.write(blob)
     warnings = [*(x.describe() for x in source.reading.skipped), *source.warnings]
-    values = {"warnings": warnings, "part_rows": part_rows, "reading": source.reading.model_dump()}
-    return StagedDataset(blob.blob, profile.model_dump() | values)
+    values: dict[str, Any] = {"warnings": warnings, "reading": source.reading.model_dump()}
+    values["appended_to"] = base and base.dataset.id
+    return StagedDataset(blob.blob, profile.model_dump() | values, segment)
 
 
 class _Writer:
@@ -36,11 +55,16 @@ class _Writer:
         self._skipped = list(map(names.require, options.skipped_columns() if options else ()))
         if self._skipped and set(self._skipped) >= set(source.names):
             raise InputError("invalid_request", "`skip_columns` leaves no column.")
+        source.reading.skipped_columns = list(self._skipped)
+        #: As the file spells them.
         self._columns: list[Column] = []
         self._profiler: Profiler | None = None
         self._first_fault: str | None = None
+        #: The earlier parts that no summary covers.
+        self._unsummarized: list[StoredPart] = []
 
-    def write(self, blob: blobs.BlobWriter) -> tuple[Profile, list[int]]:
+    def write(self, blob: blobs.BlobWriter) -> tuple[Profile, dict[str, Any]]:
+        """Returns the dataset's profile, and the columns of its segment."""
         part_rows: list[int] = []
 
         def store(frame: pl.DataFrame) -> None:
@@ -62,21 +86,40 @@ class _Writer:
         if self._profiler is None or not part_rows:
             faults = (x.describe() for x in self._source.reading.skipped)
             raise unreadable(" ".join(["The file has no rows of data.", *faults]))
-        return self._without_blank_columns(self._profiler.finish()), part_rows
+        profile = self._without_blank_columns(self._profiler.finish())
+        earlier = self._unsummarized
+        has_summary = (
+            len(earlier) + len(part_rows) > _UNSUMMARIZED_PARTS
+            or sum(x.size for x in earlier) + sum(blob.blob.sizes) > _UNSUMMARIZED_BYTES
+        )
+        if has_summary:
+            blob.add_part(self._profiler.summary())
+        return profile, {"part_rows": part_rows, "has_summary": has_summary}
+
+    def _chosen(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return frame.drop(self._skipped, strict=False)
+
+    def _begin(self, frame: pl.DataFrame) -> Profiler:
+        source = self._source
+        stated = {x: kind for x, kind in source.types.items() if x in frame.columns}
+        known = {"types": stated | self._types.types, "with_numbers": source.with_numbers}
+        self._columns = infer_columns(frame, self._types.model_copy(update=known), source.warnings)
+        return Profiler(self._columns)
+
+    def _respelled(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return frame
 
     def _check(self, part: Part) -> pl.DataFrame:
         source = self._source
-        part.frame = part.frame.drop(self._skipped, strict=False)
+        part.frame = self._chosen(part.frame)
         if self._profiler is None:
-            stated = {x: kind for x, kind in source.types.items() if x in part.frame.columns}
-            known = {"types": stated | self._types.types, "with_numbers": source.with_numbers}
-            types = self._types.model_copy(update=known)
-            self._columns = infer_columns(part.frame, types, source.warnings)
-            self._profiler = Profiler(self._columns)
+            self._profiler = self._begin(part.frame)
         if self._options and self._options.on_bad_row == "skip":
             self._skip_unreadable(part)
         try:
-            return self._profiler.add(part.frame) if len(part.frame) else part.frame
+            return (
+                self._profiler.add(self._respelled(part.frame)) if len(part.frame) else part.frame
+            )
         except CellError as error:
             place = source.locate(int(part.positions[error.row]))
             raise error.at(place, self._remedy(error, part.frame[error.column])) from None
@@ -101,8 +144,7 @@ class _Writer:
             return " Correct the cell."
         if not column.kind.is_numeric:
             return f" Correct the cell, or upload with {SKIP_BAD_ROWS}."
-        as_spelled = option("types", as_entries([f"{column.name}:category"]))
-        remedies = [f"{as_spelled} to keep the column as it is spelled"]
+        remedies = self._other_types(column)
         if len(text := as_text(series[error.row]) or "") <= 200:
             remedies.insert(0, f"{option('missing', text)} to count it as missing")
         reading = self._source.reading
@@ -110,7 +152,11 @@ class _Writer:
             remedies.insert(0, "`header_rows=2` if the row belongs to the header")
         if column.type != "boolean":
             remedies.append(f"{SKIP_BAD_ROWS} to leave such rows out")
-        return f" Correct the cell, or upload with {', or '.join(remedies)}."
+        return f" Correct the cell, or upload with {', or '.join(remedies or [SKIP_BAD_ROWS])}."
+
+    def _other_types(self, column: Column) -> list[str]:
+        as_spelled = option("types", as_entries([f"{column.name}:category"]))
+        return [f"{as_spelled} to keep the column as it is spelled"]
 
     def _without_blank_columns(self, profile: Profile) -> Profile:
         unnamed = (x for x in profile.columns if x.name.startswith("unnamed_"))
@@ -123,3 +169,55 @@ class _Writer:
         return Profile(
             rows=profile.rows, columns=[x for x in profile.columns if x.name not in blank]
         )
+
+
+class _Appender(_Writer):
+    """Reads the file by its own conventions, and stores it in those of the dataset."""
+
+    def __init__(
+        self, source: Source, types: TypeOptions, options: ReadOptions | None, base: Base
+    ) -> None:
+        super().__init__(source, types, options)
+        earlier = base.dataset.skipped_columns
+        source.reading.skipped_columns = list(dict.fromkeys([*earlier, *self._skipped]))
+        self._skipped += filter(None, map(Names(source.names).find, earlier))
+        self._base, self._names = base, base.match(source.names, self._skipped)
+        self._shared: list[Column] = []
+
+    def _chosen(self, frame: pl.DataFrame) -> pl.DataFrame:
+        unnamed = (x for x in super()._chosen(frame) if x.name not in self._names)
+        blank = Column(name="", type="category")
+        if filled := [x.name for x in unnamed if read_texts(x, blank).count()]:
+            raise extra_columns(filled)
+        return pl.DataFrame([frame[written].alias(x) for written, x in self._names.items()])
+
+    def _begin(self, frame: pl.DataFrame) -> Profiler:
+        source, base = self._source, self._base
+        types = base.types(self._types.types)
+        earlier = {x.name: x for x in base.columns}
+        own: dict[str, Column] = {}
+        for column in source.written:
+            if (name := self._names.get(column.name)) and column.type == types[name]:
+                words = list(dict.fromkeys(earlier[name].missing_words + column.missing_words))
+                own[name] = Column(**column.description() | {"name": name, "missing_words": words})
+        known = {
+            "types": {x: kind for x, kind in types.items() if x not in own},
+            "earlier": earlier,
+            "with_numbers": {self._names.get(x, x) for x in source.with_numbers},
+        }
+        options = self._types.model_copy(update=known)
+        own |= {x.name: x for x in infer_columns(frame.drop(own), options, source.warnings)}
+        self._columns = [own[name] for name in frame.columns]
+        self._shared = base.shared_columns(self._columns)
+        profiler = base.profiler(self._shared)
+        self._unsummarized = base.parts_read
+        return profiler
+
+    def _respelled(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return pl.DataFrame(list(map(respell, frame, self._columns, self._shared, strict=True)))
+
+    def _other_types(self, column: Column) -> list[str]:
+        return []
+
+    def _without_blank_columns(self, profile: Profile) -> Profile:
+        return profile

@@ -23,19 +23,29 @@ from models.tables.columns import TypeOptions
 
 
 def stage_file(
-    settings: Settings, path: Path, form_type: str | None, options: ReadOptions, blob_id: str
+    settings: Settings,
+    path: Path,
+    form_type: str | None,
+    options: ReadOptions,
+    append_to: str | None,
+    blob_id: str,
 ) -> StagedDataset:
     """`path` lies in a scratch folder of its own. With `form_type`, it holds a form."""
+    from app.datasets.base import Base
     from app.datasets.form import open_form_file
     from app.datasets.formats import open_source
     from app.datasets.ingest import stage
+    from app.datasets.source import as_entries
 
+    base = None if append_to is None else Base(parser.database(), append_to)
+    # A reader must not stumble over a column that the dataset does without.
+    skipped = [*options.skip_columns, as_entries(base.dataset.skipped_columns if base else ())]
     with (
         open_form_file(path, form_type) if form_type else path.open("rb") as file,
-        open_source(file, options, settings) as source,
+        open_source(file, options.model_copy(update={"skip_columns": skipped}), settings) as source,
     ):
         blob = BlobWriter(parser.database(), blob_id)
-        return stage(blob, source, options.type_options(), options)
+        return stage(blob, source, options.type_options(), options, base)
 
 
 def stage_external(settings: Settings, options: ExternalOptions, blob_id: str) -> StagedDataset:
@@ -47,8 +57,8 @@ def stage_external(settings: Settings, options: ExternalOptions, blob_id: str) -
     blob = BlobWriter(parser.database(), blob_id)
     staged = stage(blob, table.sample(options.skip_columns), types)
     rows, pieces = [x.rows for x in table.pieces], list(map(vars, table.pieces))
-    staged.values |= {"rows": sum(rows), "part_rows": rows, "pieces": pieces}
-    staged.values["location"] = options.location
+    staged.values |= {"rows": sum(rows), "pieces": pieces, "location": options.location}
+    staged.segment["part_rows"] = rows
     return staged
 
 

@@ -46,3 +46,5 @@ class Reading(Record):
     header: bool | None = None
     """Whether the names of the columns come from a row of the file."""
     skipped: list[SkippedRows] = []
+    skipped_columns: list[str] = []
+    """Those that `skip_columns` left out. An append leaves them out too."""

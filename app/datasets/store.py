@@ -8,9 +8,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from app.access.principal import Principal
+from app.datasets import segments
 from app.datasets.erased import USES, covers, erased_for
 from app.datasets.reading import Reading
-from app.db import blobs, schema
+from app.db import schema
 from app.db.database import Database
 from app.db.paging import Page, Paging, fetch_page
 from app.db.schema import (
@@ -23,7 +24,7 @@ from app.db.schema import (
     version_datasets,
     versions,
 )
-from app.errors import Conflict, NotFound
+from app.errors import Conflict, Invalid, NotFound
 from models.errors import quote, quote_all
 from models.tables.columns import Profile
 from models.tasks.recommend.ids import plain_id
@@ -37,6 +38,8 @@ class Dataset(Reading, Profile):
     warnings: list[str]
     location: str | None
     """Where an external dataset lies."""
+    appended_to: str | None
+    """The dataset whose rows come first. How the file was read is told of the new rows only."""
     created_at: datetime
 
     @classmethod
@@ -63,7 +66,20 @@ def find(connection: sa.Connection, dataset_id: str, principal: Principal | None
     return row
 
 
-def _shown(connection: sa.Connection, principal: Principal | None, row: sa.Row[Any]) -> Dataset:
+def find_appendable(
+    connection: sa.Connection, dataset_id: str, principal: Principal | None
+) -> sa.Row[Any]:
+    row = find(connection, dataset_id, principal)
+    if row.location is not None:
+        raise Invalid(
+            "not_appendable",
+            "This dataset is external, so its rows are not stored here. Add the file to its "
+            "location, and register that again.",
+        )
+    return row
+
+
+def shown(connection: sa.Connection, principal: Principal | None, row: sa.Row[Any]) -> Dataset:
     """The commonest values do not name users who are erased for this caller."""
     dataset = Dataset.of(row)
     if principal is not None:
@@ -77,7 +93,7 @@ def _shown(connection: sa.Connection, principal: Principal | None, row: sa.Row[A
 
 def get(database: Database, dataset_id: str, principal: Principal | None) -> Dataset:
     with database.read() as connection:
-        return _shown(connection, principal, find(connection, dataset_id, principal))
+        return shown(connection, principal, find(connection, dataset_id, principal))
 
 
 def is_external(database: Database, dataset_id: str, principal: Principal) -> bool:
@@ -90,8 +106,8 @@ def page(
 ) -> Page[Dataset]:
     query = visible(principal).where(sa.true() if name is None else datasets.c.name == name)
     with database.read() as connection:
-        shown = partial(_shown, connection, principal)
-        return fetch_page(connection, query, datasets.c.id, paging, shown)
+        show = partial(shown, connection, principal)
+        return fetch_page(connection, query, datasets.c.id, paging, show)
 
 
 def newest_for(database: Database, principal: Principal, name: str, model: str) -> str | None:
@@ -138,4 +154,4 @@ def delete(database: Database, dataset_id: str, principal: Principal) -> None:
                 "dataset_in_use", f"Job {job_id} reads this dataset. Wait, or cancel it."
             )
         connection.execute(datasets.delete().where(datasets.c.id == dataset_id))
-        blobs.release(connection, [row.blob_id])
+        segments.release_unused(connection, row.blob_id)

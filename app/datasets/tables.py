@@ -1,31 +1,31 @@
 """Stored datasets read back as tables."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from functools import partial
-from itertools import batched
+from itertools import accumulate, batched
 from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
 
 from app.access.principal import Principal
-from app.datasets import store
+from app.datasets import segments, store
 from app.datasets.erased import ErasedUser, Reader, erased_for
 from app.datasets.reading import Reading
 from app.datasets.row_hashes import RowHashes, row_hash
-from app.db import blobs
+from app.datasets.stored_parts import StoredPart, parts_of, read_frame, read_frames
 from app.db.database import Database
 from app.db.paging import Page, Paging
 from app.db.schema import erasures
 from models.tables.columns import Profile, TypeName, fold
-from models.tables.series import within_calendar
+from models.tables.respell import concat
 from models.tables.table import Table
 from models.tasks.recommend.ids import WITH_ZERO_DECIMALS, plain_id
 
-
-def _described(frame: pl.DataFrame, profile: Profile) -> pl.DataFrame:
-    return within_calendar(pl.DataFrame([frame[column.name] for column in profile.columns]))
+#: By folded name: the cells of one user's rows.
+type Items = dict[str, list[str]]
 
 
 def _read_piece(piece: dict[str, Any], profile: Profile) -> Table:
@@ -49,12 +49,19 @@ class StoredTable:
         with database.read() as connection:
             caller = reader if isinstance(reader, Principal) else None
             self._row = store.find(connection, dataset_id, caller)
+            chain = segments.read_chain(connection, self._row.blob_id)
             self._erased = erased_for(connection, self._row, reader)
+            if not chain:
+                store.find(connection, dataset_id, caller)  # It was deleted a moment ago.
+        self._parts = parts_of(chain)
+        #: When each segment was stored, and how many rows come before it.
+        self._times = [x.created_at for x in chain]
+        self._starts = [0, *accumulate(sum(x.part_rows) for x in chain)]
         self._uploaded = Profile(rows=self._row.rows, columns=self._row.columns)
         self.profile = self._uploaded.retyped(types or {})
         #: For an external dataset, a function that reads each part. It can travel to a cluster.
         self.pieces = [partial(_read_piece, x, self.profile) for x in self._row.pieces or ()]
-        self.part_rows: list[int] = self._row.part_rows
+        self.part_rows: list[int] = [rows for x in chain for rows in x.part_rows]
         self.skipped = Reading(**self._row.reading).skipped
         self.hides_rows = all(self._erased)
         #: How many of the rows read so far count as new ones of each erased user.
@@ -63,18 +70,30 @@ class StoredTable:
     def _frame(self, part: int) -> pl.DataFrame:
         if self.pieces:
             return self.pieces[part]().frame
-        frame = pl.read_parquet(blobs.read_part(self._database, self._row.blob_id, part))
-        return _described(frame, self.profile)
+        return read_frame(self._database, self._parts[part], self._uploaded.columns)
+
+    def _frames(self) -> Iterator[pl.DataFrame]:
+        if self.pieces:
+            return (read().frame for read in self.pieces)
+        return read_frames(self._database, self._parts, self._uploaded.columns)
 
     def _ids(self, frame: pl.DataFrame, column: int) -> pl.Series:
         texts = Table(frame, self._uploaded).texts(frame.columns[column], verbatim=True)
         return texts.str.replace(WITH_ZERO_DECIMALS, "$1").fill_null("")
 
-    def _hidden(self, frame: pl.DataFrame, erased: Collection[ErasedUser]) -> pl.Series:
+    def _rows_before(self, erased: ErasedUser) -> int:
+        time = erased.erased_at
+        return self._starts[-1 if time is None else bisect_right(self._times, time)]
+
+    def _hidden(self, frame: pl.DataFrame, first: int, erased: Collection[ErasedUser]) -> pl.Series:
+        """`first` is the position of the frame's first row."""
         hidden = pl.repeat(False, len(frame), eager=True)
+        positions = pl.int_range(first, first + len(frame), eager=True)
         for column in {x.column for x in erased}:
             ids, users = self._ids(frame, column), [x for x in erased if x.column == column]
-            hidden |= ids.is_in([x.user for x in users if x.every_row])
+            # A user's latest erasure comes last, and so counts.
+            ends = dict(sorted((x.user, self._rows_before(x)) for x in users))
+            hidden |= positions < ids.replace_strict(ends, default=0, return_dtype=pl.Int64)
             # These were uploaded after their user's erasure, and count unless they are old ones.
             if len(rows := (ids.is_in([x.user for x in users]) & ~hidden).arg_true()):
                 present = set(ids.gather(rows))
@@ -95,7 +114,7 @@ class StoredTable:
 
         return [may_be_old(*x) for x in enumerate(self._ids(frame, column))]
 
-    def _items(self, frame: pl.DataFrame, names: Collection[str]) -> dict[str, list[str]]:
+    def _items(self, frame: pl.DataFrame, names: Collection[str]) -> Items:
         folded = enumerate(map(fold, frame.columns))
         return {x: self._ids(frame, i).to_list() for i, x in folded if x in names}
 
@@ -109,9 +128,10 @@ class StoredTable:
                 found[user]["hashes"] += stored["hashes"]
         return found
 
-    def _without_erased(self, frame: pl.DataFrame) -> Table:
+    def _without_erased(self, frame: pl.DataFrame, first: int) -> Table:
         if self.hides_rows:
-            frame = frame.filter(~pl.all_horizontal(self._hidden(frame, x) for x in self._erased))
+            hidden = (self._hidden(frame, first, x) for x in self._erased)
+            frame = frame.filter(~pl.all_horizontal(hidden))
             users = {(x.column, x.user) for some in self._erased for x in some}
             for column in {x for x, _ in users}:
                 ids = self._ids(frame, column)
@@ -119,20 +139,32 @@ class StoredTable:
         return Table(frame, self.profile)
 
     def items_of_user(
-        self, column: int, user: str, names: Collection[str]
-    ) -> Iterator[dict[str, list[str]]]:
-        """The columns of these folded names, from each part that has the user, erased or not."""
-        for frame in map(self._frame, range(len(self.part_rows))):
-            if len(own := frame.filter(self._ids(frame, column) == plain_id(user))):
-                yield self._items(own, names)
+        self, column: int, user: str, names: Collection[str], known: dict[StoredPart, Items]
+    ) -> Iterator[Items]:
+        """The columns of these folded names, from each part that has the user, erased or not.
+
+        `known` keeps the answer for each part, as the datasets of a chain share theirs.
+        """
+
+        def find(frame: pl.DataFrame) -> Items:
+            own = frame.filter(self._ids(frame, column) == plain_id(user))
+            return self._items(own, {*names, fold(frame.columns[column])}) if len(own) else {}
+
+        if self.pieces:
+            return filter(None, map(find, self._frames()))
+        for number, part in enumerate(self._parts):
+            if part not in known:
+                known[part] = find(self._frame(number))
+        return filter(None, map(known.get, self._parts))
 
     def parts(self) -> Iterator[Table]:
-        return (self._without_erased(self._frame(i)) for i in range(len(self.part_rows)))
+        first = 0
+        for frame in self._frames():
+            yield self._without_erased(frame, first)
+            first += len(frame)
 
     def whole(self) -> Table:
-        # A part stores a column as text where some cell is not a plain number.
-        frames = [part.frame for part in self.parts()]
-        return Table(pl.concat(frames, how="vertical_relaxed"), self.profile)
+        return Table(concat([x.frame for x in self.parts()], self._uploaded.columns), self.profile)
 
     def page(self, paging: Paging) -> Page[dict[str, Any]]:
         start, end = paging.position(), paging.position() + paging.limit
@@ -141,6 +173,6 @@ class StoredTable:
         for part, count in enumerate(self.part_rows):
             if first < end and start < first + count:
                 frame = self._frame(part)[max(start - first, 0) : end - first]
-                rows += self._without_erased(frame).records()
+                rows += self._without_erased(frame, max(start, first)).records()
             first += count
         return Page(items=rows, next=str(end) if end < first else None)

@@ -107,6 +107,17 @@ chunks = _table(
     _required("data", sa.LargeBinary),
 )
 
+segments = _table(
+    "segments",
+    sa.Column("blob_id", sa.Text, sa.ForeignKey("blobs.id"), primary_key=True),
+    # The segment whose rows come before this one's.
+    sa.Column("previous", sa.Text, index=True),
+    _required("part_rows", _JSON),
+    # Whether one more part follows the rows: the state of a profiler that has met all up to here.
+    _required("has_summary", sa.Boolean),
+    _created_at(),
+)
+
 datasets = _table(
     "datasets",
     _id(),
@@ -115,10 +126,12 @@ datasets = _table(
     _required("columns", _JSON),
     _required("warnings", _JSON),
     _required("reading", _JSON, server_default="{}"),
-    _required("part_rows", _JSON),
     # For a dataset that stays outside: its row groups. The blob then holds a sample.
     sa.Column("pieces", _JSON),
     sa.Column("location", sa.Text),
+    # It may be deleted since.
+    sa.Column("appended_to", sa.Text),
+    # That of its last segment.
     _needs("blob_id", "blobs"),
     _needs("key_id", "keys"),
     _created_at(),

@@ -11,10 +11,11 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from pydantic import ByteSize
 
+from app.datasets import segments
 from app.db import blobs, schema, space
 from app.db.database import Database, count
 from app.db.migrate import alembic_config
-from app.db.schema import datasets, jobs, models, now, versions
+from app.db.schema import jobs, models, now, versions
 from app.errors import ServiceError, StartupError
 from app.operations import status
 from app.settings import Settings
@@ -154,8 +155,9 @@ def _schedules(database: Database, _: Settings) -> Findings:
 def _owners(database: Database) -> dict[str, tuple[str, str]]:
     """By blob: what it holds, and how else to come by that."""
     found = {}
-    for x in database.query(sa.select(datasets.c.blob_id, datasets.c.id, datasets.c.name)):
-        found[x.blob_id] = f"The dataset {quote(x.name)} ({x.id})", "upload"
+    for blob_id, (x, others) in segments.holders(database).items():
+        also = f", like the {others} that were appended to it," if others else ""
+        found[blob_id] = f"The dataset {quote(x.name)} ({x.id}){also}", "upload"
     weights = sa.select(versions.c.blob_id, versions.c.number, models.c.name).join(models)
     for x in database.query(weights):
         found[x.blob_id] = f"Version {x.number} of {quote(x.name)}", "train"

@@ -6,13 +6,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from app.db.quota import used_bytes
-from app.db.schema import blobs, datasets, jobs, keys, models, now, schedules, versions
+from app.db.schema import blobs, jobs, keys, models, now, schedules, segments, versions
 from app.operations.schedules import WITH_KEY, stopped_reason
 
 SCHEDULE_STATES = ("active", "skipped", "overdue", "stopped")
 #: Workers look every few seconds.
 _OVERDUE = timedelta(minutes=1)
-OWNERS = {"datasets": datasets, "versions": versions, "scored_files": jobs}
+OWNERS = {"datasets": segments, "versions": versions, "scored_files": jobs}
 
 
 def _key_has_ended() -> sa.ColumnElement[bool]:

@@ -12,7 +12,8 @@ from app.access.principal import Principal
 from app.datasets import store
 from app.datasets.erased import USES, covers, holds_for
 from app.datasets.row_hashes import RowHashes, row_hash
-from app.datasets.tables import StoredTable
+from app.datasets.stored_parts import StoredPart
+from app.datasets.tables import Items, StoredTable
 from app.db import blobs
 from app.db.database import Database
 from app.db.schema import (
@@ -76,12 +77,15 @@ def find_holdings(
         if _version_holds(database, blob, ids):
             known_to(name).versions.add(number)
 
+    by_column: defaultdict[int, dict[StoredPart, Items]] = defaultdict(dict)
+
     @cache
-    def parts_with_user(dataset: str, column: int) -> list[dict[str, list[str]]] | None:
+    def parts_with_user(dataset: str, column: int) -> list[Items] | None:
         """None for a dataset that cannot be read."""
         try:
             names = set().union(*item_columns.values())
-            return list(StoredTable(database, dataset, model).items_of_user(column, user, names))
+            table = StoredTable(database, dataset, model)
+            return list(table.items_of_user(column, user, names, by_column[column]))
         except CodedError, OSError:
             return None
 

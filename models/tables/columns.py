@@ -106,6 +106,8 @@ class TypeOptions(Strict):
     missing: list[str] = []
     with_numbers: set[str] = set()
     """Columns of text into which a typed file's numbers were written, with a decimal point."""
+    earlier: dict[str, Column] = {}
+    """By name: the columns that the file continues. They settle what it leaves open."""
     infer: bool = True
     """False keeps every column of text as a category."""
 
@@ -118,7 +120,7 @@ class Frequency(Record):
 class ColumnProfile(Column):
     missing: int = 0
     distinct: int = 0
-    """Counted on the first part of a large table, as `top` is."""
+    """In a large table, an estimate where it is over 1,000. So are the counts of `top` then."""
     top: list[Frequency] = []
     whole: bool = False
     """Whether every number is whole."""

@@ -42,6 +42,8 @@ def infer_columns(
 
     def infer(series: pl.Series) -> Column:
         column = Column(name=series.name, type="number", missing_words=options.missing)
+        if earlier := options.earlier.get(column.name):
+            column.missing_words = list(dict.fromkeys(earlier.missing_words + options.missing))
         values = _distinct_values(series, column)
         inferred = options.infer or series.dtype != pl.String
         undeclared = series.name not in declared and inferred
@@ -75,14 +77,16 @@ def infer_columns(
     marks = {x.decimal for x in columns if x.name not in options.with_numbers} - {None}
     orders = {column.day_first for column in columns} - {None}
     for column in columns:
+        earlier = options.earlier.get(column.name, column)
         if column.type == "number":
             column.decimal = options.decimal or column.decimal
             if column.decimal is None and len(marks) == 1:
                 (column.decimal,) = marks
+            column.decimal = column.decimal or earlier.decimal
             has_points = column.decimal == "," and column.name in options.with_numbers
             column.grouped = column.decimal in grouped_under[column.name] and not has_points
-        elif column.type == "datetime" and column.day_first is None and len(orders) == 1:
-            (column.day_first,) = orders
+        elif column.type == "datetime" and column.day_first is None:
+            column.day_first = next(iter(orders)) if len(orders) == 1 else earlier.day_first
         if warnings is not None:
             warnings += filter(None, doubts.get(column.name, ()))
     return columns
@@ -174,11 +178,17 @@ def _number_style(values: Iterable[str]) -> tuple[Literal[".", ","] | None, set[
 
 
 def _settle_dates(column: Column, forms: dates.DateForms, options: TypeOptions) -> None:
-    column.latest_year = options.latest_year or date.today().year + years_ahead(column.name)
+    earlier = options.earlier.get(column.name, column)
+    usual_year = date.today().year + years_ahead(column.name)
+    column.latest_year = options.latest_year or earlier.latest_year or usual_year
     column.year_first, column.day_first = bool(options.year_first), options.day_first
     if column.year_first or options.day_first is not None:
         return
-    if options.year_first is None and forms.may_have_year_first():
+    if options.year_first is None and earlier.year_first and forms.short_years:
+        column.year_first = True
+        return
+    is_as_earlier = earlier.day_first is not None and set(forms.proofs) <= {earlier.day_first}
+    if options.year_first is None and forms.may_have_year_first() and not is_as_earlier:
         raise InputError(
             "ambiguous_value",
             f"Column {quote(column.name)} has dates such as 24/01/22, which may begin or end with "

@@ -1,12 +1,13 @@
 """Check and summarize a table one part at a time, so that memory stays flat."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from math import inf, sqrt
 
 import numpy as np
 import polars as pl
 
+from models import artifact
 from models.arrays import Array
 from models.errors import CellError, quote, quote_all
 from models.tables import cells
@@ -14,14 +15,19 @@ from models.tables.columns import Column, ColumnProfile, Frequency, Profile
 from models.tables.dates import iso_time
 from models.tables.infer import CODE
 from models.tables.series import (
-    count_values,
+    count_unordered,
     map_columns,
     map_distinct,
     plain_numbers,
     read_files,
     read_numeric,
-    read_texts,
 )
+from models.tables.tally import FEWEST_KEPT, Tally, counts_of, hashing_sample
+
+#: Distinct values are counted exactly in a table up to this size, and in any of one part.
+_EXACT_CELLS = 1_000_000
+#: Beyond it, the columns share this many hashes.
+_HASHES = 2**17
 
 
 @dataclass
@@ -42,7 +48,8 @@ class _Moments:
         self.squares += shift**2 * self.count * len(values) / total
         self.mean += shift * len(values) / total
         self.count = total
-        self.low, self.high = min(self.low, values.min()), max(self.high, values.max())
+        self.low = min(self.low, float(values.min()))
+        self.high = max(self.high, float(values.max()))
         self.whole = self.whole and bool((values == np.rint(values)).all())
 
 
@@ -53,38 +60,81 @@ class Profiler:
         #: For each boolean: its spellings so far.
         self._truth_words: dict[str, Counter[str]] = {}
         self._moments = {x.name: _Moments() for x in columns}
+        self._tallies = {x.name: Tally() for x in columns}
 
     def add(self, part: pl.DataFrame) -> pl.DataFrame:
         """Read every cell, and return the part as it is best stored."""
-        self.rows += len(part)
-        return pl.DataFrame(map_columns(self._add_column, part))
+        self._begin(part)
+        return pl.DataFrame(map_columns(lambda x: self._count(self._checked(x)), part))
 
-    def _add_column(self, series: pl.Series) -> pl.Series:
+    def count(self, part: pl.DataFrame) -> None:
+        """For a part that `add` has returned before."""
+        self._begin(part)
+        map_columns(self._count, part)
+
+    def _begin(self, part: pl.DataFrame) -> None:
+        if self.rows * len(self._columns) > _EXACT_CELLS:
+            self._shrink()
+        self.rows += len(part)
+
+    def _shrink(self) -> None:
+        for tally in self._tallies.values():
+            tally.shrink(max(_HASHES // len(self._tallies), FEWEST_KEPT))
+
+    def _checked(self, series: pl.Series) -> pl.Series:
         column = self._columns[series.name]
         if column.kind.cell is str and column.kind.read is not cells.read_text:
             # A type with a rule of its own may refuse a cell.
             map_distinct(series, lambda x: column.kind.read(x, column), column, dtype=object)
         if column.type == "boolean" and series.dtype == pl.String:
             self._check_truth_words(series, column)
+        if column.kind.cell is bytes:
+            return read_files(series, column, keep_missing=True)
+        return _compact(series, column)
+
+    def _count(self, series: pl.Series) -> pl.Series:
+        column, tally = self._columns[series.name], self._tallies[series.name]
         if column.kind.is_numeric:
-            series = _compact(series, column)
             values = read_numeric(series, column)
             present = values[~gaps] if (gaps := np.isnan(values)).any() else values
             column.missing += len(values) - len(present)
             self._moments[column.name].add(present)
-            column.distinct = column.distinct or len(np.unique(present))
+            tally.add(pl.Series(present))
         elif column.kind.cell is bytes:
-            series = read_files(series, column, keep_missing=True)
             column.missing += series.null_count()
-            column.distinct = column.distinct or series.drop_nulls().n_unique()
-        elif column.distinct:
-            column.missing += _count_missing(series, column)
+            tally.add(series.drop_nulls())
         else:
-            counts = count_values(series, column)
+            counts = count_unordered(series, column)
             column.missing += len(series) - int(counts["rows"].sum())
-            column.distinct = len(counts)
-            column.top = [Frequency(value=x[:200], count=n) for x, n in counts.head(10).rows()]
+            tally.add_counted(counts)
         return series
+
+    def summary(self) -> bytes:
+        """What another profiler needs to go on from here. Call `finish` first: this rounds."""
+        self._shrink()
+        columns = [
+            {
+                "name": name,
+                "missing": self._columns[name].missing,
+                "moments": asdict(self._moments[name]) if self._moments[name].count else {},
+                "tally": vars(tally) | {"counts": tally.commonest(FEWEST_KEPT)},
+            }
+            for name, tally in self._tallies.items()
+        ]
+        return artifact.pack({"rows": self.rows, "hashing": hashing_sample(), "columns": columns})
+
+    def resume(self, summary: bytes) -> bool:
+        """Begin with the rows of a summary. False where it is of no use."""
+        state = artifact.unpack(summary)
+        if state["hashing"] != hashing_sample():
+            return False
+        self.rows = state["rows"]
+        for column in state["columns"]:
+            if (name := column["name"]) in self._columns:
+                self._columns[name].missing, tally = column["missing"], column["tally"]
+                self._moments[name] = _Moments(**column["moments"])
+                self._tallies[name] = Tally(**tally | {"counts": counts_of(tally["counts"])})
+        return True
 
     def _check_truth_words(self, series: pl.Series, column: Column) -> None:
         """An N in a later part must not merge with the F of the first."""
@@ -101,7 +151,9 @@ class Profiler:
 
     def finish(self) -> Profile:
         for name, column in self._columns.items():
-            moments = self._moments[name]
+            moments, tally = self._moments[name], self._tallies[name]
+            column.distinct = tally.distinct(self.rows - column.missing)
+            column.top = [Frequency(value=x[:200], count=n) for x, n in tally.commonest(10)]
             if moments.count and column.type == "datetime":
                 column.min, column.max = iso_time(moments.low), iso_time(moments.high)
             elif moments.count:
@@ -109,12 +161,6 @@ class Profiler:
                 column.mean, column.std = moments.mean, sqrt(moments.squares / moments.count)
                 column.whole = moments.whole
         return Profile(rows=self.rows, columns=list(self._columns.values()))
-
-
-def _count_missing(series: pl.Series, column: ColumnProfile) -> int:
-    if column.distinct > 1_000:
-        return read_texts(series, column).null_count()
-    return len(series) - int(count_values(series, column)["rows"].sum())
 
 
 def _compact(series: pl.Series, column: Column) -> pl.Series:

@@ -200,13 +200,18 @@ def read_files(series: pl.Series, column: Column, keep_missing: bool = False) ->
 
 def count_values(series: pl.Series, column: Column) -> pl.DataFrame:
     """The `rows` of each `value`, commonest first. Ties go by spelling, not by the rows' order."""
+    return count_unordered(series, column).sort(["rows", "value"], descending=[True, False])
+
+
+def count_unordered(series: pl.Series, column: Column) -> pl.DataFrame:
     counts = series.alias("value").value_counts(name="rows")
     if len(counts) <= 100 and series.dtype == pl.String and not column.kind.is_numeric:
         merged: Counter[str | None] = Counter()
         for value, rows in counts.rows():
             merged[cells.read_text(value, column)] += rows
-        ranked = sorted((-rows, text) for text, rows in merged.items() if text is not None)
-        values = [(text, -rows) for rows, text in ranked]
-        return pl.DataFrame(values, counts.schema, orient="row")
-    counts = counts.with_columns(read_texts(counts["value"], column)).drop_nulls()
-    return counts.group_by("value").sum().sort(["rows", "value"], descending=[True, False])
+        del merged[None]
+        return pl.DataFrame(list(merged.items()), counts.schema, orient="row")
+    texts = read_texts(counts["value"], column)
+    are_distinct = series.dtype == pl.String and (texts == counts["value"]).all()
+    counts = counts.with_columns(texts).drop_nulls()
+    return counts if are_distinct else counts.group_by("value").sum()

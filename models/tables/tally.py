@@ -1,0 +1,81 @@
+"""How many distinct values a column has, and which are commonest, in bounded memory.
+
+Both are exact until `shrink` has to let values go. The count is then estimated from the smallest
+hashes (Beyer et al. 2007), and a value's rows are counted since it was last let go.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from models.arrays import Array
+
+_LAST_HASH = 2**64 - 1
+_COUNTS = pl.Schema({"value": pl.String, "rows": pl.Int64})
+#: More than a target may have classes.
+FEWEST_KEPT = 1_024
+
+
+def hashing_sample() -> str:
+    """Polars may hash otherwise in another release, which makes a stored tally useless."""
+    return str([pl.Series([x]).hash().item() for x in ("a", "a longer text", 0.5, b"a")])
+
+
+@dataclass
+class Tally:
+    #: Those of all values, up to `limit`.
+    hashes: Array = field(default_factory=lambda: np.empty(0, np.uint64))
+    limit: int = _LAST_HASH
+    #: The last exact count.
+    at_least: int = 0
+    #: Whether a value among the hashes has come twice.
+    repeats: bool = False
+    #: The `rows` of each `value`, for text.
+    counts: pl.DataFrame = field(default_factory=_COUNTS.to_frame)
+
+    def add(self, values: pl.Series) -> None:
+        """`values` has none that is missing."""
+        hashes = values.hash().to_numpy()
+        joined = np.sort(np.concatenate([self.hashes, hashes[hashes <= self.limit]]))
+        self.hashes = np.delete(joined, np.flatnonzero(joined[1:] == joined[:-1]))
+        self.repeats |= len(self.hashes) < len(joined)
+        if self.limit == _LAST_HASH:
+            self.at_least = len(self.hashes)
+
+    def add_counted(self, counts: pl.DataFrame) -> None:
+        """`counts` has the `rows` of each `value`."""
+        self.add(counts["value"])
+        self.repeats |= bool((counts["rows"] > 1).any())
+        counts = counts.cast(_COUNTS)
+        if len(self.counts):
+            counts = pl.concat([self.counts, counts]).group_by("value").sum()
+        self.counts = counts
+
+    def shrink(self, most_hashes: int) -> None:
+        if len(self.hashes) > most_hashes:
+            self.hashes = self.hashes[:most_hashes].copy()
+            self.limit = int(self.hashes[-1])
+        if len(self.counts) > FEWEST_KEPT:
+            # Through Python, as a selection of strings would keep all the others in memory.
+            self.counts = counts_of(self.commonest(FEWEST_KEPT))
+
+    def distinct(self, present: int) -> int:
+        """`present` is the number of cells that are not missing."""
+        if self.limit == _LAST_HASH:
+            return len(self.hashes)
+        if not self.repeats:
+            return present
+        estimate = round((len(self.hashes) - 1) * _LAST_HASH / self.limit)
+        return min(max(estimate, self.at_least), present)
+
+    def commonest(self, most: int) -> list[tuple[str, int]]:
+        """Ties go by spelling, not by the rows' order."""
+        counts = self.counts
+        if len(counts) > 10 * most:
+            counts = counts.top_k(most, by=["rows", "value"], reverse=[False, True])
+        return sorted(counts.rows(), key=lambda x: (-x[1], x[0]))[:most]
+
+
+def counts_of(rows: list[tuple[str, int]]) -> pl.DataFrame:
+    return pl.DataFrame(rows, _COUNTS, orient="row")
