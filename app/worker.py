@@ -17,11 +17,11 @@ from app.errors import explain
 from app.jobs.processes.supervisor import Supervisor
 from app.jobs.queue.durable import Consumer, Producer
 from app.jobs.queue.heartbeat import Heartbeat
-from app.operations import schedules
+from app.operations import schedule_runs
 from app.operations.retention import apply_retention
 from app.settings import Settings
 
-_TIDY_SECONDS, _SCHEDULE_SECONDS = 60, 5
+_TIDY_SECONDS, _SCHEDULE_SECONDS = 60, 1
 _ANY_ACTIVE_JOB = sa.select(jobs.c.id).where(jobs.c.state.in_(ACTIVE)).limit(1)
 
 
@@ -55,7 +55,7 @@ def run_worker(settings: Settings, wakeup_pipe: Connection | None = None) -> Non
         space.shrink(database)
 
     def retrain() -> None:
-        schedules.run_due(settings, database, producer)
+        schedule_runs.run_due(settings, database, producer)
 
     def repeat(task: Callable[[], None], seconds: float) -> None:
         while not stopping.is_set():

@@ -33,6 +33,8 @@ SUITES = [
     "reports",
     "auto",
     "faults",
+    "replay",
+    "exports",
 ]
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from app.http.guard import Caller, CurrentService, needs, new_router
 from app.names import LIVE, AliasName, Name, VersionNumber
 from app.operations import schedules
 from app.operations.retention import DRIFT_HOURS
-from app.operations.schedules import Schedule, ScheduleRequest
+from app.operations.schedules import AcceptRequest, Schedule, ScheduleRequest
 from app.registry import transfer
 from app.serving import drift
 from app.serving.drift import Drift
@@ -66,13 +66,21 @@ async def import_version(
 def set_schedule(
     service: CurrentService, caller: Caller, model: Name, body: ScheduleRequest
 ) -> Schedule:
-    """Retrain with the live version's request, and promote the result if it is better."""
+    """Retrain on all rows so far, and put the result live unless it is worse."""
     return schedules.put(service.database, model, body, caller.key_id)
 
 
 @router.get("/schedule", openapi_extra=needs("train"))
 def get_schedule(service: CurrentService, model: Name) -> Schedule:
     return schedules.get(service.database, model)
+
+
+@router.post("/schedule/accept", openapi_extra=needs("train"))
+def accept_upload(
+    service: CurrentService, model: Name, body: AcceptRequest | None = None
+) -> Schedule:
+    """Take an upload that was held back into the history, and retrain now."""
+    return schedules.accept(service.database, model, body or AcceptRequest())
 
 
 @router.delete("/schedule", status_code=204, openapi_extra=needs("admin"))

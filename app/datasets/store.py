@@ -110,17 +110,18 @@ def page(
         return fetch_page(connection, query, datasets.c.id, paging, show)
 
 
-def newest_for(database: Database, principal: Principal, name: str, model: str) -> str | None:
-    """The id of the newest upload of this name, by a key that may train the model itself."""
+def uploads_for(
+    connection: sa.Connection, principal: Principal, name: str, model: str
+) -> list[str]:
+    """The ids under this name, oldest first, from keys that may train the model itself."""
     if principal.models is not None:
         # What the key's other models use is in the hands of keys that may not reach this one.
         principal = replace(principal, models=frozenset([model]))
-    query = visible(principal).where(datasets.c.name == name).order_by(datasets.c.id.desc())
+    query = visible(principal).where(datasets.c.name == name).order_by(datasets.c.id)
     uploads = query.with_only_columns(datasets.c.id, schema.keys.c.models).join_from(
         datasets, schema.keys
     )
-    found = database.query(uploads).all()
-    return next((x.id for x in found if x.models is None or model in x.models), None)
+    return [x.id for x in connection.execute(uploads) if covers(x.models, model)]
 
 
 def _dependent_models(connection: sa.Connection, dataset: sa.Row[Any]) -> list[str]:

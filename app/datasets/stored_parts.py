@@ -1,13 +1,16 @@
 """The Parquet parts of a chain of segments, read back as frames."""
 
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
 from app.db import blobs
 from app.db.database import Database
+from models.arrays import Array
 from models.tables.columns import Column
 from models.tables.respell import concat
 from models.tables.series import within_calendar
@@ -29,6 +32,20 @@ def parts_of(chain: Iterable[sa.Row[Any]]) -> list[StoredPart]:
         for segment in chain
         for number, size in enumerate(segment.part_sizes[: len(segment.part_rows)])
     ]
+
+
+def pack_mask(kept: Array) -> bytes:
+    return zlib.compress(np.packbits(kept).tobytes())
+
+
+def read_mask(database: Database, chain: Sequence[sa.Row[Any]]) -> Array | None:
+    """Which of a chain's stored rows count, by its last mask. None where all do."""
+    if (last := max((i for i, x in enumerate(chain) if x.has_mask), default=None)) is None:
+        return None
+    rows, segment = [sum(x.part_rows) for x in chain], chain[last]
+    packed = blobs.read_part(database, segment.blob_id, len(segment.part_sizes) - 1)
+    kept = np.unpackbits(np.frombuffer(zlib.decompress(packed), np.uint8), count=sum(rows[:last]))
+    return np.append(kept.astype(bool), np.ones(sum(rows[last:]), bool))
 
 
 def read_frame(database: Database, part: StoredPart, columns: Sequence[Column]) -> pl.DataFrame:

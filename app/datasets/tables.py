@@ -7,6 +7,7 @@ from functools import partial
 from itertools import accumulate, batched
 from typing import Any
 
+import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
@@ -15,10 +16,11 @@ from app.datasets import segments, store
 from app.datasets.erased import ErasedUser, Reader, erased_for
 from app.datasets.reading import Reading
 from app.datasets.row_hashes import RowHashes, row_hash
-from app.datasets.stored_parts import StoredPart, parts_of, read_frame, read_frames
+from app.datasets.stored_parts import StoredPart, parts_of, read_frame, read_frames, read_mask
 from app.db.database import Database
 from app.db.paging import Page, Paging
 from app.db.schema import erasures
+from models.arrays import Array
 from models.tables.columns import Profile, TypeName, fold
 from models.tables.respell import concat
 from models.tables.table import Table
@@ -53,7 +55,7 @@ class StoredTable:
             self._erased = erased_for(connection, self._row, reader)
             if not chain:
                 store.find(connection, dataset_id, caller)  # It was deleted a moment ago.
-        self._parts = parts_of(chain)
+        self.id, self._parts, self._mask = dataset_id, parts_of(chain), read_mask(database, chain)
         #: When each segment was stored, and how many rows come before it.
         self._times = [x.created_at for x in chain]
         self._starts = [0, *accumulate(sum(x.part_rows) for x in chain)]
@@ -128,10 +130,21 @@ class StoredTable:
                 found[user]["hashes"] += stored["hashes"]
         return found
 
-    def _without_erased(self, frame: pl.DataFrame, first: int) -> Table:
+    def _counted(self, frame: pl.DataFrame, first: int) -> Array:
+        """Which rows are neither masked nor erased."""
+        counted = np.ones(len(frame), bool)
+        if self._mask is not None:
+            counted &= self._mask[first : first + len(frame)]
         if self.hides_rows:
-            hidden = (self._hidden(frame, first, x) for x in self._erased)
-            frame = frame.filter(~pl.all_horizontal(hidden))
+            counted &= ~np.all([self._hidden(frame, first, x) for x in self._erased], axis=0)
+        return counted
+
+    def _without_erased(self, frame: pl.DataFrame, first: int) -> Table:
+        return self._only(frame, self._counted(frame, first))
+
+    def _only(self, frame: pl.DataFrame, counted: Array) -> Table:
+        frame = frame if counted.all() else frame.filter(counted)
+        if self.hides_rows:
             users = {(x.column, x.user) for some in self._erased for x in some}
             for column in {x for x, _ in users}:
                 ids = self._ids(frame, column)
@@ -160,14 +173,33 @@ class StoredTable:
     def parts(self) -> Iterator[Table]:
         first = 0
         for frame in self._frames():
-            yield self._without_erased(frame, first)
+            if self._mask is None or self._mask[first : first + len(frame)].any():
+                yield self._without_erased(frame, first)
             first += len(frame)
 
     def whole(self) -> Table:
         return Table(concat([x.frame for x in self.parts()], self._uploaded.columns), self.profile)
 
+    def stored_positions(self) -> Array:
+        """Of each of the dataset's rows, among all that its chain stores."""
+        return np.arange(self.profile.rows) if self._mask is None else np.flatnonzero(self._mask)
+
+    def with_positions(self) -> tuple[Table, Array]:
+        """`whole`, and the position in the dataset of each of its rows."""
+        frames, marks, first = [], [], 0
+        for frame in self._frames():
+            marks.append(self._counted(frame, first))
+            frames.append(self._only(frame, marks[-1]).frame)
+            first += len(frame)
+        table = Table(concat(frames, self._uploaded.columns), self.profile)
+        return table, np.flatnonzero(np.concatenate(marks)[self.stored_positions()])
+
     def page(self, paging: Paging) -> Page[dict[str, Any]]:
         start, end = paging.position(), paging.position() + paging.limit
+        following = str(end) if end < self.profile.rows else None
+        if self._mask is not None:
+            stored = self.stored_positions()[start:end]
+            start, end = (int(stored[0]), int(stored[-1]) + 1) if len(stored) else (0, 0)
         rows: list[dict[str, Any]] = []
         first = 0
         for part, count in enumerate(self.part_rows):
@@ -175,4 +207,4 @@ class StoredTable:
                 frame = self._frame(part)[max(start - first, 0) : end - first]
                 rows += self._without_erased(frame, max(start, first)).records()
             first += count
-        return Page(items=rows, next=str(end) if end < first else None)
+        return Page(items=rows, next=following)

@@ -115,6 +115,8 @@ segments = _table(
     _required("part_rows", _JSON),
     # Whether one more part follows the rows: the state of a profiler that has met all up to here.
     _required("has_summary", sa.Boolean),
+    # Whether its last part marks which of the earlier segments' rows still count.
+    _required("has_mask", sa.Boolean, server_default=sa.false()),
     _created_at(),
 )
 
@@ -209,6 +211,8 @@ jobs = _table(
     sa.Column("result", _JSON),
     sa.Column("error", _JSON),
     _needs("key_id", "keys"),
+    # Set for a job that a schedule started: a `ScheduleRun`.
+    sa.Column("schedule_run", _JSON),
     # Set for a job that helps a search with its trials.
     sa.Column("parent_id", sa.Text, sa.ForeignKey("jobs.id", ondelete="CASCADE"), index=True),
     # The file that a scoring job wrote.
@@ -309,14 +313,46 @@ dataset_users = _table(
 schedules = _table(
     "schedules",
     _part_of("model_id", "models", primary_key=True),
-    _required("cron", sa.Text),
-    _required("dataset", sa.Text),
+    sa.Column("cron", sa.Text),
+    sa.Column("dataset", sa.Text),
+    _required("keep_history", sa.Boolean, server_default=sa.true()),
+    sa.Column("window_days", sa.Double),
+    _required("outcomes", sa.Boolean, server_default=sa.false()),
+    _required("on_decay", sa.Boolean, server_default=sa.false()),
     _needs("key_id", "keys"),
-    _required("next_at", UtcTime),
+    sa.Column("next_at", UtcTime),
     sa.Column("last_job", sa.Text),
-    # The dataset and the feedback that the last job had.
-    sa.Column("last_source", sa.Text),
+    # Until a worker has seen that job end.
+    _required("is_running", sa.Boolean, server_default=sa.false()),
+    sa.Column("last_run", _JSON),
     sa.Column("last_skipped", sa.Text),
+    # What the last job had beside its uploads, such as the feedback.
+    _required("progress", _JSON, server_default="{}"),
+    # The dataset with all rows so far, which may be deleted since, and when its rows came.
+    sa.Column("history", sa.Text),
+    sa.Column("arrivals", _JSON),
+    # The dataset that the history began with. Uploads from before it are not taken.
+    sa.Column("since", sa.Text),
+)
+
+# Those that a schedule has judged. `models/retraining/uploads.py` explains the columns.
+schedule_uploads = _table(
+    "schedule_uploads",
+    sa.Column(
+        "model_id",
+        sa.Text,
+        sa.ForeignKey("schedules.model_id", ondelete="CASCADE"),
+        primary_key=True,
+    ),
+    _id(),
+    _required("table", sa.Text),
+    _required("state", sa.Text),
+    *(_required(name, sa.BigInteger) for name in ("rows", "added", "replaced", "removed")),
+    sa.Column("cause", sa.Text),
+    sa.Column("detail", sa.Text),
+    sa.Column("digests", sa.LargeBinary),
+    sa.Column("columns", _JSON),
+    sa.Column("log_key", sa.Text),
 )
 
 drift = _table(

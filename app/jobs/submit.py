@@ -1,5 +1,6 @@
 """Accept a job. Whatever can be known to be wrong is refused here, and nothing is stored."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from hashlib import sha256
 
@@ -39,8 +40,12 @@ class Submission:
         request: JobRequest,
         family: str | None = None,
         staged: StagedDataset | None = None,
+        on_insert: Callable[[sa.Connection, str], None] = lambda *_: None,
     ) -> Job:
-        """The kind's check may fill the request in. `staged` has the table of its `rows`."""
+        """The kind's check may fill the request in. `staged` has the table of its `rows`.
+
+        `on_insert` gets the job's id, within the transaction that records it.
+        """
         digest, check = None, KINDS[kind].check
         if self.idempotency_key is not None:
             text = f"{kind}/{family}/{self.model}/{request.model_dump_json()}"
@@ -73,6 +78,7 @@ class Submission:
             used = [{"job_id": row.id, "dataset_id": x} for x in {*request.dataset_ids().values()}]
             if used:
                 connection.execute(job_datasets.insert(), used)
+            on_insert(connection, row.id)
             self.queue.enqueue(connection, row.id, row.express, is_backlog=waiting > 0)
         self.queue.wake()
         return JobRecord(**row._mapping)

@@ -10,7 +10,7 @@ from app.db.schema import blobs, jobs, keys, models, now, schedules, segments, v
 from app.operations.schedules import WITH_KEY, stopped_reason
 
 SCHEDULE_STATES = ("active", "skipped", "overdue", "stopped")
-#: Workers look every few seconds.
+#: Workers look every second.
 _OVERDUE = timedelta(minutes=1)
 OWNERS = {"datasets": segments, "versions": versions, "scored_files": jobs}
 
@@ -45,6 +45,6 @@ def schedule_states(connection: sa.Connection) -> dict[str, str]:
 def _state(schedule: sa.Row[Any]) -> str:
     if stopped_reason(schedule):
         return "stopped"
-    if schedule.next_at < now() - _OVERDUE:
+    if schedule.next_at and schedule.next_at < now() - _OVERDUE and not schedule.is_running:
         return "overdue"
     return "active" if schedule.last_skipped is None else "skipped"

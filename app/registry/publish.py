@@ -15,7 +15,7 @@ from app.db.schema import models, version_datasets, versions
 from app.errors import Conflict
 from app.names import LIVE
 from app.registry import aliases
-from app.registry.records import EITHER_TASK, alias_numbers, find_version
+from app.registry.records import EITHER_TASK, alias_canaries, alias_numbers, find_version
 from models.family import Family
 from models.tables.columns import fold
 from models.tasks.reports import Report
@@ -44,6 +44,9 @@ class Promotion:
     refusal: str | None = None
 
 
+IS_ON_TRIAL = "is on trial beside `live`"
+
+
 @dataclass
 class Published:
     version: int
@@ -63,6 +66,12 @@ def check_task(connection: sa.Connection, model: sa.Row[Any], task: str, target:
             "task_mismatch",
             f"The model '{model.name}' does {model.task}, and this is {task}. Use another name.",
         )
+
+
+def versions_on_trial(connection: sa.Connection, model_id: str) -> dict[str, Any]:
+    """The canary of `live`, by the field of an `AliasChange`."""
+    found = {"canary": alias_canaries(connection, model_id).get(LIVE)}
+    return {name: x for name, x in found.items() if x is not None}
 
 
 @cache
@@ -101,8 +110,15 @@ def publish(
     if moved or not (first or promotion.wanted):
         refusal = "`live` moved during the comparison." if moved else promotion.refusal
         return Published(number, False, refusal and f"The new version is not live. {refusal}")
+    on_trial = versions_on_trial(connection, model.id)
+    if on_trial and promotion.only_over is not None:
+        name, tried = next(iter(on_trial.items()))
+        refusal = f"Version {tried.version} {IS_ON_TRIAL} as its {name}. End that first."
+        return Published(number, False, f"The new version is not live. {refusal}")
     try:
-        change = aliases.AliasChange(LIVE, number, "first" if first else "promote", key_id)
+        # A promotion that the user asks for outright moves `live`, and the trial goes on.
+        reason: aliases.Reason = "first" if first else "promote"
+        change = aliases.AliasChange(LIVE, number, reason, key_id, **on_trial)
         aliases.point(connection, model, change, promotion.force)
     except Conflict as refusal:
         return Published(number, live=False, not_promoted=refusal.detail)

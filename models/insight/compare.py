@@ -10,11 +10,14 @@ from models.insight.intervals import margins
 from models.metrics import Metrics, as_loss
 from models.tables.table import Table
 from models.tasks.base import ScoredRows
-from models.tasks.reports import Comparison, Difference
+from models.tasks.reports import Comparison, Difference, Report
 from models.tasks.tabular.spelling import UNKNOWN_LABELS, with_remedy
 from models.training.driver import TrainedModel
 
 FEWEST_ROWS_TO_COMPARE = 30
+#: Two fits on the same rows differ by about this share, which no interval over rows shows.
+_FIT_NOISE = 0.01
+_NO_EVIDENCE = ("too_few_unseen_rows", "nothing_to_compare")
 
 
 def _score(version: Artifact, table: Table) -> ScoredRows:
@@ -98,8 +101,34 @@ def challenge(live: Artifact, trained: TrainedModel) -> tuple[Comparison | None,
         comparison = compare(live, *challenger)
     except InputError as error:
         return None, error.detail
-    figures = comparison.metrics[comparison.metric]
-    lost = (
-        f"Its {comparison.metric} is {figures.second:.4g}, and the live one's {figures.first:.4g}."
-    )
-    return comparison, None if comparison.second_is_better else lost
+    return comparison, None if comparison.second_is_better else _lost(comparison, comparison.metric)
+
+
+def _lost(comparison: Comparison, metric: str) -> str:
+    figures = comparison.metrics[metric]
+    return f"Its {metric} is {figures.second:.4g}, and the live one's {figures.first:.4g}."
+
+
+def challenge_as_fresher(
+    live: Artifact, report: Report, trained: TrainedModel
+) -> tuple[Comparison | None, str | None]:
+    """As `challenge`, for a version with later data: it loses only if it is worse beyond noise.
+
+    `report` is the live version's.
+    """
+    try:
+        if (challenger := trained.challenger_of(live, shows_freshness=True)) is None:
+            return None, None
+        comparison = compare(live, *challenger)
+    except InputError as error:
+        return None, None if error.code in _NO_EVIDENCE else error.detail
+    metric = comparison.metric
+    if "explained_variance" in comparison.metrics:
+        # Each measures distances in its own scaling, and more clusters or axes always fit closer.
+        if report.params != trained.report.params:
+            return comparison, None
+        metric = "explained_variance"
+    figures = comparison.metrics[metric]
+    least_loss = min(as_loss(metric, x) for x in figures.interval or (0.0,))
+    is_worse = least_loss > _FIT_NOISE * abs(figures.first)
+    return comparison, _lost(comparison, metric) if is_worse else None

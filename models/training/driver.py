@@ -42,7 +42,7 @@ class Challenger(NamedTuple):
 
     artifact: Artifact
     test: Table
-    #: Which of those rows the other version saw.
+    #: Which of those rows either side saw.
     seen: Array
 
 
@@ -51,7 +51,7 @@ class TrainedModel:
     artifact: Artifact
     report: Report
     #: None without test rows.
-    challenger_of: Callable[[Artifact], Challenger | None]
+    challenger_of: Callable[..., Challenger | None]
 
 
 @dataclass(frozen=True)
@@ -222,11 +222,19 @@ def train(
         **dict[str, Any](findings),
     )
 
-    def challenger_of(other: Artifact) -> Challenger | None:
-        """The other version was refitted on all that it had, so this one gets all the rest too."""
+    def challenger_of(other: Artifact, shows_freshness: bool = False) -> Challenger | None:
+        """The other version was refitted on all that it had, so this one gets all the rest too.
+
+        By time, every row that is new to the other may be a test row, and the two fits would then
+        know the same. With `shows_freshness` this one learns from the earlier half of them.
+        """
         if not len(parts.test):
             return None
         seen = data.seen_by(other, parts.test)
+        if shows_freshness and refit and data.keys.times is not None and not seen.all():
+            times = data.keys.times[parts.test]
+            earlier = times < np.median(times[~seen])
+            seen = seen | (earlier & (np.sum(~seen & ~earlier) >= FEWEST_ROWS_TO_SPLIT))
         fit, fair, known = measured, first_state, parts.train
         if refit:
             new = parts.test if spec.on_cluster else parts.test[~seen]

@@ -1,5 +1,6 @@
 """What is checked of each kind of job at submission. Each check returns the job's own columns."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,9 +17,10 @@ from app.registry.publish import check_task
 from app.registry.records import check_family, find_model, find_version, task_of
 from app.settings import Settings
 from models.catalog import FAMILIES
-from models.errors import quote, quote_all
+from models.errors import InputError, quote, quote_all
 from models.features.inputs import Inputs
 from models.insight.diagnosis import error_name
+from models.retraining.names import match_names
 from models.tables.columns import Profile
 from models.tasks.params import refuse_unused
 from models.tasks.reports import Report
@@ -81,7 +83,22 @@ class SubmitChecks:
                 )
         cells = sum(profile.rows * len(profile.columns) for profile in profiles.values())
         small = cells <= _SMALL_JOB_CELLS and family.is_quick and request.search is None
+        # A schedule's job has yet to find how many rows there are.
+        small &= copied is None
         return {"family": family.name, "task": task, "express": small}
+
+    def link_users(self, request: TrainRequest, dataset: sa.Row[Any], field: str) -> None:
+        """For a schedule's job, before it reads an upload that is to stand for `field`."""
+        assert isinstance(self.principal, ScheduleCaller)
+        profile, reach = Profile(**dataset._mapping), self._reach(self.principal.copied_version)
+        names = [x.name for x in profile.columns]
+        columns = match_names(names, [getattr(request, "user", "user")])
+        with suppress(InputError):
+            columns = columns or {request.user_columns({"dataset": profile})["dataset"]: ""}
+        for column in columns:
+            self._note_users(
+                dataset.id, profile, column, reach if field == "dataset" else [self.model]
+            )
 
     def evaluate(self, request: EvaluateRequest) -> dict[str, Any]:
         columns = self._reads(request, request.version, with_target=True)

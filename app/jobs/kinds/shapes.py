@@ -35,6 +35,34 @@ class DiagnoseRequest(JobRequest):
     the share of wrong answers, weighted by any `class_weight`. Default: estimated."""
 
 
+class UploadResult(Record):
+    dataset: str
+    table: str
+    """The field of the request that it is for."""
+    state: Literal["taken", "held_back"]
+    rows: int
+    added: int
+    replaced: int
+    detail: str | None
+    """Why it was held back."""
+
+
+class HistoryResult(Record):
+    dataset: str
+    """Has the whole history, also the rows outside the window."""
+    rows: int
+    """Those that the version was trained on."""
+    kept: int
+    """Rows of the history that stayed as they were."""
+    added: int = 0
+    replaced: int = 0
+    """Rows that were corrected or newly labelled."""
+    removed: int = 0
+    """Rows that a whole export of their period no longer has."""
+    outside_window: int = 0
+    uploads: list[UploadResult] = []
+
+
 class TrainResult(Record):
     version: int
     live: bool
@@ -50,6 +78,8 @@ class TrainResult(Record):
     comparison: Comparison | None
     """For `if_better`: the live version first, and second a fit of the new one that has not seen
     the compared rows."""
+    history: HistoryResult | None = None
+    """For a schedule: what it made of the new uploads."""
 
 
 class ScoreResult(Record):

@@ -7,6 +7,7 @@ from app.db import blobs
 from app.errors import NotFound
 from app.jobs.kinds import cluster
 from app.jobs.kinds.context import JobContext
+from app.jobs.kinds.history import gather
 from app.jobs.kinds.reading import read_for_measuring, read_table
 from app.jobs.kinds.shapes import TrainResult
 from app.names import LIVE
@@ -16,7 +17,7 @@ from app.registry.records import get_version, read_version
 from models import artifact
 from models.catalog import FAMILIES
 from models.insight import diagnose as diagnosis
-from models.insight.compare import challenge
+from models.insight.compare import challenge, challenge_as_fresher
 from models.run import Run
 from models.tasks.reports import Comparison
 from models.training import driver
@@ -64,12 +65,18 @@ def _fit(context: JobContext) -> TrainedModel:
 
 
 def train(context: JobContext) -> None:
+    history = gather(context).result if context.job.schedule_run else None
     job, trained, family = context.job, _fit(context), FAMILIES[context.job.family]
     request, report = family.request.model_validate(job.request), trained.report
-    report = report.model_copy(update={"warnings": context.warnings + report.warnings})
+    report = report.model_copy(
+        update={"warnings": [*dict.fromkeys(context.warnings), *report.warnings]}
+    )
     promotion, comparison = _promotion(context, request.promote, trained)
     new = NewVersion(job.model, job.task, job.family, job.request, library_versions(family), report)
-    new.job_id, new.datasets = job.id, request.dataset_ids().values()
+    new.job_id, new.datasets = (
+        job.id,
+        [*request.dataset_ids().values(), *([history.dataset] if history else [])],
+    )
     with blobs.writing(context.database) as blob:
         blob.add_part(artifact.pack(trained.artifact.state))
         blob.add_part(artifact.pack(trained.artifact.archive))
@@ -80,8 +87,9 @@ def train(context: JobContext) -> None:
             )
             warnings = [*report.warnings, *filter(None, [published.not_promoted])]
             fields = dict(report) | vars(published) | {"warnings": warnings}
-            result = TrainResult(**fields, comparison=comparison).model_dump(mode="json")
-            context.attempt.succeed(connection, version=published.version, result=result)
+            result = TrainResult(**fields, comparison=comparison, history=history)
+            stored = result.model_dump(mode="json")
+            context.attempt.succeed(connection, version=published.version, result=stored)
 
 
 def _promotion(
@@ -90,11 +98,15 @@ def _promotion(
     if promote != "if_better":
         return Promotion(bool(promote)), None
     try:
-        live = get_version(context.database, context.job.model, LIVE).version
+        live = get_version(context.database, context.job.model, LIVE)
     except NotFound:
         return Promotion(True, only_over=0), None
-    comparison, lost = challenge(read_for_measuring(context, live), trained)
-    return Promotion(lost is None, only_over=live, refusal=lost), comparison
+    rival = read_for_measuring(context, live.version)
+    if context.job.schedule_run:
+        comparison, lost = challenge_as_fresher(rival, live, trained)
+    else:
+        comparison, lost = challenge(rival, trained)
+    return Promotion(lost is None, only_over=live.version, refusal=lost), comparison
 
 
 def help_search(context: JobContext) -> None:

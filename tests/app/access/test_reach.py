@@ -116,6 +116,7 @@ def cases(victim, own, mine):
         f"POST {base}/aliases/{{alias}}/rollback": call(200),
         f"DELETE {base}/aliases/{{alias}}": call(204),
         f"PUT {base}/schedule": call(200, json={"cron": "0 0 29 2 *", "dataset": victim.nightly}),
+        f"POST {base}/schedule/accept": call(409, json={}),
         f"DELETE {base}/schedule": call(204),
         "POST /v1/jobs/{id}/cancel": call(404, id=victim.job) + call(409, id=jobs[0]),
         "DELETE /v1/jobs/{id}": call(404, id=victim.job) + call(204, id=jobs[-1]),

@@ -1,0 +1,242 @@
+"""The first step of a scheduled training: take the new uploads into the history, and store that."""
+
+from dataclasses import asdict, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from app.access import keys
+from app.alerts.records import open_alert
+from app.datasets.derived import stage_derived
+from app.datasets.tables import StoredTable
+from app.db import blobs, schema
+from app.db.schema import datasets, job_datasets, jobs, schedule_uploads, schedules
+from app.errors import Conflict
+from app.jobs.kinds.checks import ScheduleCaller, SubmitChecks
+from app.jobs.kinds.context import JobContext
+from app.jobs.kinds.reading import note_erased
+from app.jobs.kinds.scheduled import HELD_BACK, ScheduleRun, history_name
+from app.jobs.kinds.shapes import HistoryResult, UploadResult
+from app.registry.records import find_model, get_version, read_version
+from models.catalog import FAMILIES
+from models.retraining.columns import renamed
+from models.retraining.history import History, as_runs
+from models.retraining.intake import Intake, judge_attributes
+from models.retraining.roles import find_roles
+from models.retraining.target_checks import scorer_of
+from models.retraining.uploads import Upload
+from models.tables.table import Table
+
+
+class _Gathering:
+    def __init__(self, context: JobContext, run: ScheduleRun) -> None:
+        self.context, self.run, self.job = context, run, context.job
+        self.database = context.database
+        self.request = FAMILIES[self.job.family].request.model_validate(self.job.request)
+        self.live = get_version(self.database, self.job.model, run.version)
+        with self.database.read() as connection:
+            self.of_model = {"model_id": find_model(connection, self.job.model).id}
+            key = connection.execute(schema.keys.select().filter_by(id=self.job.key_id)).one()
+            rows = connection.execute(schedule_uploads.select().filter_by(**self.of_model))
+            known = {x["id"]: Upload.of(x) for x in rows.mappings()}
+            ids = [x.id for x in known.values() if x.state == "held_back" and not x.log_key]
+            stored = set(connection.scalars(sa.select(datasets.c.id).where(datasets.c.id.in_(ids))))
+        self.caller = ScheduleCaller(**asdict(keys.principal_of(key)), copied_version=run.version)
+        for deleted in set(ids) - stored:
+            known[deleted].cause = None  # It can confirm nothing any more.
+        if run.restarts:
+            known = {x.id: x for x in known.values() if x.state != "taken"}
+        for new in run.uploads:
+            if new.id not in known or new.state != "new":
+                known[new.id] = replace(new)
+        self.uploads = sorted(known.values(), key=lambda x: x.id)
+        self.judged: list[Upload] = []
+
+    def _checks(self, connection: sa.Connection) -> SubmitChecks:
+        job = self.job
+        return SubmitChecks(connection, self.context.settings, self.caller, job.model, job.family)
+
+    def _row(self, dataset_id: str | None) -> sa.Row[Any] | None:
+        return self.database.query(datasets.select().filter_by(id=dataset_id)).first()
+
+    def _read(self, dataset_id: str, field: str = "dataset") -> History:
+        """Under the request's names for its columns, and without erased users."""
+        job, row = self.job, self._row(dataset_id)
+        if row is not None and self.live.feedback and field != "items":
+            with self.database.exclusive() as connection:
+                self._checks(connection).link_users(self.request, row, field)
+        stored = StoredTable(self.database, dataset_id, job.model)
+        table, places = stored.with_positions()
+        if dataset_id != self.run.history and len(table):
+            note_erased(self.context, stored, len(table), field)
+        if field == "dataset":
+            names = find_roles(self.live, self.request, None).needed + list(self.request.types)
+            named = renamed(table, names)
+            types = {x: kind for x, kind in self.request.types.items() if x in named.frame}
+            if self.live.feedback:
+                types |= {x: "category" for x in names[:2] if x in named.frame}
+            table = Table(named.frame, named.profile.retyped(types))
+        assert row is not None
+        arrivals = np.full(len(table), row.created_at.timestamp())
+        if dataset_id == self.run.history and self.run.arrivals:
+            counts, times = zip(*self.run.arrivals, strict=True)
+            arrivals = np.repeat(times, counts)[places]
+        return History(table, arrivals, dataset_id, places)
+
+    def _read_upload(self, upload: Upload) -> History:
+        rows, row = self._read(upload.id), self._row(upload.id)
+        parent = self._row(row and row.appended_to)
+        known = {self.run.history, *(x.id for x in self.uploads)}
+        if parent is None or parent.id not in known or not self.run.keep_history:
+            return rows
+        # The rows that it was appended to have been judged already.
+        return rows.take(np.flatnonzero(rows.places >= parent.rows))
+
+    def _validate(self, table: Table) -> None:
+        self.request.model_copy(deep=True).resolve({"dataset": table.profile}, self.job.task)
+
+    @cached_property
+    def intake(self) -> Intake:
+        start = self._read(self.run.history)
+        score = None
+        if not self.live.feedback:
+            score = scorer_of(
+                read_version(self.database, self.job.model, self.live.version), self.live
+            )
+        roles = find_roles(self.live, self.request, start.table)
+        uploads = [x for x in self.uploads if x.table == "dataset"]
+        return Intake(
+            start, roles, uploads, self._read_upload, score, self._validate, self.run.keep_history
+        )
+
+    def _newest_attributes(self) -> None:
+        for field, current in self.request.dataset_ids().items():
+            if field == "dataset":
+                continue
+            uploads = [x for x in self.uploads if x.table == field]
+            for upload in (x for x in uploads if x.is_waiting):
+                old, new = (self._read(x, field).table for x in (current, upload.id))
+                column = self.request.id_column(old.profile, field[:-1])  # type: ignore[attr-defined]
+                judge_attributes(upload, uploads, old, new, column)
+                self.judged.append(upload)
+                if upload.state == "taken":
+                    setattr(self.request, field, current := upload.id)
+
+    def _store(self, history: History, may_rewrite: bool) -> str:
+        """The id of a dataset with just these rows."""
+        base = None
+        if history.source is not None:
+            base = StoredTable(self.database, history.source, self.job.model)
+            is_alike = history.table.frame.columns == [x.name for x in base.profile.columns]
+            if is_alike and len(history.places) == len(history.table) == base.profile.rows:
+                return base.id
+            # Once most of a chain is left out, a copy lets it be freed.
+            is_sparse = may_rewrite and 2 * len(history.places) < sum(base.part_rows)
+            if is_sparse or base.pieces or not is_alike:
+                base = None
+        with blobs.writing(self.database) as blob:
+            staged = stage_derived(blob, history.table, base, history.places)
+            with self.database.exclusive() as connection:
+                self.context.attempt.update(connection, stage="history")
+                saved = staged.save(connection, history_name(self.job.model), self.job.key_id)
+                connection.execute(
+                    job_datasets.insert().values(job_id=self.job.id, dataset_id=saved.id)
+                )
+                if self.live.feedback:
+                    row = connection.execute(datasets.select().filter_by(id=saved.id)).one()
+                    self._checks(connection).link_users(self.request, row, "dataset")
+        return saved.id
+
+    def _merge(self) -> tuple[dict[str, Any], HistoryResult]:
+        """Returns the schedule's new columns, and the result without its uploads."""
+        waiting = [x for x in self.uploads if x.table == "dataset" and x.is_waiting]
+        newest = self._row(waiting[-1].id if waiting else self.run.history)
+        if newest is not None and newest.location is not None:
+            # A location holds a whole table, which no one process may be able to read.
+            for upload in waiting:
+                upload.state = "taken"
+            self.judged += waiting
+            self.request.dataset = newest.id
+            found = HistoryResult(
+                dataset=newest.id, rows=newest.rows, kept=0 if waiting else newest.rows
+            )
+            return {"history": newest.id, "arrivals": None}, found
+        intake = self.intake
+        history = intake.run()
+        self.judged += intake.judged.values()
+        whole = self._store(history, may_rewrite=True)
+        history = replace(history, source=whole, places=np.arange(len(history.table)))
+        trained = history.window(self.run.window_days, intake.roles.time)
+        self.request.dataset = self._store(trained, may_rewrite=False)
+        taken = [x for x in intake.judged.values() if x.state == "taken"]
+        counts = {x: sum(getattr(y, x) for y in taken) for x in ("added", "replaced", "removed")}
+        found = HistoryResult(
+            dataset=whole,
+            rows=len(trained.table),
+            kept=max(len(history.table) - counts["added"] - counts["replaced"], 0),
+            outside_window=len(history.table) - len(trained.table),
+            **counts,
+        )
+        return {"history": whole, "arrivals": as_runs(history.arrivals)}, found
+
+    def _remember(self, connection: sa.Connection, values: dict[str, Any]) -> None:
+        """Unless the schedule was deleted or set anew meanwhile."""
+        this = schedules.update().filter_by(last_job=self.job.id, **self.of_model)
+        if not connection.execute(this.values(since=self.run.since, **values)).rowcount:
+            return
+        forget = schedule_uploads.delete().filter_by(**self.of_model)
+        if self.run.restarts:
+            connection.execute(forget.filter_by(state="taken"))
+        for upload in {x.id: x for x in (*self.run.uploads, *self.judged)}.values():
+            connection.execute(forget.filter_by(id=upload.id))
+            connection.execute(schedule_uploads.insert().values(asdict(upload) | self.of_model))
+        if held := self._held_back():
+            open_alert(connection, self.of_model["model_id"], "schedule_held_back", held)
+
+    def _held_back(self) -> str:
+        held = [
+            f"{x.label} was held back. {x.detail}" for x in self.judged if x.state == "held_back"
+        ]
+        remedy = (
+            "Upload a corrected file, or if this one is right, accept it with "
+            f"POST /v1/models/{self.job.model}/schedule/accept."
+        )
+        return " ".join([*held[-3:], remedy]) if held else ""
+
+    def finish(self) -> None:
+        values, found = self._merge()
+        self._newest_attributes()
+        found.uploads = [UploadResult(**asdict(x), dataset=x.id) for x in self.judged]
+        has_news = self.run.has_news or any(x.state == "taken" for x in self.judged)
+        warnings = [*self.context.warnings, *filter(None, [self._held_back()])]
+        run = self.run.model_copy(update={"result": found, "warnings": warnings})
+        with self.database.exclusive() as connection:
+            self._remember(connection, values)
+            changes: dict[str, Any] = {"schedule_run": run.model_dump(mode="json")}
+            if has_news:
+                self._checks(connection).train(self.request)
+                changes["request"] = self.request.model_dump(mode="json", exclude={"rows"})
+                used = job_datasets.select().filter_by(job_id=self.job.id)
+                linked = {x.dataset_id for x in connection.execute(used)}
+                for dataset_id in {*self.request.dataset_ids().values()} - linked:
+                    link = {"job_id": self.job.id, "dataset_id": dataset_id}
+                    connection.execute(job_datasets.insert().values(link))
+            else:
+                error = Conflict(HELD_BACK, self._held_back() or "No upload could be taken.")
+                failure = {"code": error.code, "detail": error.detail}
+                changes |= {"state": "failed", "error": failure, "finished_at": schema.now()}
+            self.context.attempt.update(connection, **changes)
+        if not has_news:
+            raise error
+
+
+def gather(context: JobContext) -> ScheduleRun:
+    """Points the job's request at the history. A later attempt finds that done."""
+    if (run := ScheduleRun(**context.job.schedule_run)).result is None:
+        _Gathering(context, run).finish()
+        context.job = context.database.query(jobs.select().filter_by(id=context.job.id)).one()
+        run = ScheduleRun(**context.job.schedule_run)
+    context.warnings = list(run.warnings)
+    return run

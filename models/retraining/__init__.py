@@ -1,0 +1,1 @@
+"""Retraining: joining uploads into a history, and holding back the broken ones."""

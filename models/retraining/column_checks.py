@@ -1,0 +1,148 @@
+"""Checks of an upload's columns, each against stretches of the history that are as long.
+
+A season or a trend has shown in some stretch before, or moves a column by little. A fault in an
+export lies far beyond every stretch.
+"""
+
+import re
+import warnings
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+from models.arrays import Array
+from models.errors import quote
+from models.retraining.columns import Roles, values_of
+from models.retraining.findings import FEWEST_ROWS, Finding
+from models.tables.table import Table
+
+_STRETCHES, _MOST_OF_A_STRETCH, _MOST_SWAPPED = 60, 400, 30
+#: Both the size and the spread of a column must lie beyond all stretches by this factor.
+_RESCALED = 5.0
+#: So few rows show other units, and a column that has stopped varying.
+_FEWEST_FOR_SCALE, _FEWEST_FOR_GLARING = 5, 8
+#: One value in a whole file, or a new one, is usual for these.
+_CALENDAR = re.compile(r"(?i)year|yr|season|quarter|qtr|mo?n?th|week|day|date|hour|period|batch")
+
+
+class _Column:
+    def __init__(self, old: Table, new: Table, name: str, order: Array) -> None:
+        self.name, self.type = name, old.profile.column(name).type
+        self.old, self.new = values_of(old, name)[order], values_of(new, name)
+        self.size = min(len(self.new), max(len(self.old) // 3, 1))
+        self.starts = np.unique(np.linspace(0, len(self.old) - self.size, _STRETCHES).astype(int))
+        within = np.unique(np.linspace(0, self.size - 1, _MOST_OF_A_STRETCH).astype(int))
+        #: Shaped (stretches, rows).
+        self.stretches = self.old[self.starts[:, None] + within]
+
+    def blank(self) -> str | None:
+        share, usual = np.isnan(self.new).mean(), np.isnan(self.stretches).mean(axis=1).max()
+        if share < usual + 0.5:
+            return None
+        return f"is blank in {share:.0%} of the new rows, and before in at most {usual:.0%}"
+
+    def constant(self, is_target: bool) -> str | None:
+        present, known = self.new[~np.isnan(self.new)], self.old[~np.isnan(self.old)]
+        if len(present) < _FEWEST_FOR_GLARING or len(known) < FEWEST_ROWS:
+            return None
+        zeros, usual = np.mean(self.new == 0), np.mean(self.stretches == 0, axis=1).max()
+        if is_target and zeros > usual + 0.5 and len(np.unique(known)) > FEWEST_ROWS:
+            return f"is 0 in {zeros:.0%} of the new rows, and before in at most {usual:.0%}"
+        if np.ptp(present) or (not is_target and np.mean(known == present[0]) > 0.8):
+            return None
+        changes = np.flatnonzero(np.diff(known))
+        longest = np.diff(changes, prepend=-1, append=len(known) - 1).max()
+        if max(2 * longest, 3 * longest * (len(present) < FEWEST_ROWS)) >= min(
+            len(present), len(known)
+        ):
+            return None
+        return f"has one value in all {len(present):,} new rows, and has always varied"
+
+    def rescaled(self) -> str | None:
+        def size_and_spread(values: Array) -> tuple[Array, Array]:
+            enough = np.sum(np.abs(values) > 0, axis=1) >= _FEWEST_FOR_SCALE
+            values = np.where(values == 0, np.nan, values)[enough]
+            with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+                return np.nanmedian(np.abs(values), axis=1), np.nanstd(values, axis=1)
+
+        (size, spread), (sizes, spreads) = map(size_and_spread, (self.new[None], self.stretches))
+        if not (len(size) and len(sizes) and spread[0]):
+            return None
+        larger = size[0] > _RESCALED * sizes.max() and spread[0] > _RESCALED * np.median(spreads)
+        smaller = size[0] * _RESCALED < sizes.min() and spread[0] * _RESCALED < np.median(spreads)
+        if not (larger or smaller):
+            return None
+        return (
+            f"is typically {size[0]:.4g} in the new rows, and was between {sizes.min():.4g} and "
+            f"{sizes.max():.4g}, as if in other units"
+        )
+
+    def negated(self) -> bool:
+        old, new = (x[np.abs(x) > 0] for x in (self.old, self.new))
+        if min(len(old), len(new)) < FEWEST_ROWS:
+            return False
+        is_as_large = np.median(np.abs(new)) > np.quantile(np.abs(old), 0.05)
+        return bool(np.sign(old).mean() * np.sign(new).mean() < -0.97 and is_as_large)
+
+    def respelled(self) -> str | None:
+        """Against how many values each later stretch was the first to have."""
+        present = self.new[~np.isnan(self.new)]
+        if len(present) < FEWEST_ROWS or (share := 1 - np.isin(present, self.old).mean()) < 0.9:
+            return None
+        _, first, inverse, _ = np.unique_all(np.nan_to_num(self.old))
+        later = self.starts[self.starts >= len(self.old) // 3]
+        novel = [np.mean(first[inverse[x : x + self.size]] >= x) for x in later]
+        if not novel or (share < 1 and max(novel) > 0.5) or max(novel) > 0.9:
+            return None
+        return f"has values that the history lacks in {share:.0%} of the new rows"
+
+    def distance(self, values: Array) -> float:
+        """The Kolmogorov-Smirnov distance of some values from the nearest stretch."""
+        if not len(present := np.sort(values[~np.isnan(values)])):
+            return 0.0
+        grid = np.quantile(present, np.linspace(0, 1, 21), method="lower")
+        counts = np.sum(~np.isnan(self.stretches), axis=1, keepdims=True).clip(1)
+        gaps = [
+            np.abs(below(self.stretches[..., None], grid).sum(axis=1) / counts - ours)
+            for below, side in ((np.less, "left"), (np.less_equal, "right"))
+            for ours in [np.searchsorted(present, grid, side) / len(present)]  # type: ignore[call-overload]
+        ]
+        return float(np.max(gaps, axis=(0, 2)).min())
+
+
+def _swapped(columns: list[_Column]) -> Iterator[Finding]:
+    moved = [(x, far) for x in columns if (far := x.distance(x.new)) > 0.4][:_MOST_SWAPPED]
+    for (one, first), (other, second) in combinations(moved, 2):
+        crossed = one.distance(other.new), other.distance(one.new)
+        if crossed[0] < first and crossed[1] < second and sum(crossed) < 0.6 * (first + second):
+            detail = f"Columns {quote(one.name)} and {quote(other.name)} have each other's values."
+            yield Finding("swapped", detail, one.name)
+
+
+def check_columns(old: Table, new: Table, roles: Roles, may_be_blank: bool) -> Iterator[Finding]:
+    """`new` has the rows to judge. The likeliest cause comes first."""
+    order = np.arange(len(old))
+    if roles.time:
+        order = np.argsort(old.numeric(roles.time), kind="stable")
+    columns = [_Column(old, new, x, order) for x in dict.fromkeys([*roles.targets, *roles.needed])]
+    is_label = set(roles.targets if roles.has_classes else ())
+    numbers = [x for x in columns if x.type == "number" and x.name != roles.time]
+    if len(new) >= FEWEST_ROWS:
+        yield from _swapped([x for x in numbers if not _CALENDAR.search(x.name)])
+    for column in columns:
+        name, is_target = column.name, column.name in roles.targets
+        place, is_dated = f"Column {quote(name)}", name == roles.time or _CALENDAR.search(name)
+        if column in numbers and name not in is_label and (what := column.rescaled()):
+            yield Finding("rescaled", f"{place} {what}.", name)
+        if len(new) < _FEWEST_FOR_GLARING:
+            continue
+        if not (is_target or may_be_blank) and (what := column.blank()):
+            yield Finding("blank", f"{place} {what}.", name)
+        if (is_target or not is_dated) and (what := column.constant(is_target)):
+            yield Finding("no_target" if is_target else "constant", f"{place} {what}.", name)
+        if column in numbers and column.negated():
+            yield Finding("flipped", f"{place} has changed its sign in the new rows.", name)
+        is_named = column.type == "category" and (is_target or not is_dated)
+        if is_named and (what := column.respelled()):
+            yield Finding("respelled", f"{place} {what}.", name)

@@ -1,0 +1,32 @@
+"""What is wrong with an upload, and how a change of that kind can turn out to be real."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Fault = Literal[
+    "unusable", "no_target", "shuffled", "shrunken", "duplicated", "blank", "constant",
+    "rescaled", "flipped", "swapped", "respelled",
+]  # fmt: skip
+#: Nothing can be learned from such rows, however often they come.
+NEVER_REAL: set[Fault] = {"unusable", "no_target", "shuffled"}
+#: If these last, the earlier rows contradict the later ones.
+CONTRADICTS: set[Fault] = {"rescaled", "flipped", "swapped", "respelled"}
+#: Fewer rows show only the glaring faults.
+FEWEST_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Finding:
+    fault: Fault
+    detail: str
+    column: str | None = None
+
+    @property
+    def cause(self) -> str:
+        """Equal for uploads that show the same change."""
+        return f"{self.fault}/{self.column or ''}"
+
+    @property
+    def taints_rows(self) -> bool:
+        """False where each row is sound, and may come again in a good upload."""
+        return self.fault not in ("shrunken", "duplicated")

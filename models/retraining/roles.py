@@ -1,0 +1,24 @@
+"""Which columns a version needs, and for what."""
+
+from typing import Any
+
+from models.retraining.columns import PREDICTED_AT, Roles
+from models.tables.table import Table
+from models.tables.times import find_row_times
+from models.tasks.reports import Report
+
+
+def find_roles(version: Report, request: Any, history: Table | None) -> Roles:
+    """A recommender's ids come first. With the `history`, its time is found if none is named."""
+    if version.feedback is not None:
+        ids = (request.user, request.item)
+        return Roles(ids, tuple(filter(None, [request.rating])), request.time, ids)
+    targets, time = tuple(version.targets()), request.split.time
+    if time is None and version.split and version.split.method == "time":
+        time = version.split.column
+    if time is None and history is not None:
+        times = find_row_times(history, {*targets, PREDICTED_AT})
+        time = next((x.name for x in times if not x.is_year), None)
+    features = [*(x.name for x in version.inputs), *version.evaluation_columns, request.split.group]
+    has_classes = version.classes is not None or version.positive is not None
+    return Roles(tuple(filter(None, features)), targets, time, has_classes=has_classes)

@@ -1,0 +1,106 @@
+"""Broken exports are held back, and seasons, growth and decay are not."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from models.retraining.columns import Roles
+from tests.support.exports import Uploads, corruptions
+
+ROLES = Roles(("size", "age", "mnth"), ("price",))
+SPOILERS = corruptions("price", "size", "age")
+NAMED = {"target": "'price'", "feature": "'size'", "column": "'size'", "rows": "duplicates"}
+
+
+def month(number, slope=3.0, count=200):
+    random = np.random.default_rng(number)
+    size, age = random.normal(80, 15, count).round(2), random.uniform(1, 40, count).round(2)
+    season = 1.04**number * (1.3 + np.sin(number / 12 * 2 * np.pi) / 2)
+    price = ((slope * size - age + 100) * season + random.normal(0, 15, count)).round(2)
+    return pl.DataFrame({"size": size, "age": age, "mnth": number % 12 + 1, "price": price})
+
+
+def months(end):
+    return pl.concat(map(month, range(end)))
+
+
+def started():
+    def score(table):
+        return (3 * table.numeric("size") - table.numeric("age"))[:, None], table.numeric("price")[
+            :, None
+        ]
+
+    uploads = Uploads(months(12), ROLES, score)
+    assert [uploads.add(month(x)).detail for x in (12, 13)] == [None, None]
+    return uploads
+
+
+@pytest.mark.parametrize("whole", [False, True], ids=["new rows", "whole export"])
+@pytest.mark.parametrize("kind", SPOILERS)
+def test_a_broken_upload_stays_out_and_the_next_goes_in(kind, whole):
+    uploads = started()
+    if whole:
+        assert uploads.add(months(14)).detail is None
+    broken = uploads.add(SPOILERS[kind](months(15) if whole else month(14)))
+    assert broken.state == "held_back"
+    assert NAMED.get(kind.split()[0], "") in broken.detail
+    assert uploads.add(months(16) if whole else month(15)).detail is None
+    assert uploads.frame.equals(months(16) if whole else pl.concat([months(14), month(15)]))
+
+
+@pytest.mark.parametrize("kind", ["target x100", "target shuffled", "feature blank"])
+def test_a_broken_month_stays_out_while_exports_repeat_it(kind):
+    uploads, broken = started(), pl.concat([months(14), SPOILERS[kind](month(14))])
+    assert uploads.add(broken).state == "held_back"
+    assert uploads.add(pl.concat([broken, month(15)])).added == 200
+    assert uploads.frame.equals(pl.concat([months(14), month(15)]))
+
+
+def test_seasons_growth_and_decay_pass():
+    uploads = started()
+    for number in range(14, 26):
+        rows = month(number, slope=3 if number < 20 else 0.3, count=14 * number)
+        assert uploads.add(rows).detail is None
+
+
+@pytest.mark.parametrize(
+    ("kind", "rows"), [("target x100", 600), ("feature blank", 3_400), ("target shuffled", 2_800)]
+)
+def test_a_change_that_lasts_is_taken_if_anything_can_be_learned(kind, rows):
+    uploads = started()
+    states = [uploads.add(SPOILERS[kind](month(x))).state for x in (14, 15, 16)]
+    assert states[:2] == ["held_back"] * 2
+    assert len(uploads.frame) == rows
+
+
+def test_a_few_bad_nights_or_one_file_thrice_confirm_nothing():
+    for frames in ([month(x, count=60) for x in (14, 15, 16)], [month(14)] * 3):
+        uploads = started()
+        assert {uploads.add(SPOILERS["target x100"](x)).state for x in frames} == {"held_back"}
+
+
+def choices(count):
+    """Each of six groups of users keeps to its own items."""
+    random = np.random.default_rng(0)
+    user = random.integers(0, 300, 6_000)
+    item = user % 6 * 40 + random.integers(0, 40, 6_000)
+    frame = pl.DataFrame({"user": user, "item": item, "time": np.arange(6_000) + 1_700_000_000})
+    return frame.with_columns(user=pl.format("u{}", "user"), item=pl.format("i{}", "item"))[:count]
+
+
+@pytest.mark.parametrize("start", [0, 5_000])
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (pl.col("item"), None),
+        (pl.col("item").shuffle(0), "shuffled"),
+        (pl.col("user").shuffle(0), "shuffled"),
+        (pl.col("item").str.to_uppercase() + "-x", "respelled"),
+    ],
+    ids=["good", "items shuffled", "users shuffled", "respelled"],
+)
+def test_a_recommenders_ids(change, cause, start):
+    uploads = Uploads(choices(5_000), Roles(("user", "item"), (), "time", ("user", "item")))
+    upload = uploads.add(choices(5_500)[start:].with_columns(change))
+    assert (upload.cause and upload.cause.split("/")[0]) == cause
+    assert "lacks" in uploads.add(choices(2_500)).detail
