@@ -23,6 +23,7 @@ SUITES = [
     "tables",
     "training",
     "uploads",
+    "append",
     "latency",
     "recommenders",
     "recommenders_large",

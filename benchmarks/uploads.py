@@ -53,10 +53,10 @@ def public_files(api, data):
     print(f"csv-spectrum files with unexpected cells: {len(wrong)} of {len(paths)}", *wrong, "\n")
 
 
-def write_gigabyte(path):
-    random, count = np.random.default_rng(0), 500_000
+def write_gigabyte(path, size=10**9, seed=0):
+    random, count = np.random.default_rng(seed), 500_000
     with path.open("wb") as file:
-        while file.tell() < 10**9:
+        while file.tell() < size:
             block = pl.DataFrame(random.normal(size=(count, 10)).round(5)).with_columns(
                 id=pl.int_range(count) + file.tell(),
                 visits=random.poisson(40, count),

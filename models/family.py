@@ -97,6 +97,8 @@ class Family[F = FitFunction[Any, Any, Any, Any], L = LoadFunction[Any, Any, Any
     distributed: bool = False
     #: From weights to an ONNX file, where the family is served by one.
     onnx: Callable[[Any], bytes] | None = None
+    #: For clusters: a fit with each cluster under the number that is given for it.
+    renumber: Callable[[Fit, Array], Fit] | None = None
     #: Whether a fit on a small table is quick enough to repeat for cross-validation unasked.
     is_quick: bool = True
     _fit: F = field(init=False, repr=False)

@@ -19,11 +19,11 @@ from models.tables.cells import AmbiguousError, as_text
 from models.tables.columns import Column, Names, Profile, TypeOptions
 from models.tables.infer import infer_columns
 from models.tables.profile import Profiler
-from models.tables.respell import respell
+from models.tables.respell import respell, with_words
 from models.tables.series import read_texts, unreadable_rows
 
 #: An append reads the old rows that no summary covers. Beyond these, it gets one instead.
-_UNSUMMARIZED_PARTS, _UNSUMMARIZED_BYTES = 32, 2**21
+_UNSUMMARIZED_PARTS, _UNSUMMARIZED_CELLS, _UNSUMMARIZED_BYTES = 32, 1_000_000, 2**23
 
 
 def stage(
@@ -88,8 +88,10 @@ class _Writer:
             raise unreadable(" ".join(["The file has no rows of data.", *faults]))
         profile = self._without_blank_columns(self._profiler.finish())
         earlier = self._unsummarized
+        cells = (sum(x.rows for x in earlier) + sum(part_rows)) * len(profile.columns)
         has_summary = (
             len(earlier) + len(part_rows) > _UNSUMMARIZED_PARTS
+            or cells > _UNSUMMARIZED_CELLS
             or sum(x.size for x in earlier) + sum(blob.blob.sizes) > _UNSUMMARIZED_BYTES
         )
         if has_summary:
@@ -106,8 +108,8 @@ class _Writer:
         self._columns = infer_columns(frame, self._types.model_copy(update=known), source.warnings)
         return Profiler(self._columns)
 
-    def _respelled(self, frame: pl.DataFrame) -> pl.DataFrame:
-        return frame
+    def _stored(self, frame: pl.DataFrame, profiler: Profiler) -> pl.DataFrame:
+        return profiler.add(frame)
 
     def _check(self, part: Part) -> pl.DataFrame:
         source = self._source
@@ -117,9 +119,7 @@ class _Writer:
         if self._options and self._options.on_bad_row == "skip":
             self._skip_unreadable(part)
         try:
-            return (
-                self._profiler.add(self._respelled(part.frame)) if len(part.frame) else part.frame
-            )
+            return self._stored(part.frame, self._profiler) if len(part.frame) else part.frame
         except CellError as error:
             place = source.locate(int(part.positions[error.row]))
             raise error.at(place, self._remedy(error, part.frame[error.column])) from None
@@ -213,8 +213,13 @@ class _Appender(_Writer):
         self._unsummarized = base.parts_read
         return profiler
 
-    def _respelled(self, frame: pl.DataFrame) -> pl.DataFrame:
-        return pl.DataFrame(list(map(respell, frame, self._columns, self._shared, strict=True)))
+    def _stored(self, frame: pl.DataFrame, profiler: Profiler) -> pl.DataFrame:
+        respelled = map(respell, frame, self._columns, self._shared, strict=True)
+        frame = profiler.add(pl.DataFrame(list(respelled)))
+        booleans = (x for x in self._shared if x.type == "boolean")
+        return frame.with_columns(
+            with_words(frame[x.name], x, profiler.spellings[x.name]) for x in booleans
+        )
 
     def _other_types(self, column: Column) -> list[str]:
         return []

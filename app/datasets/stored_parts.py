@@ -19,15 +19,16 @@ _JOINED_BYTES = 2**21
 class StoredPart(NamedTuple):
     blob_id: str
     number: int
+    rows: int
     size: int
 
 
 def parts_of(chain: Iterable[sa.Row[Any]]) -> list[StoredPart]:
     """A segment's summary follows its rows, and is none of these."""
     return [
-        StoredPart(segment.blob_id, number, size)
+        StoredPart(segment.blob_id, number, rows, segment.part_sizes[number])
         for segment in chain
-        for number, size in enumerate(segment.part_sizes[: len(segment.part_rows)])
+        for number, rows in enumerate(segment.part_rows)
     ]
 
 

@@ -61,6 +61,10 @@ class Profiler:
         self._truth_words: dict[str, Counter[str]] = {}
         self._moments = {x.name: _Moments() for x in columns}
         self._tallies = {x.name: Tally() for x in columns}
+        #: For each boolean: the first spelling of false and that of true.
+        self.spellings: dict[str, list[str | None]] = {
+            x.name: [None, None] for x in columns if x.type == "boolean"
+        }
 
     def add(self, part: pl.DataFrame) -> pl.DataFrame:
         """Read every cell, and return the part as it is best stored."""
@@ -100,6 +104,9 @@ class Profiler:
             column.missing += len(values) - len(present)
             self._moments[column.name].add(present)
             tally.add(pl.Series(present))
+            for truth, word in enumerate(spellings := self.spellings.get(column.name, [])):
+                if word is None and len(rows := np.flatnonzero(values == truth)):
+                    spellings[truth] = cells.as_text(series[int(rows[0])])
         elif column.kind.cell is bytes:
             column.missing += series.null_count()
             tally.add(series.drop_nulls())
@@ -110,7 +117,7 @@ class Profiler:
         return series
 
     def summary(self) -> bytes:
-        """What another profiler needs to go on from here. Call `finish` first: this rounds."""
+        """What another profiler needs to go on from here. Call it after `finish`, as it rounds."""
         self._shrink()
         columns = [
             {
@@ -121,7 +128,8 @@ class Profiler:
             }
             for name, tally in self._tallies.items()
         ]
-        return artifact.pack({"rows": self.rows, "hashing": hashing_sample(), "columns": columns})
+        state = {"rows": self.rows, "columns": columns, "spellings": self.spellings}
+        return artifact.pack(state | {"hashing": hashing_sample()})
 
     def resume(self, summary: bytes) -> bool:
         """Begin with the rows of a summary. False where it is of no use."""
@@ -129,6 +137,7 @@ class Profiler:
         if state["hashing"] != hashing_sample():
             return False
         self.rows = state["rows"]
+        self.spellings |= state["spellings"]
         for column in state["columns"]:
             if (name := column["name"]) in self._columns:
                 self._columns[name].missing, tally = column["missing"], column["tally"]

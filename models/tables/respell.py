@@ -1,6 +1,7 @@
 """Put cells from different files under one description, so that each keeps its meaning."""
 
 from collections.abc import Sequence
+from math import isnan
 
 import numpy as np
 import polars as pl
@@ -36,6 +37,16 @@ def respell(series: pl.Series, own: Column, shared: Column) -> pl.Series:
         return series.clone().scatter(rows, _as_text(pl.Series(numbers), shared))
     moments = map_distinct(series, lambda x: _iso(x, own), own, dtype=object)
     return series.clone().scatter(rows, pl.Series(moments[rows.to_numpy()].tolist(), dtype=str))
+
+
+def with_words(series: pl.Series, column: Column, words: Sequence[str | None]) -> pl.Series:
+    """A boolean in the words for false and true that it had so far, which name its classes."""
+
+    def spell(value: object) -> str | None:
+        truth = column.kind.read(value, column)
+        return (None if isnan(truth) else words[int(truth)]) or cells.as_text(value)
+
+    return pl.Series(series.name, map_distinct(series, spell, column, dtype=object).tolist(), str)
 
 
 def _conventions(column: Column) -> tuple[object, ...]:

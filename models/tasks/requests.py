@@ -112,6 +112,10 @@ class TrainRequest(DataRequest):
     def inherit(self, live: Mapping[str, Any]) -> None:
         """Take over what outlives retraining from the request of the live version."""
 
+    def follows_live(self) -> bool:
+        """Whether training needs the live version's weights, to answer in the same terms."""
+        return False
+
     def base_version(self) -> tuple[str, str] | None:
         """For transfer learning: the model, and its version's number or alias, to start from."""
         return None

@@ -34,6 +34,8 @@ class TrainingSpec:
     plans: dict[object, Any] = field(default_factory=dict)
     #: Whether the tables are a sample of one that is on a cluster.
     on_cluster: bool = False
+    #: The live version's state, where `request.follows_live()` and there is one.
+    live: State | None = None
 
     def varied(self, params: Mapping[str, Any], family: Family | None = None) -> TrainingSpec:
         """With other params, and perhaps another family that takes over the request."""
@@ -140,6 +142,15 @@ class TrainingData[Train = Any, Validation = Any](ABC):
 
     @abstractmethod
     def signature(self, state: Any) -> Signature: ...
+
+    def numbered(
+        self, fit: Fit, state: State, measured: State, findings: Findings
+    ) -> tuple[Fit, State]:
+        """The served fit with its answers numbered for callers, and what its request must record.
+
+        `findings`, which are of the `measured` fit, are numbered alike.
+        """
+        return fit, {}
 
     def reference(self, rows: Array) -> State:
         """State that only the served fit has, such as the histograms for drift."""

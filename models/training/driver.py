@@ -1,7 +1,7 @@
 """Train any family for any task: choose on validation, report on test, and refit on all rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -52,6 +52,8 @@ class TrainedModel:
     report: Report
     #: None without test rows.
     challenger_of: Callable[[Artifact], Challenger | None]
+    #: Fields without which the request would not repeat this model.
+    recorded: State = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -191,7 +193,8 @@ def train(
     if refit:
         learned, last_run = data.learnable(), run.within(0.65, 1, "refit")
         served, state = _fit(data, executor, measured.params, Parts(learned), last_run)
-    state = state | tuned | data.reference(learned)
+    served, recorded = data.numbered(served, state, first_state, findings)
+    state = state | {"weights": served.weights} | tuned | data.reference(learned)
     artifact = Artifact(state, dict(data.archive(served, learned, parts.validation)))
 
     rows = parts.sizes() | data.row_counts | {"learned_from": len(learned)}
@@ -236,4 +239,4 @@ def train(
             return None
         return Challenger(Artifact(found[0], dict(data.archive(fit, known, known))), found[1], seen)
 
-    return TrainedModel(artifact, report, challenger_of)
+    return TrainedModel(artifact, report, challenger_of, recorded)

@@ -1,5 +1,7 @@
 """The jobs that fit: training, a search's trials, and diagnosis."""
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from app.datasets.tables import StoredTable
@@ -38,6 +40,9 @@ def _prepare(context: JobContext, stored_request: dict[str, Any]) -> tuple[Train
     named = request.base_version()
     base = named and read_version(database, named[0], int(named[1]))
     spec = TrainingSpec(family, job.task, request, tables, updates, base)
+    if request.follows_live():
+        with suppress(NotFound):
+            spec = replace(spec, live=read_version(database, job.model, LIVE).state)
     return spec, context.run(request.seed, sum(len(x) * x.frame.width for x in tables.values()))
 
 
@@ -70,6 +75,7 @@ def train(context: JobContext) -> None:
     promotion, comparison = _promotion(context, request.promote, trained)
     new = NewVersion(job.model, job.task, job.family, job.request, library_versions(family), report)
     new.job_id, new.datasets = job.id, request.dataset_ids().values()
+    new.request = {**new.request, **trained.recorded}
     with blobs.writing(context.database) as blob:
         blob.add_part(artifact.pack(trained.artifact.state))
         blob.add_part(artifact.pack(trained.artifact.archive))

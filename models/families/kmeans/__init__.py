@@ -1,12 +1,13 @@
 """K-means. The cost is the mean squared distance from a row to its centre."""
 
+from dataclasses import replace
 from typing import NotRequired, TypedDict
 
 import numpy as np
 from pydantic import Field
 
 from models.arrays import Array
-from models.family import Family, TableFamily
+from models.family import Family, Fit, TableFamily
 from models.features.inputs import Inputs
 from models.features.params import ScaledParams
 from models.features.rows import Rows
@@ -27,7 +28,7 @@ class KmeansParams(ScaledParams):
 
 class KmeansWeights(TypedDict):
     encoder: ScaledState
-    #: Shaped (k, features), the largest cluster first.
+    #: Shaped (k, features), in the order of the clusters' numbers.
     centres: Array
     mean: Array
 
@@ -57,12 +58,20 @@ def load(inputs: Inputs, weights: KmeansWeights) -> Estimator:
     return estimate
 
 
+def renumber(fit: Fit, numbers: Array) -> Fit:
+    order = np.argsort(numbers)
+    weights = fit.weights | {"centres": fit.weights["centres"][order]}
+    clusters = [fit.details["clusters"][i] for i in order]
+    return replace(fit, weights=weights, details={"clusters": clusters})
+
+
 FAMILY: TableFamily[KmeansParams, KmeansWeights] = Family(
     name="kmeans",
     summary="K-means clustering",
     request=ClusteringRequest.with_params(KmeansParams),
     tasks=(CLUSTERING,),
     load=load,
+    renumber=renumber,
     details=KmeansDetails,
     libraries=("scikit-learn",),
 )

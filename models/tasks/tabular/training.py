@@ -23,6 +23,7 @@ from models.tasks.reports import Check, Signature
 from models.tasks.tabular.copies import find_seen
 from models.tasks.tabular.examples import Examples
 from models.tasks.tabular.head import Head
+from models.tasks.tabular.numbering import number_clusters
 from models.tasks.tabular.plan import Plan, make_plan
 from models.tasks.tabular.predictor import HEADS, TableState, TabularPredictor
 from models.tasks.tabular.spelling import with_remedy
@@ -229,6 +230,18 @@ class TableData(TrainingData[Examples, Examples]):
 
     def signature(self, state: TableState) -> Signature:
         return Signature(inputs=state["inputs"], **type(self.head)(state["head"]).signature())
+
+    def numbered(
+        self, fit: Fit, state: State, measured: State, findings: Findings
+    ) -> tuple[Fit, State]:
+        if (renumber := self.spec.family.renumber) is None:
+            return fit, {}
+        live, asked = self.spec.live, self.spec.request.numbering
+        live = live if live and live["task"] == self.spec.task else None
+        numbering, of_measured = number_clusters(state, measured, live, self._table, asked)
+        sizes = findings["evaluation"]["cluster_rows"]
+        findings["evaluation"]["cluster_rows"] = [sizes[i] for i in np.argsort(of_measured)]
+        return renumber(fit, np.array(numbering.numbers)), {"numbering": numbering.model_dump()}
 
     def reference(self, rows: Array) -> State:
         """Typical rows for explanations, and histograms for drift."""

@@ -8,9 +8,11 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
+from pydantic import Field, field_validator
 
 from models.arrays import Array
 from models.metrics import Metrics, finite, ratio
+from models.shapes import Strict
 from models.tables.columns import Profile
 from models.tasks.base import PredictOptions, RowAnswer
 from models.tasks.tabular.head import ExplainedOutput, Head
@@ -29,8 +31,28 @@ class _UnsupervisedRequest(TabularRequest):
         return self.task
 
 
+class Numbering(Strict):
+    clusters: str = Field(max_length=100)
+    """A digest of which rows lie together."""
+    numbers: list[int] = Field(max_length=1_000)
+    """The number of each cluster, the largest first."""
+
+    @field_validator("numbers")
+    @classmethod
+    def _has_each_once(cls, numbers: list[int]) -> list[int]:
+        if sorted(numbers) != list(range(len(numbers))):
+            raise ValueError("count from 0, and give each number once")
+        return numbers
+
+
 class ClusteringRequest(_UnsupervisedRequest):
     task: Literal["clustering"] = "clustering"
+    numbering: Numbering | None = None
+    """Filled in for a version, so that its request repeats its numbers. It holds only where the
+    same clusters are found. Others take the numbers of the live version's that they match."""
+
+    def follows_live(self) -> bool:
+        return True
 
 
 class ProjectionRequest(_UnsupervisedRequest):

@@ -46,8 +46,9 @@ def test_skipped_rows_are_carried_over_from_the_first_schema(settings):
         command.upgrade(alembic_config(connection), "0001")
         connection.execute(schema.keys.insert().values(id="k", created_at=now, **key))
         connection.execute(schema.blobs.insert().values(id="b", part_sizes=[]))
-        insert = schema.datasets.insert().values(id="d", key_id="k", blob_id="b", **dataset)
-        connection.execute(insert)
+        datasets = sa.Table("datasets", sa.MetaData(), autoload_with=connection)
+        owner = {"id": "d", "key_id": "k", "blob_id": "b", "created_at": now}
+        connection.execute(datasets.insert().values(**owner, **dataset))
     prepare(settings, with_admin_key=False)
     stored = store.get(database, "d", None)
     assert ([(x.reason, x.count) for x in stored.skipped], stored.warnings) == (
