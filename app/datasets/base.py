@@ -23,6 +23,9 @@ class Base:
             row = store.find_appendable(connection, dataset_id, None)
         self.dataset, self._last_segment = store.Dataset.of(row), row.blob_id
         self.columns = [Column(**x.description()) for x in self.dataset.columns]
+        names = Names([x.name for x in self.columns])
+        #: What its uploads left out, unless that could be taken for one of its columns.
+        self.skipped = [x for x in self.dataset.skipped_columns if names.find(x) is None]
         #: Those that no summary covers, once `profiler` has read them.
         self.parts_read: list[StoredPart] = []
 

@@ -178,9 +178,8 @@ class _Appender(_Writer):
         self, source: Source, types: TypeOptions, options: ReadOptions | None, base: Base
     ) -> None:
         super().__init__(source, types, options)
-        earlier = base.dataset.skipped_columns
-        source.reading.skipped_columns = list(dict.fromkeys([*earlier, *self._skipped]))
-        self._skipped += filter(None, map(Names(source.names).find, earlier))
+        source.reading.skipped_columns = list(dict.fromkeys(base.skipped + self._skipped))
+        self._skipped += filter(None, map(Names(source.names).find, base.skipped))
         self._base, self._names = base, base.match(source.names, self._skipped)
         self._shared: list[Column] = []
 

@@ -39,7 +39,7 @@ def stage_file(
 
     base = None if append_to is None else Base(parser.database(), append_to)
     # A reader must not stumble over a column that the dataset does without.
-    skipped = [*options.skip_columns, as_entries(base.dataset.skipped_columns if base else ())]
+    skipped = [*options.skip_columns, as_entries(base.skipped if base else ())]
     with (
         open_form_file(path, form_type) if form_type else path.open("rb") as file,
         open_source(file, options.model_copy(update={"skip_columns": skipped}), settings) as source,

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from functools import partial
-from itertools import accumulate, batched
+from itertools import accumulate, batched, islice
 from typing import Any
 
 import polars as pl
@@ -15,7 +15,7 @@ from app.datasets import segments, store
 from app.datasets.erased import ErasedUser, Reader, erased_for
 from app.datasets.reading import Reading
 from app.datasets.row_hashes import RowHashes, row_hash
-from app.datasets.stored_parts import StoredPart, parts_of, read_frame, read_frames
+from app.datasets.stored_parts import parts_of, read_frame, read_frames
 from app.db.database import Database
 from app.db.paging import Page, Paging
 from app.db.schema import erasures
@@ -53,7 +53,7 @@ class StoredTable:
             self._erased = erased_for(connection, self._row, reader)
             if not chain:
                 store.find(connection, dataset_id, caller)  # It was deleted a moment ago.
-        self._parts = parts_of(chain)
+        self._chain, self._parts = chain, [] if self._row.pieces else parts_of(chain)
         #: When each segment was stored, and how many rows come before it.
         self._times = [x.created_at for x in chain]
         self._starts = [0, *accumulate(sum(x.part_rows) for x in chain)]
@@ -139,23 +139,19 @@ class StoredTable:
         return Table(frame, self.profile)
 
     def items_of_user(
-        self, column: int, user: str, names: Collection[str], known: dict[StoredPart, Items]
-    ) -> Iterator[Items]:
+        self, column: int, user: str, names: Collection[str]
+    ) -> dict[str, list[Items]]:
         """The columns of these folded names, from each part that has the user, erased or not.
 
-        `known` keeps the answer for each part, as the datasets of a chain share theirs.
+        By each segment's blob, for the rows up to its end, which are those of an earlier dataset.
         """
-
-        def find(frame: pl.DataFrame) -> Items:
-            own = frame.filter(self._ids(frame, column) == plain_id(user))
-            return self._items(own, {*names, fold(frame.columns[column])}) if len(own) else {}
-
-        if self.pieces:
-            return filter(None, map(find, self._frames()))
-        for number, part in enumerate(self._parts):
-            if part not in known:
-                known[part] = find(self._frame(number))
-        return filter(None, map(known.get, self._parts))
+        frames, found, by_blob = map(self._frame, range(len(self.part_rows))), [], {}
+        for segment in self._chain:
+            for frame in islice(frames, len(segment.part_rows)):
+                if len(own := frame.filter(self._ids(frame, column) == plain_id(user))):
+                    found.append(self._items(own, names))
+            by_blob[segment.blob_id] = found.copy()
+        return by_blob
 
     def parts(self) -> Iterator[Table]:
         first = 0

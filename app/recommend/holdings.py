@@ -12,7 +12,6 @@ from app.access.principal import Principal
 from app.datasets import store
 from app.datasets.erased import USES, covers, holds_for
 from app.datasets.row_hashes import RowHashes, row_hash
-from app.datasets.stored_parts import StoredPart
 from app.datasets.tables import Items, StoredTable
 from app.db import blobs
 from app.db.database import Database
@@ -77,15 +76,18 @@ def find_holdings(
         if _version_holds(database, blob, ids):
             known_to(name).versions.add(number)
 
-    by_column: defaultdict[int, dict[StoredPart, Items]] = defaultdict(dict)
+    by_column: defaultdict[int, dict[str, list[Items]]] = defaultdict(dict)
 
     @cache
     def parts_with_user(dataset: str, column: int) -> list[Items] | None:
         """None for a dataset that cannot be read."""
         try:
-            names = set().union(*item_columns.values())
-            table = StoredTable(database, dataset, model)
-            return list(table.items_of_user(column, user, names, by_column[column]))
+            with database.read() as connection:
+                blob = store.find(connection, dataset, None).blob_id
+            if blob not in (known := by_column[column]):
+                names = set().union(*item_columns.values())
+                known |= StoredTable(database, dataset, model).items_of_user(column, user, names)
+            return known[blob]
         except CodedError, OSError:
             return None
 
@@ -99,7 +101,9 @@ def find_holdings(
             holding.uploaded_items.update(*(part.get(x, ()) for x in holding.item_columns))
         return True
 
-    all_links = database.query(sa.select(dataset_users, datasets.c.name).join(datasets)).all()
+    # The newest first, as one pass over it answers for all that it was appended to.
+    named = sa.select(dataset_users, datasets.c.name).join(datasets).order_by(datasets.c.id.desc())
+    all_links = database.query(named).all()
     links: dict[str, dict[int, list[sa.Row[Any]]]] = {}
     for link in all_links:
         if look_in(link.dataset_id, link.column, link.model):

@@ -21,6 +21,7 @@ from models.tables.series import (
     plain_numbers,
     read_files,
     read_numeric,
+    read_texts,
 )
 from models.tables.tally import FEWEST_KEPT, Tally, counts_of, hashing_sample
 
@@ -110,6 +111,10 @@ class Profiler:
         elif column.kind.cell is bytes:
             column.missing += series.null_count()
             tally.add(series.drop_nulls())
+        elif not tally.is_exact:
+            texts = read_texts(series, column)
+            column.missing += texts.null_count()
+            tally.add_texts(texts.drop_nulls())
         else:
             counts = count_unordered(series, column)
             column.missing += len(series) - int(counts["rows"].sum())

@@ -36,7 +36,9 @@ def respell(series: pl.Series, own: Column, shared: Column) -> pl.Series:
         numbers = read_numeric(series, own)[rows.to_numpy()]
         return series.clone().scatter(rows, _as_text(pl.Series(numbers), shared))
     moments = map_distinct(series, lambda x: _iso(x, own), own, dtype=object)
-    return series.clone().scatter(rows, pl.Series(moments[rows.to_numpy()].tolist(), dtype=str))
+    return series.clone().scatter(
+        rows, pl.Series(moments[rows.to_numpy()].tolist(), dtype=pl.String)
+    )
 
 
 def with_words(series: pl.Series, column: Column, words: Sequence[str | None]) -> pl.Series:
@@ -46,7 +48,8 @@ def with_words(series: pl.Series, column: Column, words: Sequence[str | None]) -
         truth = column.kind.read(value, column)
         return (None if isnan(truth) else words[int(truth)]) or cells.as_text(value)
 
-    return pl.Series(series.name, map_distinct(series, spell, column, dtype=object).tolist(), str)
+    spelled = map_distinct(series, spell, column, dtype=object)
+    return pl.Series(series.name, spelled.tolist(), pl.String)
 
 
 def _conventions(column: Column) -> tuple[object, ...]:

@@ -15,6 +15,7 @@ _LAST_HASH = 2**64 - 1
 _COUNTS = pl.Schema({"value": pl.String, "rows": pl.Int64})
 #: More than a target may have classes.
 FEWEST_KEPT = 1_024
+_SAMPLED_CELLS = 20_000
 
 
 def hashing_sample() -> str:
@@ -34,19 +35,35 @@ class Tally:
     #: The `rows` of each `value`, for text.
     counts: pl.DataFrame = field(default_factory=_COUNTS.to_frame)
 
+    @property
+    def is_exact(self) -> bool:
+        return self.limit == _LAST_HASH
+
     def add(self, values: pl.Series) -> None:
         """`values` has none that is missing."""
         hashes = values.hash().to_numpy()
         joined = np.sort(np.concatenate([self.hashes, hashes[hashes <= self.limit]]))
         self.hashes = np.delete(joined, np.flatnonzero(joined[1:] == joined[:-1]))
         self.repeats |= len(self.hashes) < len(joined)
-        if self.limit == _LAST_HASH:
+        if self.is_exact:
             self.at_least = len(self.hashes)
 
     def add_counted(self, counts: pl.DataFrame) -> None:
         """`counts` has the `rows` of each `value`."""
         self.add(counts["value"])
         self.repeats |= bool((counts["rows"] > 1).any())
+        self._merge(counts)
+
+    def add_texts(self, texts: pl.Series) -> None:
+        """For many values, where to count each takes long and most would be let go."""
+        self.add(texts)
+        if len(texts) > _SAMPLED_CELLS:
+            sample = texts.sample(_SAMPLED_CELLS, seed=0)
+            likely = [self.counts["value"], sample.filter(sample.is_duplicated()).alias("value")]
+            texts = texts.filter(texts.is_in(pl.concat(likely).implode()))
+        self._merge(texts.alias("value").value_counts(name="rows"))
+
+    def _merge(self, counts: pl.DataFrame) -> None:
         counts = counts.cast(_COUNTS)
         if len(self.counts):
             counts = pl.concat([self.counts, counts]).group_by("value").sum()
@@ -62,7 +79,7 @@ class Tally:
 
     def distinct(self, present: int) -> int:
         """`present` is the number of cells that are not missing."""
-        if self.limit == _LAST_HASH:
+        if self.is_exact:
             return len(self.hashes)
         if not self.repeats:
             return present

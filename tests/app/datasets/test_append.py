@@ -109,7 +109,9 @@ def test_what_the_first_upload_left_out_or_open(client):
     first = lines("a,secret,later,", "1,x,,", "-9,y,,")
     old = client.upload(first, skip_columns="secret", missing="-9")
     new = append(client, old, lines("a,secret,later,", "-9,z,2.5,"), types="later:number")
-    new = append(client, new, [{"a": 4, "later": 1, "secret": {"nested": True}}])
+    new = append(
+        client, new, b'[{"a": 4, "later": 1, "secret": {"x": 1}, "A": 0}]', skip_columns="A"
+    )
     new = append(client, new, lines("a,later", "five,0", "6,"), on_bad_row="skip")
     assert columns_of(client, new) == {
         "a": [1, None, None, 4, 6],

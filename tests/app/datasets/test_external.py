@@ -87,6 +87,7 @@ def test_training_and_scoring_run_on_both_workers(site, place):
         201,
     )
     assert dataset["rows"] == ROWS
+    refused(api.try_upload(b"x\n1", append_to=dataset["id"]), 422, "not_appendable", "external")
     with distributed.Client(site.scheduler) as cluster:
         cluster.wait_for_workers(2)
         with distributed.get_task_stream(cluster) as stream:
