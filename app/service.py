@@ -8,6 +8,7 @@ from app.errors import Unavailable
 from app.isolation.pool import ParserPool
 from app.jobs.active import ActiveJobs
 from app.jobs.queue.durable import Producer
+from app.predictions.buffer import LogBuffer
 from app.recommend.activity import Recommenders
 from app.serving.directory import ModelDirectory
 from app.settings import Settings
@@ -25,6 +26,7 @@ class Service:
     uploads: ParserPool
     bodies: ParserPool
     active_jobs: ActiveJobs
+    log: LogBuffer
     #: Whether the live versions are loaded.
     warm: bool = False
     #: Set from SIGTERM on.

@@ -43,6 +43,7 @@ class Settings(BaseSettings):
     max_model_weights: int = Field(50_000_000, ge=1)
     token_feedback_per_minute: int = Field(120, ge=1)
     model_cache_size: ByteSize = ByteSize(2048 * _MIB)
+    log_buffer_size: ByteSize = ByteSize(128 * _MIB)
     parse_memory: ByteSize = ByteSize(1024 * _MIB)
     parse_timeout_seconds: float = Field(120, gt=0, le=86_400)
     client_timeout_seconds: float = Field(30, gt=0)

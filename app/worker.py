@@ -19,9 +19,11 @@ from app.jobs.queue.durable import Consumer, Producer
 from app.jobs.queue.heartbeat import Heartbeat
 from app.operations import schedules
 from app.operations.retention import apply_retention
+from app.predictions.watcher import LogWatcher
 from app.settings import Settings
 
 _TIDY_SECONDS, _SCHEDULE_SECONDS = 60, 5
+_LOG_SECONDS = 2
 _ANY_ACTIVE_JOB = sa.select(jobs.c.id).where(jobs.c.state.in_(ACTIVE)).limit(1)
 
 
@@ -69,6 +71,7 @@ def run_worker(settings: Settings, wakeup_pipe: Connection | None = None) -> Non
         (heartbeat.beat, settings.worker_expiry_seconds / 4),
         (look_for_work, 1),
         (tidy, _TIDY_SECONDS),
+        (LogWatcher(settings, database).take_turns, _LOG_SECONDS),
         (retrain, _SCHEDULE_SECONDS),
     ):
         threading.Thread(target=repeat, args=(task, seconds), daemon=True).start()

@@ -16,7 +16,7 @@ from starlette.types import ASGIApp
 
 from app import scratch
 from app.access.rates import Rates
-from app.api import datasets, feedback, health, jobs, keys, lists, models, operations
+from app.api import datasets, feedback, health, jobs, keys, lists, models, operations, predictions
 from app.api.predict import add_predict
 from app.api.submit import add_job_route
 from app.console import mount_console
@@ -31,6 +31,8 @@ from app.jobs.active import ActiveJobs
 from app.jobs.kinds import KINDS
 from app.jobs.queue.durable import Producer
 from app.names import LIVE
+from app.operations.metrics import count_dropped
+from app.predictions.buffer import LogBuffer
 from app.protocols import inference, mlflow
 from app.recommend.activity import Recommenders
 from app.service import Service
@@ -45,6 +47,7 @@ _DRIFT_SECONDS = _TIDY_SECONDS = 10
 _READERS = (
     *("app.datasets.parsing", "app.datasets.ingest", "app.recommend.erasure"),
     *("app.serving.tables", "app.protocols.invocation", "app.protocols.inference_request"),
+    *("app.predictions.outcomes", "app.predictions.performance", "app.predictions.rows"),
 )
 
 
@@ -55,8 +58,9 @@ def create_service(settings: Settings, wakeup_pipe: Connection | None) -> Servic
     queue, recommenders = Producer(database, wakeup_pipe), Recommenders(database, directory)
     launcher = ParserLauncher(settings, _READERS)
     parsers = ParserPool(launcher), ParserPool(launcher)
+    active, log = ActiveJobs(database), LogBuffer(database, settings.log_buffer_size, count_dropped)
     return Service(
-        settings, database, queue, directory, recommenders, Rates(), *parsers, ActiveJobs(database)
+        settings, database, queue, directory, recommenders, Rates(), *parsers, active, log
     )
 
 
@@ -77,7 +81,12 @@ def create_application(service: Service) -> ASGIApp:
     api.state.service = service
     family_routers, fast_routes = _model_routes()
     parts = (datasets, jobs, models, lists, feedback, operations, inference, mlflow, keys, health)
-    for router in (*(part.router for part in parts), keys.sessions, *family_routers):
+    for router in (
+        *(part.router for part in parts),
+        predictions.router,
+        keys.sessions,
+        *family_routers,
+    ):
         api.include_router(router)
     mount_console(api)
     _complete_openapi(api)
@@ -155,6 +164,7 @@ async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
         task.cancel()
     with suppress(Exception):
         await count_inputs()
+    await asyncio.to_thread(service.log.try_flush)
 
 
 async def _warm_up(service: Service) -> None:

@@ -26,8 +26,11 @@ from app.service import Service
 router = new_router("datasets")
 _FILE = {"type": "string", "format": "binary"}
 _FORM = {"type": "object", "properties": {"file": _FILE}, "required": ["file"]}
-_CONTENT = {"application/octet-stream": {"schema": _FILE}, "multipart/form-data": {"schema": _FORM}}
-_UPLOAD_BODY = {"required": True, "content": _CONTENT}
+FILE_CONTENT = {
+    "application/octet-stream": {"schema": _FILE},
+    "multipart/form-data": {"schema": _FORM},
+}
+_UPLOAD_BODY = {"required": True, "content": FILE_CONTENT}
 
 
 class UploadOptions(ReadOptions):
@@ -40,6 +43,11 @@ class ExternalRequest(ExternalOptions):
 
 class DatasetFilter(Paging):
     name: Title | None = None
+
+
+def form_type_of(request: Request) -> str | None:
+    content_type = request.headers.get("content-type", "")
+    return content_type if content_type.lower().startswith("multipart/form-data") else None
 
 
 def _save(service: Service, staged: StagedDataset, name: str, key_id: str) -> Dataset:
@@ -57,8 +65,7 @@ async def upload_dataset(
 ) -> Dataset:
     """CSV, JSON, Parquet, Arrow, a workbook or ARFF, also compressed, or a zip of images."""
     options.type_options()  # Faulty options are refused before the file is read.
-    settings, content_type = service.settings, request.headers.get("content-type", "")
-    form_type = content_type if content_type.lower().startswith("multipart/form-data") else None
+    settings, form_type = service.settings, form_type_of(request)
     reading = ReadOptions.model_construct(**options.model_dump(exclude={"name"}))
     with scratch.owned_folder(settings.scratch_dir, "upload-") as folder:
         size = await save_body(request, settings, path := folder / "body")

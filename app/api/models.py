@@ -7,12 +7,15 @@ from fastapi import BackgroundTasks, Query
 from pydantic import Field, create_model
 
 from app.db import blobs
+from app.db.database import Database, announce
 from app.db.paging import Page, Paging
+from app.db.schema import models
 from app.http.guard import Caller, CurrentService, needs, new_router
 from app.names import LIVE, AliasName, Name, VersionNumber
+from app.predictions.state import set_log
 from app.registry import aliases, deletion, records
 from app.registry.aliases import AliasMove
-from app.registry.records import Canary, Model, VersionRecord
+from app.registry.records import Canary, LogSettings, Model, Shadow, VersionRecord
 from models.catalog import FAMILIES
 from models.family import Family
 from models.shapes import DescribedAs, Strict, keeps_optional_keys
@@ -41,11 +44,17 @@ class Move(Rollback):
     version: VersionNumber
     canary: Canary | None = None
     """A second version that takes a share of the requests."""
+    shadow: Shadow | None = None
+    """A version that scores the same rows without answering. It needs the prediction log."""
 
 
 class ModelChange(Strict):
-    public_fields: list[str] = Field(max_length=1_000)
+    """What is left out stays as it is."""
+
+    public_fields: list[str] = Field([], max_length=1_000)
     """The item attributes that tokens may read and filter on."""
+    log: LogSettings | None = None
+    """Store each prediction with its row. Null stops that, and stored rows stay for their days."""
 
 
 class Schema(Signature, frozen=True):
@@ -65,9 +74,23 @@ def get_model(service: CurrentService, model: Name) -> Model:
     return records.get_model(service.database, model)
 
 
+def _update(database: Database, name: str, change: ModelChange, key_id: str) -> Model:
+    with database.exclusive() as connection:
+        model = records.find_model(connection, name)
+        if "public_fields" in change.model_fields_set:
+            changed = models.update().filter_by(id=model.id)
+            connection.execute(changed.values(public_fields=change.public_fields))
+        if "log" in change.model_fields_set:
+            set_log(connection, model, change.log, key_id)
+        announce(connection, model.id)
+    return records.get_model(database, name)
+
+
 @router.patch("/{model}", openapi_extra=needs("train"))
-async def update_model(service: CurrentService, model: Name, body: ModelChange) -> Model:
-    updated = await to_thread(records.update_model, service.database, model, body.model_dump())
+async def update_model(
+    service: CurrentService, caller: Caller, model: Name, body: ModelChange
+) -> Model:
+    updated = await to_thread(_update, service.database, model, body, caller.key_id)
     await service.directory.refresh()
     return updated
 
@@ -122,7 +145,9 @@ async def move_alias(
     for number in (body.version, *([body.canary.version] if body.canary else [])):
         _, version = await service.directory.find(model, str(number))
         await service.directory.predictors.get(version)
-    change = aliases.AliasChange(alias, body.version, "move", caller.key_id, body.canary)
+    change = aliases.AliasChange(
+        alias, body.version, "move", caller.key_id, body.canary, body.shadow
+    )
     move = await to_thread(aliases.move, service.database, model, change, body.force)
     await service.directory.refresh()
     return move

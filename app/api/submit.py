@@ -60,7 +60,7 @@ def add_job_route(router: APIRouter, name: str, family: Family | None = None) ->
 
     submit.__annotations__["body"] = request if default else request | None
     router.post(
-        f"/{family.name if family else 'models'}/{{model}}/{name}",
+        f"/{family.name if family else 'models'}/{{model}}/{kind.path or name}",
         name=f"{name}_{family.name}" if family else name,
         description=trains.summary if trains else kind.summary,
         status_code=202,

@@ -145,7 +145,9 @@ def _simple(name: str, column: Any) -> Any:
     if isinstance(kind, pa.BaseExtensionType):
         return _simple(name, pa.chunked_array([x.storage for x in column.chunks]))
     if types.is_dictionary(kind):
-        return _simple(name, column.cast(kind.value_type))
+        # Arrow cannot look up a dictionary of views, which is how Polars writes a Categorical.
+        values = pa.large_string() if kind.value_type == pa.string_view() else kind.value_type
+        return _simple(name, column.cast(pa.dictionary(kind.index_type, values)).cast(values))
     if types.is_timestamp(kind):
         # Polars takes no zone such as +05:30, so those times are spelled out with it.
         return pc.strftime(column, "%Y-%m-%dT%H:%M:%S%Ez")

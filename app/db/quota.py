@@ -2,13 +2,19 @@
 
 import sqlalchemy as sa
 
-from app.db.schema import blobs, keys
+from app.db.schema import blobs, keys, log_blocks, logs
 from app.errors import Forbidden
 
 
-def used_bytes(key_id: str | sa.ColumnElement[str]) -> sa.ScalarSelect[int]:
-    total = sa.cast(sa.func.coalesce(sa.func.sum(blobs.c.size), 0), sa.BigInteger)
-    return sa.select(total).where(blobs.c.key_id == key_id).scalar_subquery()
+def _total(table: sa.Table) -> sa.Select[int]:
+    return sa.select(sa.cast(sa.func.coalesce(sa.func.sum(table.c.size), 0), sa.BigInteger))
+
+
+def used_bytes(key_id: str | sa.ColumnElement[str]) -> sa.ColumnElement[int]:
+    """A prediction log counts against the key that turned it on."""
+    stored = _total(blobs).where(blobs.c.key_id == key_id)
+    logged = _total(log_blocks).join_from(log_blocks, logs).where(logs.c.key_id == key_id)
+    return stored.scalar_subquery() + logged.scalar_subquery()
 
 
 def check(connection: sa.Connection, key_id: str, more_bytes: int | None = None) -> None:

@@ -166,6 +166,8 @@ aliases = _table(
     # The number of a version that takes a share of the alias's requests.
     sa.Column("canary", sa.Integer),
     sa.Column("canary_share", sa.Double),
+    # The number of a version that scores the alias's logged rows.
+    sa.Column("shadow", sa.Integer),
 )
 
 alias_moves = _table(
@@ -176,9 +178,67 @@ alias_moves = _table(
     sa.Column("version", sa.Integer),
     sa.Column("previous", sa.Integer),
     sa.Column("canary", _JSON),
+    sa.Column("shadow", _JSON),
     _required("reason", sa.Text),
     _required("key_id", sa.Text),
     _created_at(),
+)
+
+logs = _table(
+    "logs",
+    _part_of("model_id", "models", primary_key=True),
+    _required("is_on", sa.Boolean),
+    sa.Column("key", sa.Text),
+    _required("days", sa.Integer),
+    # The key whose quota the log counts against.
+    _needs("key_id", "keys"),
+    _required("dropped", sa.BigInteger, default=0),
+    # Count the changes to blocks, and those to the labelled rows.
+    _required("revision", sa.BigInteger, default=0),
+    _required("outcomes_revision", sa.BigInteger, default=0),
+    # What the alerts were last brought up to date with.
+    _required("judged_on", sa.BigInteger, default=0),
+    sa.Column("shadow_fault", _JSON),
+)
+
+
+def _part_of_log(**options: Any) -> sa.Column[Any]:
+    return _required(
+        "model_id", sa.Text, sa.ForeignKey("logs.model_id", ondelete="CASCADE"), **options
+    )
+
+
+log_versions = _table(
+    "log_versions",
+    _part_of_log(primary_key=True),
+    sa.Column("version", sa.Integer, primary_key=True),
+    _required("task", sa.Text),
+    _required("head", _JSON),
+    _required("promised", _JSON),
+)
+
+log_blocks = _table(
+    "log_blocks",
+    _id(),
+    _part_of_log(index=True),
+    _required("kind", sa.Text),
+    # 0 for outcomes and deletions.
+    _required("version", sa.Integer),
+    _required("is_shadow", sa.Boolean),
+    _required("day", sa.Integer),
+    sa.Column("tier", sa.Integer),
+    _required("is_new", sa.Boolean, index=True),
+    # The version that has yet to score these rows.
+    sa.Column("shadow", sa.Integer, index=True),
+    _required("rows", sa.Integer),
+    # In nanoseconds.
+    _required("first_at", sa.BigInteger),
+    _required("last_at", sa.BigInteger),
+    _required("size", sa.BigInteger),
+    _required("unpacked_size", sa.BigInteger),
+    _required("fields", _JSON),
+    _required("hashes", sa.LargeBinary),
+    _required("data", sa.LargeBinary),
 )
 
 jobs = _table(

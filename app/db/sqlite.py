@@ -18,7 +18,9 @@ import sqlalchemy as sa
 _MOST_RESERVE = 2**24
 _PAGE = 4096
 #: Other tables take the few rows that deleting, revoking, erasing and starting up need.
+#: An insert that is part of a deletion has the execution option `deletes`.
 _GROWING = {"blobs", "chunks", "feedback", "catalog", "jobs", "job_events", "trials", "drift"}
+_GROWING |= {"log_blocks"}
 
 
 class Sqlite:
@@ -89,8 +91,9 @@ class Sqlite:
         return (held > 0 and free >= size) or unused_bytes(connection) >= size
 
     def _refuse_growth(self, connection: sa.Connection, statement: object, *_: object) -> None:
-        grows = isinstance(statement, sa.Insert) and statement.table.description in _GROWING
-        if grows and not self.has_room(connection):
+        if not isinstance(statement, sa.Insert) or statement.table.description not in _GROWING:
+            return
+        if not statement.get_execution_options().get("deletes") and not self.has_room(connection):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self.path))
 
 

@@ -14,6 +14,7 @@ from app.http.fast import FastRequest, parse_query
 from app.isolation.parser import NeedsParser
 from app.names import LIVE
 from app.operations.metrics import row_counter
+from app.predictions.buffer import Source, take_keys
 from app.recommend.activity import Activity
 from app.registry.records import check_family
 from app.serving import isolated
@@ -69,7 +70,9 @@ async def predict[Asked](
         check_family(family, version.family, request.model, "predict")
     loaded = await service.directory.predictors.get(version)
     wait = partial(while_connected, request.receive)
-    rows, asked = await _read(request, loaded, kind, read, wait)
+    log = model.log
+    inputs = loaded.logging_inputs(log.key) if log else loaded.predictor.inputs
+    rows, asked = await _read(request, loaded, inputs, kind, read, wait)
     if model.task == RECOMMENDATION.name:
         activity = await service.recommenders.activity(model)
         await activity.view(loaded)
@@ -79,7 +82,13 @@ async def predict[Asked](
     def answer() -> bytes:
         fields = loaded.predictor.predict(rows, options)
         names = {"model": request.model, "version": version.number}
-        body = write({**names, **fields, "warnings": rows.warnings}, asked)
+        keys, are_new = take_keys(rows, log.key) if log else ([], False)
+        ids = {"ids": keys} if are_new else {}
+        body = write({**names, **fields, **ids, "warnings": rows.warnings}, asked)
+        if keys:
+            shadow = model.shadow_of(wanted, version)
+            source = Source(model.id, model.name, version.number, shadow, loaded.predictor)
+            service.log.add(source, keys, rows, fields, len(request.body))
         row_counter(request.model, version.number).inc(len(rows.values))
         if loaded.sampler is not None:
             loaded.sampler.add(rows.values)
@@ -94,11 +103,12 @@ async def predict[Asked](
 async def _read[Asked](
     request: FastRequest,
     loaded: LoadedVersion,
+    inputs: Inputs,
     kind: object,
     read: Callable[[Inputs], tuple[Rows, Asked]],
     wait: Callable[[Awaitable[Any]], Awaitable[Any]],
 ) -> tuple[Rows, Asked]:
-    inputs, size = loaded.predictor.inputs, len(request.body)
+    size = len(request.body)
 
     def read_here() -> tuple[Rows, Asked] | None:
         # Passed on through a future, it would hold the body until a garbage collection.
@@ -112,8 +122,7 @@ async def _read[Asked](
         found: tuple[Rows, Asked] | None = await loaded.run(kind, cost, read_here, wait, is_short)
         if found:
             return found
-    loaded.pickled_inputs = loaded.pickled_inputs or isolated.pickle_inputs(inputs)
-    work = partial(isolated.read_with, loaded.pickled_inputs, read)
+    work = partial(isolated.read_with, isolated.pickle_inputs(inputs), read)
     parsed: tuple[Rows, Asked] = await wait(
         request.service.bodies.run(work, size, request.principal.key_id)
     )

@@ -78,7 +78,7 @@ def _copy(source: sa.Connection, target: sa.Connection) -> None:
     for table in _TABLES:
         # In key order, a search comes before the jobs that helped it.
         query = table.select().where(wanted.get(table.name, sa.true())).order_by(*table.primary_key)
-        batch = 8 if table is schema.chunks else 200
+        batch = 8 if table in (schema.chunks, schema.log_blocks) else 200
         found = source.execute(query.execution_options(yield_per=batch))
         for rows in found.mappings().partitions():
             target.execute(table.insert(), [dict(row) for row in rows])

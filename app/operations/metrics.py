@@ -25,6 +25,9 @@ _SECONDS = Histogram(
     buckets=_BUCKETS,
 )
 _ROWS = Counter("fitserve_predicted_rows", "Rows predicted.", ["model", "version"])
+_DROPPED = Counter(
+    "fitserve_log_dropped_rows", "Rows that a prediction log lacks, by cause.", ["model", "reason"]
+)
 _REFUSED = Counter("fitserve_refused", "Requests answered with an error, by its code.", ["code"])
 
 
@@ -50,6 +53,7 @@ class _Series[Metric: (Counter, Histogram)](dict[tuple[object, ...], Metric | _U
 
 
 _timers, _rows, _refusals = _Series(_SECONDS), _Series(_ROWS), _Series(_REFUSED)
+_drops = _Series(_DROPPED)
 
 
 def request_timer(
@@ -60,6 +64,10 @@ def request_timer(
 
 def row_counter(model: str, version: int) -> Counter | _Uncounted:
     return _rows[model, version]
+
+
+def count_dropped(model: str, reason: str, rows: int) -> None:
+    _drops[model, reason].inc(rows)
 
 
 def count_refusal(code: str) -> None:

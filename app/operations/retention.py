@@ -10,6 +10,7 @@ from app.db.database import Database
 from app.db.schema import drift, jobs, models, now, versions
 from app.errors import Conflict, NotFound
 from app.jobs import records as job_store
+from app.predictions.state import expire as expire_logs
 from app.registry.deletion import delete_version
 from app.settings import Settings
 
@@ -24,6 +25,7 @@ def apply_retention(database: Database, settings: Settings) -> None:
         if settings.keep_jobs_days is not None:
             oldest = now() - timedelta(days=settings.keep_jobs_days)
             job_store.remove(connection, jobs.c.finished_at < oldest)
+    expire_logs(database)
     if settings.keep_versions is None:
         return
     newest_first = versions.c.number.desc()

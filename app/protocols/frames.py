@@ -38,7 +38,10 @@ def read_frame(inputs: Inputs, frame: Frame, most_rows: int) -> Rows:
         return _read_rows(inputs, columns[0], names, most_rows)
     check_row_count(max(map(len, columns), default=0), most_rows)
     by_name = dict(zip(_named(list(frame), names), columns, strict=True))
-    return _read_matched(inputs, in_input_order(inputs, by_name, "The table"))
+    rows = _read_matched(inputs, in_input_order(inputs, by_name, "The table"))
+    if inputs.others:
+        rows.sent |= inputs.others.of_columns(by_name, len(rows))
+    return rows
 
 
 def _is_nested(value: object) -> bool:
@@ -84,7 +87,15 @@ def _read_rows(inputs: Inputs, rows: list[Any], labels: list[str], most_rows: in
             place_of = {label: place for place, label in enumerate(given)}
             places[keys] = in_input_order(inputs, place_of, f"Row {number}")
         table.append([values[place] for place in places[keys]])
-    return _read_matched(inputs, list(zip(*table, strict=True)) or [()] * len(names))
+    read = _read_matched(inputs, list(zip(*table, strict=True)) or [()] * len(names))
+    if inputs.others:
+        records = [
+            x if isinstance(x, dict) else dict(zip(labels, x, strict=True))
+            for x in rows
+            if _is_nested(x)
+        ]
+        read.sent |= inputs.others.of_records(records) if len(records) == len(rows) else {}
+    return read
 
 
 def _read_matched(inputs: Inputs, columns: Sequence[Sequence[Any]]) -> Rows:

@@ -99,9 +99,13 @@ def _read_columns(inputs: Inputs, columns: dict[str, tuple[Array, str]]) -> Rows
     if wide := [name for name, (x, _) in columns.items() if x.size != len(x)]:
         raise _misshapen(wide[0], inputs)
     matched = zip(inputs.ordered, in_input_order(inputs, columns, "The table"), strict=True)
-    return inputs.read_columns(
+    rows = inputs.read_columns(
         {spec.name: _cells(x.ravel(), datatype, spec) for spec, (x, datatype) in matched}
     )
+    if inputs.others:
+        flat = {name: x.ravel() for name, (x, _) in columns.items()}
+        rows.sent |= inputs.others.of_columns(flat, len(rows))
+    return rows
 
 
 def _cells(column: Array, datatype: str, spec: Input) -> Array | list[Any]:

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from fastapi.responses import PlainTextResponse, Response
+from pydantic import ConfigDict
 
 from app.http.disconnect import while_connected
 from app.http.fast import JSON, FastRequest, FastRoute
@@ -64,11 +65,14 @@ class Invocation(Record):
 
 
 class Predictions(Record):
+    model_config = ConfigDict(json_schema_serialization_defaults_required=False)
+
     predictions: list[Any]
+    ids: list[str] | None = None
 
 
 def _write(answer: dict[str, Any], _: None) -> bytes:
-    return to_json({"predictions": answer["predictions"]})
+    return to_json({x: answer[x] for x in ("predictions", "ids") if x in answer})
 
 
 async def _params(request: FastRequest) -> Params:

@@ -8,11 +8,12 @@ import sqlalchemy as sa
 from app.db.database import Database, announce
 from app.db.paging import Page, Paging, fetch_page
 from app.db.schema import alias_moves, aliases, models, versions
-from app.errors import Conflict
+from app.errors import Conflict, Invalid
 from app.names import LIVE
 from app.registry import records
-from app.registry.records import Canary, alias_numbers, find_model, find_version
+from app.registry.records import Canary, Shadow, alias_numbers, find_model, find_version
 from models.shapes import Record
+from models.tables.columns import fold
 from models.tasks.reports import Signature
 
 Reason = Literal["first", "promote", "move", "rollback", "delete"]
@@ -24,6 +25,7 @@ class AliasMove(Record):
     """Null where the alias was deleted."""
     previous: int | None
     canary: Canary | None
+    shadow: Shadow | None
     reason: Reason
     key_id: str
     created_at: datetime
@@ -36,13 +38,14 @@ class AliasChange(NamedTuple):
     reason: Reason
     key_id: str
     canary: Canary | None = None
+    shadow: Shadow | None = None
 
 
 def point(
     connection: sa.Connection, model: sa.Row[Any], change: AliasChange, force: bool = False
 ) -> AliasMove:
     """Needs an exclusive transaction. A refusal writes nothing."""
-    alias, canary = change.alias, change.canary
+    alias, canary, shadow = change.alias, change.canary, change.shadow
     numbers = filter(None, (change.version, canary.version if canary else None))
     targets = [find_version(connection, model, number) for number in numbers]
     previous = alias_numbers(connection, model.id).get(alias)
@@ -54,17 +57,37 @@ def point(
                 f"Sending '{alias}' from version {current.number} to {target.number} would break "
                 f'callers: {"; ".join(breaks)}. Send "force": true to do it anyway.',
             )
+    if shadow is not None:
+        _check_shadow(connection, model, targets[0], shadow)
     key = {"model_id": model.id, "name": alias}
     connection.execute(aliases.delete().filter_by(**key))
     if targets:
         split = {"canary": canary.version, "canary_share": canary.share} if canary else {}
+        split |= {"shadow": shadow.version} if shadow else {}
         connection.execute(aliases.insert().values(version_id=targets[0].id, **key, **split))
     if alias == LIVE and (task := records.task_of(model, targets[0])) != model.task:
         connection.execute(models.update().filter_by(id=model.id).values(task=task))
     announce(connection, model.id)
-    row = change._asdict() | {"canary": canary and canary.model_dump(), "previous": previous}
+    row = change._asdict() | {"previous": previous}
+    row |= {"canary": canary and canary.model_dump(), "shadow": shadow and shadow.model_dump()}
     insert = alias_moves.insert().values(model_id=model.id, **row).returning(alias_moves)
     return AliasMove(**connection.execute(insert).one()._mapping)
+
+
+def _check_shadow(
+    connection: sa.Connection, model: sa.Row[Any], serving: sa.Row[Any], shadow: Shadow
+) -> None:
+    """It may need further inputs, which the log has if callers send them."""
+    theirs, ours = (
+        Signature(**x.report) for x in (find_version(connection, model, shadow.version), serving)
+    )
+    if shadow.version == serving.number:
+        raise Invalid("invalid_request", "A version cannot be its own shadow.")
+    if theirs.feedback or list(map(fold, theirs.targets())) != list(map(fold, ours.targets())):
+        raise Conflict(
+            "nothing_to_compare",
+            "A shadow must predict the same target from a table's rows as the alias's version.",
+        )
 
 
 def move(database: Database, name: str, change: AliasChange, force: bool) -> AliasMove:
@@ -75,12 +98,12 @@ def move(database: Database, name: str, change: AliasChange, force: bool) -> Ali
 def roll_back(database: Database, name: str, alias: str, key_id: str, force: bool) -> AliasMove:
     """Undo the last move that is not undone yet, passing over deleted versions.
 
-    Where there is a canary, that alone is ended.
+    Where there is a canary or a shadow, that alone is ended.
     """
     with database.exclusive() as connection:
         model = find_model(connection, name)
         current = find_version(connection, model, alias).number
-        if alias in records.alias_canaries(connection, model.id):
+        if alias in records.alias_trials(connection, model.id):
             return point(connection, model, AliasChange(alias, current, "rollback", key_id), force)
         trail: list[int | None] = []
         for step in connection.execute(_history(model, alias).order_by(alias_moves.c.id)):

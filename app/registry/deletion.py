@@ -7,7 +7,7 @@ from app.db import blobs
 from app.db.database import Database, announce
 from app.db.schema import ACTIVE, aliases, erasures, jobs, models, versions
 from app.errors import Conflict
-from app.registry.records import alias_canaries, alias_numbers, find_model, find_version
+from app.registry.records import alias_numbers, alias_trials, find_model, find_version
 from models.catalog import FAMILIES
 from models.errors import quote_all
 
@@ -17,7 +17,7 @@ def delete_model(database: Database, name: str, caller: Principal) -> None:
         _refuse_if_busy(connection, jobs.c.model == name)
         model = find_model(connection, name)
         _refuse_if_base(connection, name, None, caller)
-        # Its feedback goes with it.
+        # Its feedback and its prediction log go with it.
         database.allow_long(connection)
         weights = sa.select(versions.c.blob_id).where(versions.c.model_id == model.id)
         blobs.release(connection, list(connection.scalars(weights)))
@@ -36,8 +36,7 @@ def delete_version(
         model = find_model(connection, name)
         version = find_version(connection, model, number)
         named = [x for x, at in alias_numbers(connection, model.id).items() if at == number]
-        canaries = alias_canaries(connection, model.id)
-        named += [alias for alias, canary in canaries.items() if canary.version == number]
+        named += [x for x, tried in alias_trials(connection, model.id).items() if number in tried]
         if named:
             raise Conflict(
                 "version_in_use", f"The alias {quote_all(named)} names this version. Move it first."

@@ -9,11 +9,11 @@ from pydantic import Field
 
 from app.access.principal import Principal
 from app.db import blobs
-from app.db.database import Database, announce
+from app.db.database import Database
 from app.db.paging import Page, Paging, fetch_page
-from app.db.schema import aliases, erasures, models, versions
+from app.db.schema import aliases, erasures, logs, models, versions
 from app.errors import Conflict, NotFound
-from app.names import VersionNumber
+from app.names import Title, VersionNumber
 from models import artifact
 from models.artifact import Artifact
 from models.shapes import Record, Strict
@@ -23,6 +23,7 @@ from models.tasks.reports import Report
 STATE_PART, ARCHIVE_PART = 0, 1
 #: The tasks that versions of one model may differ in.
 EITHER_TASK = {"classification", "regression"}
+MOST_LOG_DAYS = 3_660
 
 
 class Canary(Strict):
@@ -31,12 +32,28 @@ class Canary(Strict):
     """Of the alias's requests. Those with one `X-Routing-Key`, or one user, stay on one side."""
 
 
+class Shadow(Strict):
+    version: VersionNumber
+    """It scores the alias's logged rows, and its answers go to the prediction log alone."""
+
+
+class LogSettings(Strict):
+    key: Title | None = None
+    """A field of the rows that is no feature, by which outcomes name them. Without one, each answer
+    has `ids`."""
+    days: int = Field(90, ge=1, le=MOST_LOG_DAYS)
+    """How long rows are kept."""
+
+
 class Model(Record):
     name: str
     task: str
     aliases: dict[str, int]
     canaries: dict[str, Canary]
     """By alias."""
+    shadows: dict[str, Shadow]
+    log: LogSettings | None
+    """Null while predictions are not logged."""
     versions: list[int]
     public_fields: list[str]
     """For a recommender: the item attributes that tokens may read and filter on."""
@@ -106,12 +123,31 @@ def alias_canaries(connection: sa.Connection, model_id: str) -> dict[str, Canary
     return {row.name: Canary(version=row.canary, share=row.canary_share) for row in rows}
 
 
+def alias_shadows(connection: sa.Connection, model_id: str) -> dict[str, Shadow]:
+    query = aliases.select().where(aliases.c.model_id == model_id, aliases.c.shadow.is_not(None))
+    return {row.name: Shadow(version=row.shadow) for row in connection.execute(query)}
+
+
+def alias_trials(connection: sa.Connection, model_id: str) -> dict[str, list[int]]:
+    """The versions that are tried beside each alias's own, as its canary or its shadow."""
+    rows = connection.execute(aliases.select().filter_by(model_id=model_id))
+    tried = {row.name: list(filter(None, (row.canary, row.shadow))) for row in rows}
+    return {alias: numbers for alias, numbers in tried.items() if numbers}
+
+
+def log_of(connection: sa.Connection, model_id: str) -> LogSettings | None:
+    row = connection.execute(logs.select().filter_by(model_id=model_id, is_on=True)).first()
+    return None if row is None else LogSettings(key=row.key, days=row.days)
+
+
 def _model(connection: sa.Connection, row: sa.Row[Any]) -> Model:
     numbers = sa.select(versions.c.number).where(versions.c.model_id == row.id)
     return Model(
         **row._mapping,
         aliases=alias_numbers(connection, row.id),
         canaries=alias_canaries(connection, row.id),
+        shadows=alias_shadows(connection, row.id),
+        log=log_of(connection, row.id),
         versions=list(connection.scalars(numbers.order_by(versions.c.number))),
     )
 
@@ -135,14 +171,6 @@ def _version(model: sa.Row[Any], row: sa.Row[Any], named: dict[str, int]) -> Ver
 
 def get_model(database: Database, name: str) -> Model:
     with database.read() as connection:
-        return _model(connection, find_model(connection, name))
-
-
-def update_model(database: Database, name: str, values: dict[str, Any]) -> Model:
-    with database.exclusive() as connection:
-        model = find_model(connection, name)
-        connection.execute(models.update().where(models.c.id == model.id).values(values))
-        announce(connection, model.id)
         return _model(connection, find_model(connection, name))
 
 

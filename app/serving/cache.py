@@ -16,6 +16,8 @@ from app.registry.records import STATE_PART
 from app.serving.drift import Sampler
 from models import artifact
 from models.catalog import load_predictor
+from models.features.inputs import Inputs
+from models.features.other_fields import OtherFields
 from models.insight.drift import ReferenceHistogram
 from models.tasks.base import Predictor
 
@@ -42,9 +44,15 @@ class LoadedVersion:
     sampler: Sampler | None
     #: For a recommender: the last catalog change that `predictor` has taken in.
     catalog_number: int = 0
-    #: The inputs as a parser process takes them, once one has needed them.
-    pickled_inputs: bytes | None = None
+    _logging_inputs: Inputs | None = None
     _seconds_per_unit: dict[object, float] = field(default_factory=dict)
+
+    def logging_inputs(self, key: str | None) -> Inputs:
+        """Inputs whose readers keep what the prediction log needs."""
+        found, specs = self._logging_inputs, self.predictor.inputs.specs
+        if found is None or found.others is None or found.others.key != key:
+            found = self._logging_inputs = Inputs(specs, OtherFields(specs, key))
+        return found
 
     async def run[Result](
         self,

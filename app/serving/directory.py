@@ -14,7 +14,16 @@ from app.db import schema
 from app.db.database import Database
 from app.errors import explain
 from app.names import LIVE
-from app.registry.records import alias_canaries, alias_numbers, no_model, no_version
+from app.registry.records import (
+    LogSettings,
+    Shadow,
+    alias_canaries,
+    alias_numbers,
+    alias_shadows,
+    log_of,
+    no_model,
+    no_version,
+)
 from app.serving.cache import PredictorCache, VersionRef
 
 POLL_SECONDS = 0.6
@@ -32,6 +41,13 @@ class ModelEntry:
     versions: dict[str, VersionRef]
     #: By alias: the version that takes a share of its requests, and that share.
     canaries: dict[str, tuple[VersionRef, float]]
+    shadows: dict[str, Shadow]
+    log: LogSettings | None
+
+    def shadow_of(self, name: str, answering: VersionRef) -> int | None:
+        """A shadow is compared with the alias's own version, so it passes over a canary's rows."""
+        shadow = self.shadows.get(name)
+        return shadow.version if shadow and answering == self.versions[name] else None
 
     def behind(self, name: str) -> list[VersionRef]:
         return [self.versions[name], *self.canaries.get(name, ())[:1]]
@@ -139,7 +155,8 @@ class ModelDirectory:
                         if str(x.version) in versions
                     }
                     fields = row.id, row.name, row.task, row.revision, row.public_fields
-                    known = ModelEntry(*fields, versions, canaries)
+                    shadows, log = alias_shadows(connection, row.id), log_of(connection, row.id)
+                    known = ModelEntry(*fields, versions, canaries, shadows, log)
                 models[row.name] = known
             return _Snapshot(revision, keys.principals(connection), models)
 

@@ -12,11 +12,12 @@ from models.json_size import MOST_TEXT_BYTES
 
 @lru_cache(maxsize=64)
 def _inputs(pickled: bytes) -> Inputs:
-    return Inputs(pickle.loads(pickled))
+    return Inputs(*pickle.loads(pickled))
 
 
+@lru_cache(maxsize=64)
 def pickle_inputs(inputs: Inputs) -> bytes:
-    return pickle.dumps(inputs.specs)
+    return pickle.dumps((inputs.specs, inputs.others))
 
 
 def read_with[Asked](

@@ -28,15 +28,21 @@ _ALLOWED = {"number": _NUMBERS, "datetime": set()}
 _ONE_THREAD = pyarrow.csv.ReadOptions(use_threads=False)
 
 
+def used_columns(inputs: Inputs, names: list[str]) -> list[str]:
+    """One for each input, numeric ones first, and then any that the prediction log keeps."""
+    others = inputs.others.among(names).values() if inputs.others else ()
+    return [*inputs.match(names, "The table"), *others]
+
+
 def bounded_arrow(inputs: Inputs, body: bytes, settings: Settings) -> Any | None:
-    """A table with a column for each input, numeric ones first."""
+    """A table as `used_columns` orders it."""
     with suppress(pa.ArrowException, OSError, UnicodeError):
         if not is_simple_stream(body):
             return None
         reader = pyarrow.ipc.open_stream(body)
         if not _are_plain_names(names := reader.schema.names, settings):
             return None
-        table = reader.read_all().select(inputs.match(names, "The table"))
+        table = reader.read_all().select(used_columns(inputs, names))
         check_row_count(len(table), settings.max_predict_rows)
         kinds = table.schema.types
         if len(table) and all(map(has_known_size, set(kinds))):
@@ -67,6 +73,8 @@ def read_csv(inputs: Inputs, body: bytes, settings: Settings) -> Rows | None:
     if has_conventions or len(header) < 2 or not _are_plain_names(header, settings):
         return None
     types = {x.name: pa.float64() if x.type == "number" else pa.string() for x in specs}
+    others = list(inputs.others.among(header).values()) if inputs.others else []
+    types |= dict.fromkeys(others, pa.string())
     options = pyarrow.csv.ConvertOptions(
         column_types=types, include_columns=list(types), null_values=["", "NA"]
     )
@@ -75,7 +83,10 @@ def read_csv(inputs: Inputs, body: bytes, settings: Settings) -> Rows | None:
             body.decode()  # Any other encoding is detected from all columns.
         table = pyarrow.csv.read_csv(pa.BufferReader(body), _ONE_THREAD, None, options)
         # With fewer rows than lines, a quote may have swallowed some.
-        return from_table(inputs, table) if len(table) == lines else None
+        rows = from_table(inputs, table.drop_columns(others)) if len(table) == lines else None
+        if rows is not None and inputs.others:
+            rows.sent |= inputs.others.of_columns(table.select(others).to_pydict(), lines)
+        return rows
     return None
 
 

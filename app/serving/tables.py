@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import IO, Any
 
 import polars as pl
@@ -14,7 +15,7 @@ from app.datasets.options import ReadOptions
 from app.serving import plain_tables
 from app.serving.formats import json_limits
 from app.settings import Settings
-from models.errors import CellError
+from models.errors import CellError, InputError
 from models.features.inputs import Inputs
 from models.features.row_reader import check_row_count
 from models.features.rows import Rows
@@ -27,15 +28,25 @@ _COUNTED_BYTES = 2**21
 def read_arrow(inputs: Inputs, body: bytes, settings: Settings) -> Rows:
     limit = settings.max_body_size, "MAX_BODY_SIZE"
     names, tables = open_arrow(io.BytesIO(body), settings.max_columns, limit)
-    used = inputs.match(names, "The table")
+    used = plain_tables.used_columns(inputs, names)
     if not (parts := _within_limit(tables, settings)):
         return inputs.read_rows([])
     return from_arrow(inputs, pa.concat_tables(parts).select(used))
 
 
 def from_arrow(inputs: Inputs, table: Any) -> Rows:
-    rows = plain_tables.from_table(inputs, table)
-    return _from_frame(inputs, simple_frame(table)) if rows is None else rows
+    """`table` is ordered by `used_columns`."""
+    others = table.column_names[len(inputs.specs) :]
+    own = table.drop_columns(others) if others else table
+    if (rows := plain_tables.from_table(inputs, own)) is None:
+        rows = _from_frame(inputs, simple_frame(own))
+    if inputs.others:
+        for name in others:
+            # A column of structs, say, is no reason to refuse a prediction.
+            with suppress(InputError):
+                column = simple_frame(table.select([name])).to_dict()
+                rows.sent |= inputs.others.of_columns(column, len(rows))
+    return rows
 
 
 def read_csv(inputs: Inputs, body: bytes, charset: str | None, settings: Settings) -> Rows:

@@ -13,6 +13,7 @@ import numpy as np
 
 from models.arrays import Array
 from models.errors import InputError, quote, quote_all
+from models.features.other_fields import as_texts
 from models.features.rows import Rows
 from models.tables import cells, dates
 from models.tables.columns import Input, Names, Profile
@@ -105,7 +106,11 @@ class ColumnReader:
             table = dict(zip((spec.name for spec in self._inputs.specs), table.T, strict=True))
         given = table if isinstance(table, Mapping) else table.columns
         names = self._inputs.match(given, "The table")
-        return self.read_matched([table[name] for name in names], profile)
+        rows = self.read_matched([table[name] for name in names], profile)
+        if others := self._inputs.others:
+            columns = table if isinstance(table, Mapping) else table.to_dict()
+            rows.sent |= others.of_columns(columns, len(rows))
+        return rows
 
     def read_matched(self, columns: Sequence[Any], profile: Profile | None = None) -> Rows:
         """One column for each of `Inputs.ordered`."""
@@ -127,6 +132,8 @@ class ColumnReader:
             else:
                 rows.objects.append(column)
             self.check_zones(position, values, rows)
+            if unseen and self._inputs.others:
+                rows.sent[reader.spec.name] = as_texts(values)
             if unseen:
                 rows.warnings.append(
                     f"Column {quote(reader.spec.name)}: {quote_all(dict.fromkeys(unseen))} "

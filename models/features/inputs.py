@@ -5,13 +5,15 @@ from typing import Any
 
 from models.errors import InputError, quote_all
 from models.features.column_reader import ColumnReader
+from models.features.other_fields import OtherFields
 from models.features.row_reader import RowReader
 from models.tables.columns import Input, Names
 
 
 class Inputs:
-    def __init__(self, specs: Sequence[Input]) -> None:
-        self.specs = list(specs)
+    def __init__(self, specs: Sequence[Input], others: OtherFields | None = None) -> None:
+        """With `others`, the readers fill in `Rows.sent`."""
+        self.specs, self.others = list(specs), others
         numbers = [spec for spec in specs if spec.type == "number"]
         #: The columns of `Rows.values`, and those of `Rows.objects`.
         self.numeric = numbers + [x for x in specs if x.is_number_or_code and x.type != "number"]

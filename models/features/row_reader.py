@@ -27,6 +27,9 @@ class _Body(msgspec.Struct):
     rows: list[dict[str, Any]]
 
 
+_decode_records = msgspec.json.Decoder(_Body).decode
+
+
 class RowReader:
     def __init__(self, inputs: Inputs, columns: ColumnReader) -> None:
         self._inputs, self._columns = inputs, columns
@@ -49,12 +52,15 @@ class RowReader:
         """Read `{"rows": [...]}`. Anything unusual takes the longer way, which names the cause."""
         if self._decode_plain is not None:
             with suppress(ValueError, RecursionError):
-                rows = self._decode_plain(body).rows
-                check_row_count(len(rows), most_rows)
+                plain = self._decode_plain(body).rows
+                check_row_count(len(plain), most_rows)
                 try:
-                    return self._columns.without_sentinels(self._from_structs(rows))
+                    rows = self._columns.without_sentinels(self._from_structs(plain))
                 except KeyError:
-                    return self._columns.read_matched(list(zip(*map(astuple, rows), strict=True)))
+                    rows = self._columns.read_matched(list(zip(*map(astuple, plain), strict=True)))
+                if others := self._inputs.others:
+                    rows.sent |= others.of_records(_decode_records(body).rows)
+                return rows
         records = decode_json(body, _Body).rows
         check_row_count(len(records), most_rows)
         return self.read(records)
@@ -87,7 +93,10 @@ class RowReader:
                 matched[keys] = self._inputs.match(keys, f"Row {number}")
             table.append([record[key] for key in matched[keys]])
         columns = list(zip(*table, strict=True))
-        return self._columns.read_matched(columns or [()] * len(self._inputs.specs))
+        rows = self._columns.read_matched(columns or [()] * len(self._inputs.specs))
+        if others := self._inputs.others:
+            rows.sent |= others.of_records(records)
+        return rows
 
 
 def check_row_count(count: int, most: int) -> None:

@@ -28,6 +28,8 @@ class Rows:
     warnings: list[str] = field(default_factory=list)
     #: In a job: what `prepared` has worked out, shared by all folds, trials and the refit.
     cache: PreparedCells | None = None
+    #: For the prediction log, as they were sent: other fields, and inputs with unseen categories.
+    sent: dict[str, list[str | None]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.values)

@@ -86,14 +86,16 @@ class Explanation(Record):
 
 
 class Answer(Record):
+    model_config = ConfigDict(json_schema_serialization_defaults_required=False)
+
     model: str
     version: int
     warnings: list[str]
+    ids: list[str] | None = None
+    """Where the prediction log is on, and a row has no key: what outcomes name each row by."""
 
 
 class RowAnswer(Answer):
-    model_config = ConfigDict(json_schema_serialization_defaults_required=False)
-
     explanations: list[Explanation] | None = None
     """One per row, where `explain` asks."""
 

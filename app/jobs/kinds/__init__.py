@@ -22,6 +22,8 @@ class JobKind:
     #: With a request, the kind gets the route POST /v1/models/{model}/KIND.
     request: type[JobRequest] | None = None
     summary: str = ""
+    #: In place of KIND in that route.
+    path: str | None = None
 
 
 KINDS = {
@@ -55,5 +57,13 @@ KINDS = {
         SubmitChecks.score,
         request=shapes.ScoreRequest,
         summary="Predict for a whole dataset. The file is then at `result.url`.",
+    ),
+    "log_dataset": JobKind(
+        shapes.LogDatasetJob,
+        "log_dataset:make_dataset",
+        SubmitChecks.log_dataset,
+        request=shapes.LogDatasetRequest,
+        summary="Make a dataset of the logged rows, with their outcomes as the target.",
+        path="log/dataset",
     ),
 }

@@ -12,6 +12,7 @@ from app.db.schema import models
 from app.errors import Conflict, Invalid
 from app.jobs.kinds.shapes import CompareRequest, DiagnoseRequest, EvaluateRequest, ScoreRequest
 from app.names import LIVE
+from app.predictions.state import find_log
 from app.registry.publish import check_task
 from app.registry.records import check_family, find_model, find_version, task_of
 from app.settings import Settings
@@ -22,7 +23,7 @@ from models.insight.diagnosis import error_name
 from models.tables.columns import Profile
 from models.tasks.params import refuse_unused
 from models.tasks.reports import Report
-from models.tasks.requests import DataRequest, TrainRequest
+from models.tasks.requests import DataRequest, JobRequest, TrainRequest
 
 _SMALL_JOB_CELLS = 1_000_000
 
@@ -109,6 +110,10 @@ class SubmitChecks:
         if error == "error_rate" and (request.baseline or 0) > 1:
             raise Invalid("invalid_request", "`baseline` is a share of wrong answers, from 0 to 1.")
         return columns
+
+    def log_dataset(self, request: JobRequest) -> dict[str, Any]:
+        find_log(self.connection, self.model)
+        return self._version(LIVE)[0]
 
     def _check_pretrained(self, name: str | None) -> None:
         allowed = self.settings.pretrained_bases

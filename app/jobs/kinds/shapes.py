@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from app.db.schema import JobState
-from app.names import LIVE, AliasName, VersionNumber
+from app.names import LIVE, AliasName, Title, VersionNumber
 from models.insight.diagnosis import Diagnosis
 from models.shapes import Record
 from models.tasks.reports import BySplit, Check, Comparison, Evaluation, SplitReport
@@ -33,6 +33,21 @@ class DiagnoseRequest(JobRequest):
     baseline: float | None = Field(None, ge=0, le=1e100)
     """An error known to be reachable, such as a person's or a rival's: an RMSE, or for classes
     the share of wrong answers, weighted by any `class_weight`. Default: estimated."""
+
+
+class LogDatasetRequest(JobRequest):
+    name: Title | None = None
+    """Default: the model's name with `-log`."""
+    only_with_outcomes: bool = False
+    """Leave out the rows that have none yet, and give each key once."""
+    with_answers: bool = False
+    """Add the columns `predicted`, `predicted_by` and `predicted_at`. They are no features."""
+
+
+class LogDatasetResult(Record):
+    dataset: str
+    rows: int
+    warnings: list[str]
 
 
 class TrainResult(Record):
@@ -108,6 +123,10 @@ class CompareJob(JobOf[CompareResult]):
 
 class ScoreJob(JobOf[ScoreResult]):
     kind: Literal["score"]
+
+
+class LogDatasetJob(JobOf[LogDatasetResult]):
+    kind: Literal["log_dataset"]
 
 
 class TrialsJob(JobOf[None]):

@@ -76,10 +76,11 @@ def _not_two_values(name: str) -> InputError:
 
 class AnomalyHead(Head):
     loss = "mean_score"
+    outputs_field = "scores"
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        self._labels = Labels(state["labels"]) if state["labels"] else None
+        self.labels = Labels(state["labels"]) if state["labels"] else None
 
     @classmethod
     def fit(cls, table: Table, request: Any) -> Self:
@@ -95,20 +96,20 @@ class AnomalyHead(Head):
         return cls(state)
 
     def signature(self) -> dict[str, Any]:
-        if self._labels is None:
+        if self.labels is None:
             return {"threshold": self.state["limit"]}
-        positive = self._labels.classes[self.state["positive"]]
-        target = self._labels.column.name
+        positive = self.labels.classes[self.state["positive"]]
+        target = self.labels.column.name
         return {"target": target, "positive": positive, "threshold": self.state["limit"]}
 
     def targets(self, table: Table) -> Array:
-        if self._labels is None:
+        if self.labels is None:
             return np.zeros(len(table))
-        codes = self._labels.codes(table)
+        codes = self.labels.codes(table)
         return np.where(np.isnan(codes), np.nan, codes != 1 - self.state["positive"])
 
     def check_labels(self, table: Table) -> list[str]:
-        return check_labels(self._labels, table, "count as anomalies") if self._labels else []
+        return check_labels(self.labels, table, "count as anomalies") if self.labels else []
 
     def strata(self, y: Array) -> Array:
         return y
@@ -151,7 +152,7 @@ class AnomalyHead(Head):
         flagged = scores > self.state["limit"]
         metrics: Metrics = {"mean_score": float(scores[y == 0].mean()) if not y.all() else None}
         metrics["flagged_share"] = float(flagged.mean())
-        if self._labels is not None:
+        if self.labels is not None:
             metrics |= classification.binary_figures(y, flagged, scores)
         return finite(metrics)
 
@@ -167,12 +168,12 @@ class AnomalyHead(Head):
             f"The detector flags {share:.0%} of the rows, so its alarms say little. The labelled "
             "rows may be a class and not outliers: train a classifier, or lower `epsilon`."
         )
-        detail = detail if self._labels else f"The detector flags {share:.0%} of the rows."
+        detail = detail if self.labels else f"The detector flags {share:.0%} of the rows."
         return [Check(code="flags_most_rows", detail=detail)] if share > 0.5 else []
 
     @property
     def objective(self) -> str:
-        return "auc" if self._labels else self.loss
+        return "auc" if self.labels else self.loss
 
     def mean_loss(self, y: Array, outputs: Array) -> float:
         area = classification.auc(y == 1, outputs[:, 0])
@@ -183,12 +184,12 @@ class AnomalyHead(Head):
 
     def baseline(self, y: Array, outputs: Array, naive: Array | None) -> Metrics:
         """Flag every row."""
-        return self.metrics(y, np.full((len(y), 1), np.inf)) if self._labels else {}
+        return self.metrics(y, np.full((len(y), 1), np.inf)) if self.labels else {}
 
     def breakdown(self, y: Array, outputs: Array) -> dict[str, Any]:
         limit = self.state["limit"]
         found: dict[str, Any] = {"log_epsilon": -limit, "epsilon": exp(min(-limit, 700))}
-        if self._labels is not None:
+        if self.labels is not None:
             counts = classification.confusion(y, outputs[:, 0] > limit, 2)
             found["confusion_matrix"] = {"classes": [False, True], "counts": counts.tolist()}
             found["curve"] = curves.threshold_curve(y == 1, outputs[:, 0])

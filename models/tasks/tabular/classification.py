@@ -37,6 +37,8 @@ class ClassificationAnswer(RowAnswer):
 class ClassificationHead(Head):
     loss = "log_loss"
     is_supervised = True
+    outputs_field = "probabilities"
+    labels: Labels
 
     def __init__(self, state: State) -> None:
         super().__init__(state)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from models.features.inputs import Inputs
     from models.features.rows import Rows
     from models.tables.table import Table
+    from models.tasks.tabular.labels import Labels
 
 
 class ExplainedOutput(NamedTuple):
@@ -34,6 +35,10 @@ class Head(ABC):
     loss: ClassVar[str]
     #: Whether every row that is learned from has a target to predict.
     is_supervised: ClassVar[bool] = False
+    #: The field of an answer that has the outputs which `metrics` needs, given a target.
+    outputs_field: ClassVar[str] = "predictions"
+    #: Where the target is one column of classes.
+    labels: Labels | None = None
 
     @property
     def objective(self) -> str:

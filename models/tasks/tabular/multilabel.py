@@ -27,6 +27,7 @@ class MultilabelAnswer(RowAnswer):
 class MultilabelHead(Head):
     loss = "log_loss"
     is_supervised = True
+    outputs_field = "probabilities"
 
     @classmethod
     def fit(cls, table: Table, request: Any) -> Self:

@@ -1,0 +1,38 @@
+"""Merge small blocks, as each flush writes one, so that each row is rewritten only a few times."""
+
+from collections import defaultdict
+
+from app.predictions.blocks import MOST_BYTES, MOST_ROWS, Block, Log
+from app.predictions.frames import stacked
+
+#: Blocks up to this share of a full one are always merged.
+_SMALL = 1 / 64
+
+
+def _fill(block: Block) -> float:
+    return float(max(block.rows / MOST_ROWS, block.unpacked_size / MOST_BYTES))
+
+
+def _to_merge(blocks: list[Block]) -> list[Block]:
+    """The smallest, for as long as the next is not much larger than those before it together."""
+    taken, total = list[Block](), 0.0
+    for block in sorted(blocks, key=_fill):
+        if total + (fill := _fill(block)) > 1 or (taken and fill > 2 * total + _SMALL):
+            if len(taken) > 1:
+                break
+            taken, total = [], 0.0
+        taken.append(block)
+        total += fill
+    return taken if len(taken) > 1 else []
+
+
+def compact(log: Log) -> bool:
+    """Returns whether any blocks were merged."""
+    alike: dict[object, list[Block]] = defaultdict(list)
+    for x in log.blocks("prediction", "labelled", "waiting", "recent", "deletion"):
+        if not x.is_new and x.shadow is None:
+            alike[x.kind, x.version, x.is_shadow, x.day, x.tier].append(x)
+    merged = list(filter(None, map(_to_merge, alike.values())))
+    for blocks in merged:
+        log.replace(blocks, log.like(blocks[0], stacked(map(log.read, blocks))))
+    return bool(merged)

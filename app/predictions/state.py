@@ -1,0 +1,138 @@
+"""A model's log as the database has it: its settings, its counters and its expiry."""
+
+import time
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from app.datasets.options import ReadOptions
+from app.db.database import Database
+from app.db.schema import log_blocks, log_versions, logs, models, versions
+from app.errors import Conflict, Invalid
+from app.names import LIVE
+from app.registry.records import LogSettings, find_model, find_version
+from models.errors import quote
+from models.tables.columns import fold
+from models.tasks.recommend.recommender import RECOMMENDATION
+from models.tasks.reports import Signature
+from models.tasks.tabular.head import Head
+from models.tasks.tabular.predictor import HEADS, TabularPredictor
+
+#: An outcome is `pending` until it is matched. Its prediction is then copied to a `labelled` block,
+#: and it stays `recent` for a minute, for predictions that are written late. Else it is `waiting`.
+Kind = Literal["prediction", "labelled", "pending", "recent", "waiting", "deletion"]
+SECOND, DAY = 10**9, 86_400 * 10**9
+LOG_IS_OFF = (
+    "The model '{0}' logs no predictions. Turn that on with PATCH /v1/models/{0} and "
+    '{{"log": {{"key": "order_id", "days": 90}}}}.'
+)
+_BLOCKS_PER_DELETE = 16
+
+
+@dataclass
+class OutcomeFile:
+    """What a parser process needs to read and store one."""
+
+    model_id: str
+    #: The log's key, and the API key whose quota the log counts against.
+    key: str | None
+    owner_id: str
+    #: That of the live version.
+    head: Head
+    options: ReadOptions
+    form_type: str | None
+
+
+def set_log(
+    connection: sa.Connection, model: sa.Row[Any], wanted: LogSettings | None, key_id: str
+) -> None:
+    """Needs an exclusive transaction. Turned off, a log keeps its rows until they expire."""
+    values: dict[str, Any] = {"is_on": False}
+    if wanted is not None:
+        _check(connection, model, wanted)
+        values = wanted.model_dump() | {"is_on": True, "key_id": key_id}
+    changed = connection.execute(logs.update().filter_by(model_id=model.id).values(values))
+    if wanted is not None and not changed.rowcount:
+        connection.execute(logs.insert().values(model_id=model.id, **values))
+
+
+def _check(connection: sa.Connection, model: sa.Row[Any], wanted: LogSettings) -> None:
+    if model.task == RECOMMENDATION.name:
+        raise Conflict("task_mismatch", "A recommender has no prediction log. It has feedback.")
+    live = Signature(**find_version(connection, model, LIVE).report)
+    taken = [*live.targets(), *(x for spec in live.inputs for x in (spec.name, *spec.aliases))]
+    if wanted.key is not None and fold(wanted.key) in map(fold, taken):
+        raise Invalid(
+            "invalid_request",
+            f"The key {quote(wanted.key)} is a feature or the target of the live version. Name a "
+            "field that tells rows apart, such as an order's id, or leave `key` out.",
+        )
+
+
+def find_log(connection: sa.Connection, name: str) -> sa.Row[Any]:
+    """Of a model whose log is on, or has been."""
+    query = logs.select().filter_by(model_id=find_model(connection, name).id)
+    if (log := connection.execute(query).first()) is None:
+        raise Conflict("log_is_off", LOG_IS_OFF.format(name))
+    return log
+
+
+def outcomes_revision(connection: sa.Connection, model_id: str) -> int:
+    """It changes whenever the labelled rows do."""
+    return connection.scalar(sa.select(logs.c.outcomes_revision).filter_by(model_id=model_id)) or 0
+
+
+def describe_version(database: Database, model_id: str, number: int, predictor: object) -> None:
+    """Keep what measures a version's rows, as outcomes may come after the version is deleted."""
+    if not isinstance(predictor, TabularPredictor):
+        return
+    key = {"model_id": model_id, "version": number}
+    with database.exclusive() as connection:
+        if connection.scalar(sa.select(log_versions.c.version).filter_by(**key)) is not None:
+            return
+        stored = sa.select(versions.c.report).filter_by(model_id=model_id, number=number)
+        if (report := connection.scalar(stored)) is None:
+            return
+        part, promised = report.get("evaluation", {}).get("rows"), {}
+        if part in ("validation", "test"):
+            promised = {"metrics": report["metrics"][part], "intervals": report["intervals"]}
+        task = next(name for name, head in HEADS.items() if type(predictor.head) is head)
+        values = {"task": task, "head": predictor.head.state, "promised": promised}
+        connection.execute(log_versions.insert().values(**key, **values))
+
+
+#: Changes whenever the state of the live version or of a canary may.
+JUDGED_ON = logs.c.outcomes_revision + models.c.revision
+
+
+def due_for_alerts() -> sa.Select[str]:
+    return sa.select(logs.c.model_id).join_from(logs, models).where(logs.c.judged_on != JUDGED_ON)
+
+
+def with_work() -> sa.CompoundSelect[str]:
+    """The ids of the models whose logs need a worker's turn."""
+    blocks = log_blocks.c
+    # Apart, so that each uses its index.
+    conditions = blocks.is_new == sa.true(), blocks.shadow > 0
+    return due_for_alerts().union(*(sa.select(blocks.model_id).where(x) for x in conditions))
+
+
+def _delete_blocks(database: Database, model_id: str, which: sa.ColumnElement[bool]) -> None:
+    """A few at a time, so that other writers pass."""
+    some = sa.select(log_blocks.c.id).where(log_blocks.c.model_id == model_id, which)
+    counters = {x.name: x + 1 for x in (logs.c.revision, logs.c.outcomes_revision)}
+    while ids := database.query(some.limit(_BLOCKS_PER_DELETE)).scalars().all():
+        with database.write() as connection:
+            connection.execute(logs.update().filter_by(model_id=model_id).values(counters))
+            connection.execute(log_blocks.delete().where(log_blocks.c.id.in_(ids)))
+
+
+def expire(database: Database) -> None:
+    for model_id, days in database.query(sa.select(logs.c.model_id, logs.c.days)).all():
+        _delete_blocks(database, model_id, log_blocks.c.last_at < time.time_ns() - days * DAY)
+
+
+def delete_all(database: Database, model_id: str) -> None:
+    earlier = log_blocks.c.first_at <= time.time_ns()
+    _delete_blocks(database, model_id, earlier & (log_blocks.c.kind != "deletion"))

@@ -1,0 +1,93 @@
+"""Take a log's new blocks in: deletions, then predictions, then outcomes.
+
+Workers do so all the time. A request that reads a small log does it first, and so sees every
+outcome that was acknowledged before it.
+"""
+
+import random
+import time
+from collections.abc import Callable
+from math import inf
+
+from app.db.database import Database
+from app.predictions.blocks import Log, Overtaken, open_log, up_to
+from app.predictions.buffer import FLUSH_SECONDS
+from app.predictions.compaction import compact
+from app.predictions.deletion import apply_deletions, record_deletion
+from app.predictions.matching import RECENT_TIME, match_outcomes, recall_outcomes
+
+#: Within these, a request is done with the new blocks in a fraction of a second.
+_SMALL_LOG_ROWS, _FEW_NEW_ROWS = 1_000_000, 200_000
+_PREDICTIONS_AT_ONCE = 2**21
+#: Does some work on a log, and says whether there was any.
+type Step = Callable[[Log], bool]
+
+
+def _take_deletions(log: Log) -> bool:
+    if not (new := [x for x in log.blocks("deletion") if x.is_new]):
+        return False
+    apply_deletions(log, new, [x for x in log.blocks() if x.kind != "deletion"])
+    log.relabel(new, is_new=False)
+    return True
+
+
+def _take_predictions(log: Log) -> bool:
+    if not (new := up_to((x for x in log.blocks("prediction") if x.is_new), _PREDICTIONS_AT_ONCE)):
+        return False
+    if not apply_deletions(log, log.blocks("deletion"), new):
+        recall_outcomes(log, new)
+        log.relabel(new, is_new=False)
+    return True
+
+
+def _forget_recent(log: Log) -> bool:
+    """Only once no prediction is left to take in, which a shadow's may be long after the rest."""
+    is_behind = any(x.is_new or x.shadow is not None for x in log.blocks("prediction"))
+    old = [x for x in log.blocks("recent") if x.last_at < time.time_ns() - RECENT_TIME]
+    if old and not is_behind:
+        log.replace(old, [])
+    return False
+
+
+def run_step(database: Database, model_id: str, step: Step, seconds: float) -> None:
+    """Until it has no work, or the time is up."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        try:
+            with open_log(database, model_id) as log:
+                if not step(log):
+                    return
+        except Overtaken:
+            time.sleep(random.uniform(0.01, 0.05))
+
+
+def _take_in(database: Database, model_id: str, seconds: float) -> None:
+    for step in (_take_deletions, _take_predictions, match_outcomes):
+        run_step(database, model_id, step, seconds)
+
+
+def catch_up(database: Database, model_id: str) -> None:
+    """For a request, which leaves a large log to the workers."""
+    with open_log(database, model_id) as log:
+        logged, new = log.blocks("prediction", "waiting"), [x for x in log.blocks() if x.is_new]
+    is_small = sum(x.rows for x in logged) <= _SMALL_LOG_ROWS
+    if new and is_small and sum(x.rows for x in new) <= _FEW_NEW_ROWS:
+        _take_in(database, model_id, 0.5)
+
+
+def catch_up_fully(database: Database, model_id: str) -> None:
+    """For a job. It first waits for the rows that API processes were holding."""
+    time.sleep(FLUSH_SECONDS + 0.1)
+    _take_in(database, model_id, 300)
+
+
+def keep_up(database: Database, model_id: str) -> None:
+    """For a worker. No step goes on for long, so that none of the others falls behind."""
+    _take_in(database, model_id, 10)
+    for step in (compact, _forget_recent):
+        run_step(database, model_id, step, 10)
+
+
+def delete_keys(database: Database, model_id: str, keys: list[str]) -> None:
+    record_deletion(database, model_id, keys)
+    run_step(database, model_id, _take_deletions, inf)

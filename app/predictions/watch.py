@@ -1,0 +1,50 @@
+"""What a worker's parser process does for a log: its upkeep, and then the alerts that follow."""
+
+import time
+
+from app.alerts.records import AlertKind, open_alert, resolve_alert
+from app.db.database import Database
+from app.db.schema import logs
+from app.names import LIVE
+from app.predictions.blocks import open_log
+from app.predictions.performance import Measuring
+from app.predictions.shadow import score_shadow
+from app.predictions.shapes import PerformanceQuery
+from app.predictions.state import JUDGED_ON, due_for_alerts
+from app.predictions.trials import trials_of
+from app.predictions.upkeep import keep_up, run_step
+from app.registry.records import alias_numbers
+
+
+def watch(database: Database, model_id: str) -> float:
+    """Returns the processor time that it took, without a shadow's, which must keep up."""
+    run_step(database, model_id, score_shadow, 10)
+    started = time.process_time()
+    keep_up(database, model_id)
+    _update_alerts(database, model_id)
+    return time.process_time() - started
+
+
+def _update_alerts(database: Database, model_id: str) -> None:
+    with open_log(database, model_id) as log:
+        due = due_for_alerts().where(logs.c.model_id == model_id)
+        if (basis := log.connection.scalar(due.with_only_columns(JUDGED_ON))) is None:
+            return
+        live = alias_numbers(log.connection, model_id)[LIVE]
+        measuring = Measuring(log, PerformanceQuery(version=live))
+        figures, trials = measuring.of_version(live), list(trials_of(log, measuring.samples))
+    causes: dict[AlertKind, tuple[str, int] | None] = {"decay": None, "canary_worse": None}
+    if figures.state == "worse":
+        causes["decay"] = f"Version {live} is worse than promised. {figures.reason}", live
+    for trial in trials:
+        if trial.kind == "canary" and trial.verdict == "worse":
+            causes["canary_worse"] = trial.detail, trial.version
+    with database.exclusive() as connection:
+        if connection.execute(
+            logs.update().filter_by(model_id=model_id).values(judged_on=basis)
+        ).rowcount:
+            for kind, cause in causes.items():
+                if cause is None:
+                    resolve_alert(connection, model_id, kind)
+                else:
+                    open_alert(connection, model_id, kind, *cause)

@@ -1,0 +1,55 @@
+"""The fields of a request's rows that are no input, as text, for the prediction log."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from models.tables.cells import as_text, join_tags
+from models.tables.columns import Input, fold
+
+MOST_OTHER_FIELDS, MOST_FIELD_LETTERS = 100, 1_000
+type Texts = list[str | None]
+
+
+def _text(value: object) -> str | None:
+    """None for what no cell could hold, as a request must not fail for being logged."""
+    try:
+        text = as_text(value.decode() if isinstance(value, bytes) else join_tags(value))
+    except ValueError:
+        return None
+    return text if text is not None and len(text) <= MOST_FIELD_LETTERS else None
+
+
+def as_texts(values: Any) -> Texts:
+    """From a list, an array or a Polars series."""
+    return list(map(_text, values.tolist() if isinstance(values, np.ndarray) else values))
+
+
+class OtherFields:
+    def __init__(self, specs: Sequence[Input], key: str | None) -> None:
+        """`key` is kept however many fields there are, and under this spelling."""
+        self.key, self._folded_key = key, key and fold(key)
+        self._inputs = {spec.name for spec in specs}
+        self._folded = {fold(x) for spec in specs for x in (spec.name, *spec.aliases)}
+
+    def among(self, names: Iterable[str]) -> dict[str, str]:
+        """From each name in the log to the name as given."""
+        found: dict[str, str] = {}
+        for name in [x for x in names if x not in self._inputs]:
+            if name == self.key:
+                found[name] = name
+            elif (folded := fold(name)) == self._folded_key:
+                found.setdefault(str(self.key), name)
+            elif folded not in self._folded and len(found) < MOST_OTHER_FIELDS:
+                found[name[:MOST_FIELD_LETTERS]] = name
+        return found
+
+    def of_columns(self, columns: Mapping[str, Any], rows: int) -> dict[str, Texts]:
+        given = ((x, columns[y]) for x, y in self.among(columns).items())
+        return {name: as_texts(values) for name, values in given if len(values) == rows}
+
+    def of_records(self, records: Sequence[Mapping[str, Any]]) -> dict[str, Texts]:
+        names = records[0] if len(records) == 1 else dict.fromkeys(chain.from_iterable(records))
+        return {x: [_text(row.get(y)) for row in records] for x, y in self.among(names).items()}

@@ -1,0 +1,132 @@
+"""Whether live predictions are worse than a report promised, and whether a rival's are better."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import hypot, inf
+from typing import Literal
+
+import numpy as np
+from scipy.special import ndtri
+
+from models.arrays import Array
+from models.insight.intervals import Interval, margins
+from models.metrics import SHARE, Metrics, find_metric
+from models.tasks.reports import Difference
+from models.tasks.tabular.head import Head
+
+FEWEST_ROWS, LATEST_ROWS, FEWEST_ROWS_FOR_VERDICT = 30, 1_000, 100
+#: The chance of a false alarm from one metric at one look.
+_FALSE_ALARMS = 0.01
+#: A smaller change of the error does not count, however sure it is.
+_TOLERANCE = 0.05
+#: A verdict is asked for again and again as rows come, so it needs three standard errors, not two.
+_REPEATED_LOOKS = 1.5
+_RUNS, _LONGEST_RUN = 40, 250
+
+Verdict = Literal["better", "worse", "same", "undecided"]
+
+
+@dataclass
+class Promised:
+    """The held-out figures of a version's report."""
+
+    metrics: Metrics = field(default_factory=dict)
+    intervals: dict[str, Interval] = field(default_factory=dict)
+
+
+@dataclass
+class Measured:
+    """Predictions with their outcomes, oldest first."""
+
+    head: Head
+    y: Array
+    outputs: Array
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: Array) -> Measured:
+        is_all = len(rows) == len(self)
+        return self if is_all else Measured(self.head, self.y[rows], self.outputs[rows])
+
+    def metrics_of(self, rows: Array) -> Metrics:
+        return self.head.metrics(self.y[rows], self.outputs[rows])
+
+    @cached_property
+    def metrics(self) -> Metrics:
+        return self.head.metrics(self.y, self.outputs) if len(self) else {}
+
+    @property
+    def runs(self) -> Array:
+        """Errors that are close in time are alike, so the jackknife leaves them out together."""
+        return np.arange(len(self)) // max(1, min(len(self) // _RUNS, _LONGEST_RUN))
+
+    @cached_property
+    def intervals(self) -> dict[str, Interval]:
+        if len(self) < FEWEST_ROWS:
+            return {}
+        return self.head.intervals(self.y, self.outputs, self.metrics, self.runs)
+
+
+def _as_error(name: str, value: float) -> float:
+    return 1 - value if find_metric(name) == SHARE else value
+
+
+def judged_metrics(live: Measured, promised: Promised) -> list[str]:
+    """The objective, and a metric that a few large errors cannot sway."""
+    robust = next((x for x in ("mae", "weighted_accuracy", "accuracy") if x in live.metrics), None)
+    names = filter(None, (live.head.objective, robust))
+    return [x for x in names if x in live.intervals and x in promised.intervals]
+
+
+def find_decay(live: Measured, promised: Promised, looks: float = 1) -> str | None:
+    """A sentence, where the error is higher beyond the noise of both sides.
+
+    The two intervals are combined by the method of variance estimates recovery. `looks` is the
+    number of such sets of rows that are tested against one report (Bonferroni).
+    """
+    live_factor, report_factor = (ndtri(_FALSE_ALARMS / x) / ndtri(0.025) for x in (looks, 1))
+    for name in judged_metrics(live, promised):
+        found, expected = live.metrics[name] or 0.0, promised.metrics[name] or 0.0
+        now, then = _as_error(name, found), _as_error(name, expected)
+        least = min(_as_error(name, x) for x in live.intervals[name])
+        most = max(_as_error(name, x) for x in promised.intervals[name])
+        noise = hypot(live_factor * (now - least), report_factor * (most - then))
+        if now - then > max(noise, _TOLERANCE * then, 1e-9):
+            return f"its {name} is {found:.4g}, and its report promised {expected:.4g}"
+    return None
+
+
+def find_verdict(
+    first: Measured, second: Measured, paired: bool
+) -> tuple[Verdict, str | None, Difference | None]:
+    """On the second, with the metric that decides. `paired` sides have the same rows."""
+    alike = (x for x, y in second.head.deciders().items() if first.head.deciders().get(x, inf) == y)
+    defined = (x for x in alike if None not in (first.metrics.get(x), second.metrics.get(x)))
+    if (name := next(defined, None)) is None:
+        return "undecided", None, None
+    one, other = first.metrics[name] or 0.0, second.metrics[name] or 0.0
+    gap, half = other - one, _margin(first, second, name, paired)
+    interval = (gap - half, gap + half) if half < inf else None
+    difference = Difference(first=one, second=other, difference=gap, interval=interval)
+    noise = _REPEATED_LOOKS * half
+    if abs(gap) > noise:
+        is_better = _as_error(name, other) < _as_error(name, one)
+        return "better" if is_better else "worse", name, difference
+    if abs(gap) + noise <= _TOLERANCE * _as_error(name, one):
+        return "same", name, difference
+    return "undecided", name, difference
+
+
+def _margin(first: Measured, second: Measured, name: str, paired: bool) -> float:
+    if min(len(first), len(second)) < FEWEST_ROWS_FOR_VERDICT:
+        return inf
+    if not paired:
+        each = (margins(x.metrics_of, np.arange(len(x)), x.runs) for x in (first, second))
+        return hypot(*(x.get(name, inf) for x in each))
+
+    def gap(rows: Array) -> Metrics:
+        one, other = (x.metrics_of(rows)[name] for x in (first, second))
+        return {name: None if one is None or other is None else other - one}
+
+    return margins(gap, np.arange(len(first)), first.runs).get(name, inf)
