@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from app.db.schema import JobState
-from app.names import LIVE, AliasName, VersionNumber
+from app.names import LIVE, AliasName, Title, VersionNumber
 from models.insight.diagnosis import Diagnosis
 from models.shapes import Record
 from models.tasks.reports import BySplit, Check, Comparison, Evaluation, SplitReport
@@ -61,6 +61,21 @@ class HistoryResult(Record):
     """Rows that a whole export of their period no longer has."""
     outside_window: int = 0
     uploads: list[UploadResult] = []
+
+
+class LogDatasetRequest(JobRequest):
+    name: Title | None = None
+    """Default: the model's name with `-log`."""
+    only_with_outcomes: bool = False
+    """Leave out the rows that have none yet, and give each key once."""
+    with_answers: bool = False
+    """Add the columns `predicted`, `predicted_by` and `predicted_at`. They are no features."""
+
+
+class LogDatasetResult(Record):
+    dataset: str
+    rows: int
+    warnings: list[str]
 
 
 class TrainResult(Record):
@@ -138,6 +153,10 @@ class CompareJob(JobOf[CompareResult]):
 
 class ScoreJob(JobOf[ScoreResult]):
     kind: Literal["score"]
+
+
+class LogDatasetJob(JobOf[LogDatasetResult]):
+    kind: Literal["log_dataset"]
 
 
 class TrialsJob(JobOf[None]):

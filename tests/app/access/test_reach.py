@@ -86,7 +86,9 @@ def cases(victim, own, mine):
     return {
         "POST /v1/datasets": call(
             201, params={"name": victim.nightly}, content=to_csv(table()[:50])
-        ),
+        )
+        + call(404, params={"append_to": tables["nightly"]}, content=to_csv(table()[:50]))
+        + call(201, params={"append_to": tables["shared"]}, content=to_csv(table()[:50])),
         "POST /v1/datasets/external": call(403, json={"location": "/absent"}),
         "POST /v1/keys": call(403, json={"role": "admin"}),
         "PATCH /v1/keys/{id}": call(403, id=victim.key_id, json={"max_storage_bytes": 0}),
@@ -110,6 +112,9 @@ def cases(victim, own, mine):
         f"PATCH {base}/items": call(200, json={"rows": [{"item": "f5", "hidden": True}]}),
         f"PATCH {base}/users": call(200, json={"rows": [{"user": "u1", "age": 9}]}),
         f"PATCH {base}": call(200, json={"public_fields": ["title"]}),
+        f"POST {base}/outcomes": call(409, json={"rows": [{"key": "a", "actual": 1}]}),
+        f"POST {base}/log/dataset": call(409),
+        f"DELETE {base}/log": call(409, params={"all": True}),
         f"POST {base}/versions": call(201, content=shop.get("versions/1/export").content),
         f"DELETE {base}/users/{{user}}": call(200, user="u1") + call(200, user="monthly"),
         f"PUT {base}/aliases/{{alias}}": [(200, {"json": {"version": x}}) for x in (2, 1)],
