@@ -12,7 +12,7 @@ from app.access.principal import Principal
 from app.alerts.records import AlertKind, find_open, open_alert, resolve_alert
 from app.datasets import store as dataset_store
 from app.db import schema
-from app.db.database import Database
+from app.db.database import Database, new_id
 from app.db.schema import (
     ACTIVE,
     alerts,
@@ -32,10 +32,12 @@ from app.names import LIVE
 from app.operations.cron import next_time
 from app.operations.schedule_news import News
 from app.operations.schedules import WITH_KEY, LastRun, stopped_reason
+from app.predictions.state import outcomes_revision
 from app.registry.publish import IS_ON_TRIAL, versions_on_trial
 from app.registry.records import VersionRecord, get_version
 from app.settings import Settings
 from models.catalog import FAMILIES
+from models.retraining.uploads import Upload
 from models.tables.columns import Profile
 from models.tasks.params import Situation
 from models.tasks.requests import TrainRequest
@@ -69,6 +71,7 @@ class _Progress(BaseModel):
     """What the last job had, beside its uploads."""
 
     activity: int = 0
+    outcomes: int = 0
     window_days: float | None = None
     started_at: datetime | None = None
     #: Jobs that have failed in a row.
@@ -153,7 +156,7 @@ class _Run:
                 self.update.where(schedules.c.is_running).values(values)
             ).rowcount:
                 return False
-            if ended is not None and ended.outcome != "cancelled":
+            if ended is not None and ended.outcome not in ("cancelled", "nothing_new"):
                 self._alert(connection, ended)
         return True
 
@@ -195,6 +198,10 @@ class _Run:
             has_waited = progress.waits and not versions_on_trial(connection, row.model_id)
             news = News(connection, row, principal, live)
             tables, others = news.tables()
+            outcomes = outcomes_revision(connection, row.model_id) if row.outcomes else 0
+            if outcomes and (outcomes != progress.outcomes or progress.failures):
+                # The job finds the name of the key.
+                others.append(Upload(new_id(), log_key="key"))
             is_changed = (row.activity, row.window_days) != (
                 progress.activity,
                 progress.window_days,
@@ -214,6 +221,7 @@ class _Run:
         ):
             return None
         progress.activity, progress.window_days = row.activity, row.window_days
+        progress.outcomes = outcomes
         progress.started_at, progress.decay_alert = now(), decay and decay.id
         self._submit(principal, live, run, tables)
         return None

@@ -12,7 +12,7 @@ from app.db import schema
 from app.db.database import Database
 from app.db.schema import ACTIVE, datasets, jobs, now, schedule_uploads, schedules
 from app.errors import Conflict, NotFound
-from app.jobs.kinds.scheduled import HELD_BACK
+from app.jobs.kinds.scheduled import HELD_BACK, NOTHING_NEW
 from app.jobs.kinds.shapes import HistoryResult
 from app.names import Name, Title
 from app.operations.cron import next_time
@@ -66,7 +66,9 @@ class AcceptRequest(Strict):
 
 class LastRun(Record):
     job: str
-    outcome: Literal["running", "live", "not_live", "held_back", "failed", "cancelled"]
+    outcome: Literal[
+        "running", "live", "not_live", "held_back", "nothing_new", "failed", "cancelled"
+    ]
     detail: str | None = Field(None, description="Why no new version went live.")
     version: int | None
     history: HistoryResult | None
@@ -81,7 +83,9 @@ class LastRun(Record):
                 job.result["not_promoted"],
             )
         elif job.error:
-            outcome = HELD_BACK if job.error["code"] == HELD_BACK else outcome
+            outcome = (
+                job.error["code"] if job.error["code"] in (HELD_BACK, NOTHING_NEW) else outcome
+            )
             detail = job.error["detail"]
         fields = {"outcome": outcome, "history": (job.schedule_run or {}).get("result")}
         return cls(

@@ -15,7 +15,13 @@ from app.db.schema import models, version_datasets, versions
 from app.errors import Conflict
 from app.names import LIVE
 from app.registry import aliases
-from app.registry.records import EITHER_TASK, alias_canaries, alias_numbers, find_version
+from app.registry.records import (
+    EITHER_TASK,
+    alias_canaries,
+    alias_numbers,
+    alias_shadows,
+    find_version,
+)
 from models.family import Family
 from models.tables.columns import fold
 from models.tasks.reports import Report
@@ -69,9 +75,9 @@ def check_task(connection: sa.Connection, model: sa.Row[Any], task: str, target:
 
 
 def versions_on_trial(connection: sa.Connection, model_id: str) -> dict[str, Any]:
-    """The canary of `live`, by the field of an `AliasChange`."""
-    found = {"canary": alias_canaries(connection, model_id).get(LIVE)}
-    return {name: x for name, x in found.items() if x is not None}
+    """The canary and the shadow of `live`, by the field of an `AliasChange`."""
+    found = {"canary": alias_canaries, "shadow": alias_shadows}
+    return {name: x for name, by in found.items() if (x := by(connection, model_id).get(LIVE))}
 
 
 @cache

@@ -91,9 +91,12 @@ def check_content(merge: Merge, score: Scorer | None) -> Iterator[Finding]:
     yield from _check_ids(merge)
     yield from _check_copies(merge)
     corrected, old = merge.changed & ~newly_labelled, _reference(merge)
-    judged = [merge.added | newly_labelled]
-    # A few corrections may be anything. Many are judged like new rows.
-    if corrected.sum() > max(0.2 * np.sum(~merge.added), FEWEST_ROWS):
-        judged.append(corrected)
-    for rows in filter(len, map(np.flatnonzero, judged)):
+    if len(rows := np.flatnonzero(merge.added | newly_labelled)):
         yield from _check_rows(old, merge.new.take(rows), merge.roles, score)
+    # A few corrections may be anything. Many are judged like new rows, in what they change.
+    if len(rows := np.flatnonzero(corrected)) > max(0.2 * np.sum(~merge.added), FEWEST_ROWS):
+        for finding in _check_rows(old, merge.new.take(rows), merge.roles, score):
+            names = [finding.column] if finding.column else merge.roles.needed
+            before, after = (row_digests(x, names) for x in (merge.old, merge.new))
+            if np.mean(before[merge.partner[rows]] != after[rows]) > 0.25:
+                yield finding

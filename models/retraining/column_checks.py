@@ -71,12 +71,18 @@ class _Column:
             return None
         larger = size[0] > _RESCALED * sizes.max() and spread[0] > _RESCALED * np.median(spreads)
         smaller = size[0] * _RESCALED < sizes.min() and spread[0] * _RESCALED < np.median(spreads)
-        if not (larger or smaller):
+        if not (smaller or (larger and not self._climbs())):
             return None
         return (
             f"is typically {size[0]:.4g} in the new rows, and was between {sizes.min():.4g} and "
             f"{sizes.max():.4g}, as if in other units"
         )
+
+    def _climbs(self) -> bool:
+        """As a counter or a running total does, from where the history ends."""
+        new = self.new[~np.isnan(self.new)]
+        is_steady = np.corrcoef(new, np.arange(len(new)))[0, 1] > 0.9
+        return bool(is_steady and new.min() < 2 * np.nanmax(self.old))
 
     def negated(self) -> bool:
         old, new = (x[np.abs(x) > 0] for x in (self.old, self.new))

@@ -55,9 +55,11 @@ class Intake:
         rows = replace(rows, table=renamed(rows.table, history.table.frame.columns))
         absent = [x for x in self.roles.needed if x not in rows.table.frame]
         merge = Merge(history, rows, self.roles, upload.log_key)
-        if upload.state == "new" and len(unsound := self._held_before(merge)):
+        unsound = self._held_before(merge) if upload.state == "new" else np.arange(0)
+        # A file with nothing else in it is judged as it is, and held back again.
+        if len(unsound) and (upload.log_key or len(unsound) < len(merge.fresh)):
             rows = rows.take(np.delete(np.arange(len(rows.table)), unsound))
-            merge = Merge(history, rows, self.roles, upload.log_key) if len(rows.table) else merge
+            merge = Merge(history, rows, self.roles, upload.log_key)
         return merge, [] if upload.log_key else absent
 
     def _held_before(self, merge: Merge) -> Array:
@@ -70,14 +72,16 @@ class Intake:
                 continue
             known = np.frombuffer(held.digests, np.uint64)
             again = pair(known, row_digests(merge.new.take(merge.fresh), held.columns))[1]
-            if len(again) >= 0.99 * len(known) and (merge.same.any() or repeat_chance(known) < 0.5):
+            is_whole = len(again) >= 0.99 * len(known)
+            if held.log_key or (is_whole and (merge.same.any() or repeat_chance(known) < 0.5)):
                 found.append(merge.fresh[again])
-        unsound = np.unique(np.concatenate(found))
-        # With nothing else in it, it is judged as it is, and held back again.
-        return unsound if len(unsound) < len(merge.fresh) else found[0]
+        return np.unique(np.concatenate(found))
 
     def _judge(self, upload: Upload) -> None:
         merge, absent = self._merge(upload, self.history)
+        if upload.log_key and merge.is_empty and upload.state == "new":
+            del self.judged[upload.id]
+            return
         if upload.state != "new":
             self._take(upload, merge)
             return
@@ -97,8 +101,8 @@ class Intake:
         upload.state, upload.cause, upload.detail = "held_back", finding.cause, finding.detail
         upload.rows, upload.added = len(merge.new), int(merge.added.sum())
         if finding.taints_rows:
-            upload.digests = merge.digests[merge.fresh].tobytes()
-            upload.columns = self.roles.needed
+            upload.columns = [*self.roles.needed, *filter(None, [upload.log_key])]
+            upload.digests = row_digests(merge.new.take(merge.fresh), upload.columns).tobytes()
         if confirming := self._confirming(upload, finding):
             for number, each in enumerate(confirming):
                 each.state, self.judged[each.id] = "accepted", each

@@ -15,7 +15,7 @@ def find_roles(version: Report, request: Any, history: Table | None) -> Roles:
         return Roles(ids, tuple(filter(None, [request.rating])), request.time, ids)
     targets, time = tuple(version.targets()), request.split.time
     if time is None and version.split and version.split.method == "time":
-        time = version.split.column
+        time = version.split.column if version.split.column != PREDICTED_AT else None
     if time is None and history is not None:
         times = find_row_times(history, {*targets, PREDICTED_AT})
         time = next((x.name for x in times if not x.is_year), None)

@@ -1,10 +1,12 @@
 """The first step of a scheduled training: take the new uploads into the history, and store that."""
 
+import time
 from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import polars as pl
 import sqlalchemy as sa
 
 from app.access import keys
@@ -13,17 +15,19 @@ from app.datasets.derived import stage_derived
 from app.datasets.tables import StoredTable
 from app.db import blobs, schema
 from app.db.schema import datasets, job_datasets, jobs, schedule_uploads, schedules
-from app.errors import Conflict
 from app.jobs.kinds.checks import ScheduleCaller, SubmitChecks
 from app.jobs.kinds.context import JobContext
 from app.jobs.kinds.reading import note_erased
-from app.jobs.kinds.scheduled import HELD_BACK, ScheduleRun, history_name
+from app.jobs.kinds.scheduled import HELD_BACK, NOTHING_NEW, ScheduleRun, history_name
 from app.jobs.kinds.shapes import HistoryResult, UploadResult
+from app.jobs.queue.attempt import Superseded
+from app.predictions.export import labelled_frames
 from app.registry.records import find_model, get_version, read_version
 from models.catalog import FAMILIES
 from models.retraining.columns import renamed
 from models.retraining.history import History, as_runs
 from models.retraining.intake import Intake, judge_attributes
+from models.retraining.logged import logged_table
 from models.retraining.roles import find_roles
 from models.retraining.target_checks import scorer_of
 from models.retraining.uploads import Upload
@@ -85,7 +89,18 @@ class _Gathering:
             arrivals = np.repeat(times, counts)[places]
         return History(table, arrivals, dataset_id, places)
 
+    def _read_log(self, upload: Upload) -> History:
+        history = self.intake.history.table
+        if not (frames := list(labelled_frames(self.database, self.of_model["model_id"]))):
+            upload.log_key = history.frame.columns[0]
+            return History(history.take(none := np.arange(0)), none, None, none)
+        table = logged_table(pl.concat(frames, how="vertical_relaxed"), history, self.intake.roles)
+        upload.log_key = table.frame.columns[0]
+        return History(table, np.full(len(table), time.time()), None, np.arange(0))
+
     def _read_upload(self, upload: Upload) -> History:
+        if upload.log_key:
+            return self._read_log(upload)
         rows, row = self._read(upload.id), self._row(upload.id)
         parent = self._row(row and row.appended_to)
         known = {self.run.history, *(x.id for x in self.uploads)}
@@ -189,7 +204,8 @@ class _Gathering:
         forget = schedule_uploads.delete().filter_by(**self.of_model)
         if self.run.restarts:
             connection.execute(forget.filter_by(state="taken"))
-        for upload in {x.id: x for x in (*self.run.uploads, *self.judged)}.values():
+        passed = (x for x in self.run.uploads if x.state == "taken")
+        for upload in {x.id: x for x in (*passed, *self.judged)}.values():
             connection.execute(forget.filter_by(id=upload.id))
             connection.execute(schedule_uploads.insert().values(asdict(upload) | self.of_model))
         if held := self._held_back():
@@ -224,12 +240,14 @@ class _Gathering:
                     link = {"job_id": self.job.id, "dataset_id": dataset_id}
                     connection.execute(job_datasets.insert().values(link))
             else:
-                error = Conflict(HELD_BACK, self._held_back() or "No upload could be taken.")
-                failure = {"code": error.code, "detail": error.detail}
-                changes |= {"state": "failed", "error": failure, "finished_at": schema.now()}
+                error = {"code": HELD_BACK, "detail": self._held_back()}
+                if not self.judged:
+                    error = {"code": NOTHING_NEW, "detail": "The log has no new outcome."}
+                changes |= {"state": "failed" if self.judged else "cancelled", "error": error}
+                changes["finished_at"] = schema.now()
             self.context.attempt.update(connection, **changes)
         if not has_news:
-            raise error
+            raise Superseded  # The job has ended.
 
 
 def gather(context: JobContext) -> ScheduleRun:

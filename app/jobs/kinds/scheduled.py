@@ -7,6 +7,8 @@ from models.retraining.uploads import Upload
 
 #: The error of a job that had nothing to train on but uploads that it held back.
 HELD_BACK = "held_back"
+#: That of one that found no new row in the prediction log.
+NOTHING_NEW = "nothing_new"
 
 
 def history_name(model: str) -> str:
