@@ -107,9 +107,6 @@ class News:
             if schedule.dataset and not (named or self._known or schedule.outcomes):
                 raise NotFound("dataset_not_found", f"No dataset is named '{schedule.dataset}'.")
             return None
-        if not schedule.keep_history:
-            uploads += [Upload(x, state="taken") for x in new[:-1]]
-            new = new[-1:]
         by_hand = self._trained_by_hand(since, {history, *taken})
         uploads += [Upload(x) for x in new if x != by_hand]
         # What the user has trained the live version on is not checked.

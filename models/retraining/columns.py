@@ -77,7 +77,10 @@ def conform(old: Table, new: Table, roles: Roles) -> tuple[Table, Table]:
 
 def values_of(table: Table, name: str) -> Array:
     """Floats that are equal for cells that mean the same, with NaN for a blank one."""
-    values = cell_values(table, table.profile.column(name))
+    column = table.profile.column(name)
+    if column.kind.cell is bytes:
+        table = Table(table.frame.select(pl.col(column.name).fill_null(b"")), table.profile)
+    values = cell_values(table, column)
     if values.dtype != np.uint64:
         return values
     return np.where(values == digest_text(None), np.nan, values >> np.uint64(11))

@@ -66,8 +66,11 @@ def test_a_frozen_database(tmp_path, path, database_url):
             assert api.get(url).text == text
         assert api.job({"id": frozen["job"]}, wait=90)["version"] == 1
         if model := frozen.get("scheduled"):
-            job = eventually(lambda: ok(api.get(f"/v1/models/{model}/schedule"))["last_job"])
-            assert api.job({"id": job}, wait=90)["result"]["live"]
+            # Its waiting upload has the target's sign changed.
+            schedule = f"/v1/models/{model}/schedule"
+            assert "sign" in eventually(lambda: ok(api.get(schedule))["held_back"], 90)[0]["detail"]
+            ok(api.post(f"{schedule}/accept"))
+            eventually(lambda: ok(api.get(schedule))["last_run"]["outcome"] == "live", 90)
         for model in ok(api.get("/v1/models?limit=1000"))["items"]:
             version = ok(api.get(f"/v1/models/{model['name']}/versions/1"))
             rows = api.rows_of({"id": version["dataset"]})

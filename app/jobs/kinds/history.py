@@ -45,18 +45,20 @@ class _Gathering:
             key = connection.execute(schema.keys.select().filter_by(id=self.job.key_id)).one()
             rows = connection.execute(schedule_uploads.select().filter_by(**self.of_model))
             known = {x["id"]: Upload.of(x) for x in rows.mappings()}
-            ids = [x.id for x in known.values() if x.state == "held_back" and not x.log_key]
+            ids = [x.id for x in known.values() if x.state != "taken" and not x.log_key]
             stored = set(connection.scalars(sa.select(datasets.c.id).where(datasets.c.id.in_(ids))))
         self.caller = ScheduleCaller(**asdict(keys.principal_of(key)), copied_version=run.version)
-        for deleted in set(ids) - stored:
-            known[deleted].cause = None  # It can confirm nothing any more.
+        self.judged: list[Upload] = []
+        for deleted in (known[x] for x in set(ids) - stored):
+            self.judged += [deleted] * deleted.is_waiting
+            # Without a cause it confirms no change, but its rows are still kept out.
+            deleted.state, deleted.cause, deleted.detail = "held_back", None, "It was deleted."
         if run.restarts:
             known = {x.id: x for x in known.values() if x.state != "taken"}
         for new in run.uploads:
             if new.id not in known or new.state != "new":
                 known[new.id] = replace(new)
         self.uploads = sorted(known.values(), key=lambda x: x.id)
-        self.judged: list[Upload] = []
 
     def _checks(self, connection: sa.Connection) -> SubmitChecks:
         job = self.job

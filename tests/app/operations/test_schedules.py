@@ -170,7 +170,7 @@ def test_outcomes_are_learned_on_decay_and_outlive_the_log(server, scheduled):
     )
     model.set(dataset=None)
     assert counts(model.next_run()) == [199, 100, 1]
-    assert api.delete(f"{model.base}/log").is_success
+    assert api.delete(f"{model.base}/log?all=true").is_success
     assert model.next_run()["outcome"] == "nothing_new"
     assert len(model.rows()) == 300
 
