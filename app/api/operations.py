@@ -87,7 +87,7 @@ async def get_drift(
     version: VersionNumber | AliasName = LIVE,
     hours: Annotated[int, Query(ge=1, le=DRIFT_HOURS)] = 24,
 ) -> Drift:
-    """How far each input of recent requests lies from the training rows."""
+    """How far the inputs and predictions of recent requests lie from those of training."""
     _, found = await service.directory.find(model, str(version))
     loaded = await service.directory.predictors.get(found)
     result = Drift(model=model, version=found.number, hours=hours, rows=0, features=[])
@@ -96,7 +96,5 @@ async def get_drift(
         served = await to_thread(drift.served_counts, service.database, found.blob_id, hours)
         if served:
             result.rows = round(sum(served[0]))
-            result.features = await to_thread(
-                sampler.histogram.compare, loaded.predictor.inputs, served
-            )
+            result.features, result.predictions = await to_thread(sampler.reference.compare, served)
     return result

@@ -64,6 +64,8 @@ service = _table(
     sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
     _required("revision", sa.BigInteger),
     _required("token_secret", sa.Text),
+    # When a worker last ran with a webhook.
+    sa.Column("webhook_seen_at", UtcTime),
 )
 
 keys = _table(
@@ -313,15 +315,44 @@ drift = _table(
     _required("counts", _JSON),
 )
 
+#: A sample of the rows that a version has served since its last check for drift.
+drift_windows = _table(
+    "drift_windows",
+    _part_of("version_id", "versions", primary_key=True),
+    _required("rows", sa.Integer),
+    # Rows checked since the last that had drift, or nearly so.
+    _required("calm_rows", sa.BigInteger, default=0),
+    sa.Column("drifted_at", UtcTime),
+    sa.Column("counts", _JSON),
+    # What the counts are checked against, so that the worker need not read the weights.
+    _required("baselines", _JSON),
+)
+
+webhook_messages = _table(
+    "webhook_messages",
+    _id(),
+    _required("event", sa.Text),
+    _required("alert_id", sa.Text, index=True),
+    _required("opened_at", UtcTime),
+    _required("body", sa.Text),
+    _required("attempts", sa.Integer, default=0),
+    # The next attempt, in seconds on the database's clock. Null once it is given up.
+    sa.Column("due", sa.Double),
+    sa.Column("last_failure", sa.Text),
+    _created_at(),
+)
+
 alerts = _table(
     "alerts",
     _id(),
-    _part_of("model_id", "models", index=True),
+    # Null from the model's deletion until a worker has resolved and removed the alert.
+    sa.Column("model_id", sa.Text, sa.ForeignKey("models.id", ondelete="SET NULL"), index=True),
+    _required("model", sa.Text),
     _required("kind", sa.Text),
     sa.Column("version", sa.Integer),
     _required("detail", sa.Text),
     _created_at(),
-    sa.Column("resolved_at", UtcTime),
+    sa.Column("resolved_at", UtcTime, index=True),
 )
 
 

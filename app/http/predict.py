@@ -82,7 +82,7 @@ async def predict[Asked](
         body = write({**names, **fields, "warnings": rows.warnings}, asked)
         row_counter(request.model, version.number).inc(len(rows.values))
         if loaded.sampler is not None:
-            loaded.sampler.add(rows.values)
+            loaded.sampler.add(rows, fields)
         return body
 
     if options.explain:

@@ -16,7 +16,7 @@ from app.registry.records import STATE_PART
 from app.serving.drift import Sampler
 from models import artifact
 from models.catalog import load_predictor
-from models.insight.drift import ReferenceHistogram
+from models.insight.reference import DriftReference
 from models.tasks.base import Predictor
 
 #: What a loaded version takes beyond its weights: parsers, lookups and the like.
@@ -100,8 +100,9 @@ class PredictorCache:
             # A version larger than the whole cache is served too, alone.
             size = min(len(data) + _OVERHEAD_BYTES, self._size)
             state = artifact.unpack(data)
-            sampler = Sampler(ReferenceHistogram(state["spread"])) if "spread" in state else None
-            return LoadedVersion(load_predictor(state), size, sampler)
+            predictor = load_predictor(state)
+            reference = DriftReference.of(predictor.inputs, state)
+            return LoadedVersion(predictor, size, Sampler(reference) if reference else None)
 
         try:
             self._loaded[blob_id] = loaded = await asyncio.to_thread(read)

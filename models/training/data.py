@@ -94,6 +94,8 @@ class Measurement:
     #: Replaces entries of the stored state with what was chosen after the fit, such as a threshold.
     tuned: State = field(default_factory=dict)
     validation: Outputs | None = None
+    #: For rows that the fit which gave them had not learned from.
+    held_out: Outputs | None = None
 
 
 class TrainingData[Train = Any, Validation = Any](ABC):
@@ -141,8 +143,11 @@ class TrainingData[Train = Any, Validation = Any](ABC):
     @abstractmethod
     def signature(self, state: Any) -> Signature: ...
 
-    def reference(self, rows: Array) -> State:
-        """State that only the served fit has, such as the histograms for drift."""
+    def reference(self, rows: Array, served: Callable[[], Any], held_out: Outputs | None) -> State:
+        """State that only the served fit has, such as the histograms for drift.
+
+        `served` loads its predictor, and `held_out` is that of the `Measurement`.
+        """
         return {}
 
     def seen_by(self, version: Artifact, rows: Array) -> Array:

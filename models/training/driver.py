@@ -185,13 +185,15 @@ def train(
     found = data.measure(_reloaded(first_state), measured, parts, side)
     findings, tuned, objective = found.findings(), found.tuned, found.objective
     metrics, baseline = BySplit(**found.metrics), BySplit(**found.baseline)
+    held_out = found.held_out
     del found  # It holds a predictor, whose memory the refit can use.
 
     served, state, learned = measured, first_state, parts.train
     if refit:
         learned, last_run = data.learnable(), run.within(0.65, 1, "refit")
         served, state = _fit(data, executor, measured.params, Parts(learned), last_run)
-    state = state | tuned | data.reference(learned)
+    state = state | tuned
+    state |= data.reference(learned, lambda: _reloaded(state), held_out)
     artifact = Artifact(state, dict(data.archive(served, learned, parts.validation)))
 
     rows = parts.sizes() | data.row_counts | {"learned_from": len(learned)}

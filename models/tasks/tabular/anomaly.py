@@ -14,6 +14,7 @@ from pydantic import Field
 from models.arrays import Array, State
 from models.errors import InputError, quote
 from models.insight import curves
+from models.insight.reference import Tracked
 from models.metrics import Metrics, classification, finite
 from models.shapes import Strict
 from models.tables.columns import Profile
@@ -145,6 +146,9 @@ class AnomalyHead(Head):
             least = min(excess[strongest[0]], max(1.0, excess[strongest[0]] / 10))
             reasons[row] = [self.input_names[i] for i in strongest if excess[i] >= least]
         return {"predictions": flagged, "scores": scores, "reasons": reasons}
+
+    def tracked(self, outputs: Array) -> Tracked:
+        return Tracked("score", "scores")
 
     def metrics(self, y: Array, outputs: Array) -> Metrics:
         scores = outputs[:, 0]

@@ -10,6 +10,7 @@ from models.features.inputs import Inputs
 from models.features.rows import Rows
 from models.insight import curves
 from models.insight.checks import find_leaks, find_skew
+from models.insight.reference import Tracked
 from models.metrics import Metrics, classification
 from models.tables.cells import MISSING_IN_CATEGORIES
 from models.tasks.base import PredictOptions, RowAnswer
@@ -140,6 +141,11 @@ class ClassificationHead(Head):
         classes = self.classes
         predictions = [classes[code] for code in self.decide(outputs, options.threshold).tolist()]
         return {"predictions": predictions, "classes": classes, "probabilities": outputs}
+
+    def tracked(self, outputs: Array) -> Tracked:
+        if self.positive is None:
+            return Tracked("prediction", "probabilities", categories=list(map(str, self.classes)))
+        return Tracked("probability", "probabilities", self.positive)
 
     def _confusion(self, y: Array, outputs: Array) -> Array:
         # The extra class holds labels that training did not have.

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from models.arrays import Array, State
+from models.insight.reference import Tracked
 from models.metrics import Metrics
 from models.tasks.base import PredictOptions
 from models.tasks.reports import Check
@@ -62,6 +63,10 @@ class Head(ABC):
 
     @abstractmethod
     def metrics(self, y: Array, outputs: Array) -> Metrics: ...
+
+    def tracked(self, outputs: Array) -> Tracked | None:
+        """What drift follows of the answer, given the outputs of some rows."""
+        return None
 
     def check_labels(self, table: Table) -> list[str]:
         """For another table than training's: refuse labels that were respelled, or warn of new."""

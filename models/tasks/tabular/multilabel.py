@@ -6,6 +6,7 @@ import numpy as np
 
 from models.arrays import Array
 from models.errors import InputError
+from models.insight.reference import Tracked
 from models.metrics import Metrics, classification
 from models.tasks.base import PredictOptions, RowAnswer
 from models.tasks.tabular.head import ExplainedOutput, Head
@@ -56,6 +57,9 @@ class MultilabelHead(Head):
         held = (outputs >= threshold).tolist()
         predictions = [[x for x, on in zip(names, row, strict=True) if on] for row in held]
         return {"predictions": predictions, "classes": names, "probabilities": outputs}
+
+    def tracked(self, outputs: Array) -> Tracked:
+        return Tracked("likeliest label", "probabilities", categories=self.state["targets"])
 
     def _per_label(self, y: Array, outputs: Array) -> list[Metrics]:
         return [

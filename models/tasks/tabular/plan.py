@@ -39,6 +39,8 @@ class Plan:
     keys: SplitKeys
     #: The column whose rows stay together on a cluster.
     hashed_by: str | None
+    #: When each row arose, where the table tells, whether or not the split goes by it.
+    times: Array | None
 
 
 def make_plan(spec: TrainingSpec, table: Table, head: Head, y: Array) -> Plan:
@@ -51,7 +53,8 @@ def make_plan(spec: TrainingSpec, table: Table, head: Head, y: Array) -> Plan:
     large = [x for x in ids if x.has_many_rows]
     # A time that is one for each store, say, is the day on which it opened.
     times = [x for x in times if x.orders_rows or not any(y.fixes(x.filled()) for y in large)]
-    shared = {x.name for x in ids if x.is_shared(times[0].filled() if times else None)}
+    row_times = times[0].filled() if times else None
+    shared = {x.name for x in ids if x.is_shared(row_times)}
     if spec.base is None:
         selection = select_features(table, request.features, reserved, request.params, shared)
     else:
@@ -80,7 +83,7 @@ def make_plan(spec: TrainingSpec, table: Table, head: Head, y: Array) -> Plan:
     hashed_by = split.group or (group.name if group and split.method == "auto" else None)
     hashed_by = hashed_by or (ROW_NUMBER if by_row else None)
     keys = replace(keys, digests=partial(group_digests, table, hashed_by, fingerprints))
-    return Plan(selection, fingerprints, repeats, keys, hashed_by)
+    return Plan(selection, fingerprints, repeats, keys, hashed_by, row_times)
 
 
 def _without_time(

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Any, NotRequired
 
 from models.arrays import Array, State
 from models.features.inputs import Inputs
 from models.features.row_reader import check_row_count
 from models.features.rows import Rows
 from models.insight.explain import MOST_ROWS_EXPLAINED, Explainer, by_sampling
+from models.insight.reference import ReferenceState
 from models.tasks.base import Answer, PredictOptions, Task
 from models.tasks.tabular.head import Head
 
@@ -19,14 +20,12 @@ if TYPE_CHECKING:
 type Estimator = Callable[[Rows], Array]
 
 
-class TableState(TypedDict):
+class TableState(ReferenceState):
     inputs: list[Any]
     head: State
     width: int
     #: The `values` and `texts` of some training rows, against which rows are explained.
     typical: NotRequired[State]
-    #: The state of a `ReferenceHistogram`.
-    spread: NotRequired[State]
 
 
 class TabularPredictor:

@@ -9,6 +9,7 @@ from models.features.inputs import Inputs
 from models.features.rows import Rows
 from models.insight import curves
 from models.insight.checks import find_leaks
+from models.insight.reference import Tracked
 from models.metrics import Metrics
 from models.metrics.regression import regression_metrics
 from models.tasks.base import PredictOptions, RowAnswer
@@ -44,6 +45,9 @@ class RegressionHead(Head):
     def answer(self, outputs: Array, options: PredictOptions) -> dict[str, Any]:
         options.refuse_threshold()
         return {"predictions": outputs.ravel()}
+
+    def tracked(self, outputs: Array) -> Tracked:
+        return Tracked("prediction", "predictions")
 
     def metrics(self, y: Array, outputs: Array) -> Metrics:
         return regression_metrics(y, outputs[:, 0])

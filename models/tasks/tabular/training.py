@@ -1,5 +1,6 @@
 """A table made ready for the driver: its target read, its features chosen, its vocabularies fit."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NotRequired, TypedDict, cast
 
@@ -12,12 +13,14 @@ from models.family import Fit
 from models.features.inputs import Inputs
 from models.features.rows import Rows
 from models.features.select import HOLDS_IMAGES, fit_inputs
-from models.insight.drift import ReferenceHistogram
+from models.insight import reference
 from models.insight.explain import TYPICAL_ROWS
 from models.insight.importance import importances
 from models.insight.mistakes import analyze
+from models.insight.repeats import row_digests, row_shares, with_checksums
 from models.tables.columns import Input, Names
 from models.tables.table import Table
+from models.tasks.base import PredictOptions
 from models.tasks.fingerprints import fingerprint_rows
 from models.tasks.reports import Check, Signature
 from models.tasks.tabular.copies import find_seen
@@ -38,7 +41,7 @@ from models.training.split import Holdout, Parts, sample_rows
 
 #: Training metrics only show overfitting, and a sample of this size shows it as well.
 _MOST_TRAINING_ROWS_SCORED = 50_000
-_MOST_ROWS_FOR_DRIFT = 10_000
+_MOST_ROWS_FOR_DRIFT, _MOST_FILES_FOR_DRIFT = 10_000, 500
 _HIDDEN_SHARE = 0.15
 #: With fewer validation rows outside the commonest class, folds are used, where they cost little.
 _FEWEST_OF_A_CLASS, _MOST_CELLS_FOR_FOLDS = 60, 500_000
@@ -201,9 +204,9 @@ class TableData(TrainingData[Examples, Examples]):
             )
 
         tuned = {"head": head.state}
-        return Measurement(
-            head.objective, metrics, baseline, findings, tuned, found.get("validation")
-        )
+        held_out = filter(None, [found.get("test"), side.out_of_fold or found.get("validation")])
+        figures = head.objective, metrics, baseline, findings
+        return Measurement(*figures, tuned, found.get("validation"), Outputs.join(list(held_out)))
 
     def _check_copies(self) -> list[Check]:
         if not (copied := self.plan.repeats.copied):
@@ -230,17 +233,45 @@ class TableData(TrainingData[Examples, Examples]):
     def signature(self, state: TableState) -> Signature:
         return Signature(inputs=state["inputs"], **type(self.head)(state["head"]).signature())
 
-    def reference(self, rows: Array) -> State:
+    def reference(
+        self, rows: Array, served: Callable[[], TabularPredictor], held_out: Outputs | None
+    ) -> State:
         """Typical rows for explanations, and histograms for drift."""
         inputs, seed = self._inputs, self.spec.request.seed
         most = 0 if inputs.has_files else TYPICAL_ROWS
         typical = self._read(inputs).take(sample_rows(rows, most, seed))
         texts = [[text and text[:2_000] for text in column] for column in typical.objects]
-        state = {"typical": {"values": typical.values, "texts": texts}}
+        state: State = {"typical": {"values": typical.values, "texts": texts}}
+        every, sample = self._read(inputs), sample_rows(rows, _MOST_ROWS_FOR_DRIFT, seed)
         if inputs.numeric:
-            some = self._read(inputs).values[sample_rows(rows, _MOST_ROWS_FOR_DRIFT, seed)]
-            state["spread"] = ReferenceHistogram.fit(inputs, some).state
+            orders = [rows[order] for order in self._orders(rows)]
+            group = self.keys.column if self.keys.times is None else None
+            state |= reference.fit_inputs(inputs, every.values, sample, orders, group)
+        if inputs.has_files:
+            sample = sample_rows(sample, _MOST_FILES_FOR_DRIFT, seed)
+        some, predictor = every.take(sample), served()
+        state["repeats"] = row_shares(row_digests(inputs, with_checksums(some)))
+        head, outputs = predictor.head, predictor.outputs(some)
+        if tracked := head.tracked(outputs):
+
+            def field(outputs: Array) -> Array:
+                return np.asarray(head.answer(outputs, PredictOptions())[tracked.field])
+
+            # Without a target there is none to overfit, and another fit's clusters are others.
+            unseen = (held_out and held_out.values) if head.is_supervised else outputs
+            state["predicted"] = reference.fit_predictions(
+                tracked,
+                field(outputs),
+                None if unseen is None else field(unseen),
+                self._orders(sample),
+            )
         return state
+
+    def _orders(self, rows: Array) -> list[Array]:
+        """The orders in which some rows may have arisen, as positions among them."""
+        times = self.plan.times
+        by_time = [] if times is None else [np.argsort(times[rows], kind="stable")]
+        return [np.arange(len(rows)), *by_time]
 
     def seen_by(self, version: Artifact, rows: Array) -> Array:
         if version.state["task"] != self.spec.task:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 
 from models.arrays import Array
+from models.insight.reference import Tracked
 from models.metrics import Metrics, finite, ratio
 from models.tables.columns import Profile
 from models.tasks.base import PredictOptions, RowAnswer
@@ -70,6 +71,10 @@ class ClusteringHead(_UnsupervisedHead):
         options.refuse_threshold()
         distances = np.ascontiguousarray(outputs[:, :-2])
         return {"predictions": distances.argmin(axis=1), "distances": distances}
+
+    def tracked(self, outputs: Array) -> Tracked:
+        clusters = [str(number) for number in range(outputs.shape[1] - 2)]
+        return Tracked("cluster", "predictions", categories=clusters)
 
     def explained(self, outputs: Array, logits: bool) -> ExplainedOutput:
         nearest = outputs[:, :-2].argmin(axis=1)

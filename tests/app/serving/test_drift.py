@@ -1,4 +1,4 @@
-"""Drift of served inputs."""
+"""Drift of served inputs and predictions."""
 
 from tests.support.harness import fresh, ok
 from tests.support.planted import FEATURES, mixed_rows
@@ -31,6 +31,11 @@ def test_drift(api):
     drift = ok(api.get(path))
     levels = {feature["column"]: feature["level"] for feature in drift["features"]}
     assert drift["rows"] == 700
+    assert (drift["predictions"]["column"], drift["predictions"]["level"]) == (
+        "prediction",
+        "large",
+    )
+    assert drift["predictions"].keys() == drift["features"][0].keys()
     assert levels == {
         "x": "large",
         "color": "large",
