@@ -1,14 +1,18 @@
 """Every setting, each read from `FITSERVE_<NAME>`."""
 
+import base64
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 from platformdirs import user_data_path
-from pydantic import ByteSize, Field, SecretStr, field_validator
+from pydantic import ByteSize, Field, SecretStr, ValidationInfo, field_validator
+from pydantic_core import PydanticCustomError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 _MIB = 2**20
+_LEAST_SECRET_BYTES = 24
 
 
 class Settings(BaseSettings):
@@ -30,6 +34,8 @@ class Settings(BaseSettings):
     drain_seconds: float = Field(0, ge=0, le=600)
     keep_versions: int | None = Field(None, ge=1)
     keep_jobs_days: float | None = Field(None, gt=0, le=100_000)
+    webhook_url: SecretStr | None = None
+    webhook_secret: SecretStr | None = None
 
     max_upload_size: ByteSize = ByteSize(4096 * _MIB)
     max_decompressed_size: ByteSize = ByteSize(16_384 * _MIB)
@@ -65,6 +71,39 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, path: Path) -> Path:
         return path.expanduser().resolve()
+
+    @field_validator("webhook_url")
+    @classmethod
+    def _can_be_posted_to(cls, url: SecretStr | None) -> SecretStr | None:
+        if url is None:
+            return None
+        import httpx  # It takes time to import, and is what must understand the URL.
+
+        with suppress(httpx.InvalidURL, ValueError):
+            parts = httpx.URL(text := url.get_secret_value())
+            is_whole = parts.host and " " not in text and 0 < (parts.port or 80) < 2**16
+            if parts.scheme in ("http", "https") and is_whole:
+                return url
+        raise PydanticCustomError("url", "Give an http:// or https:// URL, without spaces")
+
+    @field_validator("webhook_secret")
+    @classmethod
+    def _can_sign(cls, secret: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        # A URL that was refused is absent from the data.
+        if secret is None and info.data.get("webhook_url") is None:
+            return None
+        if secret is not None and info.data.get("webhook_url", "refused") is None:
+            raise PydanticCustomError("pair", "Set FITSERVE_WEBHOOK_URL too, or neither")
+        encoded = secret.get_secret_value().removeprefix("whsec_").rstrip("=") if secret else ""
+        with suppress(ValueError):
+            key = base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+            if len(key) >= _LEAST_SECRET_BYTES:
+                return secret
+        raise PydanticCustomError(
+            "secret",
+            "A webhook needs a secret of `whsec_` and at least 24 random bytes in base64. "
+            "Make one with `echo whsec_$(openssl rand -base64 32)`",
+        )
 
     def unpacked_limit(self, packed_bytes: int) -> tuple[int, str]:
         """What so many bytes of an upload may unpack to, and the setting that says so."""

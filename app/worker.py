@@ -10,6 +10,7 @@ from multiprocessing.connection import Connection
 import sqlalchemy as sa
 
 from app import scratch
+from app.alerts.drift import check_drift
 from app.db import blobs, space
 from app.db.database import Database
 from app.db.schema import ACTIVE, jobs
@@ -22,6 +23,7 @@ from app.operations.retention import apply_retention
 from app.settings import Settings
 
 _TIDY_SECONDS, _SCHEDULE_SECONDS = 60, 5
+_DRIFT_SECONDS, _WEBHOOK_SECONDS = 5, 2
 _ANY_ACTIVE_JOB = sa.select(jobs.c.id).where(jobs.c.state.in_(ACTIVE)).limit(1)
 
 
@@ -65,9 +67,18 @@ def run_worker(settings: Settings, wakeup_pipe: Connection | None = None) -> Non
                 explain(error)
             stopping.wait(seconds)
 
+    senders = []
+    if settings.webhook_url and settings.webhook_secret:
+        # The HTTP client takes time and memory to import.
+        from app.alerts.webhook import Sender
+
+        senders.append(Sender(database, settings.webhook_url, settings.webhook_secret))
+
     for task, seconds in (
         (heartbeat.beat, settings.worker_expiry_seconds / 4),
         (look_for_work, 1),
+        (lambda: check_drift(database), _DRIFT_SECONDS),
+        *((sender.send_due, _WEBHOOK_SECONDS) for sender in senders),
         (tidy, _TIDY_SECONDS),
         (retrain, _SCHEDULE_SECONDS),
     ):

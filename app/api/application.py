@@ -16,7 +16,7 @@ from starlette.types import ASGIApp
 
 from app import scratch
 from app.access.rates import Rates
-from app.api import datasets, feedback, health, jobs, keys, lists, models, operations
+from app.api import alerts, datasets, feedback, health, jobs, keys, lists, models, operations
 from app.api.predict import add_predict
 from app.api.submit import add_job_route
 from app.console import mount_console
@@ -77,7 +77,7 @@ def create_application(service: Service) -> ASGIApp:
     api.state.service = service
     family_routers, fast_routes = _model_routes()
     parts = (datasets, jobs, models, lists, feedback, operations, inference, mlflow, keys, health)
-    for router in (*(part.router for part in parts), keys.sessions, *family_routers):
+    for router in (*(part.router for part in parts), alerts.router, keys.sessions, *family_routers):
         api.include_router(router)
     mount_console(api)
     _complete_openapi(api)

@@ -21,7 +21,9 @@ from app.jobs.queue.durable import Producer
 from app.settings import Settings
 
 #: Workers belong to one deployment, and so does the queue, which is filled again from the jobs.
-_TABLES = [table for table in schema.metadata.sorted_tables if table is not schema.workers]
+#: Messages for the webhook would be stale by the time of a restore.
+_LEFT_OUT = (schema.workers, schema.webhook_messages)
+_TABLES = [table for table in schema.metadata.sorted_tables if table not in _LEFT_OUT]
 
 
 _PREFIX = ".fitserve-backup-"

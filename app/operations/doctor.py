@@ -11,6 +11,8 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from pydantic import ByteSize
 
+from app.alerts import outbox
+from app.alerts.records import all_open
 from app.db import blobs, schema, space
 from app.db.database import Database, count
 from app.db.migrate import alembic_config
@@ -151,6 +153,33 @@ def _schedules(database: Database, _: Settings) -> Findings:
         yield Finding(f"{len(states)} set, and none stopped or overdue.")
 
 
+def _alerts(database: Database, _: Settings) -> Findings:
+    with database.read() as connection:
+        found = all_open(connection)
+    for alert in found:
+        text = f"{quote(alert.model)} has an open {alert.kind} alert: {alert.detail}"
+        yield Finding(text, "It resolves by itself once its cause has gone.")
+    if not found:
+        yield Finding("None is open.")
+
+
+def _webhook(database: Database, settings: Settings) -> Findings:
+    with database.read() as connection:
+        waiting = outbox.undelivered(connection, is_on=settings.webhook_url is not None)
+    if causes := [x.last_failure for x in waiting if x.last_failure]:
+        yield Finding(
+            f"Undelivered messages: {len(waiting)}. The newest failed with {causes[-1]}.",
+            "See that the receiver runs, and check FITSERVE_WEBHOOK_URL and its secret.",
+        )
+    elif waiting and waiting[0].created_at < now() - _STUCK:
+        yield Finding(
+            f"Undelivered messages: {len(waiting)}. No worker sends them.",
+            "Start a worker with FITSERVE_WEBHOOK_URL and FITSERVE_WEBHOOK_SECRET.",
+        )
+    else:
+        yield Finding("No message is overdue.")
+
+
 def _owners(database: Database) -> dict[str, tuple[str, str]]:
     """By blob: what it holds, and how else to come by that."""
     found = {}
@@ -192,6 +221,8 @@ _CHECKS: dict[str, Callable[[Database, Settings], Findings]] = {
     "disk": _disk,
     "workers": _workers,
     "schedules": _schedules,
+    "alerts": _alerts,
+    "webhook": _webhook,
     "checksums": _checksums,
 }
 

@@ -12,6 +12,8 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, generate_la
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 
+from app.alerts import outbox
+from app.alerts.records import all_open
 from app.db import space
 from app.db.database import Database, count
 from app.db.schema import ACTIVE, jobs
@@ -84,6 +86,16 @@ def _work(database: Database, connection: sa.Connection) -> Iterator[GaugeMetric
     yield _gauge("schedules", "Schedules by state.", "state", by_state)
 
 
+def _alerts(connection: sa.Connection) -> Iterator[GaugeMetricFamily]:
+    gauge = GaugeMetricFamily("fitserve_open_alerts", "Open alerts.", labels=["model", "kind"])
+    for alert in all_open(connection):
+        gauge.add_metric([alert.model, alert.kind], 1)
+    yield gauge
+    given_up = [message.due is None for message in outbox.undelivered(connection)]
+    by_state = {"waiting": given_up.count(False), "given_up": given_up.count(True)}
+    yield _gauge("undelivered_webhooks", "Messages that the webhook lacks.", "state", by_state)
+
+
 def _storage(database: Database, connection: sa.Connection) -> Iterator[GaugeMetricFamily]:
     yield _gauge("stored_bytes", "Stored bytes by kind.", "kind", status.bytes_by_kind(connection))
     usage = space.usage(database, connection)
@@ -110,7 +122,11 @@ class _Gauges:
     def collect(self) -> Iterable[Any]:
         database, stored = self._database, []
         with suppress(sa.exc.SQLAlchemyError), database.read() as connection:
-            stored = [*_work(database, connection), *_storage(database, connection)]
+            stored = [
+                *_work(database, connection),
+                *_alerts(connection),
+                *_storage(database, connection),
+            ]
         yield GaugeMetricFamily(
             "fitserve_database_up", "Whether the database answers.", bool(stored)
         )

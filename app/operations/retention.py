@@ -1,4 +1,4 @@
-"""Remove what the settings say is too old. By default that is only old drift counts."""
+"""Remove what the settings say is too old. By default that is only drift counts and alerts."""
 
 import time
 from contextlib import suppress
@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
+from app.alerts import records as alert_store
 from app.db.database import Database
 from app.db.schema import drift, jobs, models, now, versions
 from app.errors import Conflict, NotFound
@@ -21,6 +22,7 @@ def apply_retention(database: Database, settings: Settings) -> None:
     with database.exclusive() as connection:
         database.allow_long(connection)
         connection.execute(drift.delete().where(drift.c.hour < time.time() // 3600 - DRIFT_HOURS))
+        alert_store.remove_old(connection)
         if settings.keep_jobs_days is not None:
             oldest = now() - timedelta(days=settings.keep_jobs_days)
             job_store.remove(connection, jobs.c.finished_at < oldest)
