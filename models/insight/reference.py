@@ -100,11 +100,15 @@ def fit_predictions(
 ) -> Predicted:
     """From the answers' field. The `orders` are of the `seen` rows."""
     values = tracked.column(seen)
-    histogram = ReferenceHistogram.fit(Inputs([tracked.spec]), values, are_computed=True)
+    new = values if unseen is None else tracked.column(unseen)
+    # Bins from both in equal parts: new rows may all fall between the sure answers for known ones.
+    both = np.concatenate([values, new[np.linspace(0, len(new) - 1, len(values)).astype(int)]])
+    histogram = ReferenceHistogram.fit(Inputs([tracked.spec]), both, are_computed=True)
+    histogram.state["counts"] = histogram.count(values)
     return Predicted(
         tracked=tracked._asdict(),
         histogram=histogram.state,
-        unseen=None if unseen is None else histogram.count(tracked.column(unseen))[0],
+        unseen=None if unseen is None else histogram.count(new)[0],
         variation=_variations(histogram, values, orders, [0])[0],
     )
 

@@ -132,7 +132,8 @@ def _excess(column: Baseline, counts: Sequence[float]) -> tuple[float, str]:
     # A share beyond the range of n rows is about 2 / n.
     noise = 3 * sqrt(max(0, before * (1 - before)) * sampling) + 6 / known
     limit = before + column["usual_outside"] + _LEAST_SHIFT + noise
-    found = (after - limit, f"{after:.0%} missing, unseen or out of range")
+    how = "missing or unseen" if q[0] > after / 2 else "out of range"
+    found = (after - limit, f"{max(q[0], after - q[0]):.0%} {how}")
     if (usual := column["usual_distance"]) is None or found[0] > 0:
         return found
     distance = sum(abs(a - b) for a, b in zip(p, q, strict=True)) / 2

@@ -112,7 +112,9 @@ def test_one_day_is_narrower_than_training_and_no_drift(table):
         assert served.alert(hourly(np.full(400, 24 * day + 8), day)) is None
     today = hourly(np.full(400, 24 * 520), 1)
     assert "'price'" in served.alert(today | {"price": today["price"] + 1.5})
-    assert "'warmth' (100% missing" in served.alert(today | {"warmth": today["warmth"] * 50 + 50})
+    assert "'warmth' (100% out of range" in served.alert(
+        today | {"warmth": today["warmth"] * 50 + 50}
+    )
 
 
 def test_a_column_of_mostly_zeros_can_shift():
