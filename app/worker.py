@@ -20,10 +20,12 @@ from app.jobs.queue.durable import Consumer, Producer
 from app.jobs.queue.heartbeat import Heartbeat
 from app.operations import schedules
 from app.operations.retention import apply_retention
+from app.predictions.watcher import LogWatcher
 from app.settings import Settings
 
 _TIDY_SECONDS, _SCHEDULE_SECONDS = 60, 5
 _DRIFT_SECONDS, _WEBHOOK_SECONDS = 5, 2
+_LOG_SECONDS = 2
 _ANY_ACTIVE_JOB = sa.select(jobs.c.id).where(jobs.c.state.in_(ACTIVE)).limit(1)
 
 
@@ -80,6 +82,7 @@ def run_worker(settings: Settings, wakeup_pipe: Connection | None = None) -> Non
         (lambda: check_drift(database), _DRIFT_SECONDS),
         *((sender.send_due, _WEBHOOK_SECONDS) for sender in senders),
         (tidy, _TIDY_SECONDS),
+        (LogWatcher(settings, database).take_turns, _LOG_SECONDS),
         (retrain, _SCHEDULE_SECONDS),
     ):
         threading.Thread(target=repeat, args=(task, seconds), daemon=True).start()
