@@ -33,6 +33,8 @@ SUITES = [
     "reports",
     "auto",
     "faults",
+    "decay",
+    "prediction_log",
 ]
 
 if __name__ == "__main__":

@@ -8,6 +8,8 @@ from models.arrays import State
 from models.errors import ArtifactError
 from models.family import Family
 from models.tasks.base import Predictor
+from models.tasks.tabular.head import Head
+from models.tasks.tabular.predictor import HEADS
 
 _FOLDERS = (
     "linear",
@@ -54,3 +56,8 @@ def load_predictor(state: State) -> Predictor:
             "artifact_too_new", f"This fitserve has no family '{state['family']}'. Upgrade it."
         )
     return family.task(state["task"]).load(family, state, state["weights"])
+
+
+def load_head(task: str, state: State) -> Head:
+    """Enough of a table's version to measure its answers. The families have registered them all."""
+    return HEADS[task](state)

@@ -58,7 +58,6 @@ _DRIFT_SECONDS = _TIDY_SECONDS = 10
 _READERS = (
     *("app.datasets.parsing", "app.datasets.ingest", "app.recommend.erasure"),
     *("app.serving.tables", "app.protocols.invocation", "app.protocols.inference_request"),
-    *("app.predictions.outcomes", "app.predictions.performance", "app.predictions.rows"),
 )
 
 
@@ -164,6 +163,7 @@ async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
         scratch.sweep(service.settings.scratch_dir)
         service.uploads.retire_idle()
         service.bodies.retire_idle()
+        _prepare_for_logs(service)
 
     polls = (
         _repeat(follow, POLL_SECONDS),
@@ -179,11 +179,18 @@ async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
     await asyncio.to_thread(service.log.try_flush)
 
 
+def _prepare_for_logs(service: Service) -> None:
+    """Importing what measures a log takes longer than measuring it."""
+    if any(model.log for model in service.directory.models.values()):
+        service.uploads.preload("app.predictions.performance")
+
+
 async def _warm_up(service: Service) -> None:
     directory = service.directory
     for model in list(directory.models.values()):
         if directory.predictors.has_room:
             await directory.preload(model.versions[LIVE])
+    _prepare_for_logs(service)
     # What is loaded by now lasts, and the collector need not walk it during requests.
     gc.freeze()
     service.warm = True

@@ -104,8 +104,4 @@ async def delete_logged_rows(
     if bool(keys) == wanted.all:
         raise Invalid("invalid_request", "Name the rows to delete with `key`, or send `all=true`.")
     model_id = (await to_thread(_find_log, service, model)).model_id
-    if wanted.all:
-        await to_thread(service.log.try_flush)
-        await to_thread(state.delete_all, service.database, model_id)
-    else:
-        await _in_parser(request, "upkeep:delete_keys", model_id, keys, size=STORED_BYTES)
+    await _in_parser(request, "upkeep:delete_keys", model_id, keys or None, size=STORED_BYTES)

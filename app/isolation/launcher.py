@@ -93,6 +93,16 @@ class ParserLauncher:
         #: Each parser ends when the second is closed, which is when this process ends.
         self._lifeline = os.pipe()
 
+    def preload(self, module: str) -> None:
+        """Start a fork server now that imports this too. The parsers of an earlier one go on."""
+        with self._lock:
+            if module not in self._modules:
+                self._modules = [*self._modules, module]
+                earlier, self._server = self._server, self._start_server()
+                if earlier is not None:
+                    earlier[1].close()
+                    earlier[0].wait()
+
     def start(self, niceness: int) -> Parser:
         # A fork server that is dying still looks alive, and drops the request. So ask a new one.
         for _ in range(2):

@@ -71,7 +71,7 @@ class ParserPool:
     """Large inputs have a lane of their own, at a lower priority, so that small ones pass them."""
 
     def __init__(self, launcher: ParserLauncher) -> None:
-        self._settings = launcher.settings
+        self._settings, self.preload = launcher.settings, launcher.preload
         self._small, self._large = _Lane(launcher, niceness=0), _Lane(launcher, niceness=10)
 
     async def run[Result](self, work: Callable[[], Result], size: int, caller: str) -> Result:

@@ -1,4 +1,4 @@
-"""Erasures and key revocations as one document, to apply again after an older backup's restore."""
+"""Erasures, deleted log rows and revoked keys, to apply again after an older backup's restore."""
 
 from datetime import datetime
 from pathlib import Path
@@ -8,8 +8,11 @@ from pydantic import ValidationError
 
 from app.access.keys import end, replaced_ids
 from app.db.database import Database, announce
-from app.db.schema import erasures, keys
+from app.db.schema import erasures, keys, logs
 from app.errors import StartupError
+from app.predictions.blocks import open_log
+from app.predictions.deletion import deletion_times, record_deletion
+from app.predictions.upkeep import apply_new_deletions
 from app.recommend.log import ErasureRecord, add_erasure
 from models.shapes import Strict
 
@@ -20,12 +23,19 @@ class Removals(Strict):
     revoked_keys: dict[str, datetime]
     #: Those of them whose jobs may finish.
     replaced_keys: list[str] = []
+    #: By a model's id and a key's hash: the time up to which its logged rows were deleted.
+    deleted_log_rows: dict[str, dict[int, int]] = {}
 
     @classmethod
     def of(cls, database: Database) -> Removals:
         erased = database.query(erasures.select().order_by(erasures.c.number, erasures.c.id))
         revoked = database.query(keys.select().where(keys.c.revoked_at.is_not(None)))
+        deleted = {}
+        for model_id in database.query(sa.select(logs.c.model_id)).scalars():
+            with open_log(database, model_id) as log:
+                deleted[model_id] = deletion_times(log, log.blocks("deletion"))
         return cls(
+            deleted_log_rows={x: times for x, times in deleted.items() if times},
             erasures=[ErasureRecord(**row._mapping) for row in erased],
             revoked_keys={row.id: row.revoked_at for row in revoked},
             replaced_keys=list(database.query(replaced_ids()).scalars()),
@@ -50,6 +60,9 @@ class Removals(Strict):
             absent = [x for x in self.erasures if x.id not in present]
             for erasure in absent:
                 add_erasure(connection, erasure, keep_later_feedback=True)
+            logged = set(connection.scalars(sa.select(logs.c.model_id)))
+            for model_id in logged & self.deleted_log_rows.keys():
+                record_deletion(connection, model_id, self.deleted_log_rows[model_id])
             active = keys.c.revoked_at.is_(None)
             revoked = sum(
                 end(connection, key_id, moment, cancels=key_id not in self.replaced_keys)
@@ -58,6 +71,8 @@ class Removals(Strict):
             announce(connection)
             admins = keys.select().where(active, keys.c.models.is_(None)).filter_by(role="admin")
             locked_out = connection.execute(admins.filter_by(expires_at=None)).first() is None
+        for model_id in logged:
+            apply_new_deletions(database, model_id)
         summary = f"Applied {len(absent)} erasure(s) and revoked {revoked} key(s)."
         remedy = " No admin key is left. Start the service with a new FITSERVE_ADMIN_KEY."
         return summary + remedy * locked_out

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from app.db.quota import used_bytes
-from app.db.schema import blobs, datasets, jobs, keys, models, now, schedules, versions
+from app.db.schema import blobs, datasets, jobs, keys, log_blocks, models, now, schedules, versions
 from app.operations.schedules import WITH_KEY, stopped_reason
 
 SCHEDULE_STATES = ("active", "skipped", "overdue", "stopped")
@@ -24,7 +24,9 @@ def bytes_by_kind(connection: sa.Connection) -> dict[str, int]:
     kinds = {kind: blobs.c.id.in_(sa.select(x.c.blob_id)) for kind, x in OWNERS.items()}
     kinds["temporary"] = blobs.c.expires_at.is_not(None)
     total = sa.select(sa.func.sum(blobs.c.size))
-    return {kind: int(connection.scalar(total.where(x)) or 0) for kind, x in kinds.items()}
+    sizes = {kind: total.where(x) for kind, x in kinds.items()}
+    sizes["prediction_logs"] = sa.select(sa.func.sum(log_blocks.c.size))
+    return {kind: int(connection.scalar(query) or 0) for kind, query in sizes.items()}
 
 
 def storage_by_key(connection: sa.Connection) -> list[sa.Row[Any]]:

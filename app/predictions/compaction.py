@@ -27,12 +27,11 @@ def _to_merge(blocks: list[Block]) -> list[Block]:
 
 
 def compact(log: Log) -> bool:
-    """Returns whether any blocks were merged."""
+    """One round is enough for a turn, so it reports no work left."""
     alike: dict[object, list[Block]] = defaultdict(list)
     for x in log.blocks("prediction", "labelled", "waiting", "recent", "deletion"):
         if not x.is_new and x.shadow is None:
             alike[x.kind, x.version, x.is_shadow, x.day, x.tier].append(x)
-    merged = list(filter(None, map(_to_merge, alike.values())))
-    for blocks in merged:
+    for blocks in filter(None, map(_to_merge, alike.values())):
         log.replace(blocks, log.like(blocks[0], stacked(map(log.read, blocks))))
-    return bool(merged)
+    return False

@@ -96,7 +96,3 @@ def stacked(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
         excess = list(names)[most:]
         others = [x.drop(excess, strict=False) for x in others]
     return pl.concat([first, *others], how="diagonal_relaxed")
-
-
-def without(frame: pl.DataFrame, rows: Array) -> pl.DataFrame:
-    return frame[np.delete(np.arange(len(frame)), rows)]

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from app.predictions.blocks import Block, HashSet, Log, NewBlock, to_blocks, up_to
-from app.predictions.frames import stacked, without
+from app.predictions.frames import stacked
 from app.predictions.state import SECOND
 from models.arrays import Array
 
@@ -32,7 +32,11 @@ def recall_outcomes(log: Log, predictions: list[Block]) -> None:
     for block, rows in log.find(stored, keys):
         frame = log.read(block)
         pending = to_blocks(log.model_id, "pending", frame[rows], {"is_new": True})
-        log.replace([block], [*pending, *log.like(block, without(frame, rows))])
+        log.replace([block], [*pending, *log.like(block, _without(frame, rows))])
+
+
+def _without(frame: pl.DataFrame, rows: Array) -> pl.DataFrame:
+    return frame[np.delete(np.arange(len(frame)), rows)]
 
 
 def match_outcomes(log: Log) -> bool:
@@ -59,7 +63,7 @@ def match_outcomes(log: Log) -> bool:
     for (block, rows), in_place in zip(earlier, held, strict=True):
         if len(outdated := rows[~_take_unchanged(block, in_place, labelled)]):
             old.append(block)
-            new += log.like(block, without(log.read(block), outdated))
+            new += log.like(block, _without(log.read(block), outdated))
         if sum(x["size"] for x in new) > _MOST_BYTES // 4:
             log.replace(old, new, is_labelled=True)
             old, new = [], []

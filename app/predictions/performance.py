@@ -128,9 +128,11 @@ class Measuring:
             found.reason = decay and f"On {found.rows:,} outcomes, {decay}."
             # Many good rows must not hide that the last ones are bad.
             if decay is None and found.rows > LATEST_ROWS and number == self.live:
-                latest = self.samples.latest(head, blocks).measured
-                decay = find_decay(latest, promised, looks=found.rows / LATEST_ROWS)
-                found.reason = decay and f"On the latest {len(latest):,} outcomes, {decay}."
+                latest = self.samples.latest(head, blocks)
+                earlier = sample.where(sample.frame["time"].to_numpy() < latest.frame["time"][0])
+                looks = found.rows / LATEST_ROWS
+                decay = find_decay(latest.measured, promised, looks, earlier.measured)
+                found.reason = decay and f"On the latest {len(latest.frame):,} outcomes, {decay}."
             found.state = "worse" if decay else "ok"
         elif len(measured) >= FEWEST_ROWS:
             found.reason = "Its report has no figures from held-out rows to compare with."

@@ -10,10 +10,10 @@ import polars as pl
 from app.db.schema import log_versions
 from app.predictions.blocks import TIER_STARTS, Block, Log, share_of
 from app.predictions.frames import ANSWER, FIELD, stacked
+from models.catalog import load_head
 from models.insight.decay import LATEST_ROWS, Measured, Promised
 from models.insight.outcomes import outcome_targets
 from models.tasks.tabular.head import Head
-from models.tasks.tabular.predictor import HEADS
 
 _MOST_ROWS_FOR_LATEST = 200_000
 
@@ -39,7 +39,7 @@ class Samples:
     def head(self, version: int) -> Head | None:
         """None for a version that has logged nothing, or has no target."""
         if version not in self._heads and (row := self._versions.get(version)):
-            self._heads[version] = HEADS[row.task](row.head)
+            self._heads[version] = load_head(row.task, row.head)
         head = self._heads.get(version)
         return head if head and head.signature().get("target") else None
 

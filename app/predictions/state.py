@@ -118,21 +118,13 @@ def with_work() -> sa.CompoundSelect[str]:
     return due_for_alerts().union(*(sa.select(blocks.model_id).where(x) for x in conditions))
 
 
-def _delete_blocks(database: Database, model_id: str, which: sa.ColumnElement[bool]) -> None:
-    """A few at a time, so that other writers pass."""
-    some = sa.select(log_blocks.c.id).where(log_blocks.c.model_id == model_id, which)
-    counters = {x.name: x + 1 for x in (logs.c.revision, logs.c.outcomes_revision)}
-    while ids := database.query(some.limit(_BLOCKS_PER_DELETE)).scalars().all():
-        with database.write() as connection:
-            connection.execute(logs.update().filter_by(model_id=model_id).values(counters))
-            connection.execute(log_blocks.delete().where(log_blocks.c.id.in_(ids)))
-
-
 def expire(database: Database) -> None:
+    """A few blocks at a time, so that other writers pass."""
+    counters = {x.name: x + 1 for x in (logs.c.revision, logs.c.outcomes_revision)}
     for model_id, days in database.query(sa.select(logs.c.model_id, logs.c.days)).all():
-        _delete_blocks(database, model_id, log_blocks.c.last_at < time.time_ns() - days * DAY)
-
-
-def delete_all(database: Database, model_id: str) -> None:
-    earlier = log_blocks.c.first_at <= time.time_ns()
-    _delete_blocks(database, model_id, earlier & (log_blocks.c.kind != "deletion"))
+        old = sa.select(log_blocks.c.id).filter_by(model_id=model_id).limit(_BLOCKS_PER_DELETE)
+        old = old.where(log_blocks.c.last_at < time.time_ns() - days * DAY)
+        while ids := database.query(old).scalars().all():
+            with database.write() as connection:
+                connection.execute(logs.update().filter_by(model_id=model_id).values(counters))
+                connection.execute(log_blocks.delete().where(log_blocks.c.id.in_(ids)))

@@ -13,13 +13,14 @@ from app.db.database import Database
 from app.predictions.blocks import Log, Overtaken, open_log, up_to
 from app.predictions.buffer import FLUSH_SECONDS
 from app.predictions.compaction import compact
-from app.predictions.deletion import apply_deletions, record_deletion
+from app.predictions.deletion import EVERY_KEY, apply_deletions, record_deletion
+from app.predictions.keys import hash_keys
 from app.predictions.matching import RECENT_TIME, match_outcomes, recall_outcomes
 
 #: Within these, a request is done with the new blocks in a fraction of a second.
 _SMALL_LOG_ROWS, _FEW_NEW_ROWS = 1_000_000, 200_000
 _PREDICTIONS_AT_ONCE = 2**21
-#: Does some work on a log, and says whether there was any.
+#: Does some work on a log, and says whether there may be more.
 type Step = Callable[[Log], bool]
 
 
@@ -88,6 +89,13 @@ def keep_up(database: Database, model_id: str) -> None:
         run_step(database, model_id, step, 10)
 
 
-def delete_keys(database: Database, model_id: str, keys: list[str]) -> None:
-    record_deletion(database, model_id, keys)
+def delete_keys(database: Database, model_id: str, keys: list[str] | None) -> None:
+    """None is every key."""
+    hashes = [EVERY_KEY] if keys is None else hash_keys(keys).tolist()
+    with database.write() as connection:
+        record_deletion(connection, model_id, dict.fromkeys(hashes, time.time_ns()))
+    apply_new_deletions(database, model_id)
+
+
+def apply_new_deletions(database: Database, model_id: str) -> None:
     run_step(database, model_id, _take_deletions, inf)

@@ -21,6 +21,8 @@ _FALSE_ALARMS = 0.01
 _TOLERANCE = 0.05
 #: A verdict is asked for again and again as rows come, so it needs three standard errors, not two.
 _REPEATED_LOOKS = 1.5
+#: A few rows seldom show how large errors can get, so an RMSE's interval is too short.
+_LONG_TAILS = 1.5
 _RUNS, _LONGEST_RUN = 40, 250
 
 Verdict = Literal["better", "worse", "same", "undecided"]
@@ -72,6 +74,10 @@ def _as_error(name: str, value: float) -> float:
     return 1 - value if find_metric(name) == SHARE else value
 
 
+def _error(name: str, metrics: Metrics) -> float:
+    return _as_error(name, metrics[name] or 0.0)
+
+
 def judged_metrics(live: Measured, promised: Promised) -> list[str]:
     """The objective, and a metric that a few large errors cannot sway."""
     robust = next((x for x in ("mae", "weighted_accuracy", "accuracy") if x in live.metrics), None)
@@ -79,20 +85,34 @@ def judged_metrics(live: Measured, promised: Promised) -> list[str]:
     return [x for x in names if x in live.intervals and x in promised.intervals]
 
 
-def find_decay(live: Measured, promised: Promised, looks: float = 1) -> str | None:
-    """A sentence, where the error is higher beyond the noise of both sides.
-
-    The two intervals are combined by the method of variance estimates recovery. `looks` is the
-    number of such sets of rows that are tested against one report (Bonferroni).
-    """
-    live_factor, report_factor = (ndtri(_FALSE_ALARMS / x) / ndtri(0.025) for x in (looks, 1))
-    for name in judged_metrics(live, promised):
-        found, expected = live.metrics[name] or 0.0, promised.metrics[name] or 0.0
-        now, then = _as_error(name, found), _as_error(name, expected)
+def _worse_metrics(live: Measured, reference: Promised, looks: float) -> list[str]:
+    """The two intervals are combined by the method of variance estimates recovery."""
+    live_factor, their_factor = (ndtri(_FALSE_ALARMS / x) / ndtri(0.025) for x in (looks, 1))
+    found = []
+    for name in judged_metrics(live, reference):
+        now, then = (_error(name, x.metrics) for x in (live, reference))
         least = min(_as_error(name, x) for x in live.intervals[name])
-        most = max(_as_error(name, x) for x in promised.intervals[name])
-        noise = hypot(live_factor * (now - least), report_factor * (most - then))
-        if now - then > max(noise, _TOLERANCE * then, 1e-9):
+        most = max(_as_error(name, x) for x in reference.intervals[name])
+        noise = hypot(live_factor * (now - least), their_factor * (most - then))
+        if now - then > noise * (_LONG_TAILS if name == "rmse" else 1):
+            found.append(name)
+    return found
+
+
+def find_decay(
+    live: Measured, promised: Promised, looks: float = 1, earlier: Measured | None = None
+) -> str | None:
+    """A sentence, where the error is above the promised one, beyond the noise of both sides.
+
+    `looks` is the number of such sets of rows that are tested against one report (Bonferroni).
+    A report on few rows is noisy, so a sure rise over the version's `earlier` rows counts too.
+    """
+    names = _worse_metrics(live, promised, looks)
+    if earlier is not None:
+        names += _worse_metrics(live, Promised(earlier.metrics, earlier.intervals), looks)
+    for name in (x for x in names if x in judged_metrics(live, promised)):
+        if _error(name, live.metrics) > (1 + _TOLERANCE) * _error(name, promised.metrics) + 1e-9:
+            found, expected = live.metrics[name], promised.metrics[name]
             return f"its {name} is {found:.4g}, and its report promised {expected:.4g}"
     return None
 
