@@ -36,6 +36,8 @@ SUITES = [
     "faults",
     "replay",
     "exports",
+    "decay",
+    "prediction_log",
 ]
 
 if __name__ == "__main__":

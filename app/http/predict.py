@@ -91,7 +91,7 @@ async def predict[Asked](
             service.log.add(source, keys, rows, fields, len(request.body))
         row_counter(request.model, version.number).inc(len(rows.values))
         if loaded.sampler is not None:
-            loaded.sampler.add(rows.values)
+            loaded.sampler.add(rows, fields)
         return body
 
     if options.explain:

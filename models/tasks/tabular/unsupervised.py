@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from models.arrays import Array
+from models.insight.reference import Tracked
 from models.metrics import Metrics, finite, ratio
 from models.shapes import Strict
 from models.tables.columns import Profile
@@ -92,6 +93,10 @@ class ClusteringHead(_UnsupervisedHead):
         options.refuse_threshold()
         distances = np.ascontiguousarray(outputs[:, :-2])
         return {"predictions": distances.argmin(axis=1), "distances": distances}
+
+    def tracked(self, outputs: Array) -> Tracked:
+        clusters = [str(number) for number in range(outputs.shape[1] - 2)]
+        return Tracked("cluster", "predictions", categories=clusters)
 
     def explained(self, outputs: Array, logits: bool) -> ExplainedOutput:
         nearest = outputs[:, :-2].argmin(axis=1)
