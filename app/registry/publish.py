@@ -76,8 +76,9 @@ def check_task(connection: sa.Connection, model: sa.Row[Any], task: str, target:
 
 def versions_on_trial(connection: sa.Connection, model_id: str) -> dict[str, Any]:
     """The canary and the shadow of `live`, by the field of an `AliasChange`."""
-    found = {"canary": alias_canaries, "shadow": alias_shadows}
-    return {name: x for name, by in found.items() if (x := by(connection, model_id).get(LIVE))}
+    canary = alias_canaries(connection, model_id).get(LIVE)
+    shadow = alias_shadows(connection, model_id).get(LIVE)
+    return {name: x for name, x in (("canary", canary), ("shadow", shadow)) if x is not None}
 
 
 @cache

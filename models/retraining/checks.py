@@ -8,14 +8,15 @@ from models.arrays import Array
 from models.errors import quote
 from models.retraining.column_checks import check_columns
 from models.retraining.columns import Roles, digests_of, is_labelled, is_logged, row_digests
-from models.retraining.findings import FEWEST_ROWS, Finding
+from models.retraining.findings import FEWEST_ROWS, Fault, Finding
 from models.retraining.history import RETIRED, Merge
+from models.retraining.overlap import pair
 from models.retraining.target_checks import Scorer, check_pairs, check_target, rating_scorer
 from models.tables.table import Table
 
 #: An upload with under this share of the fewest new rows of late was cut short.
 _TRUNCATED = 0.25
-_RECENT_UPLOADS = 6
+_RECENT_UPLOADS, _FEWEST_MOMENTS = 6, 5
 
 
 def check_size(merge: Merge, earlier: Sequence[tuple[int, int]]) -> Iterator[Finding]:
@@ -55,14 +56,25 @@ def _check_labels(merge: Merge, learned: Array) -> Iterator[Finding]:
 
 
 def _check_ids(merge: Merge) -> Iterator[Finding]:
-    paired = np.flatnonzero(~merge.added)
-    for name in merge.roles.ids if len(paired) >= FEWEST_ROWS else ():
+    """An export may repeat the old rows in all but their users, or all but their items."""
+    for name in merge.roles.ids:
         old, new = digests_of(merge.old, name), digests_of(merge.new, name)
-        if np.mean(old[merge.partner[paired]] != new[paired]) > 0.5:
-            is_known = np.isin(new, old).mean() > 0.5
-            how = "shuffled" if is_known else "respelled"
-            detail = f"Column {quote(name)} differs in most old rows, as if {how}."
-            yield Finding("shuffled" if is_known else "respelled", detail, name)
+        repeated = int(np.sum(~merge.added))
+        if merge.roles.time:
+            rows = pair(merge.old_digests - old, merge.digests - new)[1]
+            moments = len(np.unique(merge.new.numeric(merge.roles.time)[rows]))
+            # Within a few moments, other rows agree so by chance.
+            if moments >= _FEWEST_MOMENTS and 2 * len(rows) > len(new):
+                repeated = max(repeated, len(rows))
+        paired = np.flatnonzero(~merge.added)
+        if (
+            repeated >= FEWEST_ROWS
+            and 2 * np.sum(old[merge.partner[paired]] == new[paired]) < repeated
+        ):
+            fault: Fault = "shuffled" if np.isin(new, old).mean() > 0.5 else "respelled"
+            yield Finding(
+                fault, f"Column {quote(name)} differs in most old rows, as if {fault}.", name
+            )
 
 
 def _reference(merge: Merge) -> Table:

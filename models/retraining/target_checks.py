@@ -22,6 +22,7 @@ from models.tasks.tabular.predictor import TabularPredictor
 from models.training.split import sample_rows
 
 _MOST_ROWS, _MOST_FEEDBACK = 3_000, 500_000
+_PRIOR_RATINGS = 5
 #: In standard errors.
 _SURE = 3.0
 #: For some labelled rows: the predictions and the targets, both shaped (rows, outputs).
@@ -124,16 +125,14 @@ def _numbered(old: Table, new: Table, name: str) -> tuple[Array, Array, int]:
 
 
 def rating_scorer(known: Table, roles: Roles) -> Scorer:
-    """Predicts by the item's and the user's mean in `known`."""
+    """Predicts by the item's mean in `known`. A few busy users would sway one that used theirs."""
     ratings = known.numeric(roles.targets[0])
 
     def score(table: Table) -> tuple[Array, Array]:
-        predicted, rest = np.zeros(len(table)), ratings - ratings.mean()
-        for name in reversed(roles.ids):
-            ours, theirs, size = _numbered(known, table, name)
-            means = np.bincount(ours, rest, size) / (np.bincount(ours, minlength=size) + 5)
-            predicted, rest = predicted + means[theirs], rest - means[ours]
-        return predicted[:, None], table.numeric(roles.targets[0])[:, None]
+        ours, theirs, size = _numbered(known, table, roles.ids[1])
+        counts = np.bincount(ours, minlength=size) + _PRIOR_RATINGS
+        means = np.bincount(ours, ratings - ratings.mean(), size) / counts
+        return means[theirs, None], table.numeric(roles.targets[0])[:, None]
 
     return score
 
@@ -161,14 +160,17 @@ def _affinity(old: Table, new: Table, roles: Roles) -> tuple[float, float] | Non
     tastes, traits = normalize(left * strengths), normalize(right.T * strengths)
 
     def suits(items: Array) -> Array:
+        """The mean for each user, as one user's choices are not independent."""
         # What a user had already suits by construction.
-        is_fresh = ~np.isin(user * width + items, pairs)
-        return np.asarray(np.sum(tastes[user] * traits[items], axis=1)[is_fresh])
+        counted = ~np.isin(user * width + items, pairs)
+        totals = np.bincount(user, np.sum(tastes[user] * traits[items], axis=1) * counted)
+        counts = np.bincount(user, counted)
+        return np.asarray(totals / np.where(counts > 0, counts, np.nan))
 
-    own, other = suits(item), suits(np.random.default_rng(0).permutation(item))
-    if min(len(own), len(other)) < FEWEST_ROWS:
+    gains = suits(item) - suits(np.random.default_rng(0).permutation(item))
+    if len(gains := gains[~np.isnan(gains)]) < FEWEST_ROWS:
         return None
-    return own.mean() - other.mean(), np.sqrt(own.var() / len(own) + other.var() / len(other))
+    return float(gains.mean()), float(gains.std(ddof=1) / np.sqrt(len(gains)))
 
 
 def check_pairs(old: Table, new: Table, roles: Roles) -> Iterator[Finding]:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx  # noqa: PT013
 
-from models.insight.compare import challenge, compare
+from models.insight.compare import challenge, challenge_as_fresher, compare
 from tests.support.driver import columns, table_of, train
 from tests.support.harness import fresh, ok
 from tests.support.planted import FEATURES, mixed_rows, rating_rows
@@ -90,6 +90,27 @@ def test_a_challenger_with_more_rows_is_not_judged_by_a_fit_on_fewer():
         ratios.append(comparison.metrics["rmse"].second / comparison.metrics["rmse"].first)
     # By least squares, 410 rows against 250 give 0.94, and the 270 training rows 0.99.
     assert np.mean(ratios) < 0.965
+
+
+def test_a_fresher_version_loses_only_if_it_is_worse_beyond_noise():
+    both = noisy(600, 0) | {"at": np.arange(600)}
+    fixed = {"target": "y", "params": {"l2": 0}, "split": {"time": "at", "folds": 0}}
+    live = train("linear", columns(**{name: x[:500] for name, x in both.items()}), **fixed)
+    fresher = train("linear", columns(**both), **fixed)
+    # All its new rows are test rows, so a fit on the others is the live version again.
+    assert challenge(live.artifact, fresher)[0].metrics["rmse"].difference == approx(0, abs=1e-6)
+    comparison, lost = challenge_as_fresher(live.artifact, live.report, fresher)
+    assert (comparison.rows, lost) == (50, None)
+    blunt = train("linear", columns(**both), **fixed | {"params": {"l2": 1e6}})
+    assert "Its rmse is" in challenge_as_fresher(live.artifact, live.report, blunt)[1]
+
+
+@pytest.mark.parametrize("family", ["kmeans", "pca", "anomaly"])
+def test_a_fresher_version_without_a_target_is_not_refused(family):
+    x = np.random.default_rng(0).normal(size=(3, 900)) * np.linspace(1, 3, 900)
+    live, new = (train(family, columns(a=x[0, :n], b=x[1, :n], c=x[2, :n])) for n in (600, 900))
+    comparison, lost = challenge_as_fresher(live.artifact, live.report, new)
+    assert (comparison.rows > 30, lost) == (True, None)
 
 
 def test_rows_that_a_version_was_tuned_on_are_not_compared():

@@ -104,3 +104,9 @@ def test_a_recommenders_ids(change, cause, start):
     upload = uploads.add(choices(5_500)[start:].with_columns(change))
     assert (upload.cause and upload.cause.split("/")[0]) == cause
     assert "lacks" in uploads.add(choices(2_500)).detail
+
+
+def test_a_few_busy_users_are_no_shuffle():
+    uploads = Uploads(choices(5_000), Roles(("user", "item"), (), "time", ("user", "item")))
+    busy = choices(5_500)[5_000:].with_columns(user=pl.format("u{}", pl.int_range(500) % 3))
+    assert uploads.add(busy).detail is None

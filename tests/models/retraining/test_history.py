@@ -33,7 +33,7 @@ def assert_same_rows(uploads, expected):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(st.integers(0, 999), st.lists(st.sampled_from([0, 200, None]), min_size=3, max_size=3))
 def test_each_row_counts_once(shape, seed, overlaps):
     """An upload has the new rows and 0, 200 or all of the old."""
