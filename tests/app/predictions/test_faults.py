@@ -6,12 +6,10 @@ from contextlib import closing
 import orjson
 
 from app.db.database import Database
-from app.operations.backup import back_up, restore
 from app.predictions import performance, shapes
 from app.settings import Settings
-from app.startup import prepare
 from tests.conftest import POSTGRES_URL, new_database
-from tests.support.harness import Server, eventually
+from tests.support.harness import Process, Server, eventually
 from tests.support.orders import Orders, order_rows
 
 
@@ -39,11 +37,12 @@ def test_nothing_acknowledged_is_lost_and_what_is_dropped_is_counted(tmp_path):
             f'reason="buffer_full"}} {counts["dropped_rows"]}' in server.client.get("/metrics").text
         )
 
-        back_up(Settings(data_dir=data), tmp_path / "backup")
+        assert Process(tmp_path, None, "backup", "saved").launch().process.wait() == 0
         before = orders.performance()
     with new_database("postgres" if POSTGRES_URL else "sqlite") as url:
-        prepare(elsewhere := Settings(data_dir=tmp_path / "new", database_url=url), False)
-        restore(elsewhere, tmp_path / "backup")
+        restoring = Process(tmp_path / "new", url, "restore", tmp_path / "saved")
+        assert restoring.launch().process.wait() == 0
+        elsewhere = Settings(data_dir=restoring.settings["data_dir"], database_url=url)
         after = performance.report(
             database := Database(elsewhere), orders.model, shapes.PerformanceQuery()
         )
