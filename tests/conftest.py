@@ -13,12 +13,16 @@ pytest.register_assert_rewrite("tests.support.harness")
 from tests.support.harness import ROOT, THREAD_SETTINGS, Client, Server, fresh  # noqa: E402
 
 os.environ.update(THREAD_SETTINGS)
+# A service then logs each fork of a process that has a second thread.
+os.environ["PYTHONWARNINGS"] = "always:This process:DeprecationWarning"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
 POSTGRES_URL = os.environ.get("FITSERVE_TEST_POSTGRES_URL")
 DATABASES = ["sqlite", "postgres"]
+#: For a test that spreads its cases over both databases, and must run them all with one.
+SECOND_DATABASE = "postgres" if POSTGRES_URL else "sqlite"
 #: These go first, so that no process is left with one when the other has finished.
 SLOW_FILES = [
     "models/families/test_contract.py",
@@ -84,6 +88,7 @@ def shared_server(tmp_path_factory):
         yield get
     for server in servers.values():
         assert not server.errors()
+        assert "is multi-threaded" not in server.log.read_text()
 
 
 @pytest.fixture(params=DATABASES)

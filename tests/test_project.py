@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support.harness import ROOT, Server, fresh, ok, refused
+from tests.support.harness import ROOT, Process, Server, fresh, ok, refused
 from tests.support.planted import line_rows
 
 
@@ -53,45 +53,41 @@ def without_libraries(folder, *names):
     return command_in(folder)
 
 
-def test_a_family_without_its_library_is_refused_or_fails_once(tmp_path):
+def test_a_family_whose_library_is_absent_or_crashes_is_refused_or_fails_once(tmp_path):
     absent = ("tensorflow", "keras", "xgboost", "sklearn", "scikit_learn", "implicit", "optuna")
     command = without_libraries(tmp_path / "env", *absent)
+    (packages,) = (tmp_path / "env").glob("lib/python*/site-packages")
     body = {"rows": line_rows(), "target": "y"}
     with Server(tmp_path, None, "--no-worker", command=command) as server:
-        refused(server.client.submit("neural", "m", **body), 409, "library_missing", "tensorflow")
-        assert ok(server.client.get("/v1/jobs"))["items"] == []
-    with Server(tmp_path, command=command) as server:
-        server.client.train("tree", "m", **body)
-        needed = {"neural": "tensorflow", "xgboost": "xgboost", "linear": "sklearn"}
-        for family, library in needed.items():
-            error = ok(server.client.submit(family, "m", wait=60, **body))["error"]
-            assert (error["code"], library in error["detail"]) == ("library_missing", True)
-        assert server.log.read_text().count('"job failed"') == 3
-        assert not server.errors()
+        api = server.client
+        refused(api.submit("neural", "m", **body), 409, "library_missing", "tensorflow")
+        assert ok(api.get("/v1/jobs"))["items"] == []
+        with Process(tmp_path, None, "worker", command=command) as worker:
+            api.train("tree", "m", **body)
+            crashing = packages / "tensorflow.py"
+            crashing.write_text("import os; print('importing tensorflow', flush=True); os.abort()")
+            error = ok(api.submit("neural", "m", wait=60, **body))["error"]
+            assert (error["code"], "load" in error["detail"]) == ("crashed", True)
+            assert worker.log.read_text().count("importing tensorflow") == 1
+            crashing.unlink()
 
-
-def test_a_library_that_crashes_on_import_fails_the_job_once(tmp_path):
-    command = without_libraries(tmp_path / "env", "keras")
-    (packages,) = (tmp_path / "env").glob("lib/python*/site-packages")
-    (packages / "keras.py").write_text(
-        "import os; print('importing keras', flush=True); os.abort()"
-    )
-    with Server(tmp_path, command=command) as server:
-        server.client.train("tree", "m", rows=line_rows(), target="y")
-        job = ok(server.client.submit("neural", "m", wait=60, rows=line_rows(), target="y"))
-        assert (job["error"]["code"], "load" in job["error"]["detail"]) == ("crashed", True)
-        assert server.log.read_text().count("importing keras") == 1
+            before = worker.log.read_text().count('"job failed"')
+            needed = {"neural": "tensorflow", "xgboost": "xgboost", "linear": "sklearn"}
+            for family, library in needed.items():
+                error = ok(api.submit(family, "m", wait=60, **body))["error"]
+                assert (error["code"], library in error["detail"]) == ("library_missing", True)
+            assert worker.log.read_text().count('"job failed"') == before + 3
+            assert not server.errors() + worker.errors()
 
 
 @pytest.mark.skipif(platform.system() != "Linux", reason="other systems spawn some processes")
-def test_no_process_forks_with_a_second_thread_alive(tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONWARNINGS", "default::DeprecationWarning")
-    with Server(tmp_path) as server:
-        for family in ("xgboost", "neural"):
-            server.client.train(family, family, rows=line_rows(), target="y")
-        serve = psutil.Process(server.process.pid)
-        forking = [serve, *(x for child in serve.children() for x in child.children())]
-        assert [process.num_threads() for process in forking] == [1, 1, 1, 1]
+def test_no_process_forks_with_a_second_thread_alive(shared_server):
+    server = shared_server("sqlite")
+    for family in ("xgboost", "neural"):
+        server.client.train(family, fresh(), rows=line_rows(), target="y")
+    serve = psutil.Process(server.process.pid)
+    forking = [serve, *(x for child in serve.children() for x in child.children())]
+    assert [process.num_threads() for process in forking] == [1, 1, 1, 1]
     assert "DeprecationWarning" not in server.log.read_text()
 
 

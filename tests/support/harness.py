@@ -139,6 +139,7 @@ class Process:
             "worker_expiry_seconds": 2,
         } | settings
         self.log = self.folder / f"{fresh('log')}.txt"
+        self.process = None
 
     def environment(self):
         own = ("FITSERVE_", *THREAD_SETTINGS)
@@ -192,6 +193,8 @@ class Process:
         self.process.wait()
 
     def stop(self):
+        if self.process is None:
+            return None
         self.process.terminate()
         try:
             return self.process.wait(40)
@@ -219,6 +222,17 @@ class Server(Process):
                 return any(x.laddr and x.laddr.port == self.port for x in process.net_connections())
 
         return list(filter(listens, psutil.Process(self.process.pid).children()))
+
+    def worker(self):
+        api = self.api_processes()
+        return next((x for x in psutil.Process(self.process.pid).children() if x not in api), None)
+
+    def second_api(self, *arguments, **settings):
+        """Another server on this database. Without a worker, it starts for half the cost."""
+        # A start loads live versions until the cache is half full, and there may be hundreds.
+        settings = {"model_cache_size": "1MiB"} | settings
+        url = self.settings["database_url"]
+        return Server(self.folder, url, "--no-worker", *arguments, **settings)
 
     def is_ready(self):
         assert self.process.poll() is None, self.log.read_text()

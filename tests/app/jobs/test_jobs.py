@@ -6,8 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
+import sqlalchemy as sa
 
-from tests.support.drill import shorten
+from app.db import schema
+from tests.support.drill import open_database, shorten
 from tests.support.harness import Process, Server, eventually, fresh, ok, refused
 from tests.support.planted import ENDLESS, line_rows
 
@@ -101,12 +103,13 @@ def test_a_fit_over_the_memory_limit_fails(tmp_path):
 
 
 def test_jobs_survive_kill_9_of_everything(tmp_path, database_url):
-    with Server(tmp_path, database_url, worker_slots=1) as server:
+    with Server(tmp_path, database_url, worker_slots=1, max_queued_jobs=2) as server:
         api = server.client
         # The second takes the lane for small jobs. A search never does, and so it waits.
         running = [start_fit(server, "kept") for _ in range(2)]
         waits = QUICK | {"search": {"params": {"l2": [0]}}}
         queued, dropped = (ok(api.submit("linear", "kept", **waits), 202) for _ in range(2))
+        refused(api.submit("linear", "kept", **waits), 429, "queue_full")
         assert ok(api.post(f"/v1/jobs/{dropped['id']}/cancel"))["state"] == "cancelled"
         for job in running:
             shorten(server, job)
@@ -145,16 +148,24 @@ def test_a_job_that_keeps_killing_its_worker_is_given_up(tmp_path):
         assert server.client.job(job, wait=60)["error"]["code"] == "interrupted"
 
 
-def test_another_worker_takes_over(tmp_path, database_url):
-    with (
-        Server(tmp_path, database_url, "--no-worker", max_queued_jobs=1) as server,
-        Process(tmp_path, database_url, "worker") as first,
-    ):
-        api = server.client
-        shorten(server, job := start_fit(server))
-        first.kill()
+def test_another_worker_takes_over(server, request):
+    api, database = server.client, open_database(server)
+    request.addfinalizer(database.engine.dispose)
+    usual = database.query(database.living_workers()).scalar_one()
+    url = server.settings["database_url"]
+    with Process(server.folder, url, "worker", worker_expiry_seconds=3) as doomed:
+        eventually(lambda: len(database.query(database.living_workers()).all()) == 2, 90)
+        # The usual worker has two slots, so one of these must go to the other.
+        ids = [ok(api.submit("linear", fresh(), **SLOW), 202)["id"] for _ in range(3)]
+        request.addfinalizer(lambda: [api.post(f"/v1/jobs/{x}/cancel") for x in ids])
+        columns = schema.jobs.c
+        taken = sa.select(columns.id).where(columns.id.in_(ids), columns.worker_id != usual)
+        job = {"id": eventually(lambda: database.query(taken).scalar())}
+        for other in set(ids) - {job["id"]}:
+            ok(api.post(f"/v1/jobs/{other}/cancel"))
+        eventually(lambda: api.job(job)["progress"] > 0, 90)
+        shorten(server, job)
         assert api.job(job)["state"] == "running"
-        waiting = ok(api.submit("linear", fresh(), **QUICK), 202)
-        refused(api.submit("linear", fresh(), **QUICK), 429, "queue_full")
-        with Process(tmp_path, database_url, "worker"):
-            assert [api.job(x, wait=90)["version"] for x in (job, waiting)] == [1, 1]
+        doomed.kill()
+    assert api.job(job, wait=90)["version"] == 1
+    assert database.query(taken.filter_by(id=job["id"])).scalar() is None

@@ -2,13 +2,13 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
-import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.conftest import new_database
+from tests.conftest import SECOND_DATABASE, new_database
 from tests.support import drill
-from tests.support.harness import ADMIN_KEY, Process, Server, eventually, ok, refused
+from tests.support.harness import ADMIN_KEY, Process, Server, eventually, fresh, ok, refused
 from tests.support.planted import ENDLESS, line_rows
 from tests.support.shop import Shop
 
@@ -71,74 +71,81 @@ def test_a_keys_rate_limit(client, connect):
     assert responses[-1].headers["retry-after"]
 
 
-def test_short_jobs_do_not_wait_behind_long_ones(tmp_path):
-    with Server(tmp_path, worker_slots=1) as server:
-        api, quick = server.client, {"rows": line_rows(), "target": "y"}
-        # The second looks small too, and takes the lane for small jobs until it is found out.
-        long = [ok(api.submit("linear", "long", **quick, params=ENDLESS), 202) for _ in range(2)]
-        assert api.train("linear", "short", **quick)["version"] == 1
-        assert [api.job(job)["state"] for job in long] == ["running", "queued"]
-        ok(api.post(f"/v1/jobs/{long[0]['id']}/cancel"))
-        eventually(lambda: api.job(long[1])["state"] == "running")
+def test_short_jobs_do_not_wait_behind_long_ones(client, request):
+    quick = {"rows": line_rows(), "target": "y"}
+    # Two fill the slots. The third looks small too, and takes the lane for small jobs until it is
+    # found out.
+    long = [ok(client.submit("linear", fresh(), **quick, params=ENDLESS), 202) for _ in range(3)]
+    request.addfinalizer(lambda: [client.post(f"/v1/jobs/{job['id']}/cancel") for job in long])
+    assert client.train("linear", fresh(), **quick)["version"] == 1
+    assert [client.job(job)["state"] for job in long] == ["running", "running", "queued"]
+    ok(client.post(f"/v1/jobs/{long[0]['id']}/cancel"))
+    eventually(lambda: client.job(long[2])["state"] == "running")
 
 
-@pytest.mark.parametrize(
-    ("source", "target"), [("sqlite", "sqlite"), ("sqlite", "postgres"), ("postgres", "sqlite")]
-)
-def test_backup_while_serving_and_restore(tmp_path, connect, source, target):
-    def command(folder, url, *arguments):
-        run = Process(tmp_path / folder, url, *arguments).launch()
-        return run.process.wait(90), run.log.read_text()
+def command(server, *arguments):
+    run = Process(server.folder, server.settings["database_url"], *arguments).launch()
+    return run.process.wait(90), run.log.read_text()
 
-    file = str(tmp_path / "backup.db")
-    with new_database(source) as old_url, new_database(target) as new_url:
-        with Server(tmp_path / "old", old_url) as old, ThreadPoolExecutor(1) as pool:
-            api = old.client
-            drill.train_slopes(api, "m", 2)
-            shop, key = Shop(api, "films").train(), api.new_key("predict")["key"]
-            ok(shop.tell("u1", shop.items(user="u1")[0], rating=5))
-            ok(shop.tell("u2", "f0", rating=5))
-            revoked = api.new_key("predict")
-            expected = (api.predict("m", [{"x": 1}]), ok(shop.get(user="u1")))
-            job = ok(api.submit("linear", "m", rows=line_rows(), target="y", params=ENDLESS), 202)
-            backing_up = pool.submit(command, "old", old_url, "backup", file)
-            while not backing_up.done():
-                api.upload(line_rows(2_000), name="meanwhile")
-            assert backing_up.result() == (0, "")
-            token = ok(shop.post("tokens", user="u2"))["token"]
-            ok(api.delete(f"{shop.base}/users/u2"))
-            ok(api.delete(f"/v1/keys/{revoked['id']}"), 204)
-            removals = tmp_path / "removals.json"
-            removals.write_text(command("old", old_url, "removals")[1])
-        status, said = command("new", new_url, "restore", file)
-        assert (status, "erased since are back" in said, "reapply" in said) == (0, True, True)
-        assert "has data" in command("new", new_url, "restore", file)[1]
-        with Server(tmp_path / "new", new_url) as new:
-            api, caller = new.client, connect(new.url, key)
-            assert (
-                caller.predict("m", [{"x": 1}]),
-                ok(Shop(caller, "films").get(user="u1")),
-            ) == expected
-            shop = Shop(api, "films")
-            ok(shop.tell("u2", "f1", rating=5))
-            assert {"f0", "f1"} < set(shop.items("history", user="u2", n=100))
-            said = command("new", new_url, "reapply", str(removals))[1]
-            assert said == "Applied 1 erasure(s) and revoked 1 key(s).\n"
-            # Only what came after the erasure stays.
-            eventually(lambda: shop.items("history", user="u2") == ["f1"])
-            for secret in (revoked["key"], token):
-                assert Shop(connect(new.url, secret), "films").get("popular").status_code == 401
-            newest = ok(api.get("/v1/datasets", params={"name": "meanwhile"}))["items"][0]
-            assert api.rows_of(newest) == line_rows(2_000)
-            ok(api.put("/v1/models/m/aliases/live", json={"version": 2}))
-            eventually(lambda: api.job(job)["state"] == "running")
+
+def back_up_and_restore(old, new, connect, user):
+    """Stops `old` and starts `new`. `user` is erased after the backup."""
+    api, file, removals = old.client, str(old.folder / "backup.db"), old.folder / "removals.json"
+    shop, key, revoked = Shop(api, "films"), api.new_key("predict")["key"], api.new_key("predict")
+    ok(shop.tell("u1", shop.items(user="u1")[0], rating=5))
+    ok(shop.tell(user, "f0", rating=5))
+    expected = (api.predict("m", [{"x": 1}]), ok(shop.get(user="u1")))
+    job = ok(api.submit("linear", "m", rows=line_rows(), target="y", params=ENDLESS), 202)
+    api.upload(line_rows(2_000), name=(meanwhile := fresh()))
+    with ThreadPoolExecutor(1) as pool:
+        backing_up = pool.submit(command, old, "backup", file)
+        while not backing_up.done():
+            api.upload(line_rows(2_000), name=meanwhile)
+    assert backing_up.result() == (0, "")
+    ok(api.post(f"/v1/jobs/{job['id']}/cancel"))
+    token = ok(shop.post("tokens", user=user))["token"]
+    ok(api.delete(f"{shop.base}/users/{user}"))
+    ok(api.delete(f"/v1/keys/{revoked['id']}"), 204)
+    removals.write_text(command(old, "removals")[1])
+    old.stop()
+
+    status, said = command(new, "restore", file)
+    assert (status, "erased since are back" in said, "reapply" in said) == (0, True, True)
+    assert "has data" in command(new, "restore", file)[1]
+    api, caller = new.start().client, connect(new.url, key)
+    assert (caller.predict("m", [{"x": 1}]), ok(Shop(caller, "films").get(user="u1"))) == expected
+    shop = Shop(api, "films")
+    ok(shop.tell(user, "f1", rating=5))
+    assert {"f0", "f1"} < set(shop.items("history", user=user, n=100))
+    said = command(new, "reapply", str(removals))[1]
+    assert said == "Applied 1 erasure(s) and revoked 1 key(s).\n"
+    # Only what came after the erasure stays.
+    eventually(lambda: shop.items("history", user=user) == ["f1"])
+    for secret in (revoked["key"], token):
+        assert Shop(connect(new.url, secret), "films").get("popular").status_code == 401
+    newest = ok(api.get("/v1/datasets", params={"name": meanwhile}))["items"][0]
+    assert api.rows_of(newest) == line_rows(2_000)
+    ok(api.put("/v1/models/m/aliases/live", json={"version": 3 - expected[0]["version"]}))
+    eventually(lambda: api.job(job)["state"] == "running")
+    ok(api.post(f"/v1/jobs/{job['id']}/cancel"))
+
+
+def test_backup_while_serving_and_restore(tmp_path, connect):
+    """There and back, so that each database is a source and a target."""
+    with new_database(SECOND_DATABASE) as url, ExitStack() as stack:
+        first = stack.enter_context(Server(tmp_path / "first"))
+        drill.train_slopes(first.client, "m", 2)
+        Shop(first.client, "films").train()
+        second = stack.push(Server(tmp_path / "second", url))
+        back_up_and_restore(first, second, connect, "u2")
+        back_up_and_restore(second, stack.push(Server(tmp_path / "third")), connect, "u3")
 
 
 def test_retention(tmp_path, database_url):
-    with Server(tmp_path, database_url) as server:
+    with Server(tmp_path, database_url, keep_versions=2, keep_jobs_days=1e-9) as server:
         api = server.client
         drill.train_slopes(api, "m", 4)
-        server.settings |= {"keep_versions": 2, "keep_jobs_days": 1e-9}
-        server.restart()
+        # The next one tidies up as it starts, and this one would only after a minute.
+        server.worker().terminate()
         eventually(lambda: ok(api.get("/v1/models/m"))["versions"] == [1, 3, 4])
         assert ok(api.get("/v1/jobs"))["items"] == []

@@ -9,16 +9,24 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.harness import ROOT, Server, eventually, ok, refused
+from tests.support.harness import ROOT, eventually, ok, refused
 from tests.support.planted import line_rows, rating_rows
 from tests.support.shop import Shop, genre
 
 
-@pytest.fixture(params=["sqlite-collaborative", "postgres-collaborative", "sqlite-content"])
-def shop(request, shared_server):
+@pytest.fixture(
+    scope="module", params=["sqlite-collaborative", "postgres-collaborative", "sqlite-content"]
+)
+def new_shop(request, shared_server):
     database, family = request.param.split("-")
     params = {"epochs": 4} if family == "content" else {}
-    return Shop(shared_server(database).client).train(family, params=params, refit=False)
+    return lambda: Shop(shared_server(database).client).train(family, params=params, refit=False)
+
+
+@pytest.fixture(scope="module")
+def shop(new_shop):
+    """Shared, so each test that leaves feedback has users of its own."""
+    return new_shop()
 
 
 def seen_by(user):
@@ -100,18 +108,18 @@ def test_feedback_that_comes_at_once_is_all_kept_and_shows_at_once(api):
 
 
 def test_the_list_runs_out(shop):
-    *rest, last, final = shop.items(user="u1", n=100)
-    ok(shop.post("feedback", rows=[{"user": "u1", "item": item, "rating": 3} for item in rest]))
-    assert set(shop.items(user="u1")) == {last, final}
+    *rest, last, final = shop.items(user="u5", n=100)
+    ok(shop.post("feedback", rows=[{"user": "u5", "item": item, "rating": 3} for item in rest]))
+    assert set(shop.items(user="u5")) == {last, final}
     ok(
         shop.post(
-            "feedback", rows=[{"user": "u1", "item": x, "dismissed": True} for x in (last, final)]
+            "feedback", rows=[{"user": "u5", "item": x, "dismissed": True} for x in (last, final)]
         )
     )
-    assert shop.items(user="u1") == []
+    assert shop.items(user="u5") == []
 
 
-@pytest.mark.parametrize("user", ["u1", "stranger"])
+@pytest.mark.parametrize("user", ["u9", "newcomer"])
 def test_feedback_between_pages_skips_and_repeats_nothing(shop, user):
     expected, listed, cursor = shop.items(user=user, n=100), [], ""
     while cursor is not None:
@@ -123,7 +131,8 @@ def test_feedback_between_pages_skips_and_repeats_nothing(shop, user):
     refused(shop.get(user=user, cursor="nonsense"), 422, "invalid_cursor")
 
 
-def test_the_catalog(shop):
+def test_the_catalog(new_shop):
+    shop = new_shop()
     lists = [{"user": "u1"}, {"user": "stranger"}, {"path": "similar", "item": "f1"}]
     tops = {shop.items(**asked)[0] for asked in lists}
     ok(shop.patch(*({"item": item, "hidden": True} for item in tops)))
@@ -173,21 +182,20 @@ def test_feedback_and_the_catalog_outlive_versions(api):
     assert shop.items("popular", filter="year:1961|1962") == ["f2"]
 
 
-def test_other_processes_follow_and_a_kill_loses_nothing(tmp_path, database_url):
-    with (
-        Server(tmp_path, database_url) as server,
-        Server(tmp_path, database_url, "--no-worker") as other,
-    ):
-        shop = Shop(server.client).train()
-        mirror = Shop(other.client, shop.model)
-        first, second, *_ = mirror.items(user="u1")
+def test_other_processes_follow_and_a_kill_loses_nothing(server, connect):
+    mirror = Shop(server.client).train()
+    # Other tests' models have users of these ids too.
+    key = server.client.new_key("admin", models=[mirror.model])["key"]
+    first, second, *_ = mirror.items(user="u1")
+    with server.second_api() as other:
+        shop = Shop(connect(other.url, key), mirror.model)
         ok(shop.tell("u1", first, rating=5))
         ok(shop.patch({"item": second, "hidden": True}))
         ok(shop.api.delete(f"{shop.base}/users/u2"))
         expected = [ok(shop.get(user=user)) for user in ("u1", "u2")]
-        eventually(lambda: [ok(mirror.get(user=user)) for user in ("u1", "u2")] == expected, 5)
-        server.kill()
-        server.start()
+        eventually(lambda: [ok(mirror.get(user=user)) for user in ("u1", "u2")] == expected)
+        other.kill()
+        other.start()
         assert [ok(shop.get(user=user)) for user in ("u1", "u2")] == expected
 
 
@@ -288,13 +296,14 @@ def test_other_models_have_no_lists(client):
     refused(shop.get(user=1), 409, "not_a_recommender")
 
 
-def test_the_example_page(tmp_path, browser):
+def test_the_example_page(shared_server, client, browser):
+    model = Shop(client).train().model
     files = partial(SimpleHTTPRequestHandler, directory=ROOT / "examples")
     with ThreadingHTTPServer(("127.0.0.1", 0), files) as site:
         threading.Thread(target=site.serve_forever, daemon=True).start()
         origin = f"http://127.0.0.1:{site.server_port}"
-        with Server(tmp_path, cors_origins=origin) as server:
-            shop = Shop(server.client).train()
+        with shared_server("sqlite").second_api(cors_origins=origin) as server:
+            shop = Shop(server.client, model)
             ok(shop.api.patch(shop.base, json={"public_fields": ["title"]}))
             top, markup = shop.items("popular")[0], "<img src=x onerror=alert(1)>"
             ok(shop.patch({"item": top, "title": markup}))
