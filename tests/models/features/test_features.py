@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from pytest import approx  # noqa: PT013
 
+from tests.support.driver import InProcess
 from tests.support.harness import fresh, ok, refused, to_csv
 from tests.support.planted import CLASSIFIERS, FEATURES, REGRESSORS, line_rows, mixed_rows
 
@@ -13,9 +14,21 @@ each_regressor = pytest.mark.parametrize("family", REGRESSORS)
 each_classifier = pytest.mark.parametrize("family", CLASSIFIERS)
 
 
+@pytest.fixture
+def service(request, family):
+    """The service treats all families alike, so only the linear ones go through it."""
+    return request.getfixturevalue("client") if family in ("linear", "logistic") else InProcess()
+
+
 def regress(client, family, content, **request):
     dataset = client.upload(content)["id"]
     return client.train(family, fresh(), dataset=dataset, target="y", task="regression", **request)
+
+
+def classify(client, family, **request):
+    # On classes that are cleanly apart a network would keep gaining for thousands of epochs.
+    params = {"epochs": 150} if family == "neural" else {}
+    return client.train(family, fresh(), target="y", params=params, **request)
 
 
 def predictions(client, version, rows):
@@ -38,12 +51,12 @@ def test_features_are_matched_by_name(client, family):
 
 
 @each_regressor
-def test_categories_keep_their_meaning_beside_unseen_ones(client, family):
+def test_categories_keep_their_meaning_beside_unseen_ones(service, family):
     values = {"red": 1, "green": 5, "blue": 9}
-    version = regress(client, family, [{"color": c, "y": y} for c, y in values.items()] * 40)
-    together = predictions(client, version, [{"color": color} for color in values])
+    version = regress(service, family, [{"color": c, "y": y} for c, y in values.items()] * 40)
+    together = predictions(service, version, [{"color": color} for color in values])
     assert together == approx([1, 5, 9], abs=0.2)
-    answer = client.predict(version["model"], [{"color": " RED"}, {"color": "purple"}])
+    answer = service.predict(version["model"], [{"color": " RED"}, {"color": "purple"}])
     assert answer["predictions"][0] == together[0]
     assert math.isfinite(answer["predictions"][1])
     (warning,) = answer["warnings"]
@@ -52,30 +65,30 @@ def test_categories_keep_their_meaning_beside_unseen_ones(client, family):
 
 
 @each_regressor
-def test_a_number_is_a_number_however_it_is_sent(client, family):
-    version = regress(client, family, [{"age": age, "y": age * 2} for age in range(20, 80)])
+def test_a_number_is_a_number_however_it_is_sent(service, family):
+    version = regress(service, family, [{"age": age, "y": age * 2} for age in range(20, 80)])
     whole, missing, *others = predictions(
-        client, version, [{"age": x} for x in (30, None, 30.0, "30")]
+        service, version, [{"age": x} for x in (30, None, 30.0, "30")]
     )
     assert others == [whole, whole]
     assert math.isfinite(missing)
 
 
 @each_regressor
-def test_spellings_that_training_tells_apart_stay_apart(client, family):
+def test_spellings_that_training_tells_apart_stay_apart(service, family):
     rows = [{"zip": code, "y": y} for code, y in (("00501", 1), ("501", 9), ("a", 3), ("A", 6))]
-    version = regress(client, family, rows * 40)
+    version = regress(service, family, rows * 40)
     asked = [{"zip": code} for code in ("00501", "501", 501, "a", "A")]
-    assert predictions(client, version, asked) == approx([1, 9, 9, 3, 6], abs=0.2)
+    assert predictions(service, version, asked) == approx([1, 9, 9, 3, 6], abs=0.2)
 
 
 @each_regressor
-def test_odd_column_names(client, family):
+def test_odd_column_names(service, family):
     names = ["size[m2]", "age<30", 'say "hi"\\', "名前"]
     rows = [dict.fromkeys(names, i % 7) | {"y": i % 7} for i in range(70)]
-    version = regress(client, family, rows)
+    version = regress(service, family, rows)
     assert [spec["name"] for spec in version["inputs"]] == names
-    assert predictions(client, version, [rows[3]]) == [approx(3, abs=0.3)]
+    assert predictions(service, version, [rows[3]]) == [approx(3, abs=0.3)]
 
 
 def test_a_feature_that_never_varied_moves_no_product(client):
@@ -86,10 +99,10 @@ def test_a_feature_that_never_varied_moves_no_product(client):
 
 
 @each_regressor
-def test_a_feature_that_never_varied_moves_nothing(client, family):
-    version = regress(client, family, [row | {"flag": 0, "tenth": 0.1} for row in line_rows()])
+def test_a_feature_that_never_varied_moves_nothing(service, family):
+    version = regress(service, family, [row | {"flag": 0, "tenth": 0.1} for row in line_rows()])
     asked = [{"x": 5, "flag": flag, "tenth": flag} for flag in (0, 1, 1e30)]
-    assert len(set(predictions(client, version, asked))) == 1
+    assert len(set(predictions(service, version, asked))) == 1
 
 
 def test_precision_is_double(client):
@@ -99,9 +112,9 @@ def test_precision_is_double(client):
 
 @each_regressor
 @pytest.mark.parametrize(("offset", "unit"), [(1e9, 1), (0, 1e-9)])
-def test_a_targets_size_does_not_matter(client, family, offset, unit):
+def test_a_targets_size_does_not_matter(service, family, offset, unit):
     rows = [{"x": x % 20, "y": offset + unit * (x % 20)} for x in range(400)]
-    assert regress(client, family, rows)["metrics"]["test"]["r2"] > 0.98
+    assert regress(service, family, rows)["metrics"]["test"]["r2"] > 0.98
 
 
 LABELS = [
@@ -119,28 +132,28 @@ LABELS = [
     ("family", "labels"),
     [(x, y) for x in CLASSIFIERS for y in (LABELS[:2] if x in ("auto", "neural") else LABELS)],
 )
-def test_labels_come_back_as_they_were(client, family, labels):
+def test_labels_come_back_as_they_were(service, family, labels):
     rows = [{"x": i + step / 100, "y": y} for i, y in enumerate(labels) for step in range(30)]
-    version = client.train(family, fresh(), dataset=client.upload(rows)["id"], target="y")
+    version = classify(service, family, dataset=service.upload(rows)["id"])
     assert version["rows"]["learned_from"] == len(rows)
-    answers = predictions(client, version, [{"x": i + 0.15} for i in range(len(labels))])
+    answers = predictions(service, version, [{"x": i + 0.15} for i in range(len(labels))])
     assert [(type(x), x) for x in answers] == [(type(x), x) for x in labels]
 
 
 @each_classifier
-def test_a_class_with_one_row_and_rows_without_a_target(client, family):
+def test_a_class_with_one_row_and_rows_without_a_target(service, family):
     rows = [{"x": x, "y": "a" if x < 30 else "b"} for x in range(60)]
     rows += [{"x": 99, "y": "lonely"}, {"x": 5, "y": None}]
-    version = client.train(family, fresh(), rows=rows, target="y")
+    version = classify(service, family, rows=rows)
     assert version["classes"] == ["a", "b", "lonely"]
     assert version["rows"]["without_target"] == 1
     assert any("'lonely'" in warning for warning in version["warnings"])
 
 
 @each_classifier
-def test_a_class_that_only_the_latest_rows_have(client, family):
+def test_a_class_that_only_the_latest_rows_have(service, family):
     rows = [{"t": t, "x": t % 2, "y": "new" if t > 90 else "ab"[t % 2]} for t in range(100)]
-    version = client.train(family, fresh(), rows=rows, target="y", split={"time": "t"}, refit=False)
+    version = classify(service, family, rows=rows, split={"time": "t"}, refit=False)
     assert version["evaluation"]["confusion_matrix"]["counts"] == [[6, 0, 0], [0, 5, 0], [4, 5, 0]]
 
 
