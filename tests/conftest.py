@@ -25,23 +25,27 @@ DATABASES = ["sqlite", "postgres"]
 SECOND_DATABASE = "postgres" if POSTGRES_URL else "sqlite"
 #: These go first, so that no process is left with one when the other has finished.
 SLOW_FILES = [
-    "models/families/test_contract.py",
-    "models/features/test_features.py",
     "app/test_faults.py",
-    "models/families/test_conv.py",
-    "models/insight/test_diagnose.py",
-    "app/operations/test_operations.py",
+    "models/families/test_contract.py",
     "app/jobs/test_jobs.py",
-    "test_project.py",
-    "app/recommend/test_serving.py",
-    "models/families/test_neural.py",
+    "app/operations/test_operations.py",
     "frozen/test_frozen.py",
+    "models/insight/test_diagnose.py",
+    "models/features/test_features.py",
+    "app/recommend/test_serving.py",
     "test_manual.py",
-    "app/api/test_openapi_fuzz.py",
+    "models/families/test_neural.py",
+    "models/families/test_conv.py",
+    "test_project.py",
     "app/jobs/kinds/test_search.py",
+    "app/api/test_openapi_fuzz.py",
+    "app/datasets/test_external.py",
+    "app/console/test_console.py",
+    "app/registry/test_registry.py",
+    "models/training/test_driver.py",
+    "app/datasets/test_forms.py",
     "app/isolation/test_waits.py",
     "app/test_one_answer.py",
-    "models/training/test_driver.py",
 ]
 
 

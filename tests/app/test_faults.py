@@ -97,21 +97,19 @@ def test_a_job_runs_though_the_answer_to_its_dequeue_was_lost(server, api):
     assert api.job(job, wait=60)["state"] == "succeeded"
 
 
-def test_damaged_weights_affect_their_version_alone(tmp_path, database_url):
-    with Server(tmp_path, database_url) as server:
-        api = server.client
-        drill.train_slopes(api, "m", 2)
-        database = drill.open_database(server)
-        with database.write() as connection:
-            second = connection.execute(schema.versions.select().filter_by(number=2)).one().blob_id
-            connection.execute(schema.chunks.update().filter_by(blob_id=second).values(checksum=0))
-        database.engine.dispose()
-        refused(api.try_predict("m", [{"x": 1}], version=2), 500, "stored_data_damaged", "backup")
-        refused(
-            api.put("/v1/models/m/aliases/live", json={"version": 2}), 500, "stored_data_damaged"
-        )
-        assert api.predict("m", [{"x": 1}])["version"] == 1
-        ok(api.delete("/v1/models/m/versions/2"), 204)
+def test_damaged_weights_affect_their_version_alone(server):
+    model, database = drill.train_slopes(server.client, fresh(), 2), drill.open_database(server)
+    second = sa.select(schema.versions.c.blob_id).filter_by(number=2).join(schema.models)
+    damaged = schema.chunks.c.blob_id.in_(second.filter_by(name=model))
+    assert database.execute(schema.chunks.update().where(damaged).values(checksum=0))
+    database.engine.dispose()
+    # The errors go to this one's log.
+    with server.second_api() as other:
+        api, base = other.client, f"/v1/models/{model}"
+        refused(api.try_predict(model, [{"x": 1}], version=2), 500, "stored_data_damaged", "backup")
+        refused(api.put(f"{base}/aliases/live", json={"version": 2}), 500, "stored_data_damaged")
+        assert api.predict(model, [{"x": 1}])["version"] == 1
+        ok(api.delete(f"{base}/versions/2"), 204)
 
 
 @pytest.fixture

@@ -142,7 +142,8 @@ def test_a_live_loss_a_cancel_and_keys(client, page):
 )
 def test_each_familys_own_view(client, page, family, heading):
     case = next(case for case in PLANTED if case.family == family)
-    client.train(family, f"shown-{family}", **case.body(client))
+    brief = {"params": {"epochs": 1, "filters": [4]}} if family == "conv" else {}
+    client.train(family, f"shown-{family}", **case.body(client) | brief, refit=False)
     sign_in(page, str(client.base_url))
     page.goto(f"{client.base_url}#/models/shown-{family}")
     expect(page.get_by_role("heading", name=heading, exact=True)).to_be_visible()
@@ -151,7 +152,7 @@ def test_each_familys_own_view(client, page, family, heading):
 
 
 def test_the_link_on_a_terminal_works_once(tmp_path, page):
-    server, (terminal, tty) = Server(tmp_path), pty.openpty()
+    server, (terminal, tty) = Server(tmp_path, None, "--no-worker"), pty.openpty()
     with server.client, open(terminal) as screen:
         server.process = subprocess.Popen(
             server.command, env=server.environment(), stdout=tty, start_new_session=True

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support import drill
-from tests.support.harness import ADMIN_KEY, Server, eventually, fresh, ok, refused
+from tests.support.harness import ADMIN_KEY, eventually, fresh, ok, refused
 from tests.support.planted import ENDLESS, line_rows
 
 
@@ -99,12 +99,12 @@ def test_what_is_needed_cannot_be_deleted(api):
     assert api.predict(model, [{"x": 1}])["predictions"] == [pytest.approx(3.25)]
 
 
-def test_moving_live_drops_no_request(tmp_path, database_url, connect):
-    with Server(tmp_path, database_url, "--workers", "2") as server:
-        model = drill.train_slopes(server.client, fresh(), 2)
-        assert drill.move_alias_under_load(server, model, moves=21).keys() == {1, 2}
-        callers = [connect(server.url, ADMIN_KEY) for _ in range(6)]
-        eventually(lambda: all(served(caller, model) == 2 for caller in callers), 5)
+def test_moving_live_drops_no_request(server, connect):
+    model = drill.train_slopes(server.client, fresh(), 2)
+    with server.second_api("--workers", "2") as both:
+        assert drill.move_alias_under_load(both, model, moves=21).keys() == {1, 2}
+        callers = [connect(both.url, ADMIN_KEY) for _ in range(6)]
+        eventually(lambda: all(served(caller, model) == 2 for caller in callers))
 
 
 def test_lists_are_paged(api):

@@ -10,7 +10,7 @@ import pytest
 
 from models.catalog import FAMILIES
 from models.metrics import find_metric
-from tests.conftest import POSTGRES_URL
+from tests.conftest import SECOND_DATABASE
 from tests.support.harness import eventually, fresh, ok, refused, to_csv
 from tests.support.planted import PLANTED
 
@@ -32,7 +32,7 @@ def trained(client):
 @pytest.fixture(scope="module")
 def other(shared_server):
     """A client of the second database, so that each family trains on both without more fits."""
-    return shared_server("postgres" if POSTGRES_URL else "sqlite").client
+    return shared_server(SECOND_DATABASE).client
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +51,12 @@ def repeated(client, other, trained):
     return get
 
 
+@pytest.fixture(scope="module")
+def evaluated(client):
+    """A model's evaluation on rows that it has not seen."""
+    return cache(lambda model, rows: client.evaluate(model, rows=rows(seed=1)))
+
+
 def queries(case):
     return case.rows(seed=1)[:70]
 
@@ -66,11 +72,11 @@ def test_every_family_and_task_has_planted_data(trained):
 
 
 @each_family
-def test_beats_the_baseline(client, trained, case):
+def test_beats_the_baseline(trained, evaluated, case):
     version = trained(case)
     reported, naive = (case.shortfall(version[x]["test"]) for x in ("metrics", "baseline"))
     assert reported < case.share * naive
-    result = client.evaluate(version["model"], rows=case.rows(seed=1))
+    result = evaluated(version["model"], case.rows)
     assert case.shortfall(result["metrics"]) < case.share * case.shortfall(result["baseline"])
 
 
@@ -96,10 +102,10 @@ def conforms(client):
 
 
 @each_family
-def test_its_version_and_jobs_have_their_declared_types(client, trained, conforms, case):
+def test_its_version_and_jobs_have_their_declared_types(client, trained, evaluated, conforms, case):
     version = trained(case)
     conforms(version, f"{case.family.title()}Version")
-    metrics = client.evaluate(version["model"], rows=case.rows(seed=1))["metrics"]
+    metrics = evaluated(version["model"], case.rows)["metrics"]
     for name, value in (metrics | version["metrics"]["test"]).items():
         assert value is None or find_metric(name).low <= value <= find_metric(name).high
     conforms(ok(client.get("/v1/jobs", params={"model": version["model"]})), "Page_Job_")
@@ -226,10 +232,11 @@ def test_cancels(shared_server, many, case):
     refused(api.get(f"/v1/models/{model}"), 404, "model_not_found")
 
 
-def test_every_family_answers_alike_after_a_restart(server, trained, repeated):
+def test_every_family_answers_alike_in_a_new_process(server, trained, repeated):
     versions = repeated if server.settings["database_url"] else trained
     asked = [(versions(case)["model"], queries(case)) for case in PLANTED]
     before = [server.client.predict(*x) for x in asked]
-    server.restart()
-    assert [server.client.predict(*x) for x in asked] == before
+    with server.second_api() as new:
+        assert [new.client.predict(*x) for x in asked] == before
+    assert not new.errors()
     assert all(len(answer["predictions"]) for answer in before)
