@@ -58,9 +58,13 @@ class Cause:
             return result, False
         job = api.post(first["url"], params={"wait": 300}, json=first["request"]).json()
         before, after = (x["metrics"]["validation"] for x in (version, job["result"]))
-        return result, after["accuracy"] > before["accuracy"] if self.classes else after[
-            "rmse"
-        ] < before["rmse"]
+        return result, self.is_lower(after, before)
+
+    def is_lower(self, after, before):
+        """Compares the errors in two sets of metrics."""
+        if self.classes:
+            return after["accuracy"] > before["accuracy"]
+        return after["rmse"] < before["rmse"]
 
 
 _FLIPPED = {"classes": True, "noise": 0.05}

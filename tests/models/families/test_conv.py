@@ -120,9 +120,8 @@ def test_a_table_in_the_zip_gives_several_labels(api):
     files["set/labels.csv"] = to_csv([{"file": f"{i}.png", "tags": x} for i, x in enumerate(tags)])
     dataset, model = api.upload(zip_of(files)), fresh()
     assert [x["name"] for x in dataset["columns"]] == ["image", "red", "striped"]
-    api.train(
-        "conv", model, dataset=dataset["id"], target=["striped", "red"], params={"epochs": 20}
-    )
+    request = {"target": ["striped", "red"], "params": {"epochs": 20}}
+    api.train("conv", model, dataset=dataset["id"], **request, refit=False)
     answer = api.predict(model, image_rows(6, seed=1))
     assert ["|".join(x) for x in answer["predictions"]] == tags[:6]
     del files["set/img/7.png"]

@@ -151,7 +151,8 @@ def test_a_convolution_finds_a_shape_wherever_it_is(client):
         signal[at : at + 3] += [2, 0, -2] if i % 2 else [-2, 0, 2]
         rows.append({f"t{t}": x for t, x in enumerate(signal)} | {"y": ["up", "down"][i % 2]})
     layers = [{"type": "conv1d", "filters": 8, "kernel_size": 3, "pool": 38}]
-    version = client.train("neural", fresh(), rows=rows, target="y", params={"layers": layers})
+    params = {"layers": layers, "l2": 2, "epochs": 100}
+    version = client.train("neural", fresh(), rows=rows, target="y", params=params, refit=False)
     assert version["metrics"]["test"]["accuracy"] > 0.95
 
 
@@ -186,7 +187,7 @@ def base(client):
 
 def test_a_base_helps_with_few_rows(client, base):
     body = {"rows": mixed_rows(24, seed=2), "target": "label", "features": FEATURES}
-    moved = client.train("neural", fresh(), **body, params={"base": f"{base}:live"})
+    moved = client.train("neural", fresh(), **body, params={"base": f"{base}:live", "l2": 2})
     assert (moved["params"]["base"], moved["params"]["layers"]) == (f"{base}:1", [16])
     alone = client.train("neural", fresh(), **body, params={"layers": [16]})
     again = client.train("neural", fresh(), **moved["request"])

@@ -7,10 +7,25 @@ from models.insight.diagnose import diagnose
 from models.run import Run
 from models.training.driver import run_folds
 from tests.support.causes import CAUSES
-from tests.support.driver import columns, spec_of, train
+from tests.support.driver import columns, spec_of, table_of, train
 from tests.support.harness import fresh, refused
 from tests.support.planted import blob_rows, line_rows
 from tests.support.shop import Shop
+
+
+def diagnose_in_process(cause):
+    """As `Cause.diagnose` does through a service."""
+    fields = cause.request(seed=0)
+    table = table_of(fields.pop("rows"))
+    before = train(cause.family, table, **fields).report
+    baseline = cause.noise if cause.gives_baseline else None
+    result = diagnose(spec_of(cause.family, table, **fields), before, "m", baseline, Run())
+    first, result = result.suggestions[0], result.model_dump(mode="json")
+    if first.request is None:
+        return result, False
+    fields = {name: x for name, x in first.request.items() if name != "dataset"}
+    after = train(first.url.split("/")[2], table, **fields).report
+    return result, cause.is_lower(after.metrics.validation, before.metrics.validation)
 
 
 @pytest.mark.parametrize(
@@ -19,7 +34,11 @@ from tests.support.shop import Shop
     ids=lambda x: f"{x.verdict}-{x.family}-{x.signal}",
 )
 def test_a_known_cause_is_found_and_its_remedy_works(client, cause):
-    result, lowered = cause.diagnose(client, fresh(), seed=0)
+    # These have every verdict, and the service treats all families alike.
+    if cause.family == "linear" and (cause.gives_baseline or cause.signal == "bowl"):
+        result, lowered = cause.diagnose(client, fresh(), seed=0)
+    else:
+        result, lowered = diagnose_in_process(cause)
     assert result["verdict"] == cause.verdict, result["summary"]
     assert lowered or cause.verdict == "good_fit"
     assert result["baseline_source"].startswith("You" if cause.gives_baseline else "Estimated")

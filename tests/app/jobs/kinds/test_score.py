@@ -6,12 +6,15 @@ import io
 import polars as pl
 import pytest
 
+from tests.conftest import SECOND_DATABASE
 from tests.support.harness import fresh, ok, refused
 from tests.support.planted import line_rows
 
 
-@pytest.mark.parametrize("kind", ["csv", "parquet"])
-def test_a_large_table_keeps_its_order_and_ids(api, kind):
+# A database stores either format as the same kind of chunks.
+@pytest.mark.parametrize(("kind", "database"), [("csv", "sqlite"), ("parquet", SECOND_DATABASE)])
+def test_a_large_table_keeps_its_order_and_ids(shared_server, kind, database):
+    api = shared_server(database).client
     api.train("linear", model := fresh(), rows=line_rows(), target="y")
     frame = pl.select(x=pl.int_range(400_000)).with_columns(id=pl.col("x").cast(str).str.zfill(90))
     result = api.run(
