@@ -152,7 +152,7 @@ class Measuring:
         ages = (self._today - sample.frame["time"].to_numpy() // DAY) // length
         for age, blocks in by_age.items():
             start = _FIRST_DAY + timedelta(self._today - (age + 1) * length + 1)
-            figures = _figures(sample.measured.take(np.flatnonzero(ages == age)), _rows(blocks))
+            figures = _figures(sample.measured.part(np.flatnonzero(ages == age)), _rows(blocks))
             yield shapes.Period(**figures, start=start, days=length, version=number)
 
 
@@ -175,7 +175,7 @@ def _groups(sample: Sample, field: str, promised: Promised) -> list[shapes.Group
     groups = group_rows(values, np.zeros(len(measured)) if errors is None else errors[1])
     found = []
     for group in groups:
-        own, bounds = measured.take(group.rows), group.bounds
+        own, bounds = measured.part(group.rows), group.bounds
         state = "worse" if find_decay(own, promised, len(groups)) else "ok"
         figures = shapes.GroupFigures(
             **_figures(own, len(own)),

@@ -1,6 +1,6 @@
 """Whether live predictions are worse than a report promised, and whether a rival's are better."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import hypot, inf
 from typing import Literal
@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from models.arrays import Array
-from models.insight.intervals import Interval, margins
+from models.insight.intervals import MOST_ROWS, Interval, margins
 from models.metrics import SHARE, Metrics, find_metric
 from models.tasks.reports import Difference
 from models.tasks.tabular.head import Head
@@ -23,7 +23,7 @@ _TOLERANCE = 0.05
 _REPEATED_LOOKS = 1.5
 #: A few rows seldom show how large errors can get, so an RMSE's interval is too short.
 _LONG_TAILS = 1.5
-_RUNS, _LONGEST_RUN = 40, 250
+_RUNS, _MOST_ROWS_OF_PART = 40, 2_000
 
 Verdict = Literal["better", "worse", "same", "undecided"]
 
@@ -43,6 +43,8 @@ class Measured:
     head: Head
     y: Array
     outputs: Array
+    #: The most rows from which the width of an interval is estimated.
+    most_rows: int = MOST_ROWS
 
     def __len__(self) -> int:
         return len(self.y)
@@ -50,6 +52,14 @@ class Measured:
     def take(self, rows: Array) -> Measured:
         is_all = len(rows) == len(self)
         return self if is_all else Measured(self.head, self.y[rows], self.outputs[rows])
+
+    def part(self, rows: Array) -> Measured:
+        """One of many, such as a day or a group, whose intervals must be quick."""
+        return (
+            self.take(rows)
+            if len(rows) == len(self)
+            else replace(self.take(rows), most_rows=_MOST_ROWS_OF_PART)
+        )
 
     def metrics_of(self, rows: Array) -> Metrics:
         return self.head.metrics(self.y[rows], self.outputs[rows])
@@ -61,13 +71,15 @@ class Measured:
     @property
     def runs(self) -> Array:
         """Errors that are close in time are alike, so the jackknife leaves them out together."""
-        return np.arange(len(self)) // max(1, min(len(self) // _RUNS, _LONGEST_RUN))
+        return np.arange(len(self)) // max(1, min(len(self), self.most_rows) // _RUNS)
 
     @cached_property
     def intervals(self) -> dict[str, Interval]:
         if len(self) < FEWEST_ROWS:
             return {}
-        return self.head.intervals(self.y, self.outputs, self.metrics, self.runs)
+        return self.head.intervals(
+            self.y, self.outputs, self.metrics, self.runs, most_rows=self.most_rows
+        )
 
 
 def _as_error(name: str, value: float) -> float:

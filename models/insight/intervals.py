@@ -13,19 +13,22 @@ from models.arrays import Array
 from models.metrics import ERROR, SHARE, Metrics, find_metric
 
 _BLOCKS = 20
-_MOST_ROWS = 10_000
+MOST_ROWS = 10_000
 _Z = 1.96
 Interval = tuple[float, float]
 
 
 def margins(
-    metrics: Callable[[Array], Metrics], rows: Array, units: Array | None = None
+    metrics: Callable[[Array], Metrics],
+    rows: Array,
+    units: Array | None = None,
+    most_rows: int = MOST_ROWS,
 ) -> dict[str, float]:
     """Half the width of each interval. Rows of one of `units`, such as a user, stay together."""
     distinct, unit = np.unique(rows if units is None else units[rows], return_inverse=True)
     places = np.random.default_rng(0).permutation(len(distinct))[unit]
     # A sample gives the spread as well, and the margin shrinks with the root of the size.
-    sampled = len(distinct) * _MOST_ROWS // max(len(rows), _MOST_ROWS)
+    sampled = len(distinct) * most_rows // max(len(rows), most_rows)
     used = max(min(len(distinct), 2 * _BLOCKS), sampled)
     rows, block = rows[places < used], places[places < used] % _BLOCKS
     if (count := min(used, _BLOCKS)) < 2:
@@ -42,9 +45,10 @@ def intervals(
     count: int,
     units: Array | None = None,
     trials: Mapping[str, float] | None = None,
+    most_rows: int = MOST_ROWS,
 ) -> dict[str, Interval]:
     """`trials` has the number of rows behind each share that does not rest on all `count`."""
-    halves, trials, found = margins(metrics, np.arange(count), units), trials or {}, {}
+    halves, trials, found = margins(metrics, np.arange(count), units, most_rows), trials or {}, {}
     for name, value in whole.items():
         metric, margin = find_metric(name), halves.get(name, np.nan)
         if value is None or not (np.isfinite(margin) or name in trials):

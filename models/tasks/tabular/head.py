@@ -85,12 +85,14 @@ class Head(ABC):
         return {}
 
     def intervals(
-        self, y: Array, outputs: Array, whole: Metrics, units: Array | None
+        self, y: Array, outputs: Array, whole: Metrics, units: Array | None, **options: int
     ) -> dict[str, tuple[float, float]]:
         from models.insight.intervals import intervals  # Serving needs no SciPy.
 
         trials = self.trials(y, outputs)
-        return intervals(whole, lambda x: self.metrics(y[x], outputs[x]), len(y), units, trials)
+        return intervals(
+            whole, lambda x: self.metrics(y[x], outputs[x]), len(y), units, trials, **options
+        )
 
     def mean_loss(self, y: Array, outputs: Array) -> float:
         return self.metrics(y, outputs)[self.loss] or 0.0
