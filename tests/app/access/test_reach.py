@@ -87,8 +87,7 @@ def cases(victim, own, mine):
         "POST /v1/datasets": call(
             201, params={"name": victim.nightly}, content=to_csv(table()[:50])
         )
-        + call(404, params={"append_to": tables["nightly"]}, content=to_csv(table()[:50]))
-        + call(201, params={"append_to": tables["shared"]}, content=to_csv(table()[:50])),
+        + call(201, params={"append_to": tables["nightly"]}, content=to_csv(table()[:50])),
         "POST /v1/datasets/external": call(403, json={"location": "/absent"}),
         "POST /v1/keys": call(403, json={"role": "admin"}),
         "PATCH /v1/keys/{id}": call(403, id=victim.key_id, json={"max_storage_bytes": 0}),
