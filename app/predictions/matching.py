@@ -20,8 +20,13 @@ from models.arrays import Array
 RECENT_TIME = 60 * SECOND
 _MOST_OUTCOMES, _MOST_BYTES = 2**20, 2**27
 _OUTCOME = ["actual", "known_at", "arrived_at"]
-#: Logged rows by their version, and by whether a shadow scored them.
-type _BySource = dict[tuple[int, bool], pl.DataFrame]
+#: A version, and whether it scored the rows as a shadow.
+type _Source = tuple[int, bool]
+type _BySource = dict[_Source, pl.DataFrame]
+
+
+def _source(block: Block) -> _Source:
+    return block.version, block.is_shadow
 
 
 def recall_outcomes(log: Log, predictions: list[Block]) -> None:
@@ -47,35 +52,51 @@ def match_outcomes(log: Log) -> bool:
     if not (taken := up_to(log.blocks("pending"), most)):
         return False
     given = pl.concat(map(log.read, taken))
-    left = log.like(taken[0], given[most:])
-    outcomes = _latest(given[:most].rename({"time": "arrived_at"}))
+    outcomes = given[:most].rename({"time": "arrived_at"})
     keys = HashSet(outcomes["hash"].to_numpy())
     earlier = list(log.find(log.blocks("labelled"), keys))
-    held = [log.read(block, ["time", *_OUTCOME])[rows] for block, rows in earlier]
-    # An outcome that is older than the one in place changes nothing.
-    outcomes = _latest(pl.concat([outcomes, *(x.select(outcomes.columns) for x in held)]))
+    held = _outcomes_in(log, earlier)
+    outcomes = _latest(pl.concat([outcomes, *(x.select(outcomes.columns) for x in held.values())]))
     labelled = _label(log, outcomes, keys)
-    matched = pl.concat(
-        [outcomes[:0].select("hash"), *(x.select("hash") for x in labelled.values())]
-    )
-    is_matched = outcomes["hash"].is_in(matched["hash"].implode())
+    others = [*_kept_for_later(log, outcomes, labelled), *log.like(taken[0], given[most:])]
+    old, new = _remove_outdated(log, earlier, _take_unchanged(held, labelled))
+    for (version, is_shadow), frame in labelled.items():
+        labels = {"version": version, "is_shadow": is_shadow}
+        new += to_blocks(log.model_id, "labelled", frame, labels)
+    log.replace([*old, *taken], [*new, *others], is_labelled=bool(old or new))
+    return True
+
+
+def _outcomes_in(log: Log, places: list[tuple[Block, Array]]) -> _BySource:
+    found: dict[_Source, list[pl.DataFrame]] = defaultdict(list)
+    for block, rows in places:
+        found[_source(block)].append(log.read(block, ["time", *_OUTCOME])[rows])
+    return {source: pl.concat(frames) for source, frames in found.items()}
+
+
+def _kept_for_later(log: Log, outcomes: pl.DataFrame, labelled: _BySource) -> list[NewBlock]:
+    matched = pl.concat([outcomes["hash"][:0], *(x["hash"] for x in labelled.values())])
+    is_matched = outcomes["hash"].is_in(matched.implode())
+    outcomes = outcomes.rename({"arrived_at": "time"})
+    recent = outcomes.filter(is_matched, pl.col("time") > time.time_ns() - RECENT_TIME)
+    waiting = to_blocks(log.model_id, "waiting", outcomes.filter(~is_matched))
+    return waiting + to_blocks(log.model_id, "recent", recent)
+
+
+def _remove_outdated(
+    log: Log, places: list[tuple[Block, Array]], unchanged: dict[_Source, HashSet]
+) -> tuple[list[Block], list[NewBlock]]:
+    """Returns the blocks that are yet to be replaced, and those that take their place."""
     old, new = list[Block](), list[NewBlock]()
-    for (block, rows), in_place in zip(earlier, held, strict=True):
-        if len(outdated := rows[~_take_unchanged(block, in_place, labelled)]):
+    for block, rows in places:
+        same = unchanged[_source(block)].find(log.hashes(block)[rows])
+        if len(outdated := np.delete(rows, same)):
             old.append(block)
             new += log.like(block, _without(log.read(block), outdated))
         if sum(x["size"] for x in new) > _MOST_BYTES // 4:
             log.replace(old, new, is_labelled=True)
             old, new = [], []
-    for (version, is_shadow), frame in labelled.items():
-        labels = {"version": version, "is_shadow": is_shadow}
-        new += to_blocks(log.model_id, "labelled", frame, labels)
-    outcomes = outcomes.rename({"arrived_at": "time"})
-    recent = outcomes.filter(is_matched, pl.col("time") > time.time_ns() - RECENT_TIME)
-    others = to_blocks(log.model_id, "waiting", outcomes.filter(~is_matched))
-    others += to_blocks(log.model_id, "recent", recent)
-    log.replace([*old, *taken], [*new, *others, *left], is_labelled=bool(old or new))
-    return True
+    return old, new
 
 
 def _latest(outcomes: pl.DataFrame) -> pl.DataFrame:
@@ -93,11 +114,11 @@ def _closest(predictions: pl.DataFrame) -> pl.DataFrame:
 def _label(log: Log, outcomes: pl.DataFrame, keys: HashSet) -> _BySource:
     outcomes = outcomes.sort("hash")
     hashes = outcomes["hash"].to_numpy()
-    found: dict[tuple[int, bool], list[pl.DataFrame]] = defaultdict(list)
+    found: dict[_Source, list[pl.DataFrame]] = defaultdict(list)
     for block, rows in log.find(log.blocks("prediction"), keys):
         frame = log.read(block)[rows]
         theirs = outcomes[np.searchsorted(hashes, frame["hash"].to_numpy())].select(_OUTCOME)
-        frames = found[block.version, block.is_shadow]
+        frames = found[_source(block)]
         frames.append(frame.hstack(theirs))
         # Keys that are predicted again and again must not fill the memory.
         if sum(map(len, frames)) > 2 * len(outcomes):
@@ -111,13 +132,12 @@ def _label(log: Log, outcomes: pl.DataFrame, keys: HashSet) -> _BySource:
     return labelled
 
 
-def _take_unchanged(block: Block, in_place: pl.DataFrame, labelled: _BySource) -> Array:
-    """Mark the rows that are labelled alike already, and take them out of `labelled`."""
-    source, same = (block.version, block.is_shadow), ["hash", "time", *_OUTCOME]
-    marks = np.zeros(len(in_place), bool)
-    if source in labelled:
-        alike = in_place.with_row_index().join(labelled[source].select(same), same, "semi")
+def _take_unchanged(held: _BySource, labelled: _BySource) -> dict[_Source, HashSet]:
+    """The keys that are labelled alike already. They are taken out of `labelled`."""
+    same, found = ["hash", "time", *_OUTCOME], {}
+    for source, rows in held.items():
+        alike = rows.join(labelled.get(source, rows[:0]).select(same), same, "semi")
+        found[source] = HashSet(alike["hash"].to_numpy())
         if len(alike):
-            marks[alike["index"].to_numpy()] = True
             labelled[source] = labelled[source].join(alike, "hash", "anti")
-    return marks
+    return found
