@@ -13,31 +13,39 @@ pytest.register_assert_rewrite("tests.support.harness")
 from tests.support.harness import ROOT, THREAD_SETTINGS, Client, Server, fresh  # noqa: E402
 
 os.environ.update(THREAD_SETTINGS)
+# A service then logs each fork of a process that has a second thread.
+os.environ["PYTHONWARNINGS"] = "always:This process:DeprecationWarning"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
 POSTGRES_URL = os.environ.get("FITSERVE_TEST_POSTGRES_URL")
 DATABASES = ["sqlite", "postgres"]
+#: For a test that spreads its cases over both databases, and must run them all with one.
+SECOND_DATABASE = "postgres" if POSTGRES_URL else "sqlite"
 #: These go first, so that no process is left with one when the other has finished.
 SLOW_FILES = [
-    "models/families/test_contract.py",
-    "models/features/test_features.py",
     "app/test_faults.py",
-    "models/families/test_conv.py",
-    "models/insight/test_diagnose.py",
-    "app/operations/test_operations.py",
+    "models/families/test_contract.py",
     "app/jobs/test_jobs.py",
-    "test_project.py",
-    "app/recommend/test_serving.py",
-    "models/families/test_neural.py",
+    "app/operations/test_operations.py",
     "frozen/test_frozen.py",
+    "models/insight/test_diagnose.py",
+    "models/features/test_features.py",
+    "app/recommend/test_serving.py",
     "test_manual.py",
-    "app/api/test_openapi_fuzz.py",
+    "models/families/test_neural.py",
+    "models/families/test_conv.py",
+    "test_project.py",
     "app/jobs/kinds/test_search.py",
+    "app/api/test_openapi_fuzz.py",
+    "app/datasets/test_external.py",
+    "app/console/test_console.py",
+    "app/registry/test_registry.py",
+    "models/training/test_driver.py",
+    "app/datasets/test_forms.py",
     "app/isolation/test_waits.py",
     "app/test_one_answer.py",
-    "models/training/test_driver.py",
 ]
 
 
@@ -84,6 +92,7 @@ def shared_server(tmp_path_factory):
         yield get
     for server in servers.values():
         assert not server.errors()
+        assert "is multi-threaded" not in server.log.read_text()
 
 
 @pytest.fixture(params=DATABASES)
