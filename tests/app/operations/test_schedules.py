@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from app.alerts.records import open_alert
-from app.db.schema import alerts, jobs, models, now, schedules, versions
+from app.db.schema import alerts, datasets, jobs, models, now, schedules, segments, versions
 from app.operations.status import schedule_states
 from tests.support.drill import open_database
 from tests.support.harness import eventually, fresh, ok, refused
@@ -86,6 +86,14 @@ def test_a_history_outlasts_a_broken_upload_and_a_rollback(server, scheduled):
     assert (run["outcome"], counts(run)) == ("live", [199, 200, 1])
     expected = sales(0) + corrected[1:] + corrected[:1] + sales(2) + sales(3)
     assert model.rows() == expected
+    database, stored = (
+        open_database(server),
+        segments.select().join(datasets, datasets.c.blob_id == segments.c.blob_id),
+    )
+    assert database.query(
+        stored.where(datasets.c.id == run["history"]["dataset"])
+    ).one().part_rows == [201]
+    database.engine.dispose()
     page = ok(api.get(f"/v1/datasets/{model.live()['dataset']}/rows?cursor=99&limit=2"))
     assert page["items"] == expected[99:101]
 
