@@ -15,7 +15,7 @@ from tests.support.postgres import Postgres
 
 ROWS, BATCH, FILE_ROWS = int(os.environ.get("LOG_ROWS", 10_000_000)), 10_000, 1_000_000
 ARROW = "application/vnd.apache.arrow.stream"
-LOGS = {"off": None, "with a key": {"key": "order"}, "with `ids`": {}}
+LOGS = {"off": None, "with a key": {"key": "order"}, "with `ids`": {"key": None}}
 
 
 def throughput(server, scratch):

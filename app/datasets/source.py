@@ -8,7 +8,7 @@ import polars as pl
 
 from app.datasets.reading import MOST_LINES_LISTED, Reading, Reason, SkippedRows
 from models.errors import InputError, LimitError, option, quote
-from models.tables.columns import Column, Names, TypeName
+from models.tables.columns import Column, Names, TypeName, usable_name
 
 #: A table is read, checked and stored in parts of about this size.
 PART_BYTES = 32 * 2**20
@@ -78,7 +78,7 @@ def checked_names(written: Sequence[str], most: int, place: str = "The header") 
         raise LimitError(
             "too_many_columns", f"There are {len(written):,} columns, and the limit is {most:,}."
         )
-    names = [name.strip() or f"unnamed_{i}" for i, name in enumerate(written, 1)]
+    names = [usable_name(name) or f"unnamed_{i}" for i, name in enumerate(written, 1)]
     for name, count in Counter(names).items():
         if count > 1:
             raise InputError(

@@ -230,6 +230,7 @@ log_versions = _table(
     _part_of_log(primary_key=True),
     sa.Column("version", sa.Integer, primary_key=True),
     _required("task", sa.Text),
+    sa.Column("target", _JSON),
     _required("head", _JSON),
     _required("promised", _JSON),
 )

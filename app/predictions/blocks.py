@@ -5,6 +5,7 @@ more than a prediction. Keys are found by a scan of the hashes, at eight bytes a
 """
 
 import io
+import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -15,11 +16,15 @@ import polars as pl
 import sqlalchemy as sa
 
 from app.db.database import Database, new_id
-from app.db.schema import log_blocks, logs
+from app.db.schema import log_blocks, log_versions, logs, models
+from app.names import LIVE
 from app.predictions.frames import FIELD
 from app.predictions.keys import HASH
-from app.predictions.state import DAY, Kind
+from app.predictions.state import DAY, Kind, count_change
+from app.registry.records import find_version
 from models.arrays import Array
+from models.tables.columns import fold
+from models.tasks.reports import Signature
 
 MOST_ROWS, MOST_BYTES = 2**16, 2**23
 #: Many labelled rows are kept in tiers by their hash, so that a sample reads only the lowest. Each
@@ -40,12 +45,14 @@ def to_blocks(
     """`labels` are further columns of `log_blocks`."""
     shared = {"model_id": model_id, "kind": kind, "version": 0, "shadow": None}
     shared |= {"is_shadow": False, "is_new": False} | (labels or {})
-    blocks = []
+    blocks: list[NewBlock] = []
     for day, of_day in _split(frame, frame["time"].to_numpy() // DAY):
         for tier, rows in _tiers(of_day) if kind == "labelled" else [(None, of_day)]:
             step = max(1, min(MOST_ROWS, int(MOST_BYTES * len(rows) / rows.estimated_size())))
             for piece in rows.sort("time").iter_slices(step):
                 blocks.append(shared | {"day": day, "tier": tier} | _encode(piece))
+    if kind == "recent":
+        return [x | {"last_at": max(x["last_at"], time.time_ns())} for x in blocks]
     return blocks
 
 
@@ -126,6 +133,18 @@ class Log:
         """The oldest first. Without kinds, all."""
         return [x for x in self._blocks if not kinds or x.kind in kinds]
 
+    @cached_property
+    def live(self) -> Signature:
+        model = self.connection.execute(models.select().filter_by(id=self.model_id)).one()
+        return Signature(**find_version(self.connection, model, LIVE).report)
+
+    def for_live_target(self, kind: Kind) -> list[Block]:
+        """Outcomes are of the live version's target, which other versions need not have."""
+        query = sa.select(log_versions.c.version, log_versions.c.target)
+        targets = dict(self.connection.execute(query.filter_by(model_id=self.model_id)).all())
+        others = {x for x, y in targets.items() if fold(str(y)) != fold(str(self.live.target))}
+        return [x for x in self.blocks(kind) if x.version not in others]
+
     def fields(self) -> list[str]:
         """Of all logged rows, those of the newest first."""
         query = sa.select(log_blocks.c.fields).filter_by(model_id=self.model_id, kind="prediction")
@@ -161,11 +180,9 @@ class Log:
 
     @contextmanager
     def changing(self, is_labelled: bool = False) -> Iterator[sa.Connection]:
-        counters = [logs.c.revision, *([logs.c.outcomes_revision] if is_labelled else [])]
-        unchanged = logs.update().filter_by(model_id=self.model_id, revision=self._revision)
+        counted = count_change(self.model_id, is_labelled).filter_by(revision=self._revision)
         with self.database.write() as connection:
-            counted = unchanged.values({x.name: x + 1 for x in counters}).returning(logs.c.revision)
-            if (revision := connection.scalar(counted)) is None:
+            if (revision := connection.scalar(counted.returning(logs.c.revision))) is None:
                 raise Overtaken
             yield connection
         self._revision = revision

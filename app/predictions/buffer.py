@@ -60,7 +60,7 @@ def take_keys(rows: Rows, key: str | None) -> tuple[list[str], bool]:
     """Each row's key, and whether any had to be made up."""
     if key is None:
         return new_ids(len(rows)), True
-    given: list[Any] = rows.sent.pop(key, []) or [None] * len(rows)
+    given: list[Any] = rows.sent.get(key) or [None] * len(rows)
     if None not in given:
         return given, False
     rows.warnings.append(

@@ -29,7 +29,7 @@ def _to_merge(blocks: list[Block]) -> list[Block]:
 def compact(log: Log) -> bool:
     """One round is enough for a turn, so it reports no work left."""
     alike: dict[object, list[Block]] = defaultdict(list)
-    for x in log.blocks("prediction", "labelled", "waiting", "recent", "deletion"):
+    for x in log.blocks("prediction", "labelled", "waiting", "deletion"):
         if not x.is_new and x.shadow is None:
             alike[x.kind, x.version, x.is_shadow, x.day, x.tier].append(x)
     for blocks in filter(None, map(_to_merge, alike.values())):

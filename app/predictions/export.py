@@ -6,12 +6,10 @@ import numpy as np
 import polars as pl
 
 from app.db.database import Database
-from app.db.schema import logs, models
-from app.names import LIVE
+from app.db.schema import logs
 from app.predictions.blocks import Block, Log, open_log
-from app.predictions.frames import ANSWER, FIELD, named
+from app.predictions.frames import ANSWER, FIELD, as_read_by, named
 from app.predictions.upkeep import catch_up_fully
-from app.registry.records import find_version
 from models.insight.outcomes import target_table
 from models.tables.cells import TAG_SEPARATOR
 
@@ -19,11 +17,13 @@ from models.tables.cells import TAG_SEPARATOR
 ID_COLUMN, TIME_COLUMN = "prediction_id", "predicted_at"
 
 
-def with_outcomes(log: Log, block: Block, frame: pl.DataFrame) -> pl.DataFrame:
-    """Rows of a block of predictions, with the column `actual`."""
+def with_outcomes(
+    log: Log, labelled: list[Block], block: Block, frame: pl.DataFrame
+) -> pl.DataFrame:
+    """Rows of a block of predictions, with the column `actual` from `labelled`."""
     first, last = frame["time"][0], frame["time"][-1]
     found = [pl.DataFrame(schema={"hash": pl.UInt64, "time": pl.Int64, "actual": pl.String})]
-    for x in log.blocks("labelled"):
+    for x in labelled:
         is_same = (x.version, x.is_shadow) == (block.version, block.is_shadow)
         if is_same and x.first_at <= last and x.last_at >= first:
             outcomes = log.read(x, ["time", "actual"])
@@ -35,21 +35,21 @@ class Export:
     """Every frame has the same columns: the key, the rows' fields and the target."""
 
     def __init__(self, log: Log, with_answers: bool = False) -> None:
-        self._log, self._with_answers, connection = log, with_answers, log.connection
-        model = connection.execute(models.select().filter_by(id=log.model_id)).one()
-        stored = connection.execute(logs.select().filter_by(model_id=log.model_id)).first()
-        self._target = find_version(connection, model, LIVE).report.get("target")
+        self._log, self._with_answers = log, with_answers
+        stored = log.connection.execute(logs.select().filter_by(model_id=log.model_id)).first()
+        self._target, self._labelled = log.live.target, log.for_live_target("labelled")
         self.key: str = (stored and stored.key) or ID_COLUMN
         self._fields = log.fields()
 
     def all_rows(self) -> Iterator[pl.DataFrame]:
         for block in self._log.blocks("prediction"):
             if not block.is_shadow:
-                yield self._table(block, with_outcomes(self._log, block, self._log.read(block)))
+                frame = with_outcomes(self._log, self._labelled, block, self._log.read(block))
+                yield self._table(block, frame)
 
     def labelled(self) -> Iterator[pl.DataFrame]:
         """A key that several versions have predicted comes once, from the last of them."""
-        if not (blocks := [x for x in self._log.blocks("labelled") if not x.is_shadow]):
+        if not (blocks := [x for x in self._labelled if not x.is_shadow]):
             return
         keys = pl.concat(self._log.read(x, ["time"]) for x in blocks).with_row_index()
         is_last = np.zeros(len(keys), bool)
@@ -60,10 +60,14 @@ class Export:
                 yield self._table(block, self._log.read(block).filter(marks))
 
     def _table(self, block: Block, frame: pl.DataFrame) -> pl.DataFrame:
-        fields = named(frame, FIELD)
         blank = pl.repeat(None, len(frame), dtype=pl.String, eager=True)
-        columns = {self.key: frame["key"]}
-        columns |= {x: fields.get(x, blank) for x in self._fields if x != self.key}
+        logged = named(frame, FIELD)
+        columns = as_read_by(
+            self._log.live.inputs, {x: logged.get(x, blank) for x in (self.key, *self._fields)}
+        )
+        # A row that came without the key, or before it was chosen, has an id.
+        if columns[self.key].dtype == pl.String:
+            columns[self.key] = columns[self.key].fill_null(frame["key"])
         if self._target is not None:
             columns |= target_table(self._target, frame["actual"]).frame.to_dict()
         if self._with_answers:

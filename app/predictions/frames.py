@@ -4,8 +4,10 @@ It has `hash`, `time` in nanoseconds, `key`, a column per field of the rows and 
 answer. Labelled rows add `actual`, and `known_at` and `arrived_at` of that outcome.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import chain, islice
+from contextlib import suppress
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +17,8 @@ from app.predictions.keys import hash_keys
 from models.arrays import Array
 from models.features.inputs import Inputs
 from models.features.other_fields import MOST_OTHER_FIELDS, Texts
-from models.tables.columns import Input
+from models.tables.columns import Column, Input
+from models.tables.series import map_distinct, read_texts
 from models.tasks.base import SHARED_FIELDS
 
 if TYPE_CHECKING:
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
 
 #: Before a name, so that users' names meet neither ours nor Polars' patterns.
 FIELD, ANSWER = "field:", "answer:"
+_STORED_AS = {"number": pl.Float64, "boolean": pl.Boolean, "datetime": pl.Datetime}
 
 
 def frame_of(inputs: Inputs, requests: Sequence[Request]) -> pl.DataFrame:
@@ -30,8 +34,9 @@ def frame_of(inputs: Inputs, requests: Sequence[Request]) -> pl.DataFrame:
     counts, all_keys = np.fromiter(map(len, keys), np.int64), list(chain.from_iterable(keys))
     starts = counts.cumsum() - counts
     sent: dict[str, Texts] = {}
-    names = dict.fromkeys(chain.from_iterable(x.sent for x in rows))
-    for name in islice(names, len(inputs.specs) + MOST_OTHER_FIELDS):
+    names = Counter(chain.from_iterable(x.sent for x in rows))
+    kept = dict(names.most_common(len(inputs.specs) + MOST_OTHER_FIELDS + 1))
+    for name in filter(kept.__contains__, names):
         each = (x.sent.get(name) or [None] * len(x.values) for x in rows)
         sent[name] = list(chain.from_iterable(each))
     fields = {name: pl.Series(texts, dtype=pl.String) for name, texts in sent.items()}
@@ -88,11 +93,36 @@ def named(frame: pl.DataFrame, prefix: str) -> dict[str, pl.Series]:
     return {name: column.alias(name) for name, column in found}
 
 
+def as_read_by(specs: Sequence[Input], fields: dict[str, pl.Series]) -> dict[str, pl.Series]:
+    """Fields that one version has logged, as another would have. An unreadable cell is blank."""
+    by_name = {spec.name: spec for spec in specs if spec.kind.is_numeric}
+    return {name: _converted(column, by_name.get(name)) for name, column in fields.items()}
+
+
+def _converted(column: pl.Series, spec: Input | None) -> pl.Series:
+    if column.dtype in (pl.Binary, _STORED_AS.get(spec.type, pl.Float64) if spec else pl.String):
+        return column
+    texts = read_texts(column, Column(name=column.name, type="category"), verbatim=True)
+    if spec is None:
+        return texts
+
+    def read(value: object) -> float:
+        with suppress(ValueError):
+            return float(spec.kind.read(value, spec))
+        return np.nan
+
+    return _numeric_column(spec, map_distinct(texts, read, spec), None)
+
+
 def stacked(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    """Callers may send any fields, so those past a limit are left out."""
-    first, *others = frames
-    names = dict.fromkeys(chain.from_iterable(x.columns for x in (first, *others)))
-    if len(names) > (most := first.width + MOST_OTHER_FIELDS):
-        excess = list(names)[most:]
-        others = [x.drop(excess, strict=False) for x in others]
-    return pl.concat([first, *others], how="diagonal_relaxed")
+    """Callers may send any fields, so past a limit those with the fewest values are left out."""
+    frames = list(frames)
+    names = dict.fromkeys(chain.from_iterable(x.columns for x in frames))
+    if len(names) > (most := min(x.width for x in frames) + 2 * MOST_OTHER_FIELDS):
+        filled = Counter[str]()
+        for column in chain.from_iterable(frames):
+            filled[column.name] += column.count()
+        shared = set.intersection(*(set(x.columns) for x in frames))
+        excess = [x for x, _ in filled.most_common()[most:] if x not in shared]
+        frames = [x.drop(excess, strict=False) for x in frames]
+    return pl.concat(frames, how="diagonal_relaxed")

@@ -5,7 +5,6 @@ or if there is none at all, to the first one after. So a retried request counts 
 is predicted anew does not get the outcome of its last time.
 """
 
-import time
 from collections import defaultdict
 
 import numpy as np
@@ -13,11 +12,8 @@ import polars as pl
 
 from app.predictions.blocks import Block, HashSet, Log, NewBlock, to_blocks, up_to
 from app.predictions.frames import stacked
-from app.predictions.state import SECOND
 from models.arrays import Array
 
-#: A prediction is written within a second as a rule, and by a shadow some seconds later.
-RECENT_TIME = 60 * SECOND
 _MOST_OUTCOMES, _MOST_BYTES = 2**20, 2**27
 _OUTCOME = ["actual", "known_at", "arrived_at"]
 #: A version, and whether it scored the rows as a shadow.
@@ -54,7 +50,7 @@ def match_outcomes(log: Log) -> bool:
     given = pl.concat(map(log.read, taken))
     outcomes = given[:most].rename({"time": "arrived_at"})
     keys = HashSet(outcomes["hash"].to_numpy())
-    earlier = list(log.find(log.blocks("labelled"), keys))
+    earlier = list(log.find(log.for_live_target("labelled"), keys))
     held = _outcomes_in(log, earlier)
     outcomes = _latest(pl.concat([outcomes, *(x.select(outcomes.columns) for x in held.values())]))
     labelled = _label(log, outcomes, keys)
@@ -78,7 +74,7 @@ def _kept_for_later(log: Log, outcomes: pl.DataFrame, labelled: _BySource) -> li
     matched = pl.concat([outcomes["hash"][:0], *(x["hash"] for x in labelled.values())])
     is_matched = outcomes["hash"].is_in(matched.implode())
     outcomes = outcomes.rename({"arrived_at": "time"})
-    recent = outcomes.filter(is_matched, pl.col("time") > time.time_ns() - RECENT_TIME)
+    recent = outcomes.filter(is_matched)
     waiting = to_blocks(log.model_id, "waiting", outcomes.filter(~is_matched))
     return waiting + to_blocks(log.model_id, "recent", recent)
 
@@ -115,7 +111,7 @@ def _label(log: Log, outcomes: pl.DataFrame, keys: HashSet) -> _BySource:
     outcomes = outcomes.sort("hash")
     hashes = outcomes["hash"].to_numpy()
     found: dict[_Source, list[pl.DataFrame]] = defaultdict(list)
-    for block, rows in log.find(log.blocks("prediction"), keys):
+    for block, rows in log.find(log.for_live_target("prediction"), keys):
         frame = log.read(block)[rows]
         theirs = outcomes[np.searchsorted(hashes, frame["hash"].to_numpy())].select(_OUTCOME)
         frames = found[_source(block)]

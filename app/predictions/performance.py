@@ -114,7 +114,7 @@ class Measuring:
             expected=promised.metrics,
             expected_intervals=promised.intervals,
             state="unknown",
-            reason=f"A state needs {FEWEST_ROWS} predictions with an outcome.",
+            reason=f"A state needs {FEWEST_ROWS} predictions with an outcome in these days.",
         )
         if head is None or not blocks:
             return found

@@ -57,7 +57,7 @@ def _newest(log: Log, query: LogQuery) -> tuple[list[tuple[Block, pl.DataFrame]]
 
 
 def _rows(log: Log, block: Block, frame: pl.DataFrame) -> Iterator[tuple[int, LoggedRow]]:
-    frame = with_outcomes(log, block, frame)
+    frame = with_outcomes(log, log.blocks("labelled"), block, frame)
     inputs, answers = (pl.DataFrame(named(frame, x)).to_dicts() for x in (FIELD, ANSWER))
     rows = frame.select("time", "key", "actual").iter_rows()
     for (time, key, actual), sent, answer in zip(rows, inputs, answers, strict=True):

@@ -10,7 +10,7 @@ from app.db.database import Database
 from app.db.schema import logs, versions
 from app.errors import Unavailable, explain, logger
 from app.predictions.blocks import Block, Log, to_blocks, up_to
-from app.predictions.frames import ANSWER, FIELD, answer_columns, named, stacked
+from app.predictions.frames import FIELD, answer_columns, as_read_by, named, stacked
 from app.predictions.state import describe_version
 from app.registry.records import STATE_PART
 from models import artifact
@@ -52,12 +52,13 @@ def _score(log: Log, blocks: list[Block], shadow: int) -> None:
     if (blob_id := log.connection.scalar(stored)) is None:
         return
     predictor, frame = _predictor(log.database, blob_id), stacked(map(log.read, blocks))
-    fields = pl.DataFrame(named(frame, FIELD))
+    fields = pl.DataFrame(as_read_by(predictor.inputs.specs, named(frame, FIELD)))
     # The request has read these files already.
     files = [ColumnProfile(name=x.name, type="image") for x in fields if x.dtype == pl.Binary]
     rows = predictor.inputs.read_columns(fields, Profile(rows=len(fields), columns=files))
     answers = answer_columns([predictor.predict(rows, PredictOptions())])
-    kept = frame.drop(pl.selectors.starts_with(ANSWER) | pl.selectors.binary())
+    kept = {FIELD + x.name: x for x in fields if x.dtype != pl.Binary}
+    scored = pl.DataFrame(frame.select("hash", "time", "key").to_dict() | kept | answers)
     describe_version(log.database, log.model_id, shadow, predictor)
     labels = {"version": shadow, "is_shadow": True, "is_new": True}
-    log.add(to_blocks(log.model_id, "prediction", kept.with_columns(**answers), labels))
+    log.add(to_blocks(log.model_id, "prediction", scored, labels))

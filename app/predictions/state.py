@@ -21,6 +21,7 @@ from models.tasks.tabular.predictor import HEADS, TabularPredictor
 
 #: An outcome is `pending` until it is matched. Its prediction is then copied to a `labelled` block,
 #: and it stays `recent` for a minute, for predictions that are written late. Else it is `waiting`.
+#: A `recent` block's `last_at` is when it was written.
 Kind = Literal["prediction", "labelled", "pending", "recent", "waiting", "deletion"]
 SECOND, DAY = 10**9, 86_400 * 10**9
 LOG_IS_OFF = (
@@ -51,10 +52,12 @@ def set_log(
     values: dict[str, Any] = {"is_on": False}
     if wanted is not None:
         _check(connection, model, wanted)
-        values = wanted.model_dump() | {"is_on": True, "key_id": key_id}
+        values = wanted.model_dump(exclude_unset=True) | {"is_on": True, "key_id": key_id}
     changed = connection.execute(logs.update().filter_by(model_id=model.id).values(values))
     if wanted is not None and not changed.rowcount:
-        connection.execute(logs.insert().values(model_id=model.id, **values))
+        connection.execute(
+            logs.insert().values(wanted.model_dump() | values | {"model_id": model.id})
+        )
 
 
 def _check(connection: sa.Connection, model: sa.Row[Any], wanted: LogSettings) -> None:
@@ -99,6 +102,7 @@ def describe_version(database: Database, model_id: str, number: int, predictor: 
             promised = {"metrics": report["metrics"][part], "intervals": report["intervals"]}
         task = next(name for name, head in HEADS.items() if type(predictor.head) is head)
         values = {"task": task, "head": predictor.head.state, "promised": promised}
+        values["target"] = report.get("target")
         connection.execute(log_versions.insert().values(**key, **values))
 
 
@@ -120,11 +124,18 @@ def with_work() -> sa.CompoundSelect[str]:
 
 def expire(database: Database) -> None:
     """A few blocks at a time, so that other writers pass."""
-    counters = {x.name: x + 1 for x in (logs.c.revision, logs.c.outcomes_revision)}
+    blocks, now = log_blocks.c, time.time_ns()
+    # Those of a log that has had no turn since.
+    is_left_over = (blocks.kind == "recent") & (blocks.last_at < now - DAY // 24)
     for model_id, days in database.query(sa.select(logs.c.model_id, logs.c.days)).all():
-        old = sa.select(log_blocks.c.id).filter_by(model_id=model_id).limit(_BLOCKS_PER_DELETE)
-        old = old.where(log_blocks.c.last_at < time.time_ns() - days * DAY)
-        while ids := database.query(old).scalars().all():
+        query = sa.select(blocks.id, blocks.kind).filter_by(model_id=model_id)
+        query = query.where((blocks.last_at < now - days * DAY) | is_left_over)
+        while old := dict(database.query(query.limit(_BLOCKS_PER_DELETE)).all()):
             with database.write() as connection:
-                connection.execute(logs.update().filter_by(model_id=model_id).values(counters))
-                connection.execute(log_blocks.delete().where(log_blocks.c.id.in_(ids)))
+                connection.execute(count_change(model_id, "labelled" in old.values()))
+                connection.execute(log_blocks.delete().where(blocks.id.in_(old)))
+
+
+def count_change(model_id: str, is_labelled: bool) -> sa.Update:
+    counters = [logs.c.revision, *([logs.c.outcomes_revision] if is_labelled else [])]
+    return logs.update().filter_by(model_id=model_id).values({x.name: x + 1 for x in counters})

@@ -15,11 +15,14 @@ from app.predictions.buffer import FLUSH_SECONDS
 from app.predictions.compaction import compact
 from app.predictions.deletion import EVERY_KEY, apply_deletions, record_deletion
 from app.predictions.keys import hash_keys
-from app.predictions.matching import RECENT_TIME, match_outcomes, recall_outcomes
+from app.predictions.matching import match_outcomes, recall_outcomes
+from app.predictions.state import SECOND
 
 #: Within these, a request is done with the new blocks in a fraction of a second.
 _SMALL_LOG_ROWS, _FEW_NEW_ROWS = 1_000_000, 200_000
 _PREDICTIONS_AT_ONCE = 2**21
+#: A prediction is written within a second as a rule.
+_RECENT_TIME = 60 * SECOND
 #: Does some work on a log, and says whether there may be more.
 type Step = Callable[[Log], bool]
 
@@ -41,11 +44,16 @@ def _take_predictions(log: Log) -> bool:
     return True
 
 
+def _take_outcomes(log: Log) -> bool:
+    pending = log.blocks("pending")
+    return apply_deletions(log, log.blocks("deletion"), pending) or match_outcomes(log)
+
+
 def _forget_recent(log: Log) -> bool:
-    """Only once no prediction is left to take in, which a shadow's may be long after the rest."""
-    is_behind = any(x.is_new or x.shadow is not None for x in log.blocks("prediction"))
-    old = [x for x in log.blocks("recent") if x.last_at < time.time_ns() - RECENT_TIME]
-    if old and not is_behind:
+    """Not while an earlier prediction is yet to be taken in, or to be scored by a shadow."""
+    behind = (x.first_at for x in log.blocks("prediction") if x.is_new or x.shadow is not None)
+    until = min([time.time_ns() - _RECENT_TIME, *behind])
+    if old := [x for x in log.blocks("recent") if x.last_at < until]:
         log.replace(old, [])
     return False
 
@@ -63,7 +71,7 @@ def run_step(database: Database, model_id: str, step: Step, seconds: float) -> N
 
 
 def _take_in(database: Database, model_id: str, seconds: float) -> None:
-    for step in (_take_deletions, _take_predictions, match_outcomes):
+    for step in (_take_deletions, _take_predictions, _take_outcomes):
         run_step(database, model_id, step, seconds)
 
 

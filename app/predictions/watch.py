@@ -10,7 +10,7 @@ from app.predictions.blocks import open_log
 from app.predictions.performance import Measuring
 from app.predictions.shadow import score_shadow
 from app.predictions.shapes import PerformanceQuery
-from app.predictions.state import JUDGED_ON, due_for_alerts
+from app.predictions.state import DAY, JUDGED_ON, due_for_alerts
 from app.predictions.trials import trials_of
 from app.predictions.upkeep import keep_up, run_step
 from app.registry.records import alias_numbers
@@ -31,7 +31,11 @@ def _update_alerts(database: Database, model_id: str) -> None:
         if (basis := log.connection.scalar(due.with_only_columns(JUDGED_ON))) is None:
             return
         live = alias_numbers(log.connection, model_id)[LIVE]
-        measuring = Measuring(log, PerformanceQuery(version=live))
+        # Outcomes may come months late, so the days count back from the newest that has one.
+        today, query = time.time_ns() // DAY, PerformanceQuery(version=live)
+        newest = max((x.day for x in log.blocks("labelled") if x.version == live), default=today)
+        query.days += max(0, today - newest)
+        measuring = Measuring(log, query)
         figures, trials = measuring.of_version(live), list(trials_of(log, measuring.samples))
     causes: dict[AlertKind, tuple[str, int] | None] = {"decay": None, "canary_worse": None}
     if figures.state == "worse":

@@ -30,8 +30,8 @@ _ONE_THREAD = pyarrow.csv.ReadOptions(use_threads=False)
 
 def used_columns(inputs: Inputs, names: list[str]) -> list[str]:
     """One for each input, numeric ones first, and then any that the prediction log keeps."""
-    others = inputs.others.among(names).values() if inputs.others else ()
-    return [*inputs.match(names, "The table"), *others]
+    matched = inputs.match(names, "The table")
+    return matched + (inputs.others.beside(matched, names) if inputs.others else [])
 
 
 def bounded_arrow(inputs: Inputs, body: bytes, settings: Settings) -> Any | None:
@@ -73,7 +73,7 @@ def read_csv(inputs: Inputs, body: bytes, settings: Settings) -> Rows | None:
     if has_conventions or len(header) < 2 or not _are_plain_names(header, settings):
         return None
     types = {x.name: pa.float64() if x.type == "number" else pa.string() for x in specs}
-    others = list(inputs.others.among(header).values()) if inputs.others else []
+    others = inputs.others.beside(list(types), header) if inputs.others else []
     types |= dict.fromkeys(others, pa.string())
     options = pyarrow.csv.ConvertOptions(
         column_types=types, include_columns=list(types), null_values=["", "NA"]
@@ -101,7 +101,8 @@ def from_table(inputs: Inputs, table: Any) -> Rows | None:
     typed = zip(specs, table.schema.types, strict=True)
     if not len(table) or not all(kind in _ALLOWED.get(x.type, _PLAIN) for x, kind in typed):
         return None
-    if all(spec.type == "number" for spec in specs):
+    has_key = inputs.others and inputs.others.among(table.column_names)
+    if all(spec.type == "number" for spec in specs) and not has_key:
         (batch,) = table.combine_chunks().to_batches()
         return inputs.read_columns(batch.to_tensor(null_to_nan=True).to_numpy())
     named = zip(specs, table.columns, strict=True)

@@ -38,6 +38,7 @@ def upgrade() -> None:
         "log_versions",
         *_required(sa.Text(), "model_id", "task"),
         *_required(sa.Integer(), "version"),
+        sa.Column("target", sa.JSON()),
         *_required(sa.JSON(), "head", "promised"),
         _part_of("log_versions", "logs.model_id"),
         sa.PrimaryKeyConstraint("model_id", "version", name="pk_log_versions"),

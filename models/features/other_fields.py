@@ -1,16 +1,32 @@
 """The fields of a request's rows that are no input, as text, for the prediction log."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from models.tables.cells import as_text, join_tags
-from models.tables.columns import Input, fold
+from models.tables.columns import Input, fold, usable_name
 
 MOST_OTHER_FIELDS, MOST_FIELD_LETTERS = 100, 1_000
 type Texts = list[str | None]
+
+
+class _Body[Value](msgspec.Struct):
+    rows: list[dict[str, Value]]
+
+
+_decode = msgspec.json.Decoder(_Body[Any]).decode
+_decode_raw = msgspec.json.Decoder(_Body[msgspec.Raw]).decode
+
+
+def _or_none(value: msgspec.Raw) -> object:
+    with suppress(ValueError):
+        return msgspec.json.decode(value)
+    return None
 
 
 def _text(value: object) -> str | None:
@@ -37,14 +53,29 @@ class OtherFields:
     def among(self, names: Iterable[str]) -> dict[str, str]:
         """From each name in the log to the name as given."""
         found: dict[str, str] = {}
-        for name in [x for x in names if x not in self._inputs]:
+        for name in [x for x in names if x not in self._inputs or x == self.key]:
             if name == self.key:
                 found[name] = name
             elif (folded := fold(name)) == self._folded_key:
                 found.setdefault(str(self.key), name)
-            elif folded not in self._folded and len(found) < MOST_OTHER_FIELDS:
-                found[name[:MOST_FIELD_LETTERS]] = name
+            elif folded and folded not in self._folded and len(found) < MOST_OTHER_FIELDS:
+                found.setdefault(usable_name(name[:MOST_FIELD_LETTERS]), name)
         return found
+
+    def beside(self, matched: list[str], names: Iterable[str]) -> list[str]:
+        """The given names to keep, but for a key that is among the `matched` inputs."""
+        return [x for x in self.among(names).values() if x not in matched]
+
+    def of_json(self, body: bytes) -> dict[str, Texts]:
+        """From `{"rows": [...]}`, whose inputs have been read."""
+        try:
+            return self.of_records(_decode(body).rows)
+        except ValueError:
+            # Such as 1e999, which no reader of inputs has looked at.
+            with suppress(ValueError):
+                rows = _decode_raw(body).rows
+                return self.of_records([{x: _or_none(y) for x, y in row.items()} for row in rows])
+        return {}
 
     def of_columns(self, columns: Mapping[str, Any], rows: int) -> dict[str, Texts]:
         given = ((x, columns[y]) for x, y in self.among(columns).items())

@@ -27,9 +27,6 @@ class _Body(msgspec.Struct):
     rows: list[dict[str, Any]]
 
 
-_decode_records = msgspec.json.Decoder(_Body).decode
-
-
 class RowReader:
     def __init__(self, inputs: Inputs, columns: ColumnReader) -> None:
         self._inputs, self._columns = inputs, columns
@@ -59,7 +56,7 @@ class RowReader:
                 except KeyError:
                     rows = self._columns.read_matched(list(zip(*map(astuple, plain), strict=True)))
                 if others := self._inputs.others:
-                    rows.sent |= others.of_records(_decode_records(body).rows)
+                    rows.sent |= others.of_json(body)
                 return rows
         records = decode_json(body, _Body).rows
         check_row_count(len(records), most_rows)

@@ -170,6 +170,12 @@ class Profile(Record):
         return by_name, Names(list(by_name))
 
 
+def usable_name(written: str) -> str:
+    """Without padding. Polars would take `^...$` for a pattern, so that gets a `_` at its end."""
+    name = written.strip()
+    return f"{name}_" if name.startswith("^") and name.endswith("$") else name
+
+
 def as_seen(text: str) -> str:
     """One form of what looks the same, as an accent may be a character of its own."""
     if text.isascii():

@@ -51,7 +51,7 @@ def test_every_route_logs_the_row_and_its_answer(client):
         assert "ids" not in ok(client.post(route.format(orders.model), **request)), way
         logged = orders.logged()[::-1]
         assert [x["answer"]["predictions"] for x in logged] == answers, way
-        found = [{"order": x["key"], **x["inputs"]} for x in logged]
+        found = [x["inputs"] | {"order": x["key"]} for x in logged]
         assert [{x: y for x, y in row.items() if x != "SHOP"} for row in found] == rows, way
         assert {(x["version"], x["actual"]) for x in logged} == {(1, None)}
 
@@ -81,7 +81,8 @@ def test_it_is_off_until_it_is_turned_on_and_after(client, connect):
     assert orders.set_log(None)["log"] is None
     orders.predict(order_rows(5, 2))
     assert len(orders.logged()) == 2
-    assert orders.set_log({"days": 7})["log"] == {"key": None, "days": 7}
+    assert orders.set_log({"days": 7})["log"] == {"key": "order", "days": 7}
+    assert orders.set_log({"key": None})["log"] == {"key": None, "days": 7}
     assert ok(client.patch(orders.base, json={"public_fields": []}))["log"]["days"] == 7
     for key in ("X", "amount"):
         refused(client.patch(orders.base, json={"log": {"key": key}}), 422, "invalid_request", key)
@@ -166,3 +167,45 @@ def test_a_full_quota_drops_rows_and_counts_them(client, connect):
         403,
         "quota_exceeded",
     )
+
+
+def test_odd_fields_fail_no_prediction_and_no_dataset(client):
+    orders, rows = Orders(client), order_rows(300, 1)
+    path = f"{orders.base}/predict"
+    orders.serve([x | {"store": "a"} for x in rows])
+    for number in range(4):
+        orders.predict([rows[0] | {f"{number}-{i}": i for i in range(90)}])
+        orders.logged(limit=1)
+    ok(client.post(path, content=b",x,region,order, ^a.*$\n0,1,north,csv,b\n", headers=CSV))
+    ok(client.post(path, content=b'{"rows":[{"x":1,"region":"north","order":"odd","e":1e999}]}'))
+    assert orders.logged(key="odd")[0]["inputs"]["e"] is None
+    made = client.run(orders.model, "log/dataset")["dataset"]
+    assert sum(x["store"] == "a" for x in client.rows_of({"id": made})) == 300
+
+
+def test_versions_may_differ_in_types_key_and_target(client):
+    orders = Orders(client)
+    rows = [x | {"w": i % 7, "cost": 1_000 + x["amount"]} for i, x in enumerate(order_rows(300, 1))]
+    request = {"rows": rows, "split": {"folds": 0}, "force": True}
+    client.train("linear", orders.model, target="amount", features=["x", "w"], **request)
+    ok(client.put(f"{orders.base}/aliases/live", json={"version": 1, "shadow": {"version": 2}}))
+    orders.serve([rows[0] | {"w": "not yet"}, *rows[1:100]])
+    assert orders.once_measured(100, version=2)["predictions"] == 100
+    orders.serve(rows[100:150], version=2)
+    orders.once_measured(150, version=2)
+    groups = orders.performance(version=2, by="w")["versions"][0]["groups"]
+    assert {x["value"] for x in groups} == {None, *range(7)}
+
+    ok(client.post(f"{orders.base}/aliases/live/rollback"))
+    orders.set_log({"key": "w"})
+    client.train(
+        "linear", orders.model, target="cost", features=["x", "w"], promote=True, **request
+    )
+    assert "ids" not in orders.predict(rows[150:152])
+    ok(orders.try_outcomes([{"key": x, "actual": 1_001} for x in (rows[151]["w"], "o1-1")]))
+    table = client.rows_of({"id": client.run(orders.model, "log/dataset")["dataset"]})
+    assert [(x["order"], x["w"]) for x in table] == [
+        (x["order"], x["w"] if i else None) for i, x in enumerate(rows[:152])
+    ]
+    assert [x["cost"] for x in table] == [None] * 151 + [1_001]
+    assert orders.live()["metrics"]["rmse"] < 2

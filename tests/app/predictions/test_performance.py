@@ -13,7 +13,7 @@ from sklearn import metrics
 from app.db.database import Database
 from app.db.schema import log_blocks, models
 from app.predictions.blocks import to_blocks
-from app.predictions.state import DAY
+from app.predictions.state import DAY, count_change
 from app.settings import Settings
 from tests.support.harness import eventually, fresh, ok, refused, to_csv
 from tests.support.orders import Orders, order_rows
@@ -185,25 +185,34 @@ def test_a_shadow_and_a_canary_end_in_a_verdict(api):
     assert eventually(lambda: open_alerts(orders))["canary_worse"]["version"] == 2
 
 
-def test_days_and_weeks_of_more_rows_than_are_measured(shared_server):
-    orders = Orders((server := shared_server("sqlite")).client)
-    orders.serve(order_rows(1, 1))
+def with_past(server, count, noise_by_age):
+    """A model with labelled rows from some days ago, which no route can make."""
+    orders = Orders(server.client)
+    orders.predict(order_rows(1, 1))
+    orders.logged()
     database = Database(Settings(data_dir=server.settings["data_dir"]))
     model_id = database.query(models.select().filter_by(name=orders.model)).one().id
-    random, count, today = np.random.default_rng(0), 40_000, time.time_ns() // DAY
-    for age, noise in ((1, 1.0), (2, 2.0), (9, 3.0), (40, 4.0)):
+    random = np.random.default_rng(0)
+    for age, noise in noise_by_age.items():
         columns = {
             "hash": random.integers(2**64, size=count, dtype=np.uint64),
-            "time": (today - age) * DAY + np.arange(count),
+            "time": (time.time_ns() // DAY - age) * DAY + np.arange(count),
             "actual": pl.Series(random.normal(0, noise, count)).cast(pl.String),
             "answer:predictions": np.zeros(count),
         }
         blocks = to_blocks(model_id, "labelled", pl.DataFrame(columns), {"version": 1})
         database.execute(log_blocks.insert().values(blocks))
+    database.execute(count_change(model_id, is_labelled=True))
     database.engine.dispose()
+    return orders
+
+
+def test_days_and_weeks_of_more_rows_than_are_measured(shared_server):
+    count, today = 40_000, time.time_ns() // DAY
+    orders = with_past(shared_server("sqlite"), count, {1: 1.0, 2: 2.0, 9: 3.0, 40: 4.0})
 
     def periods(days):
-        found = [x for x in orders.performance(days=days)["periods"] if x["rows"] > 1]
+        found = orders.performance(days=days)["periods"]
         ages = (today - (date.fromisoformat(x["start"]) - date(1970, 1, 1)).days for x in found)
         errors = (round(x["metrics"]["rmse"], 1) for x in found)
         return list(zip(ages, (x["days"] for x in found), errors, strict=True))
@@ -212,6 +221,12 @@ def test_days_and_weeks_of_more_rows_than_are_measured(shared_server):
     assert periods(1) == [(1, 1, 1.0)]
     assert periods(60) == [(41, 7, 4.0), (13, 7, 3.0), (6, 7, 1.6)]
     found = orders.live(days=60)
-    assert found["rows"] == 4 * count + 1
+    assert found["rows"] == 4 * count
     assert found["measured_rows"] == pytest.approx(100_000, rel=0.01)
     assert found["intervals"]["rmse"][0] < 7.5**0.5 < found["intervals"]["rmse"][1]
+
+
+def test_outcomes_that_take_months_raise_an_alert_too(shared_server):
+    orders = with_past(shared_server("sqlite"), 500, {70: 2.0})
+    assert orders.live()["state"] == "unknown"
+    assert "decay" in eventually(lambda: open_alerts(orders))
