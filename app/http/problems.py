@@ -12,7 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from app.errors import Invalid, explain
-from app.http.bodies import ENCODINGS
+from app.http.receiving import ENCODINGS
 from app.operations.metrics import count_refusal
 from models.catalog import FAMILIES
 from models.errors import quote
