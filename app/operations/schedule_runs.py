@@ -223,6 +223,7 @@ class _Run:
         progress.activity, progress.window_days = row.activity, row.window_days
         progress.outcomes = outcomes
         progress.started_at, progress.decay_alert = now(), decay and decay.id
+        run.has_decayed = decay is not None and decay.version in (None, live.version)
         self._submit(principal, live, run, tables)
         return None
 

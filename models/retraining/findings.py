@@ -5,7 +5,7 @@ from typing import Literal
 
 Fault = Literal[
     "unusable", "no_target", "shuffled", "shrunken", "duplicated", "blank", "constant",
-    "rescaled", "flipped", "swapped", "respelled",
+    "rescaled", "flipped", "swapped", "respelled", "unexpected",
 ]  # fmt: skip
 #: Nothing can be learned from such rows, however often they come.
 NEVER_REAL: set[Fault] = {"unusable", "no_target", "shuffled"}
@@ -20,6 +20,8 @@ class Finding:
     fault: Fault
     detail: str
     column: str | None = None
+    #: Whether it is about the old rows that the upload changes, and its new ones are sound.
+    is_of_corrections: bool = False
 
     @property
     def cause(self) -> str:

@@ -35,6 +35,8 @@ class Intake:
     #: Raises `InputError` for a table on which the model cannot be trained.
     validate: Callable[[Table], object] = lambda _: None
     keeps_history: bool = True
+    #: Whether outcomes have shown that the live version is no longer right.
+    has_decayed: bool = False
     #: The uploads whose state was changed.
     judged: dict[str, Upload] = field(default_factory=dict)
 
@@ -59,7 +61,9 @@ class Intake:
         # A file with nothing else in it is judged as it is, and held back again.
         if len(unsound) and (upload.log_key or len(unsound) < len(merge.fresh)):
             rows = rows.take(np.delete(np.arange(len(rows.table)), unsound))
-            merge = Merge(history, rows, self.roles, upload.log_key)
+            deleted, merge = merge.deleted, Merge(history, rows, self.roles, upload.log_key)
+            # The old rows that these would have replaced stay.
+            merge.deleted = np.intersect1d(merge.deleted, deleted)
         return merge, [] if upload.log_key else absent
 
     def _held_before(self, merge: Merge) -> Array:
@@ -94,7 +98,8 @@ class Intake:
             if x.state == "taken" and x.rows and not x.log_key
         ]
         sizes = () if upload.log_key else check_size(merge, taken)
-        findings = chain(lacks, check_content(merge, self.score), sizes)
+        expects_change = self.has_decayed or upload.log_key is not None
+        findings = chain(lacks, check_content(merge, self.score, expects_change), sizes)
         if (finding := next(findings, None)) is None:
             self._take(upload, merge)
             return
@@ -102,7 +107,8 @@ class Intake:
         upload.rows, upload.added = len(merge.new), int(merge.added.sum())
         if finding.taints_rows:
             upload.columns = [*self.roles.needed, *filter(None, [upload.log_key])]
-            upload.digests = row_digests(merge.new.take(merge.fresh), upload.columns).tobytes()
+            rows = np.flatnonzero(merge.changed) if finding.is_of_corrections else merge.fresh
+            upload.digests = row_digests(merge.new.take(rows), upload.columns).tobytes()
         if confirming := self._confirming(upload, finding):
             for number, each in enumerate(confirming):
                 each.state, self.judged[each.id] = "accepted", each

@@ -1,7 +1,6 @@
-"""Checks of how an upload's target goes with the rest of its rows.
+"""Checks of an upload's target against the live version, and of a recommender's choices.
 
-A version that has decayed still orders new rows roughly right, or they have an order of their own.
-A flipped target runs against the version, and a shuffled one goes with nothing.
+A version that has decayed still orders new rows roughly right. A flipped target runs against it.
 """
 
 from collections.abc import Callable, Iterator
@@ -51,7 +50,7 @@ def scorer_of(version: Artifact, report: Report) -> Scorer | None:
 
 
 @dataclass(frozen=True)
-class _Agreement:
+class Agreement:
     """The least-squares slope of the targets on the predictions: 1 where those are right."""
 
     slope: float
@@ -59,7 +58,7 @@ class _Agreement:
     correlation: float
 
     @classmethod
-    def of(cls, predicted: Array, actual: Array) -> _Agreement:
+    def of(cls, predicted: Array, actual: Array) -> Agreement:
         x, y = predicted - predicted.mean(axis=0), actual - actual.mean(axis=0)
         spread, noise, product = np.sum(x**2), np.sum(y**2), np.sum(x * y)
         if not (spread > 0 and noise > 0):
@@ -73,23 +72,6 @@ class _Agreement:
         return self.slope / self.error
 
 
-def _learnable(table: Table, roles: Roles, actual: Array) -> float:
-    """How surely a small forest finds the targets from the rows alone, out of bag."""
-    from sklearn.ensemble import ExtraTreesRegressor
-
-    columns = np.column_stack([values_of(table, x) for x in roles.descriptive[:200]])
-    ranks = np.column_stack([np.unique_inverse(x).inverse_indices for x in columns.T])
-    # Equal rows would predict each other.
-    rows = np.unique(np.column_stack([ranks, actual]), axis=0, return_index=True)[1]
-    if len(rows) < FEWEST_ROWS:
-        return 0.0
-    forest = ExtraTreesRegressor(
-        60, min_samples_leaf=3, max_features=0.5, bootstrap=True, oob_score=True, random_state=0
-    )
-    forest.fit(ranks[rows], actual[rows].squeeze())
-    return _Agreement.of(forest.oob_prediction_.reshape(len(rows), -1), actual[rows]).z
-
-
 def check_target(old: Table, new: Table, roles: Roles, score: Scorer) -> Iterator[Finding]:
     """Both have labelled rows only, and `old` ends in its latest."""
     if min(len(new), len(old)) < FEWEST_ROWS:
@@ -100,7 +82,7 @@ def check_target(old: Table, new: Table, roles: Roles, score: Scorer) -> Iterato
         (predicted, actual), (fitted, earlier) = score(new), score(recent)
     except InputError:
         return
-    now, before = _Agreement.of(predicted, actual), _Agreement.of(fitted, earlier)
+    now, before = Agreement.of(predicted, actual), Agreement.of(fitted, earlier)
     if before.z < _SURE:
         return
     name = roles.targets[0]
@@ -110,13 +92,6 @@ def check_target(old: Table, new: Table, roles: Roles, score: Scorer) -> Iterato
     if now.z < -_SURE and is_reversed:
         what = "runs against the live version's predictions, as if flipped"
         yield Finding("flipped", f"Column {quote(name)} {what}.", name)
-    is_unrelated = abs(now.z) < _SURE < (1 - now.slope) / now.error
-    if (
-        is_unrelated
-        and _learnable(new, roles, actual) < _SURE < _learnable(recent, roles, earlier) / 2
-    ):
-        what = "no longer goes with the other columns, as if shuffled"
-        yield Finding("shuffled", f"Column {quote(name)} {what}.", name)
 
 
 def _numbered(old: Table, new: Table, name: str) -> tuple[Array, Array, int]:

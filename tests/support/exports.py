@@ -48,7 +48,7 @@ class Uploads:
     def __init__(self, first, roles, score=None):
         self._tables = {}
         self.intake = Intake(self._history(first, "0"), roles, [], self._read, score)
-        self.intake.uploads.append(Upload("0", state="taken", rows=len(first)))
+        self.intake.uploads.append(Upload("0", state="taken"))
 
     def _history(self, frame, name):
         arrivals = np.full(len(frame), 86_400.0 * (len(self._tables) + 1))

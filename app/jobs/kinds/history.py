@@ -125,7 +125,14 @@ class _Gathering:
         roles = find_roles(self.live, self.request, start.table)
         uploads = [x for x in self.uploads if x.table == "dataset"]
         return Intake(
-            start, roles, uploads, self._read_upload, score, self._validate, self.run.keep_history
+            start,
+            roles,
+            uploads,
+            self._read_upload,
+            score,
+            self._validate,
+            self.run.keep_history,
+            self.run.has_decayed,
         )
 
     def _newest_attributes(self) -> None:

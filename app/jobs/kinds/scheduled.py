@@ -30,6 +30,8 @@ class ScheduleRun(BaseModel):
     window_days: float | None
     #: Whether there is a reason to train even if no upload is taken.
     has_news: bool
+    #: Whether the schedule runs on decay, and the live version has that alert.
+    has_decayed: bool = False
     #: Set by the job, once the history is stored.
     result: HistoryResult | None = None
     warnings: list[str] = []

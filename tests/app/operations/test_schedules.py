@@ -8,6 +8,7 @@ import pytest
 from app.alerts.records import open_alert
 from app.db.schema import alerts, datasets, jobs, models, now, schedules, segments, versions
 from app.operations.status import schedule_states
+from tests.conftest import SECOND_DATABASE
 from tests.support.drill import open_database
 from tests.support.harness import eventually, fresh, ok, refused
 from tests.support.planted import line_rows
@@ -71,12 +72,18 @@ def scheduled():
         ok(each.api.delete(each.path), 204)
 
 
+@pytest.fixture
+def server(shared_server):
+    """Each run waits for the clock and a job, so few tests take both databases."""
+    return shared_server("sqlite")
+
+
 def counts(run):
     return [run["history"][x] for x in ("kept", "added", "replaced")]
 
 
-def test_a_history_outlasts_a_broken_upload_and_a_rollback(server, scheduled):
-    api = server.client
+def test_a_history_outlasts_a_broken_upload_and_a_rollback(shared_server, scheduled):
+    api = (server := shared_server(SECOND_DATABASE)).client
     model = scheduled(api, sales(0) + sales(1), target="y", features=["x"])
     corrected = [sales(1)[0] | {"y": 61.5}, *sales(1)[1:]]
     model.upload(corrected + sales(2))
@@ -114,9 +121,9 @@ def test_a_history_outlasts_a_broken_upload_and_a_rollback(server, scheduled):
 
 def test_a_window_an_accepted_upload_and_the_newest_alone(client, scheduled):
     model = scheduled(client, sales(0) + sales(1), target="y", features=["x"])
+    model.upload(sales(2))
     model.set(window_days=30)
-    assert model.next_run()["history"]["outside_window"] == 50
-    assert model.run(sales(2))["history"]["outside_window"] == 150
+    assert model.next_run()["history"]["outside_window"] == 150
     assert model.rows() == sales(1)[50:] + sales(2)
 
     refused(client.post(f"{model.path}/accept"), 409, "not_held_back")
@@ -131,22 +138,25 @@ def test_a_window_an_accepted_upload_and_the_newest_alone(client, scheduled):
     assert model.next_run()["history"]["dataset"] == newest["id"]
 
 
-@pytest.mark.parametrize(
-    "trial", [{"canary": {"version": 2, "share": 0.1}}, {"shadow": {"version": 2}}]
-)
-def test_a_trial_is_not_ended_by_a_promotion(client, scheduled, trial):
-    model = scheduled(client, sales(0), target="y", features=["x"])
-    request, ((kind, tried),) = model.live()["request"], trial.items()
-    client.train("linear", model.model, **request)
-    ok(client.put(f"{model.base}/aliases/live", json={"version": 1} | trial))
-    model.set()
-    assert kind in model.run(sales(1))["detail"]
-    assert client.train("linear", model.model, **request | {"promote": True})["aliases"] == ["live"]
-    found = ok(client.get(model.base))
-    assert [*found["canaries"].values(), *found["shadows"].values()] == [tried]
-    ok(client.post(f"{model.base}/aliases/live/rollback"))
-    assert model.next_run()["outcome"] == "live"
-    assert len(model.rows()) == 200
+def test_a_trial_is_not_ended_by_a_promotion(client, scheduled):
+    """Both kinds go step by step together, and so share their waits."""
+    trials = {"canary": {"version": 2, "share": 0.1}, "shadow": {"version": 2}}
+    made = {kind: scheduled(client, sales(0), target="y", features=["x"]) for kind in trials}
+    for kind, model in made.items():
+        client.train("linear", model.model, **model.live()["request"])
+        ok(client.put(f"{model.base}/aliases/live", json={"version": 1, kind: trials[kind]}))
+        model.upload(sales(1))
+        model.set()
+    for kind, model in made.items():
+        assert kind in model.next_run()["detail"]
+        request = model.live()["request"] | {"promote": True}
+        assert client.train("linear", model.model, **request)["aliases"] == ["live"]
+        found = ok(client.get(model.base))
+        assert [*found["canaries"].values(), *found["shadows"].values()] == [trials[kind]]
+        ok(client.post(f"{model.base}/aliases/live/rollback"))
+    for model in made.values():
+        assert model.next_run()["outcome"] == "live"
+        assert len(model.rows()) == 200
 
 
 def test_outcomes_are_learned_on_decay_and_outlive_the_log(server, scheduled):
@@ -200,7 +210,7 @@ def test_a_recommender_takes_its_newest_tables_and_no_erased_user(client, schedu
     assert (run := model.run(events[:1_350]))["outcome"] == "live", run
     ok(client.delete(f"{model.base}/users/u7"))
     model.next_run()
-    assert model.run(events[1_000:])["outcome"] == "live"
+    assert model.run(events[1_150:])["outcome"] == "live"
     erased = {x["item"] for x in events[:1_350] if x["user"] == "u7"}
     expected = [x for x in events if x["user"] != "u7" or x["item"] not in erased]
     assert model.rows() == expected
@@ -211,8 +221,7 @@ def test_a_recommender_takes_its_newest_tables_and_no_erased_user(client, schedu
     assert model.live()["request"]["items"] == newer["id"]
 
 
-def test_a_failed_job_raises_an_alert_until_one_succeeds(shared_server, scheduled):
-    server = shared_server("sqlite")
+def test_a_failed_job_raises_an_alert_until_one_succeeds(server, scheduled):
     model = scheduled(server.client, sales(0), target="y", features=["x"])
     model.set(dataset=fresh("typo"))
     assert "No dataset" in eventually(lambda: open_alerts(server, model.model))["schedule_failed"]
@@ -222,16 +231,17 @@ def test_a_failed_job_raises_an_alert_until_one_succeeds(shared_server, schedule
     database, live = open_database(server), model.live()
     this = versions.update().filter_by(job_id=live["job"])
     database.execute(this.values(request=live["request"] | {"timeout_seconds": 1e-3}))
-    assert model.run(sales(1))["outcome"] == "failed"
-    assert "job" in eventually(lambda: open_alerts(server, model.model))["schedule_failed"]
+    model.upload(sales(1))
+    # Mended before a second job can fail, after which the schedule would pause.
+    eventually(lambda: ok(server.client.get(model.path))["last_job"])
     database.execute(this.values(request=live["request"]))
+    assert "job" in eventually(lambda: open_alerts(server, model.model))["schedule_failed"]
     eventually(lambda: not open_alerts(server, model.model), 60)
     assert len(model.rows()) == 200
     database.engine.dispose()
 
 
-def test_an_earlier_releases_schedule_regains_its_history(shared_server, scheduled):
-    server = shared_server("sqlite")
+def test_an_earlier_releases_schedule_regains_its_history(server, scheduled):
     model = scheduled(server.client, sales(0), target="y", features=["x"])
     request = model.live()["request"] | {"dataset": model.upload(sales(1))["id"], "promote": True}
     job = server.client.train("linear", model.model, **request)["job"]
@@ -247,7 +257,9 @@ def test_an_earlier_releases_schedule_regains_its_history(shared_server, schedul
     assert counts(model.run(sales(3))) == [200, 200, 0]
 
 
-def test_a_schedule_retrains_from_the_newest_upload(api):
+def test_a_schedule_retrains_from_the_newest_upload(client):
+    api = client
+
     def rows(count, slope, codes):
         return [
             {"code": codes[i % 2], "x": i / 7, "y": slope * i + 9 * (i % 2)} for i in range(count)
@@ -273,8 +285,8 @@ def test_a_schedule_retrains_from_the_newest_upload(api):
     assert ok(api.get(f"/v1/models/{model}"))["versions"] == [1, 2]
 
 
-def test_a_schedule_ignores_uploads_by_a_key_for_other_models(api, connect):
-    model, name = fresh(), fresh()
+def test_a_schedule_ignores_uploads_by_a_key_for_other_models(client, connect):
+    api, model, name = client, fresh(), fresh()
     api.train("linear", model, dataset=api.upload(line_rows(), name=name)["id"], target="y")
     stranger = connect(api.base_url, api.new_key("train", models=["other"])["key"])
     stranger.upload([{"x": i, "y": -i} for i in range(99)], name=name)
@@ -284,8 +296,8 @@ def test_a_schedule_ignores_uploads_by_a_key_for_other_models(api, connect):
     ok(api.delete(path), 204)
 
 
-def test_a_schedule_keeps_the_params_that_its_search_uses(shared_server):
-    server, model, name = shared_server("sqlite"), fresh(), fresh()
+def test_a_schedule_keeps_the_params_that_its_search_uses(server):
+    model, name = fresh(), fresh()
     api, search = server.client, {"params": {"solver": ["direct", "gradient_descent"]}}
     request = {"target": "y", "params": {"learning_rate": 0.5}, "search": search}
     first = api.train("linear", model, dataset=api.upload(line_rows())["id"], **request)
@@ -304,8 +316,11 @@ def test_a_schedule_keeps_the_params_that_its_search_uses(shared_server):
     assert second["request"]["params"] == first["request"]["params"]
 
 
-@pytest.mark.parametrize("cause", ["revoked", "five fields"])
-def test_a_stopped_schedule_says_so(server, connect, cause):
+@pytest.mark.parametrize(
+    ("cause", "kind"), [("revoked", SECOND_DATABASE), ("five fields", "sqlite")]
+)
+def test_a_stopped_schedule_says_so(shared_server, connect, cause, kind):
+    server = shared_server(kind)
     api, model, key = server.client, fresh(), server.client.new_key("train")
     api.train("linear", model, rows=line_rows(), target="y")
     api.upload(line_rows(90), name=model)

@@ -1,5 +1,9 @@
 """Broken exports are held back, and seasons, growth and decay are not."""
 
+from copy import deepcopy
+from dataclasses import replace
+from functools import cache
+
 import numpy as np
 import polars as pl
 import pytest
@@ -24,7 +28,8 @@ def months(end):
     return pl.concat(map(month, range(end)))
 
 
-def started():
+@cache
+def _started():
     def score(table):
         return (3 * table.numeric("size") - table.numeric("age"))[:, None], table.numeric("price")[
             :, None
@@ -33,6 +38,10 @@ def started():
     uploads = Uploads(months(12), ROLES, score)
     assert [uploads.add(month(x)).detail for x in (12, 13)] == [None, None]
     return uploads
+
+
+def started():
+    return deepcopy(_started())
 
 
 @pytest.mark.parametrize("whole", [False, True], ids=["new rows", "whole export"])
@@ -54,6 +63,64 @@ def test_a_broken_month_stays_out_while_exports_repeat_it(kind):
     assert uploads.add(broken).state == "held_back"
     assert uploads.add(pl.concat([broken, month(15)])).added == 200
     assert uploads.frame.equals(pl.concat([months(14), month(15)]))
+
+
+PRICE, EVERY_OTHER = pl.col("price"), pl.int_range(pl.len()) % 2 == 0
+
+
+def in_half(column, change):
+    return pl.when(EVERY_OTHER).then(change).otherwise(column)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [PRICE * 3, PRICE * 0.25, PRICE + 900, 2_000 - PRICE]
+    + [in_half(PRICE, x) for x in (PRICE * 3, PRICE * 0.1, -PRICE, PRICE.shuffle(0))],
+)
+def test_a_target_that_the_history_does_not_predict_is_held_back(change):
+    """As a first upload, and with no help from a live version."""
+    assert "'price'" in Uploads(months(14), ROLES).add(month(14).with_columns(price=change)).detail
+
+
+@pytest.mark.parametrize("change", [PRICE * 3, 2_000 - PRICE, PRICE * 100])
+def test_after_decay_only_a_glaring_fault_is_held_back(change):
+    uploads = started()
+    uploads.intake.has_decayed = True
+    upload = uploads.add(rows := month(14).with_columns(price=change))
+    assert upload.state == ("held_back" if rows["price"].mean() > 1e4 else "taken")
+
+
+def test_a_rare_class_that_nothing_predicts_is_not_flipped():
+    label = pl.Series(np.random.default_rng(0).random(800) < 0.05)
+    frame, roles = months(4).with_columns(price=label), replace(ROLES, has_classes=True)
+    uploads = Uploads(frame[:600], roles)
+    assert "one class" in uploads.would_hold(frame[600:].with_columns(price=in_half(PRICE, ~PRICE)))
+    assert uploads.add(frame[600:]).detail is None
+
+
+def test_an_export_does_not_spoil_an_old_month_or_delete_it():
+    def export(end, factor=100):
+        number = pl.int_range(pl.len())
+        price = pl.when(number // 200 == 9).then(PRICE * factor).otherwise(PRICE)
+        return months(end).with_columns(price=price, day=(19_000 + number // 7).cast(pl.Date))
+
+    uploads = Uploads(export(14, 1), replace(ROLES, time="day"))
+    assert "other units" in uploads.add(export(15)).detail
+    assert uploads.add(export(16)).detail is None
+    assert uploads.frame.equals(export(16, 1))
+
+
+def test_a_month_that_went_in_spoiled_can_be_mended():
+    uploads = Uploads(pl.concat([months(13), month(13).with_columns(PRICE * 10)]), ROLES)
+    assert uploads.add(months(14)).replaced == 200
+
+
+def test_an_export_without_its_older_half_is_shrunken():
+    uploads = Uploads(months(12), ROLES)
+    assert "lacks 50%" in uploads.would_hold(months(12)[1_200:])
+    assert uploads.would_hold(months(13)[1_200:]) is None
+    assert uploads.add(months(13)).detail is None
+    assert "lacks" in uploads.would_hold(months(14)[1_400:])
 
 
 def test_seasons_growth_and_decay_pass():
