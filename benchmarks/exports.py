@@ -6,6 +6,7 @@ thresholds were chosen with DEVELOPMENT_TABLES=1.
 
 import os
 from collections import Counter, defaultdict
+from operator import methodcaller
 
 import polars as pl
 
@@ -24,6 +25,17 @@ from tests.support.exports import Uploads, corruptions
 PERIODS, SPOILED = 24, (15, 21)
 #: The replay is measured on it, so it chooses no threshold.
 REPLAYED = "modeldata/hotel_rates"
+
+
+def subtler(target, deviation):
+    """Faults of a quantity that leave it within its order of magnitude."""
+    y, half = pl.col(target), pl.int_range(pl.len()) % 2 == 0
+    changes = {
+        "target x3": y * 3,
+        "target plus 3 deviations": y + 3 * deviation,
+        "target x0.1 in half": pl.when(half).then(y / 10).otherwise(y),
+    }
+    return {kind: methodcaller("with_columns", change) for kind, change in changes.items()}
 
 
 def fit(frame, target):
@@ -48,6 +60,8 @@ def measure(table, folder):
         )
     numbers = [x.column for x in report.importances if frame[x.column].dtype.is_numeric()]
     spoilers = corruptions(table.target, *[*numbers, "", ""][:2], report.classes)
+    if not report.classes:
+        spoilers |= subtler(table.target, frame[table.target].std())
     for period in range(12, PERIODS):
         rows = frame[ends[period] : ends[period + 1]]
         for kind, spoil in spoilers.items() if period in SPOILED else ():

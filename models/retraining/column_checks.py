@@ -97,6 +97,9 @@ class _Column:
         if len(present) < FEWEST_ROWS or (share := 1 - np.isin(present, self.old).mean()) < 0.9:
             return None
         _, first, inverse, _ = np.unique_all(np.nan_to_num(self.old))
+        # A few newcomers, such as new users, may well have all the rows of a night.
+        if len(np.unique(present)) < min(FEWEST_ROWS, len(first) / 4):
+            return None
         later = self.starts[self.starts >= len(self.old) // 3]
         novel = [np.mean(first[inverse[x : x + self.size]] >= x) for x in later]
         if not novel or (share < 1 and max(novel) > 0.5) or max(novel) > 0.9:

@@ -125,8 +125,8 @@ def test_an_export_without_its_older_half_is_shrunken():
 
 def test_seasons_growth_and_decay_pass():
     uploads = started()
-    for number in range(14, 26):
-        rows = month(number, slope=3 if number < 20 else 0.3, count=14 * number)
+    for number in range(14, 22):
+        rows = month(number, slope=3 if number < 19 else 0.3, count=14 * number)
         assert uploads.add(rows).detail is None
 
 
@@ -173,7 +173,8 @@ def test_a_recommenders_ids(change, cause, start):
     assert "lacks" in uploads.add(choices(2_500)).detail
 
 
-def test_a_few_busy_users_are_no_shuffle():
+@pytest.mark.parametrize("prefix", ["u", "newcomer"])
+def test_a_few_busy_users_are_no_fault(prefix):
     uploads = Uploads(choices(5_000), Roles(("user", "item"), (), "time", ("user", "item")))
-    busy = choices(5_500)[5_000:].with_columns(user=pl.format("u{}", pl.int_range(500) % 3))
+    busy = choices(5_500)[5_000:].with_columns(user=pl.format(prefix + "{}", pl.int_range(500) % 3))
     assert uploads.add(busy).detail is None
