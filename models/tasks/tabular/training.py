@@ -257,8 +257,9 @@ class TableData(TrainingData[Examples, Examples]):
             def field(outputs: Array) -> Array:
                 return np.asarray(head.answer(outputs, PredictOptions())[tracked.field])
 
-            # Without a target there is none to overfit, and another fit's clusters are others.
-            unseen = (held_out and held_out.values) if head.is_supervised else outputs
+            # Another fit numbers its clusters otherwise.
+            are_clusters = tracked.categories and not head.is_supervised
+            unseen = outputs if are_clusters else (held_out.values if held_out else None)
             state["predicted"] = reference.fit_predictions(
                 tracked,
                 field(outputs),

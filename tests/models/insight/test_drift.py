@@ -81,6 +81,15 @@ def test_a_model_that_knows_its_rows_by_heart_shows_no_drift_on_new_ones():
     assert "the predictions" in served.alert(texts(3, share=1))
 
 
+def test_anomalies_at_their_usual_rate_are_no_drift():
+    def with_faults(seed):
+        is_fault = np.arange(1_500) % 12 == 0
+        return noisy(seed, shift=9 * is_fault) | {"fault": is_fault}
+
+    served = Served("anomaly", with_faults(0), target="fault", features=["x", "a"])
+    assert served.predictions(with_faults(1)).level == "none"
+
+
 def test_a_prediction_that_is_rounded_otherwise_keeps_its_bin():
     data = {"g": np.array(list("abc") * 100), "y": np.tile([-1.1, 2.3, 7.7], 100)}
     served = Served("linear", data, target="y")
