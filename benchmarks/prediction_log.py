@@ -71,7 +71,7 @@ def large_log(api):
         ok(api.post(f"{base}/outcomes", content=parquet(part)))
     told = time.perf_counter()
     while (found := performance())["log"]["pending_outcomes"]:
-        time.sleep(1)
+        time.sleep(5)
     matched = time.perf_counter()
     assert found["versions"][0]["rows"] == ROWS - found["log"]["dropped_rows"], found["log"]
     queries = {}, {"by": "region"}, {"by": "x0"}
@@ -89,5 +89,5 @@ def run(data, scratch):
             with rig.service(scratch / name, database_url=url) as server:
                 rates.append([name, *throughput(server, scratch)])
                 large.append([name, *large_log(server.client)])
-    show(*rates)
-    show(*large)
+                show(rates[0], rates[-1])
+                show(large[0], large[-1])

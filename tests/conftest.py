@@ -28,6 +28,7 @@ SLOW_FILES = [
     "app/test_faults.py",
     "models/families/test_contract.py",
     "app/jobs/test_jobs.py",
+    "app/operations/test_schedules.py",
     "app/operations/test_operations.py",
     "frozen/test_frozen.py",
     "models/insight/test_diagnose.py",
@@ -45,6 +46,8 @@ SLOW_FILES = [
     "models/training/test_driver.py",
     "app/datasets/test_forms.py",
     "app/isolation/test_waits.py",
+    "app/predictions/test_performance.py",
+    "app/predictions/test_faults.py",
     "app/test_one_answer.py",
 ]
 

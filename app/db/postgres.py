@@ -80,6 +80,12 @@ class _Connection(psycopg.Connection[Any]):
             return cast(Result, end.value)
 
 
+def _choose_format(cursor: Any, context: Any, **_: object) -> None:
+    """With the execution option `binary`, bytes come four times faster than as hexadecimal text."""
+    if context is not None and context.execution_options.get("binary"):
+        cursor.format = psycopg.pq.Format.BINARY
+
+
 class Postgres:
     def __init__(self, engine: sa.Engine, timeout: float) -> None:
         self._timeout = timeout
@@ -89,6 +95,7 @@ class Postgres:
         sa.event.listen(engine, "connect", self._limit_silence)
         sa.event.listen(engine, "checkin", self._limit_silence)
         sa.event.listen(engine, "begin", self._begin)
+        sa.event.listen(engine, "before_cursor_execute", _choose_format, named=True)
 
     def _connect(self, _dialect: object, _record: object, _args: object, address: Any) -> Any:
         if self._liveness.is_silent:

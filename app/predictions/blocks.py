@@ -151,14 +151,16 @@ class Log:
         each = self.connection.scalars(query.order_by(log_blocks.c.last_at.desc()))
         return list(dict.fromkeys(name for names in each for name in names))
 
+    def _content(self, block: Block, *columns: sa.Column[bytes]) -> Sequence[bytes]:
+        query = sa.select(*columns).filter_by(id=block.id).execution_options(binary=True)
+        return self.connection.execute(query).one()
+
     def hashes(self, block: Block) -> Array:
-        query = sa.select(log_blocks.c.hashes).filter_by(id=block.id)
-        return np.frombuffer(self.connection.execute(query).scalar_one(), HASH)
+        return np.frombuffer(self._content(block, log_blocks.c.hashes)[0], HASH)
 
     def read(self, block: Block, columns: Collection[str] | None = None) -> pl.DataFrame:
         """Always with `hash`. Of `columns`, those that the block has."""
-        query = sa.select(log_blocks.c.hashes, log_blocks.c.data).filter_by(id=block.id)
-        hashes, data = self.connection.execute(query).one()
+        hashes, data = self._content(block, log_blocks.c.hashes, log_blocks.c.data)
         rows = pl.scan_parquet(data)
         rows = (
             rows

@@ -58,21 +58,23 @@ def _forget_recent(log: Log) -> bool:
     return False
 
 
-def run_step(database: Database, model_id: str, step: Step, seconds: float) -> None:
-    """Until it has no work, or the time is up."""
+def run_step(database: Database, model_id: str, step: Step, seconds: float) -> bool:
+    """Until it has no work, or the time is up. Returns whether it is done."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         try:
             with open_log(database, model_id) as log:
                 if not step(log):
-                    return
+                    return True
         except Overtaken:
             time.sleep(random.uniform(0.01, 0.05))
+    return False
 
 
-def _take_in(database: Database, model_id: str, seconds: float) -> None:
-    for step in (_take_deletions, _take_predictions, _take_outcomes):
-        run_step(database, model_id, step, seconds)
+def _take_in(database: Database, model_id: str, seconds: float) -> bool:
+    steps = _take_deletions, _take_predictions, _take_outcomes
+    done = [run_step(database, model_id, step, seconds) for step in steps]
+    return all(done)
 
 
 def catch_up(database: Database, model_id: str) -> None:
@@ -90,11 +92,12 @@ def catch_up_fully(database: Database, model_id: str) -> None:
     _take_in(database, model_id, 300)
 
 
-def keep_up(database: Database, model_id: str) -> None:
-    """For a worker. No step goes on for long, so that none of the others falls behind."""
-    _take_in(database, model_id, 10)
+def keep_up(database: Database, model_id: str) -> bool:
+    """For a worker. No step goes on for long. Returns whether all is taken in."""
+    is_done = _take_in(database, model_id, 10)
     for step in (compact, _forget_recent):
         run_step(database, model_id, step, 10)
+    return is_done
 
 
 def delete_keys(database: Database, model_id: str, keys: list[str] | None) -> None:

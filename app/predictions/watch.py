@@ -17,12 +17,12 @@ from app.registry.records import alias_numbers
 
 
 def watch(database: Database, model_id: str) -> float:
-    """Returns the processor time that it took, without a shadow's, which must keep up."""
-    run_step(database, model_id, score_shadow, 10)
+    """Returns the processor time that it took, or 0 where it is behind and should go on at once."""
+    is_scored = run_step(database, model_id, score_shadow, 10)
     started = time.process_time()
-    keep_up(database, model_id)
+    is_done = keep_up(database, model_id) and is_scored
     _update_alerts(database, model_id)
-    return time.process_time() - started
+    return time.process_time() - started if is_done else 0
 
 
 def _update_alerts(database: Database, model_id: str) -> None:
