@@ -87,7 +87,9 @@ def test_no_process_forks_with_a_second_thread_alive(shared_server):
         server.client.train(family, fresh(), rows=line_rows(), target="y")
     serve = psutil.Process(server.process.pid)
     forking = [serve, *(x for child in serve.children() for x in child.children())]
-    assert [process.num_threads() for process in forking] == [1, 1, 1, 1]
+    # A prediction log that another test has turned on adds a fork server.
+    assert len(forking) >= 4
+    assert {process.num_threads() for process in forking} == {1}
     assert "DeprecationWarning" not in server.log.read_text()
 
 

@@ -16,7 +16,7 @@ def role_for(method, path):
     """The rules of the manual, written apart from what the routes declare."""
     if (
         path == "/v1/models/{model}/history"
-        or re.search(r"/(feedback|items|tokens)\b", path)
+        or re.search(r"/(feedback|items|tokens|outcomes)\b", path)
         or (path.endswith("/users") and method == "patch")
     ):
         return "engage"

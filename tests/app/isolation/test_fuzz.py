@@ -17,6 +17,7 @@ from app.datasets.form import open_form_file
 from app.datasets.formats import open_source
 from app.datasets.ingest import stage
 from app.datasets.options import ReadOptions
+from app.db.blobs import NewBlob
 from app.isolation import parser
 from app.protocols import inference_request
 from app.protocols.invocation import read_invocation, read_params
@@ -122,7 +123,7 @@ def test_uploads(tmp_path):
     for data, chance in mutations([*FILES, xlsx(*GRID)], 1_000):
         options, parts = ReadOptions(**chance.choice(OPTIONS)), []
         path.write_bytes(data)
-        blob = SimpleNamespace(add_part=parts.append, blob=None)
+        blob = SimpleNamespace(add_part=parts.append, blob=NewBlob("fuzz"))
         with read_or_refused(outcomes, data, options), path.open("rb") as file:
             with open_source(file, options, SETTINGS) as source:
                 values = stage(blob, source, options.type_options(), options).values

@@ -47,11 +47,11 @@ def test_earlier_outcomes_make_up_for_a_report_on_few_rows():
 
 def test_equal_versions_seldom_get_a_winner_however_often_one_looks():
     random, winners = np.random.default_rng(0), 0
-    for _ in range(150):
+    for _ in range(400):
         first, second = amounts(random, 3_200), amounts(random, 3_200)
         looks = [np.arange(100 * 2**x) for x in range(6)]
         verdicts = {find_verdict(first.take(x), second.take(x), False)[0] for x in looks}
         winners += bool(verdicts & {"better", "worse"})
-    assert winners < 0.05 * 150
+    assert winners < 0.05 * 400
     assert find_verdict(amounts(random, 2_000), amounts(random, 2_000, 0.75), False)[0] == "better"
     assert find_verdict(classes(random, 2_000), classes(random, 2_000, 1.5), False)[0] == "worse"
