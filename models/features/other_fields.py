@@ -1,6 +1,6 @@
 """The fields of a request's rows that are no input, as text, for the prediction log."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import Any
@@ -21,6 +21,18 @@ class _Body[Value](msgspec.Struct):
 
 _decode = msgspec.json.Decoder(_Body[Any]).decode
 _decode_raw = msgspec.json.Decoder(_Body[msgspec.Raw]).decode
+
+
+def _usual_decoder(inputs: set[str], key: str | None) -> Callable[[bytes], Any] | None:
+    """For rows with the inputs and the key alone, in a third of the time that dicts take."""
+    names = {f"f{i}": name for i, name in enumerate(inputs - {key})}
+    fields: list[Any] = [(x, msgspec.Raw) for x in names] + [("key", Any)] * bool(key)
+    with suppress(ValueError):  # msgspec takes no quote or backslash in a name.
+        renamed = names | ({"key": key} if key else {})
+        row = msgspec.defstruct("Row", fields, rename=renamed, gc=False, forbid_unknown_fields=True)
+        rows = list[row]  # type: ignore[valid-type]
+        return msgspec.json.Decoder(msgspec.defstruct("Body", [("rows", rows)])).decode
+    return None
 
 
 def _or_none(value: msgspec.Raw) -> object:
@@ -49,6 +61,10 @@ class OtherFields:
         self.key, self._folded_key = key, key and fold(key)
         self._inputs = {spec.name for spec in specs}
         self._folded = {fold(x) for spec in specs for x in (spec.name, *spec.aliases)}
+        self._specs, self._decode_usual = specs, _usual_decoder(self._inputs, key)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return OtherFields, (self._specs, self.key)
 
     def among(self, names: Iterable[str]) -> dict[str, str]:
         """From each name in the log to the name as given."""
@@ -68,6 +84,13 @@ class OtherFields:
 
     def of_json(self, body: bytes) -> dict[str, Texts]:
         """From `{"rows": [...]}`, whose inputs have been read."""
+        if self._decode_usual is not None:
+            try:
+                rows = self._decode_usual(body).rows
+                return {self.key: [_text(row.key) for row in rows]} if self.key else {}
+            except ValueError:
+                # A caller that sends further fields once will do so again.
+                self._decode_usual = None
         try:
             return self.of_records(_decode(body).rows)
         except ValueError:

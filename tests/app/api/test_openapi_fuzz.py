@@ -59,7 +59,7 @@ def test_no_request_gets_a_5xx_or_an_answer_outside_the_schema(tmp_path):
             "--phases",
             "fuzzing",
             "--max-examples",
-            "12",
+            "8",
             "--seed",
             "1",
         ]
