@@ -1,7 +1,7 @@
 """JSON in, with errors in the user's terms, and JSON out."""
 
 from codecs import BOM_UTF8
-from collections.abc import Buffer
+from collections.abc import Buffer, Callable
 from typing import Any
 
 import msgspec
@@ -47,6 +47,21 @@ def _decode_with_nan(text: memoryview, shape: Any) -> Any:
 def _check_nesting(text: bytes) -> None:
     if text.count(b"[") + text.count(b"{") > MOST_NESTING:
         JsonMeter().feed(text)
+
+
+def rows_decoder(fields: dict[str, Any], only: bool = False) -> Callable[[bytes], Any] | None:
+    """For `{"rows": [...]}`, with a struct per row. Its fields `f0`, `f1`, ... have these types.
+
+    With `only`, a row with another field is refused.
+    """
+    names = {f"f{i}": name for i, name in enumerate(fields)}
+    typed = list(zip(names, fields.values(), strict=True))
+    try:
+        row = msgspec.defstruct("Row", typed, rename=names, gc=False, forbid_unknown_fields=only)
+    except ValueError:  # msgspec takes no quote or backslash in a name.
+        return None
+    rows = list[row]  # type: ignore[valid-type]
+    return msgspec.json.Decoder(msgspec.defstruct("Body", [("rows", rows)])).decode
 
 
 def to_json(value: Any) -> bytes:

@@ -13,7 +13,6 @@ from app.names import LIVE
 from app.registry import records
 from app.registry.records import Canary, Shadow, alias_numbers, find_model, find_version
 from models.shapes import Record
-from models.tables.columns import fold
 from models.tasks.reports import Signature
 
 Reason = Literal["first", "promote", "move", "rollback", "delete"]
@@ -83,7 +82,7 @@ def _check_shadow(
     )
     if shadow.version == serving.number:
         raise Invalid("invalid_request", "A version cannot be its own shadow.")
-    if theirs.feedback or list(map(fold, theirs.targets())) != list(map(fold, ours.targets())):
+    if theirs.feedback or not theirs.has_target_of(ours):
         raise Conflict(
             "nothing_to_compare",
             "A shadow must predict the same target from a table's rows as the alias's version.",

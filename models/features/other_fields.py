@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from models.parsing import rows_decoder
 from models.tables.cells import as_text, join_tags
 from models.tables.columns import Input, fold, usable_name
 
@@ -24,15 +25,9 @@ _decode_raw = msgspec.json.Decoder(_Body[msgspec.Raw]).decode
 
 
 def _usual_decoder(inputs: set[str], key: str | None) -> Callable[[bytes], Any] | None:
-    """For rows with the inputs and the key alone, in a third of the time that dicts take."""
-    names = {f"f{i}": name for i, name in enumerate(inputs - {key})}
-    fields: list[Any] = [(x, msgspec.Raw) for x in names] + [("key", Any)] * bool(key)
-    with suppress(ValueError):  # msgspec takes no quote or backslash in a name.
-        renamed = names | ({"key": key} if key else {})
-        row = msgspec.defstruct("Row", fields, rename=renamed, gc=False, forbid_unknown_fields=True)
-        rows = list[row]  # type: ignore[valid-type]
-        return msgspec.json.Decoder(msgspec.defstruct("Body", [("rows", rows)])).decode
-    return None
+    """For rows with the inputs and the key alone, quicker than dicts. The key comes first."""
+    fields: dict[str, Any] = {key: Any} if key else {}
+    return rows_decoder(fields | dict.fromkeys(inputs - {key}, msgspec.Raw), only=True)
 
 
 def _or_none(value: msgspec.Raw) -> object:
@@ -87,7 +82,7 @@ class OtherFields:
         if self._decode_usual is not None:
             try:
                 rows = self._decode_usual(body).rows
-                return {self.key: [_text(row.key) for row in rows]} if self.key else {}
+                return {self.key: [_text(row.f0) for row in rows]} if self.key else {}
             except ValueError:
                 # A caller that sends further fields once will do so again.
                 self._decode_usual = None

@@ -13,7 +13,7 @@ from msgspec.structs import astuple
 from models.errors import LimitError
 from models.features.column_reader import ColumnReader
 from models.features.rows import Rows
-from models.parsing import decode_json
+from models.parsing import decode_json, rows_decoder
 from models.tables import cells
 
 if TYPE_CHECKING:
@@ -36,14 +36,8 @@ class RowReader:
 
     def _plain_decoder(self) -> Callable[[bytes], Any] | None:
         """Parses bodies with exact names and JSON numbers straight into tuples."""
-        names = {f"f{i}": spec.name for i, spec in enumerate(self._inputs.ordered)}
-        fields = [(key, _Number if i < self._numbers else _Scalar) for i, key in enumerate(names)]
-        try:
-            row = msgspec.defstruct("Row", fields, rename=names, gc=False)
-        except ValueError:  # msgspec takes no quote or backslash in a name.
-            return None
-        rows = list[row]  # type: ignore[valid-type]
-        return msgspec.json.Decoder(msgspec.defstruct("Body", [("rows", rows)])).decode
+        specs = enumerate(self._inputs.ordered)
+        return rows_decoder({x.name: _Number if i < self._numbers else _Scalar for i, x in specs})
 
     def read_json(self, body: bytes, most_rows: int) -> Rows:
         """Read `{"rows": [...]}`. Anything unusual takes the longer way, which names the cause."""

@@ -9,7 +9,7 @@ from models.errors import InputError
 from models.insight.intervals import margins
 from models.metrics import Metrics, as_loss
 from models.tables.table import Table
-from models.tasks.base import ScoredRows
+from models.tasks.base import ScoredRows, shared_deciders
 from models.tasks.reports import Comparison, Difference, Report
 from models.tasks.tabular.spelling import UNKNOWN_LABELS, with_remedy
 from models.training.driver import TrainedModel
@@ -77,8 +77,8 @@ def compare(
         gap, half = other - one, halves.get(name)
         interval = None if half is None else (gap - half, gap + half)
         metrics[name] = Difference(first=one, second=other, difference=gap, interval=interval)
-    alike = (x for x in sides[1].deciders.items() if x in list(sides[0].deciders.items()))
-    decider = next((name for name, _ in alike if name in metrics), None)
+    alike = shared_deciders(sides[0].deciders, sides[1].deciders)
+    decider = next((name for name in alike if name in metrics), None)
     if decider is None:
         raise InputError(
             "nothing_to_compare", "The two versions have no metric in common on these rows."

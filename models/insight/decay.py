@@ -11,6 +11,7 @@ from scipy.special import ndtri
 from models.arrays import Array
 from models.insight.intervals import MOST_ROWS, Interval, margins
 from models.metrics import SHARE, Metrics, find_metric
+from models.tasks.base import shared_deciders
 from models.tasks.reports import Difference
 from models.tasks.tabular.head import Head
 
@@ -133,7 +134,7 @@ def find_verdict(
     first: Measured, second: Measured, paired: bool
 ) -> tuple[Verdict, str | None, Difference | None]:
     """On the second, with the metric that decides. `paired` sides have the same rows."""
-    alike = (x for x, y in second.head.deciders().items() if first.head.deciders().get(x, inf) == y)
+    alike = shared_deciders(first.head.deciders(), second.head.deciders())
     defined = (x for x in alike if None not in (first.metrics.get(x), second.metrics.get(x)))
     if (name := next(defined, None)) is None:
         return "undecided", None, None

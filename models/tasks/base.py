@@ -38,6 +38,11 @@ class ScoredRows:
     units: Array | None = None
 
 
+def shared_deciders(first: dict[str, object], second: dict[str, object]) -> list[str]:
+    """Those that both versions define alike, in the second's order."""
+    return [name for name, settings in second.items() if name in first and first[name] == settings]
+
+
 @dataclass(slots=True, frozen=True)
 class PredictOptions:
     threshold: float | None = None

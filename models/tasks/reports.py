@@ -27,6 +27,9 @@ class Signature(Record, frozen=True):
     def targets(self) -> list[str]:
         return [self.target] if isinstance(self.target, str) else self.target or []
 
+    def has_target_of(self, other: Signature) -> bool:
+        return list(map(fold, self.targets())) == list(map(fold, other.targets()))
+
     def breaks_callers_of(self, old: Signature) -> list[str]:
         """Each reason why a request that fits `old` could fail here, or mean something else."""
         before = {spec.name: spec for spec in old.inputs}
@@ -36,7 +39,7 @@ class Signature(Record, frozen=True):
                 reasons.append(f"it needs the new input {quote(spec.name)}")
             elif spec.type != before[name].type and spec.type not in ("category", "text"):
                 reasons.append(f"the input {quote(name)} becomes a {spec.type}")
-        if list(map(fold, self.targets())) != list(map(fold, old.targets())):
+        if not self.has_target_of(old):
             reasons.append(f"it predicts {quote(self.target)}, not {quote(old.target)}")
         now, then = (x.classes or [] for x in (self, old))
         if bool(now) != bool(then):
