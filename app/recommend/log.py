@@ -55,7 +55,7 @@ def add_events(database: Database, model_id: str, events: Sequence[tuple[str, Ev
         numbers = take_numbers(connection, model_id, len(events))
         shared = {"model_id": model_id, "created_at": now()}
         rows = [
-            shared | {"number": i, "user": user} | event._asdict()
+            shared | {"number": i, "user": user} | dict(zip(Event._fields[:4], event, strict=False))
             for i, (user, event) in zip(numbers, events, strict=True)
         ]
         connection.execute(_ADD_EVENTS, rows)
@@ -94,7 +94,7 @@ def add_erasure(
 
 
 def read_events(connection: sa.Connection, *which: Any) -> dict[str, list[Event]]:
-    columns = (feedback.c[name] for name in ("user", *Event._fields))
+    columns = (feedback.c[name] for name in ("user", *Event._fields[:4]))
     events = defaultdict(list)
     query = sa.select(*columns).where(*which).order_by(feedback.c.number)
     for user, *fields in connection.execute(query):

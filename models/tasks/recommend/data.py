@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from models.arrays import Array
 from models.errors import InputError, quote
 from models.tables.table import Table
 from models.tasks.recommend.attributes import AttributeTable
-from models.tasks.recommend.events import Attributes, FeedbackUpdates, NetFeedback
+from models.tasks.recommend.catalog import read_attributes
+from models.tasks.recommend.events import FeedbackUpdates, NetFeedback
 from models.tasks.recommend.interactions import Interactions, number_ids, read_feedback
 from models.tasks.recommend.requests import RecommendRequest
 from models.tasks.recommend.scale import FeedbackKind, Scale
@@ -56,8 +56,8 @@ def read_data(
         if value is not None
     ]
     described = {user: x.attributes for user, x in net_by_user.items() if x.attributes}
-    user_attributes = _attributes(request, "user", tables.get("users"), users, described)
-    item_attributes = _attributes(request, "item", tables.get("items"), items, updates.items)
+    user_attributes = read_attributes(request, "user", tables.get("users"), users, described)
+    item_attributes = read_attributes(request, "item", tables.get("items"), items, updates.items)
 
     shape = (len(users), len(items))
     unmerged = Interactions(*numbered, values.astype(np.float32), times, shape)
@@ -117,28 +117,3 @@ def _scale(values: Array, request: RecommendRequest) -> Scale:
     for value in np.unique(values)[[0, -1] if kind != "binary" else slice(None)]:
         scale.check(float(value), f"Column {quote(request.rating)}")
     return scale
-
-
-def _attributes(
-    request: RecommendRequest,
-    side: str,
-    table: Table | None,
-    known: dict[str, int],
-    patches: Mapping[str, Attributes],
-) -> AttributeTable:
-    """Ids that only have attributes are added to `known`."""
-    records: dict[int, Attributes] = {}
-    if table is not None:
-        column = request.id_column(table.profile, side)
-        ids: pl.Series = table.texts(column, verbatim=True)
-        if len(repeated := ids.filter(ids.is_duplicated()).drop_nulls()):
-            raise InputError(
-                "duplicate_id",
-                f"The {side} {quote(repeated[0])} has several rows in `{side}s`. Keep one of them.",
-            )
-        for name, record in zip(ids, table.records(), strict=True):
-            if name is not None:
-                del record[column]
-                records[known.setdefault(name, len(known))] = record
-    changes = {known.setdefault(name, len(known)): patch for name, patch in patches.items()}
-    return AttributeTable({}, 0).updated(records, len(known)).updated(changes, len(known))

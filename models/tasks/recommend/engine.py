@@ -1,8 +1,10 @@
 """The protocol that a recommender family's `load` returns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, TypedDict
+
+import numpy as np
 
 from models.arrays import Array
 from models.tasks.recommend.events import Attributes
@@ -19,6 +21,8 @@ class UserProfile:
     values: Array
     likes: Array
     attributes: Attributes
+    #: Of `items`, those that are no longer new to the user: bought or rated, not only viewed.
+    consumed: Array = field(default_factory=lambda: np.zeros(0, np.int32))
 
 
 class RecommenderDetails(TypedDict):

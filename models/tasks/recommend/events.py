@@ -4,15 +4,38 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from models.arrays import Array
+
 Attributes = dict[str, Any]
 
 
 class Event(NamedTuple):
-    kind: Literal["rating", "dismiss", "undo", "attributes"]
+    #: A `retract` takes back all that came before on the item, uploaded rows too. An `undo`
+    #: takes back only events.
+    kind: Literal["rating", "dismiss", "undo", "retract", "attributes"]
     item: str = ""
     #: A rating or a count. None is a plain choice.
     value: float | None = None
     attributes: Attributes | None = None
+    #: Such as view or purchase. None is a rating or a plain choice.
+    type: str | None = None
+    #: Below 0 for a return.
+    quantity: float | None = None
+    basket: str | None = None
+    #: In seconds since 1970: when it happened, if the sender said so, and when it was stored.
+    time: float | None = None
+    received: float | None = None
+
+
+class LiveChoices(NamedTuple):
+    """What users have chosen since a version was trained, oldest first, each pair once."""
+
+    #: By the numbers of the `Recommender`.
+    items: Array
+    #: From `Scale.interest`.
+    weights: Array
+    #: In seconds since 1970.
+    times: Array
 
 
 class UserEvents(NamedTuple):
@@ -35,14 +58,14 @@ class NetFeedback:
     def of(cls, events: Iterable[Event], add_up: bool) -> NetFeedback:
         net = cls()
         values = net.values
-        for kind, item, value, attributes in events:
+        for kind, item, value, attributes, *_ in events:
             if kind == "rating" and add_up:
                 values[item] = (values.get(item) or 0.0) + (1.0 if value is None else value)
             elif kind == "rating":
                 values[item] = value
             elif kind == "dismiss":
                 net.dismissed.add(item)
-            elif kind == "undo":
+            elif kind in ("undo", "retract"):
                 values.pop(item, None)
                 net.dismissed.discard(item)
             else:
@@ -58,3 +81,7 @@ class FeedbackUpdates:
     items: Mapping[str, Attributes] = field(default_factory=dict)
     #: The id of each erased user's last erasure, by the plain spelling of the user.
     erasures: Mapping[str, str] = field(default_factory=dict)
+    #: The model's counter, as far as `events` reach.
+    number: int = 0
+    #: When the request's `dataset` was stored, in seconds since 1970. It may repeat earlier events.
+    uploaded_at: float = 0.0

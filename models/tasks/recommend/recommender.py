@@ -14,7 +14,7 @@ from models.tables.columns import Input
 from models.tasks.base import Answer, PredictOptions, Task
 from models.tasks.recommend.attributes import AttributeTable
 from models.tasks.recommend.engine import Engine, UserProfile
-from models.tasks.recommend.events import Attributes, NetFeedback, UserEvents
+from models.tasks.recommend.events import Attributes, LiveChoices, NetFeedback, UserEvents
 from models.tasks.recommend.scale import Scale
 
 if TYPE_CHECKING:
@@ -43,6 +43,8 @@ class RecommenderState(TypedDict):
     popularity: Array
     #: The erasures after which these users have returned. It has only their later rows.
     after_erasures: NotRequired[list[str]]
+    #: The model's counter, as far as the fit had its feedback. New in format 2.
+    feedback_number: NotRequired[int]
 
 
 def id_inputs(columns: Mapping[str, Any]) -> list[Input]:
@@ -66,6 +68,8 @@ class Recommender:
         self.attributes = AttributeTable.load(state["item_attributes"])
         self._user_attributes = AttributeTable.load(state["user_attributes"])
         self.popularity = state["popularity"]
+        #: Later events count as `LiveChoices`. None for a version whose trends cannot follow them.
+        self.feedback_number = state.get("feedback_number")
         self.engine: Engine = family.load(self.scale, weights)
         self._filters: dict[tuple[tuple[str, str], ...], Array] = {}
 
@@ -84,6 +88,14 @@ class Recommender:
         records = {number: patched.attributes.record(number) for number in changes}
         patched.engine = self.engine.with_items(records, size)
         patched._filters = {}
+        return patched
+
+    def with_live(self, choices: LiveChoices) -> Recommender:
+        """With these in its trends, in place of any that it had. The weights are shared."""
+        patched = copy(self)
+        added = np.bincount(choices.items, choices.weights, len(self.item_ids))
+        known = np.pad(self.state["popularity"], (0, len(added) - len(self.state["popularity"])))
+        patched.popularity = (known + added / max(len(self.users), 1)).astype(np.float32)
         return patched
 
     def visible(self, filters: tuple[tuple[str, str], ...] = ()) -> Array:
@@ -131,7 +143,8 @@ class Recommender:
             names = self._user_attributes.names
             attributes |= {names.find(x) or x: value for x, value in net.attributes.items()}
             dismissed = self.numbers(net.dismissed)
-        return UserProfile(number, items, values, self.scale.likes(values), attributes), dismissed
+        likes = self.scale.likes(values)
+        return UserProfile(number, items, values, likes, attributes, items), dismissed
 
     def filled(self, scores: Array) -> Array:
         """Scores for the whole catalog: an item that the engine does not know comes last."""

@@ -7,6 +7,7 @@ import numpy as np
 from models.arrays import Array
 from models.errors import InputError
 from models.shapes import Record
+from models.tasks.recommend.events import Event
 
 FeedbackKind = Literal["ratings", "binary", "implicit"]
 _LARGEST_COUNT = 1e12
@@ -26,6 +27,20 @@ class Scale(Record):
         share = np.fmin((values - np.float32(self.low)) / np.float32(self.high - self.low), 1)
         # The lower half of the scale is dislike.
         return np.asarray(share * share * (share >= 0.5), np.float32)
+
+    def interest(self, event: Event) -> float:
+        """How much an event adds to an item's trend, from 0 to 1."""
+        if event.kind != "rating" or (event.quantity or 0) < 0:
+            return 0.0
+        return min(float(self.likes(np.array([event.value], np.float32))[0]), 1.0)
+
+    def is_conversion(self, event: Event) -> bool:
+        """Whether it is a purchase or the like, after which the item is not new to the user."""
+        return self.interest(event) > 0 and event.type in (None, "purchase")
+
+    def check_event(self, event: Event, place: str) -> None:
+        if event.type is None or event.value is not None:
+            self.check(event.value, place)
 
     def check(self, value: float | None, place: str) -> None:
         if self.kind == "implicit":

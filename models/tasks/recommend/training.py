@@ -86,6 +86,7 @@ class FeedbackData(TrainingData[FeedbackExamples, HeldOutFeedback]):
             "user_attributes": source.user_attributes.state,
             "item_attributes": source.item_attributes.state,
             "popularity": (liked / data.shape[0]).astype(np.float32),
+            "feedback_number": self.spec.updates.number,
             "after_erasures": sorted(erasures_among(source.users, self.spec.updates.erasures)),
         }
 
