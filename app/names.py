@@ -13,3 +13,5 @@ VersionNumber = Annotated[int, Field(ge=1, lt=2**31)]
 #: Free text without control characters: Postgres stores no NUL.
 Title = Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,200}$")]
 LIVE = "live"
+#: The number under which a recommender is served until its first version.
+NO_VERSION = 0

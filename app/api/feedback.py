@@ -22,7 +22,7 @@ from app.service import Service
 from models.features.row_reader import check_row_count
 from models.parsing import to_json
 from models.tasks.recommend.events import Event
-from models.tasks.recommend.recommender import HIDDEN
+from models.tasks.recommend.visibility import HIDDEN
 
 router = new_router("recommendations", "/v1/models/{model}")
 

@@ -73,7 +73,7 @@ async def _answer(
 ) -> tuple[bytes, bytes]:
     def respond() -> bytes:
         source, items, place = make(view.recommender, *arguments)
-        cursor = place and base64.urlsafe_b64encode(_CURSOR.pack(view.version, *place))
+        cursor = place and base64.urlsafe_b64encode(_CURSOR.pack(view.version or 0, *place))
         answer = {"model": view.model.name, "version": view.version, "source": source}
         text = cursor and cursor.decode().rstrip("=")
         return orjson.dumps(answer | {"items": items, "next": text})

@@ -1,9 +1,10 @@
 """Models, versions and aliases."""
 
 from asyncio import to_thread
+from functools import partial
 from typing import Annotated, Any, Literal
 
-from fastapi import BackgroundTasks, Query
+from fastapi import BackgroundTasks, Query, Response
 from pydantic import Field, create_model
 
 from app.db import blobs
@@ -11,8 +12,11 @@ from app.db.database import Database, announce
 from app.db.paging import Page, Paging
 from app.db.schema import models
 from app.http.guard import Caller, CurrentService, needs, new_router
+from app.isolation.caps import STORED_BYTES
+from app.isolation.parser import call_with_database
 from app.names import LIVE, AliasName, Name, VersionNumber
 from app.predictions.state import set_log
+from app.recommend.shapes import NewModel
 from app.registry import aliases, deletion, records
 from app.registry.aliases import AliasMove
 from app.registry.records import Canary, LogSettings, Model, Shadow, VersionRecord
@@ -72,6 +76,22 @@ def list_models(service: CurrentService, caller: Caller, paging: Paged) -> Page[
 @router.get("/{model}", openapi_extra=needs("train"))
 def get_model(service: CurrentService, model: Name) -> Model:
     return records.get_model(service.database, model)
+
+
+@router.put(
+    "/{model}",
+    openapi_extra=needs("train"),
+    responses={201: {"model": Model, "description": "The model is new."}},
+)
+async def create_model_without_version(
+    service: CurrentService, caller: Caller, model: Name, body: NewModel, response: Response
+) -> Model:
+    """Make a recommender that serves lists and takes feedback before its first training."""
+    work = partial(call_with_database, "app.recommend.launch:launch", caller, model, body)
+    is_new = await service.uploads.run(work, STORED_BYTES if body.items else 0, caller.key_id)
+    await service.directory.refresh()
+    response.status_code = 201 if is_new else 200
+    return await to_thread(records.get_model, service.database, model)
 
 
 def _update(database: Database, name: str, change: ModelChange, key_id: str) -> Model:

@@ -48,7 +48,7 @@ def add_job_route(router: APIRouter, name: str, family: Family | None = None) ->
     request: Any = trains.request if trains else kind.request
     # A job that reads no dataset can do without a body.
     has_table = issubclass(request, DataRequest)
-    default = ... if has_table else None
+    default = ... if has_table and request.needs_table else None
 
     async def submit(
         http: Request, to: Submit, response: Response, body: Any = default, wait: Wait = 0

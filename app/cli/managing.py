@@ -37,10 +37,12 @@ def models(
     if as_json:
         print_json(items)
     elif model is None:
-        rows = [x | {"live": x["aliases"]["live"], "versions": len(x["versions"])} for x in items]
+        rows = [
+            x | {"live": x["aliases"].get("live"), "versions": len(x["versions"])} for x in items
+        ]
         _show(rows, ["name", "task", "live", "versions", "created_at"], False)
     else:
-        metric = items[0]["objective"]
+        metric = items[0]["objective"] if items else None
         rows = [x | {f"test {metric}": x["metrics"]["test"].get(metric)} for x in items]
         _show(rows, ["version", "aliases", "family", f"test {metric}", "created_at"], False)
 

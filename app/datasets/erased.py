@@ -20,6 +20,7 @@ from app.db.schema import (
     job_datasets,
     jobs,
     keys,
+    launches,
     models,
     version_datasets,
     versions,
@@ -34,8 +35,13 @@ _OF_JOBS = sa.select(job_datasets.c.dataset_id, jobs.c.model).join_from(job_data
 _OF_VERSIONS = sa.select(version_datasets.c.dataset_id, models.c.name).select_from(
     version_datasets.join(versions).join(models)
 )
-#: Each `dataset_id` with each `model` that has a job or a version on it.
-USES = _OF_JOBS.union(_OF_VERSIONS).subquery("uses")
+OF_LAUNCHES = (
+    sa.select(launches.c.dataset_id, models.c.name)
+    .join_from(launches, models)
+    .where(launches.c.dataset_id.is_not(None))
+)
+#: Each `dataset_id` with each `model` that has a job, a version or its first catalog on it.
+USES = _OF_JOBS.union(_OF_VERSIONS, OF_LAUNCHES).subquery("uses")
 
 
 class ErasedUser(NamedTuple):

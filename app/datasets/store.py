@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from app.access.principal import Principal
 from app.datasets import segments
-from app.datasets.erased import USES, covers, erased_for
+from app.datasets.erased import OF_LAUNCHES, USES, covers, erased_for
 from app.datasets.reading import Reading
 from app.db import schema
 from app.db.database import Database
@@ -19,6 +19,7 @@ from app.db.schema import (
     datasets,
     job_datasets,
     jobs,
+    launches,
     models,
     schedules,
     version_datasets,
@@ -148,6 +149,11 @@ def delete(database: Database, dataset_id: str, principal: Principal) -> None:
             raise Conflict(
                 "dataset_in_use",
                 f"Versions were trained on this dataset: {quote_all(users)}. Delete them first.",
+            )
+        if served := connection.execute(OF_LAUNCHES.where(launches.c.dataset_id == row.id)).first():
+            raise Conflict(
+                "dataset_in_use",
+                f"It is the catalog of the model '{served.name}'. Give that another, or delete it.",
             )
         reading = sa.select(jobs.c.id).join(job_datasets).where(jobs.c.state.in_(ACTIVE))
         if job_id := connection.scalar(reading.where(job_datasets.c.dataset_id == dataset_id)):

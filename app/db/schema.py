@@ -175,6 +175,16 @@ version_datasets = _table(
     _needs("dataset_id", "datasets", primary_key=True),
 )
 
+#: What a recommender serves until its first version.
+launches = _table(
+    "launches",
+    _part_of("model_id", "models", primary_key=True),
+    # The table of items, if there is one, and its column of ids.
+    sa.Column("dataset_id", sa.Text, sa.ForeignKey("datasets.id"), index=True),
+    _required("item", sa.Text),
+    _needs("blob_id", "blobs"),
+)
+
 aliases = _table(
     "aliases",
     _part_of("model_id", "models", primary_key=True),

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from app.access.principal import Principal
 from app.datasets.store import uploads_for
 from app.db.schema import datasets, jobs, schedule_uploads, versions
-from app.errors import NotFound
+from app.errors import Conflict, NotFound
 from app.jobs.kinds.scheduled import ScheduleRun, history_name
 from app.registry.records import VersionRecord
 from models.retraining.uploads import Upload
@@ -78,8 +78,32 @@ class News:
             return None
         return None if self._name_of(dataset) == history_name(self.schedule.name) else dataset
 
+    def _plan_without_table(self, has_news: bool, others: list[Upload]) -> ScheduleRun | None:
+        if self._named(name := self.schedule.dataset):
+            raise Conflict(
+                "columns_unknown",
+                "The live version was trained on stored feedback alone, so it does not say what "
+                f"the columns of '{name}' are. Train once on that upload, with \"promote\": true.",
+            )
+        states = (x.state for x in self._known.values() if x.table != "dataset")
+        if not (has_news or others or {"accepted", "replacing"} & set(states)):
+            return None
+        return ScheduleRun(
+            version=self.live.version,
+            history=None,
+            arrivals=None,
+            restarts=False,
+            since=None,
+            uploads=others,
+            keep_history=True,
+            window_days=None,
+            has_news=has_news,
+        )
+
     def plan(self, has_news: bool, others: list[Upload]) -> ScheduleRun | None:
         """None where there is nothing to do. `others` are the new uploads for other tables."""
+        if self.live.dataset is None and self.live.job is not None:
+            return self._plan_without_table(has_news, others)
         schedule, live, named = self.schedule, self.live, self._named(self.schedule.dataset)
         history, since, uploads = schedule.history, schedule.since, []
         known = set(self._known)

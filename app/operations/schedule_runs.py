@@ -1,5 +1,6 @@
 """Start the jobs of schedules that are due, and keep their alerts. Every worker does this."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from datetime import datetime, timedelta
 from typing import Any
@@ -231,8 +232,9 @@ class _Run:
         self, principal: Principal, live: VersionRecord, run: ScheduleRun, tables: dict[str, str]
     ) -> None:
         request = _request_like(live, {"dataset": live.dataset or run.history, **tables})
-        _drop_unused(self.database, principal, request, Situation.of(live, live.task))
-        read = {run.history, *(x.id for x in run.uploads if not x.log_key)}
+        if request.has_table:
+            _drop_unused(self.database, principal, request, Situation.of(live, live.task))
+        read = {*filter(None, [run.history]), *(x.id for x in run.uploads if not x.log_key)}
 
         def record(connection: sa.Connection, job_id: str) -> None:
             values = {"last_job": job_id, "is_running": True, "last_skipped": None}
@@ -262,13 +264,16 @@ def run_due(settings: Settings, database: Database, queue: Producer) -> None:
         _Run(settings, database, queue, row).attend()
 
 
-def _request_like(live: VersionRecord, tables: dict[str, str]) -> TrainRequest:
+def _request_like(live: VersionRecord, tables: Mapping[str, str | None]) -> TrainRequest:
     """With the same columns and types, so that a new upload cannot change what callers send.
 
     Params that the request left open are open again, and so chosen on the longer history.
     """
     fields: dict[str, Any] = dict(live.request)
     fields |= tables | {"promote": "if_better", "force": False}
+    if fields["dataset"] is None and fields["rating"] is None:
+        # Ratings may have begun to come since, and must not be read as counts.
+        del fields["rating"]
     if live.feedback is None:
         fields["types"] = fields["types"] | {spec.name: spec.type for spec in live.inputs}
     if "features" in fields and fields["features"] is None:

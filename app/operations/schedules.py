@@ -14,9 +14,9 @@ from app.db.schema import ACTIVE, datasets, jobs, now, schedule_uploads, schedul
 from app.errors import Conflict, NotFound
 from app.jobs.kinds.scheduled import HELD_BACK, NOTHING_NEW
 from app.jobs.kinds.shapes import HistoryResult
-from app.names import Name, Title
+from app.names import LIVE, Name, Title
 from app.operations.cron import next_time
-from app.registry.records import find_model
+from app.registry.records import find_model, find_version
 from models.shapes import Record, Strict
 
 WITH_KEY = sa.select(schedules, schema.keys.c.revoked_at, schema.keys.c.expires_at).join(
@@ -151,7 +151,9 @@ def put(database: Database, name: str, request: ScheduleRequest, key_id: str) ->
     """A schedule that is set again keeps its history."""
     with database.exclusive() as connection:
         keys.require_valid(connection, key_id)
-        of_model = {"model_id": (model_id := find_model(connection, name).id)}
+        # A schedule repeats the request of `live`.
+        model_id = find_version(connection, find_model(connection, name), LIVE).model_id
+        of_model = {"model_id": model_id}
         next_at = request.cron and next_time(request.cron, now())
         values = request.model_dump() | {"key_id": key_id, "next_at": next_at, "last_skipped": None}
         if not connection.execute(schedules.update().filter_by(**of_model).values(values)).rowcount:

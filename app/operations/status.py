@@ -6,7 +6,18 @@ from typing import Any
 import sqlalchemy as sa
 
 from app.db.quota import used_bytes
-from app.db.schema import blobs, jobs, keys, log_blocks, models, now, schedules, segments, versions
+from app.db.schema import (
+    blobs,
+    jobs,
+    keys,
+    launches,
+    log_blocks,
+    models,
+    now,
+    schedules,
+    segments,
+    versions,
+)
 from app.operations.schedules import WITH_KEY, stopped_reason
 
 SCHEDULE_STATES = ("active", "skipped", "overdue", "stopped")
@@ -22,6 +33,7 @@ def _key_has_ended() -> sa.ColumnElement[bool]:
 
 def bytes_by_kind(connection: sa.Connection) -> dict[str, int]:
     kinds = {kind: blobs.c.id.in_(sa.select(x.c.blob_id)) for kind, x in OWNERS.items()}
+    kinds["versions"] |= blobs.c.id.in_(sa.select(launches.c.blob_id))
     kinds["temporary"] = blobs.c.expires_at.is_not(None)
     total = sa.select(sa.func.sum(blobs.c.size))
     sizes = {kind: total.where(x) for kind, x in kinds.items()}

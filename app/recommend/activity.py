@@ -149,7 +149,7 @@ class Recommenders:
         self._by_model: dict[str, Activity] = {}
 
     async def find(self, name: str) -> ModelEntry:
-        model, _ = await self.directory.find(name)
+        model, _ = await self.directory.find(name, for_lists=True)
         if model.task != RECOMMENDATION.name:
             raise Conflict("not_a_recommender", f"The model '{name}' does {model.task}.")
         return model

@@ -18,6 +18,7 @@ from app.errors import NotFound
 from app.registry.records import erasure_ids
 from models.shapes import Strict
 from models.tasks.recommend.events import Attributes, Event, FeedbackUpdates, UserEvents
+from models.tasks.recommend.gone import Patch
 from models.tasks.recommend.ids import plain_id, spellings
 
 # Building a statement takes longer than running it.
@@ -108,7 +109,7 @@ def read_patches(
     """Items in the order of their first change, each with the number of its last."""
     query = catalog.select().where(catalog.c.model_id == model_id, catalog.c.number > after)
     rows = connection.execute(query.order_by(catalog.c.first_number))
-    return {row.item: (row.number, row.attributes) for row in rows}
+    return {row.item: (row.number, Patch.of(row.attributes, row.number)) for row in rows}
 
 
 def read_user_events(database: Database, model: str, users: Sequence[str]) -> dict[str, UserEvents]:

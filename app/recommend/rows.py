@@ -12,7 +12,7 @@ from models.tables import cells
 from models.tables.columns import Column, Names
 from models.tables.numbers import read_number
 from models.tasks.recommend.events import Attributes, Event
-from models.tasks.recommend.recommender import HIDDEN
+from models.tasks.recommend.visibility import HIDDEN
 
 _MOST_ATTRIBUTES = 1_000
 _NUMBER = Column(name="rating", type="number")
@@ -102,11 +102,11 @@ def read_patches(
     patches: dict[str, Attributes] = {}
     for row in _rows(view, rows):
         patch = patches.setdefault(row.require_id(side), {})
-        if side == "item" and (hidden := row.flag(HIDDEN)) is not None:
-            patch[HIDDEN] = hidden
+        if side == "item" and Names(list(row.rest)).find(HIDDEN):
+            patch[HIDDEN] = row.flag(HIDDEN)
         attributes = plain_attributes(row.rest)
         recommender.engine.check_attributes(side, attributes)
         patch |= attributes
     if len(set(recommender.attributes.fields).union(*patches.values())) > _MOST_ATTRIBUTES:
         raise Invalid("too_many_columns", f"A catalog has at most {_MOST_ATTRIBUTES:,} attributes.")
-    return patches
+    return recommender.attributes.typed(patches) if side == "item" else patches

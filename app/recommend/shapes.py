@@ -4,9 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field
 
-from app.names import LIVE
+from app.names import LIVE, Title
 from models.shapes import Record, Strict
 from models.tables.cells import as_text
+from models.tasks.requests import DatasetId
 
 
 def spell_id(value: object) -> str:
@@ -80,7 +81,8 @@ class ListedItem(Record):
 
 class ItemList(Record):
     model: str
-    version: int
+    version: int | None
+    """Null until the model has one."""
     source: Literal["personal", "popular", "similar", "history"]
     items: list[ListedItem]
     next: str | None
@@ -91,9 +93,23 @@ class FeedbackRequest(Strict):
     """Each has `user`, `item` and `rating`, or `"dismissed": true` in place of a rating."""
 
 
+class NewModel(Strict):
+    """For a model that exists, what is left out stays as it is."""
+
+    task: Title
+    """`recommendation`. A model of any other task is made by its first training."""
+    items: DatasetId | None = None
+    """A dataset with a row of attributes per item. The first training inherits it."""
+    item: Title = "item"
+    """Its column of ids. Default: `item` or `id`."""
+    public_fields: list[str] = Field([], max_length=1_000)
+    """The item attributes that tokens may read and filter on."""
+
+
 class PatchRequest(Strict):
     rows: list[dict[str, Value]] = Field(min_length=1)
-    """Each has the id and the attributes to set. Null clears one."""
+    """Each has the id and the attributes to set. For an item, null gives the value of the `items`
+    table back, and an empty string is no value. For a user, null clears one."""
 
 
 class UndoQuery(Strict):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from app.access.principal import Principal
 from app.errors import Forbidden, NotFound, Unauthorized
-from app.names import LIVE
+from app.names import LIVE, NO_VERSION
 from app.recommend.activity import Activity, Recommenders
 from app.serving.cache import LoadedVersion
 from app.serving.directory import ModelEntry
@@ -16,7 +16,8 @@ from models.tasks.recommend.recommender import Recommender
 class RecommenderView:
     principal: Principal
     model: ModelEntry
-    version: int
+    #: None until the model has one.
+    version: int | None
     loaded: LoadedVersion
     activity: Activity
     recommender: Recommender
@@ -32,6 +33,9 @@ class RecommenderView:
     ) -> RecommenderView:
         model, token = await recommenders.find(name), principal.token
         activity = await recommenders.activity(model)
+        if version == str(NO_VERSION) and model.has_version:
+            detail = "Versions count from 1. Start a list anew if it began before the first."
+            raise NotFound("version_not_found", detail)
         if token is not None:
             is_erased = activity.erased_since(token.user or "", token.activity)
             if token.model_id != model.id or is_erased:
@@ -44,7 +48,8 @@ class RecommenderView:
             model, _ = await recommenders.directory.find(name, version)
         wanted = model.route(version, routing_key)
         loaded = await recommenders.directory.predictors.get(wanted)
-        return cls(principal, model, wanted.number, loaded, activity, await activity.view(loaded))
+        number = wanted.number if model.has_version else None
+        return cls(principal, model, number, loaded, activity, await activity.view(loaded))
 
     def user(self, named: object) -> str | None:
         """The user that a call is about."""

@@ -7,6 +7,7 @@ from app.db import blobs
 from app.db.database import Database, announce
 from app.db.schema import ACTIVE, aliases, erasures, jobs, models, versions
 from app.errors import Conflict
+from app.registry.publish import end_launch
 from app.registry.records import alias_numbers, alias_trials, find_model, find_version
 from models.catalog import FAMILIES
 from models.errors import quote_all
@@ -14,13 +15,14 @@ from models.errors import quote_all
 
 def delete_model(database: Database, name: str, caller: Principal) -> None:
     with database.exclusive() as connection:
-        _refuse_if_busy(connection, jobs.c.model == name)
+        refuse_if_in_use(connection, name)
         model = find_model(connection, name)
         _refuse_if_base(connection, name, None, caller)
         # Its feedback and its prediction log go with it.
         database.allow_long(connection)
         weights = sa.select(versions.c.blob_id).where(versions.c.model_id == model.id)
         blobs.release(connection, list(connection.scalars(weights)))
+        end_launch(connection, model.id)
         connection.execute(aliases.delete().where(aliases.c.model_id == model.id))
         # A new model of this name counts from 0, and its tokens must count as later.
         connection.execute(erasures.update().filter_by(model=name).values(number=0))
@@ -70,6 +72,10 @@ def _refuse_if_base(
                     f"A model that this key does not reach has {name}:{base[1]} as its base. "
                     "Delete it with a key that reaches that model too.",
                 )
+
+
+def refuse_if_in_use(connection: sa.Connection, name: str) -> None:
+    _refuse_if_busy(connection, jobs.c.model == name)
 
 
 def _refuse_if_busy(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:

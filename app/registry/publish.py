@@ -10,8 +10,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from app.db import blobs
 from app.db.database import announce, new_id
-from app.db.schema import models, version_datasets, versions
+from app.db.schema import launches, models, version_datasets, versions
 from app.errors import Conflict
 from app.names import LIVE
 from app.registry import aliases
@@ -92,16 +93,24 @@ def library_versions(family: Family) -> dict[str, str]:
     return found
 
 
+def end_launch(connection: sa.Connection, model_id: str) -> None:
+    """Let go of what a recommender serves without a version."""
+    ended = launches.delete().filter_by(model_id=model_id).returning(launches.c.blob_id)
+    blobs.release(connection, list(connection.scalars(ended)))
+
+
 def publish(
     connection: sa.Connection, new: NewVersion, blob_id: str, promotion: Promotion, key_id: str
 ) -> Published:
     """Needs an exclusive transaction."""
     named = models.c.name == new.model
-    if first := connection.scalar(sa.select(models.c.id).where(named)) is None:
+    if connection.scalar(sa.select(models.c.id).where(named)) is None:
         connection.execute(models.insert().values(id=new_id(), name=new.model, task=new.task))
     counted = models.update().where(named).values(last_version=models.c.last_version + 1)
     model = connection.execute(counted.returning(models)).one()
     check_task(connection, model, new.task, new.report.target)
+    if first := model.last_version == 1:
+        end_launch(connection, model.id)
 
     version_id, number = new_id(), model.last_version
     row = {"id": version_id, "model_id": model.id, "number": number, "blob_id": blob_id}

@@ -11,7 +11,7 @@ from app.access.principal import Principal
 from app.db import blobs
 from app.db.database import Database
 from app.db.paging import Page, Paging, fetch_page
-from app.db.schema import aliases, erasures, logs, models, versions
+from app.db.schema import aliases, erasures, launches, logs, models, versions
 from app.errors import Conflict, NotFound
 from app.names import Title, VersionNumber
 from models import artifact
@@ -49,6 +49,7 @@ class Model(Record):
     name: str
     task: str
     aliases: dict[str, int]
+    """Empty for a recommender that has no version yet."""
     canaries: dict[str, Canary]
     """By alias."""
     shadows: dict[str, Shadow]
@@ -67,7 +68,7 @@ class VersionRecord(Report, frozen=True):
     family: str
     aliases: list[str]
     dataset: str | None
-    """Null for an imported version."""
+    """Null for an imported version, and for one that was trained on stored feedback alone."""
     seed: int
     request: dict[str, Any]
     """The train request with its defaults filled in. Sent again, it gives this version again."""
@@ -86,6 +87,14 @@ def no_version(model: str, version: object) -> NotFound:
     return NotFound("version_not_found", detail)
 
 
+def no_version_yet(model: str) -> NotFound:
+    return NotFound(
+        "no_version_yet",
+        f"The model '{model}' has no version yet. It serves lists and takes feedback. For anything "
+        f"else, train it with POST /v1/collaborative/{model}/train.",
+    )
+
+
 def find_model(connection: sa.Connection, name: str) -> sa.Row[Any]:
     if (row := connection.execute(models.select().where(models.c.name == name)).first()) is None:
         raise no_model(name)
@@ -100,8 +109,13 @@ def find_version(connection: sa.Connection, model: sa.Row[Any], version: int | s
     else:
         query = query.join(aliases).where(aliases.c.name == version)
     if (row := connection.execute(query).first()) is None:
-        raise no_version(model.name, version)
+        raise no_version(model.name, version) if model.last_version else no_version_yet(model.name)
     return row
+
+
+def find_launch(connection: sa.Connection, model_id: str) -> sa.Row[Any] | None:
+    """None once the model has a version."""
+    return connection.execute(launches.select().filter_by(model_id=model_id)).first()
 
 
 def task_of(model: sa.Row[Any], version: sa.Row[Any]) -> str:

@@ -12,6 +12,7 @@ from cachetools import Cache, LRUCache
 
 from app.db import blobs
 from app.db.database import Database
+from app.names import NO_VERSION
 from app.registry.records import STATE_PART
 from app.serving.drift import Sampler
 from models import artifact
@@ -20,6 +21,7 @@ from models.features.inputs import Inputs
 from models.features.other_fields import OtherFields
 from models.insight.reference import DriftReference
 from models.tasks.base import Predictor
+from models.tasks.recommend.empty import empty_recommender
 
 #: What a loaded version takes beyond its weights: parsers, lookups and the like.
 _OVERHEAD_BYTES = 64 * 1024
@@ -98,16 +100,20 @@ class PredictorCache:
             return self._loaded[version.blob_id]
         except KeyError:
             if version.blob_id not in self._loading:
-                self._loading[version.blob_id] = asyncio.create_task(self._load(version.blob_id))
+                self._loading[version.blob_id] = asyncio.create_task(self._load(version))
         # One caller's going away must not cancel the load for the others.
         return await asyncio.shield(self._loading[version.blob_id])
 
-    async def _load(self, blob_id: str) -> LoadedVersion:
+    async def _load(self, version: VersionRef) -> LoadedVersion:
+        blob_id = version.blob_id
+
         def read() -> LoadedVersion:
             data = blobs.read_part(self._database, blob_id, STATE_PART)
             # A version larger than the whole cache is served too, alone.
             size = min(len(data) + _OVERHEAD_BYTES, self._size)
             state = artifact.unpack(data)
+            if version.number == NO_VERSION:
+                return LoadedVersion(empty_recommender(state), size, None)
             predictor = load_predictor(state)
             reference = DriftReference.of(predictor.inputs, state)
             return LoadedVersion(predictor, size, Sampler(reference) if reference else None)

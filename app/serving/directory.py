@@ -13,16 +13,18 @@ from app.access.principal import Principal
 from app.db import schema
 from app.db.database import Database
 from app.errors import explain
-from app.names import LIVE
+from app.names import LIVE, NO_VERSION
 from app.registry.records import (
     LogSettings,
     Shadow,
     alias_canaries,
     alias_numbers,
     alias_shadows,
+    find_launch,
     log_of,
     no_model,
     no_version,
+    no_version_yet,
 )
 from app.serving.cache import PredictorCache, VersionRef
 
@@ -37,12 +39,17 @@ class ModelEntry:
     task: str
     revision: int
     public_fields: list[str]
-    #: By alias, and by number written as text.
+    #: By alias, and by number written as text. Until a recommender has a version, `live` is its
+    #: catalog, under the number `NO_VERSION`.
     versions: dict[str, VersionRef]
     #: By alias: the version that takes a share of its requests, and that share.
     canaries: dict[str, tuple[VersionRef, float]]
     shadows: dict[str, Shadow]
     log: LogSettings | None
+
+    @property
+    def has_version(self) -> bool:
+        return str(NO_VERSION) not in self.versions
 
     def shadow_of(self, name: str, answering: VersionRef) -> int | None:
         """A shadow is compared with the alias's own version, so it passes over a canary's rows."""
@@ -86,15 +93,22 @@ class ModelDirectory:
         self._failure: Exception | None = None
         self._refreshing = asyncio.Lock()
 
-    async def find(self, name: str, version: str = LIVE) -> tuple[ModelEntry, VersionRef]:
+    async def find(
+        self, name: str, version: str = LIVE, for_lists: bool = False
+    ) -> tuple[ModelEntry, VersionRef]:
+        """Only lists and feedback can do with a model that has no version yet."""
+
+        def serves(model: ModelEntry) -> bool:
+            return version in model.versions and (for_lists or model.has_version)
+
         model = self.models.get(name)
-        if model is None or version not in model.versions:
+        if model is None or not serves(model):
             # Another process may have made it a moment ago.
             await self.refresh()
             if (model := self.models.get(name)) is None:
                 raise no_model(name)
-            if version not in model.versions:
-                raise no_version(name, version[:100])
+            if not serves(model):
+                raise no_version(name, version[:100]) if model.has_version else no_version_yet(name)
         return model, model.versions[version]
 
     async def refresh(self) -> None:
@@ -162,6 +176,8 @@ class ModelDirectory:
 
 
 def _read_versions(connection: sa.Connection, model_id: str) -> dict[str, VersionRef]:
+    if launch := find_launch(connection, model_id):
+        return dict.fromkeys((LIVE, str(NO_VERSION)), VersionRef(NO_VERSION, "", launch.blob_id))
     # Aliases first: a version published between the two reads then does no harm.
     named = alias_numbers(connection, model_id)
     table = schema.versions

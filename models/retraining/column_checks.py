@@ -134,7 +134,8 @@ def check_columns(old: Table, new: Table, roles: Roles, may_be_blank: bool) -> I
     order = np.arange(len(old))
     if roles.time:
         order = np.argsort(old.numeric(roles.time), kind="stable")
-    columns = [_Column(old, new, x, order) for x in dict.fromkeys([*roles.targets, *roles.needed])]
+    names = dict.fromkeys([*roles.targets, *roles.needed])
+    columns = [_Column(old, new, x, order) for x in names if x != roles.basket]
     is_label = set(roles.targets if roles.has_classes else ())
     numbers = [x for x in columns if x.type == "number" and x.name != roles.time]
     if len(new) >= FEWEST_ROWS:

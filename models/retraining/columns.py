@@ -29,6 +29,10 @@ class Roles:
     ids: tuple[str, ...] = ()
     #: Whether the targets are labels, and not quantities.
     has_classes: bool = False
+    #: For an event log: its type, quantity and basket. They are features that tell rows apart.
+    of_event: tuple[str, ...] = ()
+    #: Which of those is the basket, whose values are new in each upload.
+    basket: str | None = None
 
     @property
     def descriptive(self) -> list[str]:

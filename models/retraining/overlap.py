@@ -95,7 +95,7 @@ class _Pairing:
         """Whether some id names each row, and names like rows on both sides."""
         for name in [*self.extras(), *filter(has_id_name, self.roles.features)]:
             sides = [x.frame[name].drop_nulls() for x in (self.old, self.new)]
-            if name in self.roles.ids or len(sides[1]) < len(self.new):
+            if name in (*self.roles.ids, *self.roles.of_event) or len(sides[1]) < len(self.new):
                 continue
             if any(x.n_unique() < len(x) for x in sides):
                 continue
@@ -191,7 +191,9 @@ class _Pairing:
             first, second = pair(old[ours], new[theirs])
             if not len(first) or len(np.unique(old)) < 0.999 * distinct or distinct < len(old) / 2:
                 continue
-            is_column = 2 * len(first) > min(len(old), len(new)) and name != self.roles.time
+            # A purchase is no correction of a view, nor a return of its sale.
+            is_column = 2 * len(first) > min(len(old), len(new))
+            is_column &= name not in (self.roles.time, *self.roles.of_event)
             kept = is_column | stretch[ours[first]]
             self.take(ours[first][kept], theirs[second][kept])
 

@@ -30,6 +30,11 @@ _PERSON = re.compile(
     r"(?i)(subject|patient|participant|respondent|person|user|customer|client|household)"
     r"[ _]?(id|no|nr|num|number|code)?"
 )
+#: Digits that a number would not keep: a leading zero, or more than 64 bits hold.
+CODE = r"^\s*(?:[0０]\d+|\d{19,}|\+\d{9,})\s*$"
+_CODE_NAME = re.compile(
+    r"(?i)zip|postal|code$|phone|(?:[\W_]|(?-i:[a-z](?=N))|invoice|order)n[or]\.?$"
+)
 
 
 class Column(Record):
@@ -137,6 +142,10 @@ class ColumnProfile(Column):
 
 def has_id_name(name: str) -> bool:
     return bool(_ID_WORD.search(name) or _PERSON.fullmatch(name))
+
+
+def has_code_name(name: str) -> bool:
+    return has_id_name(name) or bool(_CODE_NAME.search(name))
 
 
 def is_named_as_id(column: ColumnProfile) -> bool:

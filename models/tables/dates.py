@@ -256,6 +256,11 @@ def describe_zones(zones: Iterable[Zone]) -> str:
     return " and ".join(words[zone] for zone in zones)
 
 
+def with_zone(moment: datetime | None) -> str | None:
+    """A row that is sent back to predict must keep its clock."""
+    return None if moment is None else moment.isoformat().removesuffix("T00:00:00")
+
+
 def iso_time(seconds: float) -> str:
     earliest, latest = -62_135_596_800, 253_402_300_799
     moment = datetime(1970, 1, 1) + timedelta(seconds=min(max(seconds, earliest), latest))

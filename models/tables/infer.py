@@ -12,15 +12,18 @@ from models.column_types import NAMES, column_type
 from models.column_types.number import readings_of_shapes
 from models.errors import InputError, quote
 from models.tables import cells, dates, doubt
-from models.tables.columns import Column, Names, TypeName, TypeOptions, has_id_name
+from models.tables.columns import (
+    CODE,
+    Column,
+    Names,
+    TypeName,
+    TypeOptions,
+    has_code_name,
+    has_id_name,
+)
 from models.tables.series import SHORT_ROWS, map_columns, plain_numbers
 from models.tables.times import years_ahead
 
-#: Digits that a number would not keep: a leading zero, or more than 64 bits hold.
-CODE = r"^\s*(?:[0０]\d+|\d{19,}|\+\d{9,})\s*$"
-_CODE_NAME = re.compile(
-    r"(?i)zip|postal|code$|phone|(?:[\W_]|(?-i:[a-z](?=N))|invoice|order)n[or]\.?$"
-)
 _MONTH_NAME = re.compile(r"(?i)month|period|date|yyyy|(?:^|[\W_])ym|月")
 _MOST_VALUES_READ, _PLAIN_VALUES_READ = 20_000, 100
 #: A dot that must be a decimal mark, and one that may separate thousands.
@@ -146,7 +149,7 @@ def _type_of(series: pl.Series, values: Counter[str], column: Column) -> TypeNam
     if series.dtype == pl.Binary:
         return "image"
     name = next(x for x in NAMES if column_type(x).recognizes(values)) if values else "category"
-    if name == "number" and (has_id_name(series.name) or _CODE_NAME.search(series.name)):
+    if name == "number" and has_code_name(series.name):
         # Among zip codes, 98115-4820 is no typing error.
         name = name if all(readings_of_shapes(values)) else "category"
     return "category" if name == "number" and series.str.contains(CODE).any() else name

@@ -11,9 +11,8 @@ from models import artifact
 from models.arrays import Array
 from models.errors import CellError, quote, quote_all
 from models.tables import cells
-from models.tables.columns import Column, ColumnProfile, Frequency, Profile
+from models.tables.columns import CODE, Column, ColumnProfile, Frequency, Profile
 from models.tables.dates import iso_time
-from models.tables.infer import CODE
 from models.tables.series import (
     count_unordered,
     map_columns,

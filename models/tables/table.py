@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -57,10 +56,10 @@ class Table:
 
     def records(self) -> list[dict[str, Any]]:
         """The rows as JSON values."""
-        columns = {name: self._json_values(name) for name in self.frame.columns}
+        columns = {name: self.json_values(name) for name in self.frame.columns}
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
-    def _json_values(self, name: str) -> list[Any]:
+    def json_values(self, name: str) -> list[Any]:
         column, series = self.profile.column(name), self.frame[name]
         if column.kind.cell is bytes:
             return [cell and column.kind.to_json(cell) for cell in series]
@@ -69,14 +68,9 @@ class Table:
         if column.type == "number" and series.dtype.is_integer() and not column.missing_words:
             return series.to_list()
         if column.type == "datetime" and set(dates.zones_among(series, column)) - {"none"}:
-            return [_with_zone(dates.read_moment(value, column)) for value in series]
+            return [dates.with_zone(dates.read_moment(value, column)) for value in series]
         convert = int if column.type == "number" and column.whole else column.kind.to_json
         return [None if np.isnan(value) else convert(value) for value in self.numeric(name)]
-
-
-def _with_zone(moment: datetime | None) -> str | None:
-    """A row that is sent back to predict must keep its clock."""
-    return None if moment is None else moment.isoformat().removesuffix("T00:00:00")
 
 
 def frame_of(records: Sequence[dict[str, Any]], keys: list[str], names: list[str]) -> pl.DataFrame:

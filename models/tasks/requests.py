@@ -1,7 +1,7 @@
 """The parts of a request for a job that all tasks share."""
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, ValidationError, create_model, model_validator
 
@@ -62,10 +62,15 @@ class DataRequest(JobRequest):
     """The id of an upload. Give this or `rows`."""
     rows: list[dict[str, Any]] | None = Field(None, min_length=1)
     """The table itself, stored as a dataset."""
+    needs_table: ClassVar[bool] = True
+
+    @property
+    def has_table(self) -> bool:
+        return self.dataset is not None or self.rows is not None
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if (self.dataset is None) == (self.rows is None):
+        if (self.dataset and self.rows) or (self.needs_table and not self.has_table):
             raise ValueError("give either `dataset` or `rows`")
         return self
 
@@ -103,7 +108,7 @@ class TrainRequest(DataRequest):
 
     def situation(self, profiles: Mapping[str, Profile], task: str) -> Situation:
         """For a request that is resolved."""
-        splits = profiles["dataset"].rows >= FEWEST_ROWS_TO_SPLIT
+        splits = "dataset" not in profiles or profiles["dataset"].rows >= FEWEST_ROWS_TO_SPLIT
         return Situation(task, has_validation=splits and self.split.validation > 0)
 
     def warnings(self, task: str) -> list[str]:

@@ -12,10 +12,11 @@ from app.datasets.erased import Reach, narrowest, note_users, reach_of_choice
 from app.db.schema import models
 from app.errors import Conflict, Invalid
 from app.jobs.kinds.shapes import CompareRequest, DiagnoseRequest, EvaluateRequest, ScoreRequest
+from app.jobs.kinds.stored_feedback import refuse_overlooked_ratings, train_on_feedback
 from app.names import LIVE
 from app.predictions.state import find_log
 from app.registry.publish import check_task
-from app.registry.records import check_family, find_model, find_version, task_of
+from app.registry.records import check_family, find_launch, find_model, find_version, task_of
 from app.settings import Settings
 from models.catalog import FAMILIES
 from models.errors import InputError, quote, quote_all
@@ -24,6 +25,8 @@ from models.insight.diagnosis import error_name
 from models.retraining.names import match_names
 from models.tables.columns import Profile
 from models.tasks.params import refuse_unused
+from models.tasks.recommend.recommender import RECOMMENDATION
+from models.tasks.recommend.requests import RecommendRequest
 from models.tasks.reports import Report
 from models.tasks.requests import DataRequest, JobRequest, TrainRequest
 
@@ -50,9 +53,20 @@ class SubmitChecks:
         connection, family = self.connection, FAMILIES[str(self.family)]
         model = connection.execute(models.select().where(models.c.name == self.model)).first()
         chosen = set(request.model_fields_set)
-        if model is not None:
-            request.inherit(find_version(connection, model, LIVE).request)
+        launch, live = model and find_launch(connection, model.id), None
+        if launch is not None:
+            request.inherit({"items": launch.dataset_id, "item": launch.item})
+        elif model is not None:
+            request.inherit((live := find_version(connection, model, LIVE)).request)
         profiles = self._profiles(request)
+        if isinstance(request, RecommendRequest):
+            if not request.has_table:
+                if model is not None:
+                    check_task(connection, model, RECOMMENDATION.name, None)
+                model_id = model.id if model else None
+                profiles["dataset"] = train_on_feedback(connection, model_id, live, request)
+            elif launch is not None:
+                refuse_overlooked_ratings(connection, launch.model_id, request)
         profiles["dataset"] = profiles["dataset"].retyped(request.types)
         task = request.resolve(profiles, model.task if model else None)
         if model is not None:
@@ -119,7 +133,7 @@ class SubmitChecks:
     def diagnose(self, request: DiagnoseRequest) -> dict[str, Any]:
         columns, report = self._version(request.version)
         model = find_model(self.connection, self.model)
-        if find_version(self.connection, model, columns["version"]).request["dataset"] is None:
+        if find_version(self.connection, model, columns["version"]).job_id is None:
             raise Conflict(
                 "not_diagnosable", "An imported version has no dataset to be diagnosed on."
             )

@@ -78,11 +78,11 @@ class _Gathering:
         if dataset_id != self.run.history and len(table):
             note_erased(self.context, stored, len(table), field)
         if field == "dataset":
-            names = find_roles(self.live, self.request, None).needed + list(self.request.types)
-            named = renamed(table, names)
+            roles = find_roles(self.live, self.request, None)
+            named = renamed(table, roles.needed + list(self.request.types))
             types = {x: kind for x, kind in self.request.types.items() if x in named.frame}
-            if self.live.feedback:
-                types |= {x: "category" for x in names[:2] if x in named.frame}
+            codes = filter(None, (*roles.ids, roles.basket))
+            types |= {x: "category" for x in codes if x in named.frame}
             table = Table(named.frame, named.profile.retyped(types))
         assert row is not None
         arrivals = np.full(len(table), row.created_at.timestamp())
@@ -116,6 +116,7 @@ class _Gathering:
 
     @cached_property
     def intake(self) -> Intake:
+        assert self.run.history is not None
         start = self._read(self.run.history)
         score = None
         if not self.live.feedback:
@@ -175,6 +176,8 @@ class _Gathering:
 
     def _merge(self) -> tuple[dict[str, Any], HistoryResult]:
         """Returns the schedule's new columns, and the result without its uploads."""
+        if self.run.history is None:
+            return {"history": None, "arrivals": None}, HistoryResult(dataset=None, rows=0, kept=0)
         waiting = [x for x in self.uploads if x.table == "dataset" and x.is_waiting]
         newest = self._row(waiting[-1].id if waiting else self.run.history)
         if newest is not None and newest.location is not None:

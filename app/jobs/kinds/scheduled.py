@@ -19,12 +19,12 @@ def history_name(model: str) -> str:
 class ScheduleRun(BaseModel):
     #: The live version, whose request is repeated.
     version: int
-    #: The dataset to go on from, and when its rows came.
-    history: str
+    #: The dataset to go on from, and when its rows came. None trains on stored feedback alone.
+    history: str | None
     arrivals: list[tuple[int, float]] | None
     #: Whether the history starts anew, with uploads after the dataset `since`.
     restarts: bool
-    since: str
+    since: str | None
     uploads: list[Upload]
     keep_history: bool
     window_days: float | None

@@ -48,8 +48,8 @@ class UploadResult(Record):
 
 
 class HistoryResult(Record):
-    dataset: str
-    """Has the whole history, also the rows outside the window."""
+    dataset: str | None
+    """Has the whole history, also the rows outside the window. Null for stored feedback alone."""
     rows: int
     """Those that the version was trained on."""
     kept: int

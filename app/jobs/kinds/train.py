@@ -13,6 +13,7 @@ from app.jobs.kinds.history import gather
 from app.jobs.kinds.reading import read_for_measuring, read_table
 from app.jobs.kinds.shapes import TrainResult
 from app.names import LIVE
+from app.recommend.catalog import mark_gone_items, stored_at
 from app.recommend.log import read_updates
 from app.registry.publish import NewVersion, Promotion, library_versions, publish
 from app.registry.records import get_version, read_version
@@ -34,6 +35,7 @@ def _prepare(context: JobContext, stored_request: dict[str, Any]) -> tuple[Train
     request = family.request.model_validate(stored_request)
     # Before the tables, so that the version claims no erasure that they have missed.
     updates = read_updates(database, job.model)
+    updates.uploaded_at = stored_at(database, request.dataset)
     tables = {
         name: read_table(context, x, name, request.types if name == "dataset" else None)
         for name, x in request.dataset_ids().items()
@@ -49,9 +51,11 @@ def _prepare(context: JobContext, stored_request: dict[str, Any]) -> tuple[Train
 
 def _fit(context: JobContext) -> TrainedModel:
     job, family = context.job, FAMILIES[context.job.family]
-    table = StoredTable(context.database, job.request["dataset"], job.model, job.request["types"])
     request = family.request.model_validate(job.request)
-    if family.distributed and cluster.uses_cluster(context.settings, table):
+    table = None
+    if family.distributed and request.dataset:
+        table = StoredTable(context.database, request.dataset, job.model, request.types)
+    if table is not None and cluster.uses_cluster(context.settings, table):
         from models.training.distributed import DaskExecutor
 
         with cluster.connected(context.settings) as client:
@@ -66,7 +70,12 @@ def _fit(context: JobContext) -> TrainedModel:
 
         best, search = SearchRunner(context, job.id, spec, run.within(0, 0.8, "search")).lead()
         spec, run = spec.varied(request.params.model_dump() | best), run.within(0.8, 1)
-    return driver.train(spec, Holdout(request.split, request.seed), driver.local, run, search)
+    trained = driver.train(spec, Holdout(request.split, request.seed), driver.local, run, search)
+    if (items := spec.tables.get("items")) is not None:
+        context.warnings += mark_gone_items(
+            context.database, job.model, spec.request, items, spec.updates, trained.artifact.state
+        )
+    return trained
 
 
 def train(context: JobContext) -> None:
@@ -79,7 +88,7 @@ def train(context: JobContext) -> None:
     promotion, comparison = _promotion(context, request.promote, trained)
     new = NewVersion(job.model, job.task, job.family, job.request, library_versions(family), report)
     new.job_id, new.request = job.id, {**new.request, **trained.recorded}
-    new.datasets = [*request.dataset_ids().values(), *([history.dataset] if history else [])]
+    new.datasets = [*request.dataset_ids().values(), *filter(None, [history and history.dataset])]
     with blobs.writing(context.database) as blob:
         blob.add_part(artifact.pack(trained.artifact.state))
         blob.add_part(artifact.pack(trained.artifact.archive))

@@ -24,9 +24,9 @@ from models.run import Run
 from models.tables.table import Table, frame_of
 from models.tasks.recommend.attributes import AttributeTable
 from models.tasks.recommend.interactions import Interactions
-from models.tasks.recommend.recommender import HIDDEN
 from models.tasks.recommend.scoring import HeldOutFeedback
 from models.tasks.recommend.training import FeedbackExamples
+from models.tasks.recommend.visibility import HIDDEN
 
 _BATCH = 256
 _STEPS_PER_EPOCH = (40, 1_000)

@@ -1,70 +1,101 @@
 """Attributes of items or users, stored by column so that a filter is a lookup per item."""
 
-import operator
-import re
-from collections.abc import Mapping, Sequence
-from math import nan
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from models.arrays import Array, State
 from models.errors import InputError, quote, quote_all
-from models.tables import cells
-from models.tables.cells import TAG_SEPARATOR
-from models.tables.columns import Names, fold
-from models.tables.numbers import number_readings
+from models.tables.columns import Column, Names
+from models.tasks.recommend.attribute_types import BLANK, infer_column, read_value
+from models.tasks.recommend.attribute_values import DistinctValues
 from models.tasks.recommend.events import Attributes
 
-_COMPARISON = re.compile(r"(>=|<=|>|<)\s*(.+)", re.DOTALL)
-_OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+#: Values that no row has any more are dropped once there are so many, and more than there are rows.
+_MOST_UNUSED = 1_000
+_NO_CODES = np.zeros(0, np.int32)
 
 
-class _Values:
-    """One attribute: its distinct values, with None first, and each row's place among them."""
+@dataclass(slots=True)
+class Attribute:
+    #: None comes first.
+    distinct: DistinctValues
+    #: Each row's place among them.
+    codes: Array
+    #: The same without patches. Rows past its end have None.
+    table_codes: Array
+    #: The table's column. Without one, the type is `_inferred` from the values.
+    column: Column | None = None
+    _inferred: Column | None = None
 
-    def __init__(self, distinct: list[Any], codes: Array) -> None:
-        self.distinct, self.codes = distinct, codes
-        self._numbers = np.array([x if type(x) in (int, float) else nan for x in distinct], float)
+    @classmethod
+    def empty(cls) -> Attribute:
+        return cls(DistinctValues([None]), _NO_CODES, _NO_CODES)
 
-    def matching(self, wanted: str) -> Array:
-        if wanted.startswith("!"):
-            return ~self.matching(wanted[1:])
-        if comparison := _COMPARISON.fullmatch(wanted):
-            compare, bound = _OPERATORS[comparison[1]], comparison[2]
-            if readings := number_readings(bound).get("."):
-                hits = compare(self._numbers, readings[0])
-            else:
-                # Dates are stored in ISO form, which orders as text.
-                hits = [isinstance(x, str) and compare(x, bound) for x in self.distinct]
-        else:
-            options = set(map(fold, wanted.split(TAG_SEPARATOR)))
-            numbers = [x[0] for option in options if (x := number_readings(option).get("."))]
-            hits = np.isin(self._numbers, numbers)
-            truths = {cells.BOOLEANS.get(option) for option in options}
-            hits |= [
-                x in truths
-                if type(x) is bool
-                else type(x) is str and not options.isdisjoint(map(fold, x.split(TAG_SEPARATOR)))
-                for x in self.distinct
-            ]
-        return np.take(np.asarray(hits, bool), self.codes)
+    def type_for(self, name: str, new: Iterable[Any]) -> Column | None:
+        """The first values set the type, and it holds for as long as a row has one."""
+        if self.column is not None:
+            return self.column
+        if self._inferred is None:
+            used = np.flatnonzero(np.bincount(self.codes)).tolist()
+            self._inferred = infer_column(name, map(self.distinct.values.__getitem__, used))
+        return self._inferred or infer_column(name, new)
+
+    def updated(self, name: str, values: Mapping[int, Any], size: int) -> Attribute:
+        column = self.type_for(name, values.values())
+        rows = np.fromiter(values, np.int64, len(values))
+        read = [_read_stored(x, column) for x in values.values()]
+        codes = np.zeros(size, np.int32)
+        codes[: len(self.codes)] = self.codes
+        codes[rows] = self.distinct.encode(None if x == BLANK else x for x in read)
+        released = rows[np.array([x is None for x in read], bool) & (rows < len(self.table_codes))]
+        codes[released] = self.table_codes[released]
+        has_values = codes[rows].any() or codes.any()
+        updated = replace(self, codes=codes, _inferred=column if has_values else None)
+        is_bloated = len(self.distinct.values) > 3 * size + _MOST_UNUSED
+        return updated.compacted() if is_bloated else updated
+
+    def compacted(self) -> Attribute:
+        used, codes = np.unique_inverse(np.concatenate([[0], self.codes, self.table_codes]))
+        distinct = DistinctValues([self.distinct.values[x] for x in used.tolist()])
+        ours, theirs = np.split(codes[1:].astype(np.int32), [len(self.codes)])
+        return replace(self, distinct=distinct, codes=ours, table_codes=theirs)
+
+
+def _read_stored(value: Any, column: Column | None) -> Any:
+    """What was accepted under another version's type stays as it is."""
+    try:
+        return read_value(value, column)
+    except ValueError:
+        return value
 
 
 class AttributeTable:
-    def __init__(self, columns: dict[str, _Values], size: int) -> None:
+    def __init__(self, columns: dict[str, Attribute], size: int) -> None:
         self._columns, self.size = columns, size
         self.names = Names(list(columns))
 
     @classmethod
     def load(cls, state: State) -> AttributeTable:
-        columns = {x["name"]: _Values(x["distinct"], x["codes"]) for x in state["columns"]}
+        columns = {
+            x["name"]: Attribute(
+                DistinctValues(list(x["distinct"])),
+                x["codes"],
+                x.get("table_codes", x["codes"]),
+                x.get("column") and Column(**x["column"]),
+            )
+            for x in state["columns"]
+        }
         return cls(columns, state["size"])
 
     @property
     def state(self) -> State:
         columns = [
-            {"name": name, "distinct": x.distinct, "codes": x.codes}
+            {"name": name, "distinct": x.distinct.values[:], "codes": x.codes}
+            | ({} if x.table_codes is x.codes else {"table_codes": x.table_codes})
+            | {"column": x.column and x.column.model_dump()}
             for name, x in self._columns.items()
         ]
         return {"columns": columns, "size": self.size}
@@ -73,33 +104,55 @@ class AttributeTable:
     def fields(self) -> list[str]:
         return list(self._columns)
 
-    def updated(self, changes: Mapping[int, Attributes], size: int) -> AttributeTable:
-        """A copy of `size` rows in which the named attributes of some rows are replaced."""
-        by_name: dict[str, dict[int, Any]] = {name: {} for name in self._columns}
+    def column(self, name: str) -> tuple[list[Any], Array]:
+        """The distinct values, None first, and each row's place among them. Some may be unused.
+
+        The codes are shared with copies in which the column is the same. Not to be changed.
+        """
+        return self._columns[name].distinct.values[:], self._columns[name].codes
+
+    def _by_name[Row](self, changes: Mapping[Row, Attributes]) -> dict[str, dict[Row, Any]]:
+        by_name: dict[str, dict[Row, Any]] = {}
         for row, attributes in changes.items():
             for name, value in attributes.items():
                 by_name.setdefault(self.names.find(name) or name, {})[row] = value
-        columns = {}
-        for name, values in by_name.items():
-            old = self._columns.get(name)
-            if old is not None and not values and size == self.size:
-                columns[name] = old
-                continue
-            distinct, codes = list(old.distinct) if old else [None], np.zeros(size, np.int32)
-            codes[: self.size] = old.codes if old else 0
-            # With its type, as True and 1 are one key.
-            places: dict[Any, int] = {(type(None), None): 0}
-            for row, value in values.items():
-                codes[row] = places.setdefault((type(value), value), len(distinct))
-                if codes[row] == len(distinct):
-                    distinct.append(value)
-            columns[name] = _Values(distinct, codes)
+        return by_name
+
+    def typed(self, patches: Mapping[str, Attributes]) -> dict[str, Attributes]:
+        """New patches, with each value read by its attribute's type, which must take it."""
+        typed: dict[str, Attributes] = {item: {} for item in patches}
+        for name, values in self._by_name(patches).items():
+            column = (self._columns.get(name) or Attribute.empty()).type_for(name, values.values())
+            for item, value in values.items():
+                try:
+                    typed[item][name] = read_value(value, column)
+                except ValueError as error:
+                    raise InputError(
+                        "invalid_value",
+                        f"Item {quote(item)}, attribute {quote(name)}: {error} The attribute's "
+                        f"other values make it a {column and column.type}. For another type, "
+                        "bring the column in an `items` table.",
+                    ) from None
+        return typed
+
+    def updated(self, changes: Mapping[int, Attributes], size: int) -> AttributeTable:
+        """A copy of `size` rows with these patches. None gives the table's value back."""
+        by_name: dict[str, dict[int, Any]] = {x: {} for x in self._columns if size > self.size}
+        columns = dict(self._columns)
+        for name, values in (by_name | self._by_name(changes)).items():
+            columns[name] = (columns.get(name) or Attribute.empty()).updated(name, values, size)
         return AttributeTable(columns, size)
+
+    def take(self, rows: Array, names: Iterable[str]) -> AttributeTable:
+        """For filtering a few rows."""
+        named = {name: self._columns[name] for name in names}
+        few = {k: Attribute(x.distinct, x.codes[rows], _NO_CODES) for k, x in named.items()}
+        return AttributeTable({name: x.compacted() for name, x in few.items()}, len(rows))
 
     def record(self, row: int, fields: Sequence[str] | None = None) -> Attributes:
         columns = self._columns
         names = columns if fields is None else fields
-        return {name: columns[name].distinct[columns[name].codes[row]] for name in names}
+        return {name: columns[name].distinct.values[columns[name].codes[row]] for name in names}
 
     def require(self, name: str, allowed: Sequence[str] | None) -> str:
         """An attribute that is not `allowed` is treated as one that does not exist."""
@@ -111,4 +164,5 @@ class AttributeTable:
         return found
 
     def matching(self, name: str, wanted: str) -> Array:
-        return self._columns[name].matching(wanted)
+        attribute = self._columns[name]
+        return np.take(attribute.distinct.matching(wanted), attribute.codes)

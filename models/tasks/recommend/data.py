@@ -38,14 +38,21 @@ def read_data(
     request: RecommendRequest, tables: Mapping[str, Table], updates: FeedbackUpdates
 ) -> NumberedFeedback:
     roles = request.user, request.item, request.rating, request.time
-    frame = read_feedback(tables["dataset"], *roles)
-    rows = {"incomplete": len(tables["dataset"]) - len(frame)}
+    import polars as pl
+
+    if "dataset" in tables:
+        frame = read_feedback(tables["dataset"], *roles)
+    else:
+        ids = pl.Series([], dtype=pl.Categorical)
+        frame = pl.DataFrame({"user": ids, "item": ids, "value": np.zeros(0)})
+    rows = {"incomplete": len(tables.get("dataset", ())) - len(frame)}
     users: dict[str, int] = {}
     items: dict[str, int] = {}
     numbered = number_ids(frame["user"], users), number_ids(frame["item"], items)
     values = frame["value"].to_numpy()
     times = frame["time"].to_numpy() if request.time else None
-    scale = _scale(values, request)
+    sent = [x.value or 1.0 for some in updates.events.values() for x in some if x.kind == "rating"]
+    scale = _scale(values if len(values) else np.array(sent), request)
     add_up = scale.kind == "implicit"
 
     net_by_user = {user: NetFeedback.of(events, add_up) for user, events in updates.events.items()}

@@ -15,15 +15,14 @@ from models.tasks.base import Answer, PredictOptions, Task
 from models.tasks.recommend.attributes import AttributeTable
 from models.tasks.recommend.engine import Engine, UserProfile
 from models.tasks.recommend.events import Attributes, LiveChoices, NetFeedback, UserEvents
+from models.tasks.recommend.gone import Membership
 from models.tasks.recommend.scale import Scale
+from models.tasks.recommend.visibility import Visibility
 
 if TYPE_CHECKING:
     from models.family import Family
 
 _NO_ITEMS = np.zeros(0, np.int32)
-_MOST_FILTERS_KEPT = 128
-#: A catalog attribute with a meaning of its own.
-HIDDEN = "hidden"
 
 
 class RatingAnswer(Answer):
@@ -40,6 +39,8 @@ class RecommenderState(TypedDict):
     history: dict[str, Array]
     user_attributes: State
     item_attributes: State
+    #: Where it was trained with a table of items. New in format 2.
+    catalog: NotRequired[Membership]
     popularity: Array
     #: The erasures after which these users have returned. It has only their later rows.
     after_erasures: NotRequired[list[str]]
@@ -71,23 +72,23 @@ class Recommender:
         #: Later events count as `LiveChoices`. None for a version whose trends cannot follow them.
         self.feedback_number = state.get("feedback_number")
         self.engine: Engine = family.load(self.scale, weights)
-        self._filters: dict[tuple[tuple[str, str], ...], Array] = {}
+        self._visibility = Visibility.of(self.attributes, state.get("catalog"))
 
     def with_catalog(self, patches: Mapping[str, Attributes]) -> Recommender:
         """This version with the catalog's changes and new items. The weights are shared."""
         if not patches:
             return self
         patched = copy(self)
-        patched.item_ids = self.item_ids + [name for name in patches if name not in self.items]
+        if new := [name for name in patches if name not in self.items]:
+            patched.item_ids = self.item_ids + new
+            patched.items = self.items | {x: i for i, x in enumerate(new, len(self.item_ids))}
+            patched.popularity = np.pad(self.popularity, (0, len(new)))
         size = len(patched.item_ids)
-        added = enumerate(patched.item_ids[len(self.item_ids) :], len(self.item_ids))
-        patched.items = self.items | {name: number for number, name in added}
         changes = {patched.items[name]: attributes for name, attributes in patches.items()}
         patched.attributes = self.attributes.updated(changes, size)
-        patched.popularity = np.pad(self.popularity, (0, size - len(self.item_ids)))
+        patched._visibility = self._visibility.updated(patched.attributes, changes)
         records = {number: patched.attributes.record(number) for number in changes}
         patched.engine = self.engine.with_items(records, size)
-        patched._filters = {}
         return patched
 
     def with_live(self, choices: LiveChoices) -> Recommender:
@@ -99,17 +100,11 @@ class Recommender:
         return patched
 
     def visible(self, filters: tuple[tuple[str, str], ...] = ()) -> Array:
-        """For each item, whether it is not hidden and passes the filters. Not to be changed."""
-        if (mask := self._filters.get(filters)) is None:
-            mask = np.ones(len(self.item_ids), bool)
-            if hidden := self.attributes.names.find(HIDDEN):
-                mask &= ~self.attributes.matching(hidden, "true|1")
-            for name, wanted in filters:
-                mask &= self.attributes.matching(name, wanted)
-            if len(self._filters) >= _MOST_FILTERS_KEPT:
-                self._filters = {}
-            self._filters[filters] = mask
-        return mask
+        """For each item, whether it is neither hidden nor gone, and passes the filters.
+
+        Not to be changed.
+        """
+        return self._visibility.mask(filters)
 
     def numbers(self, ids: Sequence[str] | set[str]) -> Array:
         """Of the items that are known."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
@@ -40,6 +40,9 @@ class RecommendParams(Params):
 
 
 class RecommendRequest(TrainRequest):
+    """Without `dataset` or `rows`, it trains on the model's stored feedback alone."""
+
+    needs_table: ClassVar[bool] = False
     user: str = "user"
     """The column of user ids."""
     item: str = "item"
@@ -58,14 +61,18 @@ class RecommendRequest(TrainRequest):
         return {name: dataset for name, dataset in named.items() if dataset}
 
     def inherit(self, live: Mapping[str, Any]) -> None:
-        for name in {"items", "users"} - self.model_fields_set:
-            setattr(self, name, live.get(name))
+        # Without a table, these still name the ids in the attributes and in callers' rows.
+        kept = {"items", "users"} if self.has_table else {"items", "users", "user", "item"}
+        for name in (kept & live.keys()) - self.model_fields_set:
+            setattr(self, name, live[name])
 
     def user_columns(self, profiles: Mapping[str, Profile]) -> dict[str, str]:
-        with_users = {name: profiles[name] for name in ("dataset", "users") if name in profiles}
+        with_users = {x: profiles[x] for x in self.dataset_ids() if x != "items" and x in profiles}
         return {name: self.id_column(profile, "user") for name, profile in with_users.items()}
 
     def resolve(self, profiles: Mapping[str, Profile], task: str | None) -> str:
+        if not self.has_table:
+            return self._resolve_without_table(profiles)
         profile = profiles["dataset"]
         if self.split.group is not None:
             raise InputError("invalid_split", "A recommender splits at random or by time.")
@@ -87,6 +94,22 @@ class RecommendRequest(TrainRequest):
             raise InputError("invalid_request", f"{self.params.feedback} feedback needs `rating`.")
         if len({self.user, self.item, self.rating}) < 3:
             raise InputError("invalid_request", "`user`, `item` and `rating` name three columns.")
+        for side in ("item", "user"):
+            if table := profiles.get(f"{side}s"):
+                self.id_column(table, side)
+        return "recommendation"
+
+    def _resolve_without_table(self, profiles: Mapping[str, Profile]) -> str:
+        columns = self.model_dump(include={"time", "event", "basket", "quantity"})
+        columns |= {"split.time": self.split.time, "split.group": self.split.group}
+        if named := [field for field, column in columns.items() if column]:
+            raise InputError(
+                "invalid_request",
+                f"`{named[0]}` names a column, and there is no `dataset`. Leave it out to train on "
+                "the stored feedback.",
+            )
+        if self.rating is None and self.params.feedback in ("ratings", "binary"):
+            raise InputError("invalid_request", "The stored feedback has no ratings.")
         for side in ("item", "user"):
             if table := profiles.get(f"{side}s"):
                 self.id_column(table, side)

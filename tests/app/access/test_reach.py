@@ -110,6 +110,8 @@ def cases(victim, own, mine):
         f"DELETE {base}/feedback": call(204, params=pair),
         f"PATCH {base}/items": call(200, json={"rows": [{"item": "f5", "hidden": True}]}),
         f"PATCH {base}/users": call(200, json={"rows": [{"user": "u1", "age": 9}]}),
+        f"PUT {base}": call(200, json={"task": "recommendation", "items": tables["items"]})
+        + call(409, json={"task": "recommendation", "items": tables["shared"]}),
         f"PATCH {base}": call(200, json={"public_fields": ["title"]}),
         f"POST {base}/outcomes": call(409, json={"rows": [{"key": "a", "actual": 1}]}),
         f"POST {base}/log/dataset": call(409),

@@ -18,7 +18,7 @@ export const Models = () => html`
     : html`<${Card}><${Table} rows=${items} columns=${[
         ["Name", (x) => html`<a href="#/models/${x.name}">${x.name}</a>`],
         ["Task", (x) => x.task],
-        ["Live", (x) => `version ${x.aliases.live}`],
+        ["Live", (x) => x.versions.length ? `version ${x.aliases.live}` : "no version yet"],
         ["Versions", (x) => x.versions.length],
         ["Created", (x) => when(x.created_at)],
       ]} /><//>`}
@@ -84,7 +84,12 @@ function Version({ model, number, tab }) {
 
 export function Model({ id, rest: [number, tab = "report"] }) {
   const loaded = useLoad(() => api(`models/${id}`), [id]);
-  return html`<${Loaded} from=${loaded}>${(model) => html`
+  return html`<${Loaded} from=${loaded}>${(model) => !model.versions.length ? html`
+    <div><h1>${model.name}</h1><small>${words(model.task)}</small></div>
+    <${Empty} title="No version yet">
+      <p class="muted">It serves lists from its catalog and takes feedback. To train it on that feedback,
+        send <code>POST /v1/collaborative/${model.name}/train</code>.</p>
+    <//>` : html`
     <div><h1>${model.name}</h1><small>${words(model.task)} · version ${model.aliases.live} is live</small></div>
     <${Versions} model=${model} onMoved=${loaded.reload} />
     <${Version} model=${model} number=${number ?? model.aliases.live} tab=${tab} />`}<//>`;
