@@ -14,6 +14,7 @@ from models.run import Run
 from models.tables.table import Table as Cells
 from models.tasks.recommend.data import read_data
 from models.tasks.recommend.events import FeedbackUpdates
+from models.tasks.recommend.interactions import Interactions
 from models.tasks.recommend.scoring import item_means
 from models.tasks.recommend.training import FeedbackExamples
 from tests.support.harness import free_port
@@ -54,7 +55,8 @@ def rating_fit_seconds(train):
     """The rating model's fit alone, on prepared data, as the peers are timed."""
     request = FAMILIES["collaborative"].request(dataset="-", **COLUMNS)
     source = read_data(request, {"dataset": Cells.infer(train)}, FeedbackUpdates())
-    examples = FeedbackExamples(source, source.data, item_means(source.data, ONE_FIT["mean_prior"]))
+    pairs = Interactions.of(source.log, source.scale, source.clock)
+    examples = FeedbackExamples(source, pairs, item_means(pairs, ONE_FIT["mean_prior"]))
     params = CollaborativeParams(**ONE_FIT)
     return min(
         rig.timed(lambda: fit_ratings(examples, None, params, Run(threads=2)))[0] for _ in range(4)

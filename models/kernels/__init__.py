@@ -2,9 +2,9 @@
 
 from importlib import import_module
 
-SERVING = ("trees", "lists", "least_squares")
+SERVING = ("trees", "lists", "events", "least_squares")
 #: These take many seconds to compile, and few requests or jobs need them.
-LATER = ("grow", "shapley")
+LATER = ("grow", "shapley", "neighbours")
 
 
 def warm_up(names: tuple[str, ...] = SERVING + LATER) -> None:

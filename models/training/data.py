@@ -12,6 +12,7 @@ from models.artifact import Artifact
 from models.family import Family, Fit
 from models.features.rows import PreparedCells
 from models.metrics import Metrics
+from models.run import Run
 from models.tables.table import Table
 from models.tasks.recommend.events import FeedbackUpdates
 from models.tasks.reports import Check, Importance, Signature
@@ -119,6 +120,10 @@ class TrainingData[Train = Any, Validation = Any](ABC):
     @abstractmethod
     def examples(self, params: Any, parts: Parts) -> tuple[Train, Validation | None, Any]:
         """The first three arguments of the family's `fit`."""
+
+    def completed(self, fit: Fit, validation: Validation | None, parts: Parts, run: Run) -> Fit:
+        """With the params settled that the task chooses after the family's fit."""
+        return fit
 
     @abstractmethod
     def state(self, examples: Train, fit: Fit) -> Mapping[str, Any]:

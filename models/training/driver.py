@@ -69,7 +69,7 @@ def _fit(
     data: TrainingData, executor: Executor, params: Any, parts: Parts, run: Run
 ) -> tuple[Fit, State]:
     train, validation, params = data.examples(params, parts)
-    fit = executor(data, train, validation, params, run)
+    fit = data.completed(executor(data, train, validation, params, run), validation, parts, run)
     names = {"family": data.spec.family.name, "task": data.spec.task}
     return fit, {**names, **data.state(train, fit), "weights": fit.weights}
 

@@ -15,34 +15,32 @@ from models.tasks.recommend.scale import Scale
 
 
 class CollaborativeEngine:
+    gives_logits = False
+
     def __init__(self, scale: Scale, weights: CollaborativeWeights) -> None:
         warm_up()
         self._ranker = load_ranker(weights["ranker"])
         self._ratings = RatingModel(scale, weights["ratings"]) if weights["ratings"] else None
         self._size = weights["items"]
 
-    def _known(self, profile: UserProfile) -> UserProfile:
-        if profile.trained >= 0 or (known := profile.items < self._size).all():
-            return profile
-        items, values, likes = profile.items[known], profile.values[known], profile.likes[known]
-        return UserProfile(-1, items, values, likes, {})
-
-    def scores(self, profile: UserProfile) -> Array | None:
-        profile = self._known(profile)
-        scores = self._ranker.scores(profile) if np.count_nonzero(profile.likes) else None
+    def scores(self, profile: UserProfile, among: Array | None = None) -> Array | None:
+        profile = profile.within(self._ranker.size)
+        scores = self._ranker.scores(profile, among) if np.count_nonzero(profile.likes) else None
         # Items that nobody else chose lead nowhere.
         return scores if scores is not None and (scores[0] or scores.any()) else None
 
     def ratings(self, profile: UserProfile, items: Array) -> Array:
         items = np.where(items < self._size, items, -1)
         if self._ratings:
-            return np.asarray(self._ratings.predict(self._known(profile), items))
+            return np.asarray(self._ratings.predict(profile.within(self._size), items))
         # The rankers estimate whether the user chooses the item.
-        scores = self.scores(profile)
-        return np.append(self._ranker.shares if scores is None else scores, 0.0)[items].clip(0, 1)
+        scores = self.scores(profile, np.append(items.clip(0), np.arange(min(self._size, 100))))
+        chances = self._ranker.shares[items] if scores is None else scores[: len(items)]
+        return np.asarray((chances * (items >= 0)).clip(0, 1), float)
 
     def similarities(self, item: int) -> Array:
-        return self._ranker.similarities(item) if item < self._size else np.zeros(1, np.float32)
+        ranker = self._ranker
+        return ranker.similarities(item) if item < ranker.size else np.zeros(0, np.float32)
 
     def with_items(self, changed: Mapping[int, Attributes], size: int) -> CollaborativeEngine:
         return self

@@ -25,6 +25,8 @@ from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 #: Every list reads the whole user-by-user matrix and all feedback, which must stay quick.
 _MOST_USERS_FOR_WOODBURY = 3_000
 _MOST_CELLS_FOR_WOODBURY = 2_000_000
+#: The most chosen. The others have too few events for factors, and are reached as neighbours.
+_MOST_ITEMS_WITH_FACTORS = 100_000
 
 
 def fit_ranker(
@@ -35,14 +37,14 @@ def fit_ranker(
 ) -> tuple[State, dict[str, Any], list[dict[str, float]]]:
     """Returns the ranker, the params that it settled, and the penalties that were tried."""
     data = examples.data
-    likes = data.matrix(examples.source.scale.likes(data.values)).copy()
+    likes = data.matrix(data.likes).copy()
     likes.eliminate_zeros()
     shares = np.bincount(likes.indices, minlength=data.shape[1]) / data.shape[0]
     shared = {"shares": shares.astype(np.float32)}
 
     users, items = data.shape
     # Judged on all the feedback, so that the refit takes the same form.
-    few_cells = len(examples.source.data) <= _MOST_CELLS_FOR_WOODBURY
+    few_cells = len(examples.source.log) <= _MOST_CELLS_FOR_WOODBURY
     by_users = users < items and users <= _MOST_USERS_FOR_WOODBURY and few_cells
     megabytes = 4 * (users if by_users else items) ** 2 / 2**20
     kind = params.ranker or ("ease" if megabytes <= params.ranker_megabytes else "factors")
@@ -50,7 +52,7 @@ def fit_ranker(
     refuse_unused([params.model_copy(update={"ranker": kind})], case)
     fit: Callable[[float], State]
     if kind == "factors":
-        fit = partial(_factors, likes, params.ranker_factors, run)
+        fit = partial(_factors, likes[:, :_MOST_ITEMS_WITH_FACTORS], params.ranker_factors, run)
         # A penalty that is large for the data shrinks every factor to nothing.
         first, step = min(30.0, 1 + round(likes.nnz**0.5 / 8)), 2.0
     elif megabytes > params.ranker_megabytes:

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from models.arrays import Array, State
-from models.kernels.lists import sum_rows
+from models.kernels.lists import dot_rows, sum_rows
 from models.tasks.recommend.engine import UserProfile
 
 #: Added to each item's squared length, so that two items with one shared fan are not twins.
@@ -18,9 +18,12 @@ class Ranker(ABC):
     def __init__(self, state: State) -> None:
         #: The share of users who chose each item.
         self.shares: Array = state["shares"]
+        #: It knows the first so many items.
+        self.size = len(self.shares)
 
     @abstractmethod
-    def scores(self, profile: UserProfile) -> Array: ...
+    def scores(self, profile: UserProfile, among: Array | None = None) -> Array:
+        """Of the items that it knows, or of `among`, where the others get 0."""
 
     @abstractmethod
     def similarities(self, item: int) -> Array: ...
@@ -44,6 +47,13 @@ class _Ease(Ranker):
         """Xᵀ a: the items of the training users, weighted."""
         return np.asarray(sum_rows(*self._by_user, self._users, weights, len(self.shares)))
 
+    @abstractmethod
+    def _all_scores(self, profile: UserProfile) -> Array: ...
+
+    def scores(self, profile: UserProfile, among: Array | None = None) -> Array:
+        scores = self._all_scores(profile)
+        return scores if among is None else scores.take(among, mode="clip") * (among < self.size)
+
     def similarities(self, item: int) -> Array:
         fans = self._overlaps(np.array([item], np.int32), np.ones(1, np.float32))
         together = self._chosen_by(fans)
@@ -55,7 +65,7 @@ class _EaseByItems(_Ease):
         super().__init__(state)
         self._weights: Array = state["weights"]
 
-    def scores(self, profile: UserProfile) -> Array:
+    def _all_scores(self, profile: UserProfile) -> Array:
         items, likes = profile.items, profile.likes
         liked = likes > 0
         return np.asarray(likes[liked] @ self._weights[items[liked]])
@@ -71,7 +81,7 @@ class _EaseByUsers(_Ease):
         self._minus_l2 = np.float32(-state["l2"])
         self._boost = 1 / (1 - self._leverage)
 
-    def scores(self, profile: UserProfile) -> Array:
+    def _all_scores(self, profile: UserProfile) -> Array:
         items, likes = profile.items, profile.likes
         if profile.trained >= 0:
             # With K = X Xᵀ, a training user's weights are a row of K (K + λI)⁻¹ = I − λ (K + λI)⁻¹.
@@ -92,18 +102,21 @@ class _Factors(Ranker):
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self._factors: Array = state["factors"]
-        factors = self._factors.astype(float)
+        self.size, factors = len(self._factors), self._factors.astype(float)
         self._gram = factors.T @ factors + state["l2"] * np.eye(factors.shape[1])
         lengths = np.linalg.norm(self._factors, axis=1)
         self._lengths = np.sqrt(lengths**2 + np.median(lengths) ** 2 / 10 + np.float32(1e-20))
 
-    def scores(self, profile: UserProfile) -> Array:
+    def scores(self, profile: UserProfile, among: Array | None = None) -> Array:
+        profile = profile.within(self.size)
         items, likes = profile.items, profile.likes
         chosen, extra = self._factors[items], CONFIDENCE * likes
         user = np.linalg.solve(
             self._gram + (chosen.T * extra) @ chosen, (extra + (extra > 0)) @ chosen
         )
-        return np.asarray(self._factors @ user.astype(np.float32))
+        if among is None:
+            return np.asarray(self._factors @ user.astype(np.float32))
+        return np.asarray(dot_rows(self._factors, among.astype(np.int32), user.astype(np.float32)))
 
     def similarities(self, item: int) -> Array:
         return np.asarray(self._factors @ self._factors[item] / self._lengths / self._lengths[item])

@@ -1,5 +1,7 @@
 """Fit the rating model and the ranker on the same feedback."""
 
+from dataclasses import replace
+
 from models.families.collaborative import FAMILY, CollaborativeParams, CollaborativeWeights
 from models.families.collaborative.fit_rankers import fit_ranker
 from models.families.collaborative.fit_ratings import fit_ratings
@@ -18,9 +20,10 @@ def fit(
 ) -> Fit[CollaborativeParams, CollaborativeWeights]:
     ratings, chosen = None, dict[str, object]()
     if examples.source.scale.kind != "implicit":
-        cells = None if validation is None else validation.data
+        cells = None if validation is None else validation.data.rated()
+        rated = replace(examples, data=examples.data.rated())
         first_half = run.within(0, 0.5, f"{run.stage} ratings")
-        ratings, chosen = fit_ratings(examples, cells, params, first_half)
+        ratings, chosen = fit_ratings(rated, cells or None, params, first_half)
     second_half = run.within(0.5, 1, f"{run.stage} order")
     ranker, settled, tried = fit_ranker(examples, validation, params, second_half)
     return Fit(

@@ -54,6 +54,8 @@ def embed_items(features: Matrix, towers: State) -> State:
 
 
 class ContentEngine:
+    gives_logits = True
+
     def __init__(self, scale: Scale, state: ContentWeights) -> None:
         self._scale, self._state = scale, state
         self._encoders = {side: AttributeEncoder(x) for side, x in state["encoders"].items()}
@@ -82,11 +84,12 @@ class ContentEngine:
             )
         return _finish(first_layer, tower)
 
-    def scores(self, profile: UserProfile) -> Array | None:
+    def scores(self, profile: UserProfile, among: Array | None = None) -> Array | None:
         if (user := self._user(profile)) is None:
             return None
-        affinities = self._items["vectors"] @ user[:-RATING_DIMENSIONS]
-        return np.asarray(affinities + self._items["boosts"])
+        rows = slice(None) if among is None else among
+        affinities = self._items["vectors"][rows] @ user[:-RATING_DIMENSIONS]
+        return np.asarray(affinities + self._items["boosts"][rows])
 
     def ratings(self, profile: UserProfile, items: Array) -> Array:
         user, known, means = self._user(profile), items >= 0, self._items["means"]

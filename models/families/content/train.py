@@ -130,10 +130,10 @@ class _Batches:
     def __init__(self, examples: FeedbackExamples, features: dict[str, Any], seed: int) -> None:
         data = self._data = examples.data
         self._features, self._random = features, np.random.default_rng(seed)
-        self.likes = examples.source.scale.likes(data.values)
+        self.likes = data.likes
         self._totals = np.bincount(data.users, self.likes, data.shape[0])
         self._liked_features = data.matrix(self.likes) @ features["item"]
-        residuals = data.values - examples.means[data.items]
+        residuals = np.nan_to_num(data.values - examples.means[data.items])
         counts = np.bincount(data.users, minlength=data.shape[0])
         biases = np.bincount(data.users, residuals, data.shape[0]) / (counts + BIAS_PRIOR)
         residuals -= biases[data.users]

@@ -14,21 +14,20 @@ from models.tasks.recommend.events import Attributes
 from models.tasks.recommend.recommender import Recommender
 
 
-@dataclass(frozen=True)
 class EmptyEngine:
-    size: int
+    gives_logits = False
 
-    def scores(self, profile: UserProfile) -> Array | None:
+    def scores(self, profile: UserProfile, among: Array | None = None) -> Array | None:
         return None
 
     def ratings(self, profile: UserProfile, items: Array) -> Array:
         return np.zeros(len(items))
 
     def similarities(self, item: int) -> Array:
-        return np.zeros(self.size, np.float32)
+        return np.zeros(0, np.float32)
 
     def with_items(self, changed: Mapping[int, Attributes], size: int) -> EmptyEngine:
-        return EmptyEngine(size)
+        return self
 
     def check_attributes(self, side: str, attributes: Attributes) -> None:
         """It reads none."""
@@ -46,8 +45,6 @@ def empty_recommender(catalog: State | None = None) -> Recommender:
             "starts": np.zeros(1, np.int32),
             "items": np.zeros(0, np.int32),
             "values": np.zeros(0, np.float32),
-            # An unknown user has the number -1.
-            "learned": np.zeros(1, bool),
         },
         "user_attributes": nothing,
         "item_attributes": nothing,
@@ -55,5 +52,5 @@ def empty_recommender(catalog: State | None = None) -> Recommender:
         "feedback_number": 0,
         **(catalog or {}),
     }
-    family = SimpleNamespace(load=lambda *_: EmptyEngine(size))
+    family = SimpleNamespace(load=lambda *_: EmptyEngine())
     return Recommender(cast(Any, family), state, None)

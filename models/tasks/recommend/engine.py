@@ -1,10 +1,11 @@
 """The protocol that a recommender family's `load` returns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Protocol, TypedDict
+from dataclasses import dataclass, replace
 
 import numpy as np
+from typing import Protocol, TypedDict
+
 
 from models.arrays import Array
 from models.tasks.recommend.events import Attributes
@@ -16,13 +17,26 @@ class UserProfile:
 
     #: The user's number in training, where nothing has changed since. Otherwise -1.
     trained: int
+    #: Rising. An item that was returned is not among them.
     items: Array
-    #: NaN where an item was chosen without a rating.
+    #: The rating or NaN, and for implicit feedback the net amount.
     values: Array
     likes: Array
     attributes: Attributes
     #: Of `items`, those that are no longer new to the user: bought or rated, not only viewed.
-    consumed: Array = field(default_factory=lambda: np.zeros(0, np.int32))
+    consumed: Array
+    #: Shaped (`FACTS`, items), from `kernels.events.fold`.
+    facts: Array
+    #: The time of the user's last event.
+    last_time: int
+
+    def within(self, size: int) -> UserProfile:
+        """For an engine: with only the first so many items of the catalog."""
+        if not len(self.items) or self.items[-1] < size:
+            return self
+        known = slice(np.searchsorted(self.items, size))
+        items, values, likes = self.items[known], self.values[known], self.likes[known]
+        return replace(self, trained=-1, items=items, values=values, likes=likes)
 
 
 class RecommenderDetails(TypedDict):
@@ -34,14 +48,17 @@ class RecommenderDetails(TypedDict):
 class Engine(Protocol):
     """Items are numbered. Those added after training come last, and may be left unscored."""
 
-    def scores(self, profile: UserProfile) -> Array | None:
-        """One float32 per item, higher first. None where the profile says nothing."""
+    #: Whether the scores are log-probabilities already, with each item's popularity in them.
+    gives_logits: bool
+
+    def scores(self, profile: UserProfile, among: Array | None = None) -> Array | None:
+        """One float32 per item, or for each of `among`. None where the profile says nothing."""
 
     def ratings(self, profile: UserProfile, items: Array) -> Array:
         """Ratings, or probabilities for the other kinds of feedback. -1 is an unknown item."""
 
     def similarities(self, item: int) -> Array:
-        """One cosine per item."""
+        """One cosine per item. All are 0 for an item that it knows nothing of."""
 
     def with_items(self, changed: Mapping[int, Attributes], size: int) -> Engine:
         """For a catalog of `size` items, in which some are new or have new attributes."""

@@ -1,6 +1,6 @@
 """Feedback events since the training data was uploaded, and their net effect."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -48,28 +48,32 @@ class UserEvents(NamedTuple):
 
 @dataclass
 class NetFeedback:
-    """What is left of a user's events when later ones have replaced or undone earlier ones."""
+    """What is left of a user's events when later ones have taken back earlier ones."""
 
-    values: dict[str, float | None] = field(default_factory=dict)
+    #: Ratings and other choices, in the order in which they came.
+    events: list[Event] = field(default_factory=list)
     dismissed: set[str] = field(default_factory=set)
+    #: Items whose uploaded rows are taken back too, each with when that was asked.
+    retracted: dict[str, float | None] = field(default_factory=dict)
     attributes: Attributes = field(default_factory=dict)
 
     @classmethod
-    def of(cls, events: Iterable[Event], add_up: bool) -> NetFeedback:
-        net = cls()
-        values = net.values
-        for kind, item, value, attributes, *_ in events:
-            if kind == "rating" and add_up:
-                values[item] = (values.get(item) or 0.0) + (1.0 if value is None else value)
-            elif kind == "rating":
-                values[item] = value
-            elif kind == "dismiss":
-                net.dismissed.add(item)
-            elif kind in ("undo", "retract"):
-                values.pop(item, None)
-                net.dismissed.discard(item)
+    def of(cls, events: Sequence[Event]) -> NetFeedback:
+        net, taken_back = cls(), set()
+        for event in reversed(events):
+            if event.kind == "attributes":
+                net.attributes = (event.attributes or {}) | net.attributes
+            elif event.kind in ("undo", "retract"):
+                taken_back.add(event.item)
+                if event.kind == "retract":
+                    net.retracted.setdefault(event.item, event.received)
+            elif event.item in taken_back:
+                continue
+            elif event.kind == "dismiss":
+                net.dismissed.add(event.item)
             else:
-                net.attributes |= attributes or {}
+                net.events.append(event)
+        net.events.reverse()
         return net
 
 

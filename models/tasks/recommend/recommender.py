@@ -17,12 +17,23 @@ from models.tasks.recommend.engine import Engine, UserProfile
 from models.tasks.recommend.events import Attributes, LiveChoices, NetFeedback, UserEvents
 from models.tasks.recommend.gone import Membership
 from models.tasks.recommend.scale import Scale
+from models.kernels.lazy import kernels
+from models.tasks.recommend.alike import AttributeIndex
+from models.tasks.recommend.blend import BY_ATTRIBUTES, OWN_PREFIX, Blend
+from models.tasks.recommend.candidates import SMALL_CATALOG
+from models.tasks.recommend.clock import NO_CLOCK, Clock
+from models.tasks.recommend.history import NO_EVENTS, Events, stored_events, with_feedback
+from models.tasks.recommend.popularity import PastChoices, Popularity
+from models.tasks.recommend.profiles import profile_of
+from models.tasks.recommend.scores import NO_ITEMS, SharedScores
+from models.tasks.recommend.signals import Signals, SignalState
 from models.tasks.recommend.visibility import Visibility
 
 if TYPE_CHECKING:
     from models.family import Family
 
-_NO_ITEMS = np.zeros(0, np.int32)
+
+_NO_SIGNALS = SignalState(of_items={}, together=[])
 
 
 class RatingAnswer(Answer):
@@ -31,11 +42,11 @@ class RatingAnswer(Answer):
 
 class RecommenderState(TypedDict):
     scale: State
-    #: The training columns of the user, the item and the rating.
+    #: The training columns, by the request's fields.
     columns: dict[str, Any]
     users: list[str]
     items: list[str]
-    #: Each user's uploaded rows as CSR arrays, and whether the fit `learned` exactly those.
+    #: Each user's uploaded `Events` from `starts`, and whether the fit `learned` exactly those.
     history: dict[str, Array]
     user_attributes: State
     item_attributes: State
@@ -46,6 +57,13 @@ class RecommenderState(TypedDict):
     after_erasures: NotRequired[list[str]]
     #: The model's counter, as far as the fit had its feedback. New in format 2.
     feedback_number: NotRequired[int]
+    #: New in format 2 as well. Without them, lists are the engine's own.
+    clock: NotRequired[Clock]
+    blend: NotRequired[dict[str, float]]
+    signals: NotRequired[SignalState]
+    past_choices: NotRequired[PastChoices]
+    #: Each item's share of the recent choices, where the events have times.
+    trend: NotRequired[Array]
 
 
 def id_inputs(columns: Mapping[str, Any]) -> list[Input]:
@@ -54,10 +72,8 @@ def id_inputs(columns: Mapping[str, Any]) -> list[Input]:
 
 class Recommender:
     def __init__(self, family: Family, state: RecommenderState, weights: Any) -> None:
-        from models.kernels import lists  # Numba is imported on first need.
-
-        lists.warm_up()
-        self.best_items = lists.best_items
+        kernels.lists.warm_up()
+        kernels.events.warm_up()
         self.state = state
         self.scale = Scale(**state["scale"])
         self.columns = state["columns"]
@@ -68,11 +84,28 @@ class Recommender:
         self._after_erasures = {None, *state.get("after_erasures", ())}
         self.attributes = AttributeTable.load(state["item_attributes"])
         self._user_attributes = AttributeTable.load(state["user_attributes"])
-        self.popularity = state["popularity"]
+        self.clock = state.get("clock", NO_CLOCK)
+        self._uploaded = stored_events(state["history"], self.scale)
         #: Later events count as `LiveChoices`. None for a version whose trends cannot follow them.
         self.feedback_number = state.get("feedback_number")
         self.engine: Engine = family.load(self.scale, weights)
         self._visibility = Visibility.of(self.attributes, state.get("catalog"))
+        self.index = AttributeIndex(self.attributes)
+        self.zeros = SharedScores(np.zeros(len(self.item_ids)))
+        self._follow(None)
+
+    def _follow(self, live: LiveChoices | None) -> None:
+        """Work out what is popular, for the catalog's present size."""
+        state, size = self.state, len(self.item_ids)
+        known = state["popularity"], len(self.users), state.get("trend"), state.get("past_choices")
+        self.popularity = Popularity(*known, size, live)
+        weights, shift = state.get("blend"), self.popularity.shift
+        signals = Signals(state.get("signals", _NO_SIGNALS), self.engine, self.index, size)
+        # Then it would only give the engine's order, and take longer.
+        is_idle = not shift and self.scale.kind != "implicit" and size <= SMALL_CATALOG
+        is_idle &= [x for x in weights or () if not x.startswith(OWN_PREFIX)] == ["ranker"]
+        self.blend = None if not weights or is_idle else Blend(signals, weights, shift)
+        self.by_attributes = None if self.index.is_empty else Blend(signals, BY_ATTRIBUTES, shift)
 
     def with_catalog(self, patches: Mapping[str, Attributes]) -> Recommender:
         """This version with the catalog's changes and new items. The weights are shared."""
@@ -82,21 +115,22 @@ class Recommender:
         if new := [name for name in patches if name not in self.items]:
             patched.item_ids = self.item_ids + new
             patched.items = self.items | {x: i for i, x in enumerate(new, len(self.item_ids))}
-            patched.popularity = np.pad(self.popularity, (0, len(new)))
+            patched.zeros = SharedScores(np.zeros(len(patched.item_ids)))
         size = len(patched.item_ids)
         changes = {patched.items[name]: attributes for name, attributes in patches.items()}
         patched.attributes = self.attributes.updated(changes, size)
         patched._visibility = self._visibility.updated(patched.attributes, changes)
         records = {number: patched.attributes.record(number) for number in changes}
         patched.engine = self.engine.with_items(records, size)
+        patched.index = self.index.updated(patched.attributes, changes)
+        if new or patched.index is not self.index or patched.engine is not self.engine:
+            patched._follow(self.popularity.live)
         return patched
 
     def with_live(self, choices: LiveChoices) -> Recommender:
         """With these in its trends, in place of any that it had. The weights are shared."""
         patched = copy(self)
-        added = np.bincount(choices.items, choices.weights, len(self.item_ids))
-        known = np.pad(self.state["popularity"], (0, len(added) - len(self.state["popularity"])))
-        patched.popularity = (known + added / max(len(self.users), 1)).astype(np.float32)
+        patched._follow(choices)
         return patched
 
     def visible(self, filters: tuple[tuple[str, str], ...] = ()) -> Array:
@@ -109,44 +143,25 @@ class Recommender:
     def numbers(self, ids: Sequence[str] | set[str]) -> Array:
         """Of the items that are known."""
         known = [self.items[x] for x in ids if x in self.items]
-        return np.array(known, np.int32) if known else _NO_ITEMS
+        return np.array(known, np.int32) if known else NO_ITEMS
 
     def user_profile(self, user: str | None, user_events: UserEvents) -> tuple[UserProfile, Array]:
         """The user's profile, and the items that they dismissed."""
         is_erased = user_events.erasure not in self._after_erasures
         number = -1 if user is None or is_erased else self.users.get(user, -1)
-        history = self.state["history"]
-        start, end = history["starts"][number : number + 2].tolist() if number >= 0 else (0, 0)
-        items, values = history["items"][start:end], history["values"][start:end]
-        attributes = self._user_attributes.record(number) if number >= 0 else {}
-        if not history["learned"][number]:
-            number = -1
-        dismissed = _NO_ITEMS
+        history, events, attributes, dismissed = self.state["history"], NO_EVENTS, {}, NO_ITEMS
+        if number >= 0:
+            events = self._uploaded.take(slice(*history["starts"][number : number + 2].tolist()))
+            attributes = self._user_attributes.record(number)
+            number = number if history["learned"][number] else -1
         if user_events.events:
-            add_up = self.scale.kind == "implicit"
-            net = NetFeedback.of(user_events.events, add_up)
-            merged = dict(zip(items.tolist(), values.tolist(), strict=True))
-            for name, value in net.values.items():
-                if (item := self.items.get(name)) is not None:
-                    amount = np.nan if value is None else value
-                    merged[item] = merged.get(item, 0) + amount if add_up else amount
-                    number = -1
-            items = np.array(list(merged), np.int32)
-            # Feedback given under another version's scale may lie outside this one's.
-            values = np.array(list(merged.values()), np.float32)
-            values = values if add_up else values.clip(self.scale.low, self.scale.high)
+            net, uploaded = NetFeedback.of(user_events.events), events
+            events = with_feedback(uploaded, net, self.items, self.scale, self.clock)
+            number = number if events is uploaded else -1
             names = self._user_attributes.names
             attributes |= {names.find(x) or x: value for x, value in net.attributes.items()}
             dismissed = self.numbers(net.dismissed)
-        likes = self.scale.likes(values)
-        return UserProfile(number, items, values, likes, attributes, items), dismissed
-
-    def filled(self, scores: Array) -> Array:
-        """Scores for the whole catalog: an item that the engine does not know comes last."""
-        if len(scores) == len(self.item_ids):
-            return scores
-        absent = len(self.item_ids) - len(scores)
-        return np.pad(scores, (0, absent), constant_values=min(scores.min(), 0))
+        return profile_of(events, self.scale, self.clock, attributes, number), dismissed
 
     def predict(self, rows: Rows, options: PredictOptions) -> dict[str, Any]:
         options.refuse_threshold()

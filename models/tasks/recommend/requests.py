@@ -3,17 +3,22 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, StringConstraints, model_validator
 
 from models.errors import InputError, quote, quote_all
 from models.tables.columns import ColumnProfile, Names, Profile
 from models.tasks.params import Params, Situation, unless
+from models.tasks.recommend.event_types import known_weight
 from models.tasks.recommend.scale import FeedbackKind
 from models.tasks.requests import DatasetId, TrainRequest
 
 _RATING_WORDS = re.compile(r"(?i)rat(ing|e)|score|stars?|like|label|vote|grade|click")
+QUANTITY_WORDS = re.compile(r"(?i)quantity|qty|units")
+_EVENT_NAMES = ("event", "event_type", "event_name")
+_EventType = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, max_length=100)]
+_Weight = Annotated[float, Field(ge=-1e6, le=1e6)]
 
 
 class RecommendParams(Params):
@@ -25,6 +30,11 @@ class RecommendParams(Params):
     """The rating from which an item is a hit in the metrics. Default: the scale's top quarter."""
     mean_prior: float | None = Field(None, ge=0, le=1e6)
     """Pseudo-ratings that draw an item's mean toward the global one. Default: chosen."""
+    blend: dict[str, Annotated[float, Field(ge=-10, le=10)]] | None = Field(None, max_length=50)
+    """The weight of each signal in a personal list. Default: learned on validation."""
+    trend_days: float | None = Field(None, gt=0, le=1e6)
+    """With times: a choice counts half after so many days in the list for an unknown user.
+    Default: chosen."""
     k: int = Field(10, ge=1, le=100)
     """The length of the lists that are scored."""
 
@@ -50,7 +60,15 @@ class RecommendRequest(TrainRequest):
     rating: str | None = None
     """The column of ratings, 0/1 labels or counts. Null: every row is one choice."""
     time: str | None = None
-    """Orders repeated ratings, and makes the split one by time."""
+    """The column of times. Lists then know what is recent, and the split is one by time."""
+    event: str | None = None
+    """The column of event types, such as view and purchase. Default: one named `event`."""
+    events: dict[_EventType, _Weight] | None = Field(None, max_length=200)
+    """The weight of each type. One below 0 is a return. Default: by the usual names."""
+    quantity: str | None = None
+    """The column of units bought. A number below 0 is a return."""
+    basket: str | None = None
+    """The column that tells which rows were bought together."""
     items: DatasetId | None = None
     """A dataset with a row of attributes per item. Default: the one that `live` has."""
     users: DatasetId | None = None
@@ -63,6 +81,7 @@ class RecommendRequest(TrainRequest):
     def inherit(self, live: Mapping[str, Any]) -> None:
         # Without a table, these still name the ids in the attributes and in callers' rows.
         kept = {"items", "users"} if self.has_table else {"items", "users", "user", "item"}
+        kept |= {"events"}
         for name in (kept & live.keys()) - self.model_fields_set:
             setattr(self, name, live[name])
 
@@ -80,6 +99,7 @@ class RecommendRequest(TrainRequest):
         self.split.time = self.split.time or self.time
         self.resolve_split(profile)
         self.time = self.split.time
+        self._resolve_events(profile)
         if self.rating is not None:
             column = profile.column(self.rating)
             if column.type not in ("number", "boolean"):
@@ -92,12 +112,37 @@ class RecommendRequest(TrainRequest):
             self._refuse_overlooked_rating(profile)
         if self.rating is None and self.params.feedback in ("ratings", "binary"):
             raise InputError("invalid_request", f"{self.params.feedback} feedback needs `rating`.")
-        if len({self.user, self.item, self.rating}) < 3:
-            raise InputError("invalid_request", "`user`, `item` and `rating` name three columns.")
+        named = [self.user, self.item, self.rating, self.event, self.quantity]
+        if len(distinct := set(filter(None, named))) < len(named) - named.count(None):
+            twice = next(x for x in distinct if named.count(x) > 1)
+            raise InputError(
+                "invalid_request",
+                f"{quote(twice)} is named twice. `user`, `item`, `rating`, `event` and `quantity` "
+                "each name a column of their own.",
+            )
         for side in ("item", "user"):
             if table := profiles.get(f"{side}s"):
                 self.id_column(table, side)
         return "recommendation"
+
+    def _resolve_events(self, profile: Profile) -> None:
+        if "event" not in self.model_fields_set:
+            self.event = usual_event_column(profile)
+        if self.model_fields_set.isdisjoint({"rating", "quantity"}):
+            numbers = (x.name for x in profile.columns if x.type == "number")
+            self.quantity = next(filter(QUANTITY_WORDS.fullmatch, numbers), None)
+        for field in ("event", "quantity", "basket"):
+            if (name := getattr(self, field)) is not None:
+                setattr(self, field, profile.column(name).name)
+        if self.quantity and (column := profile.column(self.quantity)).type != "number":
+            detail = f"Quantities are numbers, and {quote(column.name)} is a {column.type}."
+            raise InputError("invalid_request", detail)
+
+    @model_validator(mode="after")
+    def _has_a_weight(self) -> Self:
+        if self.events and max(self.events.values()) <= 0:
+            raise ValueError("events needs a type with a weight above 0")
+        return self
 
     def _resolve_without_table(self, profiles: Mapping[str, Profile]) -> str:
         columns = self.model_dump(include={"time", "event", "basket", "quantity"})
@@ -120,8 +165,11 @@ class RecommendRequest(TrainRequest):
         return replace(super().situation(profiles, task), feedback=feedback)
 
     def _refuse_overlooked_rating(self, profile: Profile) -> None:
-        others = [x for x in profile.columns if x.name not in (self.user, self.item, self.time)]
-        if likely := [column.name for column in others if _is_rating_like(column)]:
+        named = self.user, self.item, self.time, self.event, self.quantity, self.basket
+        others = [x for x in profile.columns if x.name not in named]
+        # A log of events or purchases has other small numbers, such as prices.
+        by_name = bool(self.event or self.quantity)
+        if likely := [column.name for column in others if _is_rating_like(column, by_name)]:
             raise InputError(
                 "rating_not_named",
                 f"{quote_all(likely)} looks like ratings. Name the column in `rating`, or send "
@@ -135,7 +183,17 @@ class RecommendRequest(TrainRequest):
         return names.find(name) or names.find(side) or names.find("id") or names.require(name)
 
 
-def _is_rating_like(column: ColumnProfile) -> bool:
+def usual_event_column(profile: Profile) -> str | None:
+    """One that is named as such, and that has a type such as view among its commonest values."""
+    names = Names([x.name for x in profile.columns])
+    for name in filter(None, map(names.find, _EVENT_NAMES)):
+        column = profile.column(name)
+        if column.distinct <= 50 and any(known_weight(str(x.value).lower()) for x in column.top):
+            return name
+    return None
+
+
+def _is_rating_like(column: ColumnProfile, by_name: bool) -> bool:
     if column.type not in ("number", "boolean"):
         return False
-    return bool(_RATING_WORDS.search(column.name)) or 2 <= column.distinct <= 21
+    return bool(_RATING_WORDS.search(column.name)) or (not by_name and 2 <= column.distinct <= 21)

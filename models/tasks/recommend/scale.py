@@ -1,16 +1,26 @@
-"""What a feedback value means: its kind, its range, and how much liking it shows."""
+"""What an event means: its role, its weight, and the scale of its rating."""
 
+from enum import IntEnum
+from math import nan
 from typing import Literal
 
-import numpy as np
-
-from models.arrays import Array
 from models.errors import InputError
 from models.shapes import Record
+from models.tasks.recommend import event_types
 from models.tasks.recommend.events import Event
 
 FeedbackKind = Literal["ratings", "binary", "implicit"]
 _LARGEST_COUNT = 1e12
+
+
+class Role(IntEnum):
+    """Versions store these numbers."""
+
+    #: Interest short of a conversion, such as a view. The item stays new to the user.
+    VIEW = 0
+    CONVERSION = 1
+    RETURN = 2
+    RATING = 3
 
 
 class Scale(Record):
@@ -19,36 +29,71 @@ class Scale(Record):
     high: float
     relevant_from: float
     """From this value on, an item counts as a hit in the ranking metrics."""
+    values: Literal["ratings", "counts", "quantities", "weights"] | None = None
+    """What the rating column was taken for. Counts add up to a liking. Quantities only net off
+    against returns. Weights each stand for a type of event."""
+    events: dict[str, float] = {}
+    """The weight of each type of event. One below 0 is a return."""
+    conversions: list[str] = []
+    """The types after which an item is no longer new to the user."""
 
-    def likes(self, values: Array) -> Array:
-        """The weight with which each item pulls in its like. NaN is a choice without a rating."""
-        if self.kind == "implicit":
-            return np.asarray(np.log2(1 + np.nan_to_num(values, nan=1).clip(0)), np.float32)
-        share = np.fmin((values - np.float32(self.low)) / np.float32(self.high - self.low), 1)
-        # The lower half of the scale is dislike.
-        return np.asarray(share * share * (share >= 0.5), np.float32)
+    def meaning(
+        self, type_name: str | None, value: float | None, quantity: float | None
+    ) -> tuple[Role, float, float]:
+        """An event's role, its weight from 0 to 1, and its amount or rating."""
+        if value is not None and self.kind != "implicit":
+            # Feedback given under another version's scale may lie outside this one's.
+            value = min(max(value, self.low), self.high)
+            value = round(value) if self.kind == "binary" else value
+            share = (value - self.low) / (self.high - self.low)
+            # The lower half of the scale is dislike.
+            return Role.RATING, share * share * (share >= 0.5), value
+        role, weight = self._of_type(type_name)
+        if self.values == "weights" and value is not None:
+            if type_name is None:
+                weight = min(abs(value) / max(self.events.values()), 1.0)
+                role = Role.RETURN if value < 0 else Role(weight == 1)
+            value = None
+        amount = next((x for x in (quantity, value) if x is not None), 1.0)
+        if role == Role.RETURN or (role == Role.CONVERSION and amount < 0):
+            return Role.RETURN, 0.0, abs(amount)
+        return role, weight * (amount > 0), max(amount, 0.0)
+
+    def _of_type(self, name: str | None) -> tuple[Role, float]:
+        if name is None:
+            return Role.CONVERSION, 1.0
+        if name in self.events:
+            weight, top = self.events[name], max(self.events.values())
+            converts = name in self.conversions
+        else:
+            weight, top = event_types.usual_weight(name), event_types.CONVERSION_WEIGHT
+            converts = weight == top
+        return (Role.RETURN, 0.0) if weight < 0 else (Role(converts), weight and weight / top)
 
     def interest(self, event: Event) -> float:
         """How much an event adds to an item's trend, from 0 to 1."""
-        if event.kind != "rating" or (event.quantity or 0) < 0:
+        if event.kind != "rating":
             return 0.0
-        return min(float(self.likes(np.array([event.value], np.float32))[0]), 1.0)
+        return self.meaning(event.type, event.value, event.quantity)[1]
 
     def is_conversion(self, event: Event) -> bool:
-        """Whether it is a purchase or the like, after which the item is not new to the user."""
-        return self.interest(event) > 0 and event.type in (None, "purchase")
+        """Whether it is a purchase or the like, or a rating in the upper half."""
+        role, weight, _ = self.meaning(event.type, event.value, event.quantity)
+        return event.kind == "rating" and role != Role.VIEW and weight > 0
 
     def check_event(self, event: Event, place: str) -> None:
-        if event.type is None or event.value is not None:
+        if event.value is not None or (event.type is None and event.quantity is None):
             self.check(event.value, place)
 
     def check(self, value: float | None, place: str) -> None:
         if self.kind == "implicit":
-            fits, wanted = value is None or 0 <= value <= _LARGEST_COUNT, "a count of 0 or more"
+            lowest = -_LARGEST_COUNT if self.values in ("quantities", "weights") else 0
+            fits = value is None or lowest <= value <= _LARGEST_COUNT
+            wanted = f"a count of {'at most 1e12' if lowest else '0 or more'}"
         elif self.kind == "binary":
             fits, wanted = value in (0, 1), "0 or 1"
         else:
-            fits = value is not None and self.low <= value <= self.high
+            fits = self.low <= (nan if value is None else value) <= self.high
             wanted = f"from {self.low:g} to {self.high:g}"
         if not fits:
             given = "missing" if value is None else f"{value:g}"

@@ -6,17 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from models.arrays import Array
-from models.kernels.lists import best_items
 from models.metrics import Metrics
 from models.metrics.classification import auc, log_losses
 from models.metrics.regression import regression_metrics
-from models.tasks.recommend.engine import Engine, UserProfile
+from models.tasks.recommend import ranking
+from models.tasks.recommend.engine import UserProfile
 from models.tasks.recommend.interactions import Interactions
+from models.tasks.recommend.recommender import Recommender
 from models.tasks.recommend.scale import Scale
+from models.tasks.recommend.scores import Scores
 
 
 def by_user(data: Interactions, most_users: int) -> list[tuple[int, slice]]:
-    """An even sample of the users of merged interactions, each with their rows."""
+    """An even sample of the users of interactions, each with their rows."""
     users, starts = np.unique(data.users, return_index=True)
     ends = np.append(starts[1:], len(data))
     chosen = np.unique(np.linspace(0, len(users) - 1, min(len(users), most_users)).astype(int))
@@ -42,19 +44,18 @@ class HeldOutFeedback:
             items = np.where(self.data.items < self.catalog_size, self.data.items, -1)
             for user, rows in by_user(self.data, 5 * self.most_users):
                 guessed[rows] = rate(self.profile_of(user), items[rows])
-        return guessed
+        return np.where(np.isnan(self.data.values), np.nan, guessed)
 
-    def places(self, order: Callable[[UserProfile], Array], k: int) -> tuple[Array, float]:
+    def places(self, order: Callable[[int], Scores], k: int) -> tuple[Array, float]:
         """Each relevant row's place in its user's list, k if it is not there, and otherwise -1.
 
         Also returns the share of the catalog that the lists cover.
         """
-        relevant = np.flatnonzero(self.data.values >= self.scale.relevant_from)
+        relevant = np.flatnonzero(self.data.are_relevant(self.scale))
         places, listed = np.full(len(self.data), -1), np.zeros(self.catalog_size, bool)
+        allowed = np.ones(self.catalog_size, bool)
         for user, rows in by_user(self.data.take(relevant), self.most_users):
-            allowed = np.ones(self.catalog_size, bool)
-            allowed[self.seen_by(user)] = False
-            top = best_items(order(self.profile_of(user)), allowed, k, np.inf, -1)
+            top, _ = order(user).top(allowed, self.seen_by(user), k)
             listed[top] = True
             places[relevant[rows]] = k
             place, row = np.nonzero(top[:, None] == self.data.items[relevant[rows]])
@@ -86,20 +87,20 @@ class HeldOutFeedback:
     def rating_metrics(self, rate: Callable[[UserProfile, Array], Array]) -> Metrics:
         return self._rating_metrics(self.guesses(rate), np.arange(len(self.data)))
 
-    def list_metrics(self, order: Callable[[UserProfile], Array], k: int) -> Metrics:
+    def list_metrics(self, order: Callable[[int], Scores], k: int) -> Metrics:
         places, coverage = self.places(order, k)
         return self._list_metrics(places, k, np.arange(len(self.data))) | {"coverage": coverage}
 
     def evaluate(
-        self, engine: Engine, popularity: Array, k: int
+        self, recommender: Recommender, k: int
     ) -> tuple[Metrics, Callable[[Array], Metrics]]:
         """The metrics of all rows, and a way to those of any part."""
 
-        def order(profile: UserProfile) -> Array:
-            scores = engine.scores(profile)
-            return popularity if scores is None else scores
+        def order(user: int) -> Scores:
+            return ranking.personal(recommender, self.profile_of(user))
 
-        guessed, (places, coverage) = self.guesses(engine.ratings), self.places(order, k)
+        guessed = self.guesses(recommender.engine.ratings)
+        places, coverage = self.places(order, k)
 
         def of(rows: Array) -> Metrics:
             return self._rating_metrics(guessed, rows) | self._list_metrics(places, k, rows)
@@ -108,13 +109,15 @@ class HeldOutFeedback:
 
     def ranking_quality(self, scores: Callable[[UserProfile], Array]) -> float:
         """For choosing settings. Long lists hold more hits, so that noise decides less."""
-        return self.list_metrics(scores, 50)["ndcg_at_50"] or 0.0
+        metrics = self.list_metrics(lambda x: Scores("personal", scores(self.profile_of(x))), 50)
+        return metrics["ndcg_at_50"] or 0.0
 
     def baselines(self, counts: Array, means: Array, k: int) -> dict[str, Metrics]:
         """`means` ends in the global mean, for unknown items."""
-        baselines = {"popularity": self.list_metrics(lambda _: counts, k)}
+        popular = Scores.shared("popular", counts)
+        baselines = {"popularity": self.list_metrics(lambda _: popular, k)}
         if self.scale.kind != "implicit":
-            ranked = means[:-1].astype(np.float32)
+            ranked = Scores.shared("popular", means[:-1])
             ratings = self.rating_metrics(lambda _, items: means[items])
             baselines["item_mean"] = ratings | self.list_metrics(lambda _: ranked, k)
         return baselines
@@ -127,7 +130,8 @@ def best_baseline(baselines: dict[str, Metrics]) -> Metrics:
 
 def item_means(data: Interactions, prior: float) -> Array:
     """μ per item, drawn toward the global mean, which follows as the last entry."""
-    overall = float(data.values.mean(dtype=float))
+    data = data.rated()
+    overall = float(data.values.sum(dtype=float)) / max(len(data), 1)
     size = data.shape[1] + 1
     counts = np.bincount(data.items, minlength=size) + prior
     totals = np.bincount(data.items, data.values, size) + prior * overall

@@ -1,0 +1,18 @@
+"""The kernels, imported on first use, so that a process that needs none starts without Numba."""
+
+from functools import cached_property
+from importlib import import_module
+from typing import Any
+
+
+class _Kernels:
+    @cached_property
+    def lists(self) -> Any:
+        return import_module("models.kernels.lists")
+
+    @cached_property
+    def events(self) -> Any:
+        return import_module("models.kernels.events")
+
+
+kernels = _Kernels()

@@ -1,0 +1,69 @@
+"""The items that one list scores one by one: all of a small catalog, and few of a large one."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from models.arrays import Array
+from models.kernels.lazy import kernels
+
+#: Up to this size a list scores every item.
+SMALL_CATALOG = 20_000
+#: Of a larger one it scores the most chosen, and up to as many that the user's history leads to.
+_HEAD = 2_048
+_NO_SLOTS = np.zeros(1, np.int32)
+
+
+class SparseRows(NamedTuple):
+    """A CSR matrix."""
+
+    starts: Array
+    columns: Array
+    values: Array
+
+
+def head_of(size: int) -> int:
+    return size if size <= SMALL_CATALOG else _HEAD
+
+
+class Candidates:
+    """Gives each item a place: the first `head` their numbers, and up to `room` others the next."""
+
+    def __init__(self, head: int, room: int) -> None:
+        self.head, self.capacity = head, head + room
+        self._table = np.zeros(2 << room.bit_length(), np.int32) if room else _NO_SLOTS
+        self._tail = np.zeros(room + 1, np.int32) if room else _NO_SLOTS
+
+    @classmethod
+    def of_catalog(cls, size: int, more_room: int = 0) -> Candidates:
+        return cls(head := head_of(size), 0 if head == size else _HEAD + more_room)
+
+    @property
+    def tail(self) -> Array:
+        return self._tail[1 : self._tail[0] + 1]
+
+    def __len__(self) -> int:
+        return self.head + int(self._tail[0])
+
+    def places(self, items: Array) -> Array:
+        """-1 for an item that there is no room for."""
+        found: Array = kernels.lists.place_items(items, self.head, self._table, self._tail)
+        return found
+
+    def add(
+        self,
+        total: Array,
+        matrix: SparseRows,
+        rows: Array,
+        weights: Array,
+        most: tuple[int, int],
+        squared: bool = False,
+    ) -> None:
+        """Add to `total`, by place, the weighted rows. `most` limits rows, and cells in each."""
+        slots = self.head, self._table, self._tail
+        kernels.lists.add_rows(total, *matrix, rows, weights, *most, squared, *slots)
+
+    def pick(self, per_item: Array) -> Array:
+        """The entries of the candidates, by place."""
+        head = per_item[: self.head]
+        return np.concatenate([head, per_item[self.tail]]) if self._tail[0] else head

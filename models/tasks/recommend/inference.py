@@ -1,0 +1,118 @@
+"""Tell from a log what its numbers are: ratings, labels, counts, quantities or weights."""
+
+import re
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from models.arrays import Array
+from models.errors import InputError, quote, quote_all
+from models.tasks.recommend.event_types import known_weight, weigh_types
+from models.tasks.recommend.requests import QUANTITY_WORDS, RecommendRequest
+from models.tasks.recommend.scale import Scale
+
+_COUNT_WORDS = re.compile(r"(?i)count|plays|views|clicks|visits|purchases|listens")
+_WEIGHT_WORDS = re.compile(r"(?i)weight|strength|event")
+_MOST_WEIGHTS = 8
+
+
+def infer_scale(log: pl.DataFrame, request: RecommendRequest) -> tuple[Scale, list[str]]:
+    """`log` has the columns of `read_log`. Also returns warnings that say what was guessed."""
+    params, values = request.params, log["value"].drop_nulls().to_numpy()
+    meaning = _meaning(log, values, request)
+    kind = params.feedback or ("implicit" if meaning != "ratings" else _rating_kind(values, params))
+    low, high = _range(values, request) if kind == "ratings" else (0.0, 1.0)
+    relevant_from = low + 0.75 * (high - low) if kind != "implicit" else 1e-9
+    if params.relevant_from is not None:
+        relevant_from = params.relevant_from
+
+    counts = dict(log["type"].drop_nulls().cast(pl.String).value_counts().rows())
+    events, conversions = weigh_types(counts, request.events or {})
+    if meaning == "weights" and not events:
+        events = {f"{x:g}": x for x in np.unique(values).tolist()}
+        conversions = list(events)[-1:]
+    fields = {"values": meaning, "events": events, "conversions": conversions}
+    scale = Scale(kind=kind, low=low, high=high, relevant_from=relevant_from, **fields)
+    if len(values):
+        for value in np.unique(values) if kind == "binary" else (values.min(), values.max()):
+            scale.check(float(value), f"Column {quote(request.rating or 'rating')}")
+    return scale, _guesses(scale, counts, request)
+
+
+def _rating_kind(values: Array, params: Any) -> Any:
+    return "binary" if not params.scale and np.isin(values, (0, 1)).all() else "ratings"
+
+
+def _meaning(log: pl.DataFrame, values: Array, request: RecommendRequest) -> Any:
+    params, name = request.params, request.rating or ""
+    if params.feedback in ("ratings", "binary") or (params.scale and not params.feedback):
+        if not len(values):
+            raise InputError("invalid_target", "No row has a user, an item and a rating.")
+        return "ratings"
+    if not len(values):
+        return "quantities" if log["quantity"].count() else None
+    low, high = values.min(), values.max()
+    # Ratings spread over their scale, and counts trail off far above their middle.
+    trails_off = high > 10 and 0 < np.median(values) < high / 6 and np.mean(values < 0) < 0.25
+    trails_off |= high > 10 and low >= 0 and np.median(values) < high / 6
+    counted = bool(params.feedback or trails_off or _COUNT_WORDS.search(name))
+    if not params.feedback and low == 0 and high == 1 and np.isin(values, (0, 1)).all():
+        return "ratings"
+    if QUANTITY_WORDS.search(name) or (counted and (low < 0 or request.basket)):
+        return "quantities"
+    if counted or low == high:
+        return "counts"
+    return "weights" if _are_weights(log, values, name) else "ratings"
+
+
+def _are_weights(log: pl.DataFrame, values: Array, name: str) -> bool:
+    """Users seldom rate an item again and differently, but often view what they then buy."""
+    levels, counts = np.unique(values, return_counts=True)
+    if len(levels) > _MOST_WEIGHTS or levels[-1] <= 0:
+        return False
+    valued = log.drop_nulls("value")
+    if len(types := valued["type"].drop_nulls().unique()) > 1:
+        return bool(valued.n_unique(["type", "value"]) == len(types))
+    if _WEIGHT_WORDS.search(name):
+        return True
+    pairs = valued.n_unique(["user", "item"])
+    changed = valued.n_unique(["user", "item", "value"]) - pairs
+    has_gaps = len(levels) < levels[-1] - levels[0] + 1 and levels[0] > 0
+    is_funnel = counts[levels > 0].argmax() == 0 and levels[0] != 0
+    signs = int(has_gaps) + int(is_funnel)
+    return signs > 0 and changed >= max(5, pairs * (0.01 if signs == 2 else 0.05))
+
+
+def _range(values: Array, request: RecommendRequest) -> tuple[float, float]:
+    low, high = request.params.scale or (float(values.min()), float(values.max()))
+    if not request.params.scale and high in (5, 10):
+        # Nobody may have given the lowest mark yet.
+        low = min(low, 1.0)
+    if not -1e9 <= low < high <= 1e9:
+        raise InputError("invalid_target", "Ratings must differ, and lie within ±1e9. Set `scale`.")
+    if high - low < 1e-5 * max(abs(low), abs(high)):
+        # They are kept in single precision, which has under 200 steps on such a scale.
+        detail = f"Ratings from {low} to {high} are too close for their size. Subtract {low}."
+        raise InputError("invalid_target", detail)
+    return low, high
+
+
+def _guesses(scale: Scale, counts: dict[str, int], request: RecommendRequest) -> list[str]:
+    guesses = []
+    if scale.values == "weights" and not counts:
+        guesses.append(
+            f"The numbers in {quote(request.rating or 'rating')} were taken for weights of events, "
+            f"with {scale.conversions[0]} as the purchase. If they are ratings, set "
+            '`params.feedback` to "ratings".'
+        )
+    if unknown := [x for x in counts if x not in (request.events or {}) and not _is_known(x)]:
+        guesses.append(
+            f"The weights of the events {quote_all(unknown)} are a guess, which `feedback.events` "
+            "shows. Give them in `events`."
+        )
+    return guesses
+
+
+def _is_known(name: str) -> bool:
+    return known_weight(name) is not None

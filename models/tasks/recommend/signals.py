@@ -1,0 +1,112 @@
+"""The signals from which a personal list is blended, for one user's candidates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, NotRequired, TypedDict
+
+import numpy as np
+
+from models.arrays import Array
+from models.kernels.lazy import kernels
+from models.tasks.recommend.alike import AttributeIndex
+from models.tasks.recommend.candidates import Candidates, SparseRows
+from models.tasks.recommend.engine import Engine, UserProfile
+from models.tasks.recommend.scores import NO_ITEMS
+
+#: The same for every user. docs/recommendations.md explains each signal.
+OF_ITEMS = ("popularity", "repeat_rate", "last_week", "last_month", "age")
+PERSONAL = ("ranker", "tastes", "together", "closest", "sequence", "attributes", "new_to_user")
+#: Only the items of the user's own history have these.
+OWN = (
+    *("bought", "viewed", "occasions", "share_of_occasions", "lately", "just_bought"),
+    *("views", "just_viewed", "quantity", "returned", "user_repeats", "user_items"),
+)
+#: How many items of a history count, and how many neighbours of each, in a small and a large catalog.
+_NEIGHBOURS = (200, 50), (25, 20)
+_ITEMS_PER_TERM = 10**9, 25
+
+
+class SignalState(TypedDict):
+    """One that no weight needs is left out."""
+
+    #: By the names in `OF_ITEMS`. The last entry of each is for an item that nobody chose.
+    of_items: dict[str, Array]
+    #: `SparseRows` of each item's neighbours, within baskets and within the order of events.
+    together: list[Array]
+    sequence: NotRequired[list[Array]]
+    #: A truncated SVD of the feedback, as a vector and a weight per item.
+    tastes: NotRequired[list[Array]]
+    #: The time of each item's first event.
+    first_times: NotRequired[Array]
+
+
+class UserSignals(NamedTuple):
+    candidates: Candidates
+    #: A row per signal that was asked for, and a column per candidate.
+    values: Array
+    #: The places of the profile's items.
+    own: Array
+    #: Whether any signal is about this user.
+    is_personal: bool
+
+
+@dataclass(frozen=True)
+class Signals:
+    state: SignalState
+    engine: Engine
+    index: AttributeIndex
+    size: int
+
+    def of_items(self, name: str, items: Array) -> Array:
+        return np.take(self.state["of_items"][name], items, mode="clip")
+
+    def of_user(
+        self, profile: UserProfile, names: Sequence[str], also: Array = NO_ITEMS
+    ) -> UserSignals:
+        """`names` are among `PERSONAL`. `also` are candidates whatever the history."""
+        candidates = Candidates.of_catalog(self.size, len(profile.items) + len(also))
+        own, is_large = candidates.places(profile.items), candidates.head < self.size
+        candidates.places(also)
+        values = np.zeros((len(names), candidates.capacity), np.float32)
+        rows, state, items = dict(zip(names, values, strict=True)), self.state, profile.items
+        faded, recent = profile.facts[kernels.events.FADED], profile.facts[kernels.events.RECENT]
+
+        # These bring further candidates, so they come first.
+        if (row := rows.get("sequence")) is not None:
+            following = SparseRows(*state["sequence"])
+            candidates.add(row, following, items, recent, (_NEIGHBOURS[1][0], _NEIGHBOURS[0][1]))
+        for name in ("together", "closest"):
+            if (row := rows.get(name)) is not None:
+                together, most = SparseRows(*state["together"]), _NEIGHBOURS[is_large]
+                candidates.add(row, together, items, faded, most, squared=name == "closest")
+        if (row := rows.get("attributes")) is not None:
+            self.index.add(row, candidates, items, faded + recent, _ITEMS_PER_TERM[is_large])
+
+        count = len(candidates)
+        if (row := rows.get("ranker")) is not None:
+            among = np.append(np.arange(candidates.head), candidates.tail) if is_large else None
+            if (scores := self.engine.scores(profile, among)) is not None:
+                row[: len(scores)] = scores
+        if (row := rows.get("tastes")) is not None and not is_large:
+            vectors, weights = state["tastes"]
+            known = items[: np.searchsorted(items, len(weights))]
+            taste = (faded[: len(known)] * weights[known]) @ vectors[known]
+            np.matmul(vectors, taste, out=row[: len(vectors)])
+        is_personal = any(row[0] or row.any() for row in values) if count else False
+        for name, row in rows.items():
+            if name == "new_to_user":
+                first_times = np.take(state["first_times"], np.arange(candidates.head), mode="clip")
+                row[: candidates.head] = first_times > profile.last_time
+                row[candidates.head : count] = (
+                    np.take(state["first_times"], candidates.tail, mode="clip") > profile.last_time
+                )
+            elif name == "closest":
+                kernels.lists.compress(row[:count], 4.0, 0)
+            elif name != "ranker" or not self.engine.gives_logits:
+                kernels.lists.compress(row[:count], 1.5, candidates.head)
+        return UserSignals(candidates, values[:, :count], own, is_personal)
+
+    def of_own(self, profile: UserProfile) -> Array:
+        """A row for each of `OWN`, and a column per item of the profile."""
+        found: Array = kernels.lists.own_signals(profile.facts, profile.values)
+        return found
