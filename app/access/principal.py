@@ -16,6 +16,8 @@ class Token:
     #: The model's activity counter at minting. A later erasure of the user ends the token.
     activity: int
     expires_at: float
+    #: The name of a rule that applies to each of its lists.
+    rules: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,7 +24,7 @@ def mint(secret: str, key: Principal, model: str, token: Token) -> NewToken:
     """A token lasts no longer than its key."""
     end = min(token.expires_at, key.expires_at or inf)
     claims = {"key": key.key_id, "model": model, "model_id": token.model_id, "user": token.user}
-    dated = claims | {"activity": token.activity, "exp": end}
+    dated = claims | {"activity": token.activity, "exp": end, "rules": token.rules}
     expires_at = datetime.fromtimestamp(end, UTC)
     return NewToken(token=jwt.encode(dated, secret, "HS256"), expires_at=expires_at)
 
@@ -32,7 +32,8 @@ def mint(secret: str, key: Principal, model: str, token: Token) -> NewToken:
 @lru_cache(maxsize=10_000)
 def _decode(secret: str, encoded: bytes) -> Principal:
     claims = jwt.decode(encoded, secret, ["HS256"], {"verify_exp": False})
-    token = Token(claims["model_id"], claims["user"], claims["activity"], claims["exp"])
+    fields = claims["model_id"], claims["user"], claims["activity"], claims["exp"]
+    token = Token(*fields, claims.get("rules"))
     return Principal(claims["key"], "predict", frozenset([claims["model"]]), token)
 
 

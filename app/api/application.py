@@ -27,6 +27,7 @@ from app.api import (
     models,
     operations,
     predictions,
+    rules,
 )
 from app.api.predict import add_predict
 from app.api.submit import add_job_route
@@ -95,6 +96,7 @@ def create_application(service: Service) -> ASGIApp:
         *(part.router for part in parts),
         predictions.router,
         alerts.router,
+        rules.router,
         keys.sessions,
         *family_routers,
     ):

@@ -17,6 +17,7 @@ from app.isolation.caps import STORED_BYTES
 from app.isolation.parser import call_with_database
 from app.names import LIVE, Name
 from app.recommend import log, rows, shapes
+from app.recommend.rules import with_rules
 from app.recommend.view import RecommenderView
 from app.service import Service
 from models.features.row_reader import check_row_count
@@ -129,5 +130,6 @@ async def mint_token(
     activity = await service.recommenders.activity(entry)
     await activity.catch_up()
     user = None if body.user is None else str(body.user)
-    token = Token(entry.id, user, activity.number, time.time() + body.ttl_seconds)
+    await with_rules(service.directory, entry, body.rules)
+    token = Token(entry.id, user, activity.number, time.time() + body.ttl_seconds, body.rules)
     return tokens.mint(service.directory.token_secret, caller, model, token)

@@ -88,7 +88,7 @@ _FILE = {"schema": {"type": "string", "format": "binary"}}
     openapi_extra=needs("train"),
 )
 def download_output(service: CurrentService, caller: Caller, id: Name) -> StreamingResponse:
-    """The file that a scoring job wrote."""
+    """The file that a scoring or lists job wrote."""
     job = records.with_output(service.database, id, caller)
     kind = job.request["format"]
     headers = {

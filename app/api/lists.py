@@ -1,130 +1,161 @@
-"""Lists of items: personal, popular and similar."""
+"""Lists of items: personal, popular, similar and bought together."""
 
-import base64
-import re
-import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Annotated, Any
 
 import orjson
 from fastapi import Query
 
 from app.access.principal import Role
-from app.errors import Invalid
+from app.errors import Invalid, NotFound
 from app.http.fast import JSON, FastRequest, FastRoute, Handler, parse_body, parse_query
 from app.http.guard import new_router
 from app.names import Name
 from app.recommend import shapes
-from app.recommend.rows import plain_attributes
+from app.recommend.cursors import read_cursor, write_cursor
+from app.recommend.options import read_attributes, split_entries
+from app.recommend.rows import plain_attributes, read_time
+from app.recommend.rules import choose_rules, compiled, with_rules
 from app.recommend.view import RecommenderView
-from models.errors import quote
-from models.tasks.recommend import lists
-from models.tasks.recommend.events import Event, UserEvents
-from models.tasks.recommend.lists import Cursor, Listing, ListSpec
+from models.tasks.recommend import lists, ranking
+from models.tasks.recommend.events import Event
+from models.tasks.recommend.lists import Listing, ListSpec, Visitor
+from models.tasks.recommend.merchandising import NO_RULES, Merchandising, cached
+from models.tasks.recommend.scores import Scores
 
 router = new_router("recommendations", "/v1/models")
-_REPEATABLE = ("exclude", "fields", "filter")
-#: The version, then the fields of a `Cursor`.
-_CURSOR = struct.Struct("<IIfi")
-_BASE64URL = re.compile(r"[A-Za-z0-9_-]+=*")
+_REPEATABLE = ("exclude", "fields", "filter", "item")
 
 
 async def _open_view(
     request: FastRequest, options: shapes.ListOptions
 ) -> tuple[RecommenderView, ListSpec]:
-    version, after = str(options.version), None
+    version, as_of, wanted = str(options.version), None, ListSpec(options.n)
     if options.cursor:
-        try:
-            if not _BASE64URL.fullmatch(options.cursor):
-                raise ValueError
-            number, *place = _CURSOR.unpack(base64.urlsafe_b64decode(options.cursor + "=="))
-        except struct.error, ValueError:
-            raise Invalid("invalid_cursor", "The cursor is not one that a list gave out.") from None
-        version, after = str(number), Cursor(*place)
+        number, as_of, wanted.after = read_cursor(options.cursor)
+        version = str(number)
     # A canary keeps each user on one version.
     service, caller = request.service, request.principal
     user = getattr(options, "user", None) or (caller.token and caller.token.user)
     routing_key = request.headers.get(b"x-routing-key") or (str(user).encode() if user else None)
     view = await RecommenderView.begin(
-        service.recommenders, caller, request.model, version, routing_key
+        service.recommenders, caller, request.model, version, routing_key, as_of
     )
-    request.version = view.version
-    filters = []
-    for rule in options.filter:
-        name, colon, value = rule.partition(":")
-        if not colon:
-            raise Invalid("invalid_request", f"The filter {quote(rule)} is not ATTRIBUTE:VALUE.")
-        filters.append((view.attribute(name), value))
-    recommender = view.recommender
-    exclude = _split(options.exclude, recommender.items.get)
-    fields = [view.attribute(x) for x in _split(options.fields, recommender.attributes.names.find)]
-    return view, ListSpec(options.n, tuple(filters), exclude, fields=fields, after=after)
+    request.version, recommender = view.version, view.recommender
+    if options.filter or options.fields:
+        wanted.filters, wanted.fields = read_attributes(
+            recommender, options.filter, options.fields, view.attribute
+        )
+    if options.exclude:
+        wanted.exclude = split_entries(options.exclude, recommender.items.get)
+    is_ranked = isinstance(options, shapes.RankedQuery)
+    if isinstance(options, shapes.RankedQuery) and options.explain:
+        wanted.explain, wanted.names_hidden = True, caller.token is None
+    # A user's history is a record, which no rule shortens unasked.
+    if options.rules or (is_ranked and (view.model.rules or (caller.token and caller.token.rules))):
+        wanted.rules = await _rules(request, view, options.rules)
+    return view, wanted
 
 
-def _split(entries: Sequence[object], find: Callable[[str], object]) -> list[str]:
-    """Commas separate, except in an entry that is known as it stands."""
-    texts = map(str, entries)
-    parts = (part for x in texts for part in (x.split(",") if find(x) is None else [x]))
-    return [part.strip() for part in parts if part]
+async def _rules(request: FastRequest, view: RecommenderView, named: str | None) -> Merchandising:
+    token = view.principal.token
+    bound = token.rules if token else None
+    stored = await with_rules(request.service.directory, view.model, bound, named)
+    if (rules := choose_rules(stored, named, token)) is None:
+        return NO_RULES
+    work = partial(compiled, view.recommender, rules, token is not None)
+    return cached(view.recommender, rules) or await view.loaded.run(
+        "rules", 0, work, may_be_quick=False
+    )
 
 
 async def _answer(
-    view: RecommenderView, kind: object, make: Callable[..., Listing], *arguments: Any
+    view: RecommenderView,
+    wanted: ListSpec,
+    kind: object,
+    make: Callable[..., Listing],
+    *arguments: Any,
 ) -> tuple[bytes, bytes]:
     def respond() -> bytes:
-        source, items, place = make(view.recommender, *arguments)
-        cursor = place and base64.urlsafe_b64encode(_CURSOR.pack(view.version, *place))
-        answer = {"model": view.model.name, "version": view.version, "source": source}
-        text = cursor and cursor.decode().rstrip("=")
+        source, items, cursor = make(view.recommender, *arguments, wanted)
+        answer = {"model": view.model.name, "version": view.version or None, "source": source}
+        text = cursor and write_cursor(view.version, view.live_number, cursor)
         return orjson.dumps(answer | {"items": items, "next": text})
 
-    return JSON, await view.loaded.run(kind, 1, respond)
+    cost = kind, wanted.count.bit_length(), wanted.explain, bool(wanted.rules.diversity)
+    return JSON, await view.loaded.run(cost, 1, respond)
+
+
+async def _open_personal(
+    request: FastRequest, query: shapes.UserQuery
+) -> tuple[RecommenderView, ListSpec, Visitor]:
+    view, wanted = await _open_view(request, query)
+    wanted.by_rating, wanted.seen = query.order == "rating", query.seen
+    if (user := view.user(query.user)) is None:
+        return view, wanted, Visitor()
+    return view, wanted, Visitor(user, await view.activity.user_events(user))
 
 
 async def _for_user(request: FastRequest) -> tuple[bytes, bytes]:
     query = parse_query(shapes.UserQuery, request.query, _REPEATABLE)
-    view, wanted = await _open_view(request, query)
-    user, wanted.by_rating = view.user(query.user), query.order == "rating"
-    user_events = UserEvents() if user is None else await view.activity.user_events(user)
-    return await _answer(view, query.order, lists.recommend, user, user_events, wanted)
+    view, wanted, visitor = await _open_personal(request, query)
+    return await _answer(view, wanted, query.order, lists.recommend, visitor)
 
 
 async def _for_history(request: FastRequest) -> tuple[bytes, bytes]:
     body = parse_body(shapes.ListRequest, request.body)
     if request.query:
         raise Invalid("invalid_request", "This route takes its options in the body, not the URL.")
-    view, wanted = await _open_view(request, body)
-    user, wanted.by_rating = view.user(body.user), body.order == "rating"
+    view, wanted, visitor = await _open_personal(request, body)
     if body.candidates is not None:
         wanted.candidates = list(map(str, body.candidates))
         wanted.count = body.n if "n" in body.model_fields_set else 1_000
-    stored = UserEvents() if user is None else await view.activity.user_events(user)
-    events = list(stored.events)
+        wanted.seen = body.seen if "seen" in body.model_fields_set else "include"
     if body.attributes:
         attributes = plain_attributes(body.attributes)
         view.recommender.engine.check_attributes("user", attributes)
-        events.insert(0, Event("attributes", attributes=attributes))
-    for number, entry in enumerate(body.history, 1):
-        if entry.rating is not None:
-            view.recommender.scale.check(entry.rating, f"Entry {number} of `history`")
-        events.append(Event("rating", str(entry.item), entry.rating))
-    user_events = UserEvents(events, stored.erasure)
+        visitor = visitor._replace(first=[Event("attributes", attributes=attributes)])
+    visitor = visitor._replace(last=list(_history_events(view, body.history)))
     kind = (body.order, len(request.body).bit_length())
-    return await _answer(view, kind, lists.recommend, user, user_events, wanted)
+    return await _answer(view, wanted, kind, lists.recommend, visitor)
+
+
+def _history_events(
+    view: RecommenderView, entries: Sequence[shapes.HistoryEntry]
+) -> Iterator[Event]:
+    for number, entry in enumerate(entries, 1):
+        place, name = f"Entry {number} of `history`", entry.event
+        try:
+            time = None if entry.time is None else read_time(entry.time)
+        except ValueError as error:
+            raise Invalid("invalid_value", f"{place}, 'time': {error}") from None
+        kind = None if name is None else str(name).casefold()
+        event = Event(
+            "rating", str(entry.item), entry.rating, type=kind, quantity=entry.quantity, time=time
+        )
+        if entry.rating is not None or kind is not None:
+            view.recommender.scale.check_event(event, place)
+        yield event
 
 
 async def _popular(request: FastRequest) -> tuple[bytes, bytes]:
-    view, wanted = await _open_view(
-        request, parse_query(shapes.ListOptions, request.query, _REPEATABLE)
-    )
-    return await _answer(view, "popular", lists.recommend, None, UserEvents(), wanted)
-
-
-async def _similar(request: FastRequest) -> tuple[bytes, bytes]:
-    query = parse_query(shapes.SimilarQuery, request.query, _REPEATABLE)
+    query = parse_query(shapes.PopularQuery, request.query, _REPEATABLE)
     view, wanted = await _open_view(request, query)
-    item = view.item(str(query.item))
-    return await _answer(view, "similar", lists.similar, item, wanted)
+    return await _answer(view, wanted, ("popular", query.days is None), lists.popular, query.days)
+
+
+async def _related(rank: Callable[..., Scores], request: FastRequest) -> tuple[bytes, bytes]:
+    query = parse_query(shapes.ItemsQuery, request.query, _REPEATABLE)
+    view, wanted = await _open_view(request, query)
+    names, known = list(dict.fromkeys(map(str, query.item))), []
+    for name in names:
+        with suppress(NotFound):
+            known.append(view.item(name))
+    # With none known, the first gives the error.
+    items = known or [view.item(names[0])]
+    return await _answer(view, wanted, (rank, len(items).bit_length()), lists.related, rank, items)
 
 
 async def _history(request: FastRequest) -> tuple[bytes, bytes]:
@@ -132,7 +163,7 @@ async def _history(request: FastRequest) -> tuple[bytes, bytes]:
     view, wanted = await _open_view(request, query)
     user = str(query.user)
     user_events = await view.activity.user_events(user)
-    return await _answer(view, "history", lists.history, user, user_events, wanted)
+    return await _answer(view, wanted, "history", lists.history, user, user_events)
 
 
 def history(model: Name, query: Annotated[shapes.HistoryQuery, Query()]) -> Any:
@@ -140,19 +171,23 @@ def history(model: Name, query: Annotated[shapes.HistoryQuery, Query()]) -> Any:
 
 
 def recommend(model: Name, query: Annotated[shapes.UserQuery, Query()]) -> Any:
-    """What a user has not seen and is likeliest to choose. An unknown user gets `popular`."""
+    """What a user is likeliest to choose. An unknown user gets `popular`."""
 
 
 def recommend_for_history(model: Name, body: shapes.ListRequest) -> Any:
     """A list for an anonymous visitor's history, or the order of given candidates."""
 
 
-def popular(model: Name, query: Annotated[shapes.ListOptions, Query()]) -> Any:
-    """The items that most users liked."""
+def popular(model: Name, query: Annotated[shapes.PopularQuery, Query()]) -> Any:
+    """The items that most users liked, or with `days` those that are trending."""
 
 
-def similar(model: Name, query: Annotated[shapes.SimilarQuery, Query()]) -> Any:
-    """Items like one, by a cosine from -1 to 1."""
+def similar(model: Name, query: Annotated[shapes.ItemsQuery, Query()]) -> Any:
+    """Items like the given ones."""
+
+
+def together(model: Name, query: Annotated[shapes.ItemsQuery, Query()]) -> Any:
+    """What is bought together with the given items, such as those of a cart."""
 
 
 def _route(method: str, path: str, handler: Handler, signature: Any, role: Role) -> FastRoute:
@@ -165,6 +200,7 @@ fast_routes = [
     _route("GET", "recommendations", _for_user, recommend, "predict"),
     _route("POST", "recommendations", _for_history, recommend_for_history, "predict"),
     _route("GET", "popular", _popular, popular, "predict"),
-    _route("GET", "similar", _similar, similar, "predict"),
+    _route("GET", "similar", partial(_related, ranking.similar), similar, "predict"),
+    _route("GET", "together", partial(_related, ranking.together), together, "predict"),
     _route("GET", "history", _history, history, "engage"),
 ]

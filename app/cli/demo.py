@@ -1,13 +1,20 @@
 """`fitserve demo`: small models on generated data, so that a newcomer has something to look at."""
 
 import random
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
 
 import typer
 
+from app.cli.demo_shop import shop_events, shop_products
 from app.cli.output import connect
 
+if TYPE_CHECKING:
+    from app.cli.remote import Remote
+
 cli = typer.Typer()
+_SHOP_ORIGIN = "http://127.0.0.1:8080"
 _GENRES = ["Action", "Comedy", "Drama", "Horror", "Romance"]
 _ADJECTIVES = [
     "Silent",
@@ -73,18 +80,48 @@ def _films_and_ratings(chance: random.Random) -> tuple[list[dict[str, Any]], lis
     return films, ratings
 
 
+def _upload(remote: Remote, name: str, rows: list[dict[str, Any]]) -> str:
+    dataset = remote.call("POST", "datasets", params={"name": f"demo-{name}"}, json=rows)
+    return str(dataset["id"])
+
+
 @cli.command()
 def demo() -> None:
     """Fill the running service with small example models."""
-    remote, chance = connect(), random.Random(0)
-    if any(model["name"].startswith("demo-") for model in remote.items("models")):
-        typer.echo(f"The demo models are there already, at {remote.url}")
-        return
+    remote = connect()
+    present = {x["name"] for x in remote.items("models") if x["name"].startswith("demo-")}
+    if present:
+        typer.echo("The demo models are there already.")
+    else:
+        _add_models(remote)
+    if "demo-shop" not in present:
+        _add_shop(remote)
+    typer.echo(f"See them at {remote.url}")
+    visitor = {"user": "visitor", "ttl_seconds": 86_400}
+    token = remote.call("POST", "models/demo-shop/tokens", json=visitor)["token"]
+    settings = urlencode({"service": remote.url, "model": "demo-shop", "token": token})
+    typer.echo(
+        f"\nFor the example shop, start the service with FITSERVE_CORS_ORIGINS={_SHOP_ORIGIN},\n"
+        "run `python3 -m http.server -b 127.0.0.1 -d examples 8080`, and within a day open\n"
+        f"{_SHOP_ORIGIN}/recommendations.html#{settings}"
+    )
 
-    def upload(name: str, rows: list[dict[str, Any]]) -> str:
-        dataset = remote.call("POST", "datasets", params={"name": f"demo-{name}"}, json=rows)
-        return str(dataset["id"])
 
+def _add_shop(remote: Remote) -> None:
+    products = shop_products()
+    request = {
+        "dataset": _upload(remote, "events", shop_events(products, random.Random(0))),
+        "items": _upload(remote, "products", products),
+    }
+    columns = {name: name for name in ("event", "time", "basket")}
+    job = remote.run("collaborative/demo-shop/train", request | columns)
+    remote.call("PATCH", "models/demo-shop", json={"public_fields": ["title"]})
+    remote.call("PUT", "models/demo-shop/rules/default", json={"filters": ["stock:>0"]})
+    typer.echo(f"Trained demo-shop version {job['version']} (collaborative)")
+
+
+def _add_models(remote: Remote) -> None:
+    chance, upload = random.Random(0), partial(_upload, remote)
     churn = {"dataset": upload("customers", _customers(chance, 2_000)), "target": "churned"}
     films, ratings = _films_and_ratings(chance)
     rated = {"dataset": upload("ratings", ratings), "items": upload("films", films)}
@@ -102,4 +139,3 @@ def demo() -> None:
     dearer = [row | {"monthly_fee": row["monthly_fee"] * 1.3} for row in _customers(chance, 250)]
     remote.call("POST", "models/demo-churn/predict", json={"rows": dearer})
     remote.call("GET", "models/demo-churn/drift")
-    typer.echo(f"See them at {remote.url}")

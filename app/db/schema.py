@@ -348,6 +348,16 @@ catalog = _table(
     sa.Index(None, "model_id", "number"),
 )
 
+rules = _table(
+    "rules",
+    _id(),
+    _part_of("model_id", "models"),
+    _required("name", sa.Text),
+    _required("definition", _JSON),
+    _created_at(),
+    sa.UniqueConstraint("model_id", "name"),
+)
+
 # These two go by a model's name: its datasets outlive it, and an erased user must not return.
 erasures = _table(
     "erasures",

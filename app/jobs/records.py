@@ -69,7 +69,8 @@ def with_output(database: Database, job_id: str, principal: Principal) -> sa.Row
         row = connection.execute(jobs.select().where(jobs.c.id == job_id)).one()
     if row.blob_id is None:
         raise NotFound(
-            "no_output", f"Only a scoring job that succeeded has a file. This is {job.state}."
+            "no_output",
+            f"Only a scoring or lists job that succeeded has a file. This is {job.state}.",
         )
     return row
 

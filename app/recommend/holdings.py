@@ -126,7 +126,11 @@ def find_holdings(
     trained = trained.where(version_datasets.c.dataset_id.in_(links))
     for name, number, _ in database.query(trained.where(models.c.task != RECOMMENDATION.name)):
         found.setdefault(name, Holding()).versions.add(number)
-    scored = sa.select(jobs.c.model, jobs.c.id).filter_by(kind="score", state="succeeded")
+    # A lists job may be writing the user's list now, and its request may name them.
+    has_users = ((jobs.c.kind == "score") & (jobs.c.state == "succeeded")) | (
+        jobs.c.kind == "lists"
+    )
+    scored = sa.select(jobs.c.model, jobs.c.id).where(has_users)
     for name, job_id in database.query(scored.where(jobs.c.model.in_(found)).order_by(jobs.c.id)):
         found[name].jobs.append(job_id)
     return found

@@ -1,12 +1,16 @@
 """The requests and answers of the recommendation routes."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field
 
-from app.names import LIVE
+from app.names import LIVE, Name
 from models.shapes import Record, Strict
 from models.tables.cells import as_text
+from models.tasks.recommend.lists import Seen
+from models.tasks.recommend.ranking import ReasonKind
+from models.tasks.recommend.rules import Boost, Diversity, Pin
 
 
 def spell_id(value: object) -> str:
@@ -35,36 +39,68 @@ class ListOptions(Strict):
     """Attributes to return with each item."""
     filter: list[str] = Field(default_factory=list, max_length=20)
     """Such as `genres:Comedy`, `genres:Comedy|Drama`, `genres:!Horror` or `year:>=1990`."""
+    rules: Name | None = None
+    """The name of a stored rule. Default: the one named `default`, if there is one."""
 
 
-class SimilarQuery(ListOptions):
-    item: Id
+class RankedQuery(ListOptions):
+    explain: bool = False
+    """Give each item a `reason`."""
+
+
+class PopularQuery(RankedQuery):
+    days: float | None = Field(None, gt=0, le=36_500)
+    """Count only so many days before the latest event."""
+
+
+class ItemsQuery(RankedQuery):
+    item: list[Id] = Field(min_length=1, max_length=200)
+    """Repeat it for several items. Unknown ones are ignored, unless all are."""
 
 
 class HistoryQuery(ListOptions):
     user: Id
 
 
-class UserQuery(ListOptions):
+class UserQuery(RankedQuery):
     user: Id | None = None
     """Default: the token's user, if it has one."""
     order: Literal["rank", "rating"] = "rank"
     """`rating` sorts by predicted rating, which makes worse lists."""
+    seen: Seen = "exclude"
+    """What to do with items that the user has bought or rated. `only` is a list to buy again."""
 
 
 class HistoryEntry(Strict):
     item: Id
     rating: float | None = None
     """Without one, the item counts as liked."""
+    event: Id | None = None
+    """Such as `view` or `purchase`."""
+    time: str | float | None = None
+    """A date or a Unix time."""
+    quantity: float | None = Field(None, ge=-1e12, le=1e12)
+    """Below 0 for a return."""
 
 
 class ListRequest(UserQuery):
     history: list[HistoryEntry] = Field(default_factory=list, max_length=_MOST_IDS)
-    """Oldest first. It adds to what is known of `user`, and is not stored."""
+    """Oldest first, unless they have a `time`. It adds to what is known of `user`, and is not
+    stored."""
     attributes: dict[str, Value] = Field({}, max_length=200)
     """The visitor's attributes, for a `content` version trained with a table of users."""
     candidates: list[Id] | None = Field(None, max_length=_MOST_IDS)
-    """Order these items alone, seen or not. `n` then defaults to all of them, up to 1,000."""
+    """Order these items alone. `seen` then defaults to `include`, and `n` to 1,000."""
+
+
+class ItemReason(Record):
+    kind: Literal[ReasonKind, "pinned"]
+    item: str | None
+    """The item that led here, if one did."""
+    attributes: dict[str, Any] | None = None
+    """That item's, where `fields` asks for some."""
+
+    model_config = ConfigDict(json_schema_serialization_defaults_required=False)
 
 
 class ListedItem(Record):
@@ -74,16 +110,30 @@ class ListedItem(Record):
     """The predicted rating or probability. Null for implicit feedback."""
     attributes: dict[str, Any] | None = None
     """Present where `fields` asks for some."""
+    reason: ItemReason | None = None
+    """Present with `explain`."""
 
     model_config = ConfigDict(json_schema_serialization_defaults_required=False)
 
 
 class ItemList(Record):
     model: str
-    version: int
-    source: Literal["personal", "popular", "similar", "history"]
+    version: int | None
+    """Null for a model that has no version yet."""
+    source: Literal["personal", "popular", "similar", "attributes", "together", "history"]
     items: list[ListedItem]
     next: str | None
+
+
+class StoredRule(Record):
+    name: str
+    filters: list[str]
+    boosts: list[Boost]
+    pins: list[Pin]
+    diversity: list[Diversity]
+    updated_at: datetime
+    warnings: list[str]
+    """What it names that the live version's catalog no longer has."""
 
 
 class FeedbackRequest(Strict):
@@ -114,6 +164,8 @@ class Item(Record):
 class TokenRequest(Strict):
     user: Id | None = None
     ttl_seconds: int = Field(900, ge=1, le=86_400)
+    rules: Name | None = None
+    """The name of a rule that applies to every list of the token."""
 
 
 class ModelErasure(Record):
@@ -124,7 +176,7 @@ class ModelErasure(Record):
     versions: list[int]
     """Those that still hold the user's bytes. Train again, and delete them."""
     jobs: list[str]
-    """The model's scoring jobs, whose files may name the user. Delete them to remove those."""
+    """The model's scoring and lists jobs, which may name the user. Delete them to remove that."""
     still_reads: list[str]
     """Datasets in which the model still reads the user's rows, because only keys that do not
     reach it have named their column of users."""

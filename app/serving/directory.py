@@ -24,7 +24,9 @@ from app.registry.records import (
     no_model,
     no_version,
 )
+from app.registry.rules import read_rules
 from app.serving.cache import PredictorCache, VersionRef
+from models.tasks.recommend.rules import NamedRule
 
 POLL_SECONDS = 0.6
 _REVISION = sa.select(schema.service.c.revision)
@@ -43,6 +45,7 @@ class ModelEntry:
     canaries: dict[str, tuple[VersionRef, float]]
     shadows: dict[str, Shadow]
     log: LogSettings | None
+    rules: dict[str, NamedRule]
 
     def shadow_of(self, name: str, answering: VersionRef) -> int | None:
         """A shadow is compared with the alias's own version, so it passes over a canary's rows."""
@@ -156,7 +159,8 @@ class ModelDirectory:
                     }
                     fields = row.id, row.name, row.task, row.revision, row.public_fields
                     shadows, log = alias_shadows(connection, row.id), log_of(connection, row.id)
-                    known = ModelEntry(*fields, versions, canaries, shadows, log)
+                    rules = read_rules(connection, row.id)
+                    known = ModelEntry(*fields, versions, canaries, shadows, log, rules)
                 models[row.name] = known
             return _Snapshot(revision, keys.principals(connection), models)
 

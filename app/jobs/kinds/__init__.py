@@ -58,6 +58,13 @@ KINDS = {
         request=shapes.ScoreRequest,
         summary="Predict for a whole dataset. The file is then at `result.url`.",
     ),
+    "lists": JobKind(
+        shapes.ListsJob,
+        "lists:write_lists",
+        SubmitChecks.lists,
+        request=shapes.ListsRequest,
+        summary="Write a recommender's top items for every user. The file is then at `result.url`.",
+    ),
     "log_dataset": JobKind(
         shapes.LogDatasetJob,
         "log_dataset:make_dataset",

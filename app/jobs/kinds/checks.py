@@ -11,11 +11,18 @@ from app.datasets import store as dataset_store
 from app.datasets.erased import Reach, narrowest, note_users, reach_of_choice
 from app.db.schema import models
 from app.errors import Conflict, Invalid
-from app.jobs.kinds.shapes import CompareRequest, DiagnoseRequest, EvaluateRequest, ScoreRequest
+from app.jobs.kinds.shapes import (
+    CompareRequest,
+    DiagnoseRequest,
+    EvaluateRequest,
+    ListsRequest,
+    ScoreRequest,
+)
 from app.names import LIVE
 from app.predictions.state import find_log
 from app.registry.publish import check_task
 from app.registry.records import check_family, find_model, find_version, task_of
+from app.registry.rules import find_rule
 from app.settings import Settings
 from models.catalog import FAMILIES
 from models.errors import InputError, quote, quote_all
@@ -24,6 +31,8 @@ from models.insight.diagnosis import error_name
 from models.retraining.names import match_names
 from models.tables.columns import Profile
 from models.tasks.params import refuse_unused
+from models.tasks.recommend.recommender import RECOMMENDATION
+from models.tasks.recommend.rules import split_filter
 from models.tasks.reports import Report
 from models.tasks.requests import DataRequest, JobRequest, TrainRequest
 
@@ -115,6 +124,16 @@ class SubmitChecks:
         kept = self._profiles(request)["dataset"].select(request.keep)
         request.keep = list(dict.fromkeys(column.name for column in kept))
         return self._reads(request, request.version, with_target=False)
+
+    def lists(self, request: ListsRequest) -> dict[str, Any]:
+        model = find_model(self.connection, self.model)
+        if model.task != RECOMMENDATION.name:
+            raise Conflict("not_a_recommender", f"The model '{self.model}' does {model.task}.")
+        for text in request.filter:
+            split_filter(text)
+        if request.rules is not None:
+            find_rule(self.connection, model.id, request.rules)
+        return self._version(request.version)[0]
 
     def diagnose(self, request: DiagnoseRequest) -> dict[str, Any]:
         columns, report = self._version(request.version)

@@ -13,8 +13,7 @@ from app.db import blobs
 from app.jobs.kinds import cluster
 from app.jobs.kinds.context import JobContext
 from app.jobs.kinds.reading import note_erased
-from app.jobs.kinds.score_file import ScoreFile, answer_columns, as_uploaded
-from app.jobs.kinds.shapes import ScoreResult
+from app.jobs.kinds.score_file import ScoreFile, answer_columns, as_uploaded, finish_with_file
 from app.recommend.log import read_user_events
 from app.registry.records import read_version
 from models import artifact
@@ -39,15 +38,7 @@ def score(context: JobContext) -> None:
         for frame in _scored(context, stored, warnings):
             file.add(frame)
         note_erased(context, stored, file.rows)
-        file.finish()
-        url = f"/v1/jobs/{job.id}/output"
-        sizes = {"rows": file.rows, "columns": file.columns, "bytes": file.size}
-        listed = [*context.warnings, *warnings][:20]
-        result = ScoreResult(**sizes, url=url, warnings=listed).model_dump()
-        with context.finishing() as connection:
-            context.attempt.succeed(
-                connection, result=result, blob_id=blob.keep(connection, context.job.key_id)
-            )
+        finish_with_file(context, file, warnings)
 
 
 def _scored(

@@ -1,12 +1,15 @@
-"""The CSV or Parquet file of a scoring job: its columns, and its way into the database."""
+"""The CSV or Parquet file of a scoring or lists job: its columns, and its way into the database."""
 
 import io
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from app.db import blobs
+from app.jobs.kinds.context import JobContext
+from app.jobs.kinds.shapes import ScoreResult
 from models.tables.cells import TAG_SEPARATOR, as_text
 from models.tables.table import Table
 from models.tasks.base import SHARED_FIELDS
@@ -20,7 +23,7 @@ _SIGNED_NUMBER = r"^[+-]\d+(\.\d+)?$"
 
 class ScoreFile(io.RawIOBase):
     def __init__(self, blob: blobs.BlobWriter, kind: str) -> None:
-        self._blob, self._kind, self._waiting = blob, kind, bytearray()
+        self.blob, self._kind, self._waiting = blob, kind, bytearray()
         self._parquet: Any = None
         self.size = self.rows = 0
         self.columns: list[str] = []
@@ -52,8 +55,19 @@ class ScoreFile(io.RawIOBase):
         return len(data)
 
     def _end_part(self) -> None:
-        self._blob.add_part(bytes(self._waiting))
+        self.blob.add_part(bytes(self._waiting))
         self._waiting.clear()
+
+
+def finish_with_file(context: JobContext, file: ScoreFile, warnings: Iterable[str] = ()) -> None:
+    file.finish()
+    url = f"/v1/jobs/{context.job.id}/output"
+    sizes = {"rows": file.rows, "columns": file.columns, "bytes": file.size}
+    listed = [*context.warnings, *warnings][:20]
+    result = ScoreResult(**sizes, url=url, warnings=listed).model_dump()
+    with context.finishing() as connection:
+        blob_id = file.blob.keep(connection, context.job.key_id)
+        context.attempt.succeed(connection, result=result, blob_id=blob_id)
 
 
 def as_uploaded(table: Table, name: str, output_format: str) -> pl.Series:

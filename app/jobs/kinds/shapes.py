@@ -6,9 +6,11 @@ from typing import Literal
 from pydantic import Field
 
 from app.db.schema import JobState
-from app.names import LIVE, AliasName, Title, VersionNumber
+from app.names import LIVE, AliasName, Name, Title, VersionNumber
+from app.recommend.shapes import Id
 from models.insight.diagnosis import Diagnosis
 from models.shapes import Record
+from models.tasks.recommend.lists import Seen
 from models.tasks.reports import BySplit, Check, Comparison, Evaluation, SplitReport
 from models.tasks.requests import DataRequest, JobRequest
 
@@ -26,6 +28,20 @@ class ScoreRequest(EvaluateRequest):
     """Columns to carry through, such as an id."""
     format: Literal["csv", "parquet"] = "csv"
     threshold: float | None = Field(None, ge=0, le=1)
+
+
+class ListsRequest(JobRequest):
+    """The options are those of GET /recommendations."""
+
+    version: VersionNumber | AliasName = LIVE
+    n: int = Field(10, ge=1, le=1_000)
+    seen: Seen = "exclude"
+    filter: list[str] = Field([], max_length=20)
+    rules: Name | None = None
+    fields: list[str] = Field([], max_length=200)
+    users: list[Id] | None = Field(None, min_length=1, max_length=200_000)
+    """Default: all who are in the version or have given feedback."""
+    format: Literal["csv", "parquet"] = "csv"
 
 
 class DiagnoseRequest(JobRequest):
@@ -153,6 +169,10 @@ class CompareJob(JobOf[CompareResult]):
 
 class ScoreJob(JobOf[ScoreResult]):
     kind: Literal["score"]
+
+
+class ListsJob(JobOf[ScoreResult]):
+    kind: Literal["lists"]
 
 
 class LogDatasetJob(JobOf[LogDatasetResult]):

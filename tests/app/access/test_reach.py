@@ -105,6 +105,9 @@ def cases(victim, own, mine):
         "POST /v2/models/{model}/infer": call(200, json={"inputs": tensors}),
         "POST /v2/models/{model}/versions/{version}/infer": call(200, json={"inputs": tensors}),
         f"POST {base}/recommendations": call(200, json={"user": "u1"}),
+        f"POST {base}/lists": call(202, json={"n": 3}),
+        f"PUT {base}/rules/{{name}}": call(200, json={"filters": ["year:>1990"]}),
+        f"DELETE {base}/rules/{{name}}": call(204),
         f"POST {base}/tokens": call(200, json={"user": "u1"}),
         f"POST {base}/feedback": call(200, json={"rows": [pair | {"rating": 1}]}),
         f"DELETE {base}/feedback": call(204, params=pair),
@@ -156,7 +159,7 @@ def test_no_write_route_changes_a_model_out_of_reach(client, connect):
         method, template = route.split()
         for family in routes[route]:
             for status, request in calls(family) if callable(calls) else calls:
-                names = {"family": family, "version": 1, "alias": "beta"}
+                names = {"family": family, "version": 1, "alias": "beta", "name": "default"}
                 names |= {x: request.pop(x) for x in re.findall(r"{(\w+)}", route) if x in request}
                 for model in victim.models if "{model}" in route else ():
                     aimed = own.request(method, template.format(model=model, **names), **request)

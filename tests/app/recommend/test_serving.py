@@ -262,10 +262,10 @@ def test_a_token_reaches_one_user_of_the_live_version(api, connect):
 
     for template, methods in ok(api.get("/openapi.json"))["paths"].items():
         if template.startswith("/v1") and not template.endswith(
-            ("recommendations", "popular", "similar", "feedback", "sessions")
+            ("recommendations", "popular", "similar", "together", "feedback", "sessions")
         ):
             path = template.format_map(
-                dict.fromkeys(["id", "version", "alias", "item", "user"], "1")
+                dict.fromkeys(["id", "version", "alias", "item", "user", "name"], "1")
                 | {"model": shop.model}
             )
             for method in methods:
