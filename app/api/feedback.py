@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Any
 
-from fastapi import Depends, Query
+from fastapi import Depends, Header, Query
 
 from app.access import tokens
 from app.access.principal import Token
@@ -17,6 +17,7 @@ from app.isolation.caps import STORED_BYTES
 from app.isolation.parser import call_with_database
 from app.names import LIVE, Name
 from app.recommend import log, rows, shapes
+from app.recommend.duplicates import Batch, RequestKey, SentEvent
 from app.recommend.view import RecommenderView
 from app.service import Service
 from models.features.row_reader import check_row_count
@@ -37,12 +38,16 @@ LiveView = Annotated[RecommenderView, Depends(_visit)]
 
 
 async def _store(
-    service: Service, view: RecommenderView, events: Sequence[tuple[str, Event]]
-) -> None:
+    service: Service,
+    view: RecommenderView,
+    events: Sequence[SentEvent],
+    key: RequestKey | None = None,
+) -> list[SentEvent]:
+    """Returns those that are new."""
     if token := view.principal.token:
         limit = service.settings.token_feedback_per_minute
         service.rates.spend(limit, f"{token.model_id}/{token.user}", len(events))
-    await view.activity.record(events)
+    return await view.activity.record(Batch(events, key))
 
 
 async def _add_feedback(request: FastRequest) -> tuple[bytes, bytes]:
@@ -50,25 +55,32 @@ async def _add_feedback(request: FastRequest) -> tuple[bytes, bytes]:
     given = parse_body(shapes.FeedbackRequest, request.body).rows
     check_row_count(len(given), request.service.settings.max_predict_rows)
     events = await view.loaded.run("feedback", len(given), partial(rows.read_feedback, view, given))
-    await _store(request.service, view, events)
-    return JSON, to_json({"accepted": len(given)})
+    header = request.headers.get(b"idempotency-key")
+    key = RequestKey.of(header, request.principal, given) if header else None
+    stored = await _store(request.service, view, events, key)
+    duplicates = len(given) - len({sent.row for sent in stored})
+    return JSON, to_json({"accepted": len(given), "duplicates": duplicates})
 
 
-def add_feedback(model: Name, body: shapes.FeedbackRequest) -> Any:
+def add_feedback(
+    model: Name,
+    body: shapes.FeedbackRequest,
+    idempotency_key: Annotated[str | None, Header(description="A repeat counts once.")] = None,
+) -> Any:
     """Stored before the answer. It changes the next list, and joins the next training."""
 
 
 _route = FastRoute("POST", f"{router.prefix}/feedback", "engage", _add_feedback, takes_tokens=True)
-fast_routes = [_route.declared(router, add_feedback, response_model=shapes.Accepted)]
+fast_routes = [_route.declared(router, add_feedback, response_model=shapes.AcceptedFeedback)]
 
 
 @router.delete("/feedback", status_code=204, openapi_extra=needs("engage", tokens=True))
 async def undo_feedback(
     service: CurrentService, view: LiveView, query: Annotated[shapes.UndoQuery, Query()]
 ) -> None:
-    """Take back a user's feedback on an item. A rating in the training data then holds again."""
+    """Take back all that a user has done with an item so far, uploaded rows too."""
     user = rows.acting_user(view, query.user, "The URL")
-    await _store(service, view, [(user, Event("undo", str(query.item)))])
+    await _store(service, view, [SentEvent(user, Event("retract", str(query.item)))])
 
 
 @router.patch("/items", openapi_extra=needs("engage"))
@@ -100,7 +112,7 @@ async def update_users(
     """Add users or set their attributes, for `content` versions trained with a table of users."""
     check_row_count(len(body.rows), service.settings.max_predict_rows)
     patches = await to_thread(rows.read_patches, view, body.rows, "user")
-    events = [(user, Event("attributes", attributes=x)) for user, x in patches.items()]
+    events = [SentEvent(user, Event("attributes", attributes=x)) for user, x in patches.items()]
     await _store(service, view, events)
     return shapes.Accepted(accepted=len(body.rows))
 

@@ -58,6 +58,11 @@ def _needs(name: str, table: str, **options: Any) -> sa.Column[Any]:
     return _required(name, sa.Text, sa.ForeignKey(f"{table}.id"), index=True, **options)
 
 
+def _partial_index(condition: str, *columns: str) -> sa.Index:
+    where = sa.text(condition)
+    return sa.Index(None, *columns, sqlite_where=where, postgresql_where=where)
+
+
 #: One row. Writers that must not overlap lock it, and API processes watch its revision.
 service = _table(
     "service",
@@ -335,7 +340,26 @@ feedback = _table(
     sa.Column("value", sa.Double),
     sa.Column("attributes", _JSON),
     _created_at(),
+    sa.Column("type", sa.Text),
+    sa.Column("quantity", sa.Double),
+    sa.Column("basket", sa.Text),
+    # The sender's, in seconds since 1970.
+    sa.Column("time", sa.Double),
+    sa.Column("event_id", sa.Text),
+    sa.Column("id_digest", sa.LargeBinary),
+    sa.Column("content_digest", sa.LargeBinary),
     sa.Index(None, "model_id", "user"),
+    _partial_index("id_digest IS NOT NULL", "id_digest"),
+    _partial_index("content_digest IS NOT NULL", "content_digest"),
+    _partial_index("kind IN ('undo', 'retract')", "model_id", "user", "item", "number"),
+)
+
+#: Those that came with an Idempotency-Key.
+feedback_requests = _table(
+    "feedback_requests",
+    _part_of("model_id", "models", primary_key=True),
+    sa.Column("key_digest", sa.LargeBinary, primary_key=True),
+    _required("body_digest", sa.LargeBinary),
 )
 
 catalog = _table(

@@ -12,12 +12,13 @@ from cachetools import LRUCache
 
 from app.db.database import Database
 from app.db.schema import feedback, models
-from app.errors import Conflict
+from app.errors import Conflict, Invalid
 from app.recommend import log
+from app.recommend.duplicates import Batch, SentEvent
 from app.registry.records import last_erasures
 from app.serving.cache import LoadedVersion
 from app.serving.directory import ModelDirectory, ModelEntry
-from models.tasks.recommend.events import Attributes, Event, UserEvents
+from models.tasks.recommend.events import Attributes, UserEvents
 from models.tasks.recommend.ids import plain_id, spellings
 from models.tasks.recommend.recommender import RECOMMENDATION, Recommender
 
@@ -45,25 +46,33 @@ class Activity:
         )
         self._cache_lock = threading.Lock()
         self._catching_up, self._patching = asyncio.Lock(), asyncio.Lock()
-        self._unwritten: list[tuple[str, Event]] = []
-        self._next_write: asyncio.Task[None] | None = None
+        self._unwritten: list[Batch] = []
+        self._next_write: asyncio.Task[list[list[SentEvent] | None]] | None = None
 
-    async def record(self, events: Sequence[tuple[str, Event]]) -> None:
-        """Returns once they are stored. Requests that come during one write share the next."""
-        self._unwritten += events
+    async def record(self, batch: Batch) -> list[SentEvent]:
+        """Returns the new events, once stored. Requests during one write share the next."""
+        place = len(self._unwritten)
+        self._unwritten.append(batch)
         self._next_write = self._next_write or asyncio.create_task(self._write())
-        await asyncio.shield(self._next_write)
+        if (stored := (await asyncio.shield(self._next_write))[place]) is None:
+            raise Invalid(
+                "idempotency_key_reused",
+                "This Idempotency-Key was used for different feedback. Send a new key.",
+            )
+        return stored
 
-    async def _write(self) -> None:
+    async def _write(self) -> list[list[SentEvent] | None]:
         async with self._catching_up:
-            events, self._unwritten, self._next_write = self._unwritten, [], None
-            numbers = await to_thread(log.add_events, self._database, self._model.id, events)
-            if numbers[0] == self.number + 1:
-                self._last_event.update(zip((user for user, _ in events), numbers, strict=True))
-                self.number = numbers[-1]
-                return
+            batches, self._unwritten, self._next_write = self._unwritten, [], None
+            numbers, kept = await to_thread(log.add_events, self._database, self._model.id, batches)
+            if numbers.start == self.number + 1:
+                users = (sent.user for events in kept for sent in events or ())
+                self._last_event.update(zip(users, numbers, strict=True))
+                self.number += len(numbers)
+                return kept
         # Something else was written in between.
         await self.catch_up()
+        return kept
 
     async def catch_up(self) -> None:
         async with self._catching_up:

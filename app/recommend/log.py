@@ -5,7 +5,7 @@ numbers appear in order, and a process catches up by reading what lies past the 
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -15,11 +15,16 @@ from app.datasets.row_hashes import RowHashes
 from app.db.database import Database
 from app.db.schema import catalog, erasures, feedback, models, now
 from app.errors import NotFound
+from app.recommend.duplicates import Batch, SentEvent, keep_new
 from app.registry.records import erasure_ids
 from models.shapes import Strict
 from models.tasks.recommend.events import Attributes, Event, FeedbackUpdates, UserEvents
 from models.tasks.recommend.ids import plain_id, spellings
 
+#: The fields of an `Event` but the last, which is `created_at`.
+_EVENT_COLUMNS = Event._fields[:-1]
+_PLAIN_COLUMNS = _EVENT_COLUMNS[:4]
+_NO_DETAILS = Event("rating")[len(_PLAIN_COLUMNS) :]
 # Building a statement takes longer than running it.
 _ADD_EVENTS = feedback.insert()
 _ADVANCE_COUNTER = (
@@ -49,17 +54,38 @@ def take_numbers(connection: sa.Connection, model_id: str, count: int) -> range:
     return range(last - count + 1, last + 1)
 
 
-def add_events(database: Database, model_id: str, events: Sequence[tuple[str, Event]]) -> range:
-    """Returns their numbers."""
+def add_events(
+    database: Database, model_id: str, batches: Sequence[Batch]
+) -> tuple[range, list[list[SentEvent] | None]]:
+    """Returns the numbers of the new events, and those events as `keep_new` gives them."""
     with database.write() as connection:
-        numbers = take_numbers(connection, model_id, len(events))
-        shared = {"model_id": model_id, "created_at": now()}
-        rows = [
-            shared | {"number": i, "user": user} | dict(zip(Event._fields[:4], event, strict=False))
-            for i, (user, event) in zip(numbers, events, strict=True)
-        ]
-        connection.execute(_ADD_EVENTS, rows)
-    return numbers
+        numbers = take_numbers(connection, model_id, sum(len(x.events) for x in batches))
+        kept = keep_new(connection, model_id, batches)
+        new = [sent for events in kept for sent in events or ()]
+        if unused := len(numbers) - len(new):
+            # A repeat is no news, for a schedule or for another process.
+            take_numbers(connection, model_id, -unused)
+            numbers = numbers[: len(new)]
+        if new:
+            connection.execute(_ADD_EVENTS, _event_rows(model_id, numbers, new))
+    return numbers, kept
+
+
+def _event_rows(model_id: str, numbers: range, events: Sequence[SentEvent]) -> list[dict[str, Any]]:
+    # Each column that is bound takes time, also a null one.
+    are_plain = all(
+        x.event[len(_PLAIN_COLUMNS) :] == _NO_DETAILS and not x.event_id for x in events
+    )
+    names = _PLAIN_COLUMNS if are_plain else _EVENT_COLUMNS
+    created_at, rows = now(), []
+    for number, sent in zip(numbers, events, strict=True):
+        row = {"model_id": model_id, "created_at": created_at, "number": number, "user": sent.user}
+        row.update(zip(names, sent.event, strict=False))
+        if not are_plain:
+            row["event_id"], row["id_digest"] = sent.event_id, sent.id_digest
+            row["content_digest"] = sent.content_digest
+        rows.append(row)
+    return rows
 
 
 def patch_items(database: Database, model_id: str, patches: Mapping[str, Attributes]) -> None:
@@ -93,12 +119,18 @@ def add_erasure(
     return deleted
 
 
+def numbered_events(connection: sa.Connection, *which: Any) -> Iterator[tuple[int, str, Event]]:
+    """In order, each with its user."""
+    names = ("number", "user", "created_at", *_EVENT_COLUMNS)
+    query = sa.select(*(feedback.c[x] for x in names)).where(*which).order_by(feedback.c.number)
+    for number, user, created_at, *fields in connection.execute(query):
+        yield number, user, Event._make((*fields, created_at.timestamp()))
+
+
 def read_events(connection: sa.Connection, *which: Any) -> dict[str, list[Event]]:
-    columns = (feedback.c[name] for name in ("user", *Event._fields[:4]))
     events = defaultdict(list)
-    query = sa.select(*columns).where(*which).order_by(feedback.c.number)
-    for user, *fields in connection.execute(query):
-        events[user].append(Event(*fields))
+    for _, user, event in numbered_events(connection, *which):
+        events[user].append(event)
     return events
 
 
@@ -129,10 +161,12 @@ def read_updates(database: Database, model: str) -> FeedbackUpdates:
     with database.read() as connection:
         # First, so that an erasure in between is not taken for one that the feedback reflects.
         erased = erasure_ids(connection, model)
-        model_id = connection.scalar(sa.select(models.c.id).where(models.c.name == model))
-        if model_id is None:
+        counter = sa.select(models.c.id, models.c.activity).filter_by(name=model)
+        if (found := connection.execute(counter).first()) is None:
             return FeedbackUpdates(erasures=erased)
+        model_id, number = found
         database.allow_long(connection)
         items = {item: patch for item, (_, patch) in read_patches(connection, model_id).items()}
-        events = read_events(connection, feedback.c.model_id == model_id)
-        return FeedbackUpdates(events, items, erased)
+        # Later ones will count as live events, and must not count twice.
+        which = feedback.c.model_id == model_id, feedback.c.number <= number
+        return FeedbackUpdates(read_events(connection, *which), items, erased, number)

@@ -87,8 +87,9 @@ class ItemList(Record):
 
 
 class FeedbackRequest(Strict):
-    rows: list[dict[str, Value]] = Field(min_length=1)
-    """Each has `user`, `item` and `rating`, or `"dismissed": true` in place of a rating."""
+    rows: list[dict[str, Value | dict[str, Any] | list[Any]]] = Field(min_length=1)
+    """Each has `user` and `item`, and may have `event`, `rating`, `quantity`, `basket`, `time`,
+    `id`, `list` and `"dismissed": true`."""
 
 
 class PatchRequest(Strict):
@@ -103,6 +104,11 @@ class UndoQuery(Strict):
 
 class Accepted(Record):
     accepted: int
+
+
+class AcceptedFeedback(Accepted):
+    duplicates: int
+    """How many of the accepted rows had arrived before, and were not stored again."""
 
 
 class Item(Record):

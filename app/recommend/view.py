@@ -20,6 +20,8 @@ class RecommenderView:
     loaded: LoadedVersion
     activity: Activity
     recommender: Recommender
+    #: The model's counter, as of which the trends are. `as_of` gives the same trends again.
+    live_number: int = 0
 
     @classmethod
     async def begin(
@@ -29,6 +31,7 @@ class RecommenderView:
         name: str,
         version: str = LIVE,
         routing_key: bytes | None = None,
+        as_of: int | None = None,
     ) -> RecommenderView:
         model, token = await recommenders.find(name), principal.token
         activity = await recommenders.activity(model)
