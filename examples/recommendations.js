@@ -2,8 +2,8 @@
 // The script of recommendations.html. Text from the service is only ever set as textContent.
 
 /**
- * @typedef {{item: string | null, attributes?: {title?: unknown}}} Titled
- * @typedef {Titled & {item: string, reason: Titled & {kind: string}}} Entry
+ * @typedef {{title: unknown}} Attributes
+ * @typedef {{item: string, attributes: Attributes, reason: {kind: string, attributes?: Attributes}}} Entry
  * @typedef {{item: string, title: string, list: string}} Product `list` is the id of its list.
  * @typedef {{product: Product, quantity: number, id: string}} Line
  */
@@ -40,11 +40,6 @@ function find(selector, parent = document) {
 /** @param {string} selector */
 function copyOf(selector) {
   return document.importNode(/** @type {HTMLTemplateElement} */ (find(selector)).content, true);
-}
-
-/** @param {Titled} entry */
-function titleOf({ item, attributes }) {
-  return String(attributes?.title ?? item ?? "what you chose");
 }
 
 /** @param {Error} error */
@@ -86,11 +81,12 @@ function eventRow(event, { item, list }, occasion) {
 
 /** @param {Entry} entry @param {string} list */
 function card(entry, list) {
-  const product = { item: entry.item, title: titleOf(entry), list };
+  const product = { item: entry.item, title: String(entry.attributes.title ?? entry.item), list };
+  const cause = String(entry.reason.attributes?.title ?? "what you chose");
   const element = copyOf("#card");
   const occasion = newId();
   find(".title", element).textContent = product.title;
-  find(".reason", element).textContent = REASONS[entry.reason.kind]?.(titleOf(entry.reason)) ?? "";
+  find(".reason", element).textContent = REASONS[entry.reason.kind]?.(cause) ?? "";
   onClick(find(".title", element), () => showProduct(product, occasion));
   offer(find(".add", element), product);
   return element;

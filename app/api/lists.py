@@ -52,7 +52,7 @@ async def _open_view(
         wanted.exclude = split_entries(options.exclude, recommender.items.get)
     is_ranked = isinstance(options, shapes.RankedQuery)
     if isinstance(options, shapes.RankedQuery) and options.explain:
-        wanted.explain, wanted.names_hidden = True, caller.token is None
+        wanted.explain, wanted.for_token = True, caller.token is not None
     # A user's history is a record, which no rule shortens unasked.
     if options.rules or (is_ranked and (view.model.rules or (caller.token and caller.token.rules))):
         wanted.rules = await _rules(request, view, options.rules)

@@ -8,6 +8,10 @@ def genre(item):
     return int(item[1:]) % 4
 
 
+def as_token(shop, connect, **request):
+    return Shop(connect(shop.api.base_url, ok(shop.post("tokens", **request))["token"]), shop.model)
+
+
 class Shop:
     def __init__(self, api, model=None):
         self.api, self.model = api, model or fresh()
@@ -26,6 +30,19 @@ class Shop:
 
     def items(self, path="recommendations", **params):
         return [entry["item"] for entry in ok(self.get(path, **params))["items"]]
+
+    def pages(self, path="recommendations", between=lambda _: None, **params):
+        """All items of a list, page by page."""
+        listed, cursor = [], ""
+        while cursor is not None:
+            page = ok(self.get(path, cursor=cursor, **params))
+            listed += [entry["item"] for entry in page["items"]]
+            between(listed)
+            cursor = page["next"]
+        return listed
+
+    def put_rule(self, name, **rule):
+        return self.api.put(f"{self.base}/rules/{name}", json=rule)
 
     def post(self, path, **body):
         return self.api.post(f"{self.base}/{path}", json=body)

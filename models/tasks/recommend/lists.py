@@ -40,8 +40,8 @@ class ListSpec:
     seen: Seen = "exclude"
     rules: Merchandising = field(default_factory=lambda: NO_RULES)
     explain: bool = False
-    #: Whether a reason may name a hidden item.
-    names_hidden: bool = True
+    #: A reason then names no hidden item, and describes none that a rule keeps out.
+    for_token: bool = False
 
 
 class Visitor(NamedTuple):
@@ -215,12 +215,13 @@ def _add_reasons(
     spec: ListSpec,
 ) -> None:
     reasons = ranking.reasons(recommender, scores, asked, page.items)
+    shown = recommender.visible(spec.rules.filters)
     for entry, number, (kind, cause) in zip(entries, page.items.tolist(), reasons, strict=True):
         reason: dict[str, Any] = {"kind": kind, "item": None}
         entry["reason"] = reason
         if number in page.pinned:
             reason["kind"] = "pinned"
-        elif cause >= 0 and (spec.names_hidden or recommender.visible()[cause]):
+        elif cause >= 0 and (not spec.for_token or recommender.visible()[cause]):
             reason["item"] = recommender.item_ids[cause]
-            if spec.fields:
+            if spec.fields and (not spec.for_token or shown[cause]):
                 reason["attributes"] = recommender.attributes.record(cause, spec.fields)

@@ -16,7 +16,7 @@ def role_for(method, path):
     """The rules of the manual, written apart from what the routes declare."""
     if (
         path == "/v1/models/{model}/history"
-        or re.search(r"/(feedback|items|tokens|outcomes)\b", path)
+        or re.search(r"/(feedback|items|tokens|outcomes|rules)\b", path)
         or (path.endswith("/users") and method == "patch")
     ):
         return "engage"
@@ -27,7 +27,8 @@ def role_for(method, path):
     ):
         return "admin"
     if re.search(
-        r"/(predict|schema|recommendations|similar|popular|invocations|ping|health|version)$", path
+        r"/(predict|schema|recommendations|similar|together|popular|invocations|ping|health|version)$",
+        path,
     ) or path.startswith("/v2"):
         return "predict"
     return "train"

@@ -1,17 +1,13 @@
 """Lists, feedback, the catalog, tokens and erasure."""
 
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from playwright.sync_api import expect
 
-from tests.support.harness import ROOT, eventually, ok, refused
+from tests.support.harness import eventually, ok, refused
 from tests.support.planted import line_rows, rating_rows
-from tests.support.shop import Shop, genre
+from tests.support.shop import Shop, as_token, genre
 
 
 @pytest.fixture(
@@ -31,10 +27,6 @@ def shop(new_shop):
 
 def seen_by(user):
     return {row["item"] for row in rating_rows() if row["user"] == user}
-
-
-def as_token(shop, connect, **request):
-    return Shop(connect(shop.api.base_url, ok(shop.post("tokens", **request))["token"]), shop.model)
 
 
 def test_lists(shop):
@@ -294,30 +286,3 @@ def test_other_models_have_no_lists(client):
     shop = Shop(client)
     client.train("linear", shop.model, rows=line_rows(), target="y")
     refused(shop.get(user=1), 409, "not_a_recommender")
-
-
-def test_the_example_page(shared_server, client, browser):
-    model = Shop(client).train().model
-    files = partial(SimpleHTTPRequestHandler, directory=ROOT / "examples")
-    with ThreadingHTTPServer(("127.0.0.1", 0), files) as site:
-        threading.Thread(target=site.serve_forever, daemon=True).start()
-        origin = f"http://127.0.0.1:{site.server_port}"
-        with shared_server("sqlite").second_api(cors_origins=origin) as server:
-            shop = Shop(server.client, model)
-            ok(shop.api.patch(shop.base, json={"public_fields": ["title"]}))
-            top, markup = shop.items("popular")[0], "<img src=x onerror=alert(1)>"
-            ok(shop.patch({"item": top, "title": markup}))
-            token = ok(shop.post("tokens", user="visitor"))["token"]
-            address = f"/recommendations.html#service={server.url}&model={shop.model}&token={token}"
-
-            page = browser.new_page()
-            page.goto(origin + address)
-            expect(page.locator("li span").first).to_have_text(markup)
-            page.get_by_role("button", name="Loved it").first.click()
-            expect(page.get_by_role("status")).to_have_text("From your ratings")
-            titles = [f"Film, part {item[1:]}" for item in shop.items(user="visitor")]
-            expect(page.locator("li span")).to_have_text(titles)
-
-            page.goto(origin.replace("127.0.0.1", "localhost") + address)
-            expect(page.get_by_role("status")).to_have_text("Failed to fetch")
-        site.shutdown()
