@@ -4,19 +4,23 @@ import time
 from asyncio import to_thread
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 from typing import Annotated, Any
 
-from fastapi import Depends, Header, Query
+from fastapi import Depends, Header, Query, Response
+from fastapi.responses import StreamingResponse
 
 from app.access import tokens
 from app.access.principal import Token
 from app.access.tokens import NewToken
+from app.db.paging import Page
+from app.errors import NotFound
 from app.http.fast import JSON, FastRequest, FastRoute, parse_body
 from app.http.guard import Caller, CurrentService, needs, new_router
 from app.isolation.caps import STORED_BYTES
 from app.isolation.parser import call_with_database
 from app.names import LIVE, Name
-from app.recommend import log, rows, shapes
+from app.recommend import export, log, rows, shapes
 from app.recommend.duplicates import Batch, RequestKey, SentEvent
 from app.recommend.view import RecommenderView
 from app.service import Service
@@ -26,12 +30,15 @@ from models.tasks.recommend.events import Event
 from models.tasks.recommend.recommender import HIDDEN
 
 router = new_router("recommendations", "/v1/models/{model}")
+_CSV = "text/csv"
 
 
 async def _visit(service: CurrentService, caller: Caller, model: Name) -> RecommenderView:
     # By its number, so that no canary decides what is valid.
     live = (await service.recommenders.find(model)).versions[LIVE]
-    return await RecommenderView.begin(service.recommenders, caller, model, str(live.number))
+    return await RecommenderView.begin(
+        service.recommenders, caller, model, str(live.number), with_trends=False
+    )
 
 
 LiveView = Annotated[RecommenderView, Depends(_visit)]
@@ -54,7 +61,15 @@ async def _add_feedback(request: FastRequest) -> tuple[bytes, bytes]:
     view = await _visit(request.service, request.principal, request.model)
     given = parse_body(shapes.FeedbackRequest, request.body).rows
     check_row_count(len(given), request.service.settings.max_predict_rows)
-    events = await view.loaded.run("feedback", len(given), partial(rows.read_feedback, view, given))
+    read = partial(
+        view.loaded.run, "feedback", len(given), partial(rows.read_feedback, view, given)
+    )
+    try:
+        events = await read()
+    except NotFound:
+        # A token's list may have had an item that only events have named.
+        await view.add_trends()
+        events = await read()
     header = request.headers.get(b"idempotency-key")
     key = RequestKey.of(header, request.principal, given) if header else None
     stored = await _store(request.service, view, events, key)
@@ -72,6 +87,29 @@ def add_feedback(
 
 _route = FastRoute("POST", f"{router.prefix}/feedback", "engage", _add_feedback, takes_tokens=True)
 fast_routes = [_route.declared(router, add_feedback, response_model=shapes.AcceptedFeedback)]
+
+
+@router.get(
+    "/feedback",
+    response_model=Page[shapes.ExportedEvent],
+    responses={200: {"content": {_CSV: {"schema": {"type": "string"}}}}},
+    openapi_extra=needs("train"),
+)
+async def export_feedback(
+    service: CurrentService, model: Name, query: Annotated[shapes.ExportQuery, Query()]
+) -> Response:
+    """The stored events, oldest first, but for those that were taken back."""
+    source = service.database, (await service.recommenders.find(model)).id, query
+    if query.format == "json":
+        items, last = await to_thread(export.read_page, *source, query.position, query.limit)
+        return Response(
+            to_json({"items": items, "next": last and str(last)}), media_type=JSON.decode()
+        )
+    parts = export.csv_parts(*source)
+    # Read before the answer begins, so that a failure still has a status.
+    first = await to_thread(lambda: next(parts))
+    headers = {"Content-Disposition": f'attachment; filename="{model}-feedback.csv"'}
+    return StreamingResponse(chain([first], parts), 200, headers, _CSV)
 
 
 @router.delete("/feedback", status_code=204, openapi_extra=needs("engage", tokens=True))
@@ -98,6 +136,7 @@ async def update_items(
 
 @router.get("/items/{item:path}", openapi_extra=needs("engage"))
 async def get_item(view: LiveView, item: shapes.Id) -> shapes.Item:
+    await view.add_trends()
     number = view.item(str(item))
     attributes = view.recommender.attributes.record(number)
     attributes.pop(HIDDEN, None)

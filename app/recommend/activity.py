@@ -6,6 +6,7 @@ from asyncio import to_thread
 from collections.abc import Iterable, Sequence
 from itertools import batched, chain
 from typing import Any, cast
+from weakref import WeakSet
 
 import sqlalchemy as sa
 from cachetools import LRUCache
@@ -15,6 +16,8 @@ from app.db.schema import feedback, models
 from app.errors import Conflict, Invalid
 from app.recommend import log
 from app.recommend.duplicates import Batch, SentEvent
+from app.recommend.trends import Progress, Trends
+from app.recommend.window import Window
 from app.registry.records import last_erasures
 from app.serving.cache import LoadedVersion
 from app.serving.directory import ModelDirectory, ModelEntry
@@ -40,7 +43,8 @@ class Activity:
         self._erasures: dict[str, sa.Row[str, str, int]] = {}
         self._last_event: dict[str, int] = {}
         self._patches: dict[str, tuple[int, Attributes]] = {}
-        self._last_patch = 0
+        self._last_patch = self._last_erasure = 0
+        self._trends: WeakSet[Trends] = WeakSet()
         self._cached: LRUCache[str, tuple[int, UserEvents]] = LRUCache(
             _MOST_EVENTS_HELD, lambda held: min(len(held[1].events) + 1, _MOST_EVENTS_HELD)
         )
@@ -78,6 +82,7 @@ class Activity:
         async with self._catching_up:
             number, users, erased, patches = await to_thread(self._read_changes)
             self._erasures.update(erased)
+            self._last_erasure = max([self._last_erasure, *(x.number for x in erased.values())])
             # Before the first read, nothing is held that could be out of date.
             for user in _all_spellings(erased if self.number >= 0 else ()):
                 if user not in users:
@@ -149,6 +154,35 @@ class Activity:
                 loaded.catalog_number = last
         return cast(Recommender, loaded.predictor)
 
+    async def with_trends(
+        self, loaded: LoadedVersion, as_of: int | None = None
+    ) -> tuple[Recommender, int]:
+        """Its `view` with the live events, and the number that gives the same trends again."""
+        if as_of is not None and as_of > self.number:
+            # Another process has given the first page.
+            await self.catch_up()
+        base = await self.view(loaded)
+        after, number = base.feedback_number, self.number
+        if as_of is not None:
+            number = min(as_of, number)
+        if after is None or number <= after:
+            return base, max(number, 0)
+        if not isinstance(trends := loaded.trends, Trends):
+            window = Window(self._model.id, self._model.name, base.scale, after)
+            trends = loaded.trends = Trends(self._database, window)
+            self._trends.add(trends)
+        if as_of is None:
+            return (await trends.latest(base, self._progress))[:2]
+        return (await trends.as_of(base, self._progress, number))[:2]
+
+    @property
+    def _progress(self) -> Progress:
+        return Progress(self.number, self._last_erasure)
+
+    def keep_trends_up(self) -> None:
+        for trends in self._trends:
+            trends.keep_up(self._progress)
+
 
 class Recommenders:
     """The activity of each recommender that this process has been asked about."""
@@ -186,3 +220,4 @@ class Recommenders:
                 self._by_model.pop(model_id, None)
             elif numbers[model_id] > activity.number:
                 await activity.catch_up()
+            activity.keep_trends_up()

@@ -110,8 +110,9 @@ def read_feedback(view: RecommenderView, rows: Sequence[Mapping[str, Any]]) -> l
 
 def _with_details(event: Event, row: _Row, now: float) -> Event:
     def read_past_time(value: object) -> float | None:
-        if (seconds := read_time(value)) is not None and seconds > now + _MOST_AHEAD:
-            raise ValueError(f"{quote(value)} is in the future. Send when the event happened.")
+        if (seconds := read_time(value)) is not None and not 0 <= seconds <= now + _MOST_AHEAD:
+            when = "before 1970" if seconds < 0 else "in the future"
+            raise ValueError(f"{quote(value)} is {when}. Send when the event happened.")
         return seconds
 
     name = row.take("event", _read_text)

@@ -1,5 +1,6 @@
 """The requests and answers of the recommendation routes."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field
@@ -90,6 +91,35 @@ class FeedbackRequest(Strict):
     rows: list[dict[str, Value | dict[str, Any] | list[Any]]] = Field(min_length=1)
     """Each has `user` and `item`, and may have `event`, `rating`, `quantity`, `basket`, `time`,
     `id`, `list` and `"dismissed": true`."""
+
+
+class ExportQuery(Strict):
+    format: Literal["json", "csv"] = "json"
+    """`csv` gives all rows in one answer."""
+    since: datetime | None = Field(None, gt=datetime(1900, 1, 1), lt=datetime(9000, 1, 1))
+    """Only what was stored from then on, whatever its own `time`. UTC without a zone."""
+    user: Id | None = None
+    dismissed: bool = False
+    """The dismissals, in place of the events."""
+    limit: int = Field(1_000, ge=1, le=10_000)
+    """The length of a page of JSON."""
+    cursor: str | None = Field(None, pattern=r"^[0-9]{1,18}$")
+
+    @property
+    def position(self) -> int:
+        return int(self.cursor or 0)
+
+
+class ExportedEvent(Record):
+    user: str
+    item: str
+    event: str | None
+    rating: float | None
+    quantity: float | None
+    basket: str | None
+    id: str | None
+    time: datetime
+    """The sender's, or else when it was stored."""
 
 
 class PatchRequest(Strict):

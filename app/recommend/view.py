@@ -32,6 +32,7 @@ class RecommenderView:
         version: str = LIVE,
         routing_key: bytes | None = None,
         as_of: int | None = None,
+        with_trends: bool = True,
     ) -> RecommenderView:
         model, token = await recommenders.find(name), principal.token
         activity = await recommenders.activity(model)
@@ -47,7 +48,14 @@ class RecommenderView:
             model, _ = await recommenders.directory.find(name, version)
         wanted = model.route(version, routing_key)
         loaded = await recommenders.directory.predictors.get(wanted)
-        return cls(principal, model, wanted.number, loaded, activity, await activity.view(loaded))
+        view = cls(principal, model, wanted.number, loaded, activity, await activity.view(loaded))
+        if with_trends:
+            await view.add_trends(as_of)
+        return view
+
+    async def add_trends(self, as_of: int | None = None) -> None:
+        """With them come the items that only events have named."""
+        self.recommender, self.live_number = await self.activity.with_trends(self.loaded, as_of)
 
     def user(self, named: object) -> str | None:
         """The user that a call is about."""

@@ -44,6 +44,8 @@ class LoadedVersion:
     sampler: Sampler | None
     #: For a recommender: the last catalog change that `predictor` has taken in.
     catalog_number: int = 0
+    #: For a recommender: its `Trends`, which end with it.
+    trends: object = None
     _logging_inputs: Inputs | None = None
     _seconds_per_unit: dict[object, float] = field(default_factory=dict)
 

@@ -8,14 +8,12 @@ import polars as pl
 
 from app.db import blobs
 from models.tables.cells import TAG_SEPARATOR, as_text
+from models.tables.formulas import FORMULA, SIGNED_NUMBER
 from models.tables.table import Table
 from models.tasks.base import SHARED_FIELDS
 
 _PART_BYTES = 8 * 2**20
 _SINGULAR = {"predictions": "prediction", "probabilities": "probability", "reasons": "reasons"}
-#: What makes a spreadsheet read a cell as a formula. A signed number is harmless.
-_FORMULA = r"^\s*[=+\-@＝＋－＠]|^[\t\r]"
-_SIGNED_NUMBER = r"^[+-]\d+(\.\d+)?$"
 
 
 class ScoreFile(io.RawIOBase):
@@ -86,7 +84,7 @@ def spreadsheet_safe(frame: pl.DataFrame) -> pl.DataFrame:
     """A leading apostrophe keeps text from running as a formula."""
 
     def escaped(texts: pl.Series) -> pl.Series:
-        risky = texts.str.contains(_FORMULA) & ~texts.str.contains(_SIGNED_NUMBER)
+        risky = texts.str.contains(FORMULA) & ~texts.str.contains(SIGNED_NUMBER)
         return ("'" + texts).zip_with(risky.fill_null(False), texts)
 
     names = escaped(pl.Series(frame.columns))

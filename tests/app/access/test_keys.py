@@ -14,6 +14,8 @@ OPEN = {"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}
 
 def role_for(method, path):
     """The rules of the manual, written apart from what the routes declare."""
+    if (method, path) == ("get", "/v1/models/{model}/feedback"):
+        return "train"
     if (
         path == "/v1/models/{model}/history"
         or re.search(r"/(feedback|items|tokens|outcomes)\b", path)

@@ -1,0 +1,176 @@
+"""Keep a version's trends up with live events, at a bounded share of the process's time."""
+
+import asyncio
+import threading
+from collections import deque
+from itertools import islice, repeat
+from time import monotonic, thread_time
+from typing import NamedTuple
+
+import numpy as np
+from cachetools import LRUCache
+
+from app.db.database import Database
+from app.errors import explain
+from app.recommend.window import Window
+from models.arrays import Array
+from models.tasks.recommend.recommender import Recommender
+
+_TIME_SHARE = 0.1
+#: In seconds of work. A list waits for an update that is this quick, within the burst.
+_QUICK, _BURST = 0.01, 1.0
+#: In seconds. A list that can do without the update waits no longer for the database.
+_PATIENCE = 1.0
+#: In seconds since the last list. After that, nothing is updated until the next.
+_IDLE = 60.0
+#: In seconds. Reading that takes longer is work per event, which a delay only piles up.
+_QUERY = 0.002
+_EARLIER_KEPT = 4
+
+
+class Progress(NamedTuple):
+    """Numbers of the model's counter."""
+
+    number: int
+    last_erasure: int
+
+
+class Live(NamedTuple):
+    recommender: Recommender
+    number: int
+    #: The version with its catalog, to which the events were added.
+    base: Recommender
+
+
+class _Catalog:
+    """A version's items, followed by those that only events have named."""
+
+    def __init__(self, base: Recommender, codes: dict[str, int]) -> None:
+        self.base, self.codes = base, codes
+        self._names: list[str] = []
+        #: By code. -1 for an item that the version lacks.
+        self._numbers = np.zeros(0, np.int32)
+        self._added, self._extended = np.zeros(0, np.int32), base
+
+    def with_items(self, items: Array, firsts: Array) -> tuple[Recommender, Array]:
+        """A recommender that has these codes' items, and their numbers in it."""
+        if len(self.codes) > len(self._names):
+            self._names += (names := list(islice(self.codes, len(self._names), None)))
+            found = np.fromiter(map(self.base.items.get, names, repeat(-1)), np.int32)
+            self._numbers = np.append(self._numbers, found)
+        unknown = self._numbers[items] < 0
+        # In the order of their first choice, which is the same in every process.
+        named = items[unknown][np.argsort(firsts[unknown])]
+        added = named[np.sort(np.unique(named, return_index=True)[1])]
+        extended, done = self._extended, len(self._added)
+        if not np.array_equal(added[:done], self._added):
+            extended, done = self.base, 0
+        extended = extended.with_catalog({self._names[x]: {} for x in added[done:].tolist()})
+        self._added, self._extended = added, extended
+        numbers = self._numbers.copy()
+        numbers[added] = len(self.base.item_ids) + np.arange(len(added))
+        return extended, numbers[items]
+
+
+class Trends:
+    """Those of one loaded version."""
+
+    def __init__(self, database: Database, window: Window) -> None:
+        self._database, self._window, self._window_lock = database, window, threading.Lock()
+        self._catalog: _Catalog | None = None
+        self._latest: Live | None = None
+        self._earlier: LRUCache[int, Live] = LRUCache(_EARLIER_KEPT)
+        self._update: asyncio.Task[None] | None = None
+        self._rebuilding = asyncio.Lock()
+        #: The least of several, as one may have been slowed by a first use.
+        self._costs = deque([0.0], maxlen=3)
+        self._asked_at = self._started_at = self._paid_until = 0.0
+
+    async def latest(self, base: Recommender, progress: Progress) -> Live:
+        was_idle, self._asked_at = monotonic() - self._asked_at > _IDLE, monotonic()
+        while (
+            (live := self._latest) is None or live.number < progress.number or live.base is not base
+        ):
+            is_running = self._update is not None
+            if live is None or live.base is not base:
+                await asyncio.shield(self._start(base, progress))
+            elif not is_running and not self._is_due():
+                break
+            else:
+                update = self._start(base, progress)
+                patience = self._started_at + _PATIENCE - monotonic()
+                if patience > 0 and (was_idle or self._is_quick):
+                    await asyncio.wait([update], timeout=patience)
+                if not update.done() or update.exception():
+                    break
+            # One that was running already may have stopped short of these events.
+            if not is_running:
+                break
+        assert self._latest is not None
+        return self._latest
+
+    async def as_of(self, base: Recommender, progress: Progress, number: int) -> Live:
+        """For the later pages of a list."""
+
+        def known() -> Live | None:
+            found = self._latest, self._earlier.get(number)
+            return next((x for x in found if x and x.number == number and x.base is base), None)
+
+        if live := known():
+            return live
+        async with self._rebuilding:
+            if (live := known()) is None:
+                live, _ = await asyncio.to_thread(self._compute, base, progress, number)
+                self._earlier[number] = live
+        return live
+
+    def keep_up(self, progress: Progress) -> None:
+        """So that an update which takes long is done before a list asks."""
+        live = self._latest
+        is_behind = live is not None and live.number < progress.number
+        if live and is_behind and monotonic() - self._asked_at < _IDLE and self._is_due():
+            self._start(live.base, progress)
+
+    @property
+    def _is_quick(self) -> bool:
+        return min(self._costs) < _QUICK
+
+    def _is_due(self) -> bool:
+        return self._paid_until - monotonic() <= self._is_quick * _BURST / _TIME_SHARE
+
+    def _start(self, base: Recommender, progress: Progress) -> asyncio.Task[None]:
+        if self._update is None:
+            self._started_at = monotonic()
+            self._update = asyncio.create_task(self._run(base, progress))
+            self._update.add_done_callback(_log_failure)
+        return self._update
+
+    async def _run(self, base: Recommender, progress: Progress) -> None:
+        try:
+            live, cost = await asyncio.to_thread(self._compute, base, progress, progress.number)
+        finally:
+            self._update = None
+        self._costs.append(cost)
+        start = max(self._paid_until, self._started_at) if self._is_quick else self._started_at
+        self._paid_until = start + min(self._costs) / _TIME_SHARE
+        self._latest = live
+
+    def _compute(self, base: Recommender, progress: Progress, number: int) -> tuple[Live, float]:
+        """Also returns the seconds of work that a delay could have saved."""
+        with self._window_lock:
+            window, started = self._window, thread_time()
+            window.catch_up(self._database, *progress)
+            started = max(started, thread_time() - _QUERY)
+            choices, firsts = window.choices(number)
+            recommender, catalog = base, self._catalog
+            if len(firsts):
+                if catalog is None or catalog.base is not base or catalog.codes is not window.items:
+                    catalog = self._catalog = _Catalog(base, window.items)
+                extended, items = catalog.with_items(choices.items, firsts)
+                recommender = extended.with_live(choices._replace(items=items))
+            return Live(recommender, number, base), thread_time() - started
+
+
+def _log_failure(update: asyncio.Task[None]) -> None:
+    if not update.cancelled() and (error := update.exception()):
+        explain(error)
