@@ -19,6 +19,7 @@ from app.recommend.duplicates import Batch, SentEvent, keep_new
 from app.registry.records import erasure_ids
 from models.shapes import Strict
 from models.tasks.recommend.events import Attributes, Event, FeedbackUpdates, UserEvents
+from models.tasks.recommend.gone import Patch
 from models.tasks.recommend.ids import plain_id, spellings
 
 #: The fields of an `Event` but the last, which is `created_at`.
@@ -140,7 +141,7 @@ def read_patches(
     """Items in the order of their first change, each with the number of its last."""
     query = catalog.select().where(catalog.c.model_id == model_id, catalog.c.number > after)
     rows = connection.execute(query.order_by(catalog.c.first_number))
-    return {row.item: (row.number, row.attributes) for row in rows}
+    return {row.item: (row.number, Patch.of(row.attributes, row.number)) for row in rows}
 
 
 def read_user_events(database: Database, model: str, users: Sequence[str]) -> dict[str, UserEvents]:

@@ -5,12 +5,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field
 
-from app.names import LIVE, Name
+from app.names import LIVE, Name, Title
 from models.shapes import Record, Strict
 from models.tables.cells import as_text
 from models.tasks.recommend.lists import Seen
 from models.tasks.recommend.ranking import ReasonKind
 from models.tasks.recommend.rules import Boost, Diversity, Pin
+from models.tasks.requests import DatasetId
 
 
 def spell_id(value: object) -> str:
@@ -171,9 +172,23 @@ class ExportedEvent(Record):
     """The sender's, or else when it was stored."""
 
 
+class NewModel(Strict):
+    """For a model that exists, what is left out stays as it is."""
+
+    task: Title
+    """`recommendation`. A model of any other task is made by its first training."""
+    items: DatasetId | None = None
+    """A dataset with a row of attributes per item. The first training inherits it."""
+    item: Title = "item"
+    """Its column of ids. Default: `item` or `id`."""
+    public_fields: list[str] = Field([], max_length=1_000)
+    """The item attributes that tokens may read and filter on."""
+
+
 class PatchRequest(Strict):
     rows: list[dict[str, Value]] = Field(min_length=1)
-    """Each has the id and the attributes to set. Null clears one."""
+    """Each has the id and the attributes to set. For an item, null gives the value of the `items`
+    table back, and an empty string is no value. For a user, null clears one."""
 
 
 class UndoQuery(Strict):
