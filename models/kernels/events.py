@@ -86,7 +86,14 @@ def fold(
             pair += 1
         pair_starts[user + 1] = pair
     kept_facts = np.ascontiguousarray(facts[:, :pair])
-    return pair_starts, pair_items[:pair], last_events[:pair], values[:pair], likes[:pair], kept_facts
+    return (
+        pair_starts,
+        pair_items[:pair],
+        last_events[:pair],
+        values[:pair],
+        likes[:pair],
+        kept_facts,
+    )
 
 
 def warm_up() -> None:

@@ -37,14 +37,12 @@ def dot_rows(matrix: Array, rows: Array, vector: Array) -> Array:
     return products
 
 
-@njit(cache=True, nogil=True, inline="always")
+@njit(cache=True, nogil=True)
 def _place(item: int, head: int, table: Array, tail: Array) -> int:
-    """The first `head` items are their own places. Others follow as they come, or get -1.
+    """For an item past the `head`: such items follow it as they come, or get -1 without room.
 
     `tail` has their count and then themselves, and `table` is a hash table of places in it.
     """
-    if item < head:
-        return item
     slot = (item * 40_503) & (len(table) - 1)
     while table[slot] and tail[table[slot]] != item:
         slot = (slot + 1) & (len(table) - 1)
@@ -60,7 +58,7 @@ def _place(item: int, head: int, table: Array, tail: Array) -> int:
 def place_items(items: Array, head: int, table: Array, tail: Array) -> Array:
     places = np.empty(len(items), np.int32)
     for i in range(len(items)):
-        places[i] = _place(items[i], head, table, tail)
+        places[i] = items[i] if items[i] < head else _place(np.int64(items[i]), head, table, tail)
     return places
 
 
@@ -87,9 +85,11 @@ def add_rows(
         if weights[i] > 0 and rows[i] + 1 < len(starts):
             first = starts[rows[i]]
             for cell in range(first, min(starts[rows[i] + 1], first + most_cells)):
-                value = values[cell]
-                if value and (place := _place(columns[cell], head, table, tail)) >= 0:
-                    total[place] += weights[i] * (value * value if squared else value)
+                place, value = np.int64(columns[uint32(cell)]), values[uint32(cell)]
+                if place >= head:
+                    place = _place(place, head, table, tail)
+                if place >= 0:
+                    total[uint32(place)] += weights[i] * (value * value if squared else value)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

@@ -84,6 +84,7 @@ class Breakdown(TypedDict, total=False):
     epsilon: float
     log_epsilon: float
     baselines: dict[str, Metrics]
+    with_repeats: Metrics
     episodes: int
     episodes_cut_off: int
     mean_steps: float

@@ -57,6 +57,8 @@ def group_digests(table: Table, group: str | None, fingerprints: Array) -> Array
 
 
 def among(fingerprints: Array, known_sorted: Array) -> Array:
+    if not len(known_sorted):
+        return np.zeros(len(fingerprints), bool)
     places = np.searchsorted(known_sorted, fingerprints).clip(max=len(known_sorted) - 1)
     found: Array = known_sorted[places] == fingerprints
     return found

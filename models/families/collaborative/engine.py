@@ -34,9 +34,9 @@ class CollaborativeEngine:
         if self._ratings:
             return np.asarray(self._ratings.predict(profile.within(self._size), items))
         # The rankers estimate whether the user chooses the item.
-        scores = self.scores(profile, np.append(items.clip(0), np.arange(min(self._size, 100))))
-        chances = self._ranker.shares[items] if scores is None else scores[: len(items)]
-        return np.asarray((chances * (items >= 0)).clip(0, 1), float)
+        scores = self.scores(profile)
+        chances = np.append(self._ranker.shares if scores is None else scores, 0.0)
+        return np.asarray(chances[np.where(items < len(chances), items, -1)].clip(0, 1))
 
     def similarities(self, item: int) -> Array:
         ranker = self._ranker

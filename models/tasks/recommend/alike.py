@@ -31,7 +31,7 @@ def _terms(attributes: AttributeTable) -> pl.DataFrame:
     found = [pl.DataFrame(schema={"row": pl.UInt32, "term": pl.UInt64, "weight": pl.Float32})]
     for name in attributes.fields:
         distinct, codes = attributes.column(name)
-        texts = pl.Series([str(x) if _describes(name, x) else None for x in distinct], dtype=str)
+        texts = pl.Series([str(x) if _describes(name, x) else None for x in distinct], dtype=pl.String)
         text = pl.col("text").str.to_lowercase()
         tags = text.str.split(TAG_SEPARATOR).list.eval(pl.element().str.strip_chars())
         # Chinese and Japanese have no spaces, so each sign is a word.
@@ -77,7 +77,9 @@ class AttributeIndex:
         self._changed = NO_ITEMS
         self.is_empty = terms.is_empty()
 
-    def updated(self, attributes: AttributeTable, changes: Mapping[int, Attributes]) -> AttributeIndex:
+    def updated(
+        self, attributes: AttributeTable, changes: Mapping[int, Attributes]
+    ) -> AttributeIndex:
         rows = [
             row
             for row, patch in changes.items()
@@ -96,7 +98,10 @@ class AttributeIndex:
         numbers[is_new] = known + places
         idf = np.append(self._idf, np.full(len(new), self._idf.mean()))
         index = copy(self)
-        index._changed, index._changed_vectors = changed, _Vectors(terms, numbers, idf, len(changed))
+        index._changed, index._changed_vectors = (
+            changed,
+            _Vectors(terms, numbers, idf, len(changed)),
+        )
         return index
 
     def add(
@@ -116,7 +121,7 @@ class AttributeIndex:
         if len(cosines):
             by_term = self._changed_vectors.by_term
             Candidates(len(cosines), 0).add(cosines, by_term, *asked, (_MOST_TERMS_ASKED, most))
-        rows = np.flatnonzero((cosines > 0) | (self._changed < candidates.head))
-        places = candidates.places(self._changed[rows])
+        is_wanted = (cosines > 0) | (self._changed < candidates.head)
+        places = candidates.places(self._changed[is_wanted])
         candidates.add(total, self._vectors.by_term, *asked, (_MOST_TERMS_ASKED, most))
-        total[places[places >= 0]] = cosines[rows][places >= 0]
+        total[places[places >= 0]] = cosines[is_wanted][places >= 0]

@@ -70,7 +70,7 @@ def choose_blend(
     for name in source.item_attributes.fields:
         # An item that neither the catalog nor the training rows have was not known yet.
         competing |= source.item_attributes.column(name)[1] > 0
-    queries = validation_queries(source, signals.log, later, seed := signals.run.seed)
+    queries = list(validation_queries(source, signals.log, later, seed := signals.run.seed))
     learns_own = source.clock["is_ordered"] and bool(np.any(source.log.events.roles != Role.RATING))
     fitted = Signals(signals.state(names), engine, index(), size)
     return fit_blend(fitted, names, queries, competing, learns_own, seed)

@@ -52,7 +52,9 @@ def read_data(
 
     users: dict[str, int] = {}
     items: dict[str, int] = {}
-    numbers = [number_ids(frame[x], known, sent[x]) for x, known in (("user", users), ("item", items))]
+    numbers = [
+        number_ids(frame[x], known, sent[x]) for x, known in (("user", users), ("item", items))
+    ]
     described = {user: x.attributes for user, x in nets.items() if x.attributes}
     user_attributes = read_attributes(request, "user", tables.get("users"), users, described)
     item_attributes = read_attributes(request, "item", tables.get("items"), items, updates.items)

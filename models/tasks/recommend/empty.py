@@ -1,7 +1,6 @@
 """The recommender of a model that has no version yet."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any, cast
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-
-import numpy as np
 from typing import Protocol, TypedDict
 
+import numpy as np
 
 from models.arrays import Array
 from models.tasks.recommend.events import Attributes

@@ -16,10 +16,10 @@ from models.tasks.recommend.engine import UserProfile
 from models.tasks.recommend.events import UserEvents
 from models.tasks.recommend.history import EventLog
 from models.tasks.recommend.interactions import Interactions
-from models.tasks.recommend.tables import as_events, number_ids, read_log
 from models.tasks.recommend.recommender import Recommender
 from models.tasks.recommend.requests import usual_event_column
 from models.tasks.recommend.scoring import HeldOutFeedback, best_baseline
+from models.tasks.recommend.tables import as_events, number_ids, read_log
 from models.tasks.reports import Evaluation, seen_warnings
 
 _MOST_USERS = 20_000

@@ -1,6 +1,6 @@
 """Learn the weights of the signals from what users went on to choose in the validation rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from models.arrays import Array
 from models.tasks.recommend.blend import OWN_PREFIX, USUAL_OWN
 from models.tasks.recommend.engine import UserProfile
+from models.tasks.recommend.scores import Scores
 from models.tasks.recommend.signals import OF_ITEMS, OWN, PERSONAL, Signals
 from models.tasks.recommend.softmax import Choices, significant
 
@@ -15,6 +16,7 @@ from models.tasks.recommend.softmax import Choices, significant
 _FEWEST_QUERIES = 40
 #: About so many of a query's other items are sampled, and of the user's own.
 _SAMPLED, _SAMPLED_OWN = 200, 80
+_SHARED_FACTORS = (0.0, 0.3, 0.6, 1.0)
 _USUAL = {"ranker": 1.0, "attributes": 0.5, "sequence": 0.3, "last_week": 0.3}
 
 
@@ -39,7 +41,7 @@ def usual_weights(names: Sequence[str]) -> dict[str, float]:
 def fit_blend(
     signals: Signals,
     names: Sequence[str],
-    queries: Iterator[Query],
+    queries: Sequence[Query],
     competing: Array,
     learns_own: bool,
     seed: int,
@@ -51,7 +53,8 @@ def fit_blend(
     if sum(bool(new.chosen.any()) for new, _ in sampled) < _FEWEST_QUERIES:
         weights = np.array([usual.get(x, 0.0) for x in names])
     else:
-        weights = _fit_new(_choices([new for new, _ in sampled if new.chosen.any()]), names)
+        options = _options(_choices([new for new, _ in sampled if new.chosen.any()]), names)
+        weights = options[_simplest_good(_ndcgs(signals, names, options, queries, competing))]
     found = dict(zip(names, weights.tolist(), strict=True)) | USUAL_OWN
     if learns_own and len(sampled) >= _FEWEST_QUERIES:
         found |= _fit_own(sampled, names, weights)
@@ -75,7 +78,7 @@ def _sample(
     chosen[places[is_candidate]] = query.weights[is_candidate]
     competes[own] = True
     chosen *= competes
-    if not (is_personal and (total := chosen.sum())):
+    if not (is_personal and (total := float(chosen.sum()))):
         return None
     # A user who chooses much counts for more, as they do in NDCG, but not in proportion.
     chosen *= min(total, 10) ** 0.5 / total
@@ -85,7 +88,9 @@ def _sample(
         kept = np.flatnonzero(random.random(len(places), np.float32) < chances)
         at = places[kept]
         of_items = [signals.of_items(x, items[at]) for x in names if x in OF_ITEMS]
-        return kept, _Rows(np.vstack([*of_items, values[:, at]]).T, chosen[at], -np.log(chances[kept]))
+        return kept, _Rows(
+            np.vstack([*of_items, values[:, at]]).T, chosen[at], -np.log(chances[kept])
+        )
 
     competes[own] = False
     others = np.flatnonzero(competes)
@@ -100,13 +105,18 @@ def _sample(
 
 
 def _choices(queries: Sequence[_Rows]) -> Choices:
-    signals, chosen, offsets = (np.concatenate(x, dtype=np.float32) for x in zip(*queries, strict=True))
+    signals, chosen, offsets = (
+        np.concatenate(x, dtype=np.float32) for x in zip(*queries, strict=True)
+    )
     numbers = np.repeat(np.arange(len(queries)), [len(x.chosen) for x in queries])
     return Choices(np.ascontiguousarray(signals), numbers, chosen, offsets)
 
 
-def _fit_new(choices: Choices, names: list[str]) -> Array:
-    """The ranker alone, unless other signals make its lists clearly better."""
+def _options(choices: Choices, names: list[str]) -> Array:
+    """Rows of weights, the simplest first: the ranker alone, and then ever more of `OF_ITEMS`.
+
+    The likelihood leans on popularity to explain the long tail, more than suits a list's top.
+    """
     is_ranker = np.array(names) == "ranker"
     prior = is_ranker.astype(float)
 
@@ -119,8 +129,43 @@ def _fit_new(choices: Choices, names: list[str]) -> Array:
     blended = fitted(significant(everything, covariance, ~is_ranker), everything)
     # A weight near 0 would leave the order to rounding.
     alone = np.maximum(fitted(is_ranker, prior), 0.3 * prior)
-    better = choices.gains(blended) - choices.gains(alone)
-    return blended if better.mean() > better.std() / len(better) ** 0.5 else alone
+    shared = np.isin(names, OF_ITEMS)
+    return np.array([alone, *(np.where(shared, x, 1) * blended for x in _SHARED_FACTORS)])
+
+
+def _ndcgs(
+    signals: Signals, names: list[str], options: Array, queries: Sequence[Query], competing: Array
+) -> Array:
+    """Of the new items in each query's top 10, shaped (queries, options)."""
+    personal = [x for x in PERSONAL if x in names and options[:, names.index(x)].any()]
+    of_personal = options[:, [names.index(x) for x in personal]].astype(np.float32)
+    items, shared = np.arange(signals.size), np.zeros((len(options), signals.size), np.float32)
+    for name in set(names).intersection(OF_ITEMS):
+        shared += np.outer(options[:, names.index(name)], signals.of_items(name, items))
+    discounts, found = 1 / np.log2(np.arange(2, 12)), []
+    for profile, wanted, weights in queries:
+        weights = weights * (competing[wanted] & ~np.isin(wanted, profile.items))
+        if not weights.any():
+            continue
+        candidates, values, _, _ = signals.of_user(profile, personal)
+        gains, best = dict(zip(wanted.tolist(), weights, strict=True)), np.sort(weights)[:-11:-1]
+        row = []
+        for logits, of_items in zip(of_personal @ values, shared, strict=True):
+            scores = Scores("personal", logits + candidates.pick(of_items), candidates.tail)
+            top, _ = scores.top(competing, profile.items, len(discounts))
+            row.append(discounts[: len(top)] @ [gains.get(x, 0) for x in top.tolist()])
+        found.append(np.array(row) / (discounts[: len(best)] @ best))
+    return np.array(found)
+
+
+def _simplest_good(ndcgs: Array) -> int:
+    """The first option within a standard error of the best. The first of all is given two."""
+    losses = ndcgs[:, [ndcgs.mean(axis=0).argmax()]] - ndcgs
+    errors = losses.std(axis=0) / len(ndcgs) ** 0.5
+    errors[0] *= 2
+    import os
+    if os.environ.get("DBG"): print(ndcgs.mean(0).round(4), errors.round(4))
+    return int(np.argmax(losses.mean(axis=0) <= errors))
 
 
 def _fit_own(

@@ -77,7 +77,7 @@ class SignalFit:
         if not self.clock["is_ordered"]:
             return np.zeros(len(times), np.float32)
         real, busy = self._busy_time
-        return np.interp(times, real, busy[-1] - busy).astype(np.float32)
+        return np.asarray(np.interp(times, real, busy[-1] - busy), np.float32)
 
     @cached_property
     def _pair_ages(self) -> Array:
@@ -101,7 +101,7 @@ class SignalFit:
             users = np.bincount(pairs.items, pairs.consumed, size + 1)
             times = np.bincount(events.items, np.isin(events.roles, _CHOICES), size + 1)
             usual = (times.sum() + 1) / (users.sum() + 1)
-            return np.log((times + 5 * usual) / (users + 5) / usual)
+            return np.asarray(np.log((times + 5 * usual) / (users + 5) / usual))
         days = {"last_week": 7, "last_month": 30}.get(name, np.inf) * pace(self.clock)
         shares = np.append(self.shares(days, evened=name == "last_week"), 0)
         return np.log(shares * np.count_nonzero(np.bincount(pairs.items)) + 0.05)
@@ -132,8 +132,8 @@ class SignalFit:
         order = np.argsort(keys, kind="stable")
         groups = np.cumsum(np.diff(keys[order], prepend=-1) != 0, dtype=np.int32)
         # Two items in a large basket say less about each other.
-        weights = np.bincount(groups).astype(np.float32)[groups] + 5
-        weights = np.exp2(self._ages(times[order]) * (-6 / self.clock["span"])) / np.sqrt(weights)
+        sizes = np.bincount(groups).astype(np.float32)[groups] + 5
+        weights = np.exp2(self._ages(times[order]) * (-6 / self.clock["span"])) / np.sqrt(sizes)
         even = np.ones(_BASKET_REACH, np.float32)
         return self._neighbours(log.events.items[order], groups, weights, even, even)
 
@@ -142,10 +142,10 @@ class SignalFit:
         """The events that no return has cancelled."""
         events = self.log.events
         if not (returns := events.roles == Role.RETURN).any():
-            return ~returns
+            return np.ones(len(returns), bool)
         keys, kept = self.log.pair_keys(), self.pairs.keys()
         cancelled = np.setdiff1d(keys[returns], kept)
-        return ~returns & ~np.isin(keys, cancelled)
+        return np.asarray(~returns & ~np.isin(keys, cancelled))
 
     @cached_property
     def _sequence(self) -> list[Array]:
@@ -162,7 +162,9 @@ class SignalFit:
         # So that two rare items which once met are not twins.
         norms = np.sqrt(np.bincount(items, weights, size) + 5 * weights.sum() / max(len(items), 1))
         widths = np.minimum(_MOST_NEIGHBOURS, counts * (10 if size <= SMALL_CATALOG else 2))
-        item_starts, starts = (np.append(0, np.cumsum(x)).astype(np.int32) for x in (counts, widths))
+        item_starts, starts = (
+            np.append(0, np.cumsum(x)).astype(np.int32) for x in (counts, widths)
+        )
         by_item = (np.sort(items.astype(np.int64) << 32 | np.arange(len(items)))).astype(np.int32)
         neighbours, cosines = np.zeros(starts[-1], np.int32), np.zeros(starts[-1], np.float32)
         threads, norms = self.run.threads_for(len(items)), norms.astype(np.float32)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -84,7 +84,7 @@ def stored_events(history: Mapping[str, Array], scale: Scale) -> Events:
     # No list needs the baskets, so they are not stored.
     nothing = np.zeros(len(history["items"]), np.uint32)
     if "roles" in history:
-        return Events(*(history[x] for x in Events._fields[:-1]), baskets=nothing)
+        return Events._make(history.get(x, nothing) for x in Events._fields)
     values, places = np.unique_inverse(history["values"])
     distinct = Events.of([(0, *scale.meaning(None, x, None), 0, 0) for x in values.tolist()])
     return distinct.take(places)._replace(items=history["items"])

@@ -32,7 +32,9 @@ class Interactions:
 
     @classmethod
     def of(cls, log: EventLog, scale: Scale, clock: Clock) -> Interactions:
-        starts, items, last, values, likes, facts = fold_events(log.starts, log.events, scale, clock)
+        starts, items, last, values, likes, facts = fold_events(
+            log.starts, log.events, scale, clock
+        )
         users = np.repeat(np.arange(log.shape[0], dtype=np.int32), np.diff(starts))
         pairs = cls(users, items, values, likes, facts[CONSUMED] > 0, last, log.shape)
         if scale.kind != "implicit" or pairs.consumed.any():

@@ -76,7 +76,7 @@ class Popularity:
         """By the users who chose each item. Ties go by all time."""
         if (found := self._windows.get(days)) is None:
             overall = self.overall.rest.values
-            ties = overall * np.float32(1e-3 / max(overall.max(initial=0), 1))
+            ties = overall * (1e-3 / float(overall.max(initial=1)))
             found = Scores.shared("popular", self._counts(days * DAY) + ties)
             kept = list(self._windows.items())[1 - _MOST_WINDOWS_KEPT :]
             self._windows = dict([*kept, (days, found)])

@@ -5,9 +5,9 @@ import numpy as np
 from models.arrays import Array
 from models.kernels.lazy import kernels
 from models.tables.times import DAY
+from models.tasks.recommend.clock import Clock, pace
 from models.tasks.recommend.engine import UserProfile
 from models.tasks.recommend.events import Attributes
-from models.tasks.recommend.clock import Clock, pace
 from models.tasks.recommend.history import Events
 from models.tasks.recommend.scale import Scale
 
@@ -27,5 +27,8 @@ def profile_of(
 ) -> UserProfile:
     count = len(events.items)
     _, items, _, values, likes, facts = fold_events(np.array((0, count)), events, scale, clock)
-    consumed, last_time = items[facts[kernels.events.CONSUMED] > 0], int(events.times[-1]) if count else 0
+    consumed, last_time = (
+        items[facts[kernels.events.CONSUMED] > 0],
+        int(events.times[-1]) if count else 0,
+    )
     return UserProfile(trained, items, values, likes, attributes, consumed, facts, last_time)

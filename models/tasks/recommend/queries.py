@@ -13,7 +13,7 @@ from models.tasks.recommend.scale import Role
 
 _MOST_QUERIES, _MOST_PER_USER = 2_000, 20
 #: What a user chooses one moment later counts so much less.
-_FADE = 0.8
+_FADE = 0.5
 
 
 def validation_queries(

@@ -33,7 +33,9 @@ def personal(recommender: Recommender, profile: UserProfile) -> Scores:
     elif (values := recommender.engine.scores(profile)) is not None:
         # An item that the engine does not know comes last.
         size = len(recommender.item_ids)
-        scores = Scores("personal", padded(values, size, min(values.min(), 0)) if len(values) < size else values)
+        scores = Scores(
+            "personal", padded(values, size, min(values.min(), 0)) if len(values) < size else values
+        )
     if scores is None and len(profile.items) and recommender.by_attributes is not None:
         scores = recommender.by_attributes.scores(profile)
     return scores or recommender.popularity.current
@@ -68,7 +70,8 @@ def _like_one(recommender: Recommender, item: int) -> Scores | None:
 def _sparse_scores(
     recommender: Recommender, source: str, found: Candidates, total: Array, asked: Sequence[int]
 ) -> Scores | None:
-    total[places[places >= 0] if len(places := found.places(np.array(asked, np.int32))) else []] = 0
+    places = found.places(np.array(asked, np.int32))
+    total[places[places >= 0]] = 0
     if not total.any():
         return None
     return Scores(source, total[: len(found)].clip(max=1), found.tail, recommender.zeros)
@@ -107,7 +110,9 @@ def reasons(
         for is_rising in popularity.is_rising(items)
     ]
     if isinstance(asked, UserProfile):
-        liked = np.argsort(-asked.likes, kind="stable")[: min(_MOST_CAUSES, np.sum(asked.likes > 0))]
+        liked = np.argsort(-asked.likes, kind="stable")[
+            : min(_MOST_CAUSES, np.sum(asked.likes > 0))
+        ]
         causes, is_open = asked.items[liked], ~np.isin(items, asked.items)
         if popularity.shift is not None:
             is_open &= popularity.shift.gains[items] <= values / 2
@@ -124,12 +129,15 @@ def reasons(
 
 def _cause(recommender: Recommender, item: int, causes: Array, source: str) -> Reason | None:
     """The one of `causes` that is nearest to the item, by what users chose or by attributes."""
-    ways = [lambda: _by_attributes(recommender, item)]
-    if source != "attributes":
-        ways[:0] = [lambda: _neighbours(recommender, [item], "similar")]
-        ways.insert(1, lambda: _like_one(recommender, item))
-    for way in ways:
-        if (near := way()) and (closeness := near.at(causes)).max() > 0:
-            by_choices = near.source == "similar" and not recommender.engine.gives_logits
+    ways = (_chosen_with_one, _like_one, _by_attributes)
+    for way in ways[-1:] if source == "attributes" else ways:
+        if (near := way(recommender, item)) and (closeness := near.at(causes)).max() > 0:
+            by_choices = near.source == "together" or (
+                near.source == "similar" and not recommender.engine.gives_logits
+            )
             return Reason("chosen_with" if by_choices else "alike", int(causes[closeness.argmax()]))
     return None
+
+
+def _chosen_with_one(recommender: Recommender, item: int) -> Scores | None:
+    return _neighbours(recommender, [item], "together")

@@ -10,21 +10,21 @@ from models.arrays import Array, State
 from models.errors import quote
 from models.features.inputs import Inputs
 from models.features.rows import Rows
+from models.kernels.lazy import kernels
 from models.tables.columns import Input
 from models.tasks.base import Answer, PredictOptions, Task
-from models.tasks.recommend.attributes import AttributeTable
-from models.tasks.recommend.engine import Engine, UserProfile
-from models.tasks.recommend.events import Attributes, LiveChoices, NetFeedback, UserEvents
-from models.tasks.recommend.gone import Membership
-from models.tasks.recommend.scale import Scale
-from models.kernels.lazy import kernels
 from models.tasks.recommend.alike import AttributeIndex
+from models.tasks.recommend.attributes import AttributeTable
 from models.tasks.recommend.blend import BY_ATTRIBUTES, OWN_PREFIX, Blend
 from models.tasks.recommend.candidates import SMALL_CATALOG
 from models.tasks.recommend.clock import NO_CLOCK, Clock
-from models.tasks.recommend.history import NO_EVENTS, Events, stored_events, with_feedback
+from models.tasks.recommend.engine import Engine, UserProfile
+from models.tasks.recommend.events import Attributes, LiveChoices, NetFeedback, UserEvents
+from models.tasks.recommend.gone import Membership
+from models.tasks.recommend.history import NO_EVENTS, stored_events, with_feedback
 from models.tasks.recommend.popularity import PastChoices, Popularity
 from models.tasks.recommend.profiles import profile_of
+from models.tasks.recommend.scale import Scale
 from models.tasks.recommend.scores import NO_ITEMS, SharedScores
 from models.tasks.recommend.signals import Signals, SignalState
 from models.tasks.recommend.visibility import Visibility

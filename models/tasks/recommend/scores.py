@@ -1,7 +1,7 @@
 """Scores for a whole catalog, and the best items by them."""
 
-from dataclasses import dataclass, replace
 from math import inf
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,8 +38,7 @@ class SharedScores:
 _NO_REST = SharedScores(_NO_SCORES)
 
 
-@dataclass(frozen=True, slots=True)
-class Scores:
+class Scores(NamedTuple):
     """`values` are those of the catalog's first items, followed by those of `tail`.
 
     Each other item has its score in `rest`, times `scale`. Without one it is not listed.
@@ -70,9 +69,9 @@ class Scores:
         """
         ours = self.values, self.tail, self.rest.values, self.rest.maxima, self.scale
         excluded = excluded.astype(np.int32, copy=False)
-        found: tuple[Array, Array]
-        found = kernels.lists.best_items(*ours, allowed, excluded, count, after_score, after_item)
-        return found
+        after = after_score, after_item
+        items, scores = kernels.lists.best_items(*ours, allowed, excluded, count, *after)
+        return items, scores
 
     def at(self, items: Array) -> Array:
         head, rest = len(self.values) - len(self.tail), self.rest.values
@@ -94,4 +93,4 @@ class Scores:
         """A factor above 1 raises its item. Pass the same array each time, as work is reused."""
         ours = np.concatenate([factors[: len(self.values) - len(self.tail)], factors[self.tail]])
         rest = self.rest if self.rest is _NO_REST else self.rest.boosted(factors)
-        return replace(self, values=_boosted(self.values, ours), rest=rest)
+        return self._replace(values=_boosted(self.values, ours), rest=rest)

@@ -21,7 +21,7 @@ OWN = (
     *("bought", "viewed", "occasions", "share_of_occasions", "lately", "just_bought"),
     *("views", "just_viewed", "quantity", "returned", "user_repeats", "user_items"),
 )
-#: How many items of a history count, and how many neighbours of each, in a small and a large catalog.
+#: For a small and a large catalog: how many of a history's items count, and neighbours of each.
 _NEIGHBOURS = (200, 50), (25, 20)
 _ITEMS_PER_TERM = 10**9, 25
 

@@ -10,7 +10,6 @@ from models.arrays import Array
 _MOST_STEPS = 25
 #: Of the Gaussian prior around the weights that are given.
 _PRECISION = 2.0
-_LIST_LENGTH = 20
 
 
 @dataclass(frozen=True)
@@ -63,16 +62,6 @@ class Choices:
                 step /= 2
             weights, (loss, chances) = weights - step, tried
         return weights, covariance
-
-    def gains(self, weights: Array) -> Array:
-        """Each query's discounted gain, where a sampled row takes the places of all it stands for."""
-        scores = self.signals @ weights.astype(np.float32)
-        order = np.lexsort((self.chosen, -scores, self.queries))
-        sizes = np.exp(self.offsets[order], dtype=float)
-        before = np.cumsum(sizes) - sizes
-        places = before - before[self.starts][self.queries]
-        discounts = (places < _LIST_LENGTH) / np.log2(places + 2)
-        return np.asarray(np.add.reduceat(self.chosen[order] * discounts, self.starts))
 
 
 def significant(weights: Array, covariance: Array, optional: Array) -> Array:

@@ -125,7 +125,9 @@ class FeedbackData(TrainingData[FeedbackExamples, HeldOutFeedback]):
     def _index(self) -> AttributeIndex:
         return AttributeIndex(self._source.item_attributes)
 
-    def completed(self, fit: Fit, validation: HeldOutFeedback | None, parts: Parts, run: Run) -> Fit:
+    def completed(
+        self, fit: Fit, validation: HeldOutFeedback | None, parts: Parts, run: Run
+    ) -> Fit:
         source, params = self._source, fit.params
         self._signals = signals = SignalFit(*self._learned(parts.train), source.clock, run)
         if params.trend_days is None and source.clock["is_ordered"]:
