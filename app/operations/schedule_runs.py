@@ -270,7 +270,7 @@ def _request_like(live: VersionRecord, tables: Mapping[str, str | None]) -> Trai
     Params that the request left open are open again, and so chosen on the longer history.
     """
     fields: dict[str, Any] = dict(live.request)
-    fields |= tables | {"promote": "if_better", "force": False}
+    fields |= {**tables, "promote": "if_better", "force": False}
     if fields["dataset"] is None and fields["rating"] is None:
         # Ratings may have begun to come since, and must not be read as counts.
         del fields["rating"]

@@ -32,7 +32,9 @@ def _key_has_ended() -> sa.ColumnElement[bool]:
 
 
 def bytes_by_kind(connection: sa.Connection) -> dict[str, int]:
-    kinds = {kind: blobs.c.id.in_(sa.select(x.c.blob_id)) for kind, x in OWNERS.items()}
+    kinds: dict[str, sa.ColumnElement[bool]] = {
+        kind: blobs.c.id.in_(sa.select(x.c.blob_id)) for kind, x in OWNERS.items()
+    }
     kinds["versions"] |= blobs.c.id.in_(sa.select(launches.c.blob_id))
     kinds["temporary"] = blobs.c.expires_at.is_not(None)
     total = sa.select(sa.func.sum(blobs.c.size))

@@ -151,7 +151,8 @@ def check_columns(old: Table, new: Table, roles: Roles, may_be_blank: bool) -> I
             yield Finding("blank", f"{place} {what}.", name)
         if (is_target or not is_dated) and (what := column.constant(is_target)):
             yield Finding("no_target" if is_target else "constant", f"{place} {what}.", name)
-        if column in numbers and column.negated():
+        # A file of returns has only negative quantities.
+        if column in numbers and name not in roles.of_event and column.negated():
             yield Finding("flipped", f"{place} has changed its sign in the new rows.", name)
         is_named = column.type == "category" and (is_target or not is_dated)
         if is_named and (what := column.respelled()):

@@ -88,7 +88,10 @@ def train(context: JobContext) -> None:
     promotion, comparison = _promotion(context, request.promote, trained)
     new = NewVersion(job.model, job.task, job.family, job.request, library_versions(family), report)
     new.job_id, new.request = job.id, {**new.request, **trained.recorded}
-    new.datasets = [*request.dataset_ids().values(), *filter(None, [history and history.dataset])]
+    new.datasets = [
+        *request.dataset_ids().values(),
+        *filter(None, [history.dataset] if history else []),
+    ]
     with blobs.writing(context.database) as blob:
         blob.add_part(artifact.pack(trained.artifact.state))
         blob.add_part(artifact.pack(trained.artifact.archive))

@@ -68,9 +68,8 @@ class DistinctValues:
             numbers = [x[0] for option in options if (x := number_readings(option).get("."))]
             hits = np.isin(self._as_numbers(), numbers)
             truths = {bool(cells.BOOLEANS[x]) for x in options if x in cells.BOOLEANS}
-            by_tag = self._tags()
-            for option in (*options, *truths):
-                hits[by_tag.get(option, [])] = True
+            for option in options | truths:
+                hits[self._tags().get(option, [])] = True
             return hits
 
     def _as_numbers(self) -> Array:

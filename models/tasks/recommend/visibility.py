@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import reduce
 
 import numpy as np
 
@@ -36,7 +37,10 @@ class Visibility:
 
     def mask(self, filters: Filters) -> Array:
         if (mask := self._masks.get(filters)) is None:
-            if filters:
+            if len(filters) > 1:
+                # Pages combine a few filters in many ways.
+                mask = reduce(np.logical_and, (self.mask((x,)) for x in filters))
+            elif filters:
                 mask = _passing(self.attributes, filters, self.mask(()))
             else:
                 mask = self._listed(np.arange(self.attributes.size))
