@@ -4,19 +4,25 @@ import time
 from asyncio import to_thread
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 from typing import Annotated, Any
 
-from fastapi import Depends, Query
+from fastapi import Depends, Header, Query, Response
+from fastapi.responses import StreamingResponse
 
 from app.access import tokens
 from app.access.principal import Token
 from app.access.tokens import NewToken
+from app.db.paging import Page
+from app.errors import NotFound
 from app.http.fast import JSON, FastRequest, FastRoute, parse_body
 from app.http.guard import Caller, CurrentService, needs, new_router
 from app.isolation.caps import STORED_BYTES
 from app.isolation.parser import call_with_database
 from app.names import LIVE, Name
-from app.recommend import log, rows, shapes
+from app.recommend import export, log, rows, shapes
+from app.recommend.duplicates import Batch, RequestKey, SentEvent
+from app.recommend.rules import with_rules
 from app.recommend.view import RecommenderView
 from app.service import Service
 from models.features.row_reader import check_row_count
@@ -25,50 +31,95 @@ from models.tasks.recommend.events import Event
 from models.tasks.recommend.visibility import HIDDEN
 
 router = new_router("recommendations", "/v1/models/{model}")
+_CSV = "text/csv"
 
 
 async def _visit(service: CurrentService, caller: Caller, model: Name) -> RecommenderView:
     # By its number, so that no canary decides what is valid.
     live = (await service.recommenders.find(model)).versions[LIVE]
-    return await RecommenderView.begin(service.recommenders, caller, model, str(live.number))
+    return await RecommenderView.begin(
+        service.recommenders, caller, model, str(live.number), with_trends=False
+    )
 
 
 LiveView = Annotated[RecommenderView, Depends(_visit)]
 
 
 async def _store(
-    service: Service, view: RecommenderView, events: Sequence[tuple[str, Event]]
-) -> None:
+    service: Service,
+    view: RecommenderView,
+    events: Sequence[SentEvent],
+    key: RequestKey | None = None,
+) -> list[SentEvent]:
+    """Returns those that are new."""
     if token := view.principal.token:
         limit = service.settings.token_feedback_per_minute
         service.rates.spend(limit, f"{token.model_id}/{token.user}", len(events))
-    await view.activity.record(events)
+    return await view.activity.record(Batch(events, key))
 
 
 async def _add_feedback(request: FastRequest) -> tuple[bytes, bytes]:
     view = await _visit(request.service, request.principal, request.model)
     given = parse_body(shapes.FeedbackRequest, request.body).rows
     check_row_count(len(given), request.service.settings.max_predict_rows)
-    events = await view.loaded.run("feedback", len(given), partial(rows.read_feedback, view, given))
-    await _store(request.service, view, events)
-    return JSON, to_json({"accepted": len(given)})
+    read = partial(
+        view.loaded.run, "feedback", len(given), partial(rows.read_feedback, view, given)
+    )
+    try:
+        events = await read()
+    except NotFound:
+        # A token's list may have had an item that only events have named.
+        await view.add_trends()
+        events = await read()
+    header = request.headers.get(b"idempotency-key")
+    key = RequestKey.of(header, request.principal, given) if header else None
+    stored = await _store(request.service, view, events, key)
+    duplicates = len(given) - len({sent.row for sent in stored})
+    return JSON, to_json({"accepted": len(given), "duplicates": duplicates})
 
 
-def add_feedback(model: Name, body: shapes.FeedbackRequest) -> Any:
+def add_feedback(
+    model: Name,
+    body: shapes.FeedbackRequest,
+    idempotency_key: Annotated[str | None, Header(description="A repeat counts once.")] = None,
+) -> Any:
     """Stored before the answer. It changes the next list, and joins the next training."""
 
 
 _route = FastRoute("POST", f"{router.prefix}/feedback", "engage", _add_feedback, takes_tokens=True)
-fast_routes = [_route.declared(router, add_feedback, response_model=shapes.Accepted)]
+fast_routes = [_route.declared(router, add_feedback, response_model=shapes.AcceptedFeedback)]
+
+
+@router.get(
+    "/feedback",
+    response_model=Page[shapes.ExportedEvent],
+    responses={200: {"content": {_CSV: {"schema": {"type": "string"}}}}},
+    openapi_extra=needs("train"),
+)
+async def export_feedback(
+    service: CurrentService, model: Name, query: Annotated[shapes.ExportQuery, Query()]
+) -> Response:
+    """The stored events, oldest first, but for those that were taken back."""
+    source = service.database, (await service.recommenders.find(model)).id, query
+    if query.format == "json":
+        items, last = await to_thread(export.read_page, *source, query.position, query.limit)
+        return Response(
+            to_json({"items": items, "next": last and str(last)}), media_type=JSON.decode()
+        )
+    parts = export.csv_parts(*source)
+    # Read before the answer begins, so that a failure still has a status.
+    first = await to_thread(lambda: next(parts))
+    headers = {"Content-Disposition": f'attachment; filename="{model}-feedback.csv"'}
+    return StreamingResponse(chain([first], parts), 200, headers, _CSV)
 
 
 @router.delete("/feedback", status_code=204, openapi_extra=needs("engage", tokens=True))
 async def undo_feedback(
     service: CurrentService, view: LiveView, query: Annotated[shapes.UndoQuery, Query()]
 ) -> None:
-    """Take back a user's feedback on an item. A rating in the training data then holds again."""
+    """Take back all that a user has done with an item so far, uploaded rows too."""
     user = rows.acting_user(view, query.user, "The URL")
-    await _store(service, view, [(user, Event("undo", str(query.item)))])
+    await _store(service, view, [SentEvent(user, Event("retract", str(query.item)))])
 
 
 @router.patch("/items", openapi_extra=needs("engage"))
@@ -86,6 +137,7 @@ async def update_items(
 
 @router.get("/items/{item:path}", openapi_extra=needs("engage"))
 async def get_item(view: LiveView, item: shapes.Id) -> shapes.Item:
+    await view.add_trends()
     number = view.item(str(item))
     attributes = view.recommender.attributes.record(number)
     attributes.pop(HIDDEN, None)
@@ -100,7 +152,7 @@ async def update_users(
     """Add users or set their attributes, for `content` versions trained with a table of users."""
     check_row_count(len(body.rows), service.settings.max_predict_rows)
     patches = await to_thread(rows.read_patches, view, body.rows, "user")
-    events = [(user, Event("attributes", attributes=x)) for user, x in patches.items()]
+    events = [SentEvent(user, Event("attributes", attributes=x)) for user, x in patches.items()]
     await _store(service, view, events)
     return shapes.Accepted(accepted=len(body.rows))
 
@@ -129,5 +181,6 @@ async def mint_token(
     activity = await service.recommenders.activity(entry)
     await activity.catch_up()
     user = None if body.user is None else str(body.user)
-    token = Token(entry.id, user, activity.number, time.time() + body.ttl_seconds)
+    await with_rules(service.directory, entry, body.rules)
+    token = Token(entry.id, user, activity.number, time.time() + body.ttl_seconds, body.rules)
     return tokens.mint(service.directory.token_secret, caller, model, token)

@@ -21,6 +21,8 @@ class RecommenderView:
     loaded: LoadedVersion
     activity: Activity
     recommender: Recommender
+    #: The model's counter, as of which the trends are. `as_of` gives the same trends again.
+    live_number: int = 0
 
     @classmethod
     async def begin(
@@ -30,6 +32,8 @@ class RecommenderView:
         name: str,
         version: str = LIVE,
         routing_key: bytes | None = None,
+        as_of: int | None = None,
+        with_trends: bool = True,
     ) -> RecommenderView:
         model, token = await recommenders.find(name), principal.token
         activity = await recommenders.activity(model)
@@ -49,7 +53,14 @@ class RecommenderView:
         wanted = model.route(version, routing_key)
         loaded = await recommenders.directory.predictors.get(wanted)
         number = wanted.number if model.has_version else None
-        return cls(principal, model, number, loaded, activity, await activity.view(loaded))
+        view = cls(principal, model, number, loaded, activity, await activity.view(loaded))
+        if with_trends:
+            await view.add_trends(as_of)
+        return view
+
+    async def add_trends(self, as_of: int | None = None) -> None:
+        """With them come the items that only events have named."""
+        self.recommender, self.live_number = await self.activity.with_trends(self.loaded, as_of)
 
     def user(self, named: object) -> str | None:
         """The user that a call is about."""

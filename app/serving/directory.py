@@ -26,7 +26,9 @@ from app.registry.records import (
     no_version,
     no_version_yet,
 )
+from app.registry.rules import read_rules
 from app.serving.cache import PredictorCache, VersionRef
+from models.tasks.recommend.rules import NamedRule
 
 POLL_SECONDS = 0.6
 _REVISION = sa.select(schema.service.c.revision)
@@ -46,6 +48,7 @@ class ModelEntry:
     canaries: dict[str, tuple[VersionRef, float]]
     shadows: dict[str, Shadow]
     log: LogSettings | None
+    rules: dict[str, NamedRule]
 
     @property
     def has_version(self) -> bool:
@@ -170,7 +173,8 @@ class ModelDirectory:
                     }
                     fields = row.id, row.name, row.task, row.revision, row.public_fields
                     shadows, log = alias_shadows(connection, row.id), log_of(connection, row.id)
-                    known = ModelEntry(*fields, versions, canaries, shadows, log)
+                    rules = read_rules(connection, row.id)
+                    known = ModelEntry(*fields, versions, canaries, shadows, log, rules)
                 models[row.name] = known
             return _Snapshot(revision, keys.principals(connection), models)
 
