@@ -12,12 +12,12 @@ def find_roles(version: Report, request: Any, history: Table | None) -> Roles:
     """A recommender's ids come first. With the `history`, its time is found if none is named."""
     if version.feedback is not None:
         ids = (request.user, request.item)
-        named = request.model_dump(include={"event", "quantity", "basket"})
-        of_event = tuple(filter(None, named.values()))
-        ratings = tuple(filter(None, [request.rating]))
-        return Roles(
-            (*ids, *of_event), ratings, request.time, ids, False, of_event, named.get("basket")
-        )
+        # Only a rating or a count can be corrected. Another quantity or weight is another event.
+        of_rows = version.feedback.values in ("quantities", "weights")
+        named = request.event, request.quantity, request.basket, of_rows and request.rating
+        of_event = tuple(filter(None, named))
+        ratings = (request.rating,) if request.rating and not of_rows else ()
+        return Roles((*ids, *of_event), ratings, request.time, ids, False, of_event, request.basket)
     targets, time = tuple(version.targets()), request.split.time
     if time is None and version.split and version.split.method == "time":
         time = version.split.column if version.split.column != PREDICTED_AT else None
