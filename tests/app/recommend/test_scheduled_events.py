@@ -21,7 +21,7 @@ def test_a_schedule_keeps_the_columns_of_events_and_every_row(client):
     old, new = log(0, rating_rows()), log(30, rating_rows())
     fields = {"event": "did", "quantity": "units", "basket": "bill", "time": "at"}
     fields["events"] = {"view": 1, "buy": 4}
-    quick = {"split": {"folds": 0}, "params": {"factors": 4, "iterations": 2}}
+    quick = {"split": {"folds": 0}, "refit": False}
     first = client.upload(old, name=name)["id"]
     client.train("collaborative", shop.model, dataset=first, **fields, **quick)
     client.upload(new, name=name)
