@@ -16,7 +16,7 @@ from app.db.schema import erasures, feedback, feedback_requests, models
 from models.tasks.recommend.events import Event
 from models.tasks.recommend.ids import plain_id
 
-_KEYS = sa.bindparam("keys", expanding=True)
+_KEYS: sa.BindParameter[Any] = sa.bindparam("keys", expanding=True)
 _BY_ID = sa.select(feedback.c.id_digest).where(feedback.c.id_digest.in_(_KEYS))
 _BY_CONTENT = sa.select(feedback.c.content_digest, feedback.c.event_id.is_not(None)).where(
     feedback.c.content_digest.in_(_KEYS)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import cache
 from itertools import batched, chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
@@ -94,7 +94,8 @@ class Window:
         users, items, scale = self._users, self.items, self._scale
 
         @cache
-        def effect(event: Event) -> tuple[float, int]:
+        def effect(*fields: Any) -> tuple[float, int]:
+            event = Event(*fields)
             count = event.value if scale.kind == "implicit" else None
             quantity = next(x for x in (event.quantity, count, 1) if x is not None)
             if quantity > 0 and not scale.is_conversion(event):
@@ -103,7 +104,7 @@ class Window:
             return scale.interest(event), round(quantity * _UNIT)
 
         def encode(number: int, user: str, x: Event) -> tuple[float, ...]:
-            weight, quantity = effect(Event(x.kind, "", x.value, None, x.type, x.quantity))
+            weight, quantity = effect(x.kind, "", x.value, None, x.type, x.quantity)
             codes = users.setdefault(user, len(users)), items.setdefault(x.item, len(items))
             # A sender's clock may be ahead, and nothing happens after its arrival.
             time = x.received or 0.0
@@ -151,8 +152,10 @@ class Window:
         firsts = rows[starts]
         weights = np.maximum.reduceat(events.weights[rows], starts)
         times = np.maximum.reduceat(events.times[rows], starts)
-        # Codes differ between processes, so positions settle ties.
-        order = np.argsort(firsts)
+        # Codes differ between processes, so positions settle ties. Placing is faster than sorting.
+        by_position = np.full(len(events.numbers), -1)
+        by_position[firsts] = np.arange(len(firsts))
+        order = by_position[by_position >= 0]
         order = order[np.argsort(times[order], kind="stable")]
         return LiveChoices(events.items[firsts[order]], weights[order], times[order]), firsts[order]
 
