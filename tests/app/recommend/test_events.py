@@ -181,6 +181,15 @@ def test_a_new_item_rises_and_falls_without_a_retraining(shop, connect):
     assert shop.items("popular", n=1000) == whole
 
 
+def test_a_model_without_a_version_has_trends(client):
+    shop = Shop(client)
+    ok(client.put(shop.base, json={"task": "recommendation"}), 201)
+    ok(send(shop, *({"user": x, "item": y} for x, y in ("ax", "ay", "by"))))
+    assert shop.items("popular") == ["y", "x"]
+    ok(shop.patch({"item": "z"}, {"item": "y", "hidden": True}))
+    assert shop.items("popular") == ["x", "z"]
+
+
 def test_processes_agree_on_duplicates_and_on_trends(server, shop, connect):
     user, key = fresh(), shop.api.new_key("engage")["key"]
     with server.second_api() as other:
