@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import cache
 from itertools import batched, chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
@@ -15,7 +15,7 @@ from app.registry.records import last_erasures
 from models.arrays import Array
 from models.tasks.recommend.events import Event, LiveChoices
 from models.tasks.recommend.ids import spellings
-from models.tasks.recommend.scale import Scale
+from models.tasks.recommend.scale import Role, Scale
 
 SIZE = 200_000
 #: Of each of a sort key's three parts: the user, the item and the position.
@@ -94,17 +94,13 @@ class Window:
         users, items, scale = self._users, self.items, self._scale
 
         @cache
-        def effect(*fields: Any) -> tuple[float, int]:
-            event = Event(*fields)
-            count = event.value if scale.kind == "implicit" else None
-            quantity = next(x for x in (event.quantity, count, 1) if x is not None)
-            if quantity > 0 and not scale.is_conversion(event):
-                quantity = 0
-            quantity = min(max(quantity, -_LARGEST_QUANTITY), _LARGEST_QUANTITY)
-            return scale.interest(event), round(quantity * _UNIT)
+        def effect(name: str | None, value: float | None, count: float | None) -> tuple[float, int]:
+            role, weight, amount = scale.meaning(name, value, count)
+            sign = (role == Role.CONVERSION) - (role == Role.RETURN)
+            return weight, sign * round(min(amount, _LARGEST_QUANTITY) * _UNIT)
 
         def encode(number: int, user: str, x: Event) -> tuple[float, ...]:
-            weight, quantity = effect(x.kind, "", x.value, None, x.type, x.quantity)
+            weight, quantity = effect(x.type, x.value, x.quantity) if x.kind == "rating" else (0, 0)
             codes = users.setdefault(user, len(users)), items.setdefault(x.item, len(items))
             # A sender's clock may be ahead, and nothing happens after its arrival.
             time = x.received or 0.0

@@ -30,8 +30,13 @@ def shops():
 
     def of(api):
         if api not in trained:
-            rows = [x for x in rating_rows() if x["rating"] > 3]
-            trained[api] = Shop(api).train(rows=rows, rating=None, refit=False)
+            rows = [
+                {"user": x["user"], "item": x["item"], "action": "purchase", "when": NOON - i}
+                for i, x in enumerate(rating_rows())
+                if x["rating"] > 3
+            ]
+            columns = {"rating": None, "event": "action", "time": "when"}
+            trained[api] = Shop(api).train(rows=rows, refit=False, **columns)
         return trained[api]
 
     return of
@@ -107,6 +112,7 @@ def test_an_event_counts_once(shop):
     assert duplicates(shop, plain, plain, timed, timed, named, named) == 2
     respelled = timed | {"time": "2024-01-22 12:00", "event": "VIEW"}
     assert duplicates(shop, respelled, named | {"id": "1", "item": "f2"}, timed | {"id": 2}) == 3
+    assert duplicates(shop, {"user": user, "item": "f1", "Action": "view", "when": NOON}) == 1
     others = {"user": fresh()}, {"item": "f2"}, {"event": "cart"}, {"quantity": 2}, {"time": 5}
     assert duplicates(shop, *(timed | x for x in others), named | others[0]) == 0
     alike = timed | {"item": "f3"}
@@ -170,11 +176,19 @@ def test_a_new_item_rises_and_falls_without_a_retraining(shop, connect):
     item, users = fresh("new"), [fresh() for _ in range(195)]
     first = ok(shop.get("popular", n=30))
     whole = shop.items("popular", n=1000)
-    ok(send(shop, *[{"user": users[0], "item": item}] * 300))
-    assert item in shop.items("popular", n=1000)[5:]
+
+    def score_after(*rows):
+        ok(send(shop, *rows))
+        return {x["item"]: x["score"] for x in ok(shop.get("popular", n=1000))["items"]}[item]
+
+    again = {"user": users[0], "item": item}
+    assert score_after(again) == pytest.approx(score_after(*[again] * 300), rel=1e-3)
     ok(send(shop, *({"user": x, "item": item, "event": "purchase"} for x in users)))
     assert shop.items("popular")[0] == item
+    ok(send(shop, *({"user": x, "item": whole[-1]} for x in users)))
+    assert whole[-1] in shop.items("popular", n=2)
     assert shop.items("popular", n=1000, cursor=first["next"]) == whole[30:]
+    ok(send(shop, *({"user": x, "item": whole[-1], "event": "refund"} for x in users)))
     ok(send(page_of(shop, connect, users[0]), {"item": item, "event": "view"}))
     ok(send(shop, *({"user": x, "item": item, "quantity": -1} for x in users[1:])))
     take_back(shop, users[0], item)

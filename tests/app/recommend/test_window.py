@@ -60,10 +60,11 @@ def any_event(draw):
         Event("rating", item, type="view", time=when),
         Event("rating", item, type="purchase", quantity=draw.choice([None, 2, 3]), time=when),
         Event("rating", item, type="purchase", quantity=draw.choice([-1, -2])),
+        Event("rating", item, type="refund"),
         Event(draw.choice(["undo", "retract", "dismiss"]), item),
         Event("attributes", attributes={"age": 1}),
     ]
-    return user, draw.choices(kinds, [2, 2, 4, 3, 1, 1])[0]
+    return user, draw.choices(kinds, [2, 2, 4, 2, 1, 1, 1])[0]
 
 
 def expected(stored, after, number, size):
@@ -73,9 +74,8 @@ def expected(stored, after, number, size):
         events = [x for x in events if x[2].kind != "attributes"][-size:]
     choices, owned = defaultdict(list), defaultdict(int)
     for at, user, x in events:
-        pair, is_return = (user, x.item), (x.quantity or 0) < 0
-        if is_return or SCALE.is_conversion(x):
-            owned[pair] += x.quantity or 1
+        pair, is_return = (user, x.item), (x.quantity or 0) < 0 or x.type == "refund"
+        owned[pair] += x.quantity or {"purchase": 1, "refund": -1}.get(x.type, 0)
         if x.kind in ("undo", "retract") or (is_return and owned[pair] <= 0):
             choices[pair], owned[pair] = [], 0
         elif weight := SCALE.interest(x):
