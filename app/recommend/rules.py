@@ -36,7 +36,7 @@ def choose_rules(
     stored: Mapping[str, NamedRule], named: str | None, token: Token | None = None
 ) -> RuleSet | None:
     """A page can add a rule to those of its token, and can remove no filter."""
-    names = [x for x in dict.fromkeys((token and token.rules, named)) if x is not None]
+    names = [x for x in dict.fromkeys((token.rules if token else None, named)) if x is not None]
     for name in names:
         if name not in stored:
             raise no_rule(name)

@@ -146,6 +146,8 @@ class SubmitChecks:
             split_filter(text)
         if request.rules is not None:
             find_rule(self.connection, model.id, request.rules)
+        if request.version == LIVE and find_launch(self.connection, model.id):
+            return {"family": "", "task": model.task}
         return self._version(request.version)[0]
 
     def diagnose(self, request: DiagnoseRequest) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import inf
 from typing import NamedTuple
 
@@ -60,7 +61,7 @@ class _Queue:
         if after.ahead:
             # They must come up even if excluded since, or the cursor would keep them for good.
             excluded = excluded[~np.isin(excluded, after.ahead)]
-        self._top = lambda count, *last: scores.top(allowed, excluded, count, *last)
+        self._top = partial(scores.top, allowed, excluded)
         self._batch, self._is_spent = batch + len(after.ahead), False
         self._listed = set(after.ahead)
         #: Scores and items. The first is the place itself.
@@ -112,7 +113,8 @@ class Arrangement:
         pins = {at: item for at, item in self.pins.items() if at > position}
         pinned = list(pins.values())
         batch = 4 * count if self.diversity else count + 1
-        queue, values = _Queue(scores, allowed, excluded, after, batch), []
+        queue = _Queue(scores, allowed, excluded, after, batch)
+        values: list[float] = []
         while len(values) < count and (pins or queue.has(1)):
             position += 1
             if position in pins or not queue.has(1):

@@ -164,6 +164,18 @@ def test_the_job_writes_what_each_user_is_served(api, connect):
     assert ok(own.delete(f"{shop.base}/users/u6"))["jobs"] == [job["id"], some["id"]]
 
 
+def test_lists_and_rules_before_the_first_version(client):
+    shop = Shop(client)
+    assert client.put(shop.base, json={"task": "recommendation"}).is_success
+    ok(shop.patch(*({"item": f"p{i}", "stock": i} for i in range(5))))
+    ok(shop.put_rule("default", filters=["stock:>0"], pins=[{"item": "p4", "position": 1}]))
+    ok(shop.tell("first", "p2", event="purchase"))
+    served = shop.pages(user="first", n=1)
+    assert (served[0], sorted(served)) == ("p4", ["p1", "p3", "p4"])
+    job, frame = written(shop)
+    assert (job["version"], frame["item"].to_list()) == (None, served)
+
+
 def test_the_job_with_nothing_to_write_or_a_bad_request(shop, client):
     _, frame = written(shop, users=["stranger"], seen="only")
     assert frame.shape == (0, 5)
