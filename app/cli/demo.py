@@ -95,7 +95,7 @@ def demo() -> None:
     else:
         _add_models(remote)
     if "demo-shop" not in present:
-        add_shop(remote)
+        _add_shop(remote)
     typer.echo(f"See them at {remote.url}")
     visitor = {"user": "visitor", "ttl_seconds": 86_400}
     token = remote.call("POST", "models/demo-shop/tokens", json=visitor)["token"]
@@ -107,7 +107,7 @@ def demo() -> None:
     )
 
 
-def add_shop(remote: Remote) -> None:
+def _add_shop(remote: Remote) -> None:
     products = shop_products()
     request = {
         "dataset": _upload(remote, "events", shop_events(products, random.Random(0))),

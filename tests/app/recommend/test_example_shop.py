@@ -1,5 +1,7 @@
 """The example page in a browser, on the shop that `fitserve demo` makes."""
 
+import os
+import subprocess
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -7,9 +9,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
-from app.cli import demo
-from app.cli.remote import Remote
-from tests.support.harness import ADMIN_KEY, ROOT, eventually, ok
+from tests.support.harness import ADMIN_KEY, FITSERVE, ROOT, eventually, ok
 from tests.support.shop import Shop
 
 MARKUP = "<img src=x onerror=alert(1)>" + "W" * 60
@@ -24,20 +24,22 @@ def origin():
         site.shutdown()
 
 
-def test_the_example_shop(shared_server, client, browser, origin, monkeypatch):
-    monkeypatch.setenv("FITSERVE_URL", str(client.base_url))
-    monkeypatch.setenv("FITSERVE_KEY", ADMIN_KEY)
-    demo.add_shop(Remote())
+def test_the_example_shop(shared_server, client, browser, origin):
+    # With a demo model there already, the command adds only the shop.
+    assert client.put("/v1/models/demo-other", json={"task": "recommendation"}).is_success
+    settings = os.environ | {"FITSERVE_URL": str(client.base_url), "FITSERVE_KEY": ADMIN_KEY}
+    printed = subprocess.check_output([FITSERVE, "demo"], env=settings, text=True)
+    ok(client.delete("/v1/models/demo-other"), 204)
     shop = Shop(client, "demo-shop")
     ok(shop.patch({"item": "p0", "title": MARKUP}))
-    token = ok(shop.post("tokens", user="visitor"))["token"]
 
     def titles(path="recommendations", **params):
         entries = ok(shop.get(path, n=6, fields="title", **params))["items"]
         return [x["attributes"]["title"] for x in entries]
 
     with shared_server("sqlite").second_api(cors_origins=origin) as server:
-        address = f"/recommendations.html#service={server.url}&model={shop.model}&token={token}"
+        address = printed.split(":8080")[-1].strip()
+        address = address.replace(f"%3A{client.base_url.port}&", f"%3A{server.port}&")
         page, sent, faults = browser.new_page(viewport={"width": 320, "height": 640}), [], []
         page.on("pageerror", lambda error: faults.append(error))
         page.on("request", lambda x: x.post_data and sent.extend(x.post_data_json["rows"]))
