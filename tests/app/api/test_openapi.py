@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from openapi_spec_validator import validate
 
-from tests.support.harness import ADMIN_KEY, fresh, ok, refused
+from tests.support.harness import ADMIN_KEY, ROOT, fresh, ok, refused
 
 
 def test_openapi_is_valid_and_typed(client):
@@ -97,6 +97,12 @@ def test_a_generated_typescript_client_trains_and_predicts(client, tmp_path):
     run(
         "node node_modules/compiler/bin/tsc --strict --module nodenext --target es2025 "
         "--types node --skipLibCheck main.ts"
+    )
+    # The example shop's script is checked here, where the compiler is installed.
+    shutil.copy(ROOT / "examples" / "recommendations.js", tmp_path)
+    run(
+        "node node_modules/compiler/bin/tsc --strict --module nodenext --target es2025 "
+        "--allowJs --noEmit recommendations.js"
     )
     printed = run(f"node main.js {str(client.base_url).rstrip('/')} {ADMIN_KEY}")
     assert printed.split() == ["1", "340", "true", "1", "200", "2"]
