@@ -27,6 +27,7 @@ SUITES = [
     "latency",
     "recommenders",
     "recommenders_large",
+    "shop",
     "neural",
     "control",
     "images",

@@ -7,6 +7,7 @@ import polars as pl
 
 from benchmarks import rig
 from benchmarks.datasets import Table
+from benchmarks.ranking import items_by_user, ndcg, served_lists
 from models.catalog import FAMILIES
 from models.families.collaborative import CollaborativeParams
 from models.families.collaborative.fit_ratings import fit_ratings
@@ -21,25 +22,16 @@ from tests.support.shop import Shop
 
 COLUMNS = {"user": "userId", "item": "movieId", "rating": "rating"}
 ONE_FIT = {"iterations": 4, "choice_features": 16, "mean_prior": 5}
+PENALTIES = [10, 30, 100, 300, 1_000]
 
 
-def relevant_items(test):
-    liked = test.filter(pl.col("rating") >= 4).group_by("userId").agg(pl.col("movieId").cast(str))
-    return {user: set(items) for user, items in liked.rows()}
+def relevant_items(test, lowest=4):
+    return items_by_user(test.filter(pl.col("rating") >= lowest), "userId", "movieId")
 
 
-def ndcg(shop, test):
-    gains = 1 / np.log2(np.arange(2, 12))
-    return float(
-        np.mean(
-            [
-                gains
-                @ [item in wanted for item in shop.items(user=user)]
-                / gains[: len(wanted)].sum()
-                for user, wanted in relevant_items(test).items()
-            ]
-        )
-    )
+def list_quality(shop, test):
+    wanted = relevant_items(test)
+    return ndcg(served_lists(shop, wanted), wanted)
 
 
 def rmse(shop, test):
@@ -76,43 +68,77 @@ def cold_recall(api, ratings, movies):
     return float(np.mean(recalls)), 10 / len(cold)
 
 
+def ease_lists(train, penalty):
+    """EASE on (rating / 5)², through the users' Gram matrix, which is the smaller one."""
+    users, rows = np.unique(train["userId"], return_inverse=True)
+    items, columns = np.unique(train["movieId"], return_inverse=True)
+    x = np.zeros((len(users), len(items)))
+    x[rows, columns] = (train["rating"] / 5) ** 2
+    # With P = (X'X + penalty I)^-1 these are X P and P's diagonal. The scores are X - X P / diag.
+    solved = np.linalg.solve(x @ x.T + penalty * np.eye(len(users)), x)
+    diagonal = (1 - (x * solved).sum(axis=0)) / penalty
+    best = np.argsort(np.where(x > 0, np.inf, solved / diagonal), axis=1)[:, :10]
+    return dict(zip(users.astype(str), items[best].astype(str).tolist(), strict=True))
+
+
+def last_rating(api, ratings):
+    """Each user's last rating is held out. Of those at one time, the file's order decides."""
+    ordered = ratings.with_row_index().sort("timestamp", "index")
+    is_last = pl.col("userId").is_last_distinct()
+    train, test = (ordered.filter(x).sort("index").drop("index") for x in (~is_last, is_last))
+    wanted = [relevant_items(test, lowest=0), relevant_items(test)]
+    header = "The last rating held out", "NDCG@10, any rating", "NDCG@10, 4 and more", "Seconds"
+    with rig.table(*header) as add:
+        best = np.zeros(2)
+        for penalty in PENALTIES:
+            lists = ease_lists(train, penalty)
+            add(f"EASE, penalty {penalty}", *(scores := [ndcg(lists, x) for x in wanted]), None)
+            best = np.maximum(best, scores)
+        dataset = api.upload(train.write_csv().encode())["id"]
+        seconds, shop = rig.timed(
+            lambda: Shop(api).train(dataset=dataset, items=None, time="timestamp", **COLUMNS)
+        )
+        lists = served_lists(shop, wanted[0])
+        scores = [ndcg(lists, x) for x in wanted]
+        add("fitserve `collaborative` with `time`", *scores, seconds)
+        add("Over the best EASE", *(f"{x:.2f}x" for x in scores / best), None)
+
+
+def usual_split(api, paths, movies):
+    """Returns a model of each family."""
+    train, test = map(pl.read_csv, paths)
+    request = {"dataset": api.upload(paths[0].read_bytes())["id"], "items": None, **COLUMNS}
+    with rig.table("Model", "RMSE", "NDCG@10", "Seconds", "Timed") as add:
+
+        def measure(family, label="", **fields):
+            seconds, shop = rig.timed(lambda: Shop(api).train(family, **request | fields))
+            figures = rmse(shop, test), list_quality(shop, test), seconds
+            add(f"fitserve `{family}`{label}", *figures, "whole job")
+            return shop
+
+        fixed = Shop(api).train(**request, params=ONE_FIT, split={"validation": 0, "test": 0})
+        add("fitserve, one ALS fit", rmse(fixed, test), None, rating_fit_seconds(train), "fit")
+        shops = {"collaborative": measure("collaborative")}
+        measure("collaborative", " with `time`", time="timestamp")
+        shops["content"] = measure("content", items=movies)
+        naive = api.evaluate(fixed.model, dataset=api.upload(paths[1].read_bytes())["id"])[
+            "baseline"
+        ]
+        add("Item mean; most rated", naive["rmse"], naive["ndcg_at_10"], None, None)
+        peers = rig.run_peer("recommenders", "fit_recommenders.py", *paths)
+        for name, (error, seconds) in peers.items():
+            add(name, error, None, seconds, "fit")
+    return shops
+
+
 def run(data, scratch):
     paths = Table("ml-latest-small/ratings.csv", "rating", "rmse").halves(data, scratch)
     train, test = map(pl.read_csv, paths)
-    rows = [["Model", "RMSE", "NDCG@10", "Seconds", "Timed"]]
     with rig.service(scratch) as server:
         api = server.client
-        request = {"dataset": api.upload(paths[0].read_bytes())["id"], "items": None, **COLUMNS}
+        last_rating(api, pl.read_csv(data / "ml-latest-small/ratings.csv"))
         movies = api.upload((data / "ml-latest-small/movies.csv").read_bytes())["id"]
-        whole = {"validation": 0, "test": 0}
-        fixed = Shop(api).train(**request, params=ONE_FIT, split=whole)
-        rows.append(
-            ["fitserve, one ALS fit", rmse(fixed, test), None, rating_fit_seconds(train), "fit"]
-        )
-        shops = {}
-        for family, extra in (("collaborative", {}), ("content", {"items": movies})):
-            seconds, shops[family] = rig.timed(
-                lambda f=family, x=extra: Shop(api).train(f, **request | x)
-            )
-            rows.append(
-                [
-                    f"fitserve `{family}`",
-                    rmse(shops[family], test),
-                    ndcg(shops[family], test),
-                    seconds,
-                    "whole job",
-                ]
-            )
-        popular = api.evaluate(fixed.model, dataset=api.upload(paths[1].read_bytes())["id"])
-        rows.append(
-            [
-                "Item mean; most rated",
-                popular["baseline"]["rmse"],
-                popular["baseline"]["ndcg_at_10"],
-                None,
-                None,
-            ]
-        )
+        shops = usual_split(api, paths, movies)
         cold = cold_recall(api, pl.concat([train, test]), movies)
 
         with sqlite3.connect(server.settings["data_dir"] / "fitserve.db") as database:
@@ -136,10 +162,6 @@ def run(data, scratch):
         rates["Plain FastAPI around implicit"] = rig.load(
             f"http://127.0.0.1:{port}", scratch, paths=queries
         )
-    peers = rig.run_peer("recommenders", "fit_recommenders.py", *paths)
-    rig.show(
-        *rows, *([name, error, None, seconds, "fit"] for name, (error, seconds) in peers.items())
-    )
     rig.show(
         ["Top 10 for varying users", "req/s"], *([name, x.per_second] for name, x in rates.items())
     )
