@@ -29,7 +29,9 @@ CLASSES = {
 }
 # Every contender runs on the processor.
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
-purchases = pd.read_csv(sys.argv[1], dtype=str, parse_dates=["time"])
+purchases = pd.read_csv(
+    sys.argv[1], dtype={"user": str, "item": str, "order": str}, parse_dates=["time"]
+)
 task = json.loads(Path(sys.argv[2]).read_text())
 name, users = task["model"], task["users"]
 model_class = resolve_name(CLASSES[name])
