@@ -10,8 +10,9 @@ from playwright.sync_api import sync_playwright
 
 pytest.register_assert_rewrite("tests.support.harness")
 
-from tests.support.harness import ROOT, THREAD_SETTINGS, Client, Server, fresh  # noqa: E402
+from tests.support.harness import ROOT, THREAD_SETTINGS, Client, Process, Server, fresh  # noqa: E402
 
+Process.preloaded = True
 os.environ.update(THREAD_SETTINGS)
 # A service then logs each fork of a process that has a second thread.
 os.environ["PYTHONWARNINGS"] = "always:This process:DeprecationWarning"
@@ -89,6 +90,8 @@ def shared_server(tmp_path_factory):
                 url = stack.enter_context(new_database(kind))
                 # No worker takes over here, so the usual, rarer heartbeats will do.
                 server = Server(tmp_path_factory.mktemp(kind), url, worker_expiry_seconds=None)
+                # Most tests thus meet a service that imported what a user's would, in that order.
+                server.preloaded = kind != "sqlite"
                 servers[kind] = stack.enter_context(server)
             return servers[kind]
 

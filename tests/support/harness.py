@@ -15,6 +15,8 @@ from pathlib import Path
 import httpx
 import psutil
 
+from tests.support.preloaded import Preloaded
+
 ADMIN_KEY = "an-admin-key-for-the-tests-only"
 FITSERVE = str(Path(sys.executable).with_name("fitserve"))
 ROOT = Path(__file__).parents[2]
@@ -128,6 +130,9 @@ def _volunteers(process):
 class Process:
     """One `fitserve` command, in a process group of its own."""
 
+    #: The tests turn this on. The benchmarks measure starts and memory, so they do not.
+    preloaded = False
+
     def __init__(self, folder, database_url=None, *arguments, command=FITSERVE, **settings):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -148,6 +153,9 @@ class Process:
         return inherited | {f"FITSERVE_{k.upper()}": str(v) for k, v in chosen.items()}
 
     def launch(self):
+        if self.preloaded and self.command[0] == FITSERVE:
+            self.process = Preloaded(self.command[1:], self.environment(), self.folder, self.log)
+            return self
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
                 self.command,
