@@ -3,17 +3,18 @@
 PYTHON ?= python3
 UV := .uv/bin/uv
 BIN := .venv/bin
-INSTALL := $(UV) pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
+BYTECODE ?= --compile-bytecode
+INSTALL := $(UV) pip install --quiet --python $(BIN)/python $(BYTECODE) -c constraints.txt
 # Where PYTHONDONTWRITEBYTECODE is set, each process would compile the source anew.
 COMPILE := $(BIN)/python -m compileall -q app models migrations
 TESTS ?=
 
 .PHONY: run test lint bench constraints
 
-run: .venv/.service
+run: .venv/.kernels
 	exec $(BIN)/fitserve serve $(ARGS)
 
-test: .venv/.development
+test: .venv/.development .venv/.kernels
 	$(COMPILE)
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(TESTS)
 
@@ -23,7 +24,7 @@ lint: .venv/.development
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.development
+bench: .venv/.development .venv/.kernels
 	$(BIN)/python -m benchmarks $(ARGS)
 
 constraints: | $(UV)
@@ -42,6 +43,9 @@ $(UV):
 
 .venv/.service: .venv/.python pyproject.toml constraints.txt | $(UV)
 	$(INSTALL) -e .
+	touch $@
+
+.venv/.kernels: .venv/.service
 	$(COMPILE)
 	$(BIN)/python -m models.kernels
 	touch $@
