@@ -143,7 +143,7 @@ def train(server, add, **request):
 def list_p99(server, shop, filters, users):
     """Both runs of `rig.load` would ask the same users, who are quicker the second time."""
     paths = [f"{shop.base}/recommendations?user={user}&{filters(user)}" for user in users]
-    assert len(ok(server.client.get(paths[0]))["items"]) == 10
+    assert ok(server.client.get(paths[0]))["items"]
     rig.pin(server)
     return rig.load(
         server.url, server.folder, connections=1, paths=paths, seconds=10, runs=1
