@@ -1,5 +1,8 @@
 """The fault drill at full length, on SQLite and on a Postgres server of its own."""
 
+import random
+from collections import Counter
+
 import numpy as np
 
 from benchmarks import rig
@@ -54,11 +57,15 @@ def million_predictions(server, scratch):
 
 
 def run(data, scratch):
+    kinds = random.Random(0).choices(["api", "fit", "worker", "everything"], [8, 14, 2, 1], k=100)
     for name in ("SQLite", "Postgres"):
         with Postgres() as postgres:
             url = postgres.url if name == "Postgres" else None
-            killed, kept = drill.kill_at_random(scratch / name, url, kills=100)
-            rows = [["Killed", listed(killed)], ["Acknowledged, and all there", listed(kept)]]
+            kept = drill.kill_at_random(scratch / name, url, kinds)
+            rows = [
+                ["Killed", listed(Counter(kinds))],
+                ["Acknowledged, and all there", listed(kept)],
+            ]
             with Server(scratch / name, url, "--workers", "2") as server:
                 answers = drill.move_alias_under_load(
                     server, drill.train_slopes(server.client, "moved", 2), 100

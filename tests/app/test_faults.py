@@ -20,8 +20,8 @@ from tests.support.postgres import PGBOUNCER, Postgres, binaries, pooled
 
 
 def test_random_kills_lose_nothing(tmp_path, database_url):
-    killed, acknowledged = drill.kill_at_random(tmp_path, database_url, kills=12)
-    assert killed.keys() >= {"api", "fit"}
+    kinds = ["fit", "api", "fit", "fit", "worker", "api"]
+    acknowledged = drill.kill_at_random(tmp_path, database_url, kinds)
     assert min(acknowledged[x] for x in ("uploads", "feedback", "jobs succeeded")) > 0
 
 

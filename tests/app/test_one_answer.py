@@ -86,10 +86,10 @@ def tensors(columns, binary):
     return {"content": head + data, "headers": {"Inference-Header-Content-Length": str(len(head))}}
 
 
-# Shrinking would take minutes, as each example runs eight jobs.
+# Shrinking would take minutes, as each example runs five jobs.
 @settings(max_examples=12, phases=[Phase.generate])
-@given(rows=tables())
-def test_every_format_and_route_gives_one_answer(client, model, rows):
+@given(rows=tables(), evaluated=st.sampled_from(["inline", "csv", "parquet", "json"]))
+def test_every_format_and_route_gives_one_answer(client, model, rows, evaluated):
     rows = [row | {"amount": i} for i, row in enumerate(rows)]
     columns = {name: [row[name] for row in rows] for name in rows[0]}
     csv = to_csv([{name: as_text(x) for name, x in row.items()} for row in rows])
@@ -119,8 +119,6 @@ def test_every_format_and_route_gives_one_answer(client, model, rows):
     for kind, source in sources.items():
         scored = client.get(client.run(model, "score", format="parquet", **source)["url"])
         answers[f"batch {kind}"] = pl.read_parquet(scored.content)["prediction"].to_list()
-        worst = client.evaluate(model, **source)["evaluation"]["worst_rows"]
-        answers[f"evaluate {kind}"] = [
-            x["predicted"] for x in sorted(worst, key=lambda x: x["row"])
-        ]
+    worst = client.evaluate(model, **sources[evaluated])["evaluation"]["worst_rows"]
+    answers["evaluate"] = [x["predicted"] for x in sorted(worst, key=lambda x: x["row"])]
     assert answers == dict.fromkeys(answers, expected)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from models.catalog import FAMILIES
+from tests.conftest import DATABASES
 from tests.support.harness import Process, Server, eventually, ok
 from tests.support.planted import rating_rows
 
@@ -50,7 +51,13 @@ def test_every_family_is_frozen():
     assert {answer["family"] for answer in answers if "family" in answer} == FAMILIES.keys()
 
 
-@pytest.mark.parametrize("path", FROZEN, ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    ("path", "database_url"),
+    # A restore migrates in SQLite and then copies, so a second release adds nothing but its rows.
+    [(x, y) for x in FROZEN for y in DATABASES if (x.stem, y) != ("0.1.0", "postgres")],
+    ids=lambda x: getattr(x, "stem", x),
+    indirect=["database_url"],
+)
 def test_a_frozen_database(tmp_path, path, database_url):
     (tmp_path / "data").mkdir()
     file = tmp_path / "data/fitserve.db"

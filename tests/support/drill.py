@@ -7,6 +7,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from datetime import datetime
+from functools import partial
 from itertools import count
 
 import httpx
@@ -139,27 +140,29 @@ def _victims(server, kind):
     return api if kind == "api" else server.fits()
 
 
-def kill_at_random(folder, database_url, kills):
-    """Returns what was killed, and how much was acknowledged."""
-    chance, killed = random.Random(0), Counter()
+def _kill(server, kind):
+    """Whether there was one to kill."""
+    if kind == "everything":
+        server.kill()
+        return server.start()
+    with suppress(IndexError, psutil.NoSuchProcess):
+        _victims(server, kind)[0].kill()
+        return True
+
+
+def kill_at_random(folder, database_url, kinds):
+    """Kills a process of each kind in turn, at random times. Returns how much was acknowledged."""
+    chance = random.Random(0)
     with Server(folder, database_url, job_attempts=1_000) as server:
         with Traffic([server]) as traffic:
-            while killed.total() < kills:
+            for kind in kinds:
                 time.sleep(chance.uniform(0, 1.2))
-                kind = chance.choices(["api", "fit", "worker", "everything"], [8, 14, 2, 1])[0]
-                if kind == "everything":
-                    server.kill()
-                    server.start()
-                    killed[kind] += 1
-                for victim in _victims(server, kind)[:1] if kind != "everything" else ():
-                    with suppress(psutil.NoSuchProcess):
-                        victim.kill()
-                        killed[kind] += 1
+                eventually(partial(_kill, server, kind), 90)
         eventually(server.is_ready)
         wait_for_jobs(server)
         findings, acknowledged = audit([server], traffic)
     assert not any(findings.values()), findings
-    return killed, acknowledged
+    return acknowledged
 
 
 def _everything(api, path, **params):

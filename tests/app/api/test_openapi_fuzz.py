@@ -9,9 +9,16 @@ from tests.support.planted import FEATURES, mixed_rows
 from tests.support.shop import Shop
 
 CONFIGURATION = """
+generation.max-examples = 8
+
 [parameters]
 "path.model" = "table"
 "path.alias" = "live"
+
+# Another family's routes share their code and their schemas with this model's, and refuse it.
+[[operations]]
+include-path-regex = "^/v1/(?!models/|logistic/)[a-z]+/[{{]model[}}]/(predict|evaluate)$"
+generation.max-examples = 1
 
 [[operations]]
 include-tag = "recommendations"
@@ -58,8 +65,6 @@ def test_no_request_gets_a_5xx_or_an_answer_outside_the_schema(tmp_path):
             checks,
             "--phases",
             "fuzzing",
-            "--max-examples",
-            "8",
             "--seed",
             "1",
         ]

@@ -121,22 +121,14 @@ def test_jobs_survive_kill_9_of_everything(tmp_path, database_url):
         assert ok(api.get("/v1/models/kept"))["versions"] == [1, 2, 3]
 
 
-def test_no_process_outlives_the_one_that_was_started(tmp_path):
-    with Server(tmp_path) as server:
-        start_fit(server)
-        others = server.descendants()
-        server.process.kill()
-
-        def alive(process):
-            try:
-                return process.status() != psutil.STATUS_ZOMBIE
-            except psutil.NoSuchProcess:
-                return False
-
-        eventually(lambda: not any(map(alive, others)), 10)
+def alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
-def test_a_job_that_keeps_killing_its_worker_is_given_up(tmp_path):
+def test_a_job_that_kills_its_workers_is_given_up_and_no_process_outlives_the_first(tmp_path):
     with Server(tmp_path, job_attempts=2) as server:
         job = start_fit(server)
         # A clean stop is not held against the job.
@@ -146,6 +138,11 @@ def test_a_job_that_keeps_killing_its_worker_is_given_up(tmp_path):
             fit.parent().parent().kill()
             eventually(lambda: not server.fits())
         assert server.client.job(job, wait=60)["error"]["code"] == "interrupted"
+
+        start_fit(server)
+        others = server.descendants()
+        server.process.kill()
+        eventually(lambda: not any(map(alive, others)), 10)
 
 
 def test_another_worker_takes_over(server, request):

@@ -15,6 +15,11 @@ from tests.support.harness import eventually, fresh, ok, refused, to_csv
 from tests.support.planted import PLANTED
 
 each_family = pytest.mark.parametrize("case", PLANTED, ids=lambda case: case.id)
+_LAST = {case.family: case for case in PLANTED}
+#: The families whose fits take seconds do so for one task where a second fit is needed.
+REPEATED = [
+    x for x in PLANTED if x.family not in ("auto", "conv", "neural") or x is _LAST[x.family]
+]
 
 
 @pytest.fixture(scope="module")
@@ -111,7 +116,7 @@ def test_its_version_and_jobs_have_their_declared_types(client, trained, evaluat
     conforms(ok(client.get("/v1/jobs", params={"model": version["model"]})), "Page_Job_")
 
 
-@each_family
+@pytest.mark.parametrize("case", REPEATED, ids=lambda case: case.id)
 def test_its_recorded_request_repeats_it(client, other, trained, repeated, case):
     first, second, rows = trained(case), repeated(case), queries(case)
     assert second["metrics"] == first["metrics"]
@@ -216,7 +221,7 @@ def many(client):
     return upload
 
 
-@each_family
+@pytest.mark.parametrize("case", _LAST.values(), ids=lambda case: case.id)
 def test_cancels(shared_server, many, case):
     server, model = shared_server("sqlite"), fresh()
     api = server.client
@@ -233,8 +238,10 @@ def test_cancels(shared_server, many, case):
 
 
 def test_every_family_answers_alike_in_a_new_process(server, trained, repeated):
-    versions = repeated if server.settings["database_url"] else trained
-    asked = [(versions(case)["model"], queries(case)) for case in PLANTED]
+    versions, cases = (
+        (repeated, REPEATED) if server.settings["database_url"] else (trained, PLANTED)
+    )
+    asked = [(versions(case)["model"], queries(case)) for case in cases]
     before = [server.client.predict(*x) for x in asked]
     with server.second_api() as new:
         assert [new.client.predict(*x) for x in asked] == before

@@ -20,15 +20,18 @@ def service(request, family):
     return request.getfixturevalue("client") if family in ("linear", "logistic") else InProcess()
 
 
+#: On rows without noise a network would try four penalties, each for as long as it may.
+BRIEF = {"neural": {"l2": 0, "epochs": 150}}
+
+
 def regress(client, family, content, **request):
     dataset = client.upload(content)["id"]
+    request.setdefault("params", BRIEF.get(family, {}))
     return client.train(family, fresh(), dataset=dataset, target="y", task="regression", **request)
 
 
 def classify(client, family, **request):
-    # On classes that are cleanly apart a network would keep gaining for thousands of epochs.
-    params = {"epochs": 150} if family == "neural" else {}
-    return client.train(family, fresh(), target="y", params=params, **request)
+    return client.train(family, fresh(), target="y", params=BRIEF.get(family, {}), **request)
 
 
 def predictions(client, version, rows):
@@ -127,10 +130,10 @@ LABELS = [
 ]
 
 
-# Families see only codes, so the slow ones get one set of three classes and one of two.
+# Families see only codes, so one gets every set, and the others one of three classes and of two.
 @pytest.mark.parametrize(
     ("family", "labels"),
-    [(x, y) for x in CLASSIFIERS for y in (LABELS[:2] if x in ("auto", "neural") else LABELS)],
+    [(x, y) for x in CLASSIFIERS for y in (LABELS if x == "logistic" else LABELS[:2])],
 )
 def test_labels_come_back_as_they_were(service, family, labels):
     rows = [{"x": i + step / 100, "y": y} for i, y in enumerate(labels) for step in range(30)]
