@@ -189,7 +189,7 @@ def test_a_base_helps_with_few_rows(client, base):
     body = {"rows": mixed_rows(24, seed=2), "target": "label", "features": FEATURES}
     moved = client.train("neural", fresh(), **body, params={"base": f"{base}:live", "l2": 2})
     assert (moved["params"]["base"], moved["params"]["layers"]) == (f"{base}:1", [16])
-    alone = client.train("neural", fresh(), **body, params={"layers": [16], "l2": 2})
+    alone = client.train("neural", fresh(), **body, params={"layers": [16]})
     again = client.train("neural", fresh(), **moved["request"])
     assert again["metrics"] == moved["metrics"]
     with_base, without = (
