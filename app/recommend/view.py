@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from app.access.principal import Principal
 from app.errors import Forbidden, NotFound, Unauthorized
-from app.names import LIVE
+from app.names import LIVE, NO_VERSION
 from app.recommend.activity import Activity, Recommenders
 from app.serving.cache import LoadedVersion
 from app.serving.directory import ModelEntry
@@ -16,10 +16,13 @@ from models.tasks.recommend.recommender import Recommender
 class RecommenderView:
     principal: Principal
     model: ModelEntry
-    version: int
+    #: None until the model has one.
+    version: int | None
     loaded: LoadedVersion
     activity: Activity
     recommender: Recommender
+    #: The model's counter, as of which the trends are. `as_of` gives the same trends again.
+    live_number: int = 0
 
     @classmethod
     async def begin(
@@ -29,9 +32,14 @@ class RecommenderView:
         name: str,
         version: str = LIVE,
         routing_key: bytes | None = None,
+        as_of: int | None = None,
+        with_trends: bool = True,
     ) -> RecommenderView:
         model, token = await recommenders.find(name), principal.token
         activity = await recommenders.activity(model)
+        if version == str(NO_VERSION) and model.has_version:
+            detail = "Versions count from 1. Start a list anew if it began before the first."
+            raise NotFound("version_not_found", detail)
         if token is not None:
             is_erased = activity.erased_since(token.user or "", token.activity)
             if token.model_id != model.id or is_erased:
@@ -44,7 +52,15 @@ class RecommenderView:
             model, _ = await recommenders.directory.find(name, version)
         wanted = model.route(version, routing_key)
         loaded = await recommenders.directory.predictors.get(wanted)
-        return cls(principal, model, wanted.number, loaded, activity, await activity.view(loaded))
+        number = wanted.number if model.has_version else None
+        view = cls(principal, model, number, loaded, activity, await activity.view(loaded))
+        if with_trends:
+            await view.add_trends(as_of)
+        return view
+
+    async def add_trends(self, as_of: int | None = None) -> None:
+        """With them come the items that only events have named."""
+        self.recommender, self.live_number = await self.activity.with_trends(self.loaded, as_of)
 
     def user(self, named: object) -> str | None:
         """The user that a call is about."""

@@ -13,18 +13,22 @@ from app.access.principal import Principal
 from app.db import schema
 from app.db.database import Database
 from app.errors import explain
-from app.names import LIVE
+from app.names import LIVE, NO_VERSION
 from app.registry.records import (
     LogSettings,
     Shadow,
     alias_canaries,
     alias_numbers,
     alias_shadows,
+    find_launch,
     log_of,
     no_model,
     no_version,
+    no_version_yet,
 )
+from app.registry.rules import read_rules
 from app.serving.cache import PredictorCache, VersionRef
+from models.tasks.recommend.rules import NamedRule
 
 POLL_SECONDS = 0.6
 _REVISION = sa.select(schema.service.c.revision)
@@ -37,12 +41,18 @@ class ModelEntry:
     task: str
     revision: int
     public_fields: list[str]
-    #: By alias, and by number written as text.
+    #: By alias, and by number written as text. Until a recommender has a version, `live` is its
+    #: catalog, under the number `NO_VERSION`.
     versions: dict[str, VersionRef]
     #: By alias: the version that takes a share of its requests, and that share.
     canaries: dict[str, tuple[VersionRef, float]]
     shadows: dict[str, Shadow]
     log: LogSettings | None
+    rules: dict[str, NamedRule]
+
+    @property
+    def has_version(self) -> bool:
+        return str(NO_VERSION) not in self.versions
 
     def shadow_of(self, name: str, answering: VersionRef) -> int | None:
         """A shadow is compared with the alias's own version, so it passes over a canary's rows."""
@@ -86,15 +96,22 @@ class ModelDirectory:
         self._failure: Exception | None = None
         self._refreshing = asyncio.Lock()
 
-    async def find(self, name: str, version: str = LIVE) -> tuple[ModelEntry, VersionRef]:
+    async def find(
+        self, name: str, version: str = LIVE, for_lists: bool = False
+    ) -> tuple[ModelEntry, VersionRef]:
+        """Only lists and feedback can do with a model that has no version yet."""
+
+        def serves(model: ModelEntry) -> bool:
+            return version in model.versions and (for_lists or model.has_version)
+
         model = self.models.get(name)
-        if model is None or version not in model.versions:
+        if model is None or not serves(model):
             # Another process may have made it a moment ago.
             await self.refresh()
             if (model := self.models.get(name)) is None:
                 raise no_model(name)
-            if version not in model.versions:
-                raise no_version(name, version[:100])
+            if not serves(model):
+                raise no_version(name, version[:100]) if model.has_version else no_version_yet(name)
         return model, model.versions[version]
 
     async def refresh(self) -> None:
@@ -156,12 +173,15 @@ class ModelDirectory:
                     }
                     fields = row.id, row.name, row.task, row.revision, row.public_fields
                     shadows, log = alias_shadows(connection, row.id), log_of(connection, row.id)
-                    known = ModelEntry(*fields, versions, canaries, shadows, log)
+                    rules = read_rules(connection, row.id)
+                    known = ModelEntry(*fields, versions, canaries, shadows, log, rules)
                 models[row.name] = known
             return _Snapshot(revision, keys.principals(connection), models)
 
 
 def _read_versions(connection: sa.Connection, model_id: str) -> dict[str, VersionRef]:
+    if launch := find_launch(connection, model_id):
+        return dict.fromkeys((LIVE, str(NO_VERSION)), VersionRef(NO_VERSION, "", launch.blob_id))
     # Aliases first: a version published between the two reads then does no harm.
     named = alias_numbers(connection, model_id)
     table = schema.versions

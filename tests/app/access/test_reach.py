@@ -105,11 +105,16 @@ def cases(victim, own, mine):
         "POST /v2/models/{model}/infer": call(200, json={"inputs": tensors}),
         "POST /v2/models/{model}/versions/{version}/infer": call(200, json={"inputs": tensors}),
         f"POST {base}/recommendations": call(200, json={"user": "u1"}),
+        f"POST {base}/lists": call(202, json={"n": 3}),
+        f"PUT {base}/rules/{{name}}": call(200, json={"filters": ["year:>1990"]}),
+        f"DELETE {base}/rules/{{name}}": call(204),
         f"POST {base}/tokens": call(200, json={"user": "u1"}),
         f"POST {base}/feedback": call(200, json={"rows": [pair | {"rating": 1}]}),
         f"DELETE {base}/feedback": call(204, params=pair),
         f"PATCH {base}/items": call(200, json={"rows": [{"item": "f5", "hidden": True}]}),
         f"PATCH {base}/users": call(200, json={"rows": [{"user": "u1", "age": 9}]}),
+        f"PUT {base}": call(200, json={"task": "recommendation", "items": tables["items"]})
+        + call(409, json={"task": "recommendation", "items": tables["shared"]}),
         f"PATCH {base}": call(200, json={"public_fields": ["title"]}),
         f"POST {base}/outcomes": call(409, json={"rows": [{"key": "a", "actual": 1}]}),
         f"POST {base}/log/dataset": call(409),
@@ -156,7 +161,7 @@ def test_no_write_route_changes_a_model_out_of_reach(client, connect):
         method, template = route.split()
         for family in routes[route]:
             for status, request in calls(family) if callable(calls) else calls:
-                names = {"family": family, "version": 1, "alias": "beta"}
+                names = {"family": family, "version": 1, "alias": "beta", "name": "default"}
                 names |= {x: request.pop(x) for x in re.findall(r"{(\w+)}", route) if x in request}
                 for model in victim.models if "{model}" in route else ():
                     aimed = own.request(method, template.format(model=model, **names), **request)
