@@ -49,7 +49,7 @@ PEERS = {
             "RecTools EASE": grid(regularization=[100, 500, 2_500], **_WEIGHTS),
         },
     ),
-    "sasrec": ("rectools", {"RecTools SASRec": grid(n_factors=[64], epochs=[10, 30])}),
+    "sasrec": ("rectools", {"RecTools SASRec": grid(n_factors=[64], epochs=[15])}),
 }
 
 

@@ -1,50 +1,20 @@
 """Find items with like attributes, by the cosine of TF-IDF vectors of their tags and words."""
 
-import re
 from collections.abc import Mapping
 from copy import copy
 
 import numpy as np
-import polars as pl
 
 from models.arrays import Array
-from models.tables.cells import TAG_SEPARATOR
 from models.tasks.recommend.attributes import AttributeTable
 from models.tasks.recommend.candidates import Candidates, SparseRows
 from models.tasks.recommend.events import Attributes
 from models.tasks.recommend.scores import NO_ITEMS
+from models.tasks.recommend.terms import MOST_WORDS, Terms, describes, read_terms
 
-#: Numbers under other names, such as price and stock, do not say what kind of thing an item is.
-_CODE_WORDS = re.compile(r"(?i)id$|code|categ|type|group|class|brand|genre|year|depart|section")
-_MOST_WORDS = 30
 _MOST_ITEMS_ASKED, _MOST_TERMS_ASKED = 50, 40
 #: The share of the catalog that may change before the whole index is made anew.
 _MOST_CHANGED = 0.05
-
-
-def _describes(name: str, value: object) -> bool:
-    return type(value) is str or (type(value) in (int, float) and bool(_CODE_WORDS.search(name)))
-
-
-def _terms(attributes: AttributeTable) -> pl.DataFrame:
-    """Each row's terms as hashes. An attribute with many terms counts as much as one with one."""
-    found = [pl.DataFrame(schema={"row": pl.UInt32, "term": pl.UInt64, "weight": pl.Float32})]
-    for name in attributes.fields:
-        distinct, codes = attributes.column(name)
-        texts = pl.Series([str(x) if _describes(name, x) else None for x in distinct], dtype=pl.String)
-        text = pl.col("text").str.to_lowercase()
-        tags = text.str.split(TAG_SEPARATOR).list.eval(pl.element().str.strip_chars())
-        # Chinese and Japanese have no spaces, so each sign is a word.
-        words = text.str.extract_all(r"[\p{Han}\p{Katakana}]|[\w&&[^\p{Han}\p{Katakana}]]+")
-        is_prose = ~text.str.contains(TAG_SEPARATOR, literal=True) & (words.list.len() > 1)
-        terms = pl.when(is_prose).then(words).otherwise(tags).list.head(_MOST_WORDS).list.unique()
-        by_code = pl.DataFrame({"text": texts}).select(term=terms).with_row_index("code")
-        by_code = by_code.with_columns(weight=pl.col("term").list.len() ** -0.5).explode("term")
-        hashed = (pl.lit(f"{name}\0") + pl.col("term")).hash()
-        by_code = by_code.drop_nulls().with_columns(term=hashed).cast({"weight": pl.Float32})
-        rows = pl.DataFrame({"code": codes.astype(np.uint32)}).with_row_index("row")
-        found.append(rows.join(by_code, "code", maintain_order="left").drop("code"))
-    return pl.concat(found)
 
 
 def _sparse(rows: Array, columns: Array, values: Array, size: int) -> SparseRows:
@@ -56,8 +26,8 @@ def _sparse(rows: Array, columns: Array, values: Array, size: int) -> SparseRows
 class _Vectors:
     """The unit vectors of some items, by item and by term."""
 
-    def __init__(self, terms: pl.DataFrame, numbers: Array, idf: Array, size: int) -> None:
-        rows, weights = terms["row"].to_numpy(), terms["weight"].to_numpy() * idf[numbers]
+    def __init__(self, terms: Terms, numbers: Array, idf: Array, size: int) -> None:
+        rows, weights = terms.rows, terms.weights * idf[numbers]
         lengths = np.sqrt(np.bincount(rows, weights**2, size))
         values = (weights / lengths[rows]).astype(np.float32)
         self.by_item = _sparse(rows, numbers, values, size)
@@ -66,8 +36,8 @@ class _Vectors:
 
 class AttributeIndex:
     def __init__(self, attributes: AttributeTable) -> None:
-        terms, self._size = _terms(attributes), attributes.size
-        self._vocabulary, numbers = np.unique_inverse(terms["term"].to_numpy())
+        terms, self._size = read_terms(attributes), attributes.size
+        self._vocabulary, numbers = np.unique_inverse(terms.hashes)
         counts = np.bincount(numbers)
         self._idf = np.log((self._size + 1) / (counts + 0.5)) ** 0.5
         # A term that only one item has would make that item less like every other.
@@ -75,7 +45,7 @@ class AttributeIndex:
         self._vectors = self._changed_vectors = _Vectors(terms, numbers, self._idf, self._size)
         #: Sorted. The vectors of these items are apart, so that a patch costs little.
         self._changed = NO_ITEMS
-        self.is_empty = terms.is_empty()
+        self.is_empty = not len(numbers)
 
     def updated(
         self, attributes: AttributeTable, changes: Mapping[int, Attributes]
@@ -83,15 +53,15 @@ class AttributeIndex:
         rows = [
             row
             for row, patch in changes.items()
-            if any(x is None or _describes(name, x) for name, x in patch.items())
+            if any(x is None or describes(name, x) for name, x in patch.items())
         ]
         if not rows:
             return self
         changed = np.union1d(self._changed, rows).astype(np.int32)
         if len(changed) > _MOST_CHANGED * self._size or self.is_empty:
             return AttributeIndex(attributes)
-        terms = _terms(attributes.take(changed, attributes.fields))
-        hashes, known = terms["term"].to_numpy(), len(self._vocabulary)
+        terms = read_terms(attributes.take(changed, attributes.fields))
+        hashes, known = terms.hashes, len(self._vocabulary)
         numbers = np.searchsorted(self._vocabulary, hashes) % known
         is_new = self._vocabulary[numbers] != hashes
         new, places = np.unique_inverse(hashes[is_new])
@@ -108,7 +78,7 @@ class AttributeIndex:
         self, total: Array, candidates: Candidates, items: Array, weights: Array, most: int
     ) -> None:
         """Add each candidate's cosines with some items. A term leads to at most `most` items."""
-        terms = Candidates(0, _MOST_ITEMS_ASKED * _MOST_WORDS)
+        terms = Candidates(0, _MOST_ITEMS_ASKED * MOST_WORDS)
         wanted, limits = np.zeros(terms.capacity, np.float32), (_MOST_ITEMS_ASKED, 1_000)
         if len(self._changed):
             rows = (np.searchsorted(self._changed, items) % len(self._changed)).astype(np.int32)

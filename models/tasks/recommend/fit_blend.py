@@ -164,7 +164,9 @@ def _simplest_good(ndcgs: Array) -> int:
     errors = losses.std(axis=0) / len(ndcgs) ** 0.5
     errors[0] *= 2
     import os
-    if os.environ.get("DBG"): print(ndcgs.mean(0).round(4), errors.round(4))
+
+    if os.environ.get("DBG"):
+        print(ndcgs.mean(0).round(4), errors.round(4))
     return int(np.argmax(losses.mean(axis=0) <= errors))
 
 

@@ -38,7 +38,7 @@ from models.training.split import ASKED, Parts, SplitKeys
 
 #: Lists are scored for a sample of the users, as each takes a while.
 _USERS_SCORED_IN_TRAINING = 1_500
-_TYPE_OF_ROLE = pl.Series(["view", "purchase", "return", None])
+_TYPE_OF_ROLE = ["view", "purchase", "return", None]
 
 
 @dataclass(frozen=True)
@@ -254,7 +254,7 @@ class FeedbackData(TrainingData[FeedbackExamples, HeldOutFeedback]):
             "user": pl.Series(state["users"])[rest.users],
             "item": pl.Series(state["items"])[rest.events.items],
             "rating": pl.Series(np.where(has_value, amounts, np.nan), nan_to_null=True),
-            "event": _TYPE_OF_ROLE[roles],
+            "event": pl.Series(_TYPE_OF_ROLE)[roles],
         }
         table = Table.infer(pl.DataFrame(columns), TypeOptions(infer=False))
         return state | {"history": self._history(known, known)}, table
