@@ -37,6 +37,7 @@ SUITES = [
     "replay",
     "exports",
     "decay",
+    "canary",
     "prediction_log",
 ]
 

@@ -142,13 +142,16 @@ def find_verdict(
     gap, half = other - one, _margin(first, second, name, paired)
     interval = (gap - half, gap + half) if half < inf else None
     difference = Difference(first=one, second=other, difference=gap, interval=interval)
-    noise = _REPEATED_LOOKS * half
-    if abs(gap) > noise:
-        is_better = _as_error(name, other) < _as_error(name, one)
-        return "better" if is_better else "worse", name, difference
-    if abs(gap) + noise <= _TOLERANCE * _as_error(name, one):
-        return "same", name, difference
-    return "undecided", name, difference
+    error = _as_error(name, one)
+    return decide(error - _as_error(name, other), half, error), name, difference
+
+
+def decide(gain: float, margin: float, level: float) -> Verdict:
+    """`margin` is half of the gain's 95% interval, and `level` the figure that it is a gain on."""
+    noise = _REPEATED_LOOKS * margin
+    if abs(gain) > noise:
+        return "better" if gain > 0 else "worse"
+    return "same" if abs(gain) + noise <= _TOLERANCE * level else "undecided"
 
 
 def _margin(first: Measured, second: Measured, name: str, paired: bool) -> float:

@@ -54,7 +54,7 @@ def intervals(
         if value is None or not (np.isfinite(margin) or name in trials):
             continue
         if metric == SHARE:
-            found[name] = _share_interval(min(value, 1), margin, trials.get(name, count))
+            found[name] = share_interval(min(value, 1), margin, trials.get(name, count))
         elif metric == ERROR and value > 0:
             factor = float(np.exp(min(margin / value, 10)))
             found[name] = (value / factor, value * factor)
@@ -66,7 +66,7 @@ def intervals(
     return found
 
 
-def _share_interval(share: float, margin: float, trials: float) -> Interval:
+def share_interval(share: float, margin: float, trials: float) -> Interval:
     if 0 < share < 1 and margin > 0:
         trials = min(trials, share * (1 - share) * (_Z / margin) ** 2)
     hits, misses = share * trials, (1 - share) * trials
