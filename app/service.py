@@ -10,6 +10,7 @@ from app.jobs.active import ActiveJobs
 from app.jobs.queue.durable import Producer
 from app.predictions.buffer import LogBuffer
 from app.recommend.activity import Recommenders
+from app.recommend.list_counts import ServedLists
 from app.serving.directory import ModelDirectory
 from app.settings import Settings
 
@@ -27,6 +28,7 @@ class Service:
     bodies: ParserPool
     active_jobs: ActiveJobs
     log: LogBuffer
+    lists: ServedLists
     #: Whether the live versions are loaded.
     warm: bool = False
     #: Set from SIGTERM on.

@@ -20,6 +20,7 @@ from app.jobs.queue.durable import Consumer, Producer
 from app.jobs.queue.heartbeat import Heartbeat
 from app.operations import schedule_runs
 from app.operations.retention import apply_retention
+from app.predictions.list_trials import check_canaries
 from app.predictions.watcher import LogWatcher
 from app.settings import Settings
 
@@ -80,6 +81,7 @@ def run_worker(settings: Settings, wakeup_pipe: Connection | None = None) -> Non
         (heartbeat.beat, settings.worker_expiry_seconds / 4),
         (look_for_work, 1),
         (lambda: check_drift(database), _DRIFT_SECONDS),
+        (lambda: check_canaries(database), _DRIFT_SECONDS),
         *((sender.send_due, _WEBHOOK_SECONDS) for sender in senders),
         (tidy, _TIDY_SECONDS),
         (LogWatcher(settings, database).take_turns, _LOG_SECONDS),

@@ -46,6 +46,7 @@ from app.operations.metrics import count_dropped
 from app.predictions.buffer import LogBuffer
 from app.protocols import inference, mlflow
 from app.recommend.activity import Recommenders
+from app.recommend.list_counts import ServedLists
 from app.service import Service
 from app.serving import drift
 from app.serving.directory import POLL_SECONDS, ModelDirectory
@@ -54,6 +55,7 @@ from models.catalog import FAMILIES
 from models.tables import images
 
 _DRIFT_SECONDS = _TIDY_SECONDS = 10
+_LIST_SECONDS = 2
 #: What parser processes have imported from their start.
 _READERS = (
     *("app.datasets.parsing", "app.datasets.ingest", "app.recommend.erasure"),
@@ -69,8 +71,9 @@ def create_service(settings: Settings, wakeup_pipe: Connection | None) -> Servic
     launcher = ParserLauncher(settings, _READERS)
     parsers = ParserPool(launcher), ParserPool(launcher)
     active, log = ActiveJobs(database), LogBuffer(database, settings.log_buffer_size, count_dropped)
+    served = ServedLists(database, directory.token_secret)
     return Service(
-        settings, database, queue, directory, recommenders, Rates(), *parsers, active, log
+        settings, database, queue, directory, recommenders, Rates(), *parsers, active, log, served
     )
 
 
@@ -168,6 +171,7 @@ async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
     polls = (
         _repeat(follow, POLL_SECONDS),
         _repeat(count_inputs, _DRIFT_SECONDS),
+        _repeat(lambda: asyncio.to_thread(service.lists.try_flush), _LIST_SECONDS),
         _repeat(lambda: asyncio.to_thread(tidy), _TIDY_SECONDS),
     )
     tasks = list(map(asyncio.create_task, (_warm_up(service), *polls)))
@@ -177,6 +181,7 @@ async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
     with suppress(Exception):
         await count_inputs()
     await asyncio.to_thread(service.log.try_flush)
+    await asyncio.to_thread(service.lists.try_flush)
 
 
 def _prepare_for_logs(service: Service) -> None:

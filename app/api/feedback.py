@@ -17,6 +17,7 @@ from app.isolation.caps import STORED_BYTES
 from app.isolation.parser import call_with_database
 from app.names import LIVE, Name
 from app.recommend import log, rows, shapes
+from app.recommend.credits import find_credits
 from app.recommend.duplicates import Batch, RequestKey, SentEvent
 from app.recommend.view import RecommenderView
 from app.service import Service
@@ -54,12 +55,17 @@ async def _add_feedback(request: FastRequest) -> tuple[bytes, bytes]:
     view = await _visit(request.service, request.principal, request.model)
     given = parse_body(shapes.FeedbackRequest, request.body).rows
     check_row_count(len(given), request.service.settings.max_predict_rows)
-    events = await view.loaded.run("feedback", len(given), partial(rows.read_feedback, view, given))
+
+    def read() -> tuple[list[SentEvent], list[str]]:
+        ids, scale = request.service.lists.ids, view.recommender.scale
+        return find_credits(ids, view.model.id, scale, rows.read_feedback(view, given))
+
+    events, warnings = await view.loaded.run("feedback", len(given), read)
     header = request.headers.get(b"idempotency-key")
     key = RequestKey.of(header, request.principal, given) if header else None
     stored = await _store(request.service, view, events, key)
     duplicates = len(given) - len({sent.row for sent in stored})
-    return JSON, to_json({"accepted": len(given), "duplicates": duplicates})
+    return JSON, to_json({"accepted": len(given), "duplicates": duplicates, "warnings": warnings})
 
 
 def add_feedback(

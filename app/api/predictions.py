@@ -18,9 +18,10 @@ from app.http.guard import Caller, CurrentService, needs, new_router
 from app.isolation.caps import STORED_BYTES
 from app.isolation.parser import call_with_database
 from app.names import Name
-from app.predictions import shapes, state
+from app.predictions import list_performance, shapes, state
 from app.service import Service
 from models.shapes import Strict
+from models.tasks.recommend.recommender import RECOMMENDATION
 from models.tasks.tabular.predictor import TabularPredictor
 
 router = new_router("predictions", "/v1/models/{model}")
@@ -78,12 +79,27 @@ async def add_outcomes(
     return accepted
 
 
-@router.get("/performance", response_model=shapes.Performance, openapi_extra=needs("train"))
+@router.get(
+    "/performance",
+    response_model=shapes.Performance | shapes.ListPerformance,
+    openapi_extra=needs("train"),
+)
 async def get_performance(
-    request: Request, model: Name, query: Annotated[shapes.PerformanceQuery, Query()]
+    service: CurrentService,
+    request: Request,
+    model: Name,
+    query: Annotated[shapes.PerformanceQuery, Query()],
 ) -> Response:
-    """Each version's metrics on the outcomes so far, beside what its report promised."""
-    answer = await _in_parser(request, "performance:report", model, query)
+    """Each version's metrics on the outcomes so far, beside what its report promised.
+
+    For a recommender: each version's lists, clicks and conversions.
+    """
+    entry, _ = await service.directory.find(model)
+    if entry.task == RECOMMENDATION.name:
+        await to_thread(service.lists.try_flush)
+        answer = await to_thread(list_performance.report, service.database, model, query)
+    else:
+        answer = await _in_parser(request, "performance:report", model, query)
     return Response(answer, media_type="application/json")
 
 

@@ -372,6 +372,43 @@ catalog = _table(
     sa.Index(None, "model_id", "number"),
 )
 
+# `app/recommend/list_ids.py` explains the columns that say how a list was served.
+list_counts = _table(
+    "list_counts",
+    _part_of("model_id", "models", primary_key=True),
+    *(sa.Column(name, sa.Integer, primary_key=True) for name in ("day", "version", "kind")),
+    *(sa.Column(name, sa.Integer, primary_key=True) for name in ("move", "bucket")),
+    *(_required(name, sa.BigInteger) for name in ("lists", "clicks", "conversions")),
+    sa.Index(None, "model_id", "move"),
+)
+
+#: The pages that feedback has named. `list` is the first of its list's pages that was named.
+list_clicks = _table(
+    "list_clicks",
+    _part_of("model_id", "models", primary_key=True),
+    sa.Column("page", sa.BigInteger, primary_key=True),
+    *(_required(name, sa.BigInteger) for name in ("list", "served_at", "topic")),
+    *(_required(name, sa.Integer) for name in ("version", "kind", "move", "bucket")),
+    # Whether it stands for its list, and no feedback has named that list's first page.
+    _required("lacks_first_page", sa.Boolean),
+    # Who clicked first. Null once they are erased.
+    sa.Column("user", sa.Text),
+    sa.Index(None, "model_id", "user", "served_at"),
+    sa.Index(None, "served_at"),
+)
+
+#: What is left of the conversions that named a list, after returns.
+list_conversions = _table(
+    "list_conversions",
+    _part_of("model_id", "models", primary_key=True),
+    sa.Column("user", sa.Text, primary_key=True),
+    sa.Column("item", sa.Text, primary_key=True),
+    sa.Column("list", sa.BigInteger, primary_key=True),
+    _required("served_at", sa.BigInteger, index=True),
+    _required("quantity", sa.Double),
+    sa.Index(None, "model_id", "list"),
+)
+
 # These two go by a model's name: its datasets outlive it, and an erased user must not return.
 erasures = _table(
     "erasures",

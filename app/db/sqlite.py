@@ -20,7 +20,7 @@ _PAGE = 4096
 #: Other tables take the few rows that deleting, revoking, erasing and starting up need.
 #: An insert that is part of a deletion has the execution option `deletes`.
 _GROWING = {"blobs", "chunks", "feedback", "catalog", "jobs", "job_events", "trials", "drift"}
-_GROWING |= {"log_blocks", "feedback_requests"}
+_GROWING |= {"log_blocks", "feedback_requests", "list_counts"}
 
 
 class Sqlite:

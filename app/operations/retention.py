@@ -1,4 +1,4 @@
-"""Remove what the settings say is too old. By default that is only drift counts and alerts."""
+"""Remove what the settings say is too old. By default that is only counts and alerts."""
 
 import time
 from contextlib import suppress
@@ -12,6 +12,7 @@ from app.db.schema import drift, jobs, models, now, versions
 from app.errors import Conflict, NotFound
 from app.jobs import records as job_store
 from app.predictions.state import expire as expire_logs
+from app.recommend.credits import expire as expire_lists
 from app.registry.deletion import delete_version
 from app.settings import Settings
 
@@ -28,6 +29,7 @@ def apply_retention(database: Database, settings: Settings) -> None:
             oldest = now() - timedelta(days=settings.keep_jobs_days)
             job_store.remove(connection, jobs.c.finished_at < oldest)
     expire_logs(database)
+    expire_lists(database)
     if settings.keep_versions is None:
         return
     newest_first = versions.c.number.desc()

@@ -3,7 +3,6 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
@@ -14,6 +13,7 @@ from app.names import LIVE
 from app.predictions import shapes
 from app.predictions.blocks import Block, Log, open_log
 from app.predictions.frames import FIELD
+from app.predictions.periods import period_length, period_start
 from app.predictions.samples import Sample, Samples
 from app.predictions.state import DAY, LOG_IS_OFF
 from app.predictions.trials import trials_of
@@ -33,8 +33,7 @@ from models.tables.columns import Names
 
 #: The rows that are measured, of all versions together and of each at least.
 _MOST_ROWS, _FEWEST_SAMPLED = 100_000, 2_000
-_MOST_PERIODS, _MOST_BROKEN_DOWN = 32, 4
-_FIRST_DAY = date(1970, 1, 1)
+_MOST_BROKEN_DOWN = 4
 
 
 def report(database: Database, model: str, query: shapes.PerformanceQuery) -> bytes:
@@ -145,13 +144,13 @@ class Measuring:
         if (sample := self._sampled.get(number)) is None:
             return
         span = self._today - min(x.day for some in self._labelled.values() for x in some) + 1
-        length = 1 if span <= _MOST_PERIODS else 7 * -(-span // (7 * _MOST_PERIODS))
+        length = period_length(span)
         by_age: dict[int, list[Block]] = defaultdict(list)
         for block in self._labelled[number]:
             by_age[(self._today - block.day) // length].append(block)
         ages = (self._today - sample.frame["time"].to_numpy() // DAY) // length
         for age, blocks in by_age.items():
-            start = _FIRST_DAY + timedelta(self._today - (age + 1) * length + 1)
+            start = period_start(self._today, age, length)
             figures = _figures(sample.measured.part(np.flatnonzero(ages == age)), _rows(blocks))
             yield shapes.Period(**figures, start=start, days=length, version=number)
 

@@ -20,7 +20,8 @@ class PerformanceQuery(Strict):
     days: int = Field(30, ge=1, le=MOST_LOG_DAYS)
     """Predictions of today and of so many days before it, in UTC."""
     by: Title | None = None
-    """A field of the rows, by which each version's figures are broken down."""
+    """A field of the rows, by which each version's figures are broken down. For a recommender,
+    `kind`."""
     version: VersionNumber | None = None
     """Only this version."""
 
@@ -78,9 +79,9 @@ class Trial(Record):
     against: int
     since: datetime
     rows: int
-    """The outcomes of `version` that were compared."""
+    """The outcomes, or the lists, of `version` that were compared."""
     verdict: Literal["better", "worse", "same", "undecided"]
-    """`same` means that the errors differ by under 5%."""
+    """`same` means that the errors, or the click rates, differ by under 5%."""
     metric: str | None
     figures: Difference | None
     """`against` is the first, and `version` the second."""
@@ -108,6 +109,46 @@ class Performance(Record):
     comparisons: list[Trial]
     """Each shadow and canary, against the version of its alias."""
     log: LogCounts
+
+
+class ListFigures(Record):
+    lists: int
+    clicks: int
+    """Lists with a click."""
+    conversions: int
+    """Lists with a conversion that was not returned or taken back."""
+    metrics: Metrics
+    """`click_rate` and `conversion_rate`, as shares of `lists`."""
+    intervals: dict[str, tuple[float, float]]
+    """95% intervals of `metrics`, clustered by user."""
+
+
+class ListGroup(ListFigures):
+    value: str
+    """The kind of list."""
+
+
+class ListVersion(ListFigures):
+    version: int | None
+    """Null for lists from before the model's first version."""
+    groups: list[ListGroup] | None = None
+    """With `by=kind`."""
+
+
+class ListPeriod(ListFigures):
+    start: date
+    days: int
+    version: int | None
+
+
+class ListPerformance(Record):
+    model: str
+    days: int
+    versions: list[ListVersion]
+    """The newest first."""
+    periods: list[ListPeriod]
+    comparisons: list[Trial]
+    """Each canary, against the version of its alias."""
 
 
 class LoggedRow(Record):

@@ -13,6 +13,7 @@ import sqlalchemy as sa
 
 from app.access.principal import Principal
 from app.db.schema import erasures, feedback, feedback_requests, models
+from app.recommend.list_ids import Credit
 from models.tasks.recommend.events import Event
 from models.tasks.recommend.ids import plain_id
 
@@ -48,6 +49,8 @@ class SentEvent(NamedTuple):
     id_digest: bytes | None = None
     #: Only with the sender's time: without one, the same choice twice is two choices.
     content_digest: bytes | None = None
+    #: Set where `list_id` holds and the event is a click.
+    credit: Credit | None = None
 
 
 class RequestKey(NamedTuple):

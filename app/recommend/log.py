@@ -15,6 +15,7 @@ from app.datasets.row_hashes import RowHashes
 from app.db.database import Database
 from app.db.schema import catalog, erasures, feedback, models, now
 from app.errors import NotFound
+from app.recommend.credits import add_credits, erase_credits
 from app.recommend.duplicates import Batch, SentEvent, keep_new
 from app.registry.records import erasure_ids
 from models.shapes import Strict
@@ -68,6 +69,7 @@ def add_events(
             numbers = numbers[: len(new)]
         if new:
             connection.execute(_ADD_EVENTS, _event_rows(model_id, numbers, new))
+            add_credits(connection, model_id, new)
     return numbers, kept
 
 
@@ -115,6 +117,7 @@ def add_erasure(
         if keep_later_feedback:
             events = events.where(feedback.c.created_at <= erasure.created_at)
         deleted = connection.execute(events.filter_by(model_id=model.id)).rowcount
+        erase_credits(connection, model.id, erasure.user)
     connection.execute(erasures.insert().values(dict(erasure) | {"number": number}))
     return deleted
 

@@ -109,6 +109,8 @@ class Accepted(Record):
 class AcceptedFeedback(Accepted):
     duplicates: int
     """How many of the accepted rows had arrived before, and were not stored again."""
+    warnings: list[str]
+    """On rows whose `list` credits nothing."""
 
 
 class Item(Record):

@@ -39,8 +39,9 @@ class ModelEntry:
     public_fields: list[str]
     #: By alias, and by number written as text.
     versions: dict[str, VersionRef]
-    #: By alias: the version that takes a share of its requests, and that share.
-    canaries: dict[str, tuple[VersionRef, float]]
+    #: By alias: the version that takes a share of its requests, that share, and the id of the
+    #: alias's move that set them.
+    canaries: dict[str, tuple[VersionRef, float, int]]
     shadows: dict[str, Shadow]
     log: LogSettings | None
 
@@ -56,7 +57,7 @@ class ModelEntry:
         """One key always gets one version, and keeps the canary as its share grows."""
         if name not in self.canaries:
             return self.versions[name]
-        canary, share = self.canaries[name]
+        canary, share, _ = self.canaries[name]
         if key is None:
             draw = random.random()
         else:
@@ -150,7 +151,11 @@ class ModelDirectory:
                 if known is None or (known.id, known.revision) != (row.id, row.revision):
                     versions = _read_versions(connection, row.id)
                     canaries = {
-                        alias: (versions[str(x.version)], x.share)
+                        alias: (
+                            versions[str(x.version)],
+                            x.share,
+                            _last_move(connection, row.id, alias),
+                        )
                         for alias, x in alias_canaries(connection, row.id).items()
                         if str(x.version) in versions
                     }
@@ -159,6 +164,11 @@ class ModelDirectory:
                     known = ModelEntry(*fields, versions, canaries, shadows, log)
                 models[row.name] = known
             return _Snapshot(revision, keys.principals(connection), models)
+
+
+def _last_move(connection: sa.Connection, model_id: str, alias: str) -> int:
+    last = sa.select(sa.func.max(schema.alias_moves.c.id)).filter_by(model_id=model_id, alias=alias)
+    return connection.scalar(last) or 0
 
 
 def _read_versions(connection: sa.Connection, model_id: str) -> dict[str, VersionRef]:
