@@ -16,11 +16,13 @@ from app.names import Name
 from app.recommend import shapes
 from app.recommend.cursors import read_cursor, write_cursor
 from app.recommend.options import read_attributes, split_entries
+from app.recommend.routing import routing_of
 from app.recommend.rows import plain_attributes, read_time
 from app.recommend.rules import choose_rules, compiled, with_rules
 from app.recommend.view import RecommenderView
 from models.tasks.recommend import lists, ranking
 from models.tasks.recommend.events import Event
+from models.tasks.recommend.kinds import ListKind
 from models.tasks.recommend.lists import Listing, ListSpec, Visitor
 from models.tasks.recommend.merchandising import NO_RULES, Merchandising, cached
 from models.tasks.recommend.scores import Scores
@@ -30,7 +32,7 @@ _REPEATABLE = ("exclude", "fields", "filter", "item")
 
 
 async def _open_view(
-    request: FastRequest, options: shapes.ListOptions
+    request: FastRequest, options: shapes.ListOptions, kind: ListKind
 ) -> tuple[RecommenderView, ListSpec]:
     version, as_of, wanted = str(options.version), None, ListSpec(options.n)
     if options.cursor:
@@ -44,6 +46,8 @@ async def _open_view(
         service.recommenders, caller, request.model, version, routing_key, as_of
     )
     request.version, recommender = view.version, view.recommender
+    routing = routing_of(view.model, view.version, kind, options, user and str(user), routing_key)
+    view.list_id = partial(service.lists.add, view.model.id, routing)
     if options.filter or options.fields:
         wanted.filters, wanted.fields = read_attributes(
             recommender, options.filter, options.fields, view.attribute
@@ -81,6 +85,7 @@ async def _answer(
     def respond() -> bytes:
         source, items, cursor = make(view.recommender, *arguments, wanted)
         answer = {"model": view.model.name, "version": view.version or None, "source": source}
+        answer["list"] = view.list_id([x["item"] for x in items])
         text = cursor and write_cursor(view.version, view.live_number, cursor)
         return orjson.dumps(answer | {"items": items, "next": text})
 
@@ -91,7 +96,10 @@ async def _answer(
 async def _open_personal(
     request: FastRequest, query: shapes.UserQuery
 ) -> tuple[RecommenderView, ListSpec, Visitor]:
-    view, wanted = await _open_view(request, query)
+    kind: ListKind = "buy_again" if query.seen == "only" else "recommendations"
+    if isinstance(query, shapes.ListRequest) and query.candidates is not None:
+        kind = "candidates"
+    view, wanted = await _open_view(request, query, kind)
     wanted.by_rating, wanted.seen = query.order == "rating", query.seen
     if (user := view.user(query.user)) is None:
         return view, wanted, Visitor()
@@ -142,13 +150,15 @@ def _history_events(
 
 async def _popular(request: FastRequest) -> tuple[bytes, bytes]:
     query = parse_query(shapes.PopularQuery, request.query, _REPEATABLE)
-    view, wanted = await _open_view(request, query)
+    view, wanted = await _open_view(request, query, "popular")
     return await _answer(view, wanted, ("popular", query.days is None), lists.popular, query.days)
 
 
-async def _related(rank: Callable[..., Scores], request: FastRequest) -> tuple[bytes, bytes]:
+async def _related(
+    kind: ListKind, rank: Callable[..., Scores], request: FastRequest
+) -> tuple[bytes, bytes]:
     query = parse_query(shapes.ItemsQuery, request.query, _REPEATABLE)
-    view, wanted = await _open_view(request, query)
+    view, wanted = await _open_view(request, query, kind)
     names, known = list(dict.fromkeys(map(str, query.item))), []
     for name in names:
         with suppress(NotFound):
@@ -160,7 +170,7 @@ async def _related(rank: Callable[..., Scores], request: FastRequest) -> tuple[b
 
 async def _history(request: FastRequest) -> tuple[bytes, bytes]:
     query = parse_query(shapes.HistoryQuery, request.query, _REPEATABLE)
-    view, wanted = await _open_view(request, query)
+    view, wanted = await _open_view(request, query, "history")
     user = str(query.user)
     user_events = await view.activity.user_events(user)
     return await _answer(view, wanted, "history", lists.history, user, user_events)
@@ -200,7 +210,7 @@ fast_routes = [
     _route("GET", "recommendations", _for_user, recommend, "predict"),
     _route("POST", "recommendations", _for_history, recommend_for_history, "predict"),
     _route("GET", "popular", _popular, popular, "predict"),
-    _route("GET", "similar", partial(_related, ranking.similar), similar, "predict"),
-    _route("GET", "together", partial(_related, ranking.together), together, "predict"),
+    _route("GET", "similar", partial(_related, "similar", ranking.similar), similar, "predict"),
+    _route("GET", "together", partial(_related, "together", ranking.together), together, "predict"),
     _route("GET", "history", _history, history, "engage"),
 ]

@@ -35,6 +35,7 @@ class Routing(NamedTuple):
     """How a request for a list came to its version."""
 
     version: int
+    kind: ListKind
     #: The move of an alias whose canary's split chose the version, or 0.
     move: int
     #: The routing key, or else the user.
@@ -68,16 +69,15 @@ class ServedLists:
         self._unwritten: defaultdict[str, Counter[Cell]] = defaultdict(Counter)
         self._counting, self._flushing = Lock(), Lock()
 
-    def add(self, model_id: str, routing: Routing, kind: ListKind, items: Sequence[str]) -> str:
+    def add(self, model_id: str, routing: Routing, items: Sequence[str]) -> str:
         """Returns the page's id."""
-        version, move, key, user, is_first, topic = routing
+        version, kind, move, key, user, is_first, topic = routing
         page = ServedPage(
             random.getrandbits(63),
             int(time.time()),
             version,
             KINDS.index(kind),
-            # No version chooses a history, so it says nothing about a canary.
-            0 if kind == "history" else move,
+            move,
             (crc32(key) if key else random.getrandbits(32)) % BUCKETS,
             crc32(repr(topic).encode()),
             is_first,

@@ -123,6 +123,8 @@ class ItemList(Record):
     source: Literal["personal", "popular", "similar", "attributes", "together", "history"]
     items: list[ListedItem]
     next: str | None
+    list_id: str = Field(alias="list")
+    """For the `list` of feedback on these items, which is then credited to this version."""
 
 
 class StoredRule(Record):

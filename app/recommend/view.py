@@ -1,6 +1,7 @@
 """One caller's view of a recommender. Every limit on tokens is applied here."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 from app.access.principal import Principal
 from app.errors import Forbidden, NotFound, Unauthorized
@@ -22,6 +23,8 @@ class RecommenderView:
     recommender: Recommender
     #: The model's counter, as of which the trends are. `as_of` gives the same trends again.
     live_number: int = 0
+    #: Set for a list: counts it, and gives the id of a page with these items.
+    list_id: Callable[[Sequence[str]], str] = field(init=False)
 
     @classmethod
     async def begin(

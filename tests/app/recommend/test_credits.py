@@ -50,8 +50,8 @@ class Lists:
         database.execute(schema.models.insert().values(id="m", name="m", task="recommendation"))
 
     def serve(self, user="u", is_first=True, topic=None):
-        routing = Routing(1, 0, user and user.encode(), user, is_first, topic)
-        return self.served.add("m", routing, "similar", ["a", "b"])
+        routing = Routing(1, "similar", 0, user and user.encode(), user, is_first, topic)
+        return self.served.add("m", routing, ["a", "b"])
 
     def tell(self, *rows):
         sent = [SentEvent(*row) for row in rows]
