@@ -24,8 +24,6 @@ RATES = {"click_rate": 1, "conversion_rate": 2}
 FEWEST_BUCKETS = 20
 #: What the smaller side must expect at the common rate, for the difference to be near normal.
 FEWEST_HITS = 10
-#: From this many hits on, a tenfold longer trial widens the margin by about a tenth.
-_STEADY_HITS = 100
 
 
 def _ratio(above: Array, below: Array) -> Array:
@@ -102,7 +100,7 @@ def _long_run_factor(hits: float) -> float:
 
     So the three of `decide` grow as the boundary of a normal mixture does (Robbins).
     """
-    return sqrt(1 + log(1 + hits / _STEADY_HITS) / 9)
+    return sqrt(1 + log(1 + hits / FEWEST_HITS) / 9)
 
 
 def deciding_rate(compared: dict[str, tuple[Verdict, Difference]]) -> str:
