@@ -150,7 +150,7 @@ def _history_events(
 
 async def _popular(request: FastRequest) -> tuple[bytes, bytes]:
     query = parse_query(shapes.PopularQuery, request.query, _REPEATABLE)
-    view, wanted = await _open_view(request, query, "popular")
+    view, wanted = await _open_view(request, query, "trending" if query.days else "popular")
     return await _answer(view, wanted, ("popular", query.days is None), lists.popular, query.days)
 
 

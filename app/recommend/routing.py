@@ -8,7 +8,7 @@ from models.tasks.recommend.kinds import ListKind
 
 def routing_of(
     model: ModelEntry,
-    version: int,
+    version: int | None,
     kind: ListKind,
     options: shapes.ListOptions,
     user: str | None,
@@ -25,4 +25,4 @@ def routing_of(
         options.rules,
         options.item if isinstance(options, shapes.ItemsQuery) else None,
     )
-    return Routing(version, kind, move, key, user, not options.cursor, topic)
+    return Routing(version or 0, kind, move, key, user, not options.cursor, topic)

@@ -11,8 +11,8 @@ from tests.support.harness import Process, Server, eventually, ok
 from tests.support.planted import rating_rows
 
 FROZEN = sorted(Path(__file__).parent.glob("*.json"))
-#: A page's cursor, and the rows that a chart shows among those with equal predictions.
-_FREE_TO_CHANGE = {"next", "points"}
+#: A page's cursor and id, and the rows that a chart shows among those with equal predictions.
+_FREE_TO_CHANGE = {"next", "list", "points"}
 
 
 def differences(actual, expected, place=""):

@@ -12,6 +12,11 @@ def as_token(shop, connect, **request):
     return Shop(connect(shop.api.base_url, ok(shop.post("tokens", **request))["token"]), shop.model)
 
 
+def without_id(response):
+    """Equal requests get equal lists, each with an id of its own."""
+    return ok(response) | {"list": None}
+
+
 class Shop:
     def __init__(self, api, model=None):
         self.api, self.model = api, model or fresh()

@@ -10,7 +10,7 @@ from tests.conftest import SECOND_DATABASE, new_database
 from tests.support import drill
 from tests.support.harness import ADMIN_KEY, Process, Server, eventually, fresh, ok, refused
 from tests.support.planted import ENDLESS, line_rows
-from tests.support.shop import Shop
+from tests.support.shop import Shop, without_id
 
 
 def metric(api, name, **labels):
@@ -94,7 +94,7 @@ def back_up_and_restore(old, new, connect, user):
     shop, key, revoked = Shop(api, "films"), api.new_key("predict")["key"], api.new_key("predict")
     ok(shop.tell("u1", shop.items(user="u1")[0], rating=5))
     ok(shop.tell(user, "f0", rating=5))
-    expected = (api.predict("m", [{"x": 1}]), ok(shop.get(user="u1")))
+    expected = (api.predict("m", [{"x": 1}]), without_id(shop.get(user="u1")))
     job = ok(api.submit("linear", "m", rows=line_rows(), target="y", params=ENDLESS), 202)
     api.upload(line_rows(2_000), name=(meanwhile := fresh()))
     with ThreadPoolExecutor(1) as pool:
@@ -113,7 +113,8 @@ def back_up_and_restore(old, new, connect, user):
     assert (status, "erased since are back" in said, "reapply" in said) == (0, True, True)
     assert "has data" in command(new, "restore", file)[1]
     api, caller = new.start().client, connect(new.url, key)
-    assert (caller.predict("m", [{"x": 1}]), ok(Shop(caller, "films").get(user="u1"))) == expected
+    listed = without_id(Shop(caller, "films").get(user="u1"))
+    assert (caller.predict("m", [{"x": 1}]), listed) == expected
     shop = Shop(api, "films")
     ok(shop.tell(user, "f1", rating=5))
     assert {"f0", "f1"} < set(shop.items("history", user=user, n=100))

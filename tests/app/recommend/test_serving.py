@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.harness import eventually, ok, refused
 from tests.support.planted import line_rows, rating_rows
-from tests.support.shop import Shop, as_token, genre
+from tests.support.shop import Shop, as_token, genre, without_id
 
 
 @pytest.fixture(
@@ -214,7 +214,7 @@ def test_erasing_a_user(api, connect):
     assert '"u1"' not in api.get(f"/v1/datasets/{dataset['id']}").text
     rescored = ok(api.post(f"{shop.base}/score?wait=60", json={"dataset": dataset["id"]}))
     assert "erased users" in rescored["result"]["warnings"][0]
-    assert ok(shop.get(user="u1")) == ok(shop.get(user="stranger"))
+    assert without_id(shop.get(user="u1")) == without_id(shop.get(user="stranger"))
     assert shop.rating("u1", "f1") == shop.rating("stranger", "f1")
     assert api.rows_of(dataset) == [row for row in rating_rows() if row["user"] != "u1"]
     refused(browser.tell("u1", "f1", rating=5), 401, "token_expired")
