@@ -19,6 +19,7 @@ from app.isolation.caps import STORED_BYTES
 from app.isolation.parser import call_with_database
 from app.names import Name
 from app.predictions import list_performance, shapes, state
+from app.registry.records import find_model
 from app.service import Service
 from models.shapes import Strict
 from models.tasks.recommend.recommender import RECOMMENDATION
@@ -38,6 +39,11 @@ class Deletion(Strict):
 def _find_log(service: Service, model: str) -> Any:
     with service.database.read() as connection:
         return state.find_log(connection, model)
+
+
+def _is_recommender(service: Service, model: str) -> bool:
+    with service.database.read() as connection:
+        return bool(find_model(connection, model).task == RECOMMENDATION.name)
 
 
 async def _in_parser(request: Request, function: str, *arguments: object, size: int = 0) -> Any:
@@ -94,8 +100,7 @@ async def get_performance(
 
     For a recommender: each version's lists, clicks and conversions.
     """
-    entry, _ = await service.directory.find(model)
-    if entry.task == RECOMMENDATION.name:
+    if await to_thread(_is_recommender, service, model):
         await to_thread(service.lists.try_flush)
         answer = await to_thread(list_performance.report, service.database, model, query)
     else:
