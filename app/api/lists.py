@@ -12,7 +12,7 @@ from app.access.principal import Role
 from app.errors import Invalid, NotFound
 from app.http.fast import JSON, FastRequest, FastRoute, Handler, parse_body, parse_query
 from app.http.guard import new_router
-from app.names import Name
+from app.names import NO_VERSION, Name
 from app.recommend import shapes
 from app.recommend.cursors import read_cursor, write_cursor
 from app.recommend.options import read_attributes, split_entries
@@ -84,9 +84,9 @@ async def _answer(
 ) -> tuple[bytes, bytes]:
     def respond() -> bytes:
         source, items, cursor = make(view.recommender, *arguments, wanted)
-        answer = {"model": view.model.name, "version": view.version or None, "source": source}
+        answer = {"model": view.model.name, "version": view.version, "source": source}
         answer["list"] = view.list_id([x["item"] for x in items])
-        text = cursor and write_cursor(view.version, view.live_number, cursor)
+        text = cursor and write_cursor(view.version or NO_VERSION, view.live_number, cursor)
         return orjson.dumps(answer | {"items": items, "next": text})
 
     cost = kind, wanted.count.bit_length(), wanted.explain, bool(wanted.rules.diversity)

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from app.db.database import Database
 from app.db.schema import list_counts
-from app.names import LIVE
+from app.names import LIVE, NO_VERSION
 from app.predictions import shapes
 from app.predictions.list_trials import list_trials, sum_counts
 from app.predictions.periods import period_length, period_start
@@ -30,7 +30,7 @@ def report(database: Database, model: str, query: shapes.PerformanceQuery) -> by
         model_id = find_model(connection, model).id
         which = [_TABLE.model_id == model_id, _TABLE.day.between(today - query.days, today)]
         which += [_TABLE.version == query.version] if query.version else []
-        always = query.version or alias_numbers(connection, model_id).get(LIVE, 0)
+        always = query.version or alias_numbers(connection, model_id).get(LIVE, NO_VERSION)
         answer = shapes.ListPerformance(
             model=model,
             days=query.days,

@@ -1,5 +1,6 @@
 """What a list's id records of its request."""
 
+from app.names import NO_VERSION
 from app.recommend import shapes
 from app.recommend.list_counts import Routing
 from app.serving.directory import ModelEntry
@@ -25,4 +26,4 @@ def routing_of(
         options.rules,
         options.item if isinstance(options, shapes.ItemsQuery) else None,
     )
-    return Routing(version or 0, kind, move, key, user, not options.cursor, topic)
+    return Routing(version or NO_VERSION, kind, move, key, user, not options.cursor, topic)

@@ -63,6 +63,18 @@ def test_feedback_is_credited_to_its_list(shop):
     assert counts(performance(shop)["versions"][0]) == (5, 2, 1)
 
 
+def test_a_model_without_a_version_counts_purchases_and_returns(client):
+    shop = Shop(client)
+    assert client.put(shop.base, json={"task": "recommendation"}).is_success
+    ok(shop.patch({"item": "a"}, {"item": "b"}))
+    answer = ok(shop.get(user="u"))
+    steps = [({"event": "view"}, 0), ({"event": "purchase", "quantity": 2}, 1)]
+    for fields, conversions in [*steps, ({"event": "purchase", "quantity": -2}, 0)]:
+        ok(shop.post("feedback", rows=[row_for("u", answer, **fields)]))
+        (found,) = performance(shop)["versions"]
+        assert (found["version"], counts(found)) == (None, (1, 1, conversions))
+
+
 def test_a_canary_ends_in_a_verdict(shared_server, connect):
     server = shared_server("sqlite")
     shop = Shop(api := server.client).train(refit=False).train(refit=False)
