@@ -52,6 +52,8 @@ def find_credits(
     found, now = list(events), time.time()
     faults: defaultdict[str, dict[int, None]] = defaultdict(dict)
     for place, sent in enumerate(events):
+        if (amount := _amount(scale, sent.event)) < 0:
+            found[place] = sent._replace(returned=-amount)
         if sent.list_id is not None:
             try:
                 page = ids.read(sent.list_id, model_id, sent.user, sent.event.item, now)
@@ -59,7 +61,8 @@ def find_credits(
                 faults[str(fault)][sent.row] = None
                 continue
             if scale.interest(sent.event) > 0:
-                found[place] = sent._replace(credit=Credit(page, scale.is_conversion(sent.event)))
+                bought = amount if scale.is_conversion(sent.event) else 0
+                found[place] = sent._replace(credit=Credit(page, bought))
     return found, [
         f"Row {min(rows) + 1}{f' (and {len(rows) - 1:,} more)' * (len(rows) > 1)} is stored, but "
         f"credited to no list: its `list` {fault}."
@@ -67,19 +70,23 @@ def find_credits(
     ]
 
 
+def _amount(scale: Scale, event: Event) -> float:
+    """How many of the item an event is about. Below 0 for a return."""
+    return event.quantity or (event.value if scale.kind == "implicit" else None) or 1
+
+
+def _taken_back(sent: SentEvent) -> float:
+    return inf if sent.event.kind in ("undo", "retract") else sent.returned
+
+
 def add_credits(connection: sa.Connection, model_id: str, events: Sequence[SentEvent]) -> None:
     """The events are new, and the transaction has locked the model's row."""
-    relevant = (x for x in events if x.credit or _taken_back(x.event))
+    relevant = (x for x in events if x.credit or _taken_back(x))
     for some in batched(relevant, _ROWS_PER_STATEMENT, strict=False):
         pages = {x.credit.page: plain_id(x.user) for x in reversed(some) if x.credit}
         lists, clicked = _add_clicks(connection, model_id, pages) if pages else ({}, Counter())
         converted = _change_conversions(connection, model_id, some, lists)
         add_counts(connection, model_id, clicks=clicked, conversions=converted)
-
-
-def _taken_back(event: Event) -> float:
-    """How many of the item the event takes back."""
-    return inf if event.kind in ("undo", "retract") else max(-(event.quantity or 0), 0)
 
 
 def _add_clicks(
@@ -147,7 +154,7 @@ def _change_conversions(
     connection: sa.Connection, model_id: str, events: Sequence[SentEvent], lists: dict[int, int]
 ) -> Counter[Cell]:
     """Returns the change in converted lists."""
-    events = [x for x in events if x.credit is None or x.credit.is_conversion]
+    events = [x for x in events if x.credit is None or x.credit.bought]
     if not events:
         return Counter()
     stored = conversions.select().where(
@@ -166,9 +173,9 @@ def _change_conversions(
             key = {"user": user, "item": item, "list": lists[sent.credit.page.page]}
             new = {"model_id": model_id, "served_at": sent.credit.page.served_at, "quantity": 0}
             row = rows.setdefault(lists[sent.credit.page.page], key | new)
-            row["quantity"] += sent.event.quantity or 1
+            row["quantity"] += sent.credit.bought
         else:
-            _take_back(rows.values(), _taken_back(sent.event))
+            _take_back(rows.values(), _taken_back(sent))
         changed |= {(user, item, x): row for x, row in rows.items()}
     if not changed:
         return Counter()

@@ -51,6 +51,8 @@ class SentEvent(NamedTuple):
     content_digest: bytes | None = None
     #: Set where `list_id` holds and the event is a click.
     credit: Credit | None = None
+    #: The quantity of a return.
+    returned: float = 0
 
 
 class RequestKey(NamedTuple):

@@ -39,7 +39,8 @@ class Credit(NamedTuple):
     """A click on a page, which may be a conversion too."""
 
     page: ServedPage
-    is_conversion: bool
+    #: The quantity of a conversion, and otherwise 0.
+    bought: float
 
 
 class Uncredited(Exception):
