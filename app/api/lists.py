@@ -40,7 +40,7 @@ async def _open_view(
         version = str(number)
     # A canary keeps each user on one version.
     service, caller = request.service, request.principal
-    user = getattr(options, "user", None) or (caller.token and caller.token.user)
+    user = getattr(options, "user", None) or (caller.token.user if caller.token else None)
     routing_key = request.headers.get(b"x-routing-key") or (str(user).encode() if user else None)
     view = await RecommenderView.begin(
         service.recommenders, caller, request.model, version, routing_key, as_of

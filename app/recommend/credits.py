@@ -165,7 +165,7 @@ def _change_conversions(
     held: defaultdict[tuple[str, str], dict[int, dict[str, Any]]] = defaultdict(dict)
     for stored_row in connection.execute(stored).mappings():
         held[stored_row["user"], stored_row["item"]][stored_row["list"]] = dict(stored_row)
-    changed = {}
+    changed: dict[tuple[str, str, int], dict[str, Any]] = {}
     for sent in events:
         user, item = plain_id(sent.user), sent.event.item
         rows = held[user, item]
