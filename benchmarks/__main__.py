@@ -38,6 +38,7 @@ SUITES = [
     "replay",
     "exports",
     "decay",
+    "canary",
     "prediction_log",
 ]
 

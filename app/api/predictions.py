@@ -18,9 +18,11 @@ from app.http.guard import Caller, CurrentService, needs, new_router
 from app.isolation.caps import STORED_BYTES
 from app.isolation.parser import call_with_database
 from app.names import Name
-from app.predictions import shapes, state
+from app.predictions import list_performance, shapes, state
+from app.registry.records import find_model
 from app.service import Service
 from models.shapes import Strict
+from models.tasks.recommend.recommender import RECOMMENDATION
 from models.tasks.tabular.predictor import TabularPredictor
 
 router = new_router("predictions", "/v1/models/{model}")
@@ -37,6 +39,11 @@ class Deletion(Strict):
 def _find_log(service: Service, model: str) -> Any:
     with service.database.read() as connection:
         return state.find_log(connection, model)
+
+
+def _is_recommender(service: Service, model: str) -> bool:
+    with service.database.read() as connection:
+        return bool(find_model(connection, model).task == RECOMMENDATION.name)
 
 
 async def _in_parser(request: Request, function: str, *arguments: object, size: int = 0) -> Any:
@@ -78,12 +85,26 @@ async def add_outcomes(
     return accepted
 
 
-@router.get("/performance", response_model=shapes.Performance, openapi_extra=needs("train"))
+@router.get(
+    "/performance",
+    response_model=shapes.Performance | shapes.ListPerformance,
+    openapi_extra=needs("train"),
+)
 async def get_performance(
-    request: Request, model: Name, query: Annotated[shapes.PerformanceQuery, Query()]
+    service: CurrentService,
+    request: Request,
+    model: Name,
+    query: Annotated[shapes.PerformanceQuery, Query()],
 ) -> Response:
-    """Each version's metrics on the outcomes so far, beside what its report promised."""
-    answer = await _in_parser(request, "performance:report", model, query)
+    """Each version's metrics on the outcomes so far, beside what its report promised.
+
+    For a recommender: each version's lists, clicks and conversions.
+    """
+    if await to_thread(_is_recommender, service, model):
+        await to_thread(service.lists.try_flush)
+        answer = await to_thread(list_performance.report, service.database, model, query)
+    else:
+        answer = await _in_parser(request, "performance:report", model, query)
     return Response(answer, media_type="application/json")
 
 

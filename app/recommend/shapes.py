@@ -124,6 +124,8 @@ class ItemList(Record):
     source: Literal["personal", "popular", "similar", "attributes", "together", "history"]
     items: list[ListedItem]
     next: str | None
+    list_id: str = Field(alias="list")
+    """For the `list` of feedback on these items, which is then credited to this version."""
 
 
 class StoredRule(Record):
@@ -203,6 +205,8 @@ class Accepted(Record):
 class AcceptedFeedback(Accepted):
     duplicates: int
     """How many of the accepted rows had arrived before, and were not stored again."""
+    warnings: list[str]
+    """On rows whose `list` credits nothing."""
 
 
 class Item(Record):
