@@ -18,7 +18,7 @@ from app.recommend.list_counts import Cell, add_counts, cell_of
 from app.recommend.list_ids import DAY_SECONDS, Credit, ListIds, ServedPage, Uncredited
 from models.tasks.recommend.events import Event
 from models.tasks.recommend.ids import plain_id
-from models.tasks.recommend.scale import Scale
+from models.tasks.recommend.scale import Role, Scale
 
 #: A return takes a conversion back for as long as the clicks are kept.
 _CLICK_DAYS, _COUNT_DAYS = 90, 400
@@ -72,7 +72,8 @@ def find_credits(
 
 def _amount(scale: Scale, event: Event) -> float:
     """How many of the item an event is about. Below 0 for a return."""
-    return event.quantity or (event.value if scale.kind == "implicit" else None) or 1
+    role, _, amount = scale.meaning(event.type, event.value, event.quantity)
+    return -amount if role == Role.RETURN else amount if role == Role.CONVERSION else 1
 
 
 def _taken_back(sent: SentEvent) -> float:

@@ -58,7 +58,7 @@ def _place(item: int, head: int, table: Array, tail: Array) -> int:
 def place_items(items: Array, head: int, table: Array, tail: Array) -> Array:
     places = np.empty(len(items), np.int32)
     for i in range(len(items)):
-        places[i] = items[i] if items[i] < head else _place(np.int64(items[i]), head, table, tail)
+        places[i] = items[i] if items[i] < head else _place(items[i], head, table, tail)
     return places
 
 
@@ -85,7 +85,7 @@ def add_rows(
         if weights[i] > 0 and rows[i] + 1 < len(starts):
             first = starts[rows[i]]
             for cell in range(first, min(starts[rows[i] + 1], first + most_cells)):
-                place, value = np.int64(columns[uint32(cell)]), values[uint32(cell)]
+                place, value = columns[uint32(cell)], values[uint32(cell)]
                 if place >= head:
                     place = _place(place, head, table, tail)
                 if place >= 0:

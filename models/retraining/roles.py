@@ -14,7 +14,7 @@ def find_roles(version: Report, request: Any, history: Table | None) -> Roles:
         ids = (request.user, request.item)
         # Only a rating or a count can be corrected. Another quantity or weight is another event.
         of_rows = version.feedback.values in ("quantities", "weights")
-        named = request.event, request.quantity, request.basket, of_rows and request.rating
+        named = request.event, request.quantity, request.basket, request.rating if of_rows else None
         of_event = tuple(filter(None, named))
         ratings = (request.rating,) if request.rating and not of_rows else ()
         return Roles((*ids, *of_event), ratings, request.time, ids, False, of_event, request.basket)

@@ -163,10 +163,6 @@ def _simplest_good(ndcgs: Array) -> int:
     losses = ndcgs[:, [ndcgs.mean(axis=0).argmax()]] - ndcgs
     errors = losses.std(axis=0) / len(ndcgs) ** 0.5
     errors[0] *= 2
-    import os
-
-    if os.environ.get("DBG"):
-        print(ndcgs.mean(0).round(4), errors.round(4))
     return int(np.argmax(losses.mean(axis=0) <= errors))
 
 

@@ -104,7 +104,7 @@ class SignalFit:
             return np.asarray(np.log((times + 5 * usual) / (users + 5) / usual))
         days = {"last_week": 7, "last_month": 30}.get(name, np.inf) * pace(self.clock)
         shares = np.append(self.shares(days, evened=name == "last_week"), 0)
-        return np.log(shares * np.count_nonzero(np.bincount(pairs.items)) + 0.05)
+        return np.asarray(np.log(shares * np.count_nonzero(np.bincount(pairs.items)) + 0.05))
 
     @cached_property
     def _first_times(self) -> Array:
