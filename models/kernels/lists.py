@@ -25,6 +25,17 @@ def sum_rows(
 
 
 @njit(cache=True, nogil=True, fastmath=True)
+def sum_dense_rows(matrix: Array, rows: Array, weights: Array) -> Array:
+    """`weights @ matrix[rows]` without a copy."""
+    total = np.zeros(matrix.shape[1], np.float32)
+    for i in range(len(rows)):
+        row, weight = matrix[rows[i]], weights[i]
+        for column in range(len(total) if weight else 0):
+            total[column] += weight * row[column]
+    return total
+
+
+@njit(cache=True, nogil=True, fastmath=True)
 def dot_rows(matrix: Array, rows: Array, vector: Array) -> Array:
     """`matrix[rows] @ vector` without a copy. A row past the end gives 0."""
     products = np.zeros(len(rows), np.float32)
@@ -198,6 +209,7 @@ def warm_up() -> None:
     numbers, whole, slots = np.zeros(0, np.float32), np.zeros(0, np.int32), np.zeros(1, np.int32)
     sum_rows(whole, whole, numbers, whole, numbers, 0)
     dot_rows(np.zeros((0, 0), np.float32), whole, numbers)
+    sum_dense_rows(np.zeros((0, 0), np.float32), whole, numbers)
     place_items(whole, 0, slots, slots)
     add_rows(numbers, whole, whole, numbers, whole, numbers, 0, 0, False, 0, slots, slots)
     compress(numbers, 1.0, 0)

@@ -25,6 +25,8 @@ from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 #: Every list reads the whole user-by-user matrix and all feedback, which must stay quick.
 _MOST_USERS_FOR_WOODBURY = 3_000
 _MOST_CELLS_FOR_WOODBURY = 2_000_000
+#: A larger EASE takes long to fit, so few penalties are tried. Its lists change little with them.
+_QUICK_MEGABYTES = 16
 #: The most chosen. The others have too few events for factors, and are reached as neighbours.
 _MOST_ITEMS_WITH_FACTORS = 100_000
 
@@ -51,6 +53,7 @@ def fit_ranker(
     case = Situation("recommendation", feedback=examples.source.scale.kind)
     refuse_unused([params.model_copy(update={"ranker": kind})], case)
     fit: Callable[[float], State]
+    most_fits = 3 if likes.nnz > LARGE else 8
     if kind == "factors":
         fit = partial(_factors, likes[:, :_MOST_ITEMS_WITH_FACTORS], params.ranker_factors, run)
         # A penalty that is large for the data shrinks every factor to nothing.
@@ -62,12 +65,14 @@ def fit_ranker(
         )
     else:
         fit, first, step = _ease(likes, by_users, run), 100.0, 2.0
+        if megabytes > _QUICK_MEGABYTES:
+            first, step, most_fits = 300.0, 3.0, 3
 
     if params.ranker_l2 is not None or validation is None:
         l2 = params.ranker_l2 or (1.0 if len(data) < FEWEST_ROWS_TO_SPLIT else first)
         return fit(l2) | shared, {"ranker": kind, "ranker_l2": l2}, []
 
-    most_fits, steps = 3 if likes.nnz > LARGE else 8, count(1)
+    steps = count(1)
 
     def judged(l2: float) -> tuple[float, State]:
         ranker = load_ranker(state := fit(l2) | shared)

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from models.arrays import Array, State
-from models.kernels.lists import dot_rows, sum_rows
+from models.kernels.lists import dot_rows, sum_dense_rows, sum_rows
 from models.tasks.recommend.engine import UserProfile
 
 #: Added to each item's squared length, so that two items with one shared fan are not twins.
@@ -66,9 +66,7 @@ class _EaseByItems(_Ease):
         self._weights: Array = state["weights"]
 
     def _all_scores(self, profile: UserProfile) -> Array:
-        items, likes = profile.items, profile.likes
-        liked = likes > 0
-        return np.asarray(likes[liked] @ self._weights[items[liked]])
+        return np.asarray(sum_dense_rows(self._weights, profile.items, profile.likes))
 
 
 class _EaseByUsers(_Ease):

@@ -71,6 +71,6 @@ def choose_blend(
         # An item that neither the catalog nor the training rows have was not known yet.
         competing |= source.item_attributes.column(name)[1] > 0
     queries = list(validation_queries(source, signals.log, later, seed := signals.run.seed))
-    learns_own = source.clock["is_ordered"] and bool(np.any(source.log.events.roles != Role.RATING))
+    is_timely = source.clock["is_ordered"] and bool(np.any(source.log.events.roles != Role.RATING))
     fitted = Signals(signals.state(names), engine, index(), size)
-    return fit_blend(fitted, names, queries, competing, learns_own, seed)
+    return fit_blend(fitted, names, queries, competing, is_timely, seed)

@@ -43,10 +43,14 @@ def fit_blend(
     names: Sequence[str],
     queries: Sequence[Query],
     competing: Array,
-    learns_own: bool,
+    is_timely: bool,
     seed: int,
 ) -> dict[str, float]:
-    """`competing` marks the items that a list could have had."""
+    """`competing` marks the items that a list could have had.
+
+    A log `is_timely` if it has times, and events other than ratings. Those follow what is on offer
+    at the time and may repeat, while ratings are mostly of things that were seen long before.
+    """
     names = [x for x in (*OF_ITEMS, *PERSONAL) if x in names]
     usual, random = usual_weights(names), np.random.default_rng(seed)
     sampled = [x for query in queries if (x := _sample(signals, names, query, competing, random))]
@@ -54,9 +58,11 @@ def fit_blend(
         weights = np.array([usual.get(x, 0.0) for x in names])
     else:
         options = _options(_choices([new for new, _ in sampled if new.chosen.any()]), names)
-        weights = options[_simplest_good(_ndcgs(signals, names, options, queries, competing))]
+        ndcgs = _ndcgs(signals, names, options, queries, competing)
+        good = options[_are_good(ndcgs)]
+        weights = good[-1 if is_timely else 0]
     found = dict(zip(names, weights.tolist(), strict=True)) | USUAL_OWN
-    if learns_own and len(sampled) >= _FEWEST_QUERIES:
+    if is_timely and len(sampled) >= _FEWEST_QUERIES:
         found |= _fit_own(sampled, names, weights)
     return {name: round(x, 3) for name, x in found.items() if round(x, 3)}
 
@@ -81,7 +87,7 @@ def _sample(
     if not (is_personal and (total := float(chosen.sum()))):
         return None
     # A user who chooses much counts for more, as they do in NDCG, but not in proportion.
-    chosen *= min(total, 10) ** 0.5 / total
+    chosen *= min(total, 10) ** 0.75 / total
 
     def rows(places: Array, chances: Array) -> tuple[Array, _Rows]:
         chances = np.where(chosen[places] > 0, np.float32(1), np.minimum(chances, 1))
@@ -118,7 +124,7 @@ def _options(choices: Choices, names: list[str]) -> Array:
     The likelihood leans on popularity to explain the long tail, more than suits a list's top.
     """
     is_ranker = np.array(names) == "ranker"
-    prior = is_ranker.astype(float)
+    prior, shared = is_ranker.astype(float), np.isin(names, OF_ITEMS)
 
     def fitted(kept: Array, start: Array) -> Array:
         weights = np.zeros(len(names))
@@ -126,10 +132,10 @@ def _options(choices: Choices, names: list[str]) -> Array:
         return weights
 
     everything, covariance = choices.fit(prior)
-    blended = fitted(significant(everything, covariance, ~is_ranker), everything)
+    # Each personal signal takes time in every list, and so must show its use.
+    blended = fitted(significant(everything, covariance, ~is_ranker & ~shared), everything)
     # A weight near 0 would leave the order to rounding.
     alone = np.maximum(fitted(is_ranker, prior), 0.3 * prior)
-    shared = np.isin(names, OF_ITEMS)
     return np.array([alone, *(np.where(shared, x, 1) * blended for x in _SHARED_FACTORS)])
 
 
@@ -158,12 +164,12 @@ def _ndcgs(
     return np.array(found)
 
 
-def _simplest_good(ndcgs: Array) -> int:
-    """The first option within a standard error of the best. The first of all is given two."""
+def _are_good(ndcgs: Array) -> Array:
+    """The options within a standard error of the best. The quickest, the first, is given two."""
     losses = ndcgs[:, [ndcgs.mean(axis=0).argmax()]] - ndcgs
     errors = losses.std(axis=0) / len(ndcgs) ** 0.5
     errors[0] *= 2
-    return int(np.argmax(losses.mean(axis=0) <= errors))
+    return np.asarray(losses.mean(axis=0) <= errors)
 
 
 def _fit_own(

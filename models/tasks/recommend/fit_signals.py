@@ -22,8 +22,8 @@ from models.tasks.recommend.scale import Role
 from models.tasks.recommend.signals import OF_ITEMS, SignalState
 
 _MOST_NEIGHBOURS = 50
-#: Without baskets, a pause this long ends a visit.
-_VISIT_SECONDS = 1_800
+#: A pause this long ends a visit.
+VISIT_SECONDS = 1_800
 #: Events further apart than this, in a basket or in a history, do not count as together.
 _BASKET_REACH, _SEQUENCE_REACH = 100, 25
 _SEQUENCE_FADE, _BACKWARD = 0.88, 0.7
@@ -124,7 +124,7 @@ class SignalFit:
         users, baskets, times = log.users, log.events.baskets, log.events.times
         is_new = np.diff(users, prepend=-1) != 0
         if self.clock["is_dated"]:
-            visits = is_new | (np.diff(times, prepend=np.uint32(0)) > _VISIT_SECONDS)
+            visits = is_new | (np.diff(times, prepend=np.uint32(0)) > VISIT_SECONDS)
             # Where users buy one thing at a time, their whole history is the basket.
             is_new = visits if len(visits) > 1.2 * visits.sum() else is_new
         # Feedback's baskets have the top bit, and a table's count from 1.
@@ -133,7 +133,7 @@ class SignalFit:
         groups = np.cumsum(np.diff(keys[order], prepend=-1) != 0, dtype=np.int32)
         # Two items in a large basket say less about each other.
         sizes = np.bincount(groups).astype(np.float32)[groups] + 5
-        weights = np.exp2(self._ages(times[order]) * (-6 / self.clock["span"])) / np.sqrt(sizes)
+        weights = np.exp2(self._ages(times[order]) * (-12 / self.clock["span"])) / np.sqrt(sizes)
         even = np.ones(_BASKET_REACH, np.float32)
         return self._neighbours(log.events.items[order], groups, weights, even, even)
 
@@ -160,7 +160,7 @@ class SignalFit:
         size = self.log.shape[1]
         counts = np.bincount(items, minlength=size)
         # So that two rare items which once met are not twins.
-        norms = np.sqrt(np.bincount(items, weights, size) + 5 * weights.sum() / max(len(items), 1))
+        norms = np.sqrt(np.bincount(items, weights, size) + 12 * weights.sum() / max(len(items), 1))
         widths = np.minimum(_MOST_NEIGHBOURS, counts * (10 if size <= SMALL_CATALOG else 2))
         item_starts, starts = (
             np.append(0, np.cumsum(x)).astype(np.int32) for x in (counts, widths)

@@ -69,7 +69,8 @@ class Signals:
         candidates.places(also)
         values = np.zeros((len(names), candidates.capacity), np.float32)
         rows, state, items = dict(zip(names, values, strict=True)), self.state, profile.items
-        faded, recent = profile.facts[kernels.events.FADED], profile.facts[kernels.events.RECENT]
+        faded = np.log2(1 + profile.facts[kernels.events.FADED])
+        recent = profile.facts[kernels.events.RECENT]
 
         # These bring further candidates, so they come first.
         if (row := rows.get("sequence")) is not None:

@@ -65,11 +65,11 @@ class Choices:
 
 
 def significant(weights: Array, covariance: Array, optional: Array) -> Array:
-    """Which signals stay, once those within two standard errors of 0 have gone one by one."""
+    """Which signals stay, once those within 1.5 standard errors of 0 have gone one by one."""
     weights, covariance, kept = weights.copy(), covariance.copy(), np.ones(len(weights), bool)
     while len(open_ := np.flatnonzero(kept & optional)):
         squares = weights[open_] ** 2 / covariance[open_, open_]
-        if squares.min() >= 4:
+        if squares.min() >= 1.5**2:
             break
         weakest = open_[squares.argmin()]
         # The others as they would be with this one held at 0.
