@@ -133,8 +133,7 @@ async def update_items(
     check_row_count(len(body.rows), service.settings.max_predict_rows)
     patches = await to_thread(rows.read_patches, view, body.rows, "item")
     await to_thread(log.patch_items, service.database, view.model.id, patches)
-    await view.activity.catch_up()
-    await view.activity.view(view.loaded)
+    await view.activity.catch_up_catalog()
     return shapes.Accepted(accepted=len(body.rows))
 
 

@@ -45,7 +45,7 @@ def get_rule(service: CurrentService, view: LiveView, name: Name) -> StoredRule:
 async def put_rule(service: CurrentService, view: LiveView, name: Name, body: Rule) -> StoredRule:
     """Store or replace a rule. One named `default` applies to every list that names none."""
     # Another process may have taken the catalog change that the rule relies on.
-    await view.activity.catch_up()
+    await view.activity.catch_up_catalog()
     view.recommender = await view.activity.view(view.loaded)
     if fault := next(faults(view.recommender, body), None):
         raise fault

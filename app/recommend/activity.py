@@ -5,8 +5,9 @@ import threading
 from asyncio import to_thread
 from collections.abc import Iterable, Sequence
 from itertools import batched, chain
+from time import monotonic
 from typing import Any, cast
-from weakref import WeakSet
+from weakref import WeakKeyDictionary
 
 import sqlalchemy as sa
 from cachetools import LRUCache
@@ -16,7 +17,7 @@ from app.db.schema import feedback, models
 from app.errors import Conflict, Invalid
 from app.recommend import log
 from app.recommend.duplicates import Batch, SentEvent
-from app.recommend.trends import Progress, Trends
+from app.recommend.trends import IDLE_SECONDS, Progress, Trends, log_failure
 from app.recommend.window import Window
 from app.registry.records import last_erasures
 from app.serving.cache import LoadedVersion
@@ -42,9 +43,16 @@ class Activity:
         self.number = -1
         self._erasures: dict[str, sa.Row[str, str, int]] = {}
         self._last_event: dict[str, int] = {}
-        self._patches: dict[str, tuple[int, Attributes]] = {}
+        self._patches: dict[str, Attributes] = {}
         self._last_patch = self._last_erasure = 0
-        self._trends: WeakSet[Trends] = WeakSet()
+        #: Lists wait for the patches up to this one. They do not while later ones are applied.
+        self._shown_patch = 0
+        self._asked_at: WeakKeyDictionary[LoadedVersion, float] = WeakKeyDictionary()
+        #: A version that is missing here needs all patches.
+        self._unapplied: WeakKeyDictionary[LoadedVersion, dict[str, Attributes]] = (
+            WeakKeyDictionary()
+        )
+        self._showing: asyncio.Task[None] | None = None
         self._cached: LRUCache[str, tuple[int, UserEvents]] = LRUCache(
             _MOST_EVENTS_HELD, lambda held: min(len(held[1].events) + 1, _MOST_EVENTS_HELD)
         )
@@ -90,8 +98,12 @@ class Activity:
                 with self._cache_lock:
                     self._cached.pop(user, None)
             self._last_event.update(users)
-            self._patches.update(patches)
+            changes = {item: patch for item, (_, patch) in patches.items()}
+            for known in (self._patches, *self._unapplied.values()):
+                known.update(changes)
             self._last_patch = max([self._last_patch, *(at for at, _ in patches.values())])
+            if self.number < 0:
+                self._shown_patch = self._last_patch
             self.number = number
 
     def _read_changes(self) -> tuple[int, dict[str, int], Any, Any]:
@@ -144,15 +156,40 @@ class Activity:
 
     async def view(self, loaded: LoadedVersion) -> Recommender:
         """A version with the catalog as it is now."""
-        if loaded.catalog_number < self._last_patch:
-            async with self._patching:
-                last = self._last_patch
-                seen = loaded.catalog_number
-                changes = {item: patch for item, (at, patch) in self._patches.items() if at > seen}
-                before = cast(Recommender, loaded.predictor)
-                loaded.predictor = await to_thread(before.with_catalog, changes)
-                loaded.catalog_number = last
+        self._asked_at[loaded] = monotonic()
+        if loaded.catalog_number < self._shown_patch:
+            await self._patch(loaded, self._shown_patch)
         return cast(Recommender, loaded.predictor)
+
+    async def catch_up_catalog(self) -> None:
+        """Afterwards, every list of this process has all that is stored."""
+        await self.catch_up()
+        await self._show_patches()
+
+    async def _show_patches(self) -> None:
+        last = self._last_patch
+        try:
+            for loaded, asked_at in list(self._asked_at.items()):
+                if loaded.catalog_number < last and monotonic() - asked_at < IDLE_SECONDS:
+                    await self._patch(loaded, last)
+        finally:
+            self._shown_patch = max(self._shown_patch, last)
+
+    async def _patch(self, loaded: LoadedVersion, wanted: int) -> None:
+        async with self._patching:
+            if loaded.catalog_number >= wanted:
+                return
+            last, changes = self._last_patch, dict(self._unapplied.get(loaded, self._patches))
+            self._unapplied[loaded] = {}
+            try:
+                before = cast(Recommender, loaded.predictor)
+                loaded.predictor = patched = await to_thread(before.with_catalog, changes)
+            except BaseException:
+                del self._unapplied[loaded]
+                raise
+            if isinstance(loaded.trends, Trends):
+                await loaded.trends.change_base(patched, self._progress)
+            loaded.catalog_number = last
 
     async def with_trends(
         self, loaded: LoadedVersion, as_of: int | None = None
@@ -160,7 +197,7 @@ class Activity:
         """Its `view` with the live events, and the number that gives the same trends again."""
         if as_of is not None and as_of > self.number:
             # Another process has given the first page.
-            await self.catch_up()
+            await self.catch_up_catalog()
         base = await self.view(loaded)
         after, number = base.feedback_number, self.number
         if as_of is not None:
@@ -169,19 +206,23 @@ class Activity:
             return base, max(number, 0)
         if not isinstance(trends := loaded.trends, Trends):
             window = Window(self._model.id, self._model.name, base.scale, after)
-            trends = loaded.trends = Trends(self._database, window)
-            self._trends.add(trends)
+            trends = loaded.trends = Trends(self._database, window, base)
         if as_of is None:
-            return (await trends.latest(base, self._progress))[:2]
-        return (await trends.as_of(base, self._progress, number))[:2]
+            return (await trends.latest(self._progress))[:2]
+        return (await trends.as_of(self._progress, number))[:2]
 
     @property
     def _progress(self) -> Progress:
         return Progress(self.number, self._last_erasure)
 
-    def keep_trends_up(self) -> None:
-        for trends in self._trends:
-            trends.keep_up(self._progress)
+    def keep_up(self) -> None:
+        """Starts the work that lists would otherwise wait for."""
+        if self._shown_patch < self._last_patch and (not self._showing or self._showing.done()):
+            self._showing = asyncio.create_task(self._show_patches())
+            self._showing.add_done_callback(log_failure)
+        for loaded in self._asked_at:
+            if isinstance(loaded.trends, Trends):
+                loaded.trends.keep_up(self._progress)
 
 
 class Recommenders:
@@ -220,4 +261,4 @@ class Recommenders:
                 self._by_model.pop(model_id, None)
             elif numbers[model_id] > activity.number:
                 await activity.catch_up()
-            activity.keep_trends_up()
+            activity.keep_up()

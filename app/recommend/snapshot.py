@@ -30,8 +30,8 @@ def read_snapshot(
     loaded = empty_recommender(state) if launch else cast(Recommender, load_predictor(state))
     recommender = loaded.with_catalog(updates.items)
     if (after := recommender.feedback_number) is not None and updates.number > after:
-        trends = Trends(database, Window(model.id, name, recommender.scale, after))
+        trends = Trends(database, Window(model.id, name, recommender.scale, after), recommender)
         # A new window holds nothing that an erasure could outdate.
-        live = trends.as_of(recommender, Progress(updates.number, 0), updates.number)
+        live = trends.as_of(Progress(updates.number, 0), updates.number)
         recommender = asyncio.run(live).recommender
     return recommender, updates

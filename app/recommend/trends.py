@@ -22,7 +22,7 @@ _QUICK, _BURST = 0.01, 1.0
 #: In seconds. A list that can do without the update waits no longer for the database.
 _PATIENCE = 1.0
 #: In seconds since the last list. After that, nothing is updated until the next.
-_IDLE = 60.0
+IDLE_SECONDS = 60.0
 #: In seconds. Reading that takes longer is work per event, which a delay only piles up.
 _QUERY = 0.002
 _EARLIER_KEPT = 4
@@ -52,8 +52,14 @@ class _Catalog:
         self._numbers = np.zeros(0, np.int32)
         self._added, self._extended = np.zeros(0, np.int32), base
 
-    def with_items(self, items: Array, firsts: Array) -> tuple[Recommender, Array]:
+    def with_items(
+        self, base: Recommender, items: Array, firsts: Array
+    ) -> tuple[Recommender, Array]:
         """A recommender that has these codes' items, and their numbers in it."""
+        if base is not self.base:
+            if base.items is not self.base.items:
+                self._names, self._numbers = [], self._numbers[:0]
+            self.base, self._added, self._extended = base, self._added[:0], base
         if len(self.codes) > len(self._names):
             self._names += (names := list(islice(self.codes, len(self._names), None)))
             found = np.fromiter(map(self.base.items.get, names, repeat(-1)), np.int32)
@@ -75,7 +81,8 @@ class _Catalog:
 class Trends:
     """Those of one loaded version."""
 
-    def __init__(self, database: Database, window: Window) -> None:
+    def __init__(self, database: Database, window: Window, base: Recommender) -> None:
+        self._base = base
         self._database, self._window, self._window_lock = database, window, threading.Lock()
         self._catalog: _Catalog | None = None
         self._latest: Live | None = None
@@ -86,18 +93,16 @@ class Trends:
         self._costs = deque([0.0], maxlen=3)
         self._asked_at = self._started_at = self._paid_until = 0.0
 
-    async def latest(self, base: Recommender, progress: Progress) -> Live:
-        was_idle, self._asked_at = monotonic() - self._asked_at > _IDLE, monotonic()
-        while (
-            (live := self._latest) is None or live.number < progress.number or live.base is not base
-        ):
+    async def latest(self, progress: Progress) -> Live:
+        was_idle, self._asked_at = monotonic() - self._asked_at > IDLE_SECONDS, monotonic()
+        while (live := self._latest) is None or live.number < progress.number:
             is_running = self._update is not None
-            if live is None or live.base is not base:
-                await asyncio.shield(self._start(base, progress))
-            elif not is_running and not self._is_due():
+            if live is None:
+                await asyncio.shield(self._start(progress))
+            elif live.base is not self._base or (not is_running and not self._is_due()):
                 break
             else:
-                update = self._start(base, progress)
+                update = self._start(progress)
                 patience = self._started_at + _PATIENCE - monotonic()
                 if patience > 0 and (was_idle or self._is_quick):
                     await asyncio.wait([update], timeout=patience)
@@ -109,18 +114,25 @@ class Trends:
         assert self._latest is not None
         return self._latest
 
-    async def as_of(self, base: Recommender, progress: Progress, number: int) -> Live:
+    async def change_base(self, base: Recommender, progress: Progress) -> None:
+        """Until this returns, lists get the earlier catalog and do not wait."""
+        self._base = base
+        while self._latest is None or self._latest.base is not base:
+            await asyncio.shield(self._start(progress))
+
+    async def as_of(self, progress: Progress, number: int) -> Live:
         """For the later pages of a list."""
 
         def known() -> Live | None:
             found = self._latest, self._earlier.get(number)
+            base = self._latest.base if self._latest else self._base
             return next((x for x in found if x and x.number == number and x.base is base), None)
 
         if live := known():
             return live
         async with self._rebuilding:
             if (live := known()) is None:
-                live, _ = await asyncio.to_thread(self._compute, base, progress, number)
+                live, _ = await asyncio.to_thread(self._compute, self._base, progress, number)
                 self._earlier[number] = live
         return live
 
@@ -128,8 +140,8 @@ class Trends:
         """So that an update which takes long is done before a list asks."""
         live = self._latest
         is_behind = live is not None and live.number < progress.number
-        if live and is_behind and monotonic() - self._asked_at < _IDLE and self._is_due():
-            self._start(live.base, progress)
+        if is_behind and monotonic() - self._asked_at < IDLE_SECONDS and self._is_due():
+            self._start(progress)
 
     @property
     def _is_quick(self) -> bool:
@@ -138,11 +150,11 @@ class Trends:
     def _is_due(self) -> bool:
         return self._paid_until - monotonic() <= self._is_quick * _BURST / _TIME_SHARE
 
-    def _start(self, base: Recommender, progress: Progress) -> asyncio.Task[None]:
+    def _start(self, progress: Progress) -> asyncio.Task[None]:
         if self._update is None:
             self._started_at = monotonic()
-            self._update = asyncio.create_task(self._run(base, progress))
-            self._update.add_done_callback(_log_failure)
+            self._update = asyncio.create_task(self._run(self._base, progress))
+            self._update.add_done_callback(log_failure)
         return self._update
 
     async def _run(self, base: Recommender, progress: Progress) -> None:
@@ -164,13 +176,13 @@ class Trends:
             choices, firsts = window.choices(number)
             recommender, catalog = base, self._catalog
             if len(firsts):
-                if catalog is None or catalog.base is not base or catalog.codes is not window.items:
+                if catalog is None or catalog.codes is not window.items:
                     catalog = self._catalog = _Catalog(base, window.items)
-                extended, items = catalog.with_items(choices.items, firsts)
+                extended, items = catalog.with_items(base, choices.items, firsts)
                 recommender = extended.with_live(choices._replace(items=items))
             return Live(recommender, number, base), thread_time() - started
 
 
-def _log_failure(update: asyncio.Task[None]) -> None:
+def log_failure(update: asyncio.Task[None]) -> None:
     if not update.cancelled() and (error := update.exception()):
         explain(error)

@@ -38,7 +38,7 @@ class VersionRef:
     blob_id: str
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, weakref_slot=True, eq=False)
 class LoadedVersion:
     predictor: Predictor
     size: int

@@ -22,6 +22,7 @@ from models.tasks.recommend.engine import Engine, UserProfile
 from models.tasks.recommend.events import Attributes, LiveChoices, NetFeedback, UserEvents
 from models.tasks.recommend.gone import Membership
 from models.tasks.recommend.history import NO_EVENTS, stored_events, with_feedback
+from models.tasks.recommend.numbering import extended
 from models.tasks.recommend.popularity import PastChoices, Popularity
 from models.tasks.recommend.profiles import profile_of
 from models.tasks.recommend.scale import Scale
@@ -78,8 +79,8 @@ class Recommender:
         self.scale = Scale(**state["scale"])
         self.columns = state["columns"]
         self.inputs = Inputs(id_inputs(self.columns))
-        self.item_ids = state["items"]
-        self.items = {name: number for number, name in enumerate(self.item_ids)}
+        self.item_ids: Sequence[str] = state["items"]
+        self.items: Mapping[str, int] = {name: i for i, name in enumerate(self.item_ids)}
         self.users = {name: number for number, name in enumerate(state["users"])}
         self._after_erasures = {None, *state.get("after_erasures", ())}
         self.attributes = AttributeTable.load(state["item_attributes"])
@@ -113,8 +114,7 @@ class Recommender:
             return self
         patched = copy(self)
         if new := [name for name in patches if name not in self.items]:
-            patched.item_ids = self.item_ids + new
-            patched.items = self.items | {x: i for i, x in enumerate(new, len(self.item_ids))}
+            patched.item_ids, patched.items = extended(self.item_ids, self.items, new)
             patched.zeros = SharedScores(np.zeros(len(patched.item_ids)))
         size = len(patched.item_ids)
         changes = {patched.items[name]: attributes for name, attributes in patches.items()}

@@ -2,8 +2,10 @@
 
 import asyncio
 import random
+import threading
 import time
 from collections import defaultdict
+from types import SimpleNamespace
 
 import pytest
 import sqlalchemy as sa
@@ -11,10 +13,13 @@ import sqlalchemy as sa
 from app.db import schema
 from app.db.database import Database, new_id
 from app.recommend import log, trends
+from app.recommend.activity import Activity
 from app.recommend.duplicates import Batch, SentEvent
 from app.recommend.trends import Progress, Trends
 from app.recommend.window import Window
+from app.serving.cache import LoadedVersion
 from app.settings import Settings
+from models.tasks.recommend import numbering
 from models.tasks.recommend.events import Event
 from models.tasks.recommend.scale import Scale
 
@@ -116,6 +121,8 @@ def test_a_running_window_and_a_new_one_agree_with_the_stored_events(stored, see
 class Shelf:
     """As much of a recommender as trends need."""
 
+    scale, feedback_number = SCALE, 0
+
     def __init__(self, item_ids, chosen=()):
         self.item_ids, self.chosen = item_ids, chosen
         self.items = {x: i for i, x in enumerate(item_ids)}
@@ -130,17 +137,17 @@ class Shelf:
 def test_new_items_have_the_same_numbers_however_the_events_were_read(stored):
     async def check():
         draw, base = random.Random(0), Shelf(["a"])
-        running, given = Trends(stored.database, stored.window()), {}
+        running, given = Trends(stored.database, stored.window(), base), {}
         for _ in range(40):
             stored.add(any_event(draw), any_event(draw))
-            live = await running.latest(base, stored.progress)
+            live = await running.latest(stored.progress)
             wanted = [x[0] for x in expected(stored, 0, stored.progress.number, 999)]
             assert list(live.recommender.chosen) == wanted
             assert set(live.recommender.item_ids) == {"a", *wanted}
             given[live.number] = vars(live.recommender)
-        restarted = Trends(stored.database, stored.window())
+        restarted = Trends(stored.database, stored.window(), base)
         for number in draw.sample(sorted(given), len(given)):
-            live = await restarted.as_of(base, stored.progress, number)
+            live = await restarted.as_of(stored.progress, number)
             assert vars(live.recommender) == given[number]
 
     asyncio.run(check())
@@ -160,10 +167,10 @@ def test_slow_updates_are_spaced_out_and_no_list_waits_for_them(stored, monkeypa
             return super().with_live(choices)
 
     async def check():
-        base, followed = Slow(["a"]), Trends(stored.database, stored.window())
+        followed = Trends(stored.database, stored.window(), Slow(["a"]))
 
         async def number_served():
-            return (await followed.latest(base, stored.progress)).number
+            return (await followed.latest(stored.progress)).number
 
         async def after_a_poll():
             followed.keep_up(stored.progress)
@@ -184,3 +191,48 @@ def test_slow_updates_are_spaced_out_and_no_list_waits_for_them(stored, monkeypa
         assert await number_served() == 5
 
     asyncio.run(check())
+
+
+@pytest.mark.parametrize("slow_step", ["with_catalog", "with_live"])
+def test_no_list_waits_while_a_patch_is_applied(stored, monkeypatch, slow_step):
+    begun, may_end, step = threading.Event(), threading.Event(), getattr(Shelf, slow_step)
+
+    def slowly(shelf, given):
+        if "c" in (result := step(shelf, given)).items:
+            begun.set()
+            assert may_end.wait(10)
+        return result
+
+    async def check():
+        activity = Activity(stored.database, SimpleNamespace(id="m", name="m"))
+        used, unused = (LoadedVersion(Shelf(["a"]), 0, None) for _ in range(2))
+
+        async def listed(loaded):
+            return (await activity.with_trends(loaded))[0].item_ids
+
+        stored.add(("u", Event("rating", "chosen", 5)))
+        log.patch_items(stored.database, "m", {"b": {}})
+        await activity.catch_up()
+        assert await listed(used) == ["a", "b", "chosen"]
+        monkeypatch.setattr(Shelf, slow_step, slowly)
+        log.patch_items(stored.database, "m", {"c": {}})
+        patching = asyncio.create_task(activity.catch_up_catalog())
+        assert await asyncio.to_thread(begun.wait, 10)
+        assert await asyncio.wait_for(listed(used), 0.9) == ["a", "b", "chosen"]
+        may_end.set()
+        await patching
+        assert await listed(used) == await listed(unused) == ["a", "b", "c", "chosen"]
+
+    asyncio.run(check())
+
+
+def test_a_large_catalog_shares_its_ids_with_one_that_has_more(monkeypatch):
+    monkeypatch.setattr(numbering, "_FEW", 2)
+    steps = [(first := list("abc"), {x: i for i, x in enumerate(first)})]
+    for name in "defg":
+        steps.append(numbering.extended(*steps[-1], [name]))
+    for size, (ids, numbers) in enumerate(steps, 3):
+        assert [ids[numbers[x]] for x in numbers] == list(ids) == list("abcdefg"[:size])
+        assert (len(ids), len(numbers), numbers.get("h")) == (size, size, None)
+    assert steps[2][1].shared is steps[0][1]
+    assert steps[4][1].shared is steps[3][1]
