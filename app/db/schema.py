@@ -370,6 +370,8 @@ feedback_requests = _table(
     _part_of("model_id", "models", primary_key=True),
     sa.Column("key_digest", sa.LargeBinary, primary_key=True),
     _required("body_digest", sa.LargeBinary),
+    # In seconds since 1970.
+    _required("sent_at", sa.BigInteger, index=True),
 )
 
 catalog = _table(

@@ -1,4 +1,4 @@
-"""Remove what the settings say is too old. By default that is only counts and alerts."""
+"""Remove what the settings say is too old. By default that is only counts, keys and alerts."""
 
 import time
 from contextlib import suppress
@@ -12,7 +12,7 @@ from app.db.schema import drift, jobs, models, now, versions
 from app.errors import Conflict, NotFound
 from app.jobs import records as job_store
 from app.predictions.state import expire as expire_logs
-from app.recommend.credits import expire as expire_lists
+from app.recommend.expiry import expire as expire_lists
 from app.registry.deletion import delete_version
 from app.settings import Settings
 

@@ -9,19 +9,15 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from app.db.database import Database
 from app.db.schema import list_clicks as clicks
 from app.db.schema import list_conversions as conversions
-from app.db.schema import list_counts, models
 from app.recommend.duplicates import SentEvent
 from app.recommend.list_counts import Cell, add_counts, cell_of
-from app.recommend.list_ids import DAY_SECONDS, Credit, ListIds, ServedPage, Uncredited
+from app.recommend.list_ids import Credit, ListIds, ServedPage, Uncredited
 from models.tasks.recommend.events import Event
 from models.tasks.recommend.ids import plain_id
 from models.tasks.recommend.scale import Role, Scale
 
-#: A return takes a conversion back for as long as the clicks are kept.
-_CLICK_DAYS, _COUNT_DAYS = 90, 400
 #: In seconds: how far apart two pages of one list can be.
 _PAGE_GAP = 3_600
 _ROWS_PER_STATEMENT = 2_000
@@ -210,17 +206,3 @@ def erase_credits(connection: sa.Connection, model_id: str, user: str) -> None:
     which = {"model_id": model_id, "user": plain_id(user)}
     connection.execute(clicks.update().filter_by(**which).values(user=None))
     connection.execute(conversions.delete().filter_by(**which))
-
-
-def expire(database: Database) -> None:
-    """A few rows at a time, so that other writers pass."""
-    now = int(time.time())
-    for table in (conversions, clicks):
-        key = list(table.primary_key)
-        old = sa.select(*key).where(table.c.served_at < now - _CLICK_DAYS * DAY_SECONDS)
-        some = table.delete().where(sa.tuple_(*key).in_(old.limit(_ROWS_PER_STATEMENT)))
-        while database.execute(some):
-            pass
-    # With the model, so that the primary key serves as the index.
-    old_counts = list_counts.delete().where(list_counts.c.model_id.in_(sa.select(models.c.id)))
-    database.execute(old_counts.where(list_counts.c.day < now // DAY_SECONDS - _COUNT_DAYS))

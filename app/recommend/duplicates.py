@@ -3,6 +3,7 @@
 Every digest of an event covers its model and its user, so nobody can suppress another's event.
 """
 
+import time
 from collections.abc import Collection, Iterator, Sequence
 from hashlib import blake2b
 from itertools import batched
@@ -118,7 +119,7 @@ def keep_new(
             continue
         if key:
             bodies[key.key_digest] = key.body_digest
-            new_keys.append({"model_id": model_id} | key._asdict())
+            new_keys.append({"model_id": model_id, "sent_at": int(time.time())} | key._asdict())
         kept.append(list(filter(is_new, events) if marked else events))
     if new_keys:
         connection.execute(_ADD_REQUESTS, new_keys)

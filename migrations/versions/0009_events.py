@@ -33,8 +33,10 @@ def upgrade() -> None:
         sa.Column("model_id", sa.Text(), nullable=False),
         sa.Column("key_digest", sa.LargeBinary(), nullable=False),
         sa.Column("body_digest", sa.LargeBinary(), nullable=False),
+        sa.Column("sent_at", sa.BigInteger(), nullable=False),
         sa.ForeignKeyConstraint(
             ["model_id"], ["models.id"], name="fk_feedback_requests_model_id", ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("model_id", "key_digest", name="pk_feedback_requests"),
     )
+    op.create_index("ix_feedback_requests_sent_at", "feedback_requests", ["sent_at"])

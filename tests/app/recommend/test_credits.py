@@ -13,7 +13,8 @@ from app.db.database import Database
 from app.predictions.list_performance import report
 from app.predictions.shapes import PerformanceQuery
 from app.recommend import credits, log
-from app.recommend.duplicates import Batch, SentEvent
+from app.recommend.duplicates import Batch, RequestKey, SentEvent
+from app.recommend.expiry import expire
 from app.recommend.list_counts import Routing, ServedLists
 from app.recommend.list_ids import DAY_SECONDS, ListIds, ServedPage, Uncredited
 from app.settings import Settings
@@ -126,15 +127,23 @@ def test_returns_later_pages_and_expiry(lists, monkeypatch):
     for days, periods, clicks in ((40, 7, True), (100, 7, False)):
         monkeypatch.setattr(time, "time", lambda x=days: now + x * DAY_SECONDS)
         monkeypatch.setattr(time, "time_ns", lambda: int(time.time() * 1e9))
-        credits.expire(lists.database)
+        expire(lists.database)
         assert [(x["days"], x["clicks"]) for x in lists.report()["periods"]] == [(periods, 5)]
         for table in (schema.list_clicks, schema.list_conversions):
             assert bool(lists.database.query(table.select()).all()) == clicks
     monkeypatch.setattr(time, "time", lambda: now + 402 * DAY_SECONDS)
-    credits.expire(lists.database)
+    expire(lists.database)
     assert lists.counts() == (0, 0, 0)
 
     lists.serve()
     lists.database.execute(schema.models.delete())
     lists.served.try_flush()
     assert lists.database.query(schema.list_counts.select()).all() == []
+
+
+def test_an_idempotency_key_is_kept_for_30_days(lists, monkeypatch):
+    batch, now = Batch([SentEvent("u", VIEW)], RequestKey(b"key", b"body")), time.time()
+    for days, stored in ((0, 1), (29, 0), (31, 1)):
+        monkeypatch.setattr(time, "time", lambda x=days: now + x * DAY_SECONDS)
+        expire(lists.database)
+        assert len(log.add_events(lists.database, "m", [batch])[0]) == stored
