@@ -4,14 +4,17 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+import sqlalchemy as sa
 from safetensors import SafetensorError
 
 from app.db import blobs
 from app.db.database import Database
+from app.db.schema import models
 from app.errors import Conflict, Invalid, NotFound
 from app.registry.publish import NewVersion, Promotion, publish
 from app.registry.records import VersionRecord, erasure_ids, get_version, read_version
 from models import artifact
+from models.arrays import State
 from models.catalog import FAMILIES, load_predictor
 from models.errors import ArtifactError
 from models.tasks.recommend.ids import outdated_users
@@ -51,6 +54,15 @@ def _checked_content(path: Path) -> bytes:
         return file.read(length)
 
 
+def _renumber(database: Database, model: str, state: State) -> None:
+    """A recommender notes how far it has its model's feedback, by a counter that stayed behind."""
+    if "feedback_number" in state:
+        counter = sa.select(models.c.activity).filter_by(name=model)
+        state["feedback_number"] = database.query(counter).scalar() or 0
+        if catalog := state.get("catalog"):
+            catalog["gone"] = catalog["gone"].clip(max=0)
+
+
 def import_version(
     database: Database, model: str, path: Path, promote: bool, key_id: str
 ) -> VersionRecord:
@@ -67,6 +79,7 @@ def import_version(
     datasets = {"dataset", "items", "users"} & about["request"].keys()
     request = about["request"] | dict.fromkeys(datasets)
     new = NewVersion(model, about["task"], about["family"], request, about["libraries"], report)
+    _renumber(database, model, found["state"])
     with blobs.writing(database) as blob:
         for part in ("state", "archive"):
             blob.add_part(artifact.pack(found[part]))

@@ -103,6 +103,11 @@ def test_jobs_and_a_schedule_for_versions_without_a_dataset(client):
     assert client.run(shop.model, "diagnose")["verdict"]
     better = client.train("collaborative", shop.model, promote="if_better", search=search, **QUICK)
     assert len(better["search"]["trials"]) == 2
+    # Its trends follow the feedback of the model that imports it, however little that has.
+    copy = Shop(client)
+    ok(client.post(f"{copy.base}/versions", content=shop.get("versions/1/export").content), 201)
+    ok(copy.tell("u1", "fresh", rating=5))
+    assert copy.items("popular", n=100).count("fresh") == 1
     later = {"rows": rating_rows(1)}
     assert client.evaluate(shop.model, **later)["rows"] == len(later["rows"])
     assert client.run(shop.model, "compare", versions=[1, 2], **later)["rows"] == len(later["rows"])
