@@ -12,6 +12,7 @@ from app.errors import Conflict, Invalid
 from app.names import LIVE
 from app.registry import records
 from app.registry.records import Canary, Shadow, alias_numbers, find_model, find_version
+from app.registry.rules import broken_rules
 from models.shapes import Record
 from models.tasks.reports import Signature
 
@@ -50,7 +51,8 @@ def point(
     previous = alias_numbers(connection, model.id).get(alias)
     for target in () if force else targets:
         current = targets[0] if previous is None else find_version(connection, model, previous)
-        if breaks := Signature(**target.report).breaks_callers_of(Signature(**current.report)):
+        breaks = Signature(**target.report).breaks_callers_of(Signature(**current.report))
+        if breaks := breaks + broken_rules(connection, current, target):
             raise Conflict(
                 "breaking_change",
                 f"Sending '{alias}' from version {current.number} to {target.number} would break "

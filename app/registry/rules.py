@@ -5,11 +5,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from app.db.database import Database, announce, count, new_id
-from app.db.schema import rules
+from app.db.schema import datasets, rules
 from app.errors import Conflict, Invalid, NotFound
 from app.registry.records import find_model
 from models.errors import quote
-from models.tasks.recommend.rules import NamedRule, Rule
+from models.tables.columns import Names
+from models.tasks.recommend.rules import NamedRule, Rule, split_filter
 
 #: Every API process holds every rule.
 _MOST_RULES, _MOST_BYTES = 100, 2**16
@@ -22,6 +23,25 @@ def no_rule(name: str) -> NotFound:
 def read_rules(connection: sa.Connection, model_id: str) -> dict[str, NamedRule]:
     rows = connection.execute(rules.select().filter_by(model_id=model_id))
     return {x.name: NamedRule(x.name, Rule(**x.definition)) for x in rows}
+
+
+def broken_rules(connection: sa.Connection, old: sa.Row[Any], new: sa.Row[Any]) -> list[str]:
+    """Each filter on a column of one version's table of items that another's lacks."""
+
+    def columns(version: sa.Row[Any]) -> Names:
+        query = sa.select(datasets.c.columns).filter_by(id=version.request.get("items"))
+        return Names([x["name"] for x in connection.scalar(query) or ()])
+
+    # An imported version's table stayed behind.
+    if not old.request.get("items") or new.job_id is None:
+        return []
+    before, after = columns(old), columns(new)
+    return [
+        f"its `items` lack {quote(name)}, on which the rule {quote(stored.name)} filters"
+        for stored in read_rules(connection, old.model_id).values()
+        for name in dict(map(split_filter, stored.rule.filters))
+        if before.find(name) and not after.find(name)
+    ]
 
 
 def find_rule(connection: sa.Connection, model_id: str, name: str) -> sa.Row[Any]:

@@ -155,7 +155,10 @@ def test_rules_outlive_versions_and_a_lost_attribute_fails_safe(api, connect):
     assert [x["name"] for x in first["items"] + rest["items"]] == ["kept", "soft", "strict"]
 
     films = [{"item": x["item"], "year": x["year"]} for x in film_rows()]
-    shop.train(items=api.upload(films)["id"], promote=True, force=True)
+    shop.train(items=api.upload(films)["id"])
+    live = f"{shop.base}/aliases/live"
+    refused(api.put(live, json={"version": 2}), 409, "breaking_change", "'margin'", "'strict'")
+    ok(api.put(live, json={"version": 2, "force": True}))
     assert shop.items(rules="kept") == ["f1"]
     assert shop.items(rules="soft") == shop.items()
     assert "margin" in ok(shop.get("rules/soft"))["warnings"][0]
