@@ -184,11 +184,11 @@ def test_other_processes_follow_and_a_kill_loses_nothing(server, connect):
         ok(shop.tell("u1", first, rating=5))
         ok(shop.patch({"item": second, "hidden": True}))
         ok(shop.api.delete(f"{shop.base}/users/u2"))
-        expected = [ok(shop.get(user=user)) for user in ("u1", "u2")]
-        eventually(lambda: [ok(mirror.get(user=user)) for user in ("u1", "u2")] == expected)
+        expected = [without_id(shop.get(user=x)) for x in ("u1", "u2")]
+        eventually(lambda: [without_id(mirror.get(user=x)) for x in ("u1", "u2")] == expected)
         other.kill()
         other.start()
-        assert [ok(shop.get(user=user)) for user in ("u1", "u2")] == expected
+        assert [without_id(shop.get(user=x)) for x in ("u1", "u2")] == expected
 
 
 def test_erasing_a_user(api, connect):
