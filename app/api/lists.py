@@ -9,7 +9,7 @@ import orjson
 from fastapi import Query
 
 from app.access.principal import Role
-from app.errors import Invalid, NotFound
+from app.errors import Conflict, Invalid, NotFound
 from app.http.fast import JSON, FastRequest, FastRoute, Handler, parse_body, parse_query
 from app.http.guard import new_router
 from app.names import NO_VERSION, Name
@@ -69,10 +69,18 @@ async def _rules(request: FastRequest, view: RecommenderView, named: str | None)
     stored = await with_rules(request.service.directory, view.model, bound, named)
     if (rules := choose_rules(stored, named, token)) is None:
         return NO_RULES
-    work = partial(compiled, view.recommender, rules, token is not None)
-    return cached(view.recommender, rules) or await view.loaded.run(
-        "rules", 0, work, may_be_quick=False
-    )
+    if found := cached(view.recommender, rules):
+        return found
+
+    def work() -> Merchandising:
+        return compiled(view.recommender, rules, token is not None)
+
+    with suppress(Conflict):
+        return await view.loaded.run("rules", 0, work, may_be_quick=False)
+    # Another process may have added a filter's attribute a moment before the rule.
+    await view.activity.catch_up_catalog()
+    await view.add_trends(view.live_number)
+    return await view.loaded.run("rules", 0, work, may_be_quick=False)
 
 
 async def _answer(

@@ -181,6 +181,9 @@ def test_other_processes_follow_and_a_kill_loses_nothing(server, connect):
     first, second, *_ = mirror.items(user="u1")
     with server.second_api() as other:
         shop = Shop(connect(other.url, key), mirror.model)
+        ok(shop.patch({"item": first, "stock": 1}))
+        ok(shop.put_rule("stocked", filters=["stock:>0"]))
+        assert mirror.items(rules="stocked") == [first]
         ok(shop.tell("u1", first, rating=5))
         ok(shop.patch({"item": second, "hidden": True}))
         ok(shop.api.delete(f"{shop.base}/users/u2"))
