@@ -48,7 +48,8 @@ def extended(
     """The ids by number and the numbers by id, with these added. The given ones stay unchanged."""
     added = {name: number for number, name in enumerate(new, len(ids))}
     if isinstance(ids, _Ids) and isinstance(numbers, _Numbers):
-        ids, new, numbers, added = ids.shared, ids.own + new, numbers.shared, numbers.own | added
+        new, added = ids.own + new, numbers.own | added
+        ids, numbers = ids.shared, numbers.shared
     assert isinstance(numbers, dict)
     if len(new) <= _FEW < len(ids):
         return _Ids(ids, new), _Numbers(numbers, added)
