@@ -49,12 +49,13 @@ class News:
         made = sa.select(jobs.c.id).where(jobs.c.model == self.schedule.name, by_schedule)
         if self.connection.scalar(made.where(jobs.c.id == self.live.job)) is None:
             return self.live.dataset
-        query = sa.select(versions.c.request["dataset"].as_string()).where(
+        query = sa.select(versions.c.request).where(
             versions.c.model_id == self.schedule.model_id,
             versions.c.number < self.live.version,
             versions.c.job_id.not_in(made),
         )
-        return self.connection.scalar(query.order_by(versions.c.number.desc())) or self.live.dataset
+        request = self.connection.scalar(query.order_by(versions.c.number.desc()).limit(1))
+        return (request or {}).get("dataset") or self.live.dataset
 
     def tables(self) -> tuple[dict[str, str], list[Upload]]:
         """A recommender's tables of attributes as they stand, and the newer uploads of each."""

@@ -138,14 +138,15 @@ def find_holdings(
 
 def _item_columns(database: Database) -> defaultdict[str, set[str]]:
     """By model."""
-    of_jobs = sa.select(jobs.c.model, jobs.c.request["item"].as_string())
-    of_versions = sa.select(models.c.name, versions.c.request["item"].as_string())
-    query = of_jobs.where(jobs.c.task == RECOMMENDATION.name).union(
-        of_versions.join_from(models, versions).where(models.c.task == RECOMMENDATION.name)
+    # Whole requests, as Postgres gives no field of one that has a NUL anywhere.
+    of_jobs = sa.select(jobs.c.model, jobs.c.request).where(jobs.c.kind != "lists")
+    of_versions = sa.select(models.c.name, versions.c.request).join_from(models, versions)
+    query = of_jobs.where(jobs.c.task == RECOMMENDATION.name).union_all(
+        of_versions.where(models.c.task == RECOMMENDATION.name)
     )
     found = defaultdict(set)
-    for name, item in database.query(query):
-        if item is not None:
+    for name, request in database.query(query):
+        if (item := request.get("item")) is not None:
             found[name].add(fold(item))
     return found
 

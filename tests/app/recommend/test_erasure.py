@@ -14,6 +14,8 @@ from tests.support.shop import Shop
 
 QUICK = {"split": {"folds": 0}, "refit": False}
 SMALL = QUICK | {"items": None, "params": {"factors": 4, "iterations": 2}}
+#: Where two users have all rows, their repeats would be read as events.
+AS_RATINGS = SMALL | {"params": SMALL["params"] | {"feedback": "ratings"}}
 
 
 def rows_with(user, seed=0):
@@ -74,7 +76,7 @@ def test_a_column_that_a_limited_key_names_hides_nothing_from_others(client, con
     table = {"dataset": shared["id"], "target": "rating", "features": ["plan"], **QUICK}
     client.train("tree", churn, **table)
     own = connect(client.base_url, client.new_key("train", models=[shop.model])["key"])
-    Shop(own, shop.model).train(dataset=shared["id"], user="plan", **SMALL)
+    Shop(own, shop.model).train(dataset=shared["id"], user="plan", **AS_RATINGS)
 
     (other,) = ok(client.delete(f"{shop.base}/users/{user}"))["other_models"]
     assert (other["model"], other["still_reads"]) == (churn, [shared["id"]])
@@ -198,7 +200,7 @@ def test_a_column_from_a_version_reaches_no_further_than_the_key_that_chose_it(c
     user, name, model, churn = fresh("user"), fresh(), fresh(), fresh()
     rows = [row | {"plan": user if i % 2 else "free"} for i, row in enumerate(rating_rows())]
     own = connect(client.base_url, client.new_key("train", models=[model])["key"])
-    shop = Shop(own, model).train(rows=rows, user="plan", **SMALL)
+    shop = Shop(own, model).train(rows=rows, user="plan", **AS_RATINGS)
     nightly = client.upload(rows, name=name)["id"]
     client.train("tree", churn, dataset=nightly, target="rating", features=["plan"], **QUICK)
     ok(client.put(f"{shop.base}/schedule", json={"cron": "* * * * * *", "dataset": name}))
@@ -218,3 +220,8 @@ def test_a_comparison_and_a_diagnosis_count_erased_rows(client):
     compared = client.run(shop.model, "compare", versions=[1, 1], dataset=holdout)
     for result in (compared, client.run(shop.model, "diagnose")):
         assert "erased users" in result["warnings"][0]
+
+
+def test_no_text_in_a_request_stops_an_erasure(api):
+    shop = Shop(api).train(events={"a\0b": 1}, **SMALL)
+    assert ok(api.delete(f"{shop.base}/users/{fresh()}"))["feedback_deleted"] == 0
