@@ -59,7 +59,8 @@ export async function columnTypes() {
 /** Each family's summary, and the schemas of its request and params, from the OpenAPI document. */
 export async function families() {
   const { components, paths } = await description();
-  const follow = ({ $ref }) => components.schemas[$ref.split("/").pop()];
+  // An optional body is any of its schema and null.
+  const follow = ({ $ref, anyOf }) => anyOf ? follow(anyOf[0]) : components.schemas[$ref.split("/").pop()];
   const found = {};
   for (const [path, { post }] of Object.entries(paths)) {
     if (!path.endsWith("/train")) continue;
