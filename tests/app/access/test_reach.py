@@ -58,7 +58,8 @@ class Victim:
         paths += [f"/v1/models/{x}/versions" for x in self.models]
         paths += [f"{self.shop.base}/{x}?user=u1" for x in ("recommendations", "history")]
         paths += [f"/v1/datasets/{self.tables[x]}/rows?limit=60" for x in ("shared", "holdout")]
-        found = {path: self.api.get(path).text for path in paths}
+        # Each list has an id of its own.
+        found = {x: re.sub(r'"list":"[^"]*"', "", self.api.get(x).text) for x in paths}
         found["predict"] = self.api.try_predict(self.churn, table()[:3]).text
         found["nightly"] = self.admin.get(f"/v1/datasets/{self.tables['nightly']}").status_code
         return found
