@@ -181,14 +181,17 @@ def test_other_processes_follow_and_a_kill_loses_nothing(server, connect):
     first, second, *_ = mirror.items(user="u1")
     with server.second_api() as other:
         shop = Shop(connect(other.url, key), mirror.model)
+        ok(shop.patch({"item": first, "stock": 1}))
+        ok(shop.put_rule("stocked", filters=["stock:>0"]))
+        assert mirror.items(rules="stocked") == [first]
         ok(shop.tell("u1", first, rating=5))
         ok(shop.patch({"item": second, "hidden": True}))
         ok(shop.api.delete(f"{shop.base}/users/u2"))
-        expected = [ok(shop.get(user=user)) for user in ("u1", "u2")]
-        eventually(lambda: [ok(mirror.get(user=user)) for user in ("u1", "u2")] == expected)
+        expected = [without_id(shop.get(user=x)) for x in ("u1", "u2")]
+        eventually(lambda: [without_id(mirror.get(user=x)) for x in ("u1", "u2")] == expected)
         other.kill()
         other.start()
-        assert [ok(shop.get(user=user)) for user in ("u1", "u2")] == expected
+        assert [without_id(shop.get(user=x)) for x in ("u1", "u2")] == expected
 
 
 def test_erasing_a_user(api, connect):
