@@ -11,6 +11,8 @@ LAST_SECOND = 2**32 - 1
 YEAR = 365 * DAY
 #: Unix times from 1979 on. Smaller numbers only give an order.
 _FIRST_UNIX_TIME = 3e8
+#: With a larger share of its times in the future, a log is taken to have a clock of its own.
+_MOST_FUTURE = 0.05
 
 
 class Clock(TypedDict):
@@ -42,6 +44,17 @@ def as_seconds(times: Array, is_datetime: bool, uploaded_at: float) -> tuple[Arr
     distinct, ranks = np.unique_inverse(times)
     end = max(uploaded_at, 2 * YEAR)
     return (end - YEAR * (1 - (ranks + 1) / len(distinct))).astype(np.uint32), False
+
+
+def without_future(seconds: Array, uploaded_at: float) -> tuple[Array, int]:
+    """A few times long after the upload become the latest other one. Also returns how many.
+
+    Lists count days back from the last event, so one such time would empty them.
+    """
+    is_future = seconds > uploaded_at + 2 * DAY
+    if not 0 < (count := int(is_future.sum())) <= len(seconds) * _MOST_FUTURE:
+        return seconds, 0
+    return np.minimum(seconds, seconds[~is_future].max()), count
 
 
 def busy_time(times: Array) -> tuple[Array, Array]:

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from models.arrays import Array
-from models.errors import InputError
+from models.errors import InputError, quote
 from models.tables.table import Table
 from models.tasks.recommend.attributes import AttributeTable
 from models.tasks.recommend.catalog import read_attributes
-from models.tasks.recommend.clock import NO_CLOCK, Clock, as_seconds, busy_time
+from models.tasks.recommend.clock import NO_CLOCK, Clock, as_seconds, busy_time, without_future
 from models.tasks.recommend.events import Event, FeedbackUpdates, NetFeedback
 from models.tasks.recommend.history import NO_EVENTS, EventLog, Events, with_feedback
 from models.tasks.recommend.inference import infer_scale
@@ -59,7 +59,7 @@ def read_data(
     user_attributes = read_attributes(request, "user", tables.get("users"), users, described)
     item_attributes = read_attributes(request, "item", tables.get("items"), items, updates.items)
 
-    seconds, clock = _read_times(request, table, frame, nets, updates.uploaded_at)
+    seconds, clock = _read_times(request, table, frame, nets, updates.uploaded_at, warnings)
     events = as_events(frame, numbers[1], seconds, scale) if len(frame) else NO_EVENTS
     uploaded = EventLog.sorted(numbers[0], events, (len(users), len(items)))
     joined = {
@@ -68,8 +68,12 @@ def read_data(
         if user in users and (net.events or net.retracted)
     }
     log = _latest_ratings(_replaced(uploaded, joined))
-    if not np.any(log.events.roles != Role.RETURN):
-        raise InputError("invalid_target", "Every event is a return, or has been taken back.")
+    if not np.any((log.events.weights > 0) | (log.events.roles == Role.RATING)):
+        raise InputError(
+            "invalid_target",
+            "No event shows interest: each is a return, has a weight or a count of 0, or has been "
+            "taken back. Add purchases or views, or give a type a weight in `events`.",
+        )
     if clock["is_ordered"]:
         clock["span"] = max(float(busy_time(log.events.times)[1][-1]), 1.0)
 
@@ -90,6 +94,7 @@ def _read_times(
     frame: pl.DataFrame,
     nets: Mapping[str, NetFeedback],
     uploaded_at: float,
+    warnings: list[str],
 ) -> tuple[Array, Clock]:
     clock = NO_CLOCK | {"uploaded_at": uploaded_at}
     seconds = np.zeros(len(frame), np.uint32)
@@ -99,6 +104,12 @@ def _read_times(
     elif request.time:
         is_datetime = table.profile.column(request.time).type == "datetime"
         seconds, clock["is_dated"] = as_seconds(frame["time"].to_numpy(), is_datetime, uploaded_at)
+        seconds, moved = without_future(seconds, uploaded_at)
+        if moved:
+            warnings.append(
+                f"{moved:,} of the times in {quote(request.time)} are in the future. They count as "
+                "the latest of the others."
+            )
         clock["is_ordered"], clock["last_upload"] = True, int(seconds.max())
     return seconds, clock
 

@@ -9,6 +9,7 @@ from zlib import crc32
 import numpy as np
 
 from models.arrays import Array
+from models.tables.times import DAY
 from models.tasks.recommend.clock import LAST_SECOND, Clock
 from models.tasks.recommend.events import Event, NetFeedback
 from models.tasks.recommend.scale import Role, Scale
@@ -96,7 +97,8 @@ def with_feedback(
     """One user's events in order. Feedback on an item that `items` lacks is left out."""
     for name, at in net.retracted.items():
         # What happens after a retraction counts, also where it comes in an upload.
-        is_later = clock["is_dated"] and at is not None and uploaded.times > at
+        may_be_later = clock["is_dated"] and at is not None and at < clock["uploaded_at"]
+        is_later = may_be_later and uploaded.times > at
         uploaded = uploaded.take((uploaded.items != items.get(name, -1)) | is_later)
     rows, exported = [], _Exported(uploaded, scale, clock)
     after_upload = latest = clock["last_upload"] + 1.0
@@ -109,7 +111,8 @@ def with_feedback(
         if event.time is not None:
             moment = event.time
         elif event.received is not None:
-            moment = max(event.received, after_upload)
+            is_older = clock["is_dated"] and event.received <= clock["uploaded_at"]
+            moment = event.received if is_older else max(event.received, after_upload)
         else:
             moment = latest
         latest = max(latest, moment)
@@ -126,8 +129,8 @@ class _Exported:
 
     def __init__(self, uploaded: Events, scale: Scale, clock: Clock) -> None:
         self._uploaded, self._clock = uploaded, clock
-        # A count stands for so many events.
-        self._adds_up = scale.values == "counts"
+        # A row may be the sum of several events.
+        self._adds_up = scale.values in ("counts", "quantities")
         self._used: dict[int, float] = {}
 
     @cached_property
@@ -141,17 +144,25 @@ class _Exported:
         uploaded, clock = self._uploaded, self._clock
         came_before = event.received is not None and event.received <= clock["uploaded_at"]
         moment = event.received if event.time is None else event.time
-        may_be_replayed = clock["is_dated"] and (event.time or np.inf) <= clock["last_upload"] + 1
+        may_be_replayed = clock["is_dated"] and (event.time or np.inf) < clock["last_upload"] + DAY
         # A later rating replaces an earlier one anyway.
         if role == Role.RATING or not (came_before or may_be_replayed):
             return False
-        nearest, least = None, _EXPORT_TOLERANCE if came_before else 1.0
+        found = None
         for row in self._rows_by_item.get(item, ()):
             is_alike = uploaded.roles[row] == role and abs(uploaded.weights[row] - weight) < 1e-6
             room = uploaded.amounts[row] if self._adds_up else 1
-            gap = abs(float(uploaded.times[row]) - (moment or 0)) if clock["is_dated"] else 0
-            if is_alike and self._used.get(row, 0) < room and gap < least:
-                nearest, least = row, gap
-        if nearest is not None:
-            self._used[nearest] = self._used.get(nearest, 0) + (amount if self._adds_up else 1)
-        return nearest is not None
+            if not is_alike or self._used.get(row, 0) >= (room or 1):
+                continue
+            at = int(uploaded.times[row])
+            gap = (moment or 0) - at if clock["is_dated"] else 0
+            if abs(gap) < 1:
+                found = row
+                break
+            is_that_day = at % DAY == 0 and 0 < gap < DAY and at + gap < clock["uploaded_at"]
+            # The earliest, as the nearest may be the only one that a later event has.
+            if found is None and (abs(gap) < _EXPORT_TOLERANCE if came_before else is_that_day):
+                found = row
+        if found is not None:
+            self._used[found] = self._used.get(found, 0) + (amount if self._adds_up else 1)
+        return found is not None

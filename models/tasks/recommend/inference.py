@@ -12,7 +12,10 @@ from models.tasks.recommend.event_types import known_weight, weigh_types
 from models.tasks.recommend.requests import QUANTITY_WORDS, RecommendRequest
 from models.tasks.recommend.scale import Scale
 
-_COUNT_WORDS = re.compile(r"(?i)count|plays|views|clicks|visits|purchases|listens")
+_COUNT_WORDS = re.compile(
+    r"(?i)(?<!ac)(?<!dis)count(?!r)|plays|(?<!re)views|clicks|visits|purchases|listens"
+)
+_RATING_WORDS = re.compile(r"(?i)rating|stars")
 _WEIGHT_WORDS = re.compile(r"(?i)weight|strength|event")
 _MOST_WEIGHTS = 8
 
@@ -56,14 +59,24 @@ def _meaning(log: pl.DataFrame, values: Array, request: RecommendRequest) -> Any
     # Ratings spread over their scale, and counts trail off far above their middle.
     trails_off = high > 10 and 0 < np.median(values) < high / 6 and np.mean(values < 0) < 0.25
     trails_off |= high > 10 and low >= 0 and np.median(values) < high / 6
-    counted = bool(params.feedback or trails_off or _COUNT_WORDS.search(name))
     if not params.feedback and low == 0 and high == 1 and np.isin(values, (0, 1)).all():
         return "ratings"
-    if QUANTITY_WORDS.search(name) or (counted and (low < 0 or request.basket)):
+    if QUANTITY_WORDS.search(name):
         return "quantities"
-    if counted or low == high:
-        return "counts"
-    return "weights" if _are_weights(log, values, name) else "ratings"
+    counted = bool(params.feedback or _COUNT_WORDS.search(name))
+    if not counted and low < high and _are_weights(log, values, name):
+        return "weights"
+    counted |= bool(trails_off)
+    if (counted and (low < 0 or request.basket)) or (low < 0 and _are_returns(log)):
+        return "quantities"
+    return "counts" if counted or low == high else "ratings"
+
+
+def _are_returns(log: pl.DataFrame) -> bool:
+    """A return follows its purchase, and a thumb down seldom follows a thumb up."""
+    below, above = log.filter(pl.col("value") < 0), log.filter(pl.col("value") > 0)
+    netted = len(below.join(above, ["user", "item"], "semi"))
+    return netted >= max(3, 0.7 * len(below))
 
 
 def _are_weights(log: pl.DataFrame, values: Array, name: str) -> bool:
@@ -72,15 +85,21 @@ def _are_weights(log: pl.DataFrame, values: Array, name: str) -> bool:
     if len(levels) > _MOST_WEIGHTS or levels[-1] <= 0:
         return False
     valued = log.drop_nulls("value")
-    if len(types := valued["type"].drop_nulls().unique()) > 1:
-        return bool(valued.n_unique(["type", "value"]) == len(types))
-    if _WEIGHT_WORDS.search(name):
+    if log["type"].drop_nulls().n_unique() > 1:
+        # Then a weight is the same throughout its type, which a rating is not.
+        types = valued["type"].n_unique()
+        return types > 1 and valued.n_unique(["type", "value"]) == types
+    if _WEIGHT_WORDS.search(name) and not _RATING_WORDS.search(name):
         return True
     pairs = valued.n_unique(["user", "item"])
     changed = valued.n_unique(["user", "item", "value"]) - pairs
-    has_gaps = len(levels) < levels[-1] - levels[0] + 1 and levels[0] > 0
-    is_funnel = counts[levels > 0].argmax() == 0 and levels[0] != 0
-    signs = int(has_gaps) + int(is_funnel)
+    steps, counts = np.diff(levels[levels > 0]), counts[levels > 0]
+    # Five stars may be written as 20 to 100.
+    has_gaps = steps.max(initial=0) > 1 and (len(steps) < 4 or np.ptp(steps) > 0)
+    # Quantities with returns have gaps too, but more levels.
+    has_gaps &= levels[0] > 0 or (levels[0] < 0 and len(steps) < 3)
+    is_funnel = counts.argmax() == 0 and counts[0] > 1.5 * counts[-1]
+    signs = int(has_gaps) + int(is_funnel and (has_gaps or levels[0] > 0))
     return signs > 0 and changed >= max(5, pairs * (0.01 if signs == 2 else 0.05))
 
 

@@ -16,6 +16,8 @@ _HALF_LIFE = 20_000
 _PRIOR_CHOICES = 1_000
 _MOST_RISING = 200
 _MOST_WINDOWS_KEPT = 8
+#: The most that all time adds to an item's count within some days.
+TIE_BREAK = 1e-3
 
 
 class PastChoices(TypedDict):
@@ -58,11 +60,14 @@ class Popularity:
     ) -> None:
         """`liked` is each item's share of the fit's `users`, and `trend` of its recent choices."""
         self._past, self._size, self.live = past, size, live
+        self._liked, self._users = liked, users
+        #: The sum of all `choosers`.
+        self.choices = float(liked.sum()) * users
         self._windows: dict[float, Scores] = {}
         self.shift: Shift | None = None
         liked, shares = padded(liked, size), None if trend is None else padded(trend, size)
         if live is not None and len(live.items):
-            prior = min(_PRIOR_CHOICES, float(liked.sum()) * users)
+            prior = min(_PRIOR_CHOICES, self.choices)
             expected = liked / max(liked.sum(), np.float32(1e-30)) if shares is None else shares
             now, shift = _compared(live, expected, prior)
             self.shift = shift if len(shift.rising) or shift.factors.min() < 1 else None
@@ -72,11 +77,15 @@ class Popularity:
         #: For a user of whom nothing is known.
         self.current = self.overall if shares is None else Scores.shared("popular", shares)
 
+    def choosers(self, items: Array | int) -> Array:
+        """How many of the fit's users chose each item."""
+        return np.asarray(np.take(self._liked, items, mode="clip") * float(self._users))
+
     def within(self, days: float) -> Scores:
         """By the users who chose each item. Ties go by all time."""
         if (found := self._windows.get(days)) is None:
             overall = self.overall.rest.values
-            ties = overall * (1e-3 / float(overall.max(initial=1)))
+            ties = overall * (TIE_BREAK / float(overall.max(initial=1)))
             found = Scores.shared("popular", self._counts(days * DAY) + ties)
             kept = list(self._windows.items())[1 - _MOST_WINDOWS_KEPT :]
             self._windows = dict([*kept, (days, found)])

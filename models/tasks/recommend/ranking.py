@@ -6,17 +6,18 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from models.arrays import Array
-from models.tasks.recommend.candidates import Candidates, SparseRows
+from models.tasks.recommend import links
+from models.tasks.recommend.candidates import SMALL_CATALOG
 from models.tasks.recommend.engine import UserProfile
-from models.tasks.recommend.popularity import padded
+from models.tasks.recommend.popularity import TIE_BREAK, padded
 from models.tasks.recommend.recommender import Recommender
-from models.tasks.recommend.scores import NO_ITEMS, Scores
+from models.tasks.recommend.scores import Scores
 
 ReasonKind = Literal["bought_before", "viewed", "chosen_with", "alike", "trending", "popular"]
-_ITEMS_PER_TERM = 20_000
-_ALL = 1_000, 1_000
 #: So many of a history's items are looked at for one that explains a listed item.
 _MOST_CAUSES = 200
+#: Further down a page, a cause is looked for only in baskets, which is quick.
+_MOST_SEARCHED = 50
 
 
 class Reason(NamedTuple):
@@ -48,96 +49,105 @@ def popular(recommender: Recommender, days: float | None = None) -> Scores:
 
 
 def similar(recommender: Recommender, items: Sequence[int]) -> Scores:
-    """The mean cosine. The source is `similar`, `attributes` or, as a fallback, `popular`."""
+    """The mean cosine, or 0 for an item that is linked to none beyond chance.
+
+    The source is `similar`, `attributes` or, as a fallback, `popular`.
+    """
     found = [x for item in dict.fromkeys(items) if (x := _like_one(recommender, item))]
-    if len(found) < 2:
-        return found[0] if found else popular(recommender)
-    head = max(len(x.values) - len(x.tail) for x in found)
-    tail = np.unique(np.concatenate([x.tail[x.tail >= head] for x in found]))
-    scored = np.append(np.arange(head), tail)
-    source = "similar" if any(x.source == "similar" for x in found) else "attributes"
-    mean = sum((x.at(scored) for x in found), np.float32(0)) / np.float32(len(found))
-    return Scores(source, np.asarray(mean), tail, recommender.zeros)
-
-
-def _like_one(recommender: Recommender, item: int) -> Scores | None:
-    cosines = recommender.engine.similarities(item).clip(-1, 1)
-    if np.count_nonzero(cosines) > (item < len(cosines) and cosines[item] != 0):
-        return Scores("similar", cosines, NO_ITEMS, recommender.zeros)
-    return _neighbours(recommender, [item], "similar") or _by_attributes(recommender, item)
-
-
-def _sparse_scores(
-    recommender: Recommender, source: str, found: Candidates, total: Array, asked: Sequence[int]
-) -> Scores | None:
-    places = found.places(np.array(asked, np.int32))
-    total[places[places >= 0]] = 0
-    if not total.any():
-        return None
-    return Scores(source, total[: len(found)].clip(max=1), found.tail, recommender.zeros)
-
-
-def _by_attributes(recommender: Recommender, item: int) -> Scores | None:
-    found = Candidates.of_catalog(len(recommender.item_ids), _ITEMS_PER_TERM)
-    total, asked = np.zeros(found.capacity, np.float32), np.array([item], np.int32)
-    recommender.index.add(total, found, asked, np.ones(1, np.float32), _ITEMS_PER_TERM)
-    return _sparse_scores(recommender, "attributes", found, total, [item])
-
-
-def _neighbours(recommender: Recommender, items: Sequence[int], source: str) -> Scores | None:
-    if "signals" not in recommender.state:
-        return None
-    found = Candidates.of_catalog(len(recommender.item_ids))
-    total, asked = np.zeros(found.capacity, np.float32), np.unique(items).astype(np.int32)
-    weights = np.full(len(asked), 1 / len(asked), np.float32)
-    found.add(total, SparseRows(*recommender.state["signals"]["together"]), asked, weights, _ALL)
-    return _sparse_scores(recommender, source, found, total, items)
+    return _mean(recommender, found) if found else popular(recommender)
 
 
 def together(recommender: Recommender, items: Sequence[int]) -> Scores:
     """The source is `together`, or else that of `similar`."""
-    return _neighbours(recommender, items, "together") or similar(recommender, items)
+    found = [x for item in dict.fromkeys(items) if (x := links.in_baskets(recommender, item))]
+    return _mean(recommender, found) if found else similar(recommender, items)
+
+
+def _like_one(recommender: Recommender, item: int) -> Scores | None:
+    if found := links.by_engine(recommender, item) or links.in_baskets(recommender, item):
+        return found._replace(source="similar")
+    return links.by_attributes(recommender, item)
+
+
+def _mean(recommender: Recommender, found: Sequence[Scores]) -> Scores:
+    if len(found) == 1:
+        return found[0]
+    head = max(len(x.values) - len(x.tail) for x in found)
+    tail = np.unique(np.concatenate([x.tail[x.tail >= head] for x in found]))
+    total = np.zeros(head + len(tail), np.float32)
+    for _, values, items, _, _ in found:
+        count = len(values) - len(items)
+        total[:count] += values[:count]
+        total[np.where(items < head, items, head + np.searchsorted(tail, items))] += values[count:]
+    source = next((x.source for x in found if x.source != "attributes"), "attributes")
+    return Scores(source, total / np.float32(len(found)), tail, recommender.zeros)
 
 
 def reasons(
     recommender: Recommender, scores: Scores, asked: UserProfile | Sequence[int], items: Array
 ) -> list[Reason]:
     """`asked` is what the scores were made for."""
-    popularity, values = recommender.popularity, scores.at(items)
-    is_recent = scores.source == "popular" and scores.rest is not popularity.overall.rest
-    found = [
-        Reason("trending" if is_rising or (is_recent and not asked) else "popular")
-        for is_rising in popularity.is_rising(items)
-    ]
+    popularity = recommender.popularity
+    is_trending = popularity.is_rising(items)
+    if not asked and scores.rest is not popularity.overall.rest:
+        is_trending |= scores.at(items) > TIE_BREAK * 2
+    found = [Reason("trending" if x else "popular") for x in is_trending]
     if isinstance(asked, UserProfile):
-        liked = np.argsort(-asked.likes, kind="stable")[
-            : min(_MOST_CAUSES, np.sum(asked.likes > 0))
-        ]
-        causes, is_open = asked.items[liked], ~np.isin(items, asked.items)
-        if popularity.shift is not None:
-            is_open &= popularity.shift.gains[items] <= values / 2
-        for row in np.flatnonzero(np.isin(items, asked.items)).tolist():
-            found[row] = Reason("bought_before" if items[row] in asked.consumed else "viewed")
+        causes = _in_history(recommender, scores, asked, items)
     else:
-        causes, is_open = np.array(asked, np.int32)[:_MOST_CAUSES], values > 0
-    if scores.source != "popular" and len(causes):
-        for row in np.flatnonzero(is_open).tolist():
-            cause = _cause(recommender, int(items[row]), causes, scores.source)
-            found[row] = cause or found[row]
+        causes = _among_asked(recommender, scores.source, asked, items)
+    return [causes.get(row, usual) for row, usual in enumerate(found)]
+
+
+def _among_asked(
+    recommender: Recommender, source: str, asked: Sequence[int], items: Array
+) -> dict[int, Reason]:
+    """By row of `items`: the asked item that adds most to its score."""
+    found, best = {}, np.zeros(len(items), np.float32)
+    link = links.in_baskets if source == "together" else _like_one
+    for cause in dict.fromkeys(() if source == "popular" else asked):
+        if near := link(recommender, cause):
+            closeness = near.at(items)
+            for row in np.flatnonzero(closeness > best).tolist():
+                found[row], best[row] = _reason(recommender, near, cause), closeness[row]
     return found
 
 
-def _cause(recommender: Recommender, item: int, causes: Array, source: str) -> Reason | None:
-    """The one of `causes` that is nearest to the item, by what users chose or by attributes."""
-    ways = (_chosen_with_one, _like_one, _by_attributes)
-    for way in ways[-1:] if source == "attributes" else ways:
-        if (near := way(recommender, item)) and (closeness := near.at(causes)).max() > 0:
-            by_choices = near.source == "together" or (
-                near.source == "similar" and not recommender.engine.gives_logits
-            )
-            return Reason("chosen_with" if by_choices else "alike", int(causes[closeness.argmax()]))
-    return None
+def _in_history(
+    recommender: Recommender, scores: Scores, profile: UserProfile, items: Array
+) -> dict[int, Reason]:
+    """By row of `items`: that the user has it, or the item of theirs that is closest to it."""
+    is_own = np.isin(items, profile.items)
+    found = {
+        row: Reason("bought_before" if items[row] in profile.consumed else "viewed")
+        for row in np.flatnonzero(is_own).tolist()
+    }
+    liked = np.argsort(-profile.likes, kind="stable")[: np.sum(profile.likes > 0)]
+    causes, is_open = profile.items[liked[:_MOST_CAUSES]], ~is_own
+    if scores.source == "popular" or not len(causes):
+        return found
+    if (shift := recommender.popularity.shift) is not None:
+        is_open &= shift.gains[items] <= scores.at(items) / 2
+    ways = [links.in_baskets]
+    ways += [links.by_engine] * (len(recommender.item_ids) <= SMALL_CATALOG)
+    ways += [links.by_attributes] * _uses_attributes(recommender, profile)
+    for turn, row in enumerate(np.flatnonzero(is_open).tolist()):
+        for way in ways if turn < _MOST_SEARCHED else ways[:1]:
+            near = way(recommender, int(items[row]), len(causes))
+            if near and (closeness := near.at(causes)).max() > 0:
+                found[row] = _reason(recommender, near, int(causes[closeness.argmax()]))
+                break
+    return found
 
 
-def _chosen_with_one(recommender: Recommender, item: int) -> Scores | None:
-    return _neighbours(recommender, [item], "together")
+def _uses_attributes(recommender: Recommender, profile: UserProfile) -> bool:
+    blend = recommender.blend
+    if recommender.engine.gives_logits or (blend and blend.weights.get("attributes", 0) > 0):
+        return True
+    # They are the fallback where the user's items lead nowhere.
+    return recommender.engine.scores(profile) is None
+
+
+def _reason(recommender: Recommender, near: Scores, cause: int) -> Reason:
+    by_users = near.source == "similar" and not recommender.engine.gives_logits
+    return Reason("chosen_with" if by_users or near.source == "together" else "alike", cause)

@@ -42,7 +42,9 @@ def read_log(table: Table, columns: Mapping[str, str | None]) -> pl.DataFrame:
     read |= {"time": numbers("time"), "basket": texts("basket")}
     log = pl.DataFrame({name: x for name, x in read.items() if x is not None})
     said = [pl.col(x).is_not_null() for x in ("type", "value", "quantity") if x in log.columns]
-    log = log.drop_nulls(["user", "item"]).filter(pl.any_horizontal(said) if said else True)
+    # In a log of purchases alone, a row without a quantity is one unit.
+    is_complete = pl.any_horizontal(said) if {"type", "value"} & {*log.columns} else True
+    log = log.drop_nulls(["user", "item"]).filter(is_complete)
     if log.is_empty():
         raise InputError("invalid_target", "No row has a user, an item and a rating or an event.")
     absent = {x: pl.lit(None, kind) for x, kind in LOG_SCHEMA.items() if x not in log.columns}

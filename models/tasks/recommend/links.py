@@ -1,0 +1,114 @@
+"""Which items are linked to one item beyond chance: in baskets, by users or by attributes."""
+
+import numpy as np
+
+from models.arrays import Array
+from models.tasks.recommend.candidates import Candidates
+from models.tasks.recommend.recommender import Recommender
+from models.tasks.recommend.scores import NO_ITEMS, Scores
+
+_ITEMS_PER_TERM = 20_000
+#: A log-likelihood ratio that chance passes for about one pair in 400.
+_CLEAR = 4.0
+#: So many times what chance gives.
+_LEAST_LIFT = 1.2
+#: The fits add about so many choices to each item's, so that rare items are not twins.
+_SHRINK = 5.0
+#: The share of the way from the usual cosine to 1 at which two vectors are close.
+_CLOSE = 0.3
+_BESTSELLERS, _USERS_SAMPLED = 15, 200
+
+
+def in_baskets(recommender: Recommender, item: int, among: int = 0) -> Scores | None:
+    """`among` says of how many items one is to be named as the cause, which takes more evidence."""
+    if "signals" not in recommender.state:
+        return None
+    starts, neighbours, cosines = recommender.state["signals"]["together"]
+    row = slice(*starts[item : item + 2]) if item + 1 < len(starts) else slice(0)
+    is_used = cosines[row] > 0
+    others, cosines = neighbours[row][is_used], cosines[row][is_used]
+    if not len(others):
+        return None
+    meetings = _meetings(recommender, item, others, cosines)
+    total = float(meetings.sum())
+    if is_used[-1]:
+        total = max(total, _all_meetings(recommender, item, others, cosines))
+    is_clear = _beats_chance(recommender, item, others, meetings, total, among)
+    return _found(recommender, "together", cosines[is_clear].clip(max=1), others[is_clear])
+
+
+def by_engine(recommender: Recommender, item: int, among: int = 0) -> Scores | None:
+    cosines = recommender.engine.similarities(item).clip(-1, 1)
+    cosines[item : item + 1] = 0
+    if not cosines.any():
+        return None
+    if recommender.engine.gives_logits or cosines.min() < 0:
+        # These are of learned vectors, and count no users.
+        usual = max(float(cosines.mean()), 0)
+        cosines[cosines < usual + (1 - usual) * _CLOSE * (2 if among else 1)] = 0
+    else:
+        others = np.flatnonzero(cosines)
+        meetings = _meetings(recommender, item, others, cosines[others])
+        total = float(meetings.sum())
+        cosines[others] *= _beats_chance(recommender, item, others, meetings, total, among)
+    return _found(recommender, "similar", cosines, NO_ITEMS)
+
+
+def by_attributes(recommender: Recommender, item: int, among: int = 0) -> Scores | None:
+    found = Candidates.of_catalog(len(recommender.item_ids), _ITEMS_PER_TERM)
+    total, asked = np.zeros(found.capacity, np.float32), np.array([item], np.int32)
+    place = found.places(asked)
+    recommender.index.add(total, found, asked, np.ones(1, np.float32), _ITEMS_PER_TERM)
+    total[place] = 0
+    cosines = total[: len(found)].clip(max=1)
+    # A word that every title has links nothing.
+    usual = float(cosines.sum()) / len(recommender.item_ids)
+    cosines[cosines < (usual + (1 - usual) * _CLOSE if among else usual * _LEAST_LIFT)] = 0
+    return _found(recommender, "attributes", cosines, found.tail)
+
+
+def _found(recommender: Recommender, source: str, values: Array, tail: Array) -> Scores | None:
+    return Scores(source, values, tail, recommender.zeros) if values.any() else None
+
+
+def _meetings(recommender: Recommender, item: int, others: Array, cosines: Array) -> Array:
+    """About how often each was chosen with the item."""
+    choosers = recommender.popularity.choosers
+    return np.asarray(cosines * np.sqrt((choosers(item) + _SHRINK) * (choosers(others) + _SHRINK)))
+
+
+def _all_meetings(recommender: Recommender, item: int, others: Array, cosines: Array) -> float:
+    """For a row of neighbours that is cut short: the lower of two bounds on the item's meetings.
+
+    A bestseller that the row lacks has at most its last cosine. And a basket is no larger than its
+    user's history.
+    """
+    popularity = recommender.popularity
+    best = np.arange(min(_BESTSELLERS, len(recommender.item_ids)))
+    bounds = np.full(len(best), cosines[-1])
+    bounds[others[others < len(best)]] = cosines[others < len(best)]
+    rates = _meetings(recommender, item, best, bounds) / (popularity.choosers(best) + 1)
+    starts = recommender.state["history"]["starts"]
+    step = len(starts) // _USERS_SAMPLED + 1
+    sizes = (starts[1::step] - starts[:-1:step]).astype(float)
+    by_histories = popularity.choosers(item) * (sizes @ (sizes - 1)) / max(sizes.sum(), 1)
+    return float(min(np.sort(rates)[len(best) // 2] * popularity.choices, by_histories))
+
+
+def _beats_chance(
+    recommender: Recommender, item: int, others: Array, meetings: Array, total: float, among: int
+) -> Array:
+    """By chance, an item's `total` of meetings would be shared out by popularity."""
+    popularity = recommender.popularity
+    own, theirs = float(popularity.choosers(item)), popularity.choosers(others)
+    users = max(len(recommender.users), 1)
+    rate, needed = total / max(popularity.choices - own, 1e-9), _CLEAR + np.log(max(among, 1))
+    if not among:
+        # Bestsellers are alike if their users overlap more than any would. And the few meetings
+        # of a rare item are all that is known of it.
+        rate, needed = min(rate, own / users), min(needed, own / 8)
+    expected = rate * theirs + 1e-9
+    evidence = meetings * np.log(meetings / expected) - (meetings - expected)
+    # The overlap of items that many have varies less.
+    needed *= np.maximum((1 - own / users) * (1 - theirs / users), 0.25)
+    return np.asarray((meetings >= _LEAST_LIFT * expected) & (evidence >= needed))
