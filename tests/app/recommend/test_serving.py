@@ -15,7 +15,8 @@ from tests.support.shop import Shop, as_token, genre, without_id
 )
 def new_shop(request, shared_server):
     database, family = request.param.split("-")
-    params = {"epochs": 4} if family == "content" else {}
+    # From so few ratings, a network also takes a chance likeness of years for a taste.
+    params = {"epochs": 4, "item_features": ["genres"]} if family == "content" else {}
     return lambda: Shop(shared_server(database).client).train(family, params=params, refit=False)
 
 

@@ -11,9 +11,10 @@ from scipy.sparse import csr_array
 
 from models.families.collaborative.fit_rankers import _ease
 from models.families.collaborative.rankers import load_ranker
-from models.kernels.lists import best_items
+from models.kernels.lists import BLOCK
 from models.run import Run
 from models.tasks.recommend.engine import UserProfile
+from models.tasks.recommend.scores import Scores, SharedScores
 from tests.support.harness import fresh, ok, refused
 from tests.support.planted import GENRES, film_rows, rating_rows
 from tests.support.shop import Shop, genre
@@ -186,19 +187,39 @@ def test_both_forms_of_ease_solve_its_problem(seed, by_users):
         weights = np.linalg.solve(others.T @ others + 2 * np.eye(8), others.T @ likes[:, item])
         expected.append(np.delete(history, item) @ weights)
     items = np.arange(9, dtype=np.int32)
-    assert ranker.scores(UserProfile(-1, items, history, history, {})) == approx(expected, abs=1e-5)
-    known, folded = (
-        ranker.scores(UserProfile(user, items, likes[3], likes[3], {})) for user in (3, -1)
-    )
+
+    def scores(user, liked):
+        return ranker.scores(UserProfile(user, items, liked, liked, {}, items, np.zeros((6, 9)), 0))
+
+    assert scores(-1, history) == approx(expected, abs=1e-5)
+    known, folded = scores(3, likes[3]), scores(-1, likes[3])
     assert known == approx(folded, abs=1e-5)
 
 
-@given(st.lists(st.tuples(st.integers(-2, 2), st.booleans()), max_size=30), st.integers(1, 7))
-def test_pages_of_tied_scores_join_up_to_the_sorted_list(entries, size):
-    scores = np.array([score for score, _ in entries], np.float32)
-    allowed = np.array([flag for _, flag in entries], bool)
+@given(st.integers(0, 2**31), st.integers(1, 40), st.booleans(), st.booleans())
+def test_pages_of_tied_scores_join_up_to_the_sorted_list(seed, count, is_boosted, is_limited):
+    random = np.random.default_rng(seed)
+    size = random.choice([0, 1, 9, 2 * BLOCK + 9])
+    head, rest = random.integers(0, size + 1, 2) if seed % 2 else (0, size)
+    tail = random.permutation(np.arange(head, size, dtype=np.int32))[: random.integers(9)]
+    values, others = (
+        random.integers(-2, 3, x).astype(np.float32) for x in (head + len(tail), rest)
+    )
+    scores = Scores("personal", values, tail, SharedScores(others), 0.5)
+    plain = dict(enumerate(others / 2)) | dict(zip([*range(head), *tail], values, strict=True))
+    if is_boosted:
+        factors = random.choice(np.float32([0.5, 1, 4]), size)
+        scores = scores.boosted(factors)
+        plain = {i: x * factors[i] if x > 0 else x / factors[i] for i, x in plain.items()}
+    if is_limited:
+        among = random.permutation(size)[: size // 2]
+        scores, plain = scores.among(among), {i: plain[i] for i in among if i in plain}
+    assert scores.at(np.arange(size)).tolist() == [plain.get(i, -np.inf) for i in range(size)]
+
+    allowed, excluded = random.random(size) < 0.8, random.permutation(size)[:3]
     listed, place = [], (np.inf, -1)
-    while page := best_items(scores, allowed, size, *place).tolist():
-        listed += page
-        place = (float(scores[page[-1]]), page[-1])
-    assert listed == sorted(np.flatnonzero(allowed), key=lambda item: -scores[item])
+    while len((page := scores.top(allowed, excluded, count, *place))[0]):
+        listed += zip(page[1].tolist(), page[0].tolist(), strict=True)
+        place = listed[-1]
+    expected = [(x, i) for i, x in plain.items() if allowed[i] and i not in excluded]
+    assert listed == sorted(expected, key=lambda x: (-x[0], x[1]))
