@@ -42,6 +42,9 @@ def by_engine(recommender: Recommender, item: int, among: int = 0) -> Scores | N
     cosines[item : item + 1] = 0
     if not cosines.any():
         return None
+    if "signals" not in recommender.state and not among:
+        # A version of weights format 1 keeps the answers that it gave.
+        return _found(recommender, "similar", cosines, NO_ITEMS)
     if recommender.engine.gives_logits or cosines.min() < 0:
         # These are of learned vectors, and count no users.
         usual = max(float(cosines.mean()), 0)
