@@ -66,6 +66,10 @@ def test_from_a_catalog_to_a_version_trained_on_feedback(api, connect):
     assert set(shop.items(filter="year:>=2018")) == {"f58", "f59", "new"}
     assert shop.items("popular", filter="price:<20") == ["new"]
     assert len(shop.items("similar", item="f1")) == 10
+    factors = {"f0": 0.5, "f8": 2, "f9": 3}
+    ok(shop.put_rule("sale", boosts=[{"items": [x], "factor": y} for x, y in factors.items()]))
+    boosted = shop.pages(rules="sale", n=25)
+    assert (boosted[:2], boosted[-1], len(boosted)) == (["f9", "f8"], "f0", 61)
 
     page = connect(api.base_url, ok(shop.post("tokens", user="u1"))["token"])
     listed = ok(page.get(f"{shop.base}/recommendations", params={"fields": "title", "n": 40}))
