@@ -1,7 +1,7 @@
 """Half a step of alternating least squares: one small ridge problem per user or per item."""
 
 import numpy as np
-from numba import njit
+from numba import njit, uint32
 
 from models.arrays import Array
 
@@ -64,6 +64,25 @@ def solve_rows(
     return error
 
 
+@njit(cache=True, nogil=True, fastmath=True)
+def fold_in(factors: Array, gram: Array, items: Array, confidences: Array) -> Array:
+    """A user's vector in implicit ALS. `gram` has all items' products and the penalty."""
+    width = len(gram)
+    matrix, vector, row = gram.copy(), np.zeros(width, np.float32), np.empty(width, np.float32)
+    for i in range(len(items)):
+        confidence = confidences[i]
+        if confidence:
+            for a in range(width):
+                row[a] = factors[items[i], a]
+                vector[a] += (confidence + np.float32(1)) * row[a]
+            for a in range(width):
+                scaled = confidence * row[a]
+                for b in range(width):
+                    matrix[a, b] += scaled * row[b]
+    _solve_in_place(matrix, vector)
+    return vector
+
+
 @njit(inline="always")
 def _solve_in_place(matrix: Array, vector: Array) -> None:
     """Elimination on a positive definite matrix. LAPACK's call costs more at this size."""
@@ -77,7 +96,7 @@ def _solve_in_place(matrix: Array, vector: Array) -> None:
             share = pivot_row[a] * inverse
             vector[a] -= share * vector[pivot]
             below = matrix[a]
-            for b in range(a, size):
+            for b in range(uint32(a), uint32(size)):
                 below[b] -= share * pivot_row[b]
     for a in range(size - 1, -1, -1):
         total = vector[a]
@@ -89,4 +108,5 @@ def _solve_in_place(matrix: Array, vector: Array) -> None:
 def warm_up() -> None:
     numbers, matrix = np.zeros(1, np.float32), np.zeros((1, 1), np.float32)
     whole = np.zeros(1, np.int32)
+    fold_in(matrix, matrix, whole, numbers)
     solve_rows(whole, whole, numbers, numbers, matrix, matrix, matrix, numbers, matrix, matrix)

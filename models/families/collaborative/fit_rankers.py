@@ -18,6 +18,7 @@ from models.families.collaborative.rankers import CONFIDENCE, load_ranker
 from models.families.selection import line_search
 from models.run import Run
 from models.tasks.params import Situation, refuse_unused
+from models.tasks.recommend.candidates import SMALL_CATALOG
 from models.tasks.recommend.scoring import HeldOutFeedback
 from models.tasks.recommend.training import FeedbackExamples
 from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
@@ -58,6 +59,8 @@ def fit_ranker(
         fit = partial(_factors, likes[:, :_MOST_ITEMS_WITH_FACTORS], params.ranker_factors, run)
         # A penalty that is large for the data shrinks every factor to nothing.
         first, step = min(30.0, 1 + round(likes.nnz**0.5 / 8)), 2.0
+        if items > SMALL_CATALOG:
+            step, most_fits = 4.0, 3
     elif megabytes > params.ranker_megabytes:
         raise InputError(
             "model_too_large",

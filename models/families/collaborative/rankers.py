@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from models.arrays import Array, State
+from models.kernels.least_squares import fold_in
 from models.kernels.lists import dot_rows, sum_dense_rows, sum_rows
 from models.tasks.recommend.engine import UserProfile
 
@@ -102,19 +103,15 @@ class _Factors(Ranker):
         self._factors: Array = state["factors"]
         self.size, factors = len(self._factors), self._factors.astype(float)
         self._gram = factors.T @ factors + state["l2"] * np.eye(factors.shape[1])
+        self._gram = self._gram.astype(np.float32)
         lengths = np.linalg.norm(self._factors, axis=1)
         self._lengths = np.sqrt(lengths**2 + np.median(lengths) ** 2 / 10 + np.float32(1e-20))
 
     def scores(self, profile: UserProfile, among: Array | None = None) -> Array:
         profile = profile.within(self.size)
-        items, likes = profile.items, profile.likes
-        chosen, extra = self._factors[items], CONFIDENCE * likes
-        user = np.linalg.solve(
-            self._gram + (chosen.T * extra) @ chosen, (extra + (extra > 0)) @ chosen
-        )
-        if among is None:
-            return np.asarray(self._factors @ user.astype(np.float32))
-        return np.asarray(dot_rows(self._factors, among.astype(np.int32), user.astype(np.float32)))
+        user = fold_in(self._factors, self._gram, profile.items, CONFIDENCE * profile.likes)
+        scores = self._factors @ user if among is None else dot_rows(self._factors, among, user)
+        return np.asarray(scores)
 
     def similarities(self, item: int) -> Array:
         return np.asarray(self._factors @ self._factors[item] / self._lengths / self._lengths[item])

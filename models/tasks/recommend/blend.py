@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from models.kernels.lazy import kernels
 from models.tasks.recommend.candidates import head_of
 from models.tasks.recommend.engine import UserProfile
 from models.tasks.recommend.popularity import Shift
@@ -26,6 +27,7 @@ class Blend:
         def both(name: str) -> tuple[float, float]:
             return weights.get(name, 0), weights.get(OWN_PREFIX + name, 0)
 
+        self._is_fitted = any(x in weights for x in OF_ITEMS)
         self._names = [x for x in PERSONAL if any(both(x))]
         personal = np.array([both(x) for x in self._names], np.float32).reshape(-1, 2)
         self._personal, self._personal_own = np.ascontiguousarray(personal.T)
@@ -45,10 +47,13 @@ class Blend:
     def scores(self, profile: UserProfile) -> Scores | None:
         """Each item's chance to be the next new one. None where the profile says nothing."""
         shift = self.shift
-        found = self.signals.of_user(profile, self._names, shift.rising if shift else NO_ITEMS)
-        if not found.is_personal:
+        if not (len(profile.items) or profile.attributes):
             return None
-        candidates, values, own, _ = found
+        found = self.signals.of_user(profile, self._names, shift.rising if shift else NO_ITEMS)
+        candidates, values, own, is_personal = found
+        # Without a personal signal, it still orders what the user may want again.
+        if not (is_personal or (self._is_fitted and profile.likes.any())):
+            return None
         logits = self._personal @ values
         logits += candidates.pick(self._of_items)
         own_logits = logits[own] + self._own @ self.signals.of_own(profile)
@@ -59,10 +64,13 @@ class Blend:
         logits -= np.float32(highest)
         chances = np.exp(logits, out=logits)
         total = float(chances.sum()) + self._rest_total * float(np.exp(-highest)) or 1.0
-        chances[own] = np.exp(np.minimum(own_logits - np.float32(highest), 50))
+        chances[own] = own_chances = np.exp(np.minimum(own_logits - np.float32(highest), 30))
+        total += float(own_chances @ (1 - profile.facts[kernels.events.CONSUMED]))
         chances /= np.float32(total)
         if shift:
             chances *= candidates.pick(shift.factors)
             chances += candidates.pick(shift.gains)
         scale = max(float(np.exp(-highest)) / total, 1e-30)
-        return Scores("personal", chances, candidates.tail, self._rest, scale)
+        return Scores(
+            "personal" if is_personal else "popular", chances, candidates.tail, self._rest, scale
+        )

@@ -1,5 +1,6 @@
 """The items that one list scores one by one: all of a small catalog, and few of a large one."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from models.kernels.lazy import kernels
 #: Up to this size a list scores every item.
 SMALL_CATALOG = 20_000
 #: Of a larger one it scores the most chosen, and up to as many that the user's history leads to.
-_HEAD = 2_048
+_HEAD = 1_024
 _NO_SLOTS = np.zeros(1, np.int32)
 
 
@@ -63,7 +64,11 @@ class Candidates:
         slots = self.head, self._table, self._tail
         kernels.lists.add_rows(total, *matrix, rows, weights, *most, squared, *slots)
 
+    @cached_property
+    def items(self) -> Array:
+        """By place. Ask only once all have been added."""
+        return np.concatenate([np.arange(self.head, dtype=np.int32), self.tail])
+
     def pick(self, per_item: Array) -> Array:
         """The entries of the candidates, by place."""
-        head = per_item[: self.head]
-        return np.concatenate([head, per_item[self.tail]]) if self._tail[0] else head
+        return per_item.take(self.items) if self._tail[0] else per_item[: self.head]

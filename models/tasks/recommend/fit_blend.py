@@ -1,6 +1,7 @@
 """Learn the weights of the signals from what users went on to choose in the validation rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -77,7 +78,7 @@ def _sample(
     """The rows of the new items and of the user's own. All that were chosen are among them."""
     personal = [x for x in names if x in PERSONAL]
     candidates, values, own, is_personal = signals.of_user(query.profile, personal)
-    items = np.append(np.arange(candidates.head), candidates.tail)
+    items = candidates.items
     competes, chosen = competing[items], np.zeros(len(items), np.float32)
     places = candidates.places(query.items)
     is_candidate = (places >= 0) & (places < len(items))
@@ -126,16 +127,13 @@ def _options(choices: Choices, names: list[str]) -> Array:
     is_ranker = np.array(names) == "ranker"
     prior, shared = is_ranker.astype(float), np.isin(names, OF_ITEMS)
 
-    def fitted(kept: Array, start: Array) -> Array:
-        weights = np.zeros(len(names))
-        weights[kept], _ = choices.with_signals(kept).fit(prior[kept], start[kept])
-        return weights
-
     everything, covariance = choices.fit(prior)
     # Each personal signal takes time in every list, and so must show its use.
-    blended = fitted(significant(everything, covariance, ~is_ranker & ~shared), everything)
+    kept = significant(everything, covariance, ~is_ranker & ~shared)
+    # On few rows the ranker may seem to harm, which it will not once it has more.
+    blended = choices.fit_among(kept & ~(is_ranker & (everything < 0)), prior, everything)
     # A weight near 0 would leave the order to rounding.
-    alone = np.maximum(fitted(is_ranker, prior), 0.3 * prior)
+    alone = np.maximum(choices.fit_among(is_ranker, prior), 0.3 * prior)
     return np.array([alone, *(np.where(shared, x, 1) * blended for x in _SHARED_FACTORS)])
 
 
@@ -187,5 +185,9 @@ def _fit_own(
     kept = np.append((weights != 0) | np.isin(names, OF_ITEMS), np.ones(len(OWN), bool))
     own_names = [OWN_PREFIX + x for x, is_kept in zip([*names, *OWN], kept, strict=True) if is_kept]
     prior = np.array([USUAL_OWN.get(x, 0.0) for x in own_names])
-    learned, _ = _choices(queries).with_signals(kept).fit(prior)
+    choices = _choices(queries).with_signals(kept)
+    choices = replace(choices, offsets=choices.offsets + choices.signals @ prior.astype(np.float32))
+    # Few repeats would give wild weights, so each departure from the usual one must show its use.
+    everything = np.ones(len(prior), bool)
+    learned = prior + choices.fit_among(significant(*choices.fit(0 * prior), everything), 0 * prior)
     return dict(zip(own_names, learned.tolist(), strict=True))

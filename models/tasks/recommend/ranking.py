@@ -33,12 +33,12 @@ def personal(recommender: Recommender, profile: UserProfile) -> Scores:
         scores = recommender.blend.scores(profile)
     elif (values := recommender.engine.scores(profile)) is not None:
         # An item that the engine does not know comes last.
-        size = len(recommender.item_ids)
-        scores = Scores(
-            "personal", padded(values, size, min(values.min(), 0)) if len(values) < size else values
-        )
-    if scores is None and len(profile.items) and recommender.by_attributes is not None:
-        scores = recommender.by_attributes.scores(profile)
+        if len(values) < len(recommender.item_ids):
+            values = padded(values, len(recommender.item_ids), min(values.min(), 0))
+        scores = Scores("personal", values)
+    if (scores is None or scores.source != "personal") and recommender.by_attributes is not None:
+        alike = recommender.by_attributes.scores(profile)
+        scores = alike if alike and alike.source == "personal" else scores
     return scores or recommender.popularity.current
 
 

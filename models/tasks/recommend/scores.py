@@ -11,13 +11,13 @@ from models.kernels.lazy import kernels
 NO_ITEMS = np.zeros(0, np.int32)
 _NO_SCORES = np.zeros(0, np.float32)
 _MOST_BOOSTS_KEPT = 8
-#: No factor moves a score of 0, which every item has on launch day. So it gets a trifle instead.
-_TRIFLE = np.float32(1e-20)
+#: No factor moves a score of 0, which every item has on launch day. So it gets a tiny one instead.
+_TINY = np.float32(1e-20)
 
 
 def _boosted(values: Array, factors: Array) -> Array:
     boosted = np.where(values < 0, values / factors, values * factors)
-    return np.where(values == 0, (factors - 1) * _TRIFLE, boosted).astype(np.float32, copy=False)
+    return np.where(values == 0, (factors - 1) * _TINY, boosted).astype(np.float32, copy=False)
 
 
 class SharedScores:

@@ -22,8 +22,8 @@ OWN = (
     *("views", "just_viewed", "quantity", "returned", "user_repeats", "user_items"),
 )
 #: For a small and a large catalog: how many of a history's items count, and neighbours of each.
-_NEIGHBOURS = (200, 50), (25, 20)
-_ITEMS_PER_TERM = 10**9, 25
+_NEIGHBOURS, _FOLLOWERS = ((200, 50), (20, 15)), ((25, 50), (10, 40))
+_ITEMS_PER_TERM = 10**9, 15
 
 
 class SignalState(TypedDict):
@@ -75,7 +75,7 @@ class Signals:
         # These bring further candidates, so they come first.
         if (row := rows.get("sequence")) is not None:
             following = SparseRows(*state["sequence"])
-            candidates.add(row, following, items, recent, (_NEIGHBOURS[1][0], _NEIGHBOURS[0][1]))
+            candidates.add(row, following, items, recent, _FOLLOWERS[is_large])
         for name in ("together", "closest"):
             if (row := rows.get(name)) is not None:
                 together, most = SparseRows(*state["together"]), _NEIGHBOURS[is_large]
@@ -85,7 +85,7 @@ class Signals:
 
         count = len(candidates)
         if (row := rows.get("ranker")) is not None:
-            among = np.append(np.arange(candidates.head), candidates.tail) if is_large else None
+            among = candidates.items if is_large else None
             if (scores := self.engine.scores(profile, among)) is not None:
                 row[: len(scores)] = scores
         if (row := rows.get("tastes")) is not None and not is_large:
@@ -96,11 +96,8 @@ class Signals:
         is_personal = any(row[0] or row.any() for row in values) if count else False
         for name, row in rows.items():
             if name == "new_to_user":
-                first_times = np.take(state["first_times"], np.arange(candidates.head), mode="clip")
-                row[: candidates.head] = first_times > profile.last_time
-                row[candidates.head : count] = (
-                    np.take(state["first_times"], candidates.tail, mode="clip") > profile.last_time
-                )
+                first_times = state["first_times"].take(candidates.items, mode="clip")
+                row[:count] = first_times > profile.last_time
             elif name == "closest":
                 kernels.lists.compress(row[:count], 4.0, 0)
             elif name != "ranker" or not self.engine.gives_logits:

@@ -63,6 +63,14 @@ class Choices:
             weights, (loss, chances) = weights - step, tried
         return weights, covariance
 
+    def fit_among(self, kept: Array, prior: Array, start: Array | None = None) -> Array:
+        """With the weights of the signals that are not `kept` held at 0."""
+        weights = np.zeros(len(prior))
+        if kept.any():
+            first = None if start is None else start[kept]
+            weights[kept], _ = self.with_signals(kept).fit(prior[kept], first)
+        return weights
+
 
 def significant(weights: Array, covariance: Array, optional: Array) -> Array:
     """Which signals stay, once those within 1.5 standard errors of 0 have gone one by one."""
