@@ -148,6 +148,17 @@ def _has(items: Array, item: int) -> bool:
 
 
 @njit(cache=True, nogil=True)
+def _reaches(
+    scores: Array, allowed: Array, start: int, end: int, factor: np.float32, least: np.float32
+) -> bool:
+    """Without a branch, so that it vectorizes where a filter leaves few items."""
+    count = uint32(0)
+    for i in range(uint32(start), uint32(end)):
+        count += uint32(allowed[i]) & uint32(scores[i] * factor >= least)
+    return bool(count > 0)
+
+
+@njit(cache=True, nogil=True)
 def best_items(
     values: Array,
     tail: Array,
@@ -179,12 +190,21 @@ def best_items(
             item, score, at = tail[at - head], values[at], at + 1
         else:
             item = at - len(tail)
-            highest = maxima[item // BLOCK] * factor
-            if highest < floor or (highest == floor and item > last):
-                at += BLOCK - item % BLOCK
-                continue
+            block = uint32(item // BLOCK)
+            while block < len(maxima) and maxima[block] * factor < floor:
+                block += uint32(1)
+            if block == len(maxima):
+                break
+            item = max(item, int(block) * BLOCK)
             stop = min(item - item % BLOCK + BLOCK, len(rest)) - 1
-            while item < stop and (not allowed[item] or rest[item] * factor < floor):
+            # Past the last item found, a tie with it no longer gets in.
+            least = floor if item < last else np.nextafter(floor, np.float32(np.inf))
+            if maxima[item // BLOCK] * factor < least or not _reaches(
+                rest, allowed, item, stop + 1, factor, least
+            ):
+                at = stop + 1 + len(tail)
+                continue
+            while item < stop and (not allowed[item] or rest[item] * factor < least):
                 item += 1
             score, at = rest[item] * factor, item + len(tail) + 1
         if not (score > floor or (score == floor and item < last)) or not allowed[item]:

@@ -138,4 +138,6 @@ def _factors(likes: Any, factors: int, run: Run, l2: float) -> State:
             random_state=run.seed,
         )
         model.fit(confidence, show_progress=False)
-    return {"kind": "factors", "factors": model.item_factors, "l2": l2}
+    # With a large catalog, solving for a user's vector would be a fifth of each list's time.
+    users = {"users": model.user_factors} if likes.shape[1] > SMALL_CATALOG else {}
+    return {"kind": "factors", "factors": model.item_factors, "l2": l2, **users}

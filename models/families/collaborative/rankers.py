@@ -101,6 +101,7 @@ class _Factors(Ranker):
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self._factors: Array = state["factors"]
+        self._users: Array | None = state.get("users")
         self.size, factors = len(self._factors), self._factors.astype(float)
         self._gram = factors.T @ factors + state["l2"] * np.eye(factors.shape[1])
         self._gram = self._gram.astype(np.float32)
@@ -108,8 +109,11 @@ class _Factors(Ranker):
         self._lengths = np.sqrt(lengths**2 + np.median(lengths) ** 2 / 10 + np.float32(1e-20))
 
     def scores(self, profile: UserProfile, among: Array | None = None) -> Array:
-        profile = profile.within(self.size)
-        user = fold_in(self._factors, self._gram, profile.items, CONFIDENCE * profile.likes)
+        if self._users is not None and profile.trained >= 0:
+            user = self._users[profile.trained]
+        else:
+            profile = profile.within(self.size)
+            user = fold_in(self._factors, self._gram, profile.items, CONFIDENCE * profile.likes)
         scores = self._factors @ user if among is None else dot_rows(self._factors, among, user)
         return np.asarray(scores)
 

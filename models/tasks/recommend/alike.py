@@ -7,18 +7,20 @@ import numpy as np
 
 from models.arrays import Array
 from models.tasks.recommend.attributes import AttributeTable
-from models.tasks.recommend.candidates import Candidates, SparseRows
+from models.tasks.recommend.candidates import Candidates, SparseRows, stable_order
 from models.tasks.recommend.events import Attributes
 from models.tasks.recommend.scores import NO_ITEMS
 from models.tasks.recommend.terms import MOST_WORDS, Terms, describes, read_terms
 
-_MOST_ITEMS_ASKED, _MOST_TERMS_ASKED = 50, 40
+#: In a small and a large catalog: how many of the given items count, and of their terms.
+_MOST_ASKED = (50, 40), (15, 20)
 #: The share of the catalog that may change before the whole index is made anew.
 _MOST_CHANGED = 0.05
 
 
 def _sparse(rows: Array, columns: Array, values: Array, size: int) -> SparseRows:
-    order = np.argsort(rows.astype(np.int64) << 32 | columns)
+    """Within a row, the cells keep their order."""
+    order = stable_order(rows)
     starts = np.append(0, np.cumsum(np.bincount(rows, minlength=size)))
     return SparseRows(starts.astype(np.int32), columns[order].astype(np.int32), values[order])
 
@@ -30,14 +32,17 @@ class _Vectors:
         rows, weights = terms.rows, terms.weights * idf[numbers]
         lengths = np.sqrt(np.bincount(rows, weights**2, size))
         values = (weights / lengths[rows]).astype(np.float32)
-        self.by_item = _sparse(rows, numbers, values, size)
+        starts, numbers, values = self.by_item = _sparse(rows, numbers, values, size)
+        # So a term's items begin with the most chosen.
+        rows = np.repeat(np.arange(size, dtype=np.int32), np.diff(starts))
         self.by_term = _sparse(numbers, rows, values, len(idf))
 
 
 class AttributeIndex:
     def __init__(self, attributes: AttributeTable) -> None:
         terms, self._size = read_terms(attributes), attributes.size
-        self._vocabulary, numbers = np.unique_inverse(terms.hashes)
+        self._vocabulary = np.unique(terms.hashes)
+        numbers = np.searchsorted(self._vocabulary, terms.hashes).astype(np.int32)
         counts = np.bincount(numbers)
         self._idf = np.log((self._size + 1) / (counts + 0.5)) ** 0.5
         # A term that only one item has would make that item less like every other.
@@ -78,8 +83,9 @@ class AttributeIndex:
         self, total: Array, candidates: Candidates, items: Array, weights: Array, most: int
     ) -> None:
         """Add each candidate's cosines with some items. A term leads to at most `most` items."""
-        terms = Candidates(0, _MOST_ITEMS_ASKED * MOST_WORDS)
-        wanted, limits = np.zeros(terms.capacity, np.float32), (_MOST_ITEMS_ASKED, 1_000)
+        most_items, most_terms = _MOST_ASKED[candidates.capacity > candidates.head]
+        terms = Candidates(0, most_items * MOST_WORDS)
+        wanted, limits = np.zeros(terms.capacity, np.float32), (most_items, 1_000)
         if len(self._changed):
             rows = (np.searchsorted(self._changed, items) % len(self._changed)).astype(np.int32)
             is_changed = self._changed[rows] == items
@@ -87,11 +93,12 @@ class AttributeIndex:
             weights = weights * ~is_changed
         terms.add(wanted, self._vectors.by_item, items, weights, limits)
         asked = terms.tail, wanted[: len(terms)]
-        cosines = np.zeros(len(self._changed), np.float32)
-        if len(cosines):
-            by_term = self._changed_vectors.by_term
-            Candidates(len(cosines), 0).add(cosines, by_term, *asked, (_MOST_TERMS_ASKED, most))
+        if not len(self._changed):
+            candidates.add(total, self._vectors.by_term, *asked, (most_terms, most))
+            return
+        cosines, by_term = np.zeros(len(self._changed), np.float32), self._changed_vectors.by_term
+        Candidates(len(cosines), 0).add(cosines, by_term, *asked, (most_terms, most))
         is_wanted = (cosines > 0) | (self._changed < candidates.head)
         places = candidates.places(self._changed[is_wanted])
-        candidates.add(total, self._vectors.by_term, *asked, (_MOST_TERMS_ASKED, most))
+        candidates.add(total, self._vectors.by_term, *asked, (most_terms, most))
         total[places[places >= 0]] = cosines[is_wanted][places >= 0]

@@ -21,8 +21,8 @@ BY_ATTRIBUTES = {"attributes": 2.0} | USUAL_OWN
 
 
 class Blend:
-    def __init__(self, signals: Signals, weights: Mapping[str, float], shift: Shift | None) -> None:
-        self.signals, self.weights, self.shift = signals, weights, shift
+    def __init__(self, signals: Signals, weights: Mapping[str, float]) -> None:
+        self.signals, self.weights = signals, weights
 
         def both(name: str) -> tuple[float, float]:
             return weights.get(name, 0), weights.get(OWN_PREFIX + name, 0)
@@ -42,14 +42,13 @@ class Blend:
         #: For the items of a large catalog that are no candidates.
         rest = np.exp(self._of_items) if head_of(signals.size) < signals.size else np.zeros(0)
         self._rest_total = float(rest[head_of(signals.size) :].sum())
-        self._rest = SharedScores(rest * shift.factors if shift and len(rest) else rest)
+        self._rest = SharedScores(rest)
 
-    def scores(self, profile: UserProfile) -> Scores | None:
+    def scores(self, profile: UserProfile, shift: Shift | None) -> Scores | None:
         """Each item's chance to be the next new one. None where the profile says nothing."""
-        shift = self.shift
         if not (len(profile.items) or profile.attributes):
             return None
-        found = self.signals.of_user(profile, self._names, shift.rising if shift else NO_ITEMS)
+        found = self.signals.of_user(profile, self._names, shift.items if shift else NO_ITEMS)
         candidates, values, own, is_personal = found
         # Without a personal signal, it still orders what the user may want again.
         if not (is_personal or (self._is_fitted and profile.likes.any())):
@@ -68,8 +67,8 @@ class Blend:
         total += float(own_chances @ (1 - profile.facts[kernels.events.CONSUMED]))
         chances /= np.float32(total)
         if shift:
-            chances *= candidates.pick(shift.factors)
-            chances += candidates.pick(shift.gains)
+            places = candidates.places(shift.items)
+            chances[places] = chances[places] * shift.factors + shift.gains
         scale = max(float(np.exp(-highest)) / total, 1e-30)
         return Scores(
             "personal" if is_personal else "popular", chances, candidates.tail, self._rest, scale

@@ -23,6 +23,11 @@ class SparseRows(NamedTuple):
     values: Array
 
 
+def stable_order(numbers: Array) -> Array:
+    """A stable argsort of numbers below 2³¹, by a plain sort, which is vectorized."""
+    return np.sort(numbers.astype(np.int64) << 32 | np.arange(len(numbers))).astype(np.int32)
+
+
 def head_of(size: int) -> int:
     return size if size <= SMALL_CATALOG else _HEAD
 

@@ -1,10 +1,8 @@
 """The protocol that a recommender family's `load` returns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol, TypedDict
-
-import numpy as np
 
 from models.arrays import Array
 from models.tasks.recommend.events import Attributes
@@ -33,9 +31,10 @@ class UserProfile:
         """For an engine: with only the first so many items of the catalog."""
         if not len(self.items) or self.items[-1] < size:
             return self
-        known = slice(np.searchsorted(self.items, size))
+        known = slice(self.items.searchsorted(size))
         items, values, likes = self.items[known], self.values[known], self.likes[known]
-        return replace(self, trained=-1, items=items, values=values, likes=likes)
+        rest = self.attributes, self.consumed, self.facts, self.last_time
+        return UserProfile(self.trained, items, values, likes, *rest)
 
 
 class RecommenderDetails(TypedDict):

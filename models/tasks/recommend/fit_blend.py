@@ -132,6 +132,10 @@ def _options(choices: Choices, names: list[str]) -> Array:
     kept = significant(everything, covariance, ~is_ranker & ~shared)
     # On few rows the ranker may seem to harm, which it will not once it has more.
     blended = choices.fit_among(kept & ~(is_ranker & (everything < 0)), prior, everything)
+    if "popularity" in names:
+        # No item may gain by being rare, or one that was just added would lead every list.
+        of_shares = np.isin(names, ("popularity", "last_week", "last_month"))
+        blended[names.index("popularity")] -= min(blended[of_shares].sum(), 0)
     # A weight near 0 would leave the order to rounding.
     alone = np.maximum(choices.fit_among(is_ranker, prior), 0.3 * prior)
     return np.array([alone, *(np.where(shared, x, 1) * blended for x in _SHARED_FACTORS)])

@@ -13,7 +13,7 @@ from models.arrays import Array
 from models.kernels.neighbours import nearest_items
 from models.run import Run
 from models.tables.times import DAY
-from models.tasks.recommend.candidates import SMALL_CATALOG
+from models.tasks.recommend.candidates import SMALL_CATALOG, stable_order
 from models.tasks.recommend.clock import Clock, busy_time, pace
 from models.tasks.recommend.history import EventLog
 from models.tasks.recommend.interactions import Interactions
@@ -165,7 +165,7 @@ class SignalFit:
         item_starts, starts = (
             np.append(0, np.cumsum(x)).astype(np.int32) for x in (counts, widths)
         )
-        by_item = (np.sort(items.astype(np.int64) << 32 | np.arange(len(items)))).astype(np.int32)
+        by_item = stable_order(items)
         neighbours, cosines = np.zeros(starts[-1], np.int32), np.zeros(starts[-1], np.float32)
         threads, norms = self.run.threads_for(len(items)), norms.astype(np.float32)
         edges = np.searchsorted(item_starts, np.linspace(0, len(items), 4 * threads + 1))

@@ -99,7 +99,7 @@ def _are_weights(log: pl.DataFrame, values: Array, name: str) -> bool:
     # Quantities with returns have gaps too, but more levels.
     has_gaps &= levels[0] > 0 or (levels[0] < 0 and len(steps) < 3)
     is_funnel = counts.argmax() == 0 and counts[0] > 1.5 * counts[-1]
-    is_funnel &= has_gaps or (levels[0] > 0 and (np.diff(counts) < 0).all())
+    is_funnel &= has_gaps or (levels[0] > 0 and counts[0] > 1.5 * counts[1:].max())
     signs = int(has_gaps) + int(is_funnel)
     return signs > 0 and changed >= max(5, pairs * (0.01 if signs == 2 else 0.05))
 

@@ -1,5 +1,6 @@
 """What is popular: over all time, within some days, and against what the fit expected."""
 
+from copy import copy
 from typing import NamedTuple, TypedDict
 
 import numpy as np
@@ -7,14 +8,15 @@ import numpy as np
 from models.arrays import Array
 from models.tables.times import DAY
 from models.tasks.recommend.events import LiveChoices
-from models.tasks.recommend.scores import NO_ITEMS, Scores
+from models.tasks.recommend.scores import Scores
 
 HOUR = 3_600
 #: A live choice counts half after so many more.
 _HALF_LIFE = 20_000
 #: The fit's shares count as so many live choices.
 _PRIOR_CHOICES = 1_000
-_MOST_RISING = 200
+#: So many items may rise, and as many fall.
+_MOST_SHIFTED = 200
 _MOST_WINDOWS_KEPT = 8
 #: The most that all time adds to an item's count within some days.
 TIE_BREAK = 1e-3
@@ -36,11 +38,15 @@ class PastChoices(TypedDict):
 class Shift(NamedTuple):
     """How live choices differ from the fit's shares, beyond chance."""
 
-    #: Per item: a factor of at most 1 for what is chosen less, and the share that others gained.
+    #: Those that differ most, in rising order.
+    items: Array
+    #: For each: a factor below 1 if it is chosen less, and the share that it has gained.
     factors: Array
     gains: Array
-    #: The items that gained most.
-    rising: Array
+
+    def gains_of(self, items: Array) -> Array:
+        places = np.searchsorted(self.items, items) % len(self.items)
+        return np.asarray(self.gains[places] * (self.items[places] == items))
 
 
 def padded(values: Array, size: int, filler: float = 0) -> Array:
@@ -49,33 +55,67 @@ def padded(values: Array, size: int, filler: float = 0) -> Array:
 
 
 class Popularity:
+    """Live choices cost no pass over the catalog until a popular list is asked for."""
+
     def __init__(
-        self,
-        liked: Array,
-        users: int,
-        trend: Array | None,
-        past: PastChoices | None,
-        size: int,
-        live: LiveChoices | None = None,
+        self, liked: Array, users: int, trend: Array | None, past: PastChoices | None, size: int
     ) -> None:
         """`liked` is each item's share of the fit's `users`, and `trend` of its recent choices."""
-        self._past, self._size, self.live = past, size, live
-        self._liked, self._users = liked, users
+        self._past, self._size, self._liked, self._users = past, size, liked, users
         #: The sum of all `choosers`.
         self.choices = float(liked.sum()) * users
-        self._windows: dict[float, Scores] = {}
+        self._has_trend, self._prior = trend is not None, min(_PRIOR_CHOICES, self.choices)
+        shares = liked / max(liked.sum(), np.float32(1e-30)) if trend is None else trend
+        self._shares = padded(shares, size)
+        # No other item is expected often enough for its absence to show.
+        self._common = np.flatnonzero(self._shares > 1 / _HALF_LIFE).astype(np.int32)
+        self.live: LiveChoices | None = None
         self.shift: Shift | None = None
-        liked, shares = padded(liked, size), None if trend is None else padded(trend, size)
-        if live is not None and len(live.items):
-            prior = min(_PRIOR_CHOICES, self.choices)
-            expected = liked / max(liked.sum(), np.float32(1e-30)) if shares is None else shares
-            now, shift = _compared(live, expected, prior)
-            self.shift = shift if len(shift.rising) or shift.factors.min() < 1 else None
-            shares = None if shares is None else now
-            liked = liked + np.bincount(live.items, live.weights, size) / max(users, 1)
-        self.overall = Scores.shared("popular", liked)
-        #: For a user of whom nothing is known.
-        self.current = self.overall if shares is None else Scores.shared("popular", shares)
+        self._lists: dict[str, Scores] = {}
+        self._windows: dict[float, Scores] = {}
+
+    def with_live(self, live: LiveChoices | None) -> Popularity:
+        changed = copy(self)
+        changed._lists, changed._windows = {}, {}
+        changed.live = live if live is not None and len(live.items) else None
+        changed.shift = changed.live and self._shift(changed.live)
+        return changed
+
+    def _shift(self, live: LiveChoices) -> Shift | None:
+        weights = _faded(live)
+        items, places = np.unique_inverse(np.append(live.items, self._common).astype(np.int32))
+        counts, total = np.bincount(places[: len(weights)], weights, len(items)), weights.sum()
+        expected = self._shares[items] * total
+        # Two standard deviations of a Poisson count, and more for one near 0.
+        chance = 2 * np.sqrt(expected) + 2
+        factors = np.minimum((counts + chance + 1) / (expected + 1), 1)
+        gains = np.maximum(counts - expected - chance, 0) / (total + self._prior + 1e-9)
+        rows = np.union1d(*map(_largest, (gains, expected * (1 - factors))))
+        if not len(rows):
+            return None
+        return Shift(items[rows], factors[rows].astype(np.float32), gains[rows].astype(np.float32))
+
+    @property
+    def overall(self) -> Scores:
+        if (found := self._lists.get("overall")) is None:
+            liked = padded(self._liked, self._size)
+            if live := self.live:
+                liked = _added(liked, 1.0, live.items, live.weights / max(self._users, 1))
+            found = self._lists.setdefault("overall", Scores.shared("popular", liked))
+        return found
+
+    @property
+    def current(self) -> Scores:
+        """For a user of whom nothing is known."""
+        if not self._has_trend:
+            return self.overall
+        if (found := self._lists.get("current")) is None:
+            shares = self._shares
+            if live := self.live:
+                total = float((weights := _faded(live)).sum()) + self._prior + 1e-9
+                shares = _added(shares, self._prior / total, live.items, weights / total)
+            found = self._lists.setdefault("current", Scores.shared("popular", shares))
+        return found
 
     def choosers(self, items: Array | int) -> Array:
         """How many of the fit's users chose each item."""
@@ -104,19 +144,19 @@ class Popularity:
         return counts
 
     def is_rising(self, items: Array) -> Array:
-        return np.isin(items, self.shift.rising if self.shift else NO_ITEMS)
+        return self.shift.gains_of(items) > 0 if self.shift else np.zeros(len(items), bool)
 
 
-def _compared(live: LiveChoices, shares: Array, prior: float) -> tuple[Array, Shift]:
-    """The shares as they are now, and their shift."""
-    weights = live.weights * np.exp2(np.arange(1 - len(live.items), 1) / _HALF_LIFE)
-    counts = np.bincount(live.items, weights, len(shares)).astype(np.float32)
-    total = np.float32(weights.sum())
-    expected, all_choices = shares * total, np.float32(total + prior + 1e-9)
-    # Two standard deviations of a Poisson count, and more for one near 0.
-    chance = 2 * np.sqrt(expected) + 2
-    factors = np.minimum((counts + chance + 1) / (expected + 1), 1)
-    gains = np.maximum(counts - expected - chance, 0) / all_choices
-    rising = np.flatnonzero(gains)
-    rising = rising[np.argsort(-gains[rising], kind="stable")[:_MOST_RISING]].astype(np.int32)
-    return (counts + shares * np.float32(prior)) / all_choices, Shift(factors, gains, rising)
+def _faded(live: LiveChoices) -> Array:
+    return np.asarray(live.weights * np.exp2(np.arange(1 - len(live.items), 1) / _HALF_LIFE))
+
+
+def _largest(values: Array) -> Array:
+    rows = np.flatnonzero(values)
+    return rows[np.argsort(-values[rows], kind="stable")[:_MOST_SHIFTED]]
+
+
+def _added(values: Array, factor: float, items: Array, amounts: Array) -> Array:
+    total = values * np.float32(factor)
+    np.add.at(total, items, amounts.astype(np.float32))
+    return total

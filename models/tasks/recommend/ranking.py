@@ -28,16 +28,16 @@ class Reason(NamedTuple):
 
 def personal(recommender: Recommender, profile: UserProfile) -> Scores:
     """The source is `personal`, or `popular` where the profile says nothing."""
-    scores = None
-    if recommender.blend is not None:
-        scores = recommender.blend.scores(profile)
+    scores, shift = None, recommender.popularity.shift
+    if recommender.blend is not None and (shift or not recommender.blend_is_idle):
+        scores = recommender.blend.scores(profile, shift)
     elif (values := recommender.engine.scores(profile)) is not None:
         # An item that the engine does not know comes last.
         if len(values) < len(recommender.item_ids):
             values = padded(values, len(recommender.item_ids), min(values.min(), 0))
         scores = Scores("personal", values)
     if (scores is None or scores.source != "personal") and recommender.by_attributes is not None:
-        alike = recommender.by_attributes.scores(profile)
+        alike = recommender.by_attributes.scores(profile, shift)
         scores = alike if alike and alike.source == "personal" else scores
     return scores or recommender.popularity.current
 
@@ -127,7 +127,7 @@ def _in_history(
     if scores.source == "popular" or not len(causes):
         return found
     if (shift := recommender.popularity.shift) is not None:
-        is_open &= shift.gains[items] <= scores.at(items) / 2
+        is_open &= shift.gains_of(items) <= scores.at(items) / 2
     ways = [links.in_baskets]
     ways += [links.by_engine] * (len(recommender.item_ids) <= SMALL_CATALOG)
     ways += [links.by_attributes] * _uses_attributes(recommender, profile)

@@ -93,20 +93,19 @@ class Recommender:
         self._visibility = Visibility.of(self.attributes, state.get("catalog"))
         self.index = AttributeIndex(self.attributes)
         self.zeros = SharedScores(np.zeros(len(self.item_ids)))
-        self._follow(None)
+        self._fit_catalog()
 
-    def _follow(self, live: LiveChoices | None) -> None:
-        """Work out what is popular, for the catalog's present size."""
+    def _fit_catalog(self) -> None:
+        """Work out what depends on the catalog's size and attributes."""
         state, size = self.state, len(self.item_ids)
         known = state["popularity"], len(self.users), state.get("trend"), state.get("past_choices")
-        self.popularity = Popularity(*known, size, live)
-        weights, shift = state.get("blend"), self.popularity.shift
+        self.popularity, weights = Popularity(*known, size), state.get("blend", {})
         signals = Signals(state.get("signals", _NO_SIGNALS), self.engine, self.index, size)
-        # Then it would only give the engine's order, and take longer.
-        is_idle = not shift and self.scale.kind != "implicit" and size <= SMALL_CATALOG
-        is_idle &= [x for x in weights or () if not x.startswith(OWN_PREFIX)] == ["ranker"]
-        self.blend = None if not weights or is_idle else Blend(signals, weights, shift)
-        self.by_attributes = None if self.index.is_empty else Blend(signals, BY_ATTRIBUTES, shift)
+        self.blend = Blend(signals, weights) if weights else None
+        self.by_attributes = None if self.index.is_empty else Blend(signals, BY_ATTRIBUTES)
+        is_alone = [x for x in weights if not x.startswith(OWN_PREFIX)] == ["ranker"]
+        #: Without live trends it would give the engine's order, and only take longer.
+        self.blend_is_idle = is_alone and self.scale.kind != "implicit" and size <= SMALL_CATALOG
 
     def with_catalog(self, patches: Mapping[str, Attributes]) -> Recommender:
         """This version with the catalog's changes and new items. The weights are shared."""
@@ -124,13 +123,14 @@ class Recommender:
         patched.engine = self.engine.with_items(records, size)
         patched.index = self.index.updated(patched.attributes, changes)
         if new or patched.index is not self.index or patched.engine is not self.engine:
-            patched._follow(self.popularity.live)
+            patched._fit_catalog()
+            patched.popularity = patched.popularity.with_live(self.popularity.live)
         return patched
 
     def with_live(self, choices: LiveChoices) -> Recommender:
         """With these in its trends, in place of any that it had. The weights are shared."""
         patched = copy(self)
-        patched._follow(choices)
+        patched.popularity = self.popularity.with_live(choices)
         return patched
 
     def visible(self, filters: tuple[tuple[str, str], ...] = ()) -> Array:

@@ -93,7 +93,7 @@ class Signals:
             known = items[: np.searchsorted(items, len(weights))]
             taste = (faded[: len(known)] * weights[known]) @ vectors[known]
             np.matmul(vectors, taste, out=row[: len(vectors)])
-        is_personal = any(row[0] or row.any() for row in values) if count else False
+        is_personal = any(row[0] or row[:count].any() for row in values) if count else False
         for name, row in rows.items():
             if name == "new_to_user":
                 first_times = state["first_times"].take(candidates.items, mode="clip")

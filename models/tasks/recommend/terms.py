@@ -2,6 +2,7 @@
 
 import re
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from models.tasks.recommend.attributes import AttributeTable
 
 #: Numbers under other names, such as price and stock, do not say what kind of thing an item is.
 _CODE_WORDS = re.compile(r"(?i)id$|code|categ|type|group|class|brand|genre|year|depart|section")
+#: Chinese and Japanese have no spaces, so each sign is a word.
+_WORD = r"[\p{Han}\p{Katakana}]|[\w&&[^\p{Han}\p{Katakana}]]+"
 MOST_WORDS = 30
 
 
@@ -31,22 +34,24 @@ def read_terms(attributes: AttributeTable) -> Terms:
         return Terms(np.zeros(0, np.uint32), np.zeros(0, np.uint64), np.zeros(0, np.float32))
     import polars as pl  # A fork server must not import it with the families.
 
-    found = []
+    text, words, term, found = pl.col("text"), pl.col("words"), pl.col("term"), []
+    is_prose = ~text.str.contains(TAG_SEPARATOR, literal=True) & (words.list.len() > 1)
+    terms = pl.when(is_prose).then(words).otherwise(text.str.split(TAG_SEPARATOR))
     for name in attributes.fields:
         distinct, codes = attributes.column(name)
-        texts = pl.Series(
-            [str(x) if describes(name, x) else None for x in distinct], dtype=pl.String
+        texts = [str(x) if describes(name, x) else None for x in distinct]
+        by_code = (
+            pl.LazyFrame({"text": texts}, {"text": pl.String})
+            .with_row_index("code")
+            .with_columns(text.str.to_lowercase())
+            .with_columns(words=text.str.extract_all(_WORD))
+            .select("code", term=terms.list.head(MOST_WORDS).list.unique(maintain_order=True))
+            .with_columns(weight=(term.list.len() ** -0.5).cast(pl.Float32))
+            .explode("term")
+            .drop_nulls()
+            .with_columns(term.str.strip_chars().hash(crc32(name.encode())))
+            .collect(engine="streaming")
         )
-        text = pl.col("text").str.to_lowercase()
-        tags = text.str.split(TAG_SEPARATOR).list.eval(pl.element().str.strip_chars())
-        # Chinese and Japanese have no spaces, so each sign is a word.
-        words = text.str.extract_all(r"[\p{Han}\p{Katakana}]|[\w&&[^\p{Han}\p{Katakana}]]+")
-        is_prose = ~text.str.contains(TAG_SEPARATOR, literal=True) & (words.list.len() > 1)
-        terms = pl.when(is_prose).then(words).otherwise(tags).list.head(MOST_WORDS).list.unique()
-        by_code = pl.DataFrame({"text": texts}).select(term=terms).with_row_index("code")
-        by_code = by_code.with_columns(weight=pl.col("term").list.len() ** -0.5).explode("term")
-        hashed = (pl.lit(f"{name}\0") + pl.col("term")).hash()
-        by_code = by_code.drop_nulls().with_columns(term=hashed).cast({"weight": pl.Float32})
         rows = pl.DataFrame({"code": codes.astype(np.uint32)}).with_row_index("row")
-        found.append(rows.join(by_code, "code", maintain_order="left").drop("code"))
+        found.append(rows.join(by_code, "code", maintain_order="left_right").drop("code"))
     return Terms(*(x.to_numpy() for x in pl.concat(found).select("row", "term", "weight")))

@@ -211,6 +211,12 @@ def test_pages_of_tied_scores_join_up_to_the_sorted_list(seed, count, is_boosted
         factors = random.choice(np.float32([0.5, 1, 4]), size)
         scores = scores.boosted(factors)
         plain = {i: x * factors[i] if x > 0 else x / factors[i] for i, x in plain.items()}
+        # A score of 0 moves too, by next to nothing.
+        zeros = np.array([i for i, x in plain.items() if x == 0], int)
+        moved = scores.at(zeros)
+        assert (np.sign(moved) == np.sign(factors[zeros] - 1)).all()
+        assert (abs(moved) < 1e-9).all()
+        plain |= dict(zip(zeros.tolist(), moved, strict=True))
     if is_limited:
         among = random.permutation(size)[: size // 2]
         scores, plain = scores.among(among), {i: plain[i] for i in among if i in plain}

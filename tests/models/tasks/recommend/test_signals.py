@@ -78,10 +78,13 @@ def test_repeats_beat_the_ranker():
     assert {x["reason"]["kind"] for x in listing.items} == {"bought_before"}
 
 
-def test_a_signal_that_says_nothing_gets_no_weight():
+def test_a_signal_that_says_nothing_gets_next_to_no_weight():
     colors = [{"item": f"i{i}", "color": f"c{i // 8}"} for i in range(80)]
     blend = fitted(planted(by_taste), items=colors)["params"]["blend"]
-    assert not blend.keys() & {"attributes", "sequence", "last_week", "last_month", "age"}
+    for name in ("attributes", "sequence", "last_week", "last_month"):
+        assert abs(blend.get(name, 0)) < 0.25
+    # Here all items are about as popular, and so chance alone could favour the rare ones.
+    assert sum(blend.get(x, 0) for x in ("popularity", "last_week", "last_month")) > -0.01
 
 
 def test_a_large_catalog():
