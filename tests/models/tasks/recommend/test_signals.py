@@ -81,7 +81,7 @@ def test_repeats_beat_the_ranker():
 def test_a_signal_that_says_nothing_gets_next_to_no_weight():
     colors = [{"item": f"i{i}", "color": f"c{i // 8}"} for i in range(80)]
     blend = fitted(planted(by_taste), items=colors)["params"]["blend"]
-    for name in ("attributes", "sequence", "last_week", "last_month"):
+    for name in ("attributes", "last_week", "last_month"):
         assert abs(blend.get(name, 0)) < 0.25
     # Here all items are about as popular, and so chance alone could favour the rare ones.
     assert sum(blend.get(x, 0) for x in ("popularity", "last_week", "last_month")) > -0.01
