@@ -4,6 +4,7 @@ from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import diags_array
@@ -21,7 +22,14 @@ from models.tasks.recommend.popularity import HOUR, PastChoices
 from models.tasks.recommend.scale import Role
 from models.tasks.recommend.signals import OF_ITEMS, SignalState
 
-_MOST_NEIGHBOURS = 50
+
+class _Kind(NamedTuple):
+    most_neighbours: int
+    #: Events added to each item's own, so that two rare items which once met are not twins.
+    shrink: float
+
+
+_BASKETS, _SEQUENCES, _MOST_IN_LARGE_CATALOG = _Kind(50, 12), _Kind(150, 3), 50
 #: A pause this long ends a visit.
 VISIT_SECONDS = 1_800
 #: Events further apart than this, in a basket or in a history, do not count as together.
@@ -135,7 +143,7 @@ class SignalFit:
         sizes = np.bincount(groups).astype(np.float32)[groups] + 5
         weights = np.exp2(self._ages(times[order]) * (-12 / self.clock["span"])) / np.sqrt(sizes)
         even = np.ones(_BASKET_REACH, np.float32)
-        return self._neighbours(log.events.items[order], groups, weights, even, even)
+        return self._neighbours(log.events.items[order], groups, weights, (even, even), _BASKETS)
 
     @cached_property
     def _is_kept(self) -> Array:
@@ -152,16 +160,20 @@ class SignalFit:
         log = self.log.take(self._is_kept)
         fades = np.float32(_SEQUENCE_FADE) ** np.arange(_SEQUENCE_REACH, dtype=np.float32)
         weights = np.ones(len(log), np.float32)
-        return self._neighbours(log.events.items, log.users, weights, fades, fades * _BACKWARD)
+        return self._neighbours(
+            log.events.items, log.users, weights, (fades, fades * _BACKWARD), _SEQUENCES
+        )
 
     def _neighbours(
-        self, items: Array, groups: Array, weights: Array, after: Array, before: Array
+        self, items: Array, groups: Array, weights: Array, fades: tuple[Array, Array], kind: _Kind
     ) -> list[Array]:
         size = self.log.shape[1]
         counts = np.bincount(items, minlength=size)
-        # So that two rare items which once met are not twins.
-        norms = np.sqrt(np.bincount(items, weights, size) + 12 * weights.sum() / max(len(items), 1))
-        widths = np.minimum(_MOST_NEIGHBOURS, counts * (10 if size <= SMALL_CATALOG else 2))
+        shrink = kind.shrink * weights.sum() / max(len(items), 1)
+        norms = np.sqrt(np.bincount(items, weights, size) + shrink)
+        widths = np.minimum(kind.most_neighbours, 10 * counts)
+        if size > SMALL_CATALOG:
+            widths = np.minimum(_MOST_IN_LARGE_CATALOG, 2 * counts)
         item_starts, starts = (
             np.append(0, np.cumsum(x)).astype(np.int32) for x in (counts, widths)
         )
@@ -172,7 +184,7 @@ class SignalFit:
 
         def fill(first: int, last: int) -> None:
             rows = slice(first, last + 1)
-            given = items, groups, weights, by_item, item_starts[rows], after, before, norms
+            given = items, groups, weights, by_item, item_starts[rows], *fades, norms
             nearest_items(*given, starts[rows], neighbours, cosines)
 
         with ThreadPoolExecutor(threads) as pool:

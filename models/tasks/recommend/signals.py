@@ -22,7 +22,7 @@ OWN = (
     *("views", "just_viewed", "quantity", "returned", "user_repeats", "user_items"),
 )
 #: For a small and a large catalog: how many of a history's items count, and neighbours of each.
-_NEIGHBOURS, _FOLLOWERS = ((200, 50), (20, 15)), ((25, 50), (10, 40))
+_NEIGHBOURS, _FOLLOWERS = ((200, 50), (20, 15)), ((25, 150), (10, 40))
 _ITEMS_PER_TERM = 10**9, 15
 
 
