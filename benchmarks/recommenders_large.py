@@ -5,15 +5,20 @@ LARGE_PARTS picks `ratings` or `events`, and LARGE_SCALE, such as 0.01, shrinks 
 
 import io
 import os
+import sqlite3
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import numpy as np
 import polars as pl
 
 from benchmarks import rig
+from models import artifact
+from models.catalog import load_predictor
+from models.tasks.recommend.events import UserEvents
+from models.tasks.recommend.popularity import Shift
 from tests.support.harness import Client, ok
 from tests.support.shop import Shop
 
@@ -22,6 +27,7 @@ USERS, FILMS, RATINGS, PRODUCTS, EVENTS = (
     round(x * SCALE) for x in (200_000, 100_000, 10_000_000, 1_000_000, 20_000_000)
 )
 TASTES, DEPARTMENTS, CATEGORY_SIZE, DAYS = 50, 20, 500, 180
+RECALL = "Recall of the top 10 against scoring every item"
 CATEGORIES = max(PRODUCTS // CATEGORY_SIZE, 1)
 
 
@@ -140,6 +146,24 @@ def train(server, add, **request):
     return shop
 
 
+def candidate_recall(server, shop, users):
+    """The share of the top 10 of a list that scores every item, which the served list has too."""
+    query = "SELECT data FROM chunks JOIN versions USING (blob_id) WHERE part = 0 ORDER BY position"
+    with closing(sqlite3.connect(server.settings["data_dir"] / "fitserve.db")) as database:
+        weights = b"".join(data for (data,) in database.execute(query))
+    recommender = load_predictor(artifact.unpack(weights))
+    size, shares = len(recommender.item_ids), []
+    # An item whose trend has shifted is always a candidate.
+    everything = Shift(np.arange(size, dtype=np.int32), *np.float32([[1], [0]]).repeat(size, 1))
+    for user in map(str, users):
+        profile, _ = recommender.user_profile(user, UserEvents())
+        if scores := recommender.blend.scores(profile, everything):
+            best, _ = scores.top(recommender.visible(), profile.consumed, 10)
+            served = recommender.numbers(shop.items(user=user))
+            shares.append(np.isin(best, served).mean())
+    return float(np.mean(shares))
+
+
 def list_p99(server, shop, filters, users):
     """Both runs of `rig.load` would ask the same users, who are quicker the second time."""
     paths = [f"{shop.base}/recommendations?user={user}&{filters(user)}" for user in users]
@@ -190,6 +214,7 @@ def ratings(server, random):
 
     with rig.table(f"{dataset['rows']:,} ratings", "") as add:
         shop = train(server, add, dataset=dataset["id"], items=items["id"], rating="rating")
+        add(RECALL, candidate_recall(server, shop, random.integers(0, USERS, 200)))
         p99 = list_p99(server, shop, filters, random.integers(0, USERS, 5_000))
         add("Top 10 with two filters, one connection, p99 ms", p99)
 
@@ -212,6 +237,7 @@ def events(server, random):
     with rig.table(f"{counts} of {items['rows']:,} items", "") as add:
         columns = {"rating": None, "event": "event", "time": "time", "basket": "session"}
         shop = train(server, add, dataset=dataset["id"], items=items["id"], **columns)
+        add(RECALL, candidate_recall(server, shop, random.integers(0, USERS, 200)))
         add("Top 10 with three filters, one connection, p99 ms", p99())
         with writes(server, shop.model, random) as sent:
             busy = p99()
