@@ -158,6 +158,8 @@ def kill_at_random(folder, database_url, kinds):
             for kind in kinds:
                 time.sleep(chance.uniform(0, 1.2))
                 eventually(partial(_kill, server, kind), 90)
+            # Kills may come so fast that a kind of request has yet to succeed.
+            eventually(partial(traffic.served_since, server, time.monotonic()), 90)
         eventually(server.is_ready)
         wait_for_jobs(server)
         findings, acknowledged = audit([server], traffic)

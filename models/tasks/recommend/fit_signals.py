@@ -94,7 +94,7 @@ class SignalFit:
     def shares(self, days: float = np.inf, evened: bool = False) -> Array:
         """Of the users' choices, each halved every so many days. `evened` lowers heavy users."""
         pairs = self.pairs
-        weights = pairs.likes.clip(max=1) * np.exp2(self._pair_ages / (-days * DAY))
+        weights = pairs.likes.clip(max=1) * np.exp2(self._pair_ages / -max(days * DAY, 1))
         if evened:
             weights /= np.sqrt(np.bincount(pairs.users) + 10, dtype=np.float32)[pairs.users]
         counts = np.bincount(pairs.items, weights, pairs.shape[1])

@@ -38,7 +38,10 @@ def test_every_task_is_fitted_refitted_and_cross_validated_alike(family, rows, f
     table = table_of(rows())
     report = train(family, table, executor=executor, split={"folds": 3}, **fields).report
     _, settled, refitted_with, _ = fitted
-    assert refitted_with.model_dump(mode="json") == settled.model_dump(mode="json") == report.params
+    assert refitted_with.model_dump(mode="json") == report.params
+    # A recommender's blend is settled after the family's fit.
+    of_family = settled.model_dump(mode="json", exclude={"blend"})
+    assert of_family == {x: y for x, y in report.params.items() if x != "blend"}
     sizes = [report.rows[part] for part in ("train", "validation", "test")]
     assert sum(sizes) == report.rows["learned_from"] == len(table)
     assert report.cross_validation.folds == 3
