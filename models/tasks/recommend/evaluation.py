@@ -14,7 +14,7 @@ from models.tasks.base import ScoredRows
 from models.tasks.fingerprints import among
 from models.tasks.recommend.engine import UserProfile
 from models.tasks.recommend.events import UserEvents
-from models.tasks.recommend.history import EventLog
+from models.tasks.recommend.history import EventLog, pair_keys
 from models.tasks.recommend.interactions import Interactions
 from models.tasks.recommend.recommender import Recommender
 from models.tasks.recommend.requests import usual_event_column
@@ -67,7 +67,7 @@ class _Feedback:
         data, user_ids = Interactions.of(log, scale, recommender.clock), list(users)
         self.positions = log.events.times[data.last_events].astype(np.int64)
         trained = np.array([recommender.users.get(name, -1) for name in user_ids])
-        pairs = replace(data, users=trained[data.users]).keys()
+        pairs = pair_keys(trained[data.users], data.items)
         self.seen = among(pairs, archive["pairs"])
         self.tuned_on = np.isin(pairs, archive.get("tuned_on", []))
 

@@ -47,6 +47,11 @@ class Events(NamedTuple):
 NO_EVENTS = Events.of([])
 
 
+def pair_keys(users: Array, items: Array) -> Array:
+    """One number per pair, which sorts by user and then by item. Versions store these."""
+    return np.asarray(users.astype(np.int64) << 32 | items)
+
+
 @dataclass(frozen=True)
 class EventLog:
     """The events of all users, ordered by user and then by time."""
@@ -77,7 +82,7 @@ class EventLog:
         return self.events.take(slice(self.starts[user], self.starts[user + 1]))
 
     def pair_keys(self) -> Array:
-        return np.asarray(self.users.astype(np.int64) << 32 | self.events.items)
+        return pair_keys(self.users, self.events.items)
 
 
 def stored_events(history: Mapping[str, Array], scale: Scale) -> Events:

@@ -126,13 +126,11 @@ def _guesses(scale: Scale, counts: dict[str, int], request: RecommendRequest) ->
             f"with {scale.conversions[0]} as the purchase. If they are ratings, set "
             '`params.feedback` to "ratings".'
         )
-    if unknown := [x for x in counts if x not in (request.events or {}) and not _is_known(x)]:
+    if unknown := [
+        x for x in counts if x not in (request.events or {}) and known_weight(x) is None
+    ]:
         guesses.append(
             f"The weights of the events {quote_all(unknown)} are a guess, which `feedback.events` "
             "shows. Give them in `events`."
         )
     return guesses
-
-
-def _is_known(name: str) -> bool:
-    return known_weight(name) is not None

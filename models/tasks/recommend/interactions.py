@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from models.arrays import Array
 from models.kernels.events import CONSUMED
 from models.tasks.recommend.clock import Clock
-from models.tasks.recommend.history import EventLog
+from models.tasks.recommend.history import EventLog, pair_keys
 from models.tasks.recommend.profiles import fold_events
 from models.tasks.recommend.scale import Scale
 
@@ -56,7 +56,7 @@ class Interactions:
         return np.asarray(~(self.values < scale.relevant_from) & self.consumed)
 
     def keys(self) -> Array:
-        return np.asarray(self.users.astype(np.int64) << 32 | self.items)
+        return pair_keys(self.users, self.items)
 
     def starts(self) -> Array:
         return np.searchsorted(self.users, np.arange(self.shape[0] + 1)).astype(np.int32)

@@ -24,7 +24,7 @@ from models.tasks.recommend.engine import UserProfile
 from models.tasks.recommend.evaluation import RecommenderArchive
 from models.tasks.recommend.events import LiveChoices
 from models.tasks.recommend.fit_signals import SignalFit
-from models.tasks.recommend.history import EventLog
+from models.tasks.recommend.history import EventLog, pair_keys
 from models.tasks.recommend.ids import erasures_among
 from models.tasks.recommend.interactions import Interactions
 from models.tasks.recommend.profiles import profile_of
@@ -242,7 +242,7 @@ class FeedbackData(TrainingData[FeedbackExamples, HeldOutFeedback]):
         for side, ours in (("users", self._source.users), ("items", self._source.items)):
             theirs = {name: number for number, name in enumerate(version.state[side])}
             sides.append(np.array([theirs.get(name, -1) for name in ours]))
-        pairs = sides[0][log.users] << 32 | sides[1][log.events.items]
+        pairs = pair_keys(sides[0][log.users], sides[1][log.events.items])
         archive = version.archive
         return among(pairs, archive["pairs"]) | np.isin(pairs, archive.get("tuned_on", []))
 
