@@ -37,7 +37,6 @@ _BASKET_REACH, _SEQUENCE_REACH = 100, 25
 _SEQUENCE_FADE, _BACKWARD = 0.88, 0.7
 _TASTES = 48
 _CHOICES = Role.CONVERSION, Role.RATING
-MOST_DAYS = 366
 
 
 @dataclass
@@ -68,10 +67,6 @@ class SignalFit:
         if "new_to_user" in names:
             state["first_times"] = self._first_times
         return state
-
-    @cached_property
-    def _end(self) -> float:
-        return float(self.log.events.times.max(initial=0))
 
     @cached_property
     def _pair_times(self) -> Array:
@@ -204,9 +199,8 @@ class SignalFit:
 
     def past_choices(self) -> PastChoices:
         times, pairs = self._pair_times, self.pairs
-        first = self._end - (MOST_DAYS + 1) * DAY
         # Without dates in the upload, only feedback has them.
-        first = max(first, 0 if self.clock["is_dated"] else self.clock["last_upload"])
+        first = 0 if self.clock["is_dated"] else self.clock["last_upload"]
         rows = np.flatnonzero((times > first) & (pairs.likes > 0))
         rows = rows[np.argsort(times[rows])]
         hours = times[rows] // HOUR
