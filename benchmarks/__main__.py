@@ -34,6 +34,7 @@ SUITES = [
     "diagnosis",
     "reports",
     "auto",
+    "rivals",
     "faults",
     "replay",
     "exports",

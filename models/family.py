@@ -1,9 +1,11 @@
 """The contract of a family. Nothing here imports a training library."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+
+import numpy as np
 
 from models.arrays import Array, State
 from models.run import Run
@@ -24,6 +26,20 @@ if TYPE_CHECKING:
 DEFAULT_GROUP, TENSORFLOW_GROUP = "default", "tensorflow"
 
 
+class Outputs(NamedTuple):
+    """What a predictor gave for some rows."""
+
+    rows: Array
+    values: Array
+
+    @classmethod
+    def join(cls, parts: Sequence[Outputs]) -> Outputs | None:
+        if not parts:
+            return None
+        rows, values = map(np.concatenate, zip(*parts, strict=True))
+        return cls(rows[order := np.argsort(rows)], values[order])
+
+
 @dataclass
 class Fit[Params = Any, Weights = Any]:
     #: What the family's `load` gets: dicts and lists of JSON values and arrays.
@@ -41,6 +57,8 @@ class Fit[Params = Any, Weights = Any]:
     archive: State = field(default_factory=dict)
     #: Of the rows that were learned from, where the examples were only a sample of them.
     fingerprints: Array | None = None
+    #: Where the params were chosen on folds: what those gave for their validation rows.
+    out_of_fold: Outputs | None = None
 
 
 class FitFunction[Train, Validation, Params, Weights](Protocol):
@@ -101,6 +119,10 @@ class Family[F = FitFunction[Any, Any, Any, Any], L = LoadFunction[Any, Any, Any
     renumber: Callable[[Fit, Array], Fit] | None = None
     #: Whether a fit on a small table is quick enough to repeat for cross-validation unasked.
     is_quick: bool = True
+    #: When it gets a log target: where asked, also where validation favours it, or by its own fit.
+    transforms_target: Literal["asked", "chosen", "itself"] = "asked"
+    #: Whether it takes `Examples.rotations`.
+    rotates: bool = False
     _fit: F = field(init=False, repr=False)
 
     @property

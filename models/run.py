@@ -17,6 +17,8 @@ class Run:
     started: float = field(default_factory=time.monotonic)
     #: How many fits on nearly all rows will follow, for a family that keeps to a budget.
     refits: int = 1
+    #: Says when a fit that stops early should settle for its best step so far.
+    should_finish: Callable[[], bool] = lambda: False
 
     def within(self, start: float, end: float, stage: str | None = None) -> Run:
         """A run for one share of this one, so that a step reports from 0 to 1 of itself."""

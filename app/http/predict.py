@@ -39,12 +39,14 @@ class PredictQuery(Strict):
     """For two classes: the probability from which a row is positive."""
     explain: bool = False
     """Add each column's contribution to each row's output."""
+    interval: float | None = Field(None, gt=0, lt=1)
+    """For a regression: add `intervals` that hold this share of the actual values, such as 0.9."""
 
 
 @lru_cache(maxsize=256)
 def options_of(query: bytes) -> tuple[str, PredictOptions]:
     parsed = parse_query(PredictQuery, query)
-    return parsed.version, PredictOptions(parsed.threshold, parsed.explain)
+    return parsed.version, PredictOptions(parsed.threshold, parsed.explain, parsed.interval)
 
 
 async def predict[Asked](
@@ -97,7 +99,7 @@ async def predict[Asked](
     if options.explain:
         return await loaded.run("explain", len(rows), answer, wait)
     size = _FIXED_COST_BYTES + len(request.body) + _ROW_COST_BYTES * len(rows)
-    return await loaded.run(("answer", kind), size, answer, wait)
+    return await loaded.run(("answer", kind, options.interval is None), size, answer, wait)
 
 
 async def _read[Asked](

@@ -95,6 +95,16 @@ async def handle(_: Request, error: Exception) -> Response:
     return problem_response(error)
 
 
+def _unknown_field(steps: list[str]) -> str:
+    """One that only some families have is named with those."""
+    *within, name = steps
+    shapes = {x.name: x.params if within == ["params"] else x.request for x in FAMILIES.values()}
+    able = [family for family, shape in shapes.items() if name in shape.model_fields]
+    if within in ([], ["params"]) and 0 < len(able) < len(shapes):
+        return f"there is no such field here; it is for training {', '.join(able)}"
+    return "there is no such field; /docs lists them"
+
+
 def invalid_request(faults: Sequence[Any]) -> Invalid:
     sentences = []
     for fault in faults[:5]:
@@ -103,7 +113,7 @@ def invalid_request(faults: Sequence[Any]) -> Invalid:
         place = ".".join(x for x in steps if "[" not in x and "constrained-" not in x) or "body"
         reason = fault["msg"].removeprefix("Value error, ")
         if fault["type"] == "extra_forbidden":
-            reason = "there is no such field; /docs lists them"
+            reason = _unknown_field(steps)
         elif isinstance(fault.get("input"), str | int | float):
             reason += f", not {quote(fault['input'])}"
         sentences.append(f"`{place}`: {reason}.")

@@ -76,7 +76,7 @@ def _numeric_column(spec: Input, values: Array, unseen: pl.Series | None) -> pl.
 
 def answer_columns(answers: Sequence[dict[str, Any]]) -> dict[str, pl.Series]:
     columns = {}
-    for name in [x for x in answers[0] if x not in SHARED_FIELDS and x != "explanations"]:
+    for name in [x for x in answers[0] if x not in {*SHARED_FIELDS, "explanations", "intervals"}]:
         each = [answer[name] for answer in answers]
         if isinstance(each[0], np.ndarray):
             columns[ANSWER + name] = pl.Series(np.concatenate(each))

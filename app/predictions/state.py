@@ -100,6 +100,8 @@ def describe_version(database: Database, model_id: str, number: int, predictor: 
         part, promised = report.get("evaluation", {}).get("rows"), {}
         if part in ("validation", "test"):
             promised = {"metrics": report["metrics"][part], "intervals": report["intervals"]}
+            # Outcomes have no weights.
+            promised = report.get("unweighted") or promised
         task = next(name for name, head in HEADS.items() if type(predictor.head) is head)
         values = {"task": task, "head": predictor.head.state, "promised": promised}
         values["target"] = report.get("target")

@@ -68,11 +68,12 @@ class Predictions(Record):
     model_config = ConfigDict(json_schema_serialization_defaults_required=False)
 
     predictions: list[Any]
+    intervals: list[tuple[float, float]] | None = None
     ids: list[str] | None = None
 
 
 def _write(answer: dict[str, Any], _: None) -> bytes:
-    return to_json({x: answer[x] for x in ("predictions", "ids") if x in answer})
+    return to_json({x: answer[x] for x in ("predictions", "intervals", "ids") if x in answer})
 
 
 async def _params(request: FastRequest) -> Params:

@@ -1,25 +1,22 @@
-"""AutoGluon with a limit of 60 s and without its neural networks."""
+"""AutoGluon's test loss and seconds: TRAIN TEST TARGET METRIC PRESET SECONDS"""
 
 import json
 import logging
 import sys
+import tempfile
 import time
-from pathlib import Path
 
+import pandas as pd
 from autogluon.tabular import TabularPredictor
-from frames import read_frame
 
 logging.disable(logging.WARNING)
-train, test, target, metric, has_header = sys.argv[1:]
-frame, test_frame = (
-    x.assign(**{target: y})
-    for x, y in (read_frame(path, target, has_header) for path in (train, test))
-)
+train, test, target, metric, preset, limit = sys.argv[1:]
+kind = {"problem_type": "regression"} if metric == "rmse" else {}
 metric = "root_mean_squared_error" if metric == "rmse" else metric
-predictor = TabularPredictor(
-    target, eval_metric=metric, path=str(Path(train).with_suffix(".models")), verbosity=0
-)
-started = time.perf_counter()
-predictor.fit(frame, time_limit=60, excluded_model_types=["NN_TORCH", "FASTAI"])
-seconds = time.perf_counter() - started
-print(json.dumps([-float(predictor.evaluate(test_frame)[metric]), seconds]))
+with tempfile.TemporaryDirectory() as folder:
+    predictor = TabularPredictor(target, eval_metric=metric, path=folder, verbosity=0, **kind)
+    started = time.perf_counter()
+    predictor.fit(pd.read_csv(train), presets=preset, time_limit=int(limit))
+    seconds = time.perf_counter() - started
+    loss = -float(predictor.evaluate(pd.read_csv(test))[metric])
+    print(json.dumps({"loss": loss, "seconds": seconds, "models": predictor.model_names()}))

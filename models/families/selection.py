@@ -14,6 +14,8 @@ class EarlyStopping:
     #: An improvement must exceed these shares of the best loss and of the first.
     tolerance: float = 0.0
     tolerance_of_first: float = 0.0
+    #: The patience is at least this share of the best step.
+    patience_share: float = 0.0
     losses: list[float] = field(default_factory=list)
     #: Counted from 1, and 0 before any step.
     best_step: int = 0
@@ -29,7 +31,8 @@ class EarlyStopping:
 
     @property
     def should_stop(self) -> bool:
-        return len(self.losses) - self.best_step >= self.patience
+        patience = max(self.patience, self.patience_share * self.best_step)
+        return len(self.losses) - self.best_step >= patience
 
 
 def line_search[Model](

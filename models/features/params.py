@@ -61,6 +61,17 @@ class FeatureParams(Params):
         return 0
 
 
+class TargetMeansParams(FeatureParams):
+    target_means_from: int | None = Field(9, ge=2, le=100_000)
+    """A category with this many values is replaced by the mean target of each. Null for none."""
+
+    def unused(self, case: Situation) -> dict[str, str]:
+        # A version from a cluster has it null.
+        is_used = case.has_categories or self.target_means_from is None
+        why = "without a column of categories"
+        return super().unused(case) | unless(is_used, why, "target_means_from")
+
+
 class ScaledParams(FeatureParams):
     scaling: Literal["zscore", "mean", "max", "none"] = "zscore"
     """(x - mean) / deviation, (x - mean) / range, x / largest magnitude, or x."""

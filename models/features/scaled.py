@@ -55,7 +55,8 @@ class ScaledEncoder:
             self.features.append(Feature(f"{coded.name} is missing", coded.sources))
             self.features += [Feature(f"{coded.name}={x}", coded.sources) for x in levels]
         self._starts = np.array(starts, int)
-        self._first_sparse = len(self.features)
+        #: The number of features before the terms of text.
+        self.dense_width = len(self.features)
         self.features += extractor.sparse_features
 
     @classmethod
@@ -119,7 +120,7 @@ class ScaledEncoder:
             numbers = np.hstack([numbers, products])
         return numbers, gaps
 
-    def _numbers_and_codes(self, rows: Rows) -> tuple[Array, Array]:
+    def numbers_and_codes(self, rows: Rows) -> tuple[Array, Array]:
         """The dense columns, and for each category the column that is 1."""
         values = self._extractor.values(rows)
         numbers, gaps = self._filled(values)
@@ -143,7 +144,7 @@ class ScaledEncoder:
         return csr_array((weights, places), shape=(len(rows), len(self.features)))
 
     def _dense(self, rows: Rows) -> Array:
-        numbers, hot = self._numbers_and_codes(rows)
+        numbers, hot = self.numbers_and_codes(rows)
         count, width = numbers.shape
         if width == len(self.features):
             return np.ascontiguousarray(numbers)
@@ -152,20 +153,20 @@ class ScaledEncoder:
         matrix[np.arange(count)[:, None], hot] = 1.0
         if self._extractor.sparse_features:
             at, terms, weights = self._extractor.sparse_cells(rows)
-            matrix[at, terms + self._first_sparse] = weights
+            matrix[at, terms + self.dense_width] = weights
         return matrix
 
     def cells(self, rows: Rows) -> SparseCells:
         parts = []
-        if self._first_sparse:
-            numbers, hot = self._numbers_and_codes(rows)
+        if self.dense_width:
+            numbers, hot = self.numbers_and_codes(rows)
             count, width = numbers.shape
             columns = np.hstack([np.broadcast_to(np.arange(width), numbers.shape), hot]).ravel()
             values = np.hstack([numbers, np.ones(hot.shape)]).ravel()
             parts.append((np.arange(count).repeat(width + hot.shape[1]), columns, values))
         if self._extractor.sparse_features:
             at, terms, weights = self._extractor.sparse_cells(rows)
-            parts.append((at, terms + self._first_sparse, weights))
+            parts.append((at, terms + self.dense_width, weights))
         at, columns, values = map(np.concatenate, zip(*parts, strict=True))
         return at, columns, values
 

@@ -23,7 +23,7 @@ _REFERENCES: list[tuple[str, dict[str, Any]]] = [
 #: Params that say what the user wants, and not how closely to fit. No experiment changes them.
 _GOALS = {"transforms", "max_categories", "max_terms", "class_weight", "output_activation", "base"}
 _GOALS |= {"fine_tune", "feedback", "scale", "relevant_from", "k", "item_features", "user_features"}
-_GOALS |= {"budget_seconds", "max_members"}
+_GOALS |= {"budget_seconds", "max_members", "max_latency_ms", "loss", "tweedie_power", "monotone"}
 
 
 def diagnose(
@@ -43,6 +43,8 @@ def diagnose(
         name = param_range.param
         points = [x.point(x.params[name], shown) for x in varied]
         curves.append(ValidationCurve(param=name, current=params[name], points=points))
+    if spec.task == "regression" and "target_transform" in params:
+        experiments += _other_transform(runner, params)
     asked = spec.request.params.without_unused(case).changed()
     experiments += _alternatives(runner, {x: params[x] for x in _GOALS & asked.keys()}, report)
 
@@ -92,6 +94,15 @@ def _vary(
         words = f"Set `{name}` to {value} (it is {params[name]}). {param_range.effect}"
         tried += runner.attempt(params | {name: value}, Change(words, name))
     return tried
+
+
+def _other_transform(runner: ExperimentRunner, params: dict[str, Any]) -> list[Experiment]:
+    if params["target_transform"] == "log":
+        other, why = "none", "The logarithm hides errors in the largest values."
+    else:
+        other, why = "log", "It suits a target on which the features act as factors."
+    change = Change(f'Set `target_transform` to "{other}". {why}', "target_transform")
+    return runner.attempt(params | {"target_transform": other}, change)
 
 
 def _alternatives(

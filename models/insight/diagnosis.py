@@ -6,9 +6,18 @@ from models.errors import InputError
 from models.shapes import Record
 from models.tasks.reports import Report
 from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
+from models.tasks.tabular.goals import LOSS_METRICS
 
 Verdict = Literal["high_bias", "high_variance", "both", "good_fit", "nothing_learned"]
-ErrorName = Literal["rmse", "log_loss", "weighted_log_loss", "error_rate"]
+ErrorName = Literal[
+    "rmse",
+    "mae",
+    "poisson_deviance",
+    "tweedie_deviance",
+    "log_loss",
+    "weighted_log_loss",
+    "error_rate",
+]
 
 
 class CurvePoint(Record):
@@ -60,6 +69,6 @@ def error_name(task: str, report: Report, has_baseline: bool) -> ErrorName:
     if report.rows["learned_from"] < FEWEST_ROWS_TO_SPLIT:
         raise InputError("too_few_rows", f"Diagnosis needs {FEWEST_ROWS_TO_SPLIT} rows or more.")
     if "rmse" in report.metrics.train:
-        return "rmse"
+        return "rmse" if has_baseline else LOSS_METRICS[report.params.get("loss", "squared")]
     loss: ErrorName = "weighted_log_loss" if report.params.get("class_weight") else "log_loss"
     return "error_rate" if has_baseline else loss

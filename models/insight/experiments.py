@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic import ValidationError
 
 from models.errors import InputError, ModelError
 from models.family import Family
@@ -90,6 +91,7 @@ class ExperimentRunner:
         profiles = {name: table.profile for name, table in spec.tables.items()}
         most = _MOST_REFERENCE_WEIGHTS * (100 if spec.family is self.spec.family else 1)
         if change != _NO_CHANGE:
+            spec.request.resolve(profiles, spec.task)
             refuse_unused([spec.request.params], spec.request.situation(profiles, spec.task))
             if spec.request.weights_needed(profiles) > most:
                 raise InputError("model_too_large", "This would take too long to try.")
@@ -107,5 +109,5 @@ class ExperimentRunner:
         """Like `measure`, with nothing where that does not fit this data, or is too large."""
         try:
             return [self.measure(*arguments, **options)]
-        except ModelError:
+        except ModelError, ValidationError:
             return []

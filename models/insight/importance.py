@@ -6,6 +6,7 @@ import numpy as np
 
 from models.arrays import Array
 from models.features.rows import Rows
+from models.metrics import weights_of
 from models.tasks.reports import Importance
 from models.tasks.tabular.head import Head
 from models.tasks.tabular.predictor import TabularPredictor
@@ -16,18 +17,20 @@ _ROW_BUDGET, _FEWEST_ROWS, _MOST_ROWS = 15_000, 100, 1_000
 
 
 def importances(
-    predictor: TabularPredictor, head: Head, rows: Rows, y: Array, seed: int
+    predictor: TabularPredictor, head: Head, rows: Rows, y: Array, weights: Array | None, seed: int
 ) -> list[Importance]:
     inputs = predictor.inputs
     if inputs.has_files:
         return []
     most = int(np.clip(_ROW_BUDGET // len(inputs.specs), _FEWEST_ROWS, _MOST_ROWS))
     chosen = sample_rows(np.arange(len(y)), most, seed)
-    rows, y = rows.take(chosen), y[chosen]
+    rows, y, weights = rows.take(chosen), y[chosen], weights_of(weights, chosen)
     shuffled = np.random.default_rng(seed).permutation(len(y))
 
     def loss(values: Array, objects: list[Any]) -> float:
-        return head.mean_loss(y, predictor.outputs(Rows(values, objects, cache=rows.cache)))
+        return head.mean_loss(
+            y, predictor.outputs(Rows(values, objects, cache=rows.cache)), weights
+        )
 
     values, objects = np.array(rows.values, order="C"), rows.objects
     usual, rises = loss(values, objects), {}

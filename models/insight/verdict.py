@@ -14,6 +14,7 @@ _SOME_GAP = 1.1
 #: By chance, a model gains x in log likelihood over a naive answer with a probability under e^-x.
 #: The margin covers that several models are tried, and each fold's settings chosen on its rows.
 _EVIDENCE, _EVIDENCE_PER_FOLD = 3.0, 1.0
+_DEVIANCES = ("poisson_deviance", "tweedie_deviance")
 
 SUMMARIES = {
     "good_fit": "There is little left to gain from tuning.",
@@ -41,6 +42,7 @@ def judge(error: ErrorName, current: Experiment, baseline: float, report: Report
     errors = current.errors[error]
     naive = errors.naive
     variance = {"rmse": baseline**2 / 2, "error_rate": baseline * max(1 - baseline, 0)}
+    variance |= {"mae": baseline**2} | dict.fromkeys(_DEVIANCES, 2 * baseline**2)
     noise = 1.5 * sqrt(variance.get(error, baseline / 2) / current.scored_rows)
     slack = min(0.15 * baseline, 0.25 * max(naive - baseline, 0.3 * naive))
     tolerance = max(0.04 * naive, slack, noise, 1e-9)
@@ -67,5 +69,5 @@ def beats_naive(loss: ErrorName, best: Experiment, folds: int) -> bool:
     _, validation, naive = best.errors[loss]
     if validation <= 0 or naive <= 0:
         return validation <= naive
-    gain = log(naive / validation) if loss == "rmse" else naive - validation
+    gain = naive - validation if loss.endswith("log_loss") else log(naive / validation)
     return gain * best.scored_rows > _EVIDENCE + _EVIDENCE_PER_FOLD * folds

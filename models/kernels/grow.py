@@ -50,12 +50,14 @@ def grow(
     limits: tuple[int, int, int, int, int],
     min_gain: float,
     entropy: bool,
+    random_cuts: bool,
     seed: int,
 ) -> tuple[Array, Array, Array, Array]:
     """Returns `nodes`, `sums`, each split's gain, and `sides` for the splits on categories.
 
     `bins` is features by rows, with 0 for missing. Each of `rows` has a histogram column in
-    `slots`, and in `amounts` its weight and what it adds there. All three are reordered.
+    `slots`, and in `amounts` its weight and what it adds there. All three are reordered. With
+    `random_cuts` each feature offers one cut by chance, as in extra trees.
     """
     max_depth, min_split, min_leaf, max_features, most_bins = limits
     np.random.seed(seed)
@@ -122,13 +124,14 @@ def grow(
                         place -= 1
                     keys[place], order[place] = key, at
 
+            offered = int(np.random.random() * (present - 1)) if random_cuts else -1
             # Missing values of a number go first to the left, and on a second pass to the right.
             for skipped in range(2 if order[0] == 0 and not levels[feature] else 1):
                 left[:] = 0
                 for j in range(skipped, present - 1):
                     for k in range(width):
                         left[k] += histogram[order[j], k]
-                    if min_leaf <= left[COUNT] <= size - min_leaf:
+                    if (offered < 0 or offered == j) and min_leaf <= left[COUNT] <= size - min_leaf:
                         purity = _purity(left, total, entropy)
                         if purity > best:
                             best, best_feature, best_cut = purity, feature, j
@@ -207,6 +210,8 @@ def reach(
 def warm_up() -> None:
     whole, limits = np.zeros(1, np.uint32), (1, 2, 1, 1, 2)
     bins, amounts = np.zeros((1, 1), np.uint16), np.ones((1, 2))
-    nodes, _, _, sides = grow(bins, whole, whole, whole + 2, amounts, 1, limits, 0.0, False, 0)
+    nodes, _, _, sides = grow(
+        bins, whole, whole, whole + 2, amounts, 1, limits, 0.0, False, False, 0
+    )
     x = np.zeros((1, 1), np.float32)
     reach(x, whole, nodes, x[0], sides, np.ones(1, np.int64))

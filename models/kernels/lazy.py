@@ -14,5 +14,9 @@ class _Kernels:
     def events(self) -> Any:
         return import_module("models.kernels.events")
 
+    @cached_property
+    def network(self) -> Any:
+        return import_module("models.kernels.network")
+
 
 kernels = _Kernels()

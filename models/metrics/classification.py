@@ -10,9 +10,9 @@ from models.metrics import Metrics, ratio
 from models.tasks.breakdown import Label
 
 
-def confusion(y: Array, predicted: Array, classes: int) -> Array:
+def confusion(y: Array, predicted: Array, classes: int, weights: Array | None = None) -> Array:
     """Rows are true classes and columns predicted ones."""
-    cells = np.bincount(y.astype(int) * classes + predicted, minlength=classes**2)
+    cells = np.bincount(y.astype(int) * classes + predicted, weights, minlength=classes**2)
     return cells.reshape(classes, classes)
 
 
@@ -40,20 +40,23 @@ def log_losses(y: Array, probabilities: Array) -> Array:
     return losses
 
 
-def counts_by_threshold(truth: Array, scores: Array) -> tuple[Array, Array, Array]:
+def counts_by_threshold(
+    truth: Array, scores: Array, weights: Array | None = None
+) -> tuple[Array, Array, Array]:
     """Each distinct score, highest first, with the true and false positives at or above it."""
     order = np.argsort(-scores)
     ranked = scores[order]
     ends = np.append(np.flatnonzero(ranked[1:] != ranked[:-1]), len(ranked) - 1)
-    hits = np.cumsum(truth[order])[ends]
-    return ranked[ends], hits, ends + 1 - hits
+    sizes = 1 if weights is None else weights[order]
+    hits, false_alarms = (np.cumsum(x * sizes)[ends] for x in (truth[order], ~truth[order]))
+    return ranked[ends], hits, false_alarms
 
 
-def ranking_figures(truth: Array, scores: Array) -> Metrics:
+def ranking_figures(truth: Array, scores: Array, weights: Array | None = None) -> Metrics:
     """The area under the ROC curve, and the mean of the precisions at which positives are found."""
     if truth.all() or not truth.any():
         return {"auc": None, "average_precision": None}
-    _, hits, false_alarms = counts_by_threshold(truth, scores)
+    _, hits, false_alarms = counts_by_threshold(truth, scores, weights)
     area = np.trapezoid(np.append(0, hits), np.append(0, false_alarms))
     precisions = np.diff(hits, prepend=0) @ (hits / (hits + false_alarms))
     return {
@@ -62,12 +65,15 @@ def ranking_figures(truth: Array, scores: Array) -> Metrics:
     }
 
 
-def auc(truth: Array, scores: Array) -> float | None:
-    return ranking_figures(truth, scores)["auc"]
+def auc(truth: Array, scores: Array, weights: Array | None = None) -> float | None:
+    return ranking_figures(truth, scores, weights)["auc"]
 
 
-def binary_figures(truth: Array, predicted: Array, scores: Array) -> Metrics:
-    return class_figures(confusion(truth, predicted, 2), 1) | ranking_figures(truth == 1, scores)
+def binary_figures(
+    truth: Array, predicted: Array, scores: Array, weights: Array | None = None
+) -> Metrics:
+    counts = confusion(truth, predicted, 2, weights)
+    return class_figures(counts, 1) | ranking_figures(truth == 1, scores, weights)
 
 
 def count_trials(actual: Array, predicted: Array, rows: int) -> dict[str, float]:
@@ -84,18 +90,22 @@ def count_trials(actual: Array, predicted: Array, rows: int) -> dict[str, float]
     return by_class | {"precision": effective(predicted), "f1": either, "auc": area}
 
 
-def per_class(counts: Array, classes: list[Label]) -> list[dict[str, Any]]:
+def per_class(counts: Array, weighted: Array, classes: list[Label]) -> list[dict[str, Any]]:
     return [
-        {"class": label, "rows": int(counts[code].sum()), **class_figures(counts, code)}
+        {"class": label, "rows": int(counts[code].sum()), **class_figures(weighted, code)}
         for code, label in enumerate(classes)
     ]
 
 
-def choose_threshold(truth: Array, scores: Array, rule: str | dict[str, float]) -> float:
+def choose_threshold(
+    truth: Array, scores: Array, rule: str | dict[str, Any], weights: Array | None = None
+) -> float:
     """Halfway between two scores, so that rounding cannot move a row across it."""
     if not truth.any():
         raise InputError("threshold_unreachable", "No validation row is positive.")
-    levels, hits, false_alarms = counts_by_threshold(truth, scores)
+    levels, hits, false_alarms = counts_by_threshold(truth, scores, weights)
+    if isinstance(rule, dict) and "cost" in rule:
+        return _cheapest(levels, hits[-1] - hits, false_alarms, hits[-1], rule["cost"])
     precision, recall = hits / (hits + false_alarms), hits / hits[-1]
     if isinstance(rule, str):
         best = np.argmax(2 * hits / (hits + false_alarms + hits[-1]))
@@ -110,3 +120,16 @@ def choose_threshold(truth: Array, scores: Array, rule: str | dict[str, float]) 
             f"The most is {precision.max():.3f}.",
         )
     return float(levels[best : best + 2].mean())
+
+
+def _cheapest(
+    levels: Array, misses: Array, false_alarms: Array, positives: float, cost: dict[str, float]
+) -> float:
+    """Flagging no row is a choice too. Of equals, the nearest to what exact probabilities need."""
+    alarm, miss = cost["false_positive"], cost["false_negative"]
+    costs = np.append(positives * miss, misses * miss + false_alarms * alarm)
+    thresholds = (np.append(1.0, levels) + np.append(levels, 0.0)) / 2
+    # No threshold leaves out a probability of 1.
+    costs[0] = np.inf if levels[0] >= 1 else costs[0]
+    cheapest = thresholds[costs <= costs.min() * (1 + 1e-12)]
+    return float(cheapest[np.abs(cheapest - alarm / (alarm + miss)).argmin()])

@@ -25,5 +25,7 @@ def find_roles(version: Report, request: Any, history: Table | None) -> Roles:
         times = find_row_times(history, {*targets, PREDICTED_AT})
         time = next((x.name for x in times if not x.is_year), None)
     features = [*(x.name for x in version.inputs), *version.evaluation_columns, request.split.group]
+    features.append(getattr(request, "weight", None))
     has_classes = version.classes is not None or version.positive is not None
+    features = [x for x in dict.fromkeys(features) if x not in targets]
     return Roles(tuple(filter(None, features)), targets, time, has_classes=has_classes)

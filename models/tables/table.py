@@ -1,7 +1,7 @@
 """A table in memory: its cells as stored, and what they mean."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,8 @@ from models.tables.series import SHORT_ROWS, read_numeric, read_texts
 class Table:
     frame: pl.DataFrame
     profile: Profile
+    #: The column that says how much each row counts.
+    weight: str | None = None
 
     @classmethod
     def infer(cls, frame: pl.DataFrame, options: TypeOptions | None = None) -> Table:
@@ -32,7 +34,10 @@ class Table:
 
     def take(self, rows: Array) -> Table:
         """Some rows, by increasing position. The profile still describes the whole."""
-        return self if len(rows) == len(self) else Table(self.frame[rows], self.profile)
+        return self if len(rows) == len(self) else replace(self, frame=self.frame[rows])
+
+    def weighted_by(self, column: str | None) -> Table:
+        return replace(self, weight=column)
 
     def share_memory(self, names: list[str], values: Array) -> None:
         """Let go of each stored column that equals its column of `values`, and point at that."""

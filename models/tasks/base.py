@@ -47,6 +47,8 @@ def shared_deciders(first: dict[str, object], second: dict[str, object]) -> list
 class PredictOptions:
     threshold: float | None = None
     explain: bool = False
+    #: For a regression: the share of actual values that each row's interval should hold.
+    interval: float | None = None
     #: For a recommender: looks up what some users did since training.
     events_by_user: Callable[[Sequence[str]], Mapping[str, UserEvents]] = lambda _: {}
 
@@ -55,6 +57,10 @@ class PredictOptions:
             raise InputError(
                 "not_explainable", "Explanations are for models that read a table's row."
             )
+
+    def refuse_interval(self) -> None:
+        if self.interval is not None:
+            raise InputError("invalid_request", "`interval` is for regressions on a table.")
 
     def refuse_threshold(self) -> None:
         if self.threshold is not None:

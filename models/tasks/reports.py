@@ -94,6 +94,31 @@ class Importance(Record):
     share: float
 
 
+class DependencePoint(Record):
+    value: Label
+    prediction: float
+
+
+class PartialDependence(Record):
+    column: str
+    label: Label | None
+    """The class whose probability the curve shows."""
+    points: list[DependencePoint]
+    """The mean prediction for some training rows, with the column set to each value."""
+
+
+class Figures(Record):
+    metrics: Metrics
+    intervals: dict[str, tuple[float, float]]
+
+
+class IntervalCheck(Record):
+    level: float
+    coverage: float
+    """The share of test rows within intervals that were calibrated without them."""
+    mean_width: float
+
+
 class Difference(Record):
     first: float
     second: float
@@ -129,6 +154,13 @@ class Report(Signature, frozen=True):
     checks: list[Check] = []
     """Reasons to doubt the figures. Each is among the warnings too."""
     importances: list[Importance] = []
+    partial_dependence: list[PartialDependence] = []
+    """How the served version's prediction moves with each of the most important columns."""
+    prediction_intervals: IntervalCheck | None = None
+    unweighted: Figures | None = None
+    """With row weights: the figures without them, to which outcomes are held."""
+    latency_ms: float | None = None
+    """What reading and predicting one row took where the version was trained, without HTTP."""
     search: Leaderboard | None = None
     metrics_describe: str
     """Which fit the figures are from."""

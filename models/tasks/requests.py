@@ -78,6 +78,19 @@ class DataRequest(JobRequest):
         return {"dataset": self.dataset} if self.dataset else {}
 
 
+class WeightedRequest(Strict):
+    weight: str | None = None
+    """A column that says how much each row counts, in the fit and in every metric."""
+
+    def resolve_weight(self, profile: Profile) -> None:
+        if self.weight is None:
+            return
+        self.weight = (column := profile.column(self.weight)).name
+        if column.type not in ("number", "boolean"):
+            detail = f"Weights are numbers, and {quote(column.name)} is a {column.type}."
+            raise InputError("invalid_weight", detail)
+
+
 class TrainRequest(DataRequest):
     split: Split = Split()
     types: dict[str, TypeName] = {}

@@ -1,7 +1,7 @@
 """What the driver needs from a task: its data, ready to be split, fitted on and measured."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypedDict
 
@@ -9,13 +9,20 @@ import numpy as np
 
 from models.arrays import Array, State
 from models.artifact import Artifact
-from models.family import Family, Fit
+from models.family import Family, Fit, Outputs
 from models.features.rows import PreparedCells
 from models.metrics import Metrics
 from models.run import Run
 from models.tables.table import Table
 from models.tasks.recommend.events import FeedbackUpdates
-from models.tasks.reports import Check, Importance, Signature
+from models.tasks.reports import (
+    Check,
+    Figures,
+    Importance,
+    IntervalCheck,
+    PartialDependence,
+    Signature,
+)
 from models.training.split import Holdout, Parts, SplitKeys
 
 
@@ -57,24 +64,14 @@ class Findings(TypedDict, total=False):
     intervals: dict[str, tuple[float, float]]
     evaluation: dict[str, Any]
     importances: list[Importance]
+    partial_dependence: list[PartialDependence]
+    prediction_intervals: IntervalCheck | None
+    unweighted: Figures
+    latency_ms: float
     left_out: dict[str, str]
     checks: list[Check]
     warnings: list[str]
     details: dict[str, Any]
-
-
-class Outputs(NamedTuple):
-    """What a predictor gave for some rows."""
-
-    rows: Array
-    values: Array
-
-    @classmethod
-    def join(cls, parts: Sequence[Outputs]) -> Outputs | None:
-        if not parts:
-            return None
-        rows, values = map(np.concatenate, zip(*parts, strict=True))
-        return cls(rows[order := np.argsort(rows)], values[order])
 
 
 class SideFits(NamedTuple):
@@ -164,6 +161,10 @@ class TrainingData[Train = Any, Validation = Any](ABC):
 
         `served` loads its predictor, and `held_out` is that of the `Measurement`.
         """
+        return {}
+
+    def describe_served(self, rows: Array, served: Callable[[], Any], found: Findings) -> Findings:
+        """More findings, of the served fit, which learned from `rows`."""
         return {}
 
     def seen_by(self, version: Artifact, rows: Array) -> Array:

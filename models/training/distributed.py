@@ -15,15 +15,18 @@ import polars as pl
 
 from models.arrays import Array, State
 from models.errors import InputError
+from models.families.log_target import fit_transformed
 from models.family import Fit
 from models.features.inputs import Inputs
 from models.features.rows import Rows
+from models.metrics import weights_of
 from models.run import Run
 from models.tables.columns import Input, Profile
 from models.tables.table import Table
 from models.tasks.fingerprints import ROW_NUMBER, fingerprint_rows, group_digests
 from models.tasks.tabular.examples import Examples
 from models.tasks.tabular.head import Head
+from models.tasks.tabular.targets import read_targets
 from models.tasks.tabular.training import TableData
 from models.training.split import HashHoldout, SplitKeys
 
@@ -41,15 +44,18 @@ class Partition:
     head: tuple[type[Head], State]
     group: str | None
     splitter: HashHoldout
+    weight: str | None
 
-    def read(self) -> tuple[Rows, Array, Array]:
-        """The rows, their targets and their fingerprints."""
-        y = self.head[0](self.head[1]).targets(table := self.load())
-        table, y = table.take(kept := np.flatnonzero(~np.isnan(y))), y[kept]
+    def read(self) -> tuple[Rows, Array, Array | None, Array]:
+        """The rows, their targets, their weights and their fingerprints."""
+        head, table = self.head[0](self.head[1]), self.load().weighted_by(self.weight)
+        kept, y, weights, _ = read_targets(head, table, may_be_none=True)
+        table = table.take(kept)
         fingerprints = fingerprint_rows(table, self.inputs, y)
         keys = SplitKeys(len(y), digests=lambda: group_digests(table, self.group, fingerprints))
         at = getattr(self.splitter(keys), self.side) if self.side else np.arange(len(y))
-        return Inputs(self.inputs).read_columns(table.take(at).frame), y[at], fingerprints[at]
+        rows = Inputs(self.inputs).read_columns(table.take(at).frame)
+        return rows, y[at], weights_of(weights, at), fingerprints[at]
 
 
 def _numbered(load: Callable[[], Table], piece: int) -> Table:
@@ -93,12 +99,17 @@ class DaskExecutor:
             (type(data.head), data.head.state),
             data.plan.hashed_by,
             splitter,
+            data.spec.request.weight,
         )
         sampled = splitter(data.keys)
         by_size = {len(sampled.before_test): "before_test", len(sampled.train): "train"}
-        sides = [(train, (by_size | {data.keys.count: None})[len(train)])]
-        sides += [(validation, "validation")] if validation else []
-        parts = [(x, [Partition(load, side, *shared) for load in self.pieces]) for x, side in sides]
+        side = (by_size | {data.keys.count: None})[len(train)]
         module = import_module(f"models.families.{data.spec.family.name}.distributed")
-        fit: Fit = module.fit(self.client, parts, params, run)
-        return fit
+
+        def fit(train: Examples, validation: Examples | None, params: Any, run: Run) -> Fit:
+            sides = [(train, side)] + ([(validation, "validation")] if validation else [])
+            parts = [(x, [Partition(load, at, *shared) for load in self.pieces]) for x, at in sides]
+            found: Fit = module.fit(self.client, parts, params, run)
+            return found
+
+        return fit_transformed(data.spec.family, train, validation, params, run, fit)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -10,7 +11,8 @@ from models.arrays import Array, State
 from models.artifact import Artifact, pack, unpack
 from models.catalog import load_predictor
 from models.errors import InputError, ModelError
-from models.family import Fit
+from models.families.log_target import fit_transformed
+from models.family import Fit, Outputs
 from models.insight.checks import find_no_gain
 from models.metrics import Metrics
 from models.run import Run
@@ -20,7 +22,7 @@ from models.tasks.reports import BySplit, CrossValidation, Report
 from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 from models.tasks.search import Leaderboard
 from models.training import split as splits
-from models.training.data import Outputs, SideFits, TrainingData, TrainingSpec
+from models.training.data import SideFits, TrainingData, TrainingSpec
 from models.training.split import Holdout, Parts
 
 #: Up to this size one validation set says little, so cross-validation is the default.
@@ -34,7 +36,7 @@ class Executor(Protocol):
 
 
 def local(data: TrainingData, train: Any, validation: Any, params: Any, run: Run) -> Fit:
-    return data.spec.family.import_fit()(train, validation, params, run)
+    return fit_transformed(data.spec.family, train, validation, params, run)
 
 
 class Challenger(NamedTuple):
@@ -140,8 +142,12 @@ def _first_fit(
     """
     request = data.spec.request
     if not (at_random and len(parts.validation) and len(parts.before_test) >= FEWEST_ROWS_TO_SPLIT):
+        if data.spec.family.rotates and data.keys.times is None:
+            parts = splits.with_rotations(data.keys, parts, request.seed)
         return _fit(data, executor, request.params, parts, run)
     shuffled = splits.shuffled_before_test(data.keys, parts, request.split, request.seed)
+    if data.spec.family.rotates:
+        shuffled = splits.with_rotations(data.keys, shuffled, request.seed, mix_features=True)
     chosen, _ = _fit(data, executor, request.params, shuffled, run.within(0, 0.7))
     fit, state = _fit(data, executor, chosen.params, Parts(parts.train), run.within(0.7, 1).quiet())
     return replace(fit, choices=chosen.choices), state
@@ -169,7 +175,9 @@ def train(
     data, request = spec.read(), spec.request
     parts, warnings = _with_folds(data, splitter, data.split(splitter))
     refit, origins = request.refit and parts.holds_out, _origins(data, parts)
-    run = replace(run, refits=1 + bool(origins) + len(origins) + (request.promote == "if_better"))
+    run = replace(
+        run, refits=refit + bool(origins) + len(origins) + (request.promote == "if_better")
+    )
     first_run = run.within(0.05, fit_ends := 0.5 if refit else 0.85, "fit")
     at_random = bool(origins) or (refit and data.keys.group_is_feature and not spec.on_cluster)
     measured, first_state = _first_fit(data, executor, parts, at_random, first_run)
@@ -183,7 +191,8 @@ def train(
         except ModelError as error:
             warnings.append(f"Cross-validation was left out. {error.detail}")
     later = _predict_later(data, measured.params, origins, side_run.within(0.5, 1))
-    side = SideFits(later, Outputs.join([x.validation for x in folds if x.validation]))
+    out_of_fold = Outputs.join([x.validation for x in folds if x.validation])
+    side = SideFits(later, out_of_fold or measured.out_of_fold)
     found = data.measure(_reloaded(first_state), measured, parts, side)
     findings, tuned, objective = found.findings(), found.tuned, found.objective
     metrics, baseline = BySplit(**found.metrics), BySplit(**found.baseline)
@@ -196,7 +205,10 @@ def train(
         served, state = _fit(data, executor, measured.params, Parts(learned), last_run)
     served, recorded = data.numbered(served, state, first_state, findings)
     state = state | {"weights": served.weights} | tuned
-    state |= data.reference(learned, lambda: _reloaded(state), held_out)
+    predictor = cache(partial(_reloaded, state))
+    findings |= data.describe_served(learned, predictor, findings)
+    state = state | data.reference(learned, predictor, held_out)
+    predictor.cache_clear()
     artifact = Artifact(state, dict(data.archive(served, learned, parts.validation)))
 
     rows = parts.sizes() | data.row_counts | {"learned_from": len(learned)}

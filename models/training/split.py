@@ -17,6 +17,8 @@ from models.tasks.requests import FEWEST_ROWS_TO_SPLIT, Split
 
 ASKED = "the request asks for that"
 _PERIODS_FOR_INTERVALS = 8
+#: With more validation rows, folds add nothing to them.
+_MOST_VALIDATION_ROWS_TO_ROTATE = 50_000
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Parts:
     test: Array = field(default_factory=lambda: np.arange(0))
     #: Where the validation rows alone are too few to choose settings on.
     folds: tuple[Parts, ...] = ()
+    #: Folds that each hold out some training rows in place of the validation rows.
+    rotations: tuple[Parts, ...] = ()
 
     @property
     def before_test(self) -> Array:
@@ -202,6 +206,22 @@ def shuffled_before_test(keys: SplitKeys, parts: Parts, split: Split, seed: int)
         return Parts(rows[found.train], rows[found.validation])
 
     return replace(placed(holdout), folds=tuple(map(placed, holdout.folds(len(parts.folds)))))
+
+
+def with_rotations(keys: SplitKeys, parts: Parts, seed: int, mix_features: bool = False) -> Parts:
+    """With the split itself, these folds hold out every row before the test once.
+
+    With `mix_features`, groups that are a feature need not stay together.
+    """
+    if not 0 < len(parts.validation) <= _MOST_VALIDATION_ROWS_TO_ROTATE:
+        return parts
+    rows, count = parts.train, int(np.clip(round(len(parts.train) / len(parts.validation)), 1, 4))
+    strata, groups = (None if x is None else x[rows] for x in (keys.strata, keys.groups))
+    groups = None if mix_features and keys.group_is_feature else groups
+    fold_of = (_shuffled_ranks(len(rows), seed + 1, strata, groups) * count).astype(int)
+    held_out = (rows[fold_of == fold] for fold in np.unique(fold_of))
+    rotations = (Parts(np.setdiff1d(parts.before_test, x, True), x) for x in held_out)
+    return replace(parts, rotations=tuple(rotations))
 
 
 def describe_split(keys: SplitKeys, parts: Parts, origins: int) -> SplitReport:

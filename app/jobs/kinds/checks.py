@@ -36,7 +36,8 @@ from models.tasks.recommend.recommender import RECOMMENDATION
 from models.tasks.recommend.requests import RecommendRequest
 from models.tasks.recommend.rules import split_filter
 from models.tasks.reports import Report
-from models.tasks.requests import DataRequest, JobRequest, TrainRequest
+from models.tasks.requests import DataRequest, JobRequest, TrainRequest, WeightedRequest
+from models.tasks.tabular.predictor import HEADS
 
 _SMALL_JOB_CELLS = 1_000_000
 
@@ -188,6 +189,11 @@ class SubmitChecks:
         names = Inputs(report.inputs).match((x.name for x in profile.columns), "The table")
         if with_target:
             profile.select(report.targets() + report.evaluation_columns)
+        if isinstance(request, WeightedRequest) and request.weight is not None:
+            if not ((head := HEADS.get(columns["task"])) and head.is_supervised):
+                detail = f"`weight` is for models that predict a target, not for {columns['task']}."
+                raise Invalid("invalid_request", detail)
+            request.resolve_weight(profile)
         if report.feedback is not None:
             reach = self._reach(columns["version"])
             self._note_users(request.dataset_ids()["dataset"], profile, names[0], reach)

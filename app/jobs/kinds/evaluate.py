@@ -9,7 +9,7 @@ from models.insight.compare import compare
 def evaluate(context: JobContext) -> None:
     job = context.job
     stored = read_for_measuring(context, job.version)
-    table = read_table(context, job.request["dataset"])
+    table = read_table(context, job.request["dataset"]).weighted_by(job.request.get("weight"))
     evaluator = FAMILIES[job.family].task(job.task).evaluator()
     context.finish(evaluator.evaluate(load_predictor(stored.state), stored.archive, table))
 
@@ -17,5 +17,5 @@ def evaluate(context: JobContext) -> None:
 def compare_versions(context: JobContext) -> None:
     job = context.job
     first, second = (read_for_measuring(context, x) for x in job.request["versions"])
-    table = read_table(context, job.request["dataset"])
+    table = read_table(context, job.request["dataset"]).weighted_by(job.request.get("weight"))
     context.finish(compare(first, second, table))

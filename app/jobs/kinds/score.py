@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate, chain
 from typing import Any
@@ -56,7 +57,7 @@ def _scored(
         else:
             predictor = load_predictor(state)
             events = partial(read_user_events, context.database, job.model)
-            options = PredictOptions(request["threshold"], events_by_user=events)
+            options = replace(_options(request), events_by_user=events)
             parts = (_score_part(predictor, x, done, request, options) for x in stored.parts())
         for frame, messages in chain.from_iterable(parts):
             warnings.update(dict.fromkeys(messages if len(warnings) < 20 else ()))
@@ -71,8 +72,12 @@ def _score_piece(
     """On a worker of the cluster."""
     (read, first_row), (weights, request) = piece, shared
     predictor = load_predictor(artifact.unpack(weights))
-    options = PredictOptions(request["threshold"])
-    return list(_score_part(predictor, read(), first_row, request, options))
+    return list(_score_part(predictor, read(), first_row, request, _options(request)))
+
+
+def _options(request: dict[str, Any]) -> PredictOptions:
+    # A job that an earlier release queued has no `interval`.
+    return PredictOptions(request["threshold"], interval=request.get("interval"))
 
 
 def _score_part(

@@ -84,7 +84,8 @@ def answer_columns(answer: dict[str, Any]) -> list[pl.Series]:
             continue
         name = _SINGULAR.get(field, field.removesuffix("s"))
         if isinstance(values, np.ndarray) and values.ndim == 2:
-            for label, column in zip(labels or range(values.shape[1]), values.T, strict=True):
+            suffixes = ("low", "high") if field == "intervals" else labels or range(values.shape[1])
+            for label, column in zip(suffixes, values.T, strict=True):
                 columns.append(pl.Series(f"{name}_{as_text(label)}", column, nan_to_null=True))
         elif isinstance(values[0], list):
             columns.append(pl.Series(name, [TAG_SEPARATOR.join(tags) for tags in values]))

@@ -25,6 +25,8 @@ from models.training.data import TrainingSpec
 from models.training.driver import run_folds
 
 _MOST_HELPERS = 15
+#: These params change the objective itself, so their trials are judged by a metric that all share.
+_SHARED_METRICS = {"class_weight": "log_loss", "loss": "rmse", "tweedie_power": "rmse"}
 
 
 class SearchRunner:
@@ -128,9 +130,8 @@ class SearchRunner:
         except (ModelError, ValidationError) as error:
             return {"validation": None, "error": str(error)}, None
         metrics = trial.metrics.get("validation", {})
-        # Losses under different weights cannot be compared.
-        unweighted = "log_loss" if "class_weight" in self._search.params else None
-        metric = self._search.metric or unweighted or trial.objective
+        shared = (_SHARED_METRICS[x] for x in self._search.params if x in _SHARED_METRICS)
+        metric = self._search.metric or next(shared, trial.objective)
         if (value := metrics.get(metric)) is None:
             reason = f"There is no validation {quote(metric)}. There are {quote_all(metrics, 20)}."
             return {"validation": metrics, "error": reason}, None

@@ -12,22 +12,26 @@ from models.insight.diagnosis import Diagnosis
 from models.shapes import Record
 from models.tasks.recommend.lists import Seen
 from models.tasks.reports import BySplit, Check, Comparison, Evaluation, SplitReport
-from models.tasks.requests import DataRequest, JobRequest
+from models.tasks.requests import DataRequest, JobRequest, WeightedRequest
 
 
-class EvaluateRequest(DataRequest):
+class EvaluateRequest(DataRequest, WeightedRequest):
     version: VersionNumber | AliasName = LIVE
 
 
-class CompareRequest(DataRequest):
+class CompareRequest(DataRequest, WeightedRequest):
     versions: list[VersionNumber | AliasName] = Field(min_length=2, max_length=2)
 
 
-class ScoreRequest(EvaluateRequest):
+class ScoreRequest(DataRequest):
+    version: VersionNumber | AliasName = LIVE
     keep: list[str] = Field([], max_length=10_000)
     """Columns to carry through, such as an id."""
     format: Literal["csv", "parquet"] = "csv"
     threshold: float | None = Field(None, ge=0, le=1)
+    interval: float | None = Field(None, gt=0, lt=1)
+    """For a regression: add `interval_low` and `interval_high`, which hold this share of the
+    actual values."""
 
 
 class ListsRequest(JobRequest):

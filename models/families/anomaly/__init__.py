@@ -1,6 +1,8 @@
 """Anomaly detection by density: Gaussians for the numbers, and frequencies for the categories."""
 
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
+
+from pydantic import Field
 
 from models.families.anomaly.density import Density, DensityWeights
 from models.family import Family, TableFamily
@@ -14,9 +16,11 @@ class AnomalyParams(FeatureParams, ThresholdParams):
     """`full` also sees odd combinations. Default: chosen with labels, and otherwise independent."""
     gaussianize: bool | None = None
     """Bend each number toward a bell shape (Yeo-Johnson). Default: chosen with labels, or off."""
+    modes: int | None = Field(None, ge=1, le=32)
+    """The most Gaussians, such as one for each state of a machine. Default: as the rows show."""
 
     def unused(self, case: Situation) -> dict[str, str]:
-        # A version's params have both filled in.
+        # A version's params have these filled in.
         settled = self.covariance == "independent", self.gaussianize is False
         return (
             super().unused(case)
@@ -25,6 +29,7 @@ class AnomalyParams(FeatureParams, ThresholdParams):
             | unless(self.epsilon is None, "beside `epsilon`", "expected_share")
             | unless(case.has_numbers or settled[0], "without a number", "covariance")
             | unless(case.has_numbers or settled[1], "without a number", "gaussianize")
+            | unless(case.has_numbers or self.modes == 1, "without a number", "modes")
         )
 
 
@@ -32,8 +37,15 @@ class GaussianRequest(AnomalyRequest):
     params: AnomalyParams = AnomalyParams()
 
 
-class AnomalyDetails(TypedDict):
+class ModeDetails(TypedDict):
+    share: float
     gaussians: dict[str, dict[str, float]]
+
+
+class AnomalyDetails(TypedDict):
+    #: Of all normal rows together.
+    gaussians: dict[str, dict[str, float]]
+    modes: NotRequired[list[ModeDetails]]
 
 
 FAMILY: TableFamily[AnomalyParams, DensityWeights] = Family(

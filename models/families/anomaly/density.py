@@ -13,6 +13,18 @@ from models.features.rows import Rows
 _LARGEST_DEVIATION = 1e50
 
 
+class Modes(TypedDict):
+    """A mixture of Gaussians over the standardized numbers. Each array has an entry per mode."""
+
+    shares: Array
+    means: Array
+    deviations: Array
+    #: Of the correlations, where the covariance is full.
+    precisions: Array | None
+    #: -log of the share, plus half the log determinant of the correlations.
+    costs: Array
+
+
 class DensityWeights(TypedDict, total=False):
     derived: ExtractorState
     #: The positions of the features that get a Gaussian, and of those that get frequencies.
@@ -25,6 +37,8 @@ class DensityWeights(TypedDict, total=False):
     bent_mean: Array
     bent_deviation: Array
     precision: Array | None
+    #: New in format 2, where there are several.
+    modes: Modes
     #: Each level's -log share less its mean, and where each feature's levels start.
     surprises: Array
     starts: Array
@@ -47,6 +61,22 @@ def standardize(numbers: Array, state: DensityWeights) -> Array:
     return np.asarray((transformed - state["bent_mean"]) / state["bent_deviation"])
 
 
+def excesses(z: Array, precision: Array | None) -> Array:
+    """Each number's part less its usual size, so that a gap is neither odd nor reassuring."""
+    gaps = np.isnan(z)
+    z = np.where(gaps, 0, z)
+    pull = z if precision is None else np.matvec(precision, z)
+    return np.asarray((z * pull - ~gaps) / 2)
+
+
+def by_mode(z: Array, modes: Modes) -> tuple[Array, Array]:
+    """The excesses, shaped (rows, modes, numbers), and each mode's score for each row."""
+    logs = np.log(modes["deviations"])
+    parts = excesses((z[:, None] - modes["means"]) / modes["deviations"], modes["precisions"])
+    parts += ~np.isnan(z)[:, None] * (logs - modes["shares"] @ logs)
+    return parts, parts.sum(axis=2) + modes["costs"]
+
+
 class Density:
     def __init__(self, inputs: Inputs, weights: DensityWeights) -> None:
         self._state = weights
@@ -57,13 +87,16 @@ class Density:
     def __call__(self, rows: Rows) -> Array:
         state, values = self._state, self._extractor.values(rows)
         z = standardize(values.take(state["numbers"], axis=1), state)
-        gaps = np.isnan(z)
-        z[gaps] = 0
-        pull = z if state["precision"] is None else np.matvec(state["precision"], z)
-        # Each part less its usual size, so that a missing number is neither odd nor reassuring.
-        excess = (z * pull - ~gaps) / 2
+        usual: Array | float = state["usual_score"]
+        if "modes" in state:
+            parts, scores = by_mode(z, state["modes"])
+            # The likeliest mode gives the reasons.
+            excess = parts[np.arange(len(z)), scores.argmin(axis=1)]
+            usual = (usual - np.logaddexp.reduce(-scores, axis=1) - excess.sum(axis=1))[:, None]
+        else:
+            excess = excesses(z, state["precision"])
         if len(state["codes"]):
             codes = np.fmax(values.take(state["codes"], axis=1), -1).astype(int)
             excess = np.hstack([excess, state["surprises"][codes + state["starts"]]])
         parts = self._by_input(excess)
-        return np.concatenate([parts.sum(axis=1, keepdims=True) + state["usual_score"], parts], 1)
+        return np.concatenate([parts.sum(axis=1, keepdims=True) + usual, parts], 1)

@@ -3,22 +3,37 @@
 from itertools import product
 
 import numpy as np
+from scipy.special import softmax
 from scipy.stats import yeojohnson_normmax
 
 from models.arrays import Array, State
 from models.errors import InputError, quote_all
 from models.families.anomaly import FAMILY, AnomalyDetails, AnomalyParams
-from models.families.anomaly.density import Density, DensityWeights, standardize, yeo_johnson
+from models.families.anomaly.density import (
+    Density,
+    DensityWeights,
+    Modes,
+    by_mode,
+    standardize,
+    yeo_johnson,
+)
+from models.families.anomaly.modes import MOST_MODES, find_modes, resolutions
 from models.family import Fit
 from models.features.extract import FeatureExtractor
 from models.metrics.classification import auc
 from models.run import Run
 from models.tasks.tabular.examples import Examples
+from models.training.split import sample_rows
 
 #: A later, less plain form must beat the AUC by this much.
 _SMALLEST_GAIN = 0.005
 #: A part of a date counts once the rows go through it so often that its levels are about even.
 _CYCLES_NEEDED = 4
+#: A smaller cluster is taken for anomalies that the table happens to have.
+_LEAST_SHARE_OF_A_MODE = 0.04
+_MOST_ROWS_FOR_MODES, _STEPS = 5_000, 4
+#: A mode's least deviation, as a share of that of all rows.
+_NARROWEST = 0.01
 
 
 @FAMILY.trainer
@@ -45,25 +60,80 @@ def fit(
         [params.gaussianize] if params.gaussianize is not None else [False, True][: 1 + labelled],
         [params.covariance] if params.covariance else ["independent", "full"][: 1 + labelled],
     )
-    best: tuple[DensityWeights, State] = ({}, {})
+    columns = values[:, numbers]
+    some = columns[sample_rows(np.arange(len(columns)), _MOST_ROWS_FOR_MODES, run.seed)]
+    # Spread over the step that they were rounded to, or each recorded value would be a peak.
+    blurred = some + resolutions(some) * (np.random.default_rng(run.seed).random(some.shape) - 0.5)
+    center, spread = _moments(blurred)
+    least_share = max(_LEAST_SHARE_OF_A_MODE, 2 * params.expected_share * (not labelled))
+    found = find_modes((blurred - center) / spread, params.modes, min(least_share, 0.25))
+    # One mode must be clearly better than those that were found.
+    groupings = [found, 0 * found][: 1 + bool(labelled and found.any() and not params.modes)]
+
+    best: tuple[DensityWeights, State, Array] = ({}, {}, found)
     highest = -1.0
-    for gaussianize, covariance in forms:
-        state = shared | _gaussians(values[:, numbers], gaussianize, covariance == "full")
+    for modes, (gaussianize, covariance) in product(groupings, forms):
+        full = covariance == "full"
+        state = shared | _gaussians(columns, gaussianize, full and not modes.any())
         state["usual_score"] += shared["usual_score"]
+        if modes.any():
+            state["modes"], modes = _mixture(standardize(blurred, state), modes, full)
+            volumes = np.log(state["modes"]["deviations"]).sum(axis=1)
+            state["usual_score"] += float(state["modes"]["shares"] @ volumes)
         area = 0.0
         if validation is not None and labelled:
-            scores = Density(examples.inputs, state)(validation.rows)[:, 0]
-            area = auc(validation.y == 1, scores) or 0.0
+            scores = validation.rows.apply(
+                Density(examples.inputs, state), MOST_MODES * len(numbers) + 1
+            )
+            area = auc(validation.y == 1, scores[:, 0]) or 0.0
         if area > highest + _SMALLEST_GAIN:
-            best, highest = (state, {"gaussianize": gaussianize, "covariance": covariance}), area
+            form = {"gaussianize": gaussianize, "covariance": covariance}
+            best, highest = (state, form | {"modes": len(np.unique(modes))}, modes), area
 
-    state, settled = best
-    fitted = zip(numbers, state["mean"].tolist(), (state["deviation"] ** 2).tolist(), strict=True)
+    state, settled, modes = best
+    names = [extractor.features[i].name for i in numbers]
+    details = AnomalyDetails(gaussians=_described(names, state["mean"], state["deviation"]))
+    if settled["modes"] > 1:
+        members = sorted((some[modes == x] for x in np.unique(modes)), key=len, reverse=True)
+        details["modes"] = [
+            {"share": len(x) / len(some), "gaussians": _described(names, *_moments(x))}
+            for x in members
+        ]
     texts = list(dict.fromkeys(feature.sources[0] for feature in extractor.sparse_features))
-    gaussians = {extractor.features[i].name: {"mean": m, "variance": v} for i, m, v in fitted}
     warnings = [f"Text plays no part in the density: {quote_all(texts)}."] if texts else []
-    params, width = params.model_copy(update=settled), len(extractor.features)
-    return Fit(state, params, width, AnomalyDetails(gaussians=gaussians), warnings=warnings)
+    params, width = params.model_copy(update=settled), len(extractor.features) * settled["modes"]
+    return Fit(state, params, width, details, warnings=warnings)
+
+
+def _described(names: list[str], means: Array, deviations: Array) -> dict[str, dict[str, float]]:
+    fitted = zip(names, means.tolist(), (deviations**2).tolist(), strict=True)
+    return {name: {"mean": mean, "variance": variance} for name, mean, variance in fitted}
+
+
+def _mixture(z: Array, start: Array, full: bool) -> tuple[Modes, Array]:
+    """Expectation-maximization from a first division. Also gives each row's likeliest mode."""
+    present, filled = ~np.isnan(z), np.nan_to_num(z)
+    belonging = np.eye(start.max() + 1)[start]
+    for _ in range(_STEPS):
+        # A trace of a row with the overall moments keeps a mode that lacks a column defined.
+        counts, shares = belonging.T @ present + 1e-6, belonging.mean(axis=0) + 1e-12
+        means = belonging.T @ filled / counts
+        gaps = (filled - means[:, None]) * present
+        variances = (np.vecmat(belonging.T, gaps**2) + 1e-6) / counts
+        deviations = np.sqrt(np.maximum(variances, _NARROWEST**2))
+        precisions, costs = None, -np.log(shares)
+        if full:
+            scaled = gaps / deviations[:, None] * np.sqrt(belonging.T)[:, :, None]
+            correlations = scaled.mT @ scaled / (len(z) * shares)[:, None, None]
+            correlations[:, *np.diag_indices(z.shape[1])] = 1 + 1e-3
+            precisions = np.linalg.inv(correlations)
+            costs += np.linalg.slogdet(correlations).logabsdet / 2
+        modes = Modes(
+            shares=shares, means=means, deviations=deviations, precisions=precisions, costs=costs
+        )
+        scores = by_mode(z, modes)[1]
+        belonging = softmax(-scores, axis=1)
+    return modes, scores.argmin(axis=1)
 
 
 def _moments(columns: Array) -> tuple[Array, Array]:

@@ -1,11 +1,11 @@
 """Try several families within a time budget, and blend the best into one version."""
 
-from typing import Any, Literal, Self, TypedDict
+from typing import Any, Literal, NotRequired, Self, TypedDict
 
 from pydantic import Field, model_validator
 
 from models.arrays import Array
-from models.families import forest, linear, logistic, xgboost
+from models.families import embedding, forest, linear, logistic, xgboost
 from models.family import Family, TableFamily
 from models.features.inputs import Inputs
 from models.features.params import FeatureParams
@@ -13,15 +13,19 @@ from models.features.rows import Rows
 from models.shapes import Strict
 from models.tasks.params import Situation, unless
 from models.tasks.tabular.classification import CLASSIFICATION
+from models.tasks.tabular.goals import LossParams, MonotoneParams
 from models.tasks.tabular.predictor import Estimator
 from models.tasks.tabular.regression import REGRESSION
 from models.tasks.tabular.requests import EitherRequest
+from models.tasks.tabular.target_link import TargetLink, load_estimator
 
-MEMBERS: dict[str, Family] = {x.FAMILY.name: x.FAMILY for x in (linear, logistic, forest, xgboost)}
+MEMBERS: dict[str, Family] = {
+    x.FAMILY.name: x.FAMILY for x in (linear, logistic, forest, xgboost, embedding)
+}
 
 
 class Member(Strict):
-    family: Literal["linear", "logistic", "forest", "xgboost"]
+    family: Literal["linear", "logistic", "forest", "xgboost", "embedding"]
     params: dict[str, Any] = {}
     weight: float = Field(1.0, gt=0, le=1e6)
 
@@ -31,17 +35,21 @@ class Member(Strict):
         return self
 
 
-class AutoParams(FeatureParams):
+class AutoParams(FeatureParams, LossParams, MonotoneParams):
     budget_seconds: float = Field(60, ge=1, le=86_400)
     """For the whole job. It ends sooner when it has tried everything."""
-    max_members: int = Field(5, ge=1, le=20)
+    max_members: int = Field(8, ge=1, le=20)
     """Each member adds to the time that a prediction takes."""
+    max_latency_ms: float = Field(1.0, gt=0, le=60_000)
+    """The most that predicting one row may take, on the machine that trains."""
     members: list[Member] | None = Field(None, min_length=1, max_length=20)
     """The blend. Default: searched for."""
 
     def unused(self, case: Situation) -> dict[str, str]:
         searches = case.has_validation or self.members
-        return super().unused(case) | unless(searches, "without validation rows", "max_members")
+        return super().unused(case) | unless(
+            searches, "without validation rows", "max_members", "max_latency_ms"
+        )
 
     def weights_needed(self, numbers: int) -> int:
         each = (MEMBERS[x.family].params(**x.params) for x in self.members or ())
@@ -56,6 +64,7 @@ class MemberWeights(TypedDict):
 
 class AutoWeights(TypedDict):
     members: list[MemberWeights]
+    link: NotRequired[TargetLink]
 
 
 class LeaderboardEntry(TypedDict):
@@ -63,16 +72,21 @@ class LeaderboardEntry(TypedDict):
     params: dict[str, Any]
     validation_loss: float
     seconds: float
+    latency_ms: NotRequired[float]
     share: float
 
 
 class AutoDetails(TypedDict, total=False):
     leaderboard: list[LeaderboardEntry]
+    #: How many validation sets the losses are from.
+    folds: int
 
 
 def load(inputs: Inputs, weights: AutoWeights) -> Estimator:
     stored = weights["members"]
-    members = [(x["weight"], MEMBERS[x["family"]].load(inputs, x["weights"])) for x in stored]
+    members = [
+        (x["weight"], load_estimator(MEMBERS[x["family"]], inputs, x["weights"])) for x in stored
+    ]
 
     def blend(rows: Rows) -> Array:
         first, *rest = (weight * estimate(rows) for weight, estimate in members)
@@ -91,4 +105,6 @@ FAMILY: TableFamily[AutoParams, AutoWeights] = Family(
     details=AutoDetails,
     libraries=("scikit-learn", "xgboost", "numba"),
     is_quick=False,
+    transforms_target="itself",
+    rotates=True,
 )

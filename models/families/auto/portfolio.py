@@ -1,49 +1,101 @@
-"""What `auto` tries, in order: quick and reliable first, then slower and more varied."""
+"""What `auto` tries, in order: reliable and unlike each other first, then more varied."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from models.families.auto import Member
+from models.families.auto import AutoParams, Member
+from models.families.log_target import is_worth_trying
+from models.tasks.tabular.examples import Examples
 
-_RANDOM_CANDIDATES = 24
-#: Some tables reward splits on rare values, and others punish them.
-_FINE = {"min_child_weight": 0.1, "max_cat_to_onehot": 64}
-_SMOOTH = {"min_child_weight": 10, "max_bin": 256}
+#: One candidate is drawn for so many training rows, up to a limit. Few rows cannot judge many.
+_ROWS_FOR_A_DRAW, _MOST_DRAWS = 20, 200
+_LARGE_TABLE_ROWS = 100_000
 
 
 def _boosting(depth: int, rate: float, **rest: Any) -> Member:
-    patience = round(3 / rate)
-    fixed = {"n_estimators": 4_000, "early_stopping_rounds": patience, "max_bin": 1_024}
+    fixed = {"n_estimators": 4_000, "early_stopping_rounds": round(2.5 / rate), "subsample": 0.8}
+    fixed |= {"colsample_bynode": 0.4, "min_child_weight": 1.0, "reg_lambda": 1.0}
     return Member(family="xgboost", params=fixed | dict(rest, max_depth=depth, learning_rate=rate))
 
 
-def portfolio(classes: int, rows: int, numbers: int, seed: int) -> list[Member]:
-    linear_family: Literal["linear", "logistic"] = "logistic" if classes else "linear"
+def _network(frequency: float, **rest: Any) -> Member:
+    return Member(family="embedding", params=dict(rest, frequency=frequency))
+
+
+#: Quick and seldom bad. It is always finished, and its time tells what the budget allows.
+PROBE = _boosting(4, 0.25, max_bin=128, early_stopping_rounds=8)
+
+
+def portfolio(examples: Examples, params: AutoParams, seed: int) -> list[Member]:
+    rows, classes = len(examples), examples.classes
+    linear_family: Any = "logistic" if classes else "linear"
     # Small steps are only worth their time on tables that are not huge.
-    rate = 0.05 if rows < 200_000 else 0.15
-    candidates = [
-        _boosting(5, 0.25, max_bin=256),
+    rate = 0.07 if rows < _LARGE_TABLE_ROWS else 0.15
+    # With many classes a row's curvature is small, and so must be the limits on a leaf.
+    gentle = {"min_child_weight": 0.0, "reg_lambda": 0.02, "colsample_bynode": 0.15, "max_bin": 64}
+    first = [
+        _network(0.2, dropout=0.05),
+        _boosting(3, 3 * rate, **gentle) if classes > 5 else _boosting(5, rate),
         Member(family=linear_family),
-        _boosting(6, rate, colsample_bytree=0.5, **_FINE),
-        _boosting(16, rate, max_leaves=48, colsample_bytree=0.8, **_SMOOTH),
-        _boosting(2, 2 * rate, subsample=0.8, colsample_bynode=0.5),
-        _boosting(4, 1.4 * rate, colsample_bytree=0.6, **_FINE),
-        _boosting(8, rate, subsample=0.8, colsample_bytree=0.8, reg_lambda=10, **_SMOOTH),
-        _boosting(6, rate, colsample_bynode=0.3),
+        _network(1.0, width=128),
+        Member(
+            family="forest", params={"n_estimators": 60, "splitter": "random", "max_features": 0.5}
+        ),
+        _boosting(8, rate, reg_lambda=5, min_child_weight=3, max_bin=1_024),
+        _network(0.05, heads=4, weight_decay=0.1),
+        _boosting(2, 2 * rate),
+        _boosting(
+            4,
+            rate,
+            reg_lambda=10,
+            min_child_weight=0.1,
+            target_means_from=None,
+            max_cat_to_onehot=64,
+        ),
+        _network(0.2, depth=3, width=96, learning_rate=0.012),
         Member(family="forest", params={"n_estimators": 60}),
     ]
-    if 0 < numbers <= 20:
-        candidates.append(Member(family=linear_family, params={"degree": 2}))
+    if 0 < sum(spec.type == "number" for spec in examples.inputs.specs) <= 20:
+        first.append(Member(family=linear_family, params={"degree": 2}))
     random = np.random.default_rng(seed)
-    for _ in range(min(_RANDOM_CANDIDATES, rows // 100)):
-        drawn = {
-            "subsample": random.uniform(0.6, 1),
-            "colsample_bytree": random.uniform(0.5, 1),
-            "colsample_bynode": random.uniform(0.3, 1),
-            "min_child_weight": 10 ** random.uniform(-0.7, 1.3),
-            "reg_lambda": 10 ** random.uniform(-0.5, 1.5),
-        }
-        rounded = {name: round(value, 2) for name, value in drawn.items()}
-        candidates.append(_boosting(int(random.integers(3, 11)), rate * 0.7, **rounded))
-    return candidates
+    draws = range(min(_MOST_DRAWS, rows // _ROWS_FOR_A_DRAW))
+    drawn = [_draw_boosting(random, rate) if i % 2 else _draw_network(random) for i in draws]
+    if params.target_transform is not None or not is_worth_trying(examples):
+        return first + drawn
+    logged = [_with_log(x) for x in first[:3]]
+    drawn = [_with_log(x) if i % 4 < 2 else x for i, x in enumerate(drawn)]
+    return [*first[:3], *logged, *first[3:], *drawn]
+
+
+def _with_log(member: Member) -> Member:
+    return Member(family=member.family, params=member.params | {"target_transform": "log"})
+
+
+def _between(random: np.random.Generator, low: float, high: float) -> float:
+    """Even on a log scale, to two digits."""
+    return float(f"{np.exp(random.uniform(np.log(low), np.log(high))):.2g}")
+
+
+def _draw_boosting(random: np.random.Generator, rate: float) -> Member:
+    return _boosting(
+        int(random.integers(2, 9)),
+        round(0.7 * rate, 3),
+        subsample=_between(random, 0.5, 1),
+        colsample_bytree=_between(random, 0.5, 1),
+        colsample_bynode=_between(random, 0.2, 1),
+        min_child_weight=_between(random, 0.1, 10),
+        reg_lambda=_between(random, 0.3, 20),
+    )
+
+
+def _draw_network(random: np.random.Generator) -> Member:
+    return _network(
+        _between(random, 0.03, 1.5),
+        width=int(random.choice([64, 96, 128])),
+        depth=int(random.integers(1, 4)),
+        heads=int(random.choice([1, 1, 4])),
+        dropout=round(random.uniform(0, 0.3), 2),
+        weight_decay=_between(random, 0.01, 0.2),
+        learning_rate=_between(random, 0.003, 0.015),
+    )

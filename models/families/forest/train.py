@@ -12,6 +12,7 @@ from models.families.tree.serving import TreeWeights
 from models.family import Fit
 from models.kernels.tree_layout import Trees, lay_out
 from models.run import Run
+from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 from models.tasks.tabular.examples import Examples
 
 #: By default nodes are kept large enough for a forest to stay near this size.
@@ -26,7 +27,7 @@ def fit(
 ) -> Fit[ForestParams, TreeWeights]:
     count, trees, outputs = len(examples), params.n_estimators, examples.classes or 1
     with ThreadPoolExecutor(run.threads_for(examples.rows.values.size * 10)) as pool:
-        builder = TreeBuilder(examples, params, pool)
+        builder = TreeBuilder(examples, params, pool, params.target_means_from, run.seed)
         width = len(builder.encoder.features)
         max_features = _max_features(params, width, examples.classes)
         min_leaf = params.min_samples_leaf or 1
@@ -42,7 +43,9 @@ def fit(
 
         def grow(seed: int) -> tuple[Tree, Array, Array | None]:
             drawn = _bootstrap(count, seed)
-            tree = builder.grow(drawn, int(sizes[-1]), min_leaf, max_features, seed)
+            tree = builder.grow(
+                drawn, int(sizes[-1]), min_leaf, max_features, seed, params.splitter == "random"
+            )
             answers = held_out.answers(tree, sizes) if held_out else None
             return tree, drawn[scored] == 0, answers
 
@@ -62,6 +65,8 @@ def fit(
 
         size = sizes[[errors.argmin()]]
         grown = list(pool.map(lambda tree: tree.pruned(int(size[0])), grown))
+        if examples.classes and count >= FEWEST_ROWS_TO_SPLIT:
+            _add_class_shares(grown)
         votes, voters = np.zeros((len(scored), outputs)), np.zeros(len(scored))
         answered = pool.map(
             lambda tree, rows: tree.predict(builder.x, scored[rows], size)[0], grown, out_of_bag
@@ -73,13 +78,24 @@ def fit(
     details = {}
     if (voted := voters > 0).any():
         mean_votes = votes[voted] / voters[voted, None]
-        metrics = examples.head.metrics(examples.y[scored[voted]], mean_votes)
+        metrics = examples.metrics(scored[voted], mean_votes)
         details["out_of_bag"] = metrics
     levels = builder.encoder.levels
     layout = lay_out(Trees.join([x.for_serving(levels) for x in grown]), levels, np.zeros(outputs))
     settled = {"min_samples_split": int(size[0]), "min_samples_leaf": min_leaf}
     params = params.model_copy(update=settled | {"max_features": max_features})
     return Fit({"encoder": builder.encoder.state, "trees": layout}, params, width, details)
+
+
+def _add_class_shares(trees: list[Tree]) -> None:
+    """As one more tree would that answers the overall shares.
+
+    That all trees agree is no proof of certainty, and one such miss outweighs a hundred others in
+    the log loss.
+    """
+    shares, part = np.mean([tree.values[0] for tree in trees], axis=0), 1 / max(len(trees) + 1, 50)
+    for tree in trees:
+        tree.values[:] = (1 - part) * tree.values + part * shares
 
 
 def _bootstrap(count: int, seed: int) -> Array:
@@ -89,11 +105,20 @@ def _bootstrap(count: int, seed: int) -> Array:
 
 def _errors(train: Examples, rest: Examples, params: ForestParams, sizes: Array, run: Run) -> Array:
     """One fold's validation error at each node size."""
-    builder, leaf = TreeBuilder(train, params), params.min_samples_leaf or 1
+    builder = TreeBuilder(train, params, None, params.target_means_from, run.seed)
+    leaf = params.min_samples_leaf or 1
     features = _max_features(params, len(builder.encoder.features), train.classes)
     seeds = range(run.seed, run.seed + min(params.n_estimators, _MOST_TREES_IN_A_FOLD))
     trees = (
-        builder.grow(_bootstrap(len(train), x), int(sizes[-1]), leaf, features, x) for x in seeds
+        builder.grow(
+            _bootstrap(len(train), x),
+            int(sizes[-1]),
+            leaf,
+            features,
+            x,
+            params.splitter == "random",
+        )
+        for x in seeds
     )
     held_out = builder.held_out(rest)
     return held_out.errors(np.mean([held_out.answers(tree, sizes) for tree in trees], axis=0))

@@ -1,10 +1,10 @@
 """Multiple and polynomial regression. Cost: Σ(f − y)² / 2m + λ Σw² / 2m."""
 
 from math import comb
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, Self, TypedDict
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from models.arrays import Array
 from models.family import Family, ParamRange, TableFamily
@@ -15,12 +15,16 @@ from models.features.scaled import ScaledEncoder, ScaledState
 from models.insight.explain import Explainer, sum_by_input
 from models.tasks.breakdown import Label
 from models.tasks.params import Situation, unless
+from models.tasks.tabular.goals import LossParams, MonotoneParams
 from models.tasks.tabular.predictor import Estimator
 from models.tasks.tabular.regression import REGRESSION
 from models.tasks.tabular.requests import RegressionRequest
+from models.tasks.tabular.target_link import TargetLink
 
 
-class LinearParams(ScaledParams):
+class CoefficientParams(ScaledParams, MonotoneParams):
+    """What `linear` and `logistic` share."""
+
     degree: int = Field(1, ge=1, le=20)
     """Adds the powers and products of the numbers, up to this degree."""
     l2: float | None = Field(None, ge=0, le=1e12)
@@ -34,6 +38,12 @@ class LinearParams(ScaledParams):
     max_iterations: int = Field(10_000, ge=1, le=1_000_000)
     max_terms: int = Field(20_000, ge=1, le=200_000)
     """The commonest words or tags of a text column that are kept."""
+
+    @model_validator(mode="after")
+    def _can_hold_monotone(self) -> Self:
+        if any(self.monotone.values()) and (self.degree > 1 or self.solver != "direct"):
+            raise ValueError("monotone takes degree 1 and the direct solver")
+        return self
 
     def unused(self, case: Situation) -> dict[str, str]:
         descends, direct = self.solver == "gradient_descent", "with the direct solver"
@@ -49,6 +59,14 @@ class LinearParams(ScaledParams):
         return comb(numbers + self.degree, self.degree) ** 2 if self.degree > 1 else 0
 
 
+class LinearParams(CoefficientParams, LossParams):
+    @model_validator(mode="after")
+    def _can_minimize_its_loss(self) -> Self:
+        if self.loss != "squared" and self.solver != "direct":
+            raise ValueError("gradient descent takes the squared loss")
+        return self
+
+
 class LinearWeights(TypedDict):
     encoder: ScaledState
     #: Of the encoded training rows, for explanations.
@@ -56,6 +74,7 @@ class LinearWeights(TypedDict):
     #: Shaped (outputs, features).
     slopes: Array
     intercepts: Array
+    link: NotRequired[TargetLink]
 
 
 ClassCoefficients = TypedDict(

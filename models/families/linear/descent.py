@@ -10,7 +10,7 @@ from scipy.sparse.linalg import aslinearoperator, eigsh
 
 from models.arrays import Array, Matrix
 from models.errors import InputError
-from models.families.linear import LinearParams
+from models.families.linear import CoefficientParams
 from models.run import Run
 
 #: Outputs to the mean loss, and to its gradient by those outputs.
@@ -28,7 +28,7 @@ class Solution:
 
 
 def descend(
-    x: Matrix, outputs: int, loss: Loss, curvature: float, params: LinearParams, run: Run
+    x: Matrix, outputs: int, loss: Loss, curvature: float, params: CoefficientParams, run: Run
 ) -> Solution:
     """`curvature` bounds the second derivative of one row's loss."""
     count, width = x.shape
@@ -76,7 +76,7 @@ def _diverged(costs: list[float]) -> bool:
     return not costs[-1] <= 1e6 * costs[0] or (len(costs) > 20 and min(costs[-20:]) > costs[0])
 
 
-def _advice(costs: list[float], rate: float, safe_rate: float, params: LinearParams) -> str:
+def _advice(costs: list[float], rate: float, safe_rate: float, params: CoefficientParams) -> str:
     scale = "" if params.scaling == "zscore" else ' Setting `scaling` to "zscore" allows more.'
     return (
         f"Gradient descent diverged: the cost rose from {costs[0]:.4g} to {costs[-1]:.4g} by "

@@ -11,7 +11,7 @@ from models.tasks.tabular.predictor import Estimator
 from models.tasks.tabular.requests import ClassificationRequest
 
 
-class LogisticParams(linear.LinearParams):
+class LogisticParams(linear.CoefficientParams):
     class_weight: ClassWeight = None
 
 

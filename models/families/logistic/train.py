@@ -14,6 +14,7 @@ from models.errors import InputError
 from models.families.linear import LinearWeights
 from models.families.linear.descent import Solution, descend
 from models.families.linear.penalty import choose_l2, to_fit
+from models.families.linear.quasi_newton import QuasiNewton
 from models.families.links import cross_entropies, probabilities
 from models.families.logistic import FAMILY, LogisticParams
 from models.family import Fit
@@ -34,7 +35,7 @@ def fit(
     examples: Examples, validation: Examples | None, params: LogisticParams, run: Run
 ) -> Fit[LogisticParams, LinearWeights]:
     problem = _Problem(examples, params)
-    encoder, (x, y, weights) = problem.encoder, problem.data
+    encoder, x = problem.encoder, problem.data[0]
 
     l2, tried = params.l2 or 0.0, list[dict[str, float]]()
     if params.l2 is None and validation is not None:
@@ -51,15 +52,8 @@ def fit(
 
     outputs = 1 if examples.classes == 2 else examples.classes
     if params.solver == "gradient_descent":
-        shares = (np.ones(len(y)) if weights is None else weights) / len(y)
-        truth_table = np.eye(examples.classes)[y][:, -outputs:]
-
-        def loss(logits: Array) -> tuple[float, Array]:
-            errors = probabilities(logits)[:, -outputs:] - truth_table
-            return float(cross_entropies(logits, y) @ shares), errors * shares[:, None]
-
-        curvature = (0.25 if outputs == 1 else 0.5) * shares.max() * len(y)
-        solution = descend(x, outputs, loss, curvature, params, run)
+        curvature = (0.25 if outputs == 1 else 0.5) * problem.shares.max() * len(examples)
+        solution = descend(x, outputs, problem.loss, curvature, params, run)
     else:
         solution = problem.solve(l2)
 
@@ -79,11 +73,19 @@ class _Problem:
         if present < 2:
             raise InputError("one_class", "The training rows have one class. Split them otherwise.")
         self.data, self._classes = (x, y, examples.weights(params.class_weight)), examples.classes
-        self.solve = cache(self._solve)
+        self.shares = (np.ones(len(y)) if self.data[2] is None else self.data[2]) / len(y)
+        signs = examples.directions(params.monotone, self.encoder.features)
+        self.solve = cache(QuasiNewton(x, signs, [self.loss]).solve if signs.any() else self._solve)
         # Newton's method needs few steps, but each costs the square of the number of weights.
         self._few_weights = x.shape[1] * (1 if present == 2 else present) <= 200
         steps = min(params.max_iterations, 1_000)
         self._model = LogisticRegression(warm_start=True, tol=1e-6, max_iter=steps)
+
+    def loss(self, logits: Array) -> tuple[float, Array]:
+        y, errors = self.data[1], probabilities(logits)
+        errors[np.arange(len(y)), y] -= 1
+        gradient = errors[:, -logits.shape[1] :] * self.shares[:, None]
+        return float(cross_entropies(logits, y) @ self.shares), gradient
 
     def loss_on(self, validation: Examples) -> Callable[[float], float]:
         held_out = self.encoder.encode(validation.rows, self.encoder.is_sparse())

@@ -11,13 +11,14 @@ from models.features.params import ClassWeight, ScaledParams
 from models.tables.columns import ColumnProfile, Input, Names, Profile
 from models.tasks.params import Situation, unless
 from models.tasks.reports import Report
+from models.tasks.tabular.goals import TargetParams
 from models.tasks.tabular.requests import SeveralTargetsRequest
 
 Units = Annotated[int, Field(ge=1, le=MOST_UNITS)]
 LARGEST_DEFAULT_BATCH = 128
 
 
-class NeuralParams(ScaledParams):
+class NeuralParams(ScaledParams, TargetParams):
     layers: list[Units | Dense | Conv1d] = Field([128, 64], max_length=32)
     """The hidden layers. A number is a dense layer of so many units."""
     activation: Activation = "relu"
@@ -54,6 +55,8 @@ class NeuralParams(ScaledParams):
             raise ValueError("conv1d layers come before dense ones")
         if self.fine_tune and self.base is None:
             raise ValueError("fine_tune needs a base")
+        if self.target_transform == "log" and self.output_activation == "relu":
+            raise ValueError("a log target is never negative, so leave output_activation out")
         return self
 
     def unused(self, case: Situation) -> dict[str, str]:

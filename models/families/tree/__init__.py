@@ -11,11 +11,12 @@ from models.features.params import ClassWeight, FeatureParams
 from models.tasks.breakdown import Label
 from models.tasks.params import Situation, unless
 from models.tasks.tabular.classification import CLASSIFICATION
+from models.tasks.tabular.goals import TargetParams
 from models.tasks.tabular.regression import REGRESSION
 from models.tasks.tabular.requests import EitherRequest
 
 
-class TreeParams(FeatureParams):
+class TreeParams(FeatureParams, TargetParams):
     criterion: Literal["entropy", "gini"] = "entropy"
     """The impurity of classes. For a numeric target it is the variance."""
     max_depth: int | None = Field(None, ge=1, le=200)

@@ -7,7 +7,6 @@ import numpy as np
 
 from models.arrays import Array
 from models.families.tree import TreeParams
-from models.features.native import NativeEncoder
 from models.features.ranks import halfway
 from models.kernels import grow as kernel
 from models.kernels.grow import FEATURE, LEFT, MISSING_RIGHT, PARENT, ROWS, SIDES
@@ -65,10 +64,14 @@ class Tree:
 
 class TreeBuilder:
     def __init__(
-        self, examples: Examples, params: TreeParams, pool: ThreadPoolExecutor | None = None
+        self,
+        examples: Examples,
+        params: TreeParams,
+        pool: ThreadPoolExecutor | None = None,
+        means_from: int | None = None,
+        seed: int = 0,
     ) -> None:
-        self.encoder = NativeEncoder.fit(examples.feature_extractor(params), examples.rows)
-        self.x = self.encoder.encode_for_training(examples.rows)
+        self.encoder, self.x = examples.tree_features(params, means_from, seed)
         self.classes, self._params = examples.classes, params
         binned = list((pool.map if pool else map)(_bin, self.x.T, self.encoder.levels))
         self._bins = np.array([bins for bins, _, _ in binned])
@@ -85,7 +88,13 @@ class TreeBuilder:
         self._slots = (kernel.FIRST_OUTPUT + y * bool(self.classes)).astype(np.uint32)
 
     def grow(
-        self, counts: Array, min_split: int, min_leaf: int, max_features: int, seed: int
+        self,
+        counts: Array,
+        min_split: int,
+        min_leaf: int,
+        max_features: int,
+        seed: int,
+        random_cuts: bool = False,
     ) -> Tree:
         """`counts` says how often each row was drawn."""
         params, rows = self._params, np.flatnonzero(counts).astype(np.uint32)
@@ -100,6 +109,7 @@ class TreeBuilder:
             (params.max_depth or _DEEPEST, min_split, min_leaf, max_features, self._most_bins),
             float(params.min_gain / self._scale / self._scale),
             bool(self.classes) and params.criterion == "entropy",
+            random_cuts,
             seed,
         )
         below = self._highs[nodes[:, FEATURE], nodes[:, kernel.LOW]]

@@ -1,6 +1,6 @@
 """Predictions and exact explanations for every family that the tree engine serves."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from models.features.rows import Rows
 from models.insight.explain import Explainer, sum_by_input
 from models.kernels.tree_layout import FlatTrees
 from models.tasks.tabular.predictor import Estimator
+from models.tasks.tabular.target_link import TargetLink
 
 
 class TreeWeights(TypedDict):
@@ -22,6 +23,7 @@ class TreeWeights(TypedDict):
 class BoosterWeights(TreeWeights):
     #: Whether the trees add up to a classifier's logits.
     logits: bool
+    link: NotRequired[TargetLink]
 
 
 def _sums(inputs: Inputs, weights: TreeWeights) -> Estimator:

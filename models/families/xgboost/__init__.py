@@ -7,9 +7,10 @@ from pydantic import Field, field_validator
 from models.families.tree import serving
 from models.families.tree.serving import BoosterWeights
 from models.family import Family, ParamRange, TableFamily
-from models.features.params import ClassWeight, FeatureParams
+from models.features.params import ClassWeight, TargetMeansParams
 from models.tasks.params import Situation, unless
 from models.tasks.tabular.classification import CLASSIFICATION
+from models.tasks.tabular.goals import LossParams, MonotoneParams
 from models.tasks.tabular.regression import REGRESSION
 from models.tasks.tabular.requests import EitherRequest
 
@@ -17,21 +18,25 @@ from models.tasks.tabular.requests import EitherRequest
 SMALLEST_NUMBER = 1e-37
 
 
-class XgboostParams(FeatureParams):
+class XgboostParams(TargetMeansParams, LossParams, MonotoneParams):
     n_estimators: int | None = Field(None, ge=1, le=20_000)
     """The most rounds. Default: 1,000 with early stopping, and otherwise 100."""
     max_depth: int | None = Field(None, ge=1, le=24)
-    """Default: 6, or on small tables the better of 3 and 6 on validation."""
+    """Default: 6, or on small tables chosen on validation."""
     learning_rate: float | None = Field(None, gt=0, le=1)
-    """Default: 0.1 on small tables and 0.2 on larger ones, or 0.3 without early stopping."""
+    """Default: 0.06 to 0.12 on small tables and 0.2 on larger ones,
+    or 0.3 without early stopping."""
     early_stopping_rounds: int | None = Field(20, ge=1, le=20_000)
     """Stop after this many rounds without a better validation loss. Null turns it off."""
     min_child_weight: float | None = Field(None, ge=0, le=1e9)
-    """Default: 1, or 0 under 30 rows."""
-    subsample: float = Field(1.0, gt=0, le=1)
+    """Default: 1, and less under 30 rows or for many classes."""
+    subsample: float | None = Field(None, gt=0, le=1)
+    """Default: 1, and less with early stopping."""
     colsample_bytree: float = Field(1.0, gt=0, le=1)
-    colsample_bynode: float = Field(1.0, gt=0, le=1)
-    reg_lambda: float = Field(1.0, ge=0, le=1e9)
+    colsample_bynode: float | None = Field(None, gt=0, le=1)
+    """Default: 1, and less with early stopping."""
+    reg_lambda: float | None = Field(None, ge=0, le=1e9)
+    """Default: 1, or for many classes chosen on validation."""
     reg_alpha: float = Field(0.0, ge=0, le=1e9)
     gamma: float = Field(0.0, ge=0, le=1e18)
     max_bin: int = Field(256, ge=2, le=4_096)
@@ -78,5 +83,6 @@ FAMILY: TableFamily[XgboostParams, BoosterWeights] = Family(
     ),
     explainer=serving.explain_booster,
     distributed=True,
+    transforms_target="chosen",
     libraries=("xgboost",),
 )

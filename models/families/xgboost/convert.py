@@ -14,11 +14,13 @@ def convert(booster: Any, levels: Array, center: float = 0.0, scale: float = 1.0
     """The ensemble returns margins, times `scale`, plus `center`."""
     learner = orjson.loads(booster.save_raw("json"))["learner"]
     model = learner["gradient_booster"]["model"]
-    # Stored as a prediction: for two classes a probability, and otherwise a margin per output.
+    # Stored as a prediction: a probability, a mean with a log link, or a margin per output.
     base = np.array(orjson.loads(learner["learner_model_param"]["base_score"]), float, ndmin=1)
     if learner["objective"]["name"] == "binary:logistic":
         base = base.clip(1e-6, 1 - 1e-6)
         base = np.log(base / (1 - base))
+    elif learner["objective"]["name"] in ("count:poisson", "reg:tweedie"):
+        base = np.log(base)
     return lay_out(_trees(model, levels, scale), levels, base * scale + center)
 
 

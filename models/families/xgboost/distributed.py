@@ -11,7 +11,9 @@ import xgboost.dask
 from models.arrays import Array
 from models.families.selection import EarlyStopping
 from models.families.xgboost import XgboostParams
-from models.families.xgboost.train import Objective, best_fit, candidates, feature_options
+from models.families.xgboost.defaults import candidates
+from models.families.xgboost.objective import Objective, constraints
+from models.families.xgboost.train import best_attempt, feature_options, to_fit
 from models.family import Fit
 from models.features.inputs import Inputs
 from models.features.native import NativeEncoder, NativeState
@@ -21,13 +23,19 @@ from models.training.distributed import Partition
 
 
 def _encode(
-    partition: Partition, encoder: NativeState, objective: Objective, by_class: Array
+    partition: Partition,
+    encoder: NativeState,
+    objective: Objective,
+    by_class: Array,
+    shift: float | None,
 ) -> dict[str, Array]:
-    rows, y, fingerprints = partition.read()
+    """`shift` is that of a log target."""
+    rows, y, weights, fingerprints = partition.read()
+    factors = by_class[y.astype(int) if objective.classes else np.zeros(len(y), int)]
     return {
         "x": NativeEncoder.load(Inputs(partition.inputs), encoder).encode_for_training(rows),
-        "y": ((y - objective.center) / objective.scale).astype(np.float32),
-        "weight": by_class[y.astype(int) if objective.classes else np.zeros(len(y), int)],
+        "y": objective.labels(y if shift is None else np.log(y + shift)).astype(np.float32),
+        "weight": factors if weights is None else (factors * weights).astype(np.float32),
         "fingerprints": fingerprints,
     }
 
@@ -50,14 +58,18 @@ def fit(
 ) -> Fit:
     """`sides` are the training rows, and then the validation rows if there are any."""
     sample = sides[0][0]
+    # With so many rows a category needs no target means, and the sample's would show its targets.
+    params = params.model_copy(update={"target_means_from": None})
     encoder = NativeEncoder.fit(sample.feature_extractor(params), sample.rows)
-    objective = Objective(sample)
+    objective = Objective(sample, params)
 
     def matrix(sample: Examples, partitions: list[Partition], ref: Any = None) -> tuple[Any, Array]:
         by_class = np.ones(max(sample.classes, 1), np.float32)
         if (weights := sample.weights(params.class_weight)) is not None:
-            by_class[sample.y.astype(int)] = weights
-        shared = encoder.state, objective, by_class
+            # What a row's own weight is multiplied by.
+            own = 1.0 if sample.row_weights is None else sample.row_weights
+            by_class[sample.y.astype(int) * bool(sample.classes)] = weights / own
+        shared = encoder.state, objective, by_class, sample.link and sample.link["shift"]
         encoded = [client.submit(_encode, x, *shared, pure=False) for x in partitions]
         known = client.gather([client.submit(getitem, x, "fingerprints") for x in encoded])
 
@@ -80,6 +92,7 @@ def fit(
 
     def boost(candidate: XgboostParams, stopping: EarlyStopping, run: Run) -> Any:
         settings, most = objective.settings(candidate) | {"seed": run.seed}, candidate.n_estimators
+        settings |= constraints(sample, params, encoder.features)
         stopper = _Stopper(replace(stopping, losses=[]), objective.scale)
         options: Any = {"evals": evals, "verbose_eval": False, "callbacks": [stopper]}
         result: Any = xgboost.dask.train(client, settings, training, most or 0, **options)
@@ -88,5 +101,6 @@ def fit(
                 stopping.record(loss * objective.scale)
         return result["booster"]
 
-    tried = candidates(params, len(fingerprints), bool(evals))
-    return replace(best_fit(boost, tried, encoder, objective, run), fingerprints=fingerprints)
+    tried = candidates(params, len(fingerprints), sample.classes, bool(evals))
+    stopping, best, booster = best_attempt(boost, tried, run)
+    return replace(to_fit(booster, stopping, best, encoder, objective), fingerprints=fingerprints)

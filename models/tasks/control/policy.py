@@ -54,6 +54,7 @@ class Policy:
     def predict(self, rows: Rows, options: PredictOptions) -> dict[str, Any]:
         options.refuse_threshold()
         options.refuse_explain()
+        options.refuse_interval()
         values = self.values(rows)
         best = best_actions(values).tolist()
         if unknown := best.count(-1):

@@ -166,6 +166,7 @@ class Recommender:
     def predict(self, rows: Rows, options: PredictOptions) -> dict[str, Any]:
         options.refuse_threshold()
         options.refuse_explain()
+        options.refuse_interval()
         users, ids = rows.objects
         items = np.array([self.items.get(name, -1) for name in ids], np.int32)
         rows_of: dict[str | None, list[int]] = {}

@@ -127,7 +127,7 @@ class AnomalyHead(Head):
             sides[i] = np.union1d(sides[i], spare[turn :: len(open_sides)])
         return Parts(np.setdiff1d(parts.train, spare), sides[0], sides[1])
 
-    def tuned(self, y: Array, outputs: Array) -> Self:
+    def tuned(self, y: Array, outputs: Array, weights: Array | None = None) -> Self:
         if self.state["limit"] is not None:
             return self
         if y.any():
@@ -151,7 +151,7 @@ class AnomalyHead(Head):
     def tracked(self, outputs: Array) -> Tracked:
         return Tracked("score", "scores")
 
-    def metrics(self, y: Array, outputs: Array) -> Metrics:
+    def metrics(self, y: Array, outputs: Array, weights: Array | None = None) -> Metrics:
         scores = outputs[:, 0]
         flagged = scores > self.state["limit"]
         metrics: Metrics = {"mean_score": float(scores[y == 0].mean()) if not y.all() else None}
@@ -179,18 +179,20 @@ class AnomalyHead(Head):
     def objective(self) -> str:
         return "auc" if self.labels else self.loss
 
-    def mean_loss(self, y: Array, outputs: Array) -> float:
+    def mean_loss(self, y: Array, outputs: Array, weights: Array | None = None) -> float:
         area = classification.auc(y == 1, outputs[:, 0])
         return float(outputs[:, 0].mean()) if area is None else 1 - area
 
     def explained(self, outputs: Array, logits: bool) -> ExplainedOutput:
         return super().explained(outputs, logits)._replace(of="score")
 
-    def baseline(self, y: Array, outputs: Array, naive: Array | None) -> Metrics:
+    def baseline(
+        self, y: Array, outputs: Array, naive: Array | None, weights: Array | None = None
+    ) -> Metrics:
         """Flag every row."""
         return self.metrics(y, np.full((len(y), 1), np.inf)) if self.labels else {}
 
-    def breakdown(self, y: Array, outputs: Array) -> dict[str, Any]:
+    def breakdown(self, y: Array, outputs: Array, weights: Array | None = None) -> dict[str, Any]:
         limit = self.state["limit"]
         found: dict[str, Any] = {"log_epsilon": -limit, "epsilon": exp(min(-limit, 700))}
         if self.labels is not None:

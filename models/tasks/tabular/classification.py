@@ -58,19 +58,21 @@ class ClassificationHead(Head):
         """Each side would win by its own weights. The AUC favours neither."""
         return {self.objective: self._class_weight, "auc": None}
 
-    def row_weights(self, y: Array, class_weight: str | dict[str, float] | None) -> Array | None:
-        """From `balanced` or a weight per label."""
+    def row_weights(
+        self, y: Array, class_weight: str | dict[str, float] | None, weights: Array | None = None
+    ) -> Array | None:
+        """The rows' own weights times their classes', from `balanced` or a weight per label."""
         if not class_weight:
-            return None
-        codes = y.astype(int)
+            return weights
+        codes, own = y.astype(int), 1.0 if weights is None else weights
         if isinstance(class_weight, str):
-            counts = np.bincount(codes)
-            return np.asarray(len(codes) / np.count_nonzero(counts) / counts[codes])
+            totals = np.bincount(codes, weights)
+            return np.asarray(own * totals.sum() / np.count_nonzero(totals) / totals[codes])
         # The extra class holds labels that training did not have.
         by_class = np.ones(len(self.classes) + 1)
         for label, weight in class_weight.items():
             by_class[self.labels.require(label, "class_weight")] = weight
-        return np.take(by_class, codes)
+        return np.asarray(own * np.take(by_class, codes))
 
     @classmethod
     def fit(cls, table: Table, request: Any) -> Self:
@@ -109,22 +111,23 @@ class ClassificationHead(Head):
     def strata(self, y: Array) -> Array:
         return y
 
-    def naive_output(self, y: Array) -> Array:
-        return np.bincount(y.astype(int), minlength=len(self.classes)) / len(y)
+    def naive_output(self, y: Array, weights: Array | None = None) -> Array:
+        totals = np.bincount(y.astype(int), weights, minlength=len(self.classes))
+        return np.asarray(totals / totals.sum())
 
-    def tuned(self, y: Array, outputs: Array) -> Self:
+    def tuned(self, y: Array, outputs: Array, weights: Array | None = None) -> Self:
         if self.state["rule"] is None:
             return self
         truth, scores = y == self.positive, outputs[:, self.positive]
-        threshold = classification.choose_threshold(truth, scores, self.state["rule"])
+        threshold = classification.choose_threshold(truth, scores, self.state["rule"], weights)
         return type(self)(self.state | {"threshold": threshold})
 
-    def tuned_again(self, y: Array, outputs: Array) -> Self:
+    def tuned_again(self, y: Array, outputs: Array, weights: Array | None = None) -> Self:
         try:
-            again = self.tuned(y, outputs)
+            again = self.tuned(y, outputs, weights)
         except InputError:
             return self
-        if not isinstance(rule := self.state["rule"], dict):
+        if not isinstance(rule := self.state["rule"], dict) or "cost" in rule:
             return again
         # A least precision or recall should hold both out of fold and on the validation rows.
         stricter = min if "min_recall" in rule else max
@@ -149,49 +152,65 @@ class ClassificationHead(Head):
             return Tracked("prediction", "probabilities", categories=list(map(str, self.classes)))
         return Tracked("probability", "probabilities", self.positive)
 
-    def _confusion(self, y: Array, outputs: Array) -> Array:
+    def _confusion(self, y: Array, outputs: Array, weights: Array | None = None) -> Array:
         # The extra class holds labels that training did not have.
-        return classification.confusion(y, self.decide(outputs), len(self.classes) + 1)
+        return classification.confusion(y, self.decide(outputs), len(self.classes) + 1, weights)
 
-    def metrics(self, y: Array, outputs: Array) -> Metrics:
-        counts = self._confusion(y, outputs)
+    def metrics(self, y: Array, outputs: Array, weights: Array | None = None) -> Metrics:
+        counts = self._confusion(y, outputs, weights)
         if self.positive is not None:
             figures = classification.class_figures(counts, self.positive)
-            ranking = classification.ranking_figures(y == self.positive, outputs[:, self.positive])
+            truth, scores = y == self.positive, outputs[:, self.positive]
+            ranking = classification.ranking_figures(truth, scores, weights)
         else:
             figures = classification.macro_figures(counts)
-            each = (classification.auc(y == code, scores) for code, scores in enumerate(outputs.T))
+            each = (classification.auc(y == code, x, weights) for code, x in enumerate(outputs.T))
             defined = [area for area in each if area is not None]
             ranking = {"auc": float(np.mean(defined)) if defined else None}
         losses = classification.log_losses(y, outputs)
         found: Metrics = {
-            "accuracy": float(counts.trace() / len(y)),
-            "log_loss": float(losses.mean()),
+            "accuracy": float(counts.trace() / counts.sum()),
+            "log_loss": float(np.average(losses, weights=weights)),
         }
-        if (weights := self.row_weights(y, self._class_weight)) is not None:
-            found["weighted_accuracy"] = float(
-                np.average(self.decide(outputs) == y, weights=weights)
-            )
-            found["weighted_log_loss"] = float(np.average(losses, weights=weights))
-        return found | ranking | figures
+        if self._class_weight:
+            both = self.row_weights(y, self._class_weight, weights)
+            found["weighted_accuracy"] = float(np.average(self.decide(outputs) == y, weights=both))
+            found["weighted_log_loss"] = float(np.average(losses, weights=both))
+        return found | ranking | figures | self._cost(counts)
+
+    def _cost(self, counts: Array) -> Metrics:
+        """The mean cost of a row, where the threshold was chosen by the costs of the two errors."""
+        if not isinstance(rule := self.state["rule"], dict) or "cost" not in rule:
+            return {}
+        hits = counts[self.positive, self.positive]
+        alarms, misses = counts[:, self.positive].sum() - hits, counts[self.positive].sum() - hits
+        total = alarms * rule["cost"]["false_positive"] + misses * rule["cost"]["false_negative"]
+        return {"cost": float(total / counts.sum())}
 
     def trials(self, y: Array, outputs: Array) -> dict[str, float]:
         counts = self._confusion(y, outputs)
         judged = slice(None) if self.positive is None else slice(self.positive, self.positive + 1)
         return classification.count_trials(counts.sum(1)[judged], counts.sum(0)[judged], len(y))
 
-    def baseline(self, y: Array, outputs: Array, naive: Array | None) -> Metrics:
-        found = super().baseline(y, outputs, naive)
+    def baseline(
+        self, y: Array, outputs: Array, naive: Array | None, weights: Array | None = None
+    ) -> Metrics:
+        found = super().baseline(y, outputs, naive, weights)
         if naive is not None and self._class_weight:
             # Under weights, the best naive answer is the weighted shares.
             by_class = self.row_weights(np.arange(len(naive)), self._class_weight)
             shares = (naive > 0) * 1.0 if self._class_weight == "balanced" else naive * by_class
-            weighted = super().baseline(y, outputs, shares / shares.sum())
+            weighted = super().baseline(y, outputs, shares / shares.sum(), weights)
             found |= {name: x for name, x in weighted.items() if name.startswith("weighted_")}
+        if "cost" in found:
+            # The cheaper of flagging every row and flagging none.
+            sure = (np.tile(answer, (len(y), 1)) for answer in np.eye(2))
+            costs = (self._cost(self._confusion(y, x, weights))["cost"] or 0.0 for x in sure)
+            found["cost"] = min(costs)
         return found
 
-    def mean_loss(self, y: Array, outputs: Array) -> float:
-        weights = self.row_weights(y, self._class_weight)
+    def mean_loss(self, y: Array, outputs: Array, weights: Array | None = None) -> float:
+        weights = self.row_weights(y, self._class_weight, weights)
         return float(np.average(classification.log_losses(y, outputs), weights=weights))
 
     def row_errors(self, y: Array, outputs: Array) -> tuple[Array, Array]:
@@ -208,6 +227,10 @@ class ClassificationHead(Head):
             return ExplainedOutput("log_odds", 0 * codes, labels, 1.0 if self.positive else -1.0)
         return ExplainedOutput("logit" if logits else "probability", codes, labels)
 
+    def followed_outputs(self) -> dict[int, Any]:
+        codes = range(len(self.classes)) if self.positive is None else [self.positive]
+        return {code: self.classes[code] for code in codes}
+
     def checks(self, inputs: Inputs, rows: Rows, y: Array) -> list[Check]:
         addressed = bool(
             self._class_weight or self.state["rule"] or self.threshold not in (None, 0.5)
@@ -215,11 +238,13 @@ class ClassificationHead(Head):
         skew = find_skew(y, list(self.classes), addressed)
         return find_leaks(inputs, rows, y, len(self.classes)) + skew
 
-    def breakdown(self, y: Array, outputs: Array) -> dict[str, Any]:
+    def breakdown(self, y: Array, outputs: Array, weights: Array | None = None) -> dict[str, Any]:
         counts = self._confusion(y, outputs)
         found: dict[str, Any] = {
             "confusion_matrix": {"classes": self.classes, "counts": counts[:-1, :-1].tolist()},
-            "per_class": classification.per_class(counts, self.classes),
+            "per_class": classification.per_class(
+                counts, self._confusion(y, outputs, weights), self.classes
+            ),
         }
         if self.positive is not None:
             truth, scores = y == self.positive, outputs[:, self.positive]

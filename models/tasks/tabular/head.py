@@ -7,7 +7,7 @@ import numpy as np
 
 from models.arrays import Array, State
 from models.insight.reference import Tracked
-from models.metrics import Metrics
+from models.metrics import Metrics, weights_of
 from models.tasks.base import PredictOptions
 from models.tasks.reports import Check
 from models.training.split import Parts
@@ -30,12 +30,17 @@ class ExplainedOutput(NamedTuple):
 
 
 class Head(ABC):
-    """`outputs` are the estimator's, shaped (rows, outputs), and `y` comes from `targets`."""
+    """`outputs` are the estimator's, shaped (rows, outputs), and `y` comes from `targets`.
+
+    `weights` are the rows' own, all above 0. Only a supervised head is ever given any.
+    """
 
     #: The metric by which fits are compared. Lower is better.
     loss: ClassVar[str]
     #: Whether every row that is learned from has a target to predict.
     is_supervised: ClassVar[bool] = False
+    #: Whether the answer is one number, around which an interval can be given.
+    has_intervals: ClassVar[bool] = False
     #: The field of an answer that has the outputs which `metrics` needs, given a target.
     outputs_field: ClassVar[str] = "predictions"
     #: Where the target is one column of classes.
@@ -67,7 +72,7 @@ class Head(ABC):
     def answer(self, outputs: Array, options: PredictOptions) -> dict[str, Any]: ...
 
     @abstractmethod
-    def metrics(self, y: Array, outputs: Array) -> Metrics: ...
+    def metrics(self, y: Array, outputs: Array, weights: Array | None = None) -> Metrics: ...
 
     def tracked(self, outputs: Array) -> Tracked | None:
         """What drift follows of the answer, given the outputs of some rows."""
@@ -77,25 +82,33 @@ class Head(ABC):
         """For another table than training's: refuse labels that were respelled, or warn of new."""
         return []
 
-    def row_weights(self, y: Array, class_weight: str | dict[str, float] | None) -> Array | None:
-        return None
+    def row_weights(
+        self, y: Array, class_weight: str | dict[str, float] | None, weights: Array | None = None
+    ) -> Array | None:
+        return weights
 
     def trials(self, y: Array, outputs: Array) -> dict[str, float]:
         """The number of rows behind each share that does not rest on all rows."""
         return {}
 
     def intervals(
-        self, y: Array, outputs: Array, whole: Metrics, units: Array | None, **options: int
+        self,
+        y: Array,
+        outputs: Array,
+        whole: Metrics,
+        units: Array | None,
+        weights: Array | None = None,
+        **options: int,
     ) -> dict[str, tuple[float, float]]:
         from models.insight.intervals import intervals  # Serving needs no SciPy.
 
-        trials = self.trials(y, outputs)
-        return intervals(
-            whole, lambda x: self.metrics(y[x], outputs[x]), len(y), units, trials, **options
-        )
+        def metrics(some: Array) -> Metrics:
+            return self.metrics(y[some], outputs[some], weights_of(weights, some))
 
-    def mean_loss(self, y: Array, outputs: Array) -> float:
-        return self.metrics(y, outputs)[self.loss] or 0.0
+        return intervals(whole, metrics, len(y), units, self.trials(y, outputs), **options)
+
+    def mean_loss(self, y: Array, outputs: Array, weights: Array | None = None) -> float:
+        return self.metrics(y, outputs, weights)[self.loss] or 0.0
 
     def row_errors(self, y: Array, outputs: Array) -> tuple[Array, Array] | None:
         """Each row's error, and its loss, by which the worst rows are picked."""
@@ -109,6 +122,10 @@ class Head(ABC):
         return ExplainedOutput(
             "prediction", np.zeros(len(outputs), np.int64), [None] * len(outputs)
         )
+
+    def followed_outputs(self) -> dict[int, Any]:
+        """The outputs that get a curve of partial dependence, each with its label."""
+        return {}
 
     def checks(self, inputs: Inputs, rows: Rows, y: Array) -> list[Check]:
         return []
@@ -130,23 +147,25 @@ class Head(ABC):
     def adjust_split(self, parts: Parts, y: Array) -> Parts:
         return parts
 
-    def naive_output(self, y: Array) -> Array | None:
+    def naive_output(self, y: Array, weights: Array | None = None) -> Array | None:
         """The best output that ignores the features."""
         return None
 
-    def tuned(self, y: Array, outputs: Array) -> Self:
+    def tuned(self, y: Array, outputs: Array, weights: Array | None = None) -> Self:
         """This head with whatever it chooses on validation rows."""
         return self
 
-    def tuned_again(self, y: Array, outputs: Array) -> Self:
+    def tuned_again(self, y: Array, outputs: Array, weights: Array | None = None) -> Self:
         """A tuned head, given also the out-of-fold outputs of all rows but the test's."""
         return self
 
-    def breakdown(self, y: Array, outputs: Array) -> dict[str, Any]:
+    def breakdown(self, y: Array, outputs: Array, weights: Array | None = None) -> dict[str, Any]:
         return {}
 
     def warnings(self, y: Array) -> list[str]:
         return []
 
-    def baseline(self, y: Array, outputs: Array, naive: Array | None) -> Metrics:
-        return {} if naive is None else self.metrics(y, np.tile(naive, (len(y), 1)))
+    def baseline(
+        self, y: Array, outputs: Array, naive: Array | None, weights: Array | None = None
+    ) -> Metrics:
+        return {} if naive is None else self.metrics(y, np.tile(naive, (len(y), 1)), weights)

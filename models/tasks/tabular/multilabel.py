@@ -49,8 +49,8 @@ class MultilabelHead(Head):
         flags = [column.model_copy(update={"type": "boolean"}) for column in columns]
         return np.column_stack([read_numeric(table.frame[flag.name], flag) for flag in flags])
 
-    def naive_output(self, y: Array) -> Array:
-        return np.asarray(y.mean(axis=0))
+    def naive_output(self, y: Array, weights: Array | None = None) -> Array:
+        return np.asarray(np.average(y, axis=0, weights=weights))
 
     def answer(self, outputs: Array, options: PredictOptions) -> dict[str, Any]:
         names = self.state["targets"]
@@ -62,15 +62,18 @@ class MultilabelHead(Head):
     def tracked(self, outputs: Array) -> Tracked:
         return Tracked("likeliest label", "probabilities", categories=self.state["targets"])
 
-    def _per_label(self, y: Array, outputs: Array) -> list[Metrics]:
+    def _per_label(self, y: Array, outputs: Array, weights: Array | None) -> list[Metrics]:
         return [
-            classification.binary_figures(truth, scores >= self.state["threshold"], scores)
+            classification.binary_figures(truth, scores >= self.state["threshold"], scores, weights)
             for truth, scores in zip(y.T, outputs.T, strict=True)
         ]
 
-    def metrics(self, y: Array, outputs: Array) -> Metrics:
+    def metrics(self, y: Array, outputs: Array, weights: Array | None = None) -> Metrics:
         """Means over the labels, and `exact_match` for rows with every label right."""
-        right, each = (outputs >= self.state["threshold"]) == y, self._per_label(y, outputs)
+        right, each = (
+            (outputs >= self.state["threshold"]) == y,
+            self._per_label(y, outputs, weights),
+        )
         chances = outputs.reshape(-1, 1)
         losses = classification.log_losses(y.ravel(), np.hstack([1 - chances, chances]))
         ranking = {x: [one[x] for one in each if one[x] is not None] for x in _RANKING}
@@ -78,9 +81,9 @@ class MultilabelHead(Head):
             x: float(np.mean([y[x] or 0 for y in each])) for x in ("precision", "recall", "f1")
         }
         return {
-            "accuracy": float(right.mean()),
-            "exact_match": float(right.all(axis=1).mean()),
-            "log_loss": float(losses.mean()),
+            "accuracy": float(np.average(right.mean(axis=1), weights=weights)),
+            "exact_match": float(np.average(right.all(axis=1), weights=weights)),
+            "log_loss": float(np.average(losses.reshape(y.shape).mean(axis=1), weights=weights)),
             **{name: float(np.mean(np.array(x))) if x else None for name, x in ranking.items()},
         } | means
 
@@ -101,8 +104,11 @@ class MultilabelHead(Head):
             "probability", likeliest, [self.state["targets"][i] for i in likeliest]
         )
 
-    def breakdown(self, y: Array, outputs: Array) -> dict[str, Any]:
-        figures = self._per_label(y, outputs)
+    def followed_outputs(self) -> dict[int, Any]:
+        return dict(enumerate(self.state["targets"]))
+
+    def breakdown(self, y: Array, outputs: Array, weights: Array | None = None) -> dict[str, Any]:
+        figures = self._per_label(y, outputs, weights)
         labelled = zip(self.state["targets"], y.sum(axis=0), figures, strict=True)
         return {"per_class": [{"class": x, "rows": int(n), **each} for x, n, each in labelled]}
 

@@ -45,7 +45,7 @@ class Plan:
 
 def make_plan(spec: TrainingSpec, table: Table, head: Head, y: Array) -> Plan:
     request, split = spec.request, spec.request.split
-    reserved = {*request.target_names(), *filter(None, [split.group])}
+    reserved = {*request.reserved_names(), *filter(None, [split.group])}
     times = find_row_times(table, reserved)
     if split.time:
         times = [RowTime(split.time, table.numeric(split.time))]

@@ -9,9 +9,11 @@ from models.features.inputs import Inputs
 from models.features.row_reader import check_row_count
 from models.features.rows import Rows
 from models.insight.explain import MOST_ROWS_EXPLAINED, Explainer, by_sampling
+from models.insight.prediction_intervals import IntervalState, predict_intervals
 from models.insight.reference import ReferenceState
 from models.tasks.base import Answer, PredictOptions, Task
 from models.tasks.tabular.head import Head
+from models.tasks.tabular.target_link import in_own_units, load_estimator
 
 if TYPE_CHECKING:
     from models.family import Family
@@ -26,6 +28,8 @@ class TableState(ReferenceState):
     width: int
     #: The `values` and `texts` of some training rows, against which rows are explained.
     typical: NotRequired[State]
+    #: Of a regression with held-out rows.
+    intervals: NotRequired[IntervalState]
 
 
 class TabularPredictor:
@@ -34,7 +38,7 @@ class TabularPredictor:
         self.inputs = Inputs.load(state["inputs"])
         self.head = head(state["head"])
         self.head.input_names = [spec.name for spec in self.inputs.specs]
-        self.estimator: Estimator = family.load(self.inputs, weights)
+        self.estimator: Estimator = load_estimator(family, self.inputs, weights)
 
     def outputs(self, rows: Rows) -> Array:
         return rows.apply(self.estimator, self.state["width"])
@@ -42,6 +46,13 @@ class TabularPredictor:
     def predict(self, rows: Rows, options: PredictOptions) -> dict[str, Any]:
         outputs = self.outputs(rows)
         answer = self.head.answer(outputs, options)
+        if options.interval is not None:
+            if not self.head.has_intervals:
+                options.refuse_interval()
+            calibration = self.state.get("intervals")
+            answer["intervals"] = predict_intervals(
+                calibration, rows.values, outputs[:, 0], options.interval
+            )
         if options.explain:
             answer["explanations"] = self._explain(rows, outputs)
         return answer
@@ -52,7 +63,7 @@ class TabularPredictor:
         if self._family.explainer is None:
             return by_sampling(self.inputs, self.outputs, typical)
         explainer: Explainer = self._family.explainer(self.inputs, self._weights, typical)
-        return explainer
+        return in_own_units(explainer, self._weights.get("link"))
 
     def _explain(self, rows: Rows, outputs: Array) -> list[dict[str, Any]]:
         check_row_count(len(rows), MOST_ROWS_EXPLAINED)

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from models.errors import InputError, quote
 from models.shapes import Strict
@@ -12,7 +12,8 @@ from models.tables.cells import TAG_SEPARATOR
 from models.tables.columns import ColumnProfile, Profile, is_named_as_id
 from models.tasks.breakdown import Label
 from models.tasks.params import Situation
-from models.tasks.requests import TrainRequest
+from models.tasks.requests import TrainRequest, WeightedRequest
+from models.tasks.tabular.goals import MonotoneParams, TargetParams
 
 MOST_CLASSES = 1_000
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -25,10 +26,15 @@ class TabularRequest(TrainRequest):
     def target_names(self) -> list[str]:
         return []
 
+    def reserved_names(self) -> list[str]:
+        """Columns that are no features unless `features` names them."""
+        return self.target_names()
+
     def offered_columns(self, profile: Profile) -> list[ColumnProfile]:
         """Those that may become features."""
-        columns = profile.columns if self.features is None else profile.select(self.features)
-        return [column for column in columns if column.name not in self.target_names()]
+        if self.features is not None:
+            return [x for x in profile.select(self.features) if x.name not in self.target_names()]
+        return [x for x in profile.columns if x.name not in self.reserved_names()]
 
     def weights_needed(self, profiles: Mapping[str, Profile]) -> int:
         return int(self.params.weights_needed(self.count_numbers(profiles["dataset"])))
@@ -88,13 +94,22 @@ class TabularRequest(TrainRequest):
                 )
 
 
-class SupervisedRequest(TabularRequest):
+class SupervisedRequest(TabularRequest, WeightedRequest):
     target: str
     """The column to predict."""
     task: str | None
 
     def target_names(self) -> list[str]:
         return [self.target]
+
+    def reserved_names(self) -> list[str]:
+        return [*self.target_names(), *filter(None, [self.weight])]
+
+    def resolve_features(self, profile: Profile) -> None:
+        self.resolve_weight(profile)
+        super().resolve_features(profile)
+        if isinstance(params := self.params, MonotoneParams):
+            params.resolve_monotone(profile, self.offered_columns(profile), self.params.transforms)
 
     def resolve(self, profiles: Mapping[str, Profile], task: str | None) -> str:
         profile = profiles["dataset"]
@@ -106,6 +121,8 @@ class SupervisedRequest(TabularRequest):
             raise InputError("invalid_target", f"The target {quote(column.name)} is empty.")
         chosen = self.choose_task(column, present, task)
         (check_numeric if chosen == "regression" else check_classes)(column, present)
+        if chosen == "regression" and isinstance(self.params, TargetParams):
+            self.params.check_target(column)
         return chosen
 
     def choose_task(self, column: ColumnProfile, present: int, task: str | None) -> str:
@@ -124,10 +141,25 @@ class MinimumRecall(Strict):
     min_recall: Share
 
 
+class ErrorCosts(Strict):
+    false_positive: float = Field(ge=0, le=1e12)
+    false_negative: float = Field(ge=0, le=1e12)
+
+    @model_validator(mode="after")
+    def _costs_something(self) -> Self:
+        if not self.false_positive + self.false_negative:
+            raise ValueError("one of the two errors must cost something")
+        return self
+
+
+class LowestCost(Strict):
+    cost: ErrorCosts
+
+
 class _BinaryOptions(SupervisedRequest):
     positive: Label | None = None
     """Of two classes, the one looked for. Default: yes, true or 1, otherwise the rarer."""
-    threshold: Share | Literal["best_f1"] | MinimumPrecision | MinimumRecall = 0.5
+    threshold: Share | Literal["best_f1"] | MinimumPrecision | MinimumRecall | LowestCost = 0.5
     """The probability from which a row is positive, or a rule applied on validation rows."""
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NotRequired, TypedDict, cast
 
 import numpy as np
@@ -9,31 +10,40 @@ import numpy as np
 from models.arrays import Array, State
 from models.artifact import Artifact
 from models.errors import InputError, quote, quote_all
-from models.family import Fit
+from models.family import Fit, Outputs
 from models.features.inputs import Inputs
 from models.features.rows import Rows
 from models.features.select import HOLDS_IMAGES, fit_inputs
 from models.insight import reference
+from models.insight.dependence import partial_dependence
 from models.insight.explain import TYPICAL_ROWS
 from models.insight.importance import importances
-from models.insight.mistakes import analyze
+from models.insight.latency import milliseconds
+from models.insight.mistakes import analyze, as_sent
+from models.insight.prediction_intervals import (
+    HeldOut,
+    IntervalState,
+    calibrate,
+    highest_level,
+    predict_intervals,
+)
 from models.insight.repeats import row_digests, row_shares, with_checksums
+from models.metrics import weights_of
 from models.tables.columns import Input, Names
 from models.tables.table import Table
 from models.tasks.base import PredictOptions
 from models.tasks.fingerprints import fingerprint_rows
-from models.tasks.reports import Check, Signature
+from models.tasks.reports import Check, Figures, IntervalCheck, Signature
 from models.tasks.tabular.copies import find_seen
 from models.tasks.tabular.examples import Examples
-from models.tasks.tabular.head import Head
 from models.tasks.tabular.numbering import number_clusters
 from models.tasks.tabular.plan import Plan, make_plan
 from models.tasks.tabular.predictor import HEADS, TableState, TabularPredictor
 from models.tasks.tabular.spelling import with_remedy
+from models.tasks.tabular.targets import read_targets
 from models.training.data import (
     Findings,
     Measurement,
-    Outputs,
     SideFits,
     TrainingData,
     TrainingSpec,
@@ -43,6 +53,7 @@ from models.training.split import Holdout, Parts, sample_rows
 #: Training metrics only show overfitting, and a sample of this size shows it as well.
 _MOST_TRAINING_ROWS_SCORED = 50_000
 _MOST_ROWS_FOR_DRIFT, _MOST_FILES_FOR_DRIFT = 10_000, 500
+_MOST_ROWS_FOR_INTERVALS, _CHECKED_LEVEL = 10_000, 0.9
 _HIDDEN_SHARE = 0.15
 #: With fewer validation rows outside the commonest class, folds are used, where they cost little.
 _FEWEST_OF_A_CLASS, _MOST_CELLS_FOR_FOLDS = 60, 500_000
@@ -59,6 +70,8 @@ class TableArchive(TypedDict):
     #: The column of the split's groups or times.
     group: NotRequired[str | None]
     time: NotRequired[str | None]
+    #: The column of the rows' weights.
+    weight: NotRequired[str | None]
 
 
 def seen_rows(archive: TableArchive, fingerprints: Array, or_tuned_on: bool) -> Array:
@@ -68,20 +81,12 @@ def seen_rows(archive: TableArchive, fingerprints: Array, or_tuned_on: bool) -> 
     return find_seen(fingerprints, known, archive.get("repeats_are_common", False))
 
 
-def with_targets(head: Head, table: Table) -> tuple[Array, Array]:
-    """The positions of the rows that have a target, and those targets."""
-    y = head.targets(table)
-    kept = np.flatnonzero(~np.isnan(y.reshape(len(y), -1)).any(axis=1))
-    if not len(kept):
-        raise InputError("invalid_target", "No row has a target.")
-    return kept, y[kept]
-
-
 class TableData(TrainingData[Examples, Examples]):
     def __init__(self, spec: TrainingSpec) -> None:
         self.spec, request, whole = spec, spec.request, spec.tables["dataset"]
+        whole = whole.weighted_by(getattr(request, "weight", None))
         self.head = HEADS[spec.task].fit(whole, request)
-        self._positions, y = with_targets(self.head, whole)
+        self._positions, y, self._weights, unlabelled = read_targets(self.head, whole)
         self._y, self._table = y, (table := whole.take(self._positions))
         #: Those of the latest examples.
         self._inputs = Inputs.load(spec.base.state["inputs"] if spec.base else [])
@@ -92,11 +97,13 @@ class TableData(TrainingData[Examples, Examples]):
         self.plan: Plan = spec.plans.get(key) or make_plan(spec, table, self.head, y)
         spec.plans[key], self.keys, self._selection = self.plan, self.plan.keys, self.plan.selection
 
-        self.row_counts = {"without_target": len(whole) - len(y)}
+        self.row_counts = {"without_target": unlabelled}
+        if whole.weight is not None:
+            self.row_counts["without_weight"] = len(whole) - unlabelled - len(y)
         self.warnings = self.head.warnings(y) + request.warnings(spec.task)
         self.warnings += filter(None, [self.keys.warning])
-        if len(whole) > len(y):
-            self.warnings.append(f"{len(whole) - len(y)} rows have no target and were left out.")
+        if unlabelled:
+            self.warnings.append(f"{unlabelled} rows have no target and were left out.")
         self.warnings += [
             f"Column {quote(name)} was left out, as {reason}."
             + ("" if reason == HOLDS_IMAGES else " Name it in `features` to use it.")
@@ -108,7 +115,7 @@ class TableData(TrainingData[Examples, Examples]):
 
     def effective_share(self) -> float:
         weights = self.head.row_weights(
-            self._y, getattr(self.spec.request.params, "class_weight", None)
+            self._y, getattr(self.spec.request.params, "class_weight", None), self._weights
         )
         return 1.0 if weights is None else float(weights.mean() ** 2 / np.mean(weights**2))
 
@@ -141,7 +148,8 @@ class TableData(TrainingData[Examples, Examples]):
 
         def some(at: Array) -> Examples:
             shared = self.head, self._selection.only_transformed, self.spec.base
-            return Examples(self._inputs, rows.take(at), self._y[at], *shared)
+            own: Any = {"row_weights": weights_of(self._weights, at), "positions": at}
+            return Examples(self._inputs, rows.take(at), self._y[at], *shared, **own)
 
         def learned(at: Array) -> Examples:
             examples = some(at)
@@ -149,10 +157,18 @@ class TableData(TrainingData[Examples, Examples]):
 
         if not len(parts.validation):
             return learned(parts.train), None, params
-        # A fold that lacks a second class has nothing to learn.
-        usable = [x for x in parts.folds if self.keys.strata is None or np.ptp(self._y[x.train])]
-        folds = tuple((learned(fold.train), some(fold.validation)) for fold in usable)
-        return learned(parts.train), replace(some(parts.validation), folds=folds), params
+
+        def pair(fold: Parts) -> tuple[Examples, Examples]:
+            return learned(fold.train), some(fold.validation)
+
+        def usable(folds: tuple[Parts, ...]) -> list[Parts]:
+            # A fold that lacks a second class has nothing to learn.
+            return [x for x in folds if self.keys.strata is None or np.ptp(self._y[x.train])]
+
+        folds = tuple(map(pair, usable(parts.folds)))
+        rotations = tuple(partial(pair, x) for x in usable(parts.rotations))
+        validation = replace(some(parts.validation), folds=folds, rotations=rotations)
+        return learned(parts.train), validation, params
 
     def _hide_some_groups(self, examples: Examples) -> Examples:
         """An unseen group counts as missing, so the fit must learn what to answer for that."""
@@ -178,36 +194,88 @@ class TableData(TrainingData[Examples, Examples]):
         outputs = {name: found[name].values for name in at}
         # Test rows only report. What is chosen, or what users will act on, comes from validation.
         chosen = "validation" if "validation" in at else "train"
-        head = self.head.tuned(y[chosen], outputs[chosen])
-        if side.out_of_fold:
-            head = head.tuned_again(self._y[side.out_of_fold.rows], side.out_of_fold.values)
-        naive: dict[str, Array | None] = dict.fromkeys(at, head.naive_output(self._y[parts.train]))
+        w = {name: weights_of(self._weights, positions) for name, positions in at.items()}
+        head = self.head.tuned(y[chosen], outputs[chosen], w[chosen])
+        if pooled := side.out_of_fold:
+            weights = weights_of(self._weights, pooled.rows)
+            head = head.tuned_again(self._y[pooled.rows], pooled.values, weights)
+        naive: dict[str, Array | None] = dict.fromkeys(at, self._naive(parts.train))
         if side.later:
-            naive["test"] = head.naive_output(self._y[parts.before_test])
-        metrics = {name: head.metrics(y[name], outputs[name]) for name in at}
-        baseline = {name: head.baseline(y[name], outputs[name], naive[name]) for name in at}
+            naive["test"] = self._naive(parts.before_test)
+        metrics = {x: head.metrics(y[x], outputs[x], w[x]) for x in at}
+        baseline = {x: head.baseline(y[x], outputs[x], naive[x], w[x]) for x in at}
+        before_test = pooled or found.get("validation")
 
         def findings() -> Findings:
             part, rows = "test" if "test" in at else chosen, self._read(inputs)
             some, truth, answers = rows.take(at[chosen]), y[part], outputs[part]
-            places = self._positions[at[chosen]]
+            places, units = self._positions[at[chosen]], self.keys.units(at[part])
             mistakes = analyze(head, inputs, some, y[chosen], outputs[chosen], places)
             checks = head.checks(inputs, rows, self._y) + head.check_answers(
                 self._y, truth, answers
             )
-            return Findings(
-                intervals=head.intervals(truth, answers, metrics[part], self.keys.units(at[part])),
-                evaluation={"rows": part, **head.breakdown(truth, answers), **mistakes},
-                importances=importances(predictor, head, some, y[chosen], seed),
+            result = Findings(
+                intervals=head.intervals(truth, answers, metrics[part], units, w[part]),
+                evaluation={"rows": part, **head.breakdown(truth, answers, w[part]), **mistakes},
+                importances=importances(predictor, head, some, y[chosen], w[chosen], seed),
+                prediction_intervals=self._check_intervals(before_test, found.get("test")),
                 left_out=self._selection.left_out,
                 checks=self._check_copies() + checks,
                 warnings=fit.warnings,
             )
+            if self._weights is not None:
+                plain = head.metrics(truth, answers)
+                margins = head.intervals(truth, answers, plain, units)
+                result["unweighted"] = Figures(metrics=plain, intervals=margins)
+            return result
 
         tuned = {"head": head.state}
-        held_out = filter(None, [found.get("test"), side.out_of_fold or found.get("validation")])
+        held_out = filter(None, [found.get("test"), before_test])
         figures = head.objective, metrics, baseline, findings
         return Measurement(*figures, tuned, found.get("validation"), Outputs.join(list(held_out)))
+
+    def _naive(self, rows: Array) -> Array | None:
+        return self.head.naive_output(self._y[rows], weights_of(self._weights, rows))
+
+    def _held_out(self, outputs: Outputs) -> HeldOut:
+        some = sample_rows(np.arange(len(outputs.rows)), _MOST_ROWS_FOR_INTERVALS, 0)
+        rows, values = outputs.rows[some], self._read(self._inputs).values
+        predicted, weights = outputs.values[some, 0], weights_of(self._weights, rows)
+        return HeldOut(values[rows], predicted, self._y[rows], weights)
+
+    def _calibrate(self, outputs: Outputs) -> IntervalState:
+        levels = [len(spec.categories or ()) for spec in self._inputs.numeric]
+        return calibrate(self._held_out(outputs), levels, self._y)
+
+    def _check_intervals(
+        self, before: Outputs | None, test: Outputs | None
+    ) -> IntervalCheck | None:
+        if not (self.head.has_intervals and before and test):
+            return None
+        if highest_level(len(before.rows)) < _CHECKED_LEVEL:
+            return None
+        values, predicted, y, weights = self._held_out(test)
+        low, high = predict_intervals(self._calibrate(before), values, predicted, _CHECKED_LEVEL).T
+        covered, width = (
+            np.average(x, None, weights) for x in ((low <= y) & (y <= high), high - low)
+        )
+        return IntervalCheck(level=_CHECKED_LEVEL, coverage=covered, mean_width=width)
+
+    def describe_served(
+        self, rows: Array, served: Callable[[], TabularPredictor], found: Findings
+    ) -> Findings:
+        seed, predictor = self.spec.request.seed, served()
+        if predictor.inputs.has_files:
+            return {}
+        some = self._read(self._inputs).take(sample_rows(rows, _MOST_ROWS_FOR_DRIFT, seed))
+        columns = [x.column for x in found["importances"]]
+        body = [as_sent(self._inputs, some, 0)]
+        return Findings(
+            partial_dependence=partial_dependence(predictor, some, columns, seed),
+            latency_ms=milliseconds(
+                lambda: predictor.predict(predictor.inputs.read_rows(body), PredictOptions())
+            ),
+        )
 
     def _check_copies(self) -> list[Check]:
         if not (copied := self.plan.repeats.copied):
@@ -223,7 +291,8 @@ class TableData(TrainingData[Examples, Examples]):
             "fingerprints": np.sort(
                 fingerprints[rows] if fit.fingerprints is None else fit.fingerprints
             ),
-            "naive": self.head.naive_output(self._y[rows]),
+            "naive": self._naive(rows),
+            "weight": self._table.weight,
             "weights": fit.archive,
             "tuned_on": fingerprints[np.setdiff1d(tuned_on, rows, assume_unique=True)],
             "repeats_are_common": self.plan.repeats.are_common(len(self._y)),
@@ -249,12 +318,14 @@ class TableData(TrainingData[Examples, Examples]):
     def reference(
         self, rows: Array, served: Callable[[], TabularPredictor], held_out: Outputs | None
     ) -> State:
-        """Typical rows for explanations, and histograms for drift."""
+        """Typical rows for explanations, residuals for intervals, and histograms for drift."""
         inputs, seed = self._inputs, self.spec.request.seed
         most = 0 if inputs.has_files else TYPICAL_ROWS
         typical = self._read(inputs).take(sample_rows(rows, most, seed))
         texts = [[text and text[:2_000] for text in column] for column in typical.objects]
         state: State = {"typical": {"values": typical.values, "texts": texts}}
+        if self.head.has_intervals and held_out:
+            state["intervals"] = self._calibrate(held_out)
         every, sample = self._read(inputs), sample_rows(rows, _MOST_ROWS_FOR_DRIFT, seed)
         if inputs.numeric:
             orders = [rows[order] for order in self._orders(rows)]

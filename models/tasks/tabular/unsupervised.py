@@ -78,11 +78,13 @@ class _UnsupervisedHead(Head):
     def targets(self, table: Table) -> Array:
         return np.zeros(len(table))
 
-    def metrics(self, y: Array, outputs: Array) -> Metrics:
+    def metrics(self, y: Array, outputs: Array, weights: Array | None = None) -> Metrics:
         error, spread = outputs[:, -2:].mean(axis=0).tolist()
         return finite({self.loss: error, "explained_variance": ratio(spread - error, spread)})
 
-    def baseline(self, y: Array, outputs: Array, naive: Array | None) -> Metrics:
+    def baseline(
+        self, y: Array, outputs: Array, naive: Array | None, weights: Array | None = None
+    ) -> Metrics:
         return self.metrics(y, outputs[:, [-1, -1]])
 
 
@@ -102,7 +104,7 @@ class ClusteringHead(_UnsupervisedHead):
         nearest = outputs[:, :-2].argmin(axis=1)
         return ExplainedOutput("distance", nearest, nearest.tolist())
 
-    def breakdown(self, y: Array, outputs: Array) -> dict[str, Any]:
+    def breakdown(self, y: Array, outputs: Array, weights: Array | None = None) -> dict[str, Any]:
         distances = outputs[:, :-2]
         sizes = np.bincount(distances.argmin(axis=1), minlength=distances.shape[1])
         return {"cluster_rows": sizes.tolist()}

@@ -1,0 +1,62 @@
+"""Fit one member with what the whole blend was asked for, and join fitted members."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from models.errors import InputError
+from models.families.auto import MEMBERS, AutoParams, AutoWeights, Member, MemberWeights
+from models.families.log_target import fit_transformed
+from models.family import Fit
+from models.features.params import FeatureParams
+from models.run import Run
+from models.tasks.tabular.examples import Examples
+from models.tasks.tabular.target_link import floor_link
+
+_GOALS = {"loss", "tweedie_power", "monotone"}
+
+
+def member_params(member: Member, params: AutoParams) -> Any:
+    """Refuses a member that cannot honour the blend's goals."""
+    shape = MEMBERS[member.family].params
+    names = {*FeatureParams.model_fields, *_GOALS}
+    shared = params.model_dump(include=names, exclude_defaults=True)
+    if lacking := sorted(shared.keys() - shape.model_fields.keys()):
+        detail = f"The member `{member.family}` cannot honour `params.{lacking[0]}`. Leave it out."
+        raise InputError("invalid_request", detail)
+    if "target_transform" in shape.model_fields:
+        shared["target_transform"] = params.target_transform or "none"
+    try:
+        return shape(**shared | member.params)
+    except ValueError:
+        detail = f"The params of the member `{member.family}` do not go with those of the blend."
+        raise InputError("invalid_request", detail) from None
+
+
+def fit_member(
+    family: str, examples: Examples, validation: Examples | None, params: Any, run: Run
+) -> Fit:
+    return fit_transformed(MEMBERS[family], examples, validation, params, run)
+
+
+def blend(
+    members: Sequence[tuple[str, Fit, float]], examples: Examples, params: AutoParams
+) -> Fit[AutoParams, AutoWeights]:
+    """Each member is its family, its fit and its weight."""
+    total = sum(weight for _, _, weight in members)
+    stored: list[MemberWeights] = [
+        {"family": name, "weights": x.weights, "weight": w / total} for name, x, w in members
+    ]
+    weights = AutoWeights(members=stored)
+    settled: dict[str, Any] = {
+        "members": [
+            Member(family=name, params=x.params.model_dump(exclude_defaults=True), weight=w)
+            for name, x, w in members
+        ]
+    }
+    if not examples.classes:
+        logged = sum(w for _, x, w in members if x.params.target_transform == "log")
+        settled["target_transform"] = "log" if 2 * logged > total else "none"
+        if examples.head.state["lowest"] >= 0:
+            # A linear member or a network could make a price negative.
+            weights["link"] = floor_link(0.0)
+    return Fit(weights, params.model_copy(update=settled), max(x.width for _, x, _ in members))
