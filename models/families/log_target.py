@@ -1,5 +1,6 @@
 """Fit any family to the logarithm of a numeric target, where the user asks or validation shows."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -43,9 +44,12 @@ def fit_transformed(
     if not (family.transforms_target == "chosen" and validation and is_worth_trying(examples)):
         return fit(examples, validation, params, run)
     plain, logged = (params.model_copy(update={"target_transform": x}) for x in ("none", "log"))
-    first = fit(examples, validation, plain, run.within(0, 0.5))
-    second = _fit_logged(family, fit, examples, validation, logged, run.within(0.5, 1).quiet())
-    return min(first, second, key=lambda x: _held_out_loss(family, x, validation))
+    # A small fit has one thread, so the two can run side by side.
+    in_turn = run.threads == 1 or run.threads_for(4 * examples.rows.values.size) > 1
+    with ThreadPoolExecutor(1 if in_turn else 2) as pool:
+        first = pool.submit(fit, examples, validation, plain, run.within(0, 0.5 if in_turn else 1))
+        second = pool.submit(_fit_logged, family, fit, examples, validation, logged, run.quiet())
+    return min(first.result(), second.result(), key=lambda x: _held_out_loss(family, x, validation))
 
 
 def _fit_logged(

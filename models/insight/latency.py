@@ -3,16 +3,29 @@
 import time
 from collections.abc import Callable
 
+import orjson
+
+from models.features.inputs import Inputs
+from models.features.rows import Rows
+from models.insight.mistakes import as_shown
+
 _MOST_SECONDS = 0.02
 
 
 def milliseconds(predict: Callable[[], object], calls: int = 9) -> float:
-    """The median of a few calls, by this thread's own clock, which other work does not move."""
-    if calls > 1:
-        predict()
+    """The quickest of a few calls, by this thread's own clock, which other work moves least."""
     times = list[float]()
-    while not times or (len(times) < calls and sum(times) < _MOST_SECONDS):
+    while len(times) < calls and sum(times[1:]) < _MOST_SECONDS:
         started = time.thread_time()
         predict()
         times.append(time.thread_time() - started)
-    return 1e3 * sorted(times)[len(times) // 2]
+    return 1e3 * min(times)
+
+
+def row_reader(inputs: Inputs, rows: Rows) -> Callable[[], Rows]:
+    """Reads the first of the rows from a request's body, as serving does."""
+    numeric = zip(inputs.numeric, rows.values[0].tolist(), strict=True)
+    objects = zip(inputs.non_numeric, rows.objects, strict=True)
+    row = {x.name: as_shown(x, value) for x, value in numeric} | {x.name: y[0] for x, y in objects}
+    body = orjson.dumps({"rows": [row]})
+    return lambda: inputs.read_json(body, 1)

@@ -48,15 +48,6 @@ def _highest(values: Array) -> Array:
     return np.sort(candidates[np.argsort(-values[candidates], kind="stable")[:_MOST_SHOWN]])
 
 
-def as_sent(inputs: Inputs, rows: Rows, row: int) -> dict[str, Any]:
-    """One row as a caller would write it."""
-    numeric = zip(inputs.numeric, rows.values[row].tolist(), strict=True)
-    objects = zip(inputs.non_numeric, rows.objects, strict=True)
-    return {x.name: as_shown(x, value) for x, value in numeric} | {
-        x.name: y[row] for x, y in objects
-    }
-
-
 def _values(inputs: Inputs, rows: Rows, row: int) -> dict[str, Any]:
     numeric = zip(inputs.numeric[:_MOST_VALUES_SHOWN], rows.values[row], strict=False)
     objects = zip(inputs.non_numeric, rows.objects, strict=True)

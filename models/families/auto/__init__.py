@@ -40,8 +40,9 @@ class AutoParams(FeatureParams, LossParams, MonotoneParams):
     """For the whole job. It ends sooner when it has tried everything."""
     max_members: int = Field(8, ge=1, le=20)
     """Each member adds to the time that a prediction takes."""
-    max_latency_ms: float = Field(1.0, gt=0, le=60_000)
-    """The most that predicting one row may take, on the machine that trains."""
+    max_latency_ms: float | None = Field(None, gt=0, le=60_000)
+    """The most that predicting one row may take, on the machine that trains. Default: a size of
+    blend that takes under 1 ms, or twice that of the best member."""
     members: list[Member] | None = Field(None, min_length=1, max_length=20)
     """The blend. Default: searched for."""
 

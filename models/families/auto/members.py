@@ -15,7 +15,7 @@ from models.tasks.tabular.target_link import floor_link
 _GOALS = {"loss", "tweedie_power", "monotone"}
 
 
-def member_params(member: Member, params: AutoParams) -> Any:
+def member_params(member: Member, params: AutoParams, is_regression: bool) -> Any:
     """Refuses a member that cannot honour the blend's goals."""
     shape = MEMBERS[member.family].params
     names = {*FeatureParams.model_fields, *_GOALS}
@@ -23,7 +23,7 @@ def member_params(member: Member, params: AutoParams) -> Any:
     if lacking := sorted(shared.keys() - shape.model_fields.keys()):
         detail = f"The member `{member.family}` cannot honour `params.{lacking[0]}`. Leave it out."
         raise InputError("invalid_request", detail)
-    if "target_transform" in shape.model_fields:
+    if "target_transform" in shape.model_fields and is_regression:
         shared["target_transform"] = params.target_transform or "none"
     try:
         return shape(**shared | member.params)
@@ -36,6 +36,15 @@ def fit_member(
     family: str, examples: Examples, validation: Examples | None, params: Any, run: Run
 ) -> Fit:
     return fit_transformed(MEMBERS[family], examples, validation, params, run)
+
+
+def usual_ms(fit: Fit) -> float:
+    """About what one row takes on a modest server. Unlike a measurement, it is the same each time,
+    so that a request repeats its blend."""
+    weights = fit.weights
+    steps = weights["trees"]["trees"][:, 1].sum() if "trees" in weights else 0
+    products = weights["weights"].size * fit.params.heads if "shape" in weights else 0
+    return float(0.04 + 1e-4 * fit.width + 2e-5 * steps + 5e-7 * products)
 
 
 def blend(

@@ -6,6 +6,7 @@ import numpy as np
 
 from models.families.auto import AutoParams, Member
 from models.families.log_target import is_worth_trying
+from models.families.xgboost.defaults import FEW_CLASSES, FOR_MANY_CLASSES
 from models.tasks.tabular.examples import Examples
 
 #: One candidate is drawn for so many training rows, up to a limit. Few rows cannot judge many.
@@ -23,26 +24,37 @@ def _network(frequency: float, **rest: Any) -> Member:
     return Member(family="embedding", params=dict(rest, frequency=frequency))
 
 
-#: Quick and seldom bad. It is always finished, and its time tells what the budget allows.
-PROBE = _boosting(4, 0.25, max_bin=128, early_stopping_rounds=8)
+def probe(examples: Examples) -> Member:
+    """Quick and seldom bad. It is always finished, and its time tells what the budget allows."""
+    quick = _boosting(4, 0.25, max_bin=128, early_stopping_rounds=8, n_estimators=100)
+    return _for_classes(quick, examples.classes)
 
 
-def portfolio(examples: Examples, params: AutoParams, seed: int) -> list[Member]:
+def _for_classes(member: Member, classes: int) -> Member:
+    """A tree for each of many classes takes long, so they are small and their steps large."""
+    if member.family != "xgboost" or classes <= FEW_CLASSES:
+        return member
+    rate, depth = member.params["learning_rate"], member.params["max_depth"]
+    quicker = {"learning_rate": max(rate, 0.15), "max_depth": min(depth, 4), "max_bin": 64}
+    params = member.params | FOR_MANY_CLASSES | quicker | {"early_stopping_rounds": 10}
+    return Member(family="xgboost", params=params)
+
+
+def portfolio(examples: Examples, params: AutoParams, is_slow: bool, seed: int) -> list[Member]:
+    """`is_slow` says that the table has much to learn, so that each fit takes long."""
     rows, classes = len(examples), examples.classes
     linear_family: Any = "logistic" if classes else "linear"
-    # Small steps are only worth their time on tables that are not huge.
-    rate = 0.07 if rows < _LARGE_TABLE_ROWS else 0.15
-    # With many classes a row's curvature is small, and so must be the limits on a leaf.
-    gentle = {"min_child_weight": 0.0, "reg_lambda": 0.02, "colsample_bynode": 0.15, "max_bin": 64}
+    # Small steps are only worth their time where few are needed.
+    rate = 0.2 if rows > _LARGE_TABLE_ROWS else 0.11 if is_slow else 0.06
     first = [
-        _network(0.2, dropout=0.05),
-        _boosting(3, 3 * rate, **gentle) if classes > 5 else _boosting(5, rate),
+        _network(1.0 if is_slow else 0.2, dropout=0.05),
+        _boosting(6, rate, n_estimators=700) if is_slow else _boosting(5, rate),
         Member(family=linear_family),
-        _network(1.0, width=128),
+        _network(0.2 if is_slow else 1.0, width=96),
         Member(
             family="forest", params={"n_estimators": 60, "splitter": "random", "max_features": 0.5}
         ),
-        _boosting(8, rate, reg_lambda=5, min_child_weight=3, max_bin=1_024),
+        _boosting(8, rate, reg_lambda=5, min_child_weight=3, max_bin=1_024, n_estimators=700),
         _network(0.05, heads=4, weight_decay=0.1),
         _boosting(2, 2 * rate),
         _boosting(
@@ -62,10 +74,10 @@ def portfolio(examples: Examples, params: AutoParams, seed: int) -> list[Member]
     draws = range(min(_MOST_DRAWS, rows // _ROWS_FOR_A_DRAW))
     drawn = [_draw_boosting(random, rate) if i % 2 else _draw_network(random) for i in draws]
     if params.target_transform is not None or not is_worth_trying(examples):
-        return first + drawn
-    logged = [_with_log(x) for x in first[:3]]
+        return [_for_classes(x, classes) for x in first + drawn]
+    logged = [_with_log(x) for x in (first[2], first[1], first[0])]
     drawn = [_with_log(x) if i % 4 < 2 else x for i, x in enumerate(drawn)]
-    return [*first[:3], *logged, *first[3:], *drawn]
+    return [*first[:3], *logged[:2], first[3], logged[2], *first[4:], *drawn]
 
 
 def _with_log(member: Member) -> Member:

@@ -12,24 +12,26 @@ import numpy as np
 from models.arrays import Array
 from models.errors import ModelError
 from models.families.auto import MEMBERS, AutoParams, Member
-from models.families.auto.members import blend, fit_member, member_params
-from models.families.auto.portfolio import PROBE, portfolio
+from models.families.auto.budget import Budget
+from models.families.auto.members import blend, fit_member, member_params, usual_ms
+from models.families.auto.portfolio import portfolio, probe
 from models.families.auto.selection import Candidate, select
 from models.family import Fit, Outputs
-from models.insight.latency import milliseconds
-from models.insight.mistakes import as_sent
+from models.insight.latency import milliseconds, row_reader
 from models.run import Run
 from models.tasks.tabular.examples import Examples
 from models.tasks.tabular.target_link import load_estimator
 
-#: One fold of the first few candidates takes about so many times as long as the probe.
-_PROBES_IN_A_FOLD = 30
-#: No candidate takes more of the time that the search has.
-_MOST_TIME_FOR_ONE = 0.45
-#: The report predicts about so many rows, beside the table's own up to a limit.
-_REPORT_ROWS, _MOST_TABLE_ROWS = 22_000, 60_000
-#: A served row finds colder caches than a measured one.
-_LATENCY_MARGIN = 0.7
+#: One fold of the first few candidates takes about so many times as long as the probe, and more
+#: where that used nearly all of its rounds.
+_PROBES_IN_A_FOLD, _PROBES_IN_A_SLOW_FOLD = 30, 120
+#: With fewer validation rows, folds are worth more than further candidates.
+_FEW_ROWS, _PROBES_IN_A_SMALL_FOLD = 500, 8
+#: Shares of the search's time: the most for one candidate, and the least that must be spare to go
+#: on with one, and to begin another.
+_MOST_FOR_ONE, _SPARE_TO_GO_ON, _SPARE_TO_BEGIN = 0.27, 0.03, 0.05
+#: A served row finds colder caches than a measured one, and the default leaves room for HTTP.
+_LATENCY_MARGIN, _USUAL_MOST_MS = 0.75, 0.45
 _TIMED_ROWS = 128
 
 
@@ -48,41 +50,42 @@ class Search:
             run,
         )
         self._folds = [(examples, replace(validation, folds=(), rotations=()))]
-        # Reading took this long, and reading again for the refit and the report takes as long.
-        spent = (now := time.monotonic()) - run.started
-        self._end = run.started + 0.97 * params.budget_seconds - 2 * spent - 0.15
-        self._seconds = self._end - now
-        self._rows = len(examples) + 2 * len(validation)
+        self._budget = Budget(params.budget_seconds, run, len(examples), len(validation))
         self._tried: list[Candidate] = []
-        self._picks: Counter[Candidate] = Counter()
         self._lock = Lock()
-        sent = [as_sent(examples.inputs, examples.rows, 0)]
-        self._reading_ms = milliseconds(lambda: examples.inputs.read_rows(sent))
-        self._row = examples.inputs.read_rows(sent)
-        self._most_ms = _LATENCY_MARGIN * params.max_latency_ms - self._reading_ms
+        read = row_reader(examples.inputs, examples.rows)
+        self._reading_ms, self._row = milliseconds(read), read()
 
     def best(self) -> Fit:
-        examples, run = self._examples, self._run
-        probe = self._fit(PROBE, is_required=True, threads=run.threads)
-        assert probe is not None
-        affordable = run.threads * self._seconds / (_PROBES_IN_A_FOLD * probe.seconds)
-        self._folds += [
-            make() for make in self._validation.rotations[: max(0, int(affordable) - 1)]
-        ]
-        candidates = portfolio(examples, self._params, run.seed)
+        examples, run, quick = self._examples, self._run, probe(self._examples)
+        first = self._fit(quick, is_required=True, threads=run.threads)
+        assert first is not None
+        is_slow = first.fit.params.n_estimators > 0.9 * quick.params["n_estimators"]
+        self._add_folds(first.seconds, is_slow)
+        candidates = portfolio(examples, self._params, is_slow, run.seed)
         if len(self._folds) == 1:
-            self._add(probe)
-        else:
-            candidates.insert(0, PROBE)
+            self._add(first)
         with ThreadPoolExecutor(run.threads) as pool:
-            found = list(pool.map(self._try, candidates))
+            found = list(filter(None, pool.map(self._try, candidates)))
+        if not found:
+            del self._folds[1:]
         # In the portfolio's order, so that the result does not depend on which thread was first.
-        self._tried = [x for x in [probe if len(self._folds) == 1 else None, *found] if x]
-        if not self._tried:
-            self._folds, self._tried = self._folds[:1], [probe]
+        self._tried = [first, *found] if len(self._folds) == 1 else found
         return self._result()
 
+    def _add_folds(self, probe_seconds: float, is_slow: bool) -> None:
+        probes = _PROBES_IN_A_SLOW_FOLD if is_slow else _PROBES_IN_A_FOLD
+        probes = _PROBES_IN_A_SMALL_FOLD if len(self._validation) < _FEW_ROWS else probes
+        affordable = int(self._run.threads * self._budget.seconds / (probes * probe_seconds))
+        self._folds += [make() for make in self._validation.rotations[: max(0, affordable - 1)]]
+        self._budget.folds = len(self._folds)
+
     def _try(self, member: Member) -> Candidate | None:
+        while self._budget.spare_share() < _SPARE_TO_BEGIN:
+            if self._budget.is_idle:
+                return None
+            # One that is running may not join the blend, which frees its time.
+            time.sleep(0.01)
         if (found := self._fit(member)) is not None:
             self._add(found)
         return found
@@ -92,68 +95,50 @@ class Search:
             self._tried.append(candidate)
             # The blend only sets the time to keep back, so it need not follow every candidate.
             if len(self._tried) < 12 or len(self._tried) % 4 == 0:
-                self._picks, loss = select(self._tried, self._loss, self._is_allowed)
+                picks, loss = self._select()
+                self._budget.kept_back = [x.later for x in picks]
                 spent = (time.monotonic() - self._run.started) / self._params.budget_seconds
                 self._run.report(spent, len(self._tried), validation=loss)
 
-    def _later_seconds(self, each: list[float]) -> float:
-        return max(sum(each) / self._run.threads, *each, 0)
-
-    def _refit_seconds(self, seconds: float) -> float:
-        """From the time that all folds took, which ran past their best step."""
-        return (
-            0.85 * self._run.refits * seconds / len(self._folds) * self._rows / len(self._examples)
-        )
-
     def _fit(self, member: Member, is_required: bool = False, threads: int = 1) -> Candidate | None:
-        started = time.monotonic()
-
-        def spare_seconds() -> float:
-            now, later = time.monotonic(), [x.later_seconds for x in self._picks]
-            return (
-                self._end - now - self._later_seconds([*later, self._refit_seconds(now - started)])
-            )
+        budget = self._budget
 
         def should_finish() -> bool:
-            took = time.monotonic() - started
-            return (
-                spare_seconds() < 0.02 * self._seconds or took > _MOST_TIME_FOR_ONE * self._seconds
-            )
+            is_long = time.monotonic() - started > _MOST_FOR_ONE * budget.seconds
+            return is_long or budget.spare_share() < _SPARE_TO_GO_ON
 
         def watch(_: object) -> None:
-            if not is_required and spare_seconds() < 0:
+            # Boosters and networks can settle for what they have. The others cannot.
+            if member.family not in ("xgboost", "embedding") and budget.spare_share() < 0:
                 raise _OutOfTime
 
-        if not is_required and spare_seconds() < 0.03 * self._seconds:
-            return None
         run = Run(
             self._run.seed, threads, watch, refits=self._run.refits, should_finish=should_finish
         )
         try:
-            fit, outputs = self._on_folds(member, run)
+            with budget.running() as started:
+                fit, outputs = self._on_folds(member, run)
         except _OutOfTime, ModelError:
             if is_required:
                 raise
             return None
         seconds, loss = time.monotonic() - started, self._loss(outputs)
+        if not (isfinite(loss) or is_required):
+            return None
         estimate = load_estimator(MEMBERS[member.family], self._examples.inputs, fit.weights)
         some = self._validation.rows.block(0, _TIMED_ROWS)
-        batch_ms = milliseconds(lambda: some.apply(estimate, fit.width), calls=1)
-        report_seconds = (
-            batch_ms / 1e3 / len(some) * (_REPORT_ROWS + min(self._rows * 2, _MOST_TABLE_ROWS))
+        row_seconds = milliseconds(lambda: some.apply(estimate, fit.width), 2) / 1e3 / len(some)
+        costs = (
+            budget.later(seconds, row_seconds),
+            milliseconds(lambda: estimate(self._row)),
         )
-        # The refit is spread over the threads, and the report is not.
-        later = self._refit_seconds(seconds) + report_seconds * self._run.threads
-        latency = milliseconds(lambda: estimate(self._row))
         fit = replace(fit, archive={}, out_of_fold=None)
-        return Candidate(
-            member.family, fit, outputs, loss if isfinite(loss) else inf, seconds, later, latency
-        )
+        return Candidate(member.family, fit, outputs, loss, seconds, *costs)
 
     def _on_folds(self, member: Member, run: Run) -> tuple[Fit, Array]:
         """The fit on the training rows, and the outputs for each fold's held-out rows in turn."""
         (train, first), name = self._folds[0], member.family
-        params = member_params(member, self._params)
+        params = member_params(member, self._params, not train.classes)
         # A forest's one setting needs no folds, and they would cost as much again.
         folds = tuple(self._folds) if len(self._folds) > 1 and name != "forest" else ()
         fit = fit_member(name, train, replace(first, folds=folds), params, run)
@@ -177,23 +162,33 @@ class Search:
             y, outputs, np.concatenate(weights) if weights else None
         )
 
-    def _is_allowed(self, members: list[Candidate]) -> bool:
-        is_quick = sum(x.latency_ms for x in members) <= self._most_ms
-        return is_quick and len(members) <= self._params.max_members
+    def _select(self) -> tuple[Counter[Candidate], float]:
+        best, asked = min(self._tried, key=lambda x: x.loss), self._params.max_latency_ms
 
-    def _result(self) -> Fit:
-        # A late candidate must not bring a blend whose refit there is no time for.
-        spare = max(
-            self._end - time.monotonic(),
-            self._later_seconds([x.later_seconds for x in self._picks]),
-        )
+        def is_quick(members: list[Candidate]) -> bool:
+            if asked is not None:
+                total = self._reading_ms + sum(x.latency_ms for x in members)
+                return total <= _LATENCY_MARGIN * asked
+            # Unasked, a wide table or a long text must not cost the best model.
+            most = max(_USUAL_MOST_MS, 2 * usual_ms(best.fit))
+            return sum(usual_ms(x.fit) for x in members) <= most
 
         def is_allowed(members: list[Candidate]) -> bool:
-            is_in_time = self._later_seconds([x.later_seconds for x in members]) <= 1.05 * spare
-            return self._is_allowed(members) and (is_in_time or len(members) == 1)
+            spare = self._budget.spare(x.later for x in members)
+            # Each candidate was stopped about in time for its own refit.
+            least = min(0, *(self._budget.spare([x.later]) for x in members))
+            is_in_time = spare > least - 0.02 * self._params.budget_seconds
+            return is_in_time and is_quick(members) and len(members) <= self._params.max_members
 
-        picks, _ = select(self._tried, self._loss, is_allowed)
-        chosen = [(x.family, x.fit, float(count)) for x, count in picks.items()]
+        # The rule of three: a mistake this rare may not have shown, and a sure one costs dearly.
+        doubt = 3 / len(best.outputs) if self._examples.classes else 0.0
+        return select(self._tried, self._loss, is_allowed, doubt)
+
+    def _result(self) -> Fit:
+        picks, _ = self._select()
+        # The refit takes them in this order, and ends soonest with the largest first.
+        ordered = sorted(picks, key=lambda x: -usual_ms(x.fit))
+        chosen = [(x.family, x.fit, float(picks[x])) for x in ordered]
         found = blend(chosen, self._examples, self._params)
         leaderboard = [
             {
@@ -205,15 +200,13 @@ class Search:
                 "share": picks[x] / picks.total(),
             }
             for x in sorted(self._tried, key=lambda x: x.loss)
-            if x.loss < inf
         ]
         found.choices = {"leaderboard": leaderboard, "folds": len(self._folds)}
         rows = np.concatenate([rest.positions for _, rest in self._folds])
         outputs = sum(count * x.outputs for x, count in picks.items()) / picks.total()
         found.out_of_fold = Outputs.join([Outputs(rows, np.asarray(outputs))])
-        if (
-            least := self._reading_ms + sum(x.latency_ms for x in picks)
-        ) > self._params.max_latency_ms:
+        least = self._reading_ms + sum(x.latency_ms for x in picks)
+        if least > (self._params.max_latency_ms or inf):
             found.warnings.append(
                 f"No model keeps to `max_latency_ms`. This is the quickest, with {least:.2g} ms."
             )

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from models.arrays import Array
+from models.families.auto.budget import Later
 from models.family import Fit
 
-_STEPS, _SHORTLIST, _LEAST_GAIN = 16, 10, 1e-4
+_STEPS, _SHORTLIST, _MOST_AT_THE_START, _LEAST_GAIN = 16, 10, 3, 1e-4
 
 
 @dataclass(eq=False)
@@ -20,8 +21,7 @@ class Candidate:
     outputs: Array
     loss: float
     seconds: float
-    #: Estimated: fitting it again on all rows, and predicting the rows of the report.
-    later_seconds: float
+    later: Later
     latency_ms: float
 
 
@@ -29,9 +29,11 @@ def select(
     tried: Sequence[Candidate],
     loss_of: Callable[[Array], float],
     is_allowed: Callable[[list[Candidate]], bool],
+    doubt: float,
 ) -> tuple[Counter[Candidate], float]:
     """Add whichever helps most, again and again, with repeats. Gives the picks and their loss.
 
+    The blend starts from the best few whose losses are within `doubt` of the lowest.
     Where no candidate is allowed even alone, the quickest to answer stands in.
     """
     ranked = sorted((x for x in tried if is_allowed([x])), key=lambda x: x.loss)
@@ -44,8 +46,12 @@ def select(
     )
     pool = list(dict.fromkeys([*ranked[:_SHORTLIST], *(x for each in families for x in each[:3])]))
     picks: Counter[Candidate] = Counter()
-    best, lowest, total = Counter(ranked[:1]), ranked[0].loss, np.zeros(1)
-    for step in range(1, _STEPS + 1):
+    for x in ranked[:_MOST_AT_THE_START]:
+        if not picks or (x.loss < ranked[0].loss + doubt and is_allowed([*picks, x])):
+            picks[x] = 1
+    total = np.sum([x.outputs for x in picks], axis=0)
+    best, lowest = picks.copy(), loss_of(total / len(picks))
+    for step in range(len(picks) + 1, _STEPS + 1):
         allowed = [x for x in pool if x in picks or is_allowed([*picks, x])]
         losses = [loss_of((total + x.outputs) / step) for x in allowed]
         pick = allowed[int(np.argmin(losses))]

@@ -48,7 +48,13 @@ def _fit_listed(
     share = replace(run.quiet(), threads=max(1, run.threads // len(members)))
 
     def fit_one(member: Member) -> Fit:
-        return fit_member(member.family, examples, validation, member_params(member, params), share)
+        return fit_member(
+            member.family,
+            examples,
+            validation,
+            member_params(member, params, not examples.classes),
+            share,
+        )
 
     with ThreadPoolExecutor(run.threads) as pool:
         fits = list(pool.map(fit_one, members))

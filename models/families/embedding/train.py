@@ -25,7 +25,7 @@ from models.tasks.tabular.target_link import log_link, unlink
 
 _MOST_EPOCHS, _USUAL_EPOCHS = 400, 30
 #: Training ends when the best epoch lies back by this share of itself, and so many steps.
-_PATIENCE_SHARE, _PATIENCE_STEPS = 0.5, 200
+_PATIENCE_SHARE, _PATIENCE_STEPS = 0.5, 300
 #: A loss is measured after at least so many steps, and counts as better by this share.
 _STEPS_BETWEEN_CHECKS, _LEAST_GAIN = 24, 2e-4
 _MOST_ROWS_FOR_SCALING = 20_000
@@ -56,7 +56,7 @@ def _stop_early(
 ) -> tuple[int, Outputs | None]:
     steps = learners[0].steps_per_epoch
     stride = ceil(_STEPS_BETWEEN_CHECKS / steps)
-    patience = max(3, _PATIENCE_STEPS / steps / stride)
+    patience = max(6, _PATIENCE_STEPS / steps / stride)
     stopping = EarlyStopping(patience, _LEAST_GAIN, patience_share=_PATIENCE_SHARE)
     encoded = [x.encode(rest) for x, rest in zip(learners, held_out, strict=True)]
     best = list[Outputs]()

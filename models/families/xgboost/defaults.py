@@ -7,7 +7,8 @@ from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 
 _SMALL_TABLE_ROWS = 10_000
 #: A row's curvature is about 1 / classes, so with more, the usual limits on a leaf stop it early.
-_FEW_CLASSES = 5
+FEW_CLASSES = 5
+FOR_MANY_CLASSES = {"min_child_weight": 0.0, "reg_lambda": 0.02, "colsample_bynode": 0.15}
 
 
 def candidates(
@@ -29,9 +30,8 @@ def candidates(
         if rows < _SMALL_TABLE_ROWS:
             defaults |= {"learning_rate": 0.06, "subsample": 0.8, "colsample_bynode": 0.4}
             tried = [{"max_depth": 2, "learning_rate": 0.12}, {"max_depth": 5}]
-        if classes > _FEW_CLASSES:
-            gentle = {"min_child_weight": 0.0, "reg_lambda": 0.02, "colsample_bynode": 0.15}
-            tried[:-1] = [gentle | {"max_depth": 3, "learning_rate": 0.2}]
+        if classes > FEW_CLASSES:
+            tried[:-1] = [FOR_MANY_CLASSES | {"max_depth": 3, "learning_rate": 0.2}]
     given = {name for name in defaults if getattr(params, name) is not None}
     filled = ({x: y for x, y in (defaults | each).items() if x not in given} for each in tried)
     return [

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import xgboost
 
-from models.arrays import Array
 from models.families.selection import EarlyStopping
 from models.families.tree.serving import BoosterWeights
 from models.families.xgboost import FAMILY, XgboostParams
@@ -21,6 +20,8 @@ from models.run import Run
 from models.tasks.tabular.examples import Examples
 
 _CELLS_FOR_A_GPU = 2_000_000
+#: Plain validation rows are scored twice as fast as binned ones, and take eight times the memory.
+_MOST_PLAIN_CELLS = 5_000_000
 _SMALLEST_GAIN = 1e-3
 #: The refit has more rows, which bear this share more rounds than were best on validation.
 _MORE_ROUNDS_FOR_REFIT = 0.25
@@ -81,20 +82,25 @@ class _Problem:
         self._fixed = {"nthread": threads, "seed": run.seed, "device": _device(x.size)}
         self._fixed |= constraints(train, params, self.encoder.features)
 
-        def matrix(x: Array, part: Examples, reference: Any = None) -> Any:
-            return xgboost.QuantileDMatrix(
-                x,
-                objective.labels(part.y),
-                weight=part.weights(params.class_weight),
-                **feature_options(self.encoder, params),
-                ref=reference,
-                nthread=threads,
-            )
+        options = feature_options(self.encoder, params)
 
-        self.training, self.held_out = matrix(x, train), None
+        def of(part: Examples) -> dict[str, Any]:
+            weights = part.weights(params.class_weight)
+            return options | {
+                "label": objective.labels(part.y),
+                "weight": weights,
+                "nthread": threads,
+            }
+
+        self.training: Any = xgboost.QuantileDMatrix(x, **of(train))
+        self.held_out: Any = None
         if validation is not None:
-            x = self.encoder.encode_for_training(validation.rows)
-            self.held_out = matrix(x, validation, self.training)
+            x, fields = self.encoder.encode_for_training(validation.rows), of(validation)
+            if x.size > _MOST_PLAIN_CELLS:
+                self.held_out = xgboost.QuantileDMatrix(x, ref=self.training, **fields)
+            else:
+                del fields["max_bin"]
+                self.held_out = xgboost.DMatrix(x, **fields)
 
     def new_booster(self, params: XgboostParams) -> Any:
         matrices = [x for x in (self.training, self.held_out) if x is not None]

@@ -18,8 +18,8 @@ from models.insight import reference
 from models.insight.dependence import partial_dependence
 from models.insight.explain import TYPICAL_ROWS
 from models.insight.importance import importances
-from models.insight.latency import milliseconds
-from models.insight.mistakes import analyze, as_sent
+from models.insight.latency import milliseconds, row_reader
+from models.insight.mistakes import analyze
 from models.insight.prediction_intervals import (
     HeldOut,
     IntervalState,
@@ -269,12 +269,10 @@ class TableData(TrainingData[Examples, Examples]):
             return {}
         some = self._read(self._inputs).take(sample_rows(rows, _MOST_ROWS_FOR_DRIFT, seed))
         columns = [x.column for x in found["importances"]]
-        body = [as_sent(self._inputs, some, 0)]
+        read = row_reader(predictor.inputs, some)
         return Findings(
             partial_dependence=partial_dependence(predictor, some, columns, seed),
-            latency_ms=milliseconds(
-                lambda: predictor.predict(predictor.inputs.read_rows(body), PredictOptions())
-            ),
+            latency_ms=milliseconds(lambda: predictor.predict(read(), PredictOptions())),
         )
 
     def _check_copies(self) -> list[Check]:

@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from models.catalog import load_predictor
 from models.tables.table import Table
-from tests.support.driver import train
+from tests.support.driver import columns, evaluate, outputs, train
 from tests.support.harness import fresh
 from tests.support.planted import FEATURES, mixed_rows
 
@@ -112,3 +112,28 @@ def test_the_first_split_is_as_good_as_scikit_learns(seed, criterion, gaps):
     assert sorted(np.unique(outputs, axis=0, return_counts=True)[1]) == sorted(
         x["rows"] for x in nodes[1:]
     )
+
+
+@pytest.mark.parametrize("family", ["xgboost", "forest"])
+def test_a_category_with_many_values_helps_if_it_tells_and_else_does_no_harm(family):
+    random = np.random.default_rng(0)
+    a, b = random.normal(size=(2, 6_000))
+    codes = random.integers(0, 80, (2, 6_000))
+    odds = 3 * a * b + random.normal(size=80)[codes[0]] * 2
+    data = {"a": a, "b": b, "y": random.logistic(odds) > 0}
+    data |= {name: np.char.add("v", x.astype(str)) for name, x in zip("uv", codes, strict=True)}
+    seen, new = (columns(**{x: y[at] for x, y in data.items()}) for at in np.s_[:2_000, 2_000:])
+
+    def loss(features):
+        trained = train(family, seen, target="y", features=list(features), split={"test": 0})
+        return evaluate(trained, new).metrics["log_loss"]
+
+    assert loss("abuv") < 1.04 * (without := loss("abu"))
+    assert without < 0.9 * loss("ab")
+
+
+def test_a_forest_whose_trees_all_agree_is_still_not_certain():
+    table = columns(x=np.arange(100), y=np.arange(100) > 70)
+    chances = outputs(train("forest", table, target="y"), table)
+    assert 0.001 < chances.min() < 0.01
+    assert chances.sum(axis=1) == approx(1)

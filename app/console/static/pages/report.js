@@ -47,6 +47,19 @@ function Threshold({ version: { evaluation, threshold, positive, classes } }) {
     <//>`;
 }
 
+function Dependence({ curves }) {
+  const [column, setColumn] = useState(curves[0].column);
+  const shown = curves.filter((curve) => curve.column === column);
+  const series = shown.map(({ label, points }) => ({ name: String(label), points: points.map((x) => [x.value, x.prediction]) }));
+  const isOfNumber = typeof shown[0].points[0].value === "number";
+  const y = shown[0].label === null ? "Prediction" : shown.length > 1 ? "Probability" : `Probability of ${shown[0].label}`;
+  return html`
+    <${Card} title="How the prediction moves" note="The mean for some training rows, with one column set to each value.">
+      <${Field} label="With the column" value=${column} options=${[...new Set(curves.map((curve) => curve.column))]} onValue=${setColumn} />
+      <${Plot} x=${column} y=${y} series=${series} labels=${!isOfNumber} />
+    <//>`;
+}
+
 const sliceOf = (x) => `${x.column} ${"from" in x ? `from ${format(x.from)} to ${format(x.to)}` : `is ${x.value ?? "missing"}`}`;
 const DIAGONAL = { name: "Ideal", guide: true, points: [[0, 0], [1, 1]] };
 
@@ -61,6 +74,7 @@ export function Report({ version }) {
         <${Card} title="Importances" note="Each column's share of the loss that shuffling it adds.">
           <${Bars} entries=${version.importances.slice(0, 10).map((x) => [x.column, x.share])} text=${percent} />
         <//>`}
+      ${version.partial_dependence.length > 0 && html`<${Dependence} key=${version.version} curves=${version.partial_dependence} />`}
       ${curve?.length > 0
         ? html`<${Threshold} version=${version} />`
         : matrix && matrix.classes.length <= 30 && html`<${Card} title="Confusion matrix"><${Matrix} ...${matrix} /><//>`}

@@ -1,0 +1,68 @@
+"""How much of the budget a search may use, so that the refit and the report still fit in it."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from models.run import Run
+
+#: The report predicts about so many rows, beside the table's own up to a limit.
+_REPORT_ROWS, _MOST_TABLE_ROWS = 22_000, 80_000
+#: A refit scores no validation rows, and need not look past its best step.
+_REFIT_SHARE = 0.75
+
+
+class Later(NamedTuple):
+    """The seconds of one thread that a member needs after the search."""
+
+    refit: float
+    report: float
+
+
+class Budget:
+    def __init__(self, seconds: float, run: Run, train: int, validation: int) -> None:
+        """`train` and `validation` are numbers of rows."""
+        # Reading took this long, and reading again for the refit and the report takes as long.
+        spent = (now := time.monotonic()) - run.started
+        self._end = run.started + 0.97 * seconds - 2 * spent - 0.15
+        #: What there was when the search began.
+        self.seconds = self._end - now
+        self.folds = 1
+        #: What the members of the blend so far will need.
+        self.kept_back: list[Later] = []
+        rows = train + 2 * validation
+        self._threads, self._growth = run.threads, run.refits * rows / train
+        self._report_rows = _REPORT_ROWS + min(2 * rows, _MOST_TABLE_ROWS)
+        self._running: dict[object, float] = {}
+
+    def later(self, on_folds: float, row_seconds: float = 0) -> Later:
+        """Given the seconds of a member's fits so far, and of predicting a row among many."""
+        return Later(
+            _REFIT_SHARE * on_folds / self.folds * self._growth, row_seconds * self._report_rows
+        )
+
+    def spare(self, members: Iterable[Later]) -> float:
+        """The seconds that would be left over. Refits share the threads, and the report has one."""
+        refits, reports = zip(Later(0, 0), *members, strict=True)
+        needed: float = max(sum(refits) / self._threads, *refits) + sum(reports)
+        return self._end - time.monotonic() - needed
+
+    def spare_share(self) -> float:
+        """Of `seconds`, should every candidate that is running join the blend."""
+        now = time.monotonic()
+        running = (self.later(now - x) for x in self._running.copy().values())
+        return self.spare([*self.kept_back, *running]) / max(self.seconds, 1e-3)
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._running
+
+    @contextmanager
+    def running(self) -> Iterator[float]:
+        """Yields the time at which the candidate began."""
+        self._running[key := object()] = started = time.monotonic()
+        try:
+            yield started
+        finally:
+            del self._running[key]
