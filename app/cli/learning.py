@@ -118,6 +118,9 @@ def predict(
         typer.Argument(dir_okay=False, help="A .csv or .parquet file. Default: print CSV."),
     ] = None,
     keep: Annotated[Pairs, Option(metavar="COLUMN", help="A column to carry through.")] = None,
+    interval: Annotated[
+        float | None, Option(help="For a regression: a level, such as 0.9.")
+    ] = None,
     version: VersionName = "live",
     read: ReadPairs = None,
     as_json: AsJson = False,
@@ -134,7 +137,7 @@ def predict(
     remote, kind = connect(), "parquet" if output and output.suffix == ".parquet" else "csv"
     with _temporary_upload(remote, file, read) as dataset:
         body = {"dataset": dataset, "version": version, "keep": keep or [], "format": kind}
-        job = remote.run(f"models/{model}/score", body)
+        job = remote.run(f"models/{model}/score", body | {"interval": interval})
     with output.open("wb") if output else open(sys.stdout.fileno(), "wb", closefd=False) as target:
         target.writelines(remote.download(f"jobs/{job['id']}/output"))
     remote.discard(f"jobs/{job['id']}")
@@ -148,6 +151,9 @@ def predict(
 def evaluate(
     model: ModelName,
     file: File,
+    weight: Annotated[
+        str | None, Option(metavar="COLUMN", help="How much each row counts.")
+    ] = None,
     version: VersionName = "live",
     read: ReadPairs = None,
     as_json: AsJson = False,
@@ -155,7 +161,7 @@ def evaluate(
     """Score a version on a file that has the target."""
     remote = connect()
     with _temporary_upload(remote, file, read) as dataset:
-        body = {"dataset": dataset, "version": version}
+        body = {"dataset": dataset, "version": version, "weight": weight}
         result = remote.run(f"models/{model}/evaluate", body)["result"]
     if as_json:
         show.print_json(result)

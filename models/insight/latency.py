@@ -9,7 +9,7 @@ from models.features.inputs import Inputs
 from models.features.rows import Rows
 from models.insight.mistakes import as_shown
 
-_MOST_SECONDS = 0.02
+_MOST_SECONDS, _MOST_LETTERS = 0.02, 20_000
 
 
 def milliseconds(predict: Callable[[], object], calls: int = 9) -> float:
@@ -26,6 +26,7 @@ def row_reader(inputs: Inputs, rows: Rows) -> Callable[[], Rows]:
     """Reads the first of the rows from a request's body, as serving does."""
     numeric = zip(inputs.numeric, rows.values[0].tolist(), strict=True)
     objects = zip(inputs.non_numeric, rows.objects, strict=True)
-    row = {x.name: as_shown(x, value) for x, value in numeric} | {x.name: y[0] for x, y in objects}
+    row = {x.name: as_shown(x, value) for x, value in numeric}
+    row |= {x.name: cells[0] and cells[0][:_MOST_LETTERS] for x, cells in objects}
     body = orjson.dumps({"rows": [row]})
     return lambda: inputs.read_json(body, 1)

@@ -156,11 +156,12 @@ def _fit_tables(
     for i, size in [(_PREDICTION, 0), *enumerate(levels)]:
         column = held_out.predicted if i == _PREDICTION else held_out.values[:, i]
         if len(present := np.sort(column[~np.isnan(column)])):
-            cuts = np.append(
-                present[(shares * len(present)).astype(int)],
-                present[-1:][: int(np.ptp(present) == 1)],
-            )
-            edges = np.arange(1.0, size) if size else np.unique(cuts)
+            cuts = present[(shares * len(present)).astype(int)]
+            # A value that many rows have, such as 0, gets a bin to itself.
+            common = cuts[
+                present.searchsorted(cuts, "right") - present.searchsorted(cuts) > _PRIOR_ROWS
+            ]
+            edges = np.arange(1.0, size) if size else np.union1d(cuts, np.nextafter(common, np.inf))
             binned[i] = edges, _bins(column, edges)
     tables, product = list[FactorTable](), np.ones(count)
     while len(tables) < _MOST_TABLES and errors.any():

@@ -17,7 +17,8 @@ class AnomalyParams(FeatureParams, ThresholdParams):
     gaussianize: bool | None = None
     """Bend each number toward a bell shape (Yeo-Johnson). Default: chosen with labels, or off."""
     modes: int | None = Field(None, ge=1, le=32)
-    """The most Gaussians, such as one for each state of a machine. Default: as the rows show."""
+    """The most Gaussians, such as one for each state of a machine. Default: as the rows show,
+    or 1 beside `epsilon`."""
 
     def unused(self, case: Situation) -> dict[str, str]:
         # A version's params have these filled in.

@@ -66,7 +66,9 @@ def fit(
     blurred = some + resolutions(some) * (np.random.default_rng(run.seed).random(some.shape) - 0.5)
     center, spread = _moments(blurred)
     least_share = max(_LEAST_SHARE_OF_A_MODE, 2 * params.expected_share * (not labelled))
-    found = find_modes((blurred - center) / spread, params.modes, min(least_share, 0.25))
+    # A given ε was chosen for a density that the user knows.
+    wanted = params.modes or (1 if params.epsilon else None)
+    found = find_modes((blurred - center) / spread, wanted, min(least_share, 0.25))
     # One mode must be clearly better than those that were found.
     groupings = [found, 0 * found][: 1 + bool(labelled and found.any() and not params.modes)]
 

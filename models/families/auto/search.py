@@ -30,8 +30,10 @@ _FEW_ROWS, _PROBES_IN_A_SMALL_FOLD = 500, 8
 #: Shares of the search's time: the most for one candidate, and the least that must be spare to go
 #: on with one, and to begin another.
 _MOST_FOR_ONE, _SPARE_TO_GO_ON, _SPARE_TO_BEGIN = 0.27, 0.03, 0.05
-#: A served row finds colder caches than a measured one, and the default leaves room for HTTP.
-_LATENCY_MARGIN, _USUAL_MOST_MS = 0.75, 0.45
+#: A blend finds colder caches than its members did alone, and must also be made into an answer.
+_LATENCY_MARGIN, _ANSWER_MS = 0.6, 0.015
+#: By default, which leaves room for HTTP.
+_USUAL_MOST_MS = 0.45
 _TIMED_ROWS = 128
 
 
@@ -167,7 +169,7 @@ class Search:
 
         def is_quick(members: list[Candidate]) -> bool:
             if asked is not None:
-                total = self._reading_ms + sum(x.latency_ms for x in members)
+                total = self._reading_ms + _ANSWER_MS + sum(x.latency_ms for x in members)
                 return total <= _LATENCY_MARGIN * asked
             # Unasked, a wide table or a long text must not cost the best model.
             most = max(_USUAL_MOST_MS, 2 * usual_ms(best.fit))

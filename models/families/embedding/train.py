@@ -23,7 +23,8 @@ from models.run import Run
 from models.tasks.tabular.examples import Examples
 from models.tasks.tabular.target_link import log_link, unlink
 
-_MOST_EPOCHS, _USUAL_EPOCHS = 400, 30
+#: Training ends after both so many epochs and so many steps.
+_MOST_EPOCHS, _MOST_STEPS, _USUAL_EPOCHS = 300, 2_500, 30
 #: Training ends when the best epoch lies back by this share of itself, and so many steps.
 _PATIENCE_SHARE, _PATIENCE_STEPS = 0.5, 300
 #: A loss is measured after at least so many steps, and counts as better by this share.
@@ -44,9 +45,10 @@ def fit(
     params = params.model_copy(update={"epochs": params.epochs or _USUAL_EPOCHS})
     if (learner := next((x for x in learners if x.examples.rows is examples.rows), None)) is None:
         learner = _Learner(examples, params, run.seed)
-        for epoch in range(epochs := params.epochs or 0):
-            learner.learn_epoch()
-            run.report(epoch / epochs)
+        epochs = params.epochs or 0
+        for done in range(0, epochs, learner.stride):
+            learner.learn(min(learner.stride, epochs - done))
+            run.report(done / epochs)
         learner.keep()
     return Fit(learner.weights, params, len(learner.encoder.features), out_of_fold=out_of_fold)
 
@@ -54,17 +56,16 @@ def fit(
 def _stop_early(
     learners: list[_Learner], held_out: list[Examples], run: Run
 ) -> tuple[int, Outputs | None]:
-    steps = learners[0].steps_per_epoch
-    stride = ceil(_STEPS_BETWEEN_CHECKS / steps)
+    steps, stride = learners[0].steps_per_epoch, learners[0].stride
     patience = max(6, _PATIENCE_STEPS / steps / stride)
     stopping = EarlyStopping(patience, _LEAST_GAIN, patience_share=_PATIENCE_SHARE)
     encoded = [x.encode(rest) for x, rest in zip(learners, held_out, strict=True)]
     best = list[Outputs]()
-    while not stopping.should_stop and len(stopping.losses) * stride < _MOST_EPOCHS:
+    most = max(_MOST_EPOCHS, _MOST_STEPS / steps)
+    while not stopping.should_stop and len(stopping.losses) * stride < most:
         outputs = []
         for learner, rest, rows in zip(learners, held_out, encoded, strict=True):
-            for _ in range(stride):
-                learner.learn_epoch()
+            learner.learn(stride)
             outputs.append(Outputs(rest.positions, learner.predict(*rows)))
         loss = fmean(rest.loss(x.values) for rest, x in zip(held_out, outputs, strict=True))
         if stopping.record(loss):
@@ -109,6 +110,8 @@ class _Learner:
 
         self._batch = min(len(y), 64 if len(y) < 4_000 else 128 if len(y) < 30_000 else 256)
         self.steps_per_epoch = ceil(len(y) / self._batch)
+        #: The epochs of one call to the kernel.
+        self.stride = ceil(_STEPS_BETWEEN_CHECKS / self.steps_per_epoch)
         self._start(params)
 
     def _fit_inputs(self) -> tuple[InputState, int]:
@@ -163,10 +166,10 @@ class _Learner:
         numbers, codes = map(np.concatenate, parts)
         return numbers, codes
 
-    def learn_epoch(self) -> None:
-        # The last batch is filled up from the first.
-        order = self._random.permutation(len(self.examples))
-        batches = np.resize(order, (self.steps_per_epoch, self._batch))
+    def learn(self, epochs: int) -> None:
+        # An epoch's last batch is filled up from its first.
+        orders = (self._random.permutation(len(self.examples)) for _ in range(epochs))
+        batches = np.vstack([np.resize(x, (self.steps_per_epoch, self._batch)) for x in orders])
         settings = self._shape, self._rates, self._decays, self._options
         network.learn(self._data, batches, self._state, *settings, self._step)
         self._step += len(batches)

@@ -10,8 +10,17 @@ from models.arrays import Array
 from models.kernels.tree_layout import FlatTrees, Trees, lay_out
 
 
-def convert(booster: Any, levels: Array, center: float = 0.0, scale: float = 1.0) -> FlatTrees:
-    """The ensemble returns margins, times `scale`, plus `center`."""
+def convert(
+    booster: Any,
+    levels: Array,
+    center: float = 0.0,
+    scale: float = 1.0,
+    complete: Array | None = None,
+) -> FlatTrees:
+    """The ensemble returns margins, times `scale`, plus `center`.
+
+    `complete` marks the features that no training row lacked.
+    """
     learner = orjson.loads(booster.save_raw("json"))["learner"]
     model = learner["gradient_booster"]["model"]
     # Stored as a prediction: a probability, a mean with a log link, or a margin per output.
@@ -21,10 +30,10 @@ def convert(booster: Any, levels: Array, center: float = 0.0, scale: float = 1.0
         base = np.log(base / (1 - base))
     elif learner["objective"]["name"] in ("count:poisson", "reg:tweedie"):
         base = np.log(base)
-    return lay_out(_trees(model, levels, scale), levels, base * scale + center)
+    return lay_out(_trees(model, levels, scale, complete), levels, base * scale + center)
 
 
-def _trees(model: dict[str, Any], levels: Array, scale: float) -> Trees:
+def _trees(model: dict[str, Any], levels: Array, scale: float, complete: Array | None) -> Trees:
     def joined(field: str, kind: type = int) -> Array:
         return np.fromiter(chain.from_iterable(tree[field] for tree in model["trees"]), kind)
 
@@ -39,12 +48,18 @@ def _trees(model: dict[str, Any], levels: Array, scale: float) -> Trees:
     firsts = np.repeat(np.cumsum(lengths) - lengths, joined("categories_sizes"))
     sides[firsts + joined("categories")] = 1
     is_coded = np.isin(np.arange(len(left)), coded)
+    right, missing_right = joined("right_children"), ~joined("default_left", bool)
+    if complete is not None:
+        # XGBoost sends a gap that it never saw to one fixed side, which makes it an extreme value.
+        starts, rows = np.repeat(np.cumsum(sizes) - sizes, sizes), joined("sum_hessian", float)
+        heavier_right = rows[starts + right] > rows[starts + left]
+        missing_right = np.where(complete[features], heavier_right, missing_right)
     return Trees(
         left=left,
-        right=joined("right_children"),
+        right=right,
         feature=features,
         threshold=conditions,
-        missing_right=~joined("default_left", bool),
+        missing_right=missing_right,
         coded=is_coded,
         sides=sides,
         values=conditions.astype(float)[:, None] * scale,

@@ -57,9 +57,11 @@ class Objective:
             return np.hstack([1 - columns, columns])
         return unlink(self._floor, columns * self.scale + self.center)
 
-    def weights(self, booster: Any, encoder: NativeEncoder) -> BoosterWeights:
+    def weights(
+        self, booster: Any, encoder: NativeEncoder, complete: Array | None
+    ) -> BoosterWeights:
         scaling = (0.0, 1.0) if self._has_log_link else (self.center, self.scale)
-        trees = convert(booster, encoder.levels, *scaling)
+        trees = convert(booster, encoder.levels, *scaling, complete)
         weights = BoosterWeights(encoder=encoder.state, trees=trees, logits=self.classes > 0)
         if link := (log_link(self.scale) if self._has_log_link else self._floor):
             weights["link"] = link

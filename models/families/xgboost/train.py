@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import xgboost
 
+from models.arrays import Array
 from models.families.selection import EarlyStopping
 from models.families.tree.serving import BoosterWeights
 from models.families.xgboost import FAMILY, XgboostParams
@@ -36,7 +37,7 @@ def fit(
     if validation is None or not (validation.folds and params.early_stopping_rounds):
         problem = _Problem(examples, validation, params, objective, run)
         stopping, best, (booster,) = best_attempt(partial(_boost, [problem]), tried, run)
-        return to_fit(booster, stopping, best, problem.encoder, objective)
+        return to_fit(booster, stopping, best, problem.encoder, objective, problem.complete)
 
     folds = [_Problem(*fold, params, objective, run) for fold in validation.folds]
     stopping, best, boosters = best_attempt(partial(_boost, folds), tried, run.within(0, 0.9))
@@ -49,7 +50,7 @@ def fit(
         problem = _Problem(examples, None, params, objective, run)
         settled = _with_rounds(best, _rounds_kept(stopping))
         (booster,) = _boost([problem], settled, EarlyStopping(), run.within(0.9, 1))
-    found = to_fit(booster, stopping, best, problem.encoder, objective)
+    found = to_fit(booster, stopping, best, problem.encoder, objective, problem.complete)
     return replace(found, out_of_fold=Outputs.join(held_out))
 
 
@@ -76,7 +77,7 @@ class _Problem:
         run: Run,
     ) -> None:
         self.encoder, x = train.tree_features(params, params.target_means_from, run.seed)
-        self.objective = objective
+        self.objective, self.complete = objective, ~np.isnan(x.min(axis=0))
         # A second thread pays sooner here than in the other families.
         threads = run.threads_for(4 * x.size)
         self._fixed = {"nthread": threads, "seed": run.seed, "device": _device(x.size)}
@@ -171,11 +172,12 @@ def to_fit(
     params: XgboostParams,
     encoder: NativeEncoder,
     objective: Objective,
+    complete: Array | None = None,
 ) -> Fit[XgboostParams, BoosterWeights]:
     if params.early_stopping_rounds and 0 < _rounds_kept(stopping) < booster.num_boosted_rounds():
         booster = booster[: _rounds_kept(stopping)]
     return Fit(
-        weights=objective.weights(booster, encoder),
+        weights=objective.weights(booster, encoder, complete),
         params=_with_rounds(params, booster.num_boosted_rounds()),
         width=len(encoder.features),
         choices={"validation_history": stopping.losses} if stopping.losses else {},

@@ -180,7 +180,7 @@ class ClassificationHead(Head):
 
     def _cost(self, counts: Array) -> Metrics:
         """The mean cost of a row, where the threshold was chosen by the costs of the two errors."""
-        if not isinstance(rule := self.state["rule"], dict) or "cost" not in rule:
+        if not isinstance(rule := self.state.get("rule"), dict) or "cost" not in rule:
             return {}
         hits = counts[self.positive, self.positive]
         alarms, misses = counts[:, self.positive].sum() - hits, counts[self.positive].sum() - hits

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from models.errors import InputError, quote
 from models.shapes import Strict
@@ -161,6 +161,14 @@ class _BinaryOptions(SupervisedRequest):
     """Of two classes, the one looked for. Default: yes, true or 1, otherwise the rarer."""
     threshold: Share | Literal["best_f1"] | MinimumPrecision | MinimumRecall | LowestCost = 0.5
     """The probability from which a row is positive, or a rule applied on validation rows."""
+
+    @field_validator("threshold", mode="before")
+    @classmethod
+    def _is_its_own_rule(cls, given: object) -> object:
+        """So that a fault is reported for the rule that was meant, and not for each."""
+        rules = MinimumPrecision, MinimumRecall, LowestCost
+        meant = (x for x in rules if isinstance(given, dict) and given.keys() & x.model_fields)
+        return next((rule.model_validate(given) for rule in meant), given)
 
 
 class ClassificationRequest(_BinaryOptions):

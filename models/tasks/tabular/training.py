@@ -20,20 +20,14 @@ from models.insight.explain import TYPICAL_ROWS
 from models.insight.importance import importances
 from models.insight.latency import milliseconds, row_reader
 from models.insight.mistakes import analyze
-from models.insight.prediction_intervals import (
-    HeldOut,
-    IntervalState,
-    calibrate,
-    highest_level,
-    predict_intervals,
-)
 from models.insight.repeats import row_digests, row_shares, with_checksums
 from models.metrics import weights_of
 from models.tables.columns import Input, Names
 from models.tables.table import Table
 from models.tasks.base import PredictOptions
 from models.tasks.fingerprints import fingerprint_rows
-from models.tasks.reports import Check, Figures, IntervalCheck, Signature
+from models.tasks.reports import Check, Figures, Signature
+from models.tasks.tabular.calibration import Calibration
 from models.tasks.tabular.copies import find_seen
 from models.tasks.tabular.examples import Examples
 from models.tasks.tabular.numbering import number_clusters
@@ -53,7 +47,6 @@ from models.training.split import Holdout, Parts, sample_rows
 #: Training metrics only show overfitting, and a sample of this size shows it as well.
 _MOST_TRAINING_ROWS_SCORED = 50_000
 _MOST_ROWS_FOR_DRIFT, _MOST_FILES_FOR_DRIFT = 10_000, 500
-_MOST_ROWS_FOR_INTERVALS, _CHECKED_LEVEL = 10_000, 0.9
 _HIDDEN_SHARE = 0.15
 #: With fewer validation rows outside the commonest class, folds are used, where they cost little.
 _FEWEST_OF_A_CLASS, _MOST_CELLS_FOR_FOLDS = 60, 500_000
@@ -218,11 +211,13 @@ class TableData(TrainingData[Examples, Examples]):
                 intervals=head.intervals(truth, answers, metrics[part], units, w[part]),
                 evaluation={"rows": part, **head.breakdown(truth, answers, w[part]), **mistakes},
                 importances=importances(predictor, head, some, y[chosen], w[chosen], seed),
-                prediction_intervals=self._check_intervals(before_test, found.get("test")),
                 left_out=self._selection.left_out,
                 checks=self._check_copies() + checks,
                 warnings=fit.warnings,
             )
+            if head.has_intervals:
+                checked = self._calibration().check(before_test, found.get("test"))
+                result["prediction_intervals"] = checked
             if self._weights is not None:
                 plain = head.metrics(truth, answers)
                 margins = head.intervals(truth, answers, plain, units)
@@ -237,29 +232,8 @@ class TableData(TrainingData[Examples, Examples]):
     def _naive(self, rows: Array) -> Array | None:
         return self.head.naive_output(self._y[rows], weights_of(self._weights, rows))
 
-    def _held_out(self, outputs: Outputs) -> HeldOut:
-        some = sample_rows(np.arange(len(outputs.rows)), _MOST_ROWS_FOR_INTERVALS, 0)
-        rows, values = outputs.rows[some], self._read(self._inputs).values
-        predicted, weights = outputs.values[some, 0], weights_of(self._weights, rows)
-        return HeldOut(values[rows], predicted, self._y[rows], weights)
-
-    def _calibrate(self, outputs: Outputs) -> IntervalState:
-        levels = [len(spec.categories or ()) for spec in self._inputs.numeric]
-        return calibrate(self._held_out(outputs), levels, self._y)
-
-    def _check_intervals(
-        self, before: Outputs | None, test: Outputs | None
-    ) -> IntervalCheck | None:
-        if not (self.head.has_intervals and before and test):
-            return None
-        if highest_level(len(before.rows)) < _CHECKED_LEVEL:
-            return None
-        values, predicted, y, weights = self._held_out(test)
-        low, high = predict_intervals(self._calibrate(before), values, predicted, _CHECKED_LEVEL).T
-        covered, width = (
-            np.average(x, None, weights) for x in ((low <= y) & (y <= high), high - low)
-        )
-        return IntervalCheck(level=_CHECKED_LEVEL, coverage=covered, mean_width=width)
+    def _calibration(self) -> Calibration:
+        return Calibration(self._inputs, self._read(self._inputs).values, self._y, self._weights)
 
     def describe_served(
         self, rows: Array, served: Callable[[], TabularPredictor], found: Findings
@@ -323,7 +297,7 @@ class TableData(TrainingData[Examples, Examples]):
         texts = [[text and text[:2_000] for text in column] for column in typical.objects]
         state: State = {"typical": {"values": typical.values, "texts": texts}}
         if self.head.has_intervals and held_out:
-            state["intervals"] = self._calibrate(held_out)
+            state["intervals"] = self._calibration().fit(held_out)
         every, sample = self._read(inputs), sample_rows(rows, _MOST_ROWS_FOR_DRIFT, seed)
         if inputs.numeric:
             orders = [rows[order] for order in self._orders(rows)]

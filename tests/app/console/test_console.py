@@ -67,6 +67,8 @@ def test_from_an_empty_service_to_a_prediction_a_rollback_and_a_recommendation(t
         click(page, "Train")
         click(page, "Open version 1", "link")
         expect(page.locator(".bars").get_by_text(MARKUP).first).to_be_visible()
+        page.get_by_label("With the column").select_option("zone")
+        expect(page.get_by_role("img", name="Prediction by zone")).to_be_visible()
         assert page.locator("main img").count() == 0
         first = server.client.get("/v1/models/curve/versions/1").json()
         assert (first["params"]["l2"], first["inputs"][1]["type"]) == (0.5, "category")

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx  # noqa: PT013
@@ -137,3 +138,9 @@ def test_a_forest_whose_trees_all_agree_is_still_not_certain():
     chances = outputs(train("forest", table, target="y"), table)
     assert 0.001 < chances.min() < 0.01
     assert chances.sum(axis=1) == approx(1)
+
+
+def test_a_gap_that_training_never_had_is_no_extreme_value():
+    x = np.random.default_rng(0).normal(size=2_000)
+    trained = train("xgboost", columns(x=x, y=x), target="y")
+    assert abs(outputs(trained, columns(x=[np.nan, 1.0]))[0, 0]) < 1

@@ -22,6 +22,8 @@ def service(request, family):
 
 #: On rows without noise a network would try four penalties, each for as long as it may.
 BRIEF = {"neural": {"l2": 0, "epochs": 150}}
+_MEMBERS = [{"family": "xgboost"}, {"family": "embedding", "params": {"epochs": 150, "dropout": 0}}]
+BRIEF["auto"] = {"members": _MEMBERS}
 
 
 def regress(client, family, content, **request):

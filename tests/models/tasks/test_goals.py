@@ -14,7 +14,7 @@ from models.tasks.base import PredictOptions
 from tests.support.driver import columns, outputs, spec_of, train
 
 WHOLE = {"validation": 0, "test": 0}
-NETWORK = {"members": [{"family": "embedding"}]}
+NETWORK = {"members": [{"family": "embedding", "params": {"epochs": 8, "dropout": 0}}]}
 
 
 def prices(count=1_200):

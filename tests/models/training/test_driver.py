@@ -61,7 +61,8 @@ def test_a_cell_is_prepared_once_for_the_fit_the_folds_and_the_refit(monkeypatch
     rows = [row | {"note": f"{row['note']} {i}"} for i, row in enumerate(mixed_rows(200))]
     report = train("logistic", table_of(rows), target="label", features=FEATURES).report
     assert report.cross_validation.folds == 5
-    assert prepared == Counter(row["note"] for row in rows)
+    # One row is also timed as a request.
+    assert Counter(prepared.values())[1] == len(prepared) - 1 == len(rows) - 1
 
 
 @pytest.fixture(scope="module")
@@ -73,17 +74,28 @@ def dask_client():
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
 @pytest.mark.parametrize(
-    "fields", [{"target": "amount"}, {"target": "label", "params": {"class_weight": "balanced"}}]
+    "fields",
+    [
+        {"target": "size", "params": {"target_transform": "log", "monotone": {"x": 1}}},
+        {"target": "label", "params": {"class_weight": "balanced"}},
+    ],
 )
 def test_dask_and_local_training_give_the_same_version(dask_client, fields):
     # With fewer values than bins, the workers' quantile sketches are exact.
     rounded = (
         {"x": round(x["x"], 1), "noise": x["noise"] and round(x["noise"], 1)}
+        | {"size": 1.3 ** x["amount"], "w": 1 + 2 * x["member"]}
         for x in mixed_rows(1_500)
     )
     table = table_of([row | coarse for row, coarse in zip(mixed_rows(1_500), rounded, strict=True)])
     pieces = [partial(Table, part, table.profile) for part in table.frame.iter_slices(400)]
-    fields = fields | {"features": ["x", "noise", "color", "member", "note"]}
+    # Workers would draw other rows, and take no target means.
+    params = fields["params"] | {"subsample": 1, "target_means_from": None}
+    fields = fields | {
+        "features": ["x", "noise", "color", "member", "note"],
+        "weight": "w",
+        "params": params,
+    }
     cluster, spec = DaskExecutor(dask_client, pieces), spec_of("xgboost", table, **fields)
     # The table is small, so its sample has every row.
     table = cluster.sample(spec.request, spec.task, table.profile)
@@ -120,7 +132,9 @@ def test_folds_make_a_small_tables_settings_steadier(family, setting):
     table = columns(**{f"x{i}": column for i, column in enumerate(x[1:])}, y=x[0] + x[1] + x[2])
 
     def spread(**split):
-        each = (train(family, table, target="y", seed=seed, split=split) for seed in range(10))
+        # At another depth, another number of rounds is best.
+        fields = {"target": "y", "params": {"max_depth": 2} if family == "xgboost" else {}}
+        each = (train(family, table, seed=seed, split=split, **fields) for seed in range(10))
         return np.std([np.log(0.01 + trained.report.params[setting]) for trained in each])
 
     assert spread() < 0.75 * spread(folds=0)
