@@ -16,14 +16,17 @@ from models.training.split import sample_rows
 _ROW_BUDGET, _FEWEST_ROWS, _MOST_ROWS = 15_000, 100, 1_000
 
 
+def rows_per_shuffle(columns: int) -> int:
+    return int(np.clip(_ROW_BUDGET // columns, _FEWEST_ROWS, _MOST_ROWS))
+
+
 def importances(
     predictor: TabularPredictor, head: Head, rows: Rows, y: Array, weights: Array | None, seed: int
 ) -> list[Importance]:
     inputs = predictor.inputs
     if inputs.has_files:
         return []
-    most = int(np.clip(_ROW_BUDGET // len(inputs.specs), _FEWEST_ROWS, _MOST_ROWS))
-    chosen = sample_rows(np.arange(len(y)), most, seed)
+    chosen = sample_rows(np.arange(len(y)), rows_per_shuffle(len(inputs.specs)), seed)
     rows, y, weights = rows.take(chosen), y[chosen], weights_of(weights, chosen)
     shuffled = np.random.default_rng(seed).permutation(len(y))
 

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from models.insight.importance import rows_per_shuffle
 from models.run import Run
+from models.tasks.tabular.examples import Examples
 
-#: The report predicts about so many rows, beside the table's own up to a limit.
-_REPORT_ROWS, _MOST_TABLE_ROWS = 22_000, 80_000
-#: A refit scores no validation rows, and need not look past its best step.
+#: The report predicts about so many rows, beside those for importances and the table's own.
+_REPORT_ROWS, _MOST_TABLE_ROWS = 15_000, 80_000
+#: A refit need not look past its best step, as a fit that ran to its end did.
 _REFIT_SHARE = 0.75
 
 
@@ -21,26 +23,25 @@ class Later(NamedTuple):
 
 
 class Budget:
-    def __init__(self, seconds: float, run: Run, train: int, validation: int) -> None:
-        """`train` and `validation` are numbers of rows."""
+    def __init__(self, seconds: float, run: Run, examples: Examples, validation: Examples) -> None:
         # Reading took this long, and reading again for the refit and the report takes as long.
         spent = (now := time.monotonic()) - run.started
-        self._end = run.started + 0.97 * seconds - 2 * spent - 0.15
+        self._end = run.started + 0.96 * seconds - 2 * spent - 0.15
         #: What there was when the search began.
         self.seconds = self._end - now
         self.folds = 1
         #: What the members of the blend so far will need.
         self.kept_back: list[Later] = []
-        rows = train + 2 * validation
-        self._threads, self._growth = run.threads, run.refits * rows / train
-        self._report_rows = _REPORT_ROWS + min(2 * rows, _MOST_TABLE_ROWS)
+        rows = len(examples) + 2 * len(validation)
+        self._threads, self._growth = run.threads, run.refits * rows / len(examples)
+        self._report_rows = _REPORT_ROWS + min(rows, _MOST_TABLE_ROWS)
+        self._report_rows += (columns := len(examples.inputs.specs)) * rows_per_shuffle(columns)
         self._running: dict[object, float] = {}
 
-    def later(self, on_folds: float, row_seconds: float = 0) -> Later:
+    def later(self, on_folds: float, row_seconds: float = 0, was_cut: bool = True) -> Later:
         """Given the seconds of a member's fits so far, and of predicting a row among many."""
-        return Later(
-            _REFIT_SHARE * on_folds / self.folds * self._growth, row_seconds * self._report_rows
-        )
+        refit = on_folds / self.folds * self._growth * (1 if was_cut else _REFIT_SHARE)
+        return Later(refit, row_seconds * self._report_rows)
 
     def spare(self, members: Iterable[Later]) -> float:
         """The seconds that would be left over. Refits share the threads, and the report has one."""

@@ -52,7 +52,7 @@ class Search:
             run,
         )
         self._folds = [(examples, replace(validation, folds=(), rotations=()))]
-        self._budget = Budget(params.budget_seconds, run, len(examples), len(validation))
+        self._budget = Budget(params.budget_seconds, run, examples, validation)
         self._tried: list[Candidate] = []
         self._lock = Lock()
         read = row_reader(examples.inputs, examples.rows)
@@ -103,11 +103,13 @@ class Search:
                 self._run.report(spent, len(self._tried), validation=loss)
 
     def _fit(self, member: Member, is_required: bool = False, threads: int = 1) -> Candidate | None:
-        budget = self._budget
+        budget, was_cut = self._budget, False
 
         def should_finish() -> bool:
+            nonlocal was_cut
             is_long = time.monotonic() - started > _MOST_FOR_ONE * budget.seconds
-            return is_long or budget.spare_share() < _SPARE_TO_GO_ON
+            was_cut = is_long or budget.spare_share() < _SPARE_TO_GO_ON
+            return was_cut
 
         def watch(_: object) -> None:
             # Boosters and networks can settle for what they have. The others cannot.
@@ -131,7 +133,7 @@ class Search:
         some = self._validation.rows.block(0, _TIMED_ROWS)
         row_seconds = milliseconds(lambda: some.apply(estimate, fit.width), 2) / 1e3 / len(some)
         costs = (
-            budget.later(seconds, row_seconds),
+            budget.later(seconds, row_seconds, was_cut),
             milliseconds(lambda: estimate(self._row)),
         )
         fit = replace(fit, archive={}, out_of_fold=None)
