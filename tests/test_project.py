@@ -4,6 +4,7 @@ import ast
 import os
 import platform
 import re
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -33,6 +34,11 @@ def test_the_wheel_serves_from_a_folder_with_clashing_names(tmp_path):
     (packages,) = (tmp_path / "env").glob("lib/python*/site-packages")
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(packages)
+    # Compiling the kernels anew would take half a minute. Numba knows a source by its stamp.
+    kernels = Path("models", "kernels")
+    for file in (packages / kernels).glob("*.py"):
+        shutil.copystat(ROOT / kernels / file.name, file)
+    shutil.copytree(ROOT / kernels / "__pycache__", packages / kernels / "__pycache__")
     # The libraries are borrowed. A path in a .pth file does not bring in the editable checkout.
     (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
     for name in ("app", "models", "migrations"):

@@ -41,9 +41,11 @@ def fit_transformed(
         return fit(examples, validation, params, run)
     if asked == "log":
         return _fit_logged(family, fit, examples, validation, params, run)
-    if not (family.transforms_target == "chosen" and validation and is_worth_trying(examples)):
+    if family.transforms_target == "asked" or examples.classes:
         return fit(examples, validation, params, run)
     plain, logged = (params.model_copy(update={"target_transform": x}) for x in ("none", "log"))
+    if validation is None or not is_worth_trying(examples):
+        return fit(examples, validation, plain, run)
     # A small fit has one thread, so the two can run side by side.
     in_turn = run.threads == 1 or run.threads_for(4 * examples.rows.values.size) > 1
     with ThreadPoolExecutor(1 if in_turn else 2) as pool:

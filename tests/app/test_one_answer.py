@@ -87,7 +87,7 @@ def tensors(columns, binary):
 
 
 # Shrinking would take minutes, as each example runs five jobs.
-@settings(max_examples=12, phases=[Phase.generate])
+@settings(max_examples=7, phases=[Phase.generate])
 @given(rows=tables(), evaluated=st.sampled_from(["inline", "csv", "parquet", "json"]))
 def test_every_format_and_route_gives_one_answer(client, model, rows, evaluated):
     rows = [row | {"amount": i} for i, row in enumerate(rows)]

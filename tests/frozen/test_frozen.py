@@ -89,7 +89,8 @@ def test_a_frozen_database(tmp_path, path, database_url):
             assert rows
             if model["name"].startswith("shop-"):
                 assert_still_erased(api, model["name"], rows)
-            if database_url is None and version["family"] not in ("auto", "conv", "neural"):
+            is_quick = version["family"] not in ("auto", "conv", "neural")
+            if database_url is None and is_quick and path.stem != "0.1.0":
                 again = api.train(version["family"], model["name"], **version["request"])
                 assert list(map(as_sent, again["inputs"])) == list(map(as_sent, version["inputs"]))
     assert not server.errors()

@@ -151,6 +151,13 @@ _FEW_EPOCHS = {"params": {"epochs": 40, "filters": [16, 16]}}
 _MANY_FACTORS = {"iterations": 10_000, "factors": 200}
 _MANY_ROUNDS = {"n_estimators": 20_000, "early_stopping_rounds": None, "learning_rate": 1e-4}
 
+
+def _blend_with(linear):
+    """The search has tests of its own."""
+    members = [{"family": x} for x in ("xgboost", "embedding")]
+    return {"params": {"members": [{"family": linear, "weight": 40}, *members]}}
+
+
 PLANTED = [
     Planted("linear", _AMOUNT, "rmse", 0.12, ENDLESS),
     Planted("logistic", _LABEL, "log_loss", 0.35, ENDLESS),
@@ -158,8 +165,8 @@ PLANTED = [
     Planted("tree", _LABEL, "accuracy", 0.4, {}),
     Planted("forest", _AMOUNT, "rmse", 0.35, {"n_estimators": 5_000}),
     Planted("forest", _LABEL, "log_loss", 0.55, {"n_estimators": 5_000}),
-    Planted("auto", _AMOUNT, "rmse", 0.12, {}),
-    Planted("auto", _LABEL, "log_loss", 0.35, {}),
+    Planted("auto", _AMOUNT | _blend_with("linear"), "rmse", 0.12, {}),
+    Planted("auto", _LABEL | _blend_with("logistic"), "log_loss", 0.35, {}),
     Planted("kmeans", _POINTS, "cost", 0.1, {"restarts": 10_000}, blob_rows),
     Planted("pca", _POINTS, "reconstruction_error", 0.02, {}, blob_rows),
     Planted("anomaly", {"target": "odd"}, "auc", 0.02, {}, blob_rows),
@@ -193,5 +200,5 @@ PLANTED = [
         "rl", {"params": {"gamma": 0.5}}, "bellman_error", 0.4, {"iterations": 100_000}, walk_rows
     ),
 ]
-REGRESSORS = [x.family for x in PLANTED if x.request is _AMOUNT]
-CLASSIFIERS = [x.family for x in PLANTED if x.request is _LABEL]
+REGRESSORS = [x.family for x in PLANTED if x.request.get("target") == "amount"]
+CLASSIFIERS = [x.family for x in PLANTED if x.request.get("target") == "label"]

@@ -78,7 +78,10 @@ class Search:
     def _add_folds(self, probe_seconds: float, is_slow: bool) -> None:
         probes = _PROBES_IN_A_SLOW_FOLD if is_slow else _PROBES_IN_A_FOLD
         probes = _PROBES_IN_A_SMALL_FOLD if len(self._validation) < _FEW_ROWS else probes
-        affordable = int(self._run.threads * self._budget.seconds / (probes * probe_seconds))
+        # A candidate's folds share one thread, so more than a few threads allow no more of them.
+        affordable = int(
+            min(self._run.threads, 4) * self._budget.seconds / (probes * probe_seconds)
+        )
         self._folds += [make() for make in self._validation.rotations[: max(0, affordable - 1)]]
         self._budget.folds = len(self._folds)
 

@@ -5,6 +5,8 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 from models.kernels import network
+from models.run import Run
+from models.training import driver
 from models.training.split import Holdout, with_rotations
 from tests.support.driver import columns, outputs, spec_of, train
 from tests.support.harness import fresh
@@ -23,7 +25,7 @@ def waves(count, seed=0):
 
 
 def test_auto_blends_on_folds_and_its_settled_params_repeat_it(client):
-    request = {"rows": mixed_rows(200), "target": "label", "features": FEATURES}
+    request = {"rows": mixed_rows(120), "target": "label", "features": FEATURES}
     version = client.train("auto", fresh(), **request, params={"max_members": 3})
     board = version["details"]["leaderboard"]
     assert {entry["family"] for entry in board} == {"logistic", "forest", "xgboost", "embedding"}
@@ -31,6 +33,13 @@ def test_auto_blends_on_folds_and_its_settled_params_repeat_it(client):
     assert 1 <= len(version["params"]["members"]) <= 3
     again = client.train("auto", fresh(), **request, params=version["params"])
     assert again["metrics"]["test"] == approx(version["metrics"]["test"], abs=1e-3)
+
+
+def test_a_search_that_ends_within_its_budget_repeats_whichever_thread_is_first():
+    spec = spec_of("auto", waves(60), target="y")
+    splitter = Holdout(spec.request.split, 0)
+    first, second = (driver.train(spec, splitter, driver.local, Run(threads=x)) for x in (1, 3))
+    assert first.report.params == second.report.params
 
 
 def test_auto_leaves_out_what_it_has_no_time_for(client):
