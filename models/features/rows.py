@@ -30,6 +30,8 @@ class Rows:
     cache: PreparedCells | None = None
     #: For the prediction log, as they were sent: other fields, and inputs with unseen categories.
     sent: dict[str, list[str | None]] = field(default_factory=dict)
+    #: Encodings that several members of a blend share, by a digest of the encoder.
+    encoded: dict[bytes, Any] = field(default_factory=dict, init=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.values)

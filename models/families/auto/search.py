@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from math import inf, isfinite
 from threading import Lock
 
@@ -133,11 +134,12 @@ class Search:
         if not (isfinite(loss) or is_required):
             return None
         estimate = load_estimator(MEMBERS[member.family], self._examples.inputs, fit.weights)
-        some = self._validation.rows.block(0, _TIMED_ROWS)
-        row_seconds = milliseconds(lambda: some.apply(estimate, fit.width), 2) / 1e3 / len(some)
+        # Each call gets new `Rows`, as those keep their encodings.
+        some = partial(self._validation.rows.block, 0, _TIMED_ROWS)
+        row_seconds = milliseconds(lambda: some().apply(estimate, fit.width), 2) / 1e3 / len(some())
         costs = (
             budget.later(seconds, row_seconds, was_cut),
-            milliseconds(lambda: estimate(self._row)),
+            milliseconds(lambda: estimate(self._row.block(0, 1))),
         )
         fit = replace(fit, archive={}, out_of_fold=None)
         return Candidate(member.family, fit, outputs, loss, seconds, *costs)

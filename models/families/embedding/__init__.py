@@ -1,11 +1,13 @@
 """A small network with embeddings for numbers and categories. It is a member of `auto`."""
 
+from hashlib import sha256
 from typing import NotRequired, TypedDict
 
 import numpy as np
 from pydantic import Field
 
 from models.arrays import Array
+from models.artifact import pack
 from models.families.links import probabilities
 from models.family import Family, TableFamily
 from models.features.inputs import Inputs
@@ -79,9 +81,13 @@ def load(inputs: Inputs, weights: EmbeddingWeights) -> Estimator:
     predict, shape = kernels.network.predict, kernels.network.Shape(*weights["shape"])
     # Numba compiles once per array type, and read-only is a type of its own.
     vector = weights["weights"].copy()
+    # A blend's networks encode alike, and for one row that takes longer than their layers.
+    digest = sha256(pack(dict(weights["inputs"]))).digest()
 
     def estimate(rows: Rows) -> Array:
-        numbers, codes = encode(encoder, weights["inputs"], rows)
+        if digest not in rows.encoded:
+            rows.encoded[digest] = encode(encoder, weights["inputs"], rows)
+        numbers, codes = rows.encoded[digest]
         return answers(predict(numbers, codes, vector, shape, True), weights["target"])
 
     # The kernel is loaded now, and not during a request.
