@@ -44,6 +44,8 @@ class IntervalState(TypedDict):
     #: The middle of each range of predictions, and its quotient at each of `_SHARES`.
     middles: Array
     quotients: Array
+    #: Shaped (ranges, 2): the shares of a range's rows that lie at the two bounds.
+    at_bounds: Array
     lowest: float | None
     highest: float | None
 
@@ -80,9 +82,13 @@ def predict_intervals(
     for table in state["tables"]:
         column = predicted if table["column"] == _PREDICTION else values[:, table["column"]]
         sizes *= table["factors"][_bins(column, table["edges"])]
+    # A tail that lies within a bound's many rows cannot be cut off, so the other takes its share.
+    is_cut = state["at_bounds"] < (1 - level) / 2
+    tails = (1 - level) * is_cut / np.maximum(is_cut.sum(axis=1, keepdims=True), 1)
     ends = []
-    for share in ((1 - level) / 2, (1 + level) / 2):
-        by_range = [np.interp(share, _SHARES, row) for row in state["quotients"]]
+    for shares in (tails[:, 0], 1 - tails[:, 1]):
+        pairs = zip(shares, state["quotients"], strict=True)
+        by_range = [np.interp(share, _SHARES, row) for share, row in pairs]
         ends.append(predicted + sizes * np.interp(predicted, state["middles"], by_range))
     # A bound leaves every actual value inside that was so before.
     low, high = np.clip(ends, state["lowest"], state["highest"])
@@ -106,16 +112,18 @@ def calibrate(held_out: HeldOut, levels: list[int], every_y: Array) -> IntervalS
     ranges = int(np.clip(count // _ROWS_IN_A_RANGE, 4, _MOST_RANGES))
     edges = np.unique(np.quantile(predicted, np.arange(1, ranges) / ranges))
     bins, overall = _bins(predicted, edges), conformal(np.arange(count))
-    middles, by_range = [], []
+    extremes = np.array([every_y.min(), every_y.max()])
+    are_bounds = (every_y[:, None] == extremes).sum(axis=0) > max(
+        2, _SHARE_AT_A_BOUND * len(every_y)
+    )
+    middles, by_range, at_bounds = [], [], []
     for rows in (np.flatnonzero(bins == x) for x in np.unique(bins)):
         beyond = len(rows) * np.minimum(_SHARES, 1 - _SHARES)
         trust = beyond / (beyond + _PRIOR_ROWS_IN_A_TAIL)
         by_range.append(np.sort(trust * conformal(rows) + (1 - trust) * overall))
         middles.append(np.median(predicted[rows]))
-    low, high = float(every_y.min()), float(every_y.max())
-    at_low, at_high = (
-        max(2, _SHARE_AT_A_BOUND * len(every_y)) < np.sum(every_y == x) for x in (low, high)
-    )
+        at_bounds.append((y[rows, None] == extremes).mean(axis=0) * are_bounds)
+    low, high = extremes.tolist()
     return IntervalState(
         rows=count,
         power=power,
@@ -123,8 +131,9 @@ def calibrate(held_out: HeldOut, levels: list[int], every_y: Array) -> IntervalS
         tables=tables,
         middles=np.array(middles),
         quotients=np.array(by_range),
-        lowest=low if at_low else 0.0 if low >= 0 else None,
-        highest=high if at_high else None,
+        at_bounds=np.array(at_bounds),
+        lowest=low if are_bounds[0] else 0.0 if low >= 0 else None,
+        highest=high if are_bounds[1] else None,
     )
 
 

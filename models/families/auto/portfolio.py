@@ -6,8 +6,8 @@ import numpy as np
 
 from models.families.auto import AutoParams, Member
 from models.families.log_target import is_worth_trying
-from models.families.xgboost.defaults import FEW_CLASSES, FOR_MANY_CLASSES
-from models.tasks.tabular.examples import Examples
+from models.families.xgboost.defaults import FOR_MANY_CLASSES
+from models.tasks.tabular.examples import FEW_CLASSES, Examples
 
 #: One candidate is drawn for so many training rows, up to a limit. Few rows cannot judge many.
 _ROWS_FOR_A_DRAW, _MOST_DRAWS = 20, 200

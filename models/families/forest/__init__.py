@@ -19,7 +19,8 @@ class ForestParams(tree.TreeParams, TargetMeansParams):
     n_estimators: int = Field(100, ge=1, le=5_000)
     max_features: Annotated[int, Field(ge=1, le=10**6)] | Fraction | None = None
     """The count or share of features tried at each node. Default: the square root of their
-    number for classes, and for a numeric target half of them, or all of up to 3."""
+    number for classes, and for a numeric target half of them, or all of up to 3. On small tables
+    twice that is tried too."""
     criterion: Literal["entropy", "gini"] = "gini"
     """The impurity of classes. For a numeric target it is the variance."""
     splitter: Literal["best", "random"] = "best"

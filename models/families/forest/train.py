@@ -18,7 +18,9 @@ from models.tasks.tabular.examples import Examples
 #: By default nodes are kept large enough for a forest to stay near this size.
 _USUAL_MOST_BYTES = 256 * 2**20
 _MOST_OUT_OF_BAG_ROWS = 20_000
-_MOST_TREES_IN_A_FOLD = 50
+_MOST_TREES_IN_A_FOLD = 40
+#: Up to this size, trying another number of features costs little.
+_SMALL_TABLE_ROWS = 5_000
 
 
 @FAMILY.trainer
@@ -34,11 +36,19 @@ def fit(
         most_nodes = _USUAL_MOST_BYTES / trees / (16 + 8 * outputs)
         sizes = np.array([params.min_samples_split or max(2, ceil(3 * count / most_nodes))])
         held_out = None if validation is None else builder.held_out(validation)
-        if validation is not None and params.min_samples_split is None:
-            sizes = node_sizes(int(sizes[0]), count)[-8:]
-            if validation.folds:
-                each = [_errors(*fold, params, sizes, run) for fold in validation.folds]
-                sizes = sizes[[np.mean(each, axis=0).argmin()]]
+        if validation is not None:
+            if params.min_samples_split is None:
+                sizes = node_sizes(int(sizes[0]), count)[-8:]
+            options = [max_features]
+            if params.max_features is None and count <= _SMALL_TABLE_ROWS:
+                options = sorted({max_features, min(2 * max_features, width)})
+            if len(options) > 1 or (validation.folds and len(sizes) > 1):
+                pairs = validation.folds or [(examples, validation)]
+                each = pool.map(lambda x: _errors(x[0], x[1], params, options, sizes, run), pairs)
+                best, place = np.unravel_index(
+                    (mean := np.mean(list(each), axis=0)).argmin(), mean.shape
+                )
+                max_features, sizes = options[best], sizes[[place]] if validation.folds else sizes
         scored = np.arange(0, count, count // _MOST_OUT_OF_BAG_ROWS + 1)
 
         def grow(seed: int) -> tuple[Tree, Array, Array | None]:
@@ -103,25 +113,26 @@ def _bootstrap(count: int, seed: int) -> Array:
     return np.bincount(np.random.default_rng(seed).integers(0, count, count), minlength=count)
 
 
-def _errors(train: Examples, rest: Examples, params: ForestParams, sizes: Array, run: Run) -> Array:
-    """One fold's validation error at each node size."""
+def _errors(
+    train: Examples,
+    rest: Examples,
+    params: ForestParams,
+    options: list[int],
+    sizes: Array,
+    run: Run,
+) -> Array:
+    """One fold's validation error for each number of features, at each node size."""
     builder = TreeBuilder(train, params, None, params.target_means_from, run.seed)
-    leaf = params.min_samples_leaf or 1
-    features = _max_features(params, len(builder.encoder.features), train.classes)
+    leaf, held_out = params.min_samples_leaf or 1, builder.held_out(rest)
     seeds = range(run.seed, run.seed + min(params.n_estimators, _MOST_TREES_IN_A_FOLD))
-    trees = (
-        builder.grow(
-            _bootstrap(len(train), x),
-            int(sizes[-1]),
-            leaf,
-            features,
-            x,
-            params.splitter == "random",
-        )
-        for x in seeds
-    )
-    held_out = builder.held_out(rest)
-    return held_out.errors(np.mean([held_out.answers(tree, sizes) for tree in trees], axis=0))
+
+    def answers(features: int, seed: int) -> Array:
+        drawn, at_random = _bootstrap(len(train), seed), params.splitter == "random"
+        tree = builder.grow(drawn, int(sizes[-1]), leaf, features, seed, at_random)
+        return held_out.answers(tree, sizes)
+
+    means = (sum(answers(x, seed) for seed in seeds) / len(seeds) for x in options)
+    return np.array([held_out.errors(np.asarray(x)) for x in means])
 
 
 def _max_features(params: ForestParams, width: int, classes: int) -> int:

@@ -4,10 +4,10 @@ from typing import Any
 
 from models.families.xgboost import XgboostParams
 from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
+from models.tasks.tabular.examples import FEW_CLASSES
 
 _SMALL_TABLE_ROWS = 10_000
-#: A row's curvature is about 1 / classes, so with more, the usual limits on a leaf stop it early.
-FEW_CLASSES = 5
+#: A row's curvature is about 1 / classes, so with many, the usual limits on a leaf stop it early.
 FOR_MANY_CLASSES = {"min_child_weight": 0.0, "reg_lambda": 0.02, "colsample_bynode": 0.15}
 
 

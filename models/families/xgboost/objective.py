@@ -11,7 +11,7 @@ from models.families.tree.serving import BoosterWeights
 from models.families.xgboost import SMALLEST_NUMBER, XgboostParams
 from models.families.xgboost.convert import convert
 from models.features.native import NativeEncoder
-from models.tasks.tabular.examples import Examples
+from models.tasks.tabular.examples import FEW_CLASSES, Examples
 from models.tasks.tabular.target_link import floor_link, log_link, unlink
 
 _PASSED_ON = {"max_depth", "learning_rate", "min_child_weight", "subsample", "reg_lambda"}
@@ -75,6 +75,9 @@ class Objective:
         if self.classes and settings["reg_lambda"] < 0.1:
             # A leaf whose rows are all nearly sure would otherwise take a huge step.
             settings["max_delta_step"] = 1.0
+        if self.classes > FEW_CLASSES and params.target_means_from:
+            # In place of class shares, this keeps trees from fitting noise by sets of values.
+            settings["max_cat_to_onehot"] = 2**30
         if self.classes > 2:
             return settings | {"objective": "multi:softprob", "num_class": self.classes}
         if params.loss == "tweedie":

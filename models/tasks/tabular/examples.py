@@ -21,8 +21,9 @@ from models.tasks.tabular.goals import refuse_monotone
 from models.tasks.tabular.head import Head
 from models.tasks.tabular.target_link import TargetLink, unlink
 
-#: Each adds a feature for every large category.
-_MOST_CLASS_SHARES = 32
+#: With more, a category gets no class shares: they would be mostly noise, and outnumber the other
+#: features.
+FEW_CLASSES = 5
 
 
 @dataclass(frozen=True)
@@ -68,13 +69,12 @@ class Examples:
         """An encoder, and these rows for training. A category with `means_from` values or more
         becomes the mean target of each."""
         encoder = NativeEncoder.fit(self.feature_extractor(params), self.rows)
-        if not (means_from and (encoder.levels >= means_from).any()):
+        if self.classes > FEW_CLASSES or not (means_from and (encoder.levels >= means_from).any()):
             return encoder, encoder.encode_for_training(self.rows)
         center, scale = self.target_scaling()
         targets = ((self.y - center) / scale)[:, None]
         if self.classes > 2:
-            commonest = np.argsort(-np.bincount(self.y.astype(int)), kind="stable")
-            targets = 1.0 * (targets == commonest[:_MOST_CLASS_SHARES])
+            targets = 1.0 * (targets == np.arange(self.classes))
         return encoder.with_target_means(self.rows, targets, self.weights(), means_from, seed)
 
     def scaled_encoder(

@@ -52,6 +52,18 @@ def test_intervals_keep_within_a_bound_that_many_rows_are_at():
     assert (low.min(), high.max()) == approx((0, 50), abs=1e-9)
 
 
+def test_counts_that_are_often_zero_are_not_covered_too_well():
+    random = np.random.default_rng(0)
+    x = random.normal(size=12_000)
+    y = random.poisson(3 * np.exp(x / 3) * random.exponential(size=12_000))
+    trained = train("linear", columns(x=x[:4_000], y=y[:4_000]), target="y")
+    middle, low, high = predicted(trained, {"x": x[4_000:]}, 0.9)
+    inside = (low <= y[4_000:]) & (y[4_000:] <= high)
+    assert [inside[x].mean() for x in np.array_split(middle.argsort(), 4)] == approx(
+        [0.9] * 4, abs=0.035
+    )
+
+
 def test_a_level_that_the_held_out_rows_cannot_vouch_for_is_refused():
     small, tiny = uneven(39, 0), uneven(20, 0)
     trained = train("linear", columns(**small), target="y")
