@@ -31,7 +31,9 @@ def candidates(
             defaults |= {"learning_rate": 0.06, "subsample": 0.8, "colsample_bynode": 0.4}
             tried = [{"max_depth": 2, "learning_rate": 0.12}, {"max_depth": 5}]
         if classes > FEW_CLASSES:
-            tried[:-1] = [FOR_MANY_CLASSES | {"max_depth": 3, "learning_rate": 0.2}]
+            # Each round has a tree for every class, so the steps are large.
+            quick = {"max_depth": 4, "learning_rate": 0.2}
+            tried = [FOR_MANY_CLASSES | quick, quick if rows < _SMALL_TABLE_ROWS else {}]
     given = {name for name in defaults if getattr(params, name) is not None}
     filled = ({x: y for x, y in (defaults | each).items() if x not in given} for each in tried)
     return [

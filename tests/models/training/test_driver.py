@@ -90,7 +90,7 @@ def test_dask_and_local_training_give_the_same_version(dask_client, fields):
     table = table_of([row | coarse for row, coarse in zip(mixed_rows(1_500), rounded, strict=True)])
     pieces = [partial(Table, part, table.profile) for part in table.frame.iter_slices(400)]
     # Workers would draw other rows, and take no target means.
-    params = fields["params"] | {"subsample": 1, "target_means_from": None}
+    params = fields["params"] | {"subsample": 1, "target_means_from": None, "learning_rate": 0.4}
     fields = fields | {
         "features": ["x", "noise", "color", "member", "note"],
         "weight": "w",
@@ -132,8 +132,9 @@ def test_folds_make_a_small_tables_settings_steadier(family, setting):
     table = columns(**{f"x{i}": column for i, column in enumerate(x[1:])}, y=x[0] + x[1] + x[2])
 
     def spread(**split):
-        # At another depth, another number of rounds is best.
-        fields = {"target": "y", "params": {"max_depth": 2} if family == "xgboost" else {}}
+        # The best number of rounds also moves with the depth, and with the rows that are drawn.
+        plain = {"max_depth": 3, "learning_rate": 0.1, "subsample": 1, "colsample_bynode": 1}
+        fields = {"target": "y", "params": plain if family == "xgboost" else {}}
         each = (train(family, table, seed=seed, split=split, **fields) for seed in range(10))
         return np.std([np.log(0.01 + trained.report.params[setting]) for trained in each])
 
