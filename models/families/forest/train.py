@@ -38,7 +38,7 @@ def fit(
         held_out = None if validation is None else builder.held_out(validation)
         if validation is not None:
             if params.min_samples_split is None:
-                # One size more than a single tree gets, as many coarse trees still add up to a curve.
+                # One size more than a single tree gets, as many coarse trees add up to a curve.
                 sizes = node_sizes(int(sizes[0]), 2 * count)[-8:]
             options = [max_features]
             if params.max_features is None and count <= _SMALL_TABLE_ROWS:
