@@ -14,7 +14,7 @@ from models.tasks.tabular.target_link import load_estimator, log_link, unlink
 
 #: Below this skewness, a logarithm seldom helps and is not worth a second fit.
 _LEAST_SKEW = 0.5
-_MOST_ROWS_FOR_FACTOR = 20_000
+_MOST_ROWS_FOR_FACTOR, _MOST_CELLS_SIDE_BY_SIDE = 20_000, 2_000_000
 
 type Trainer = FitFunction[Examples, Examples, Any, Any]
 
@@ -36,6 +36,7 @@ def fit_transformed(
     fit: Trainer | None = None,
 ) -> Fit:
     """The family's own fit, or `fit` in its place, with the `target_transform` of the params."""
+    is_elsewhere = fit is not None
     fit, asked = fit or family.import_fit(), getattr(params, "target_transform", "none")
     if family.transforms_target == "itself" or asked == "none":
         return fit(examples, validation, params, run)
@@ -46,8 +47,11 @@ def fit_transformed(
     plain, logged = (params.model_copy(update={"target_transform": x}) for x in ("none", "log"))
     if validation is None or not is_worth_trying(examples):
         return fit(examples, validation, plain, run)
-    # A small fit has one thread, so the two can run side by side.
-    in_turn = run.threads == 1 or run.threads_for(4 * examples.rows.values.size) > 1
+    # Two fits side by side use the threads better than each does in turn, at twice the memory.
+    in_turn = (
+        run.threads == 1 or is_elsewhere or examples.rows.values.size > _MOST_CELLS_SIDE_BY_SIDE
+    )
+    run = run if in_turn else replace(run, threads=run.threads // 2)
     with ThreadPoolExecutor(1 if in_turn else 2) as pool:
         first = pool.submit(fit, examples, validation, plain, run.within(0, 0.5 if in_turn else 1))
         second = pool.submit(_fit_logged, family, fit, examples, validation, logged, run.quiet())
