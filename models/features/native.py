@@ -10,8 +10,8 @@ from models.column_types.base import Feature
 from models.features.extract import ExtractorState, FeatureExtractor
 from models.features.inputs import Inputs
 from models.features.ranks import Ranking, fit_rankings, lowest_value, rank
-from models.features.rows import Rows
-from models.features.target_statistics import TargetTable, fit_means, places
+from models.features.rows import Rows, with_missing_first
+from models.features.target_statistics import TargetTable, fit_means
 
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -91,7 +91,7 @@ class NativeEncoder:
             at, terms, weights = self._extractor.sparse_cells(rows)
             matrix[at, terms + values.shape[1]] = weights
         if self._means:
-            found = places(values[:, [columns[0] for _, columns in self._means]])
+            found = with_missing_first(values[:, [columns[0] for _, columns in self._means]])
             for (means, columns), at in zip(self._means, found.T, strict=True):
                 matrix[:, columns] = means[at]
         return matrix

@@ -19,6 +19,11 @@ _LETTERS_IN_A_BLOCK = 2**22
 type PreparedCells = dict[object, dict[object, Any]]
 
 
+def with_missing_first(codes: Array) -> Array:
+    """Category codes as positions from 1, with 0 for a missing value."""
+    return np.asarray(np.fmax(codes, -1).astype(int) + 1)
+
+
 @dataclass(slots=True)
 class Rows:
     #: Shaped (rows, `Inputs.numeric`). Categories are codes, dates seconds, and missing is NaN.

@@ -9,6 +9,7 @@ from typing import TypedDict
 import numpy as np
 
 from models.arrays import Array
+from models.features.rows import with_missing_first
 
 _FOLDS = 5
 #: The bounds on the number of rows with the overall mean that each value starts from.
@@ -21,15 +22,11 @@ class TargetTable(TypedDict):
     means: Array
 
 
-def places(codes: Array) -> Array:
-    return np.asarray(np.fmax(codes, -1).astype(int) + 1)
-
-
 def fit_means(
     codes: Array, levels: int, targets: Array, weights: Array, seed: int
 ) -> tuple[Array, Array]:
     """The table's means, and those for the rows themselves. `targets` has a column per output."""
-    at, size = places(codes), levels + 1
+    at, size = with_missing_first(codes), levels + 1
     folds = np.random.default_rng(seed).permutation(len(at)) % _FOLDS
     centered = targets - np.average(targets, 0, weights)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from models.arrays import Array
 from models.features.inputs import Inputs
-from models.features.rows import Rows
+from models.features.rows import Rows, with_missing_first
 from models.tables.columns import Input
 from models.tasks.base import PredictOptions
 from models.tasks.tabular.head import Head
@@ -76,7 +76,7 @@ class _Slice(NamedTuple):
 
 
 def _by_value(spec: Input, column: Array, errors: Array) -> Iterator[_Slice]:
-    groups = np.fmax(column, -1).astype(int) + 1
+    groups = with_missing_first(column)
     sizes, sums = np.bincount(groups), np.bincount(groups, errors)
     for group in np.flatnonzero(sizes).tolist():
         value = as_shown(spec, group - 1 if group else np.nan)

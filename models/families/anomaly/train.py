@@ -20,6 +20,7 @@ from models.families.anomaly.density import (
 from models.families.anomaly.modes import MOST_MODES, find_modes, resolutions
 from models.family import Fit
 from models.features.extract import FeatureExtractor
+from models.features.rows import with_missing_first
 from models.metrics.classification import auc
 from models.run import Run
 from models.tasks.tabular.examples import Examples
@@ -179,7 +180,7 @@ def _frequencies(values: Array, codes: Array, extractor: FeatureExtractor) -> De
     for index in codes:
         levels = extractor.features[index].levels
         size = 1 + (2 if levels is None else len(levels))
-        counts = np.bincount(np.fmax(values[:, index], -1).astype(int) + 1, minlength=size) + 0.05
+        counts = np.bincount(with_missing_first(values[:, index]), minlength=size) + 0.05
         shares = counts / counts.sum()
         entropy = float(-shares @ np.log(shares))
         tables.append(-np.log(shares) - entropy)
