@@ -43,8 +43,12 @@ def _fit_listed(
     for member in members:
         own = MEMBERS[member.family].params(**member.params)
         refuse_unused([own], Situation("classification" if examples.classes else "regression"))
-        if getattr(own, "target_transform", None) == "log" and examples.head.state["lowest"] < 0:
-            raise InputError("invalid_target", "A member's log target takes no negative value.")
+        takes_logarithm = getattr(own, "target_transform", None) == "log" or getattr(
+            own, "power", None
+        )
+        if takes_logarithm and examples.head.state["lowest"] < 0:
+            detail = "A member's log target or log link takes no negative value."
+            raise InputError("invalid_target", detail)
     share = replace(run.quiet(), threads=max(1, run.threads // len(members)))
 
     def fit_one(member: Member) -> Fit:

@@ -94,9 +94,8 @@ class _Learner:
         embedded *= params.frequency > 0
         self._shape = network.Shape(numbers.shape[1], embedded, codes.shape[1], levels, *sizes)
 
-        power = examples.head.state.get("power")
-        self._link = log_link(float(examples.y.mean()) or 1.0) if power else None
-        center, scale = (0.0, self._link["factor"]) if self._link else examples.target_scaling()
+        power, (center, scale) = params.power, examples.target_scaling(params.has_log_link)
+        self._link = log_link(scale) if power else None
         self._target = None if examples.classes else [0.0, 1.0] if power else [center, scale]
         weights = examples.weights()
         y, weights = (

@@ -78,8 +78,8 @@ def _iterative(
     x: Matrix, examples: Examples, signs: Array, params: LinearParams
 ) -> Callable[[float], Solution]:
     """The target is brought to unit size, so that λ means the same for any."""
-    power, y = examples.head.state["power"], examples.y
-    center, scale = examples.target_scaling() if power is None else (0.0, float(y.mean()) or 1.0)
+    power, y = params.power, examples.y
+    center, scale = examples.target_scaling(params.has_log_link)
     losses = losses_for(params.loss, power, (y - center) / scale, examples.weights())
     solver = QuasiNewton(x, signs, losses)
 

@@ -40,9 +40,7 @@ class Objective:
 
     def __init__(self, examples: Examples, params: XgboostParams) -> None:
         self.classes, self._has_log_link, y = examples.classes, params.has_log_link, examples.y
-        self.center, self.scale = examples.target_scaling()
-        if self._has_log_link:
-            self.center, self.scale = 0.0, float(y.mean()) or 1.0
+        self.center, self.scale = examples.target_scaling(self._has_log_link)
         #: A sum of trees can fall below every target, which makes a price negative.
         is_bounded = examples.link is None and examples.head.state.get("lowest", -1) >= 0
         self._floor = floor_link(float(y.min())) if is_bounded else None

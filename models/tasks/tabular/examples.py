@@ -56,8 +56,11 @@ class Examples:
         """The number of classes, and 0 for any other task."""
         return len(self.head.classes) if isinstance(self.head, ClassificationHead) else 0
 
-    def target_scaling(self) -> tuple[float, float]:
+    def target_scaling(self, for_log_link: bool = False) -> tuple[float, float]:
         """The center and the scale that standardize a numeric target, and leave classes alone."""
+        if for_log_link:
+            # A mean of 1 gives outputs around 0, and no target becomes negative.
+            return 0.0, float(self.y.mean()) or 1.0
         return (0.0, 1.0) if self.classes else (float(self.y.mean()), float(self.y.std()) or 1.0)
 
     def feature_extractor(self, params: FeatureParams) -> FeatureExtractor:

@@ -49,8 +49,13 @@ class LossParams(TargetParams):
         return self
 
     @property
+    def power(self) -> float | None:
+        """Of the deviance, where the loss is one."""
+        return {"poisson": 1.0, "tweedie": self.tweedie_power}.get(self.loss)
+
+    @property
     def has_log_link(self) -> bool:
-        return self.loss in ("poisson", "tweedie")
+        return self.power is not None
 
     def unused(self, case: Situation) -> dict[str, str]:
         return (

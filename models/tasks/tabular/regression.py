@@ -48,9 +48,8 @@ class RegressionHead(Head):
     @classmethod
     def fit(cls, table: Table, request: Any) -> Self:
         loss = getattr(request.params, "loss", "squared")
-        powers = {"poisson": 1.0, "tweedie": getattr(request.params, "tweedie_power", None)}
         lowest = float(table.profile.column(request.target).min or 0)
-        state = {"loss": loss, "power": powers.get(loss), "lowest": lowest}
+        state = {"loss": loss, "power": getattr(request.params, "power", None), "lowest": lowest}
         return cls({"target": request.target} | state)
 
     def signature(self) -> dict[str, Any]:

@@ -75,6 +75,14 @@ def test_a_log_target_answers_and_explains_in_its_own_units(family):
     assert [x["output"] for x in explained] == approx(predicted[:9], rel=1e-6)
 
 
+@pytest.mark.parametrize("family", ["linear", "embedding"])
+def test_a_member_of_a_blend_can_have_a_loss_of_its_own(family):
+    data, params = prices(), {"members": [{"family": family, "params": {"loss": "poisson"}}]}
+    assert train("auto", columns(**data), target="y", params=params).report.metrics.test["r2"] > 0.7
+    with pytest.raises(InputError, match="no negative value"):
+        train("auto", columns(**data | {"y": data["y"] - 100}), target="y", params=params)
+
+
 def test_a_log_target_takes_zeros_and_refuses_less():
     x = np.arange(200) % 10
     request = {"target": "y", "params": {"target_transform": "log"}}
