@@ -4,7 +4,7 @@ import base64
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from platformdirs import user_data_path
 from pydantic import ByteSize, Field, SecretStr, ValidationInfo, field_validator
@@ -27,7 +27,15 @@ class Settings(BaseSettings):
     url: str = "http://127.0.0.1:8000"
     key: SecretStr | None = None
     cors_origins: Annotated[list[str], NoDecode] = []
-    pretrained_bases: Annotated[list[str], NoDecode] = []
+    text_encoders: Annotated[list[str], NoDecode] = [
+        "sentence-transformers/all-MiniLM-L6-v2",
+        "sentence-transformers/all-MiniLM-L12-v2",
+        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    ]
+    pretrained_bases: Annotated[list[str], NoDecode] = [
+        "timm/resnet18.a1_in1k",
+        "timm/resnet50.a1_in1k",
+    ]
     external_roots: Annotated[list[str], NoDecode] = []
     dask_scheduler: str | None = None
     log_predictions: bool = False
@@ -44,6 +52,7 @@ class Settings(BaseSettings):
     max_columns: int = Field(10_000, ge=1)
     max_archive_members: int = Field(500_000, ge=1)
     max_image_pixels: int = Field(64_000_000, ge=1, le=89_000_000)
+    max_audio_seconds: float = Field(600, ge=1, le=3_600)
     max_predict_rows: int = Field(10_000, ge=1)
     max_queued_jobs: int = Field(1_000, ge=1)
     max_model_weights: int = Field(50_000_000, ge=1)
@@ -61,7 +70,9 @@ class Settings(BaseSettings):
     job_attempts: int = Field(5, ge=1)
     worker_expiry_seconds: float = Field(10, ge=1)
 
-    @field_validator("cors_origins", "pretrained_bases", "external_roots", mode="before")
+    @field_validator(
+        "cors_origins", "text_encoders", "pretrained_bases", "external_roots", mode="before"
+    )
     @classmethod
     def _split_list(cls, value: object) -> object:
         if isinstance(value, str):
@@ -110,6 +121,15 @@ class Settings(BaseSettings):
         """What so many bytes of an upload may unpack to, and the setting that says so."""
         by_ratio = (1024 * _MIB + self.max_expansion * packed_bytes, "MAX_EXPANSION")
         return min(by_ratio, (self.max_decompressed_size, "MAX_DECOMPRESSED_SIZE"))
+
+    @property
+    def allowed_networks(self) -> dict[Literal["text", "image"], list[str]]:
+        """An empty variable counts as unset, so `none` is the way to allow none."""
+        text, image = (
+            [x for x in names if x != "none"]
+            for names in (self.text_encoders, self.pretrained_bases)
+        )
+        return {"text": text, "image": image}
 
     @property
     def admin_key_file(self) -> Path:

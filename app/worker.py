@@ -22,6 +22,7 @@ from app.operations import schedule_runs
 from app.operations.retention import apply_retention
 from app.predictions.list_trials import check_canaries
 from app.predictions.watcher import LogWatcher
+from app.registry import networks
 from app.settings import Settings
 
 _TIDY_SECONDS, _SCHEDULE_SECONDS = 60, 1
@@ -56,6 +57,7 @@ def run_worker(settings: Settings, wakeup_pipe: Connection | None = None) -> Non
         heartbeat.forget()
         supervisor.retire_idle()
         apply_retention(database, settings)
+        networks.release_unused(database, settings)
         blobs.sweep(database)
         space.shrink(database)
 

@@ -48,6 +48,7 @@ from app.predictions.buffer import LogBuffer
 from app.protocols import inference, mlflow
 from app.recommend.activity import Recommenders
 from app.recommend.list_counts import ServedLists
+from app.registry.networks import use_networks
 from app.service import Service
 from app.serving import drift
 from app.serving.directory import POLL_SECONDS, ModelDirectory
@@ -67,6 +68,7 @@ _READERS = (
 def create_service(settings: Settings, wakeup_pipe: Connection | None) -> Service:
     images.LIMITS.pixels = settings.max_image_pixels
     database = Database(settings)
+    use_networks(database, settings)
     directory = ModelDirectory(database, settings.model_cache_size)
     queue, recommenders = Producer(database, wakeup_pipe), Recommenders(database, directory)
     launcher = ParserLauncher(settings, _READERS)

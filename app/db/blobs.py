@@ -34,11 +34,12 @@ class NewBlob:
     waiting: list[dict[str, object]] = field(default_factory=list)
     is_started: bool = False
 
-    def keep(self, connection: sa.Connection, key_id: str) -> str:
+    def keep(self, connection: sa.Connection, key_id: str | None) -> str:
         """Finish the blob inside the transaction that stores its owner."""
         # A write first, as that is what begins the transaction on SQLite.
         self.flush(connection, expires_at=None)
-        quota.check(connection, key_id, sum(self.sizes))
+        if key_id is not None:
+            quota.check(connection, key_id, sum(self.sizes))
         connection.execute(blobs.update().filter_by(id=self.id).values(key_id=key_id))
         return self.id
 

@@ -180,6 +180,23 @@ version_datasets = _table(
     _needs("dataset_id", "datasets", primary_key=True),
 )
 
+#: Pretrained networks, by the digest of their bytes.
+networks = _table("networks", _id(), _needs("blob_id", "blobs"))
+
+#: Where each was fetched from. One that came with an imported version has no name, as nothing
+#: vouches that it is what it claims.
+network_names = _table(
+    "network_names",
+    sa.Column("name", sa.Text, primary_key=True),
+    _part_of("network_id", "networks"),
+)
+
+version_networks = _table(
+    "version_networks",
+    _part_of("version_id", "versions", primary_key=True),
+    _needs("network_id", "networks", primary_key=True),
+)
+
 #: What a recommender serves until its first version.
 launches = _table(
     "launches",

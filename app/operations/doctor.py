@@ -17,7 +17,7 @@ from app.datasets import segments
 from app.db import blobs, schema, space
 from app.db.database import Database, count
 from app.db.migrate import alembic_config
-from app.db.schema import jobs, launches, models, now, versions
+from app.db.schema import jobs, launches, models, networks, now, versions
 from app.errors import ServiceError, StartupError
 from app.operations import status
 from app.settings import Settings
@@ -192,6 +192,8 @@ def _owners(database: Database) -> dict[str, tuple[str, str]]:
         found[x.blob_id] = f"Version {x.number} of {quote(x.name)}", "train"
     for x in database.query(sa.select(launches.c.blob_id, models.c.name).join(models)):
         found[x.blob_id] = f"The catalog of {quote(x.name)}", "train"
+    for x in database.query(networks.select()):
+        found[x.blob_id] = f"The pretrained network {x.id[:12]}", "train"
     scored = sa.select(jobs.c.blob_id, jobs.c.id).where(jobs.c.blob_id.is_not(None))
     for x in database.query(scored):
         found[x.blob_id] = f"The file of job {x.id}", "score"

@@ -13,6 +13,7 @@ from app.db.schema import (
     launches,
     log_blocks,
     models,
+    networks,
     now,
     schedules,
     segments,
@@ -23,7 +24,7 @@ from app.operations.schedules import WITH_KEY, stopped_reason
 SCHEDULE_STATES = ("active", "skipped", "overdue", "stopped")
 #: Workers look every second.
 _OVERDUE = timedelta(minutes=1)
-OWNERS = {"datasets": segments, "versions": versions, "scored_files": jobs}
+OWNERS = {"datasets": segments, "versions": versions, "scored_files": jobs, "networks": networks}
 
 
 def _key_has_ended() -> sa.ColumnElement[bool]:

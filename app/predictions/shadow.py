@@ -12,9 +12,11 @@ from app.errors import Unavailable, explain, logger
 from app.predictions.blocks import Block, Log, to_blocks, up_to
 from app.predictions.frames import FIELD, answer_columns, as_read_by, named, stacked
 from app.predictions.state import describe_version
+from app.registry.networks import StoredNetworks
 from app.registry.records import STATE_PART
 from models import artifact
 from models.catalog import load_predictor
+from models.networks.library import LIBRARY
 from models.tables.columns import ColumnProfile, Profile
 from models.tasks.base import PredictOptions, Predictor
 
@@ -23,6 +25,7 @@ _ROWS_AT_ONCE = 20_000
 
 @lru_cache(maxsize=4)
 def _predictor(database: Database, blob_id: str) -> Predictor:
+    LIBRARY.store = StoredNetworks(database)
     return load_predictor(artifact.unpack(blobs.read_part(database, blob_id, STATE_PART)))
 
 
@@ -52,9 +55,9 @@ def _score(log: Log, blocks: list[Block], shadow: int) -> None:
     if (blob_id := log.connection.scalar(stored)) is None:
         return
     predictor, frame = _predictor(log.database, blob_id), stacked(map(log.read, blocks))
-    fields = pl.DataFrame(as_read_by(predictor.inputs.specs, named(frame, FIELD)))
+    fields = pl.DataFrame(as_read_by(specs := predictor.inputs.specs, named(frame, FIELD)))
     # The request has read these files already.
-    files = [ColumnProfile(name=x.name, type="image") for x in fields if x.dtype == pl.Binary]
+    files = [ColumnProfile(name=x.name, type=x.type) for x in specs if x.kind.cell is bytes]
     rows = predictor.inputs.read_columns(fields, Profile(rows=len(fields), columns=files))
     answers = answer_columns([predictor.predict(rows, PredictOptions())])
     kept = {FIELD + x.name: x for x in fields if x.dtype != pl.Binary}

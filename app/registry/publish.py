@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from app.db import blobs
 from app.db.database import announce, new_id
-from app.db.schema import launches, models, version_datasets, versions
+from app.db.schema import launches, models, version_datasets, version_networks, versions
 from app.errors import Conflict
 from app.names import LIVE
 from app.registry import aliases
@@ -39,6 +39,8 @@ class NewVersion:
     #: None for an import. It is unique, so a job that runs twice cannot publish twice.
     job_id: str | None = None
     datasets: Collection[str] = ()
+    #: The digests of the pretrained networks that its weights refer to.
+    networks: Collection[str] = ()
 
 
 @dataclass
@@ -119,6 +121,9 @@ def publish(
     for dataset_id in set(new.datasets):
         link = {"version_id": version_id, "dataset_id": dataset_id}
         connection.execute(version_datasets.insert().values(link))
+    for digest in new.networks:
+        link = {"version_id": version_id, "network_id": digest}
+        connection.execute(version_networks.insert().values(link))
     announce(connection, model.id)
 
     live = alias_numbers(connection, model.id).get(LIVE)

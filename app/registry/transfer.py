@@ -1,9 +1,11 @@
 """A version as one file, to carry to another fitserve."""
 
+from contextlib import ExitStack
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
 from safetensors import SafetensorError
 
@@ -11,12 +13,14 @@ from app.db import blobs
 from app.db.database import Database
 from app.db.schema import models
 from app.errors import Conflict, Invalid, NotFound
+from app.registry.networks import StoredNetworks, keep_network
 from app.registry.publish import NewVersion, Promotion, publish
 from app.registry.records import VersionRecord, erasure_ids, get_version, read_version
 from models import artifact
 from models.arrays import State
 from models.catalog import FAMILIES, load_predictor
 from models.errors import ArtifactError
+from models.networks.library import LIBRARY, digest_of, digests_in
 from models.tasks.recommend.ids import outdated_users
 from models.tasks.reports import Report
 
@@ -36,7 +40,11 @@ def export_version(database: Database, model: str, wanted: int | str) -> bytes:
     about = version.model_dump(mode="json", include={"family", "task", "request", "libraries"})
     # As text, because a user's names are among its keys.
     report = Report(**dict(version)).model_dump_json()
-    content = artifact.pack({"version": about, "report": report, **vars(stored)})
+    read = StoredNetworks(database).read
+    networks = [np.frombuffer(read(x), np.uint8) for x in sorted(digests_in(stored.state))]
+    content = artifact.pack(
+        {"version": about, "report": report, "networks": networks, **vars(stored)}
+    )
     return content + sha256(content).digest()
 
 
@@ -63,13 +71,23 @@ def _renumber(database: Database, model: str, state: State) -> None:
             catalog["gone"] = catalog["gone"].clip(max=0)
 
 
+def _networks_of(found: State) -> dict[str, bytes]:
+    """By digest. The version must load with just the networks that it brings."""
+    brought = {digest_of(packed := x.tobytes()): packed for x in found.get("networks", ())}
+    networks = {x: brought[x] for x in digests_in(found["state"])}
+    held = list(map(LIBRARY.take_in, networks.values()))
+    load_predictor(found["state"])
+    held.clear()
+    return networks
+
+
 def import_version(
     database: Database, model: str, path: Path, promote: bool, key_id: str
 ) -> VersionRecord:
     content = _checked_content(path)
     try:
         found: dict[str, Any] = artifact.unpack(content)
-        load_predictor(found["state"])
+        networks = _networks_of(found)
         report, about = Report.model_validate_json(found["report"]), found["version"]
     except ArtifactError as error:
         raise Invalid(error.code, error.detail) from None
@@ -80,10 +98,18 @@ def import_version(
     request = about["request"] | dict.fromkeys(datasets)
     new = NewVersion(model, about["task"], about["family"], request, about["libraries"], report)
     _renumber(database, model, found["state"])
-    with blobs.writing(database) as blob:
+    new.networks = networks.keys()
+    with ExitStack() as stack:
+        blob, *of_networks = (
+            stack.enter_context(blobs.writing(database)) for _ in range(1 + len(networks))
+        )
+        for writer, packed in zip(of_networks, networks.values(), strict=True):
+            writer.add_part(packed)
         for part in ("state", "archive"):
             blob.add_part(artifact.pack(found[part]))
         with database.exclusive() as connection:
+            for digest, writer in zip(networks, of_networks, strict=True):
+                keep_network(connection, digest, writer, key_id)
             published = publish(
                 connection, new, blob.keep(connection, key_id), Promotion(promote), key_id
             )

@@ -23,6 +23,8 @@ class Feature:
     ordered: bool = False
     #: Whether it is 0 or 1, and so has no powers.
     binary: bool = False
+    #: Whether it is part of a vector, which has its scale as a whole and no powers either.
+    is_scaled: bool = False
     #: For a part of a date: the seconds that it takes to meet all of its levels.
     cycle: float | None = None
 
@@ -70,7 +72,7 @@ class ColumnType:
     cell: type
     #: From a value in any format to a cell. Missing is NaN or None, and a fault is a ValueError.
     read: Callable[[object, Column], Any]
-    #: None where a family must read the cells itself, as `conv` does.
+    #: None where only a pretrained network, or a family such as `conv`, can read the cells.
     encoder: type[ColumnEncoder] | None
     #: Given the counts of a column's spellings, without the missing ones, of which there are some.
     recognizes: Callable[[Counter[str]], bool] = lambda _: False

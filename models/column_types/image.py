@@ -1,4 +1,4 @@
-"""Images, as the bytes of their files. They have no encoder, so only `conv` learns from them."""
+"""Images, as the bytes of their files. `conv` reads them itself, and other families as vectors."""
 
 from models.column_types.base import ColumnType
 from models.tables import images

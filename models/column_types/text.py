@@ -1,18 +1,21 @@
-"""Free text and lists of tags, as TF-IDF weights."""
+"""Free text and lists of tags: how they are recognized, split into terms and weighed."""
 
 import re
 import unicodedata
+from array import array
 from collections import Counter
-from collections.abc import Sequence
-from itertools import chain, repeat
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, lru_cache
+from itertools import chain, count, pairwise, repeat
 from math import log
 from operator import add
 from sys import intern
+from typing import Any
 
 import numpy as np
 import regex
 
-from models.arrays import SparseCells, State
+from models.arrays import Array, SparseCells, State
 from models.column_types.base import ColumnEncoder, ColumnType, Feature
 from models.features.params import FeatureParams
 from models.tables import cells
@@ -26,7 +29,14 @@ _WORD = regex.compile(r"[\p{L}\p{N}_][\w\p{N}]*|[\p{Sc}%!?\p{Extended_Pictograph
 #: Tokenizer 1, which versions were trained with. For ASCII, 2 gives the same and this is faster.
 _PLAIN_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+|[$€£¥%!?]")
 _DIGIT = re.compile(r"\d")
-_MANY_TEXTS = 5_000
+_FEW_TEXTS, _MANY_TEXTS = 2_000, 5_000
+#: Of words, pairs and pieces.
+_LENGTHS = np.array([0.45, 0.3, 0.84])
+#: N-grams take ten times the memory of words, and add little where there is so much text.
+_MOST_WORDS_FOR_NGRAMS = 3_000_000
+#: N-grams are counted in a sample of about so many words.
+_WORDS_COUNTED = 300_000
+_LONGEST_WORD, _WORDS_REMEMBERED = 30, 2**14
 
 
 def _words_in_any_script(text: str) -> list[str]:
@@ -54,15 +64,36 @@ def terms_of(text: str | None, spec: Input) -> list[str]:
     return words + [_DIGIT.sub("#", word) for word in words if word[0].isdigit()]
 
 
+def _pieces_of(word: str) -> list[str]:
+    """Its runs of two to four letters, with a space for each end."""
+    padded = f" {word[:_LONGEST_WORD]} "
+    return [padded[i : i + size] for size in (2, 3, 4) for i in range(len(padded) + 1 - size)]
+
+
 class TfidfEncoder(ColumnEncoder):
-    """Log term counts times smoothed inverse document frequency, at unit length."""
+    """Log counts times smoothed inverse document frequency, at unit length.
+
+    Words, pairs of words and pieces of words each have a fixed part of that length.
+    """
 
     learns = sparse = True
 
     def __init__(self, spec: Input, state: State) -> None:
-        self.features = [Feature(f"{spec.name}:{term}", (spec.name,)) for term in state["terms"]]
-        self._positions = {term: position for position, term in enumerate(state["terms"])}
-        self._idf = np.array(state["idf"])
+        words, pairs, pieces = state["terms"], state.get("pairs", []), state.get("pieces", [])
+        names = [*words, *map(" ".join, pairs), *(f"'{x}'" for x in pieces)]
+        self.features = [Feature(f"{spec.name}:{name}", (spec.name,)) for name in names]
+        self._words = dict(zip(words, count(), strict=False))
+        self._pairs = dict(zip(map(tuple, pairs), count(len(words)), strict=False))
+        places = dict(zip(pieces, count(len(words) + len(pairs)), strict=False))
+        self._idf, sizes = np.array(state["idf"]), np.array([len(words), len(pairs), len(pieces)])
+        self._kinds, lengths = np.arange(3).repeat(sizes), _LENGTHS * (sizes > 0)
+        self._lengths = lengths / (np.linalg.norm(lengths) or 1)
+
+        @lru_cache(_WORDS_REMEMBERED)
+        def pieces_in(word: str) -> bytes:
+            return array("i", [places[x] for x in _pieces_of(word) if x in places]).tobytes()
+
+        self._pieces_in = pieces_in if pieces else None
 
     @staticmethod
     def prepare(spec: Input, texts: Sequence[str | None]) -> list[Sequence[str]]:
@@ -74,21 +105,54 @@ class TfidfEncoder(ColumnEncoder):
 
     @staticmethod
     def fit(spec: Input, documents: Sequence[Sequence[str]], params: FeatureParams) -> State:
-        counts = Counter(chain.from_iterable(map(set, documents)))
-        fewest = 2 if len(documents) >= 100 else 1
-        ranked = sorted((-count, term) for term, count in counts.items() if count >= fewest)
-        terms = [term for _, term in ranked[: params.max_terms]]
-        idf = [log((1 + len(documents)) / (1 + counts[term])) + 1 for term in terms]
-        return {"terms": terms, "idf": idf, "separator": spec.separator}
+        if params.text == "pretrained" and not spec.separator:
+            return {"terms": [], "idf": [], "separator": None}
+        words, idf = _commonest(map(set, documents), len(documents), params.max_terms)
+        total = sum(map(len, documents))
+        if spec.separator or total > _MOST_WORDS_FOR_NGRAMS:
+            return {"terms": words, "idf": idf, "separator": spec.separator}
+        some, most = documents[:: total // _WORDS_COUNTED + 1], params.max_terms // 2
+        pairs, of_pairs = _commonest((set(pairwise(x)) for x in some), len(some), most)
+        split = cache(_pieces_of)
+        in_each = (set(chain.from_iterable(map(split, x))) for x in some)
+        pieces, of_pieces = _commonest(in_each, len(some), most)
+        idf += of_pairs + of_pieces
+        return {"terms": words, "pairs": pairs, "pieces": pieces, "idf": idf, "separator": None}
+
+    def _occurrences(self, documents: Sequence[Sequence[str]]) -> Iterator[tuple[Array, Array]]:
+        """For each kind of term: the row and the feature of each time that one occurs, or -1."""
+        words = list(chain.from_iterable(documents))
+        rows = np.arange(len(documents)).repeat(list(map(len, documents)))
+        yield rows, np.array(list(map(self._words.get, words, repeat(-1))), int)
+        if self._pairs:
+            found = np.array(list(map(self._pairs.get, pairwise(words), repeat(-1))), int)
+            yield rows[1:], np.where(rows[1:] == rows[:-1], found, -1)
+        if self._pieces_in:
+            packed = list(map(self._pieces_in, words))
+            sizes = np.array(list(map(len, packed)), int) // np.intc().nbytes
+            yield rows.repeat(sizes), np.frombuffer(b"".join(packed), np.intc)
 
     def transform(self, documents: Sequence[Sequence[str]]) -> SparseCells:
-        found = map(self._positions.get, chain.from_iterable(documents), repeat(-1))
-        width, positions = len(self.features) or 1, np.array(list(found), int)
-        keys = (np.arange(len(documents)) * width).repeat(list(map(len, documents))) + positions
-        distinct, counts = np.unique(keys[positions >= 0], return_counts=True)
+        width = len(self.features)
+        rows, positions = map(np.concatenate, zip(*self._occurrences(documents), strict=True))
+        keys = (rows * width + positions)[positions >= 0]
+        distinct, counts = np.unique(keys, return_counts=True)
         rows, positions = np.divmod(distinct, width)
-        weights = (1 + np.log(counts)) * self._idf[positions]
-        return rows, positions, weights / np.sqrt(np.bincount(rows, weights * weights))[rows]
+        weights, kinds = (1 + np.log(counts)) * self._idf[positions], self._kinds[positions]
+        parts = 3 * rows + kinds
+        weights /= np.sqrt(np.bincount(parts, weights * weights))[parts]
+        return rows, positions, weights * self._lengths[kinds]
+
+
+def _commonest(
+    documents: Iterable[set[Any]], size: int, most: int
+) -> tuple[list[Any], list[float]]:
+    """The terms that most of `size` documents have, and their inverse document frequencies."""
+    counts = Counter(chain.from_iterable(documents))
+    # Among few texts, a term that only one has may be all that there is to go by.
+    fewest = 2 if size >= _FEW_TEXTS else 1
+    ranked = sorted((-found, term) for term, found in counts.items() if found >= fewest)[:most]
+    return [term for _, term in ranked], [log((1 + size) / (1 - x)) + 1 for x, _ in ranked]
 
 
 def _is_prose(values: Counter[str]) -> bool:

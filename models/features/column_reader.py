@@ -79,7 +79,9 @@ class CellReader(dict[Any, Any]):
         from models.tables import series  # Polars is imported on first need.
 
         spec = self.spec
-        is_stored = written and written.type == spec.type and not written.missing
+        is_stored = (
+            written and written.type == spec.type and (spec.may_be_missing or not written.missing)
+        )
         if is_stored and spec.kind.cell is bytes:
             return values.to_list()  # The upload has read these files already.
         if spec.kind.is_numeric:
@@ -123,6 +125,8 @@ class ColumnReader:
             unseen: list[object] = []
             limited = reader.spec.kind.request_reader
             read = limited() if limited else partial(reader.read, unseen)
+            if reader.spec.may_be_missing:
+                read = partial(_unless_blank, read)
             if isinstance(values, list | tuple | np.ndarray):
                 column = reader.read_list(values, read)
             else:
@@ -158,6 +162,10 @@ class ColumnReader:
         for position, sentinels in self._sentinels.items():
             rows.values[np.isin(rows.values[:, position], sentinels), position] = nan
         return rows
+
+
+def _unless_blank(read: Callable[[object], Any], value: object) -> Any:
+    return None if value is None or (isinstance(value, str) and not value.strip()) else read(value)
 
 
 def _plain_numbers(values: Any) -> Array | None:

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from itertools import chain
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
 from models.arrays import Array, SparseCells, State
 from models.column_types.base import ColumnEncoder, Feature
+from models.column_types.vectors import VectorEncoder
 from models.errors import InputError, quote
 from models.features.inputs import Inputs
 from models.features.params import FeatureParams, Transform
+from models.features.pretrained import fit_pretrained
 from models.features.rows import Rows
 from models.tables.cells import LARGEST_NUMBER
 from models.tables.columns import Names
@@ -38,6 +40,8 @@ class ExtractorState(TypedDict):
     texts: list[State]
     #: Inputs that only feed a transform.
     only_transformed: list[str]
+    #: New in format 2: the state of each `VectorEncoder`.
+    vectors: NotRequired[list[State]]
 
 
 class FeatureExtractor:
@@ -50,8 +54,11 @@ class FeatureExtractor:
         }
         direct = {i: x.cell_feature for i, x in encoders.items() if x.cell_feature}
         self._direct = list(direct)
-        self._dense = {i: x for i, x in encoders.items() if x.features and not x.sparse}
-        self._sparse = {i: x for i, x in encoders.items() if x.features and x.sparse}
+        self._dense = [(i, x) for i, x in encoders.items() if x.features and not x.sparse]
+        self._sparse = [(i, x) for i, x in encoders.items() if x.features and x.sparse]
+        for vectors in state.get("vectors", ()):
+            i = [spec.name for spec in inputs.ordered].index(vectors["column"])
+            self._dense.append((i, VectorEncoder(inputs.ordered[i], vectors)))
 
         self._transforms = [Transform(**step) for step in state["transforms"]]
         position = {spec.name: i for i, spec in enumerate(inputs.numeric)}
@@ -63,10 +70,10 @@ class FeatureExtractor:
         self.features = [
             *direct.values(),
             *(Feature(x.name, group) for x, group in zip(self._transforms, sources, strict=True)),
-            *(feature for encoder in self._dense.values() for feature in encoder.features),
+            *(feature for _, encoder in self._dense for feature in encoder.features),
         ]
         #: One per column of `sparse_cells`.
-        self.sparse_features = [x for encoder in self._sparse.values() for x in encoder.features]
+        self.sparse_features = [x for _, encoder in self._sparse for x in encoder.features]
 
     @classmethod
     def fit(
@@ -79,6 +86,8 @@ class FeatureExtractor:
         ]
         steps = [step.model_dump() for step in params.transforms]
         state = ExtractorState(transforms=steps, texts=states, only_transformed=only_transformed)
+        if vectors := fit_pretrained(inputs, rows, params):
+            state["vectors"] = vectors
         extractor = cls(inputs, state)
         for step, operands in zip(params.transforms, extractor._operands, strict=True):
             _, undefined = _apply(step, rows.values[:, operands])
@@ -125,16 +134,16 @@ class FeatureExtractor:
 
     def sparse_cells(self, rows: Rows) -> SparseCells:
         parts, offset = [], 0
-        encoded = zip(self._encoded(rows, self._sparse), self._sparse.values(), strict=True)
-        for (at, columns, values), encoder in encoded:
+        encoded = zip(self._encoded(rows, self._sparse), self._sparse, strict=True)
+        for (at, columns, values), (_, encoder) in encoded:
             parts.append((at, columns + offset, values))
             offset += len(encoder.features)
         at, columns, values = map(np.concatenate, zip(*parts, strict=True))
         return at, columns, values
 
-    def _encoded(self, rows: Rows, encoders: dict[int, ColumnEncoder]) -> list[Any]:
+    def _encoded(self, rows: Rows, encoders: list[tuple[int, ColumnEncoder]]) -> list[Any]:
         specs = self._specs
-        return [x.transform(rows.prepared(i, specs[i], x.prepare)) for i, x in encoders.items()]
+        return [x.transform(rows.prepared(i, specs[i], x.prepare)) for i, x in encoders]
 
 
 def _apply(step: Transform, operands: Array) -> tuple[Array, Array]:

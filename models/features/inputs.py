@@ -20,6 +20,7 @@ class Inputs:
         self.non_numeric = [spec for spec in specs if not spec.is_number_or_code]
         self.ordered = self.numeric + self.non_numeric
         self.has_files = any(spec.kind.cell is bytes for spec in specs)
+        self.is_one_file = self.has_files and len(specs) == 1
         columns = ColumnReader(self)
         rows = RowReader(self, columns)
         self.read_columns, self.read_rows, self.read_json = columns.read, rows.read, rows.read_json

@@ -4,9 +4,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from models.networks.embedders import Kind
 from models.shapes import Strict
 from models.tasks.params import Params, Situation, unless
 
+NetworkName = Annotated[str, Field(pattern=r"^[^\x00]{1,500}$")]
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 ClassWeight = Annotated[
     Literal["balanced"] | dict[str, Annotated[float, Field(gt=0, le=1e6)]] | None,
@@ -41,20 +43,54 @@ class Transform(Strict):
         return f"{self.op}({self.columns[0]})"
 
 
-class FeatureParams(Params):
+class TextParams(Params):
+    text: Literal["ngrams", "pretrained", "both"] | None = None
+    """A text becomes its words and their n-grams, a pretrained encoder's vector, or both.
+    Default: `ngrams`, or `both` with an `encoder`. `auto` tries them."""
+    encoder: NetworkName | None = None
+    """One that the operator allows. Default: the first, or for other languages than English
+    the first multilingual one."""
+
+    @property
+    def uses_encoder(self) -> bool:
+        return self.text != "ngrams" and bool(self.text or self.encoder)
+
+    def unused(self, case: Situation) -> dict[str, str]:
+        return (
+            super().unused(case)
+            | unless(self.text != "ngrams", "with n-grams alone", "encoder")
+            | unless(case.has_prose, "without a column of text", "text", "encoder")
+        )
+
+    def pretrained(self) -> list[tuple[Kind, str | None]]:
+        return [("text", self.encoder)] if self.uses_encoder else []
+
+
+class FeatureParams(TextParams):
     transforms: list[Transform] = Field([], max_length=200)
     """Features to add. To use one in place of its column, leave the column out of `features`."""
     max_categories: int = Field(500, ge=1, le=10_000)
     """The commonest values of a category that are kept. Rarer ones count as missing."""
     max_terms: int = Field(1_000, ge=1, le=200_000)
-    """The commonest words or tags of a text column that are kept."""
+    """The commonest words or tags of a text column that are kept. Pairs of words and runs of
+    letters add up to as many again."""
+    image_base: NetworkName | None = None
+    """The pretrained network through which images count. Default: the first that is allowed."""
+    max_dimensions: int = Field(48, ge=1, le=4_096)
+    """The principal components of a pretrained network's vectors that are kept."""
 
     def unused(self, case: Situation) -> dict[str, str]:
         return (
             super().unused(case)
             | unless(case.has_categories, "without a column of categories", "max_categories")
             | unless(case.has_text, "without a column of text or tags", "max_terms")
+            | unless(case.has_images, "without a column of images", "image_base")
+            | unless(case.has_prose or case.has_images, "without text or images", "max_dimensions")
         )
+
+    def pretrained(self) -> list[tuple[Kind, str | None]]:
+        found = super().pretrained()
+        return [*found, ("image", self.image_base)] if self.image_base else found
 
     def weights_needed(self, numbers: int) -> int:
         """Roughly how many weights these params ask for, given so many number columns."""
@@ -75,6 +111,8 @@ class TargetMeansParams(FeatureParams):
 class ScaledParams(FeatureParams):
     scaling: Literal["zscore", "mean", "max", "none"] = "zscore"
     """(x - mean) / deviation, (x - mean) / range, x / largest magnitude, or x."""
+    max_dimensions: int = Field(512, ge=1, le=4_096)
+    """The principal components of a pretrained network's vectors that are kept."""
 
     def unused(self, case: Situation) -> dict[str, str]:
         return super().unused(case) | unless(case.has_scaled, "without a number", "scaling")

@@ -35,8 +35,8 @@ class Rows:
     cache: PreparedCells | None = None
     #: For the prediction log, as they were sent: other fields, and inputs with unseen categories.
     sent: dict[str, list[str | None]] = field(default_factory=dict)
-    #: Encodings that several members of a blend share, by a digest of the encoder.
-    encoded: dict[bytes, Any] = field(default_factory=dict, init=False, compare=False)
+    #: Work that several members of a blend share, by what identifies it.
+    encoded: dict[object, Any] = field(default_factory=dict, init=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -47,8 +47,10 @@ class Rows:
             return prepare(spec, self.values[:, position])
         cells = self.objects[position - width]
         if self.cache is None:
-            return prepare(spec, cells)
-        known = self.cache.setdefault((spec.name, spec.type, spec.separator, spec.tokenizer), {})
+            if (position, prepare) not in self.encoded:
+                self.encoded[position, prepare] = prepare(spec, cells)
+            return self.encoded[position, prepare]
+        known = self.cache.setdefault((spec.name, prepare, spec.separator, spec.tokenizer), {})
         if new := [cell for cell in dict.fromkeys(cells) if cell not in known]:
             known.update(zip(new, prepare(spec, new), strict=True))
         return [known[cell] for cell in cells]

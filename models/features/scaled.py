@@ -102,6 +102,8 @@ class ScaledEncoder:
             return (unscaled._filled(block.values)[0] for block in blocks)
 
         center, factor = _fit_scaling(numbers, len(rows), scaling)
+        keeps = np.flatnonzero([extractor.features[i].is_scaled for i in places])
+        center[keeps], factor[keeps] = 0, 1
         # A product with a feature that never varied tells nothing new either.
         varies = factor[: len(columns)] != 0
         useful = [np.ones_like(varies), *(varies[x].all(axis=1) for x in unscaled._products)]
@@ -207,7 +209,7 @@ def _fit_scaling(blocks: Callable[[], Iterator[Array]], count: int, scaling: str
 
 def _products(numbers: list[Feature], degree: int) -> list[Array]:
     """For each degree from 2, the columns that each term multiplies."""
-    factors = [i for i, feature in enumerate(numbers) if not feature.binary]
+    factors = [i for i, feature in enumerate(numbers) if not (feature.binary or feature.is_scaled)]
     if degree == 1 or not factors:
         return []
     return [np.array(list(combinations_with_replacement(factors, n))) for n in range(2, degree + 1)]

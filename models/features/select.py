@@ -22,7 +22,7 @@ _ROW_COUNTER = re.compile(
 )
 #: Things that are numbered, so that the number is a label and no quantity.
 _NUMBERED = re.compile(r"(?i)store|shop|branch|site|school|sku")
-HOLDS_IMAGES = "it holds images, which only `conv` learns from"
+_HOLDS_IMAGES = "it holds images"
 
 
 @dataclass
@@ -50,9 +50,15 @@ def select_features(
     if features is not None:
         selection.columns += {x.name: x for x in table.profile.select(features)}.values()
     else:
-        for column in table.profile.columns:
-            if column.name not in reserved:
-                _consider(column, table, selection, column.name in shared_ids)
+        offered = [x for x in table.profile.columns if x.name not in reserved]
+        for column in offered:
+            _consider(column, table, selection, column.name in shared_ids)
+        # Callers would have to send them, and each takes a hundred times longer than a row.
+        if params.image_base or not selection.columns:
+            images = [x for x in offered if selection.left_out.get(x.name) == _HOLDS_IMAGES]
+            selection.columns += images
+            for column in images:
+                del selection.left_out[column.name]
     taken = {column.name for column in selection.columns}
     for column in table.profile.select(x for step in params.transforms for x in step.columns):
         if column.name not in taken:
@@ -74,7 +80,7 @@ def _consider(column: ColumnProfile, table: Table, selection: Selection, is_shar
         selection.left_out[column.name] = "it is empty"
         return
     if column.kind.encoder is None:
-        selection.left_out[column.name] = HOLDS_IMAGES
+        selection.left_out[column.name] = _HOLDS_IMAGES
         return
     if _loses_digits(column, table):
         column = column.model_copy(update={"type": "category"})
@@ -128,6 +134,7 @@ def fit_inputs(
     specs = []
     for column in columns:
         spec = Input(**column.description(), tokenizer=2 if column.type == "text" else 1)
+        spec.may_be_missing = column.kind.cell is bytes and isinstance(params, FeatureParams)
         if column.type == "datetime":
             spec.local_clock, spec.zones = True, zones_among(table.frame[column.name], column)
         if column.type in ("category", "text"):

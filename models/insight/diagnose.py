@@ -24,6 +24,7 @@ _REFERENCES: list[tuple[str, dict[str, Any]]] = [
 _GOALS = {"transforms", "max_categories", "max_terms", "class_weight", "output_activation", "base"}
 _GOALS |= {"fine_tune", "feedback", "scale", "relevant_from", "k", "item_features", "user_features"}
 _GOALS |= {"budget_seconds", "max_members", "max_latency_ms", "loss", "tweedie_power", "monotone"}
+_GOALS |= {"text", "encoder", "image_base"}
 
 
 def diagnose(
@@ -46,6 +47,14 @@ def diagnose(
     if spec.task == "regression" and "target_transform" in params:
         experiments += _other_transform(runner, params)
     asked = spec.request.params.without_unused(case).changed()
+    # Of a recommender's errors, only those of one that learns from attributes depend on text.
+    if (
+        case.has_prose
+        and "max_terms" in params
+        and not params["encoder"]
+        and "members" not in params
+    ):
+        experiments += _with_encoder(runner, asked)
     experiments += _alternatives(runner, {x: params[x] for x in _GOALS & asked.keys()}, report)
 
     best = min([current, *experiments], key=lambda x: x.errors[loss].validation)
@@ -105,13 +114,20 @@ def _other_transform(runner: ExperimentRunner, params: dict[str, Any]) -> list[E
     return runner.attempt(params | {"target_transform": other}, change)
 
 
+def _with_encoder(runner: ExperimentRunner, asked: dict[str, Any]) -> list[Experiment]:
+    """Other features call for other settings, so those that were left open are chosen anew."""
+    words = 'Set `text` to "both". A pretrained encoder knows which words mean the same.'
+    return runner.attempt(asked | {"text": "both"}, Change(words, "text"))
+
+
 def _alternatives(
     runner: ExperimentRunner, goals: dict[str, Any], report: Report
 ) -> list[Experiment]:
     spec = runner.spec
     defaults = Change("Drop your settings, and let them be chosen on validation.")
     experiments = runner.attempt(goals, defaults)
-    if any(x.kind.encoder is None for x in report.inputs):
+    # Other families would need a pretrained network for these images.
+    if not report.params.get("image_base") and any(x.kind.encoder is None for x in report.inputs):
         return experiments
     for name, settings in _REFERENCES:
         family = FAMILIES[name]

@@ -38,8 +38,10 @@ def sum_by_input(inputs: Inputs, features: Sequence[Feature]) -> Callable[[Array
 
 def by_sampling(inputs: Inputs, outputs: Callable[[Rows], Array], typical: Rows) -> Explainer:
     """Turn each typical row into the asked one, input by input, in a random order and back."""
-    if inputs.has_files:
-        raise InputError("not_explainable", "Explanations are by column, and an image has none.")
+    if inputs.is_one_file:
+        raise InputError(
+            "not_explainable", "Explanations are by column, and this version takes one file."
+        )
     width, numeric, random = len(inputs.specs), len(inputs.numeric), np.random.default_rng(0)
     ranks = np.array([random.permutation(width) for _ in range(len(typical))])
     ranks, starts = np.vstack([ranks, width - 1 - ranks]), np.tile(np.arange(len(typical)), 2)

@@ -24,7 +24,7 @@ def importances(
     predictor: TabularPredictor, head: Head, rows: Rows, y: Array, weights: Array | None, seed: int
 ) -> list[Importance]:
     inputs = predictor.inputs
-    if inputs.has_files:
+    if inputs.is_one_file:
         return []
     chosen = sample_rows(np.arange(len(y)), rows_per_shuffle(len(inputs.specs)), seed)
     rows, y, weights = rows.take(chosen), y[chosen], weights_of(weights, chosen)

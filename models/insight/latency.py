@@ -25,8 +25,11 @@ def milliseconds(predict: Callable[[], object], calls: int = 9) -> float:
 def row_reader(inputs: Inputs, rows: Rows) -> Callable[[], Rows]:
     """Reads the first of the rows from a request's body, as serving does."""
     numeric = zip(inputs.numeric, rows.values[0].tolist(), strict=True)
-    objects = zip(inputs.non_numeric, rows.objects, strict=True)
+    objects = zip(inputs.non_numeric, rows.block(0, 1).objects, strict=True)
     row = {x.name: as_shown(x, value) for x, value in numeric}
-    row |= {x.name: cells[0] and cells[0][:_MOST_LETTERS] for x, cells in objects}
+    for spec, (cell, *_) in objects:
+        row[spec.name] = (
+            cell[:_MOST_LETTERS] if type(cell) is str else cell and spec.kind.to_json(cell)
+        )
     body = orjson.dumps({"rows": [row]})
     return lambda: inputs.read_json(body, 1)

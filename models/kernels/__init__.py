@@ -4,7 +4,7 @@ from importlib import import_module
 
 SERVING = ("trees", "lists", "events", "least_squares")
 #: These take many seconds to compile, and few requests or jobs need them.
-LATER = ("grow", "shapley", "neighbours", "network")
+LATER = ("grow", "shapley", "neighbours", "network", "softmax")
 
 
 def warm_up(names: tuple[str, ...] = SERVING + LATER) -> None:

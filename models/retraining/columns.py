@@ -82,8 +82,6 @@ def conform(old: Table, new: Table, roles: Roles) -> tuple[Table, Table]:
 def values_of(table: Table, name: str) -> Array:
     """Floats that are equal for cells that mean the same, with NaN for a blank one."""
     column = table.profile.column(name)
-    if column.kind.cell is bytes:
-        table = Table(table.frame.select(pl.col(column.name).fill_null(b"")), table.profile)
     values = cell_values(table, column)
     if values.dtype != np.uint64:
         return values

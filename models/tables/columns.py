@@ -94,6 +94,8 @@ class Input(Column):
     """How the training rows wrote their times of day."""
     tokenizer: Literal[1, 2] = 1
     """The rule that splits a text into terms. 2 knows combining marks and unspaced scripts."""
+    may_be_missing: bool = False
+    """For an image or a sound: whether a row may lack it. Any other cell always may."""
 
     @property
     def is_number_or_code(self) -> bool:
@@ -166,7 +168,7 @@ class Profile(Record):
         changed = dict(zip((x.name for x in self.select(types)), types.values(), strict=True))
         columns = [x.model_copy(update={"type": changed.get(x.name, x.type)}) for x in self.columns]
         if [x.kind.cell is bytes for x in columns] != [x.kind.cell is bytes for x in self.columns]:
-            raise InputError("invalid_request", "`types` cannot make or unmake a column of images.")
+            raise InputError("invalid_request", "`types` cannot make or unmake a column of files.")
         return Profile(rows=self.rows, columns=columns)
 
     def select(self, names: Iterable[str]) -> list[ColumnProfile]:

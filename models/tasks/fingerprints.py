@@ -32,8 +32,8 @@ def cell_values(table: Table, column: Column) -> Array:
         # As a `Column`, a time is its instant, whatever clock a version's input goes by.
         return read_numeric(series, Column(**column.description()).as_written_in(written))
     if column.kind.cell is bytes:
-        stored = series if written.type == column.type else read_files(series, column)
-        return np.fromiter(map(_digest, stored), np.uint64)
+        stored = series if written.type == column.type else read_files(series, column, True)
+        return np.fromiter((_digest(x or b"") for x in stored), np.uint64)
     if (rule := column.kind.read) is cells.read_text:
         return map_distinct(series, digest_text, column, dtype=np.uint64)
     return map_distinct(series, lambda x: digest_text(rule(x, column)), column, None, np.uint64)

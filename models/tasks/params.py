@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from models.errors import InputError
+from models.networks.embedders import Kind
 from models.shapes import Strict
 from models.tasks.reports import Report
 
@@ -20,7 +21,10 @@ class Situation:
     #: Numbers, or yes-or-no columns.
     has_scaled: bool = True
     has_categories: bool = True
+    #: Text or lists of tags, and then text alone.
     has_text: bool = True
+    has_prose: bool = True
+    has_images: bool = True
     #: For a recommender: the kind of feedback.
     feedback: str | None = None
 
@@ -28,7 +32,7 @@ class Situation:
     def of(cls, report: Report, task: str) -> Situation:
         """That in which a version was trained."""
         types = {spec.type for spec in report.inputs}
-        numbers = bool(types - {"category", "boolean", "text"})
+        numbers = bool(types - {"category", "boolean", "text", "image"})
         return cls(
             task,
             has_validation="validation" in report.rows,
@@ -37,6 +41,10 @@ class Situation:
             has_scaled=numbers or "boolean" in types,
             has_categories="category" in types,
             has_text="text" in types,
+            # A recommender's text is in its items, which its report does not list.
+            has_prose=bool(report.feedback)
+            or any(x.type == "text" and not x.separator for x in report.inputs),
+            has_images="image" in types,
             feedback=report.feedback.kind if report.feedback else None,
         )
 
@@ -47,6 +55,10 @@ class Params(Strict):
         if "class_weight" in type(self).model_fields and case.task != "classification":
             return {"class_weight": "without one target that has classes"}
         return {}
+
+    def pretrained(self) -> list[tuple[Kind, str | None]]:
+        """The pretrained networks that these ask for, which the operator must allow."""
+        return []
 
     def changed(self) -> dict[str, Any]:
         return self.model_dump(exclude_defaults=True)

@@ -138,10 +138,6 @@ class TrainRequest(DataRequest):
         """For transfer learning: the model, and its version's number or alias, to start from."""
         return None
 
-    def pretrained_base(self) -> str | None:
-        """For transfer learning: a name on a model hub, or a folder. The operator must allow it."""
-        return None
-
     def check_base(self, family: str, number: int, report: Report, profile: Profile) -> None:
         """Refuse a base that does not fit, and from now on name it by its number."""
 

@@ -93,6 +93,10 @@ class DaskExecutor:
         self, data: TableData, train: Examples, validation: Examples | None, params: Any, run: Run
     ) -> Fit:
         """The family gets each side as its sample and its partitions."""
+        if params.pretrained():
+            raise InputError(
+                "invalid_request", "Training on a cluster takes no pretrained network."
+            )
         splitter = HashHoldout(data.spec.request.split, data.spec.request.seed)
         shared = (
             train.inputs.specs,

@@ -150,7 +150,7 @@ def _first_fit(
         shuffled = splits.with_rotations(data.keys, shuffled, request.seed, mix_features=True)
     chosen, _ = _fit(data, executor, request.params, shuffled, run.within(0, 0.7))
     fit, state = _fit(data, executor, chosen.params, Parts(parts.train), run.within(0.7, 1).quiet())
-    return replace(fit, choices=chosen.choices), state
+    return replace(fit, choices=chosen.choices, warnings=chosen.warnings + fit.warnings), state
 
 
 def _predict_later(

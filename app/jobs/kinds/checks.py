@@ -26,9 +26,10 @@ from app.registry.records import check_family, find_launch, find_model, find_ver
 from app.registry.rules import find_rule
 from app.settings import Settings
 from models.catalog import FAMILIES
-from models.errors import InputError, quote, quote_all
+from models.errors import InputError
 from models.features.inputs import Inputs
 from models.insight.diagnosis import error_name
+from models.networks.library import check_allowed
 from models.retraining.names import match_names
 from models.tables.columns import Profile
 from models.tasks.params import refuse_unused
@@ -98,7 +99,8 @@ class SubmitChecks:
         variants = [request, *request.search_extremes(profiles)]
         refuse_unused([x.params for x in variants], request.situation(profiles, task))
         for variant in variants:
-            self._check_pretrained(variant.pretrained_base())
+            for kind, network in variant.params.pretrained():
+                check_allowed(kind, network, self.settings.allowed_networks[kind])
             if (needed := variant.weights_needed(profiles)) > limit:
                 raise Invalid(
                     "model_too_large",
@@ -166,15 +168,6 @@ class SubmitChecks:
     def log_dataset(self, request: JobRequest) -> dict[str, Any]:
         find_log(self.connection, self.model)
         return self._version(LIVE)[0]
-
-    def _check_pretrained(self, name: str | None) -> None:
-        allowed = self.settings.pretrained_bases
-        if name is not None and name not in allowed:
-            raise Invalid(
-                "base_not_allowed",
-                f"The base {quote(name)} is not a version such as 'model:3', and not in "
-                f"FITSERVE_PRETRAINED_BASES, which allows {quote_all(allowed) or 'none'}.",
-            )
 
     def _version(self, wanted: int | str) -> tuple[dict[str, Any], Report]:
         model = find_model(self.connection, self.model)

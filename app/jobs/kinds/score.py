@@ -20,6 +20,7 @@ from app.registry.records import read_version
 from models import artifact
 from models.catalog import load_predictor
 from models.errors import CellError
+from models.networks.library import LIBRARY, digests_in
 from models.tables.table import Table
 from models.tasks.base import PredictOptions, Predictor
 from models.tasks.recommend.recommender import RECOMMENDATION
@@ -51,8 +52,9 @@ def _scored(
         if cluster.uses_cluster(context.settings, stored) and job.task != RECOMMENDATION.name:
             client = stack.enter_context(cluster.connected(context.settings))
             pieces = list(zip(stored.pieces, accumulate([0, *stored.part_rows]), strict=False))
+            networks = list(map(LIBRARY.store.read, digests_in(state)))
             parts: Iterable[Iterable[_Block]] = cluster.in_order(
-                client, _score_piece, pieces, (artifact.pack(state), request)
+                client, _score_piece, pieces, (artifact.pack(state), networks, request)
             )
         else:
             predictor = load_predictor(state)
@@ -67,10 +69,11 @@ def _scored(
 
 
 def _score_piece(
-    piece: tuple[Callable[[], Table], int], shared: tuple[bytes, dict[str, Any]]
+    piece: tuple[Callable[[], Table], int], shared: tuple[bytes, list[bytes], dict[str, Any]]
 ) -> list[_Block]:
     """On a worker of the cluster."""
-    (read, first_row), (weights, request) = piece, shared
+    (read, first_row), (weights, networks, request) = piece, shared
+    _held = list(map(LIBRARY.take_in, networks))
     predictor = load_predictor(artifact.unpack(weights))
     return list(_score_part(predictor, read(), first_row, request, _options(request)))
 

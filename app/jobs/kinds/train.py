@@ -21,6 +21,7 @@ from models import artifact
 from models.catalog import FAMILIES
 from models.insight import diagnose as diagnosis
 from models.insight.compare import challenge, challenge_as_fresher
+from models.networks.library import digests_in
 from models.run import Run
 from models.tasks.reports import Comparison
 from models.training import driver
@@ -88,6 +89,7 @@ def train(context: JobContext) -> None:
     promotion, comparison = _promotion(context, request.promote, trained)
     new = NewVersion(job.model, job.task, job.family, job.request, library_versions(family), report)
     new.job_id, new.request = job.id, {**new.request, **trained.recorded}
+    new.networks = digests_in(trained.artifact.state)
     new.datasets = [
         *request.dataset_ids().values(),
         *filter(None, [history.dataset] if history else []),

@@ -25,6 +25,7 @@ from app.isolation.deferred_polars import import_polars
 from app.isolation.oom import volunteer_for_oom_killer
 from app.jobs.queue.attempt import Attempt
 from app.logs import set_up_logging
+from app.registry.networks import use_networks
 from app.registry.publish import library_versions
 from app.respawn import when_parent_dies
 from app.settings import Settings
@@ -71,6 +72,7 @@ def main(commands: Connection, reports: Connection, group: str) -> None:
     settings = Settings()
     images.LIMITS.pixels = settings.max_image_pixels
     database = Database(settings)
+    use_networks(database, settings, settings.job_threads)
     # Imports leave next to no garbage, and looking for it takes a tenth of their time.
     gc.disable()
     for family in catalog.prepare_training(group):

@@ -25,7 +25,7 @@ class AnomalyParams(FeatureParams, ThresholdParams):
         settled = self.covariance == "independent", self.gaussianize is False
         return (
             super().unused(case)
-            | {"max_terms": "as text plays no part in the density"}
+            | {"max_terms": "as n-grams play no part in the density"}
             | unless(not case.has_target, "with labels, by which ε is chosen", "expected_share")
             | unless(self.epsilon is None, "beside `epsilon`", "expected_share")
             | unless(case.has_numbers or settled[0], "without a number", "covariance")

@@ -103,7 +103,11 @@ def fit(
             for x in members
         ]
     texts = list(dict.fromkeys(feature.sources[0] for feature in extractor.sparse_features))
-    warnings = [f"Text plays no part in the density: {quote_all(texts)}."] if texts else []
+    warnings = (
+        [f"Text plays no part in the density: {quote_all(texts)}."]
+        if texts and not params.uses_encoder
+        else []
+    )
     params, width = params.model_copy(update=settled), len(extractor.features) * settled["modes"]
     return Fit(state, params, width, details, warnings=warnings)
 

@@ -1,5 +1,6 @@
 """Try several families within a time budget, and blend the best into one version."""
 
+from itertools import chain
 from typing import Any, Literal, NotRequired, Self, TypedDict
 
 from pydantic import Field, model_validator
@@ -10,6 +11,7 @@ from models.family import Family, TableFamily
 from models.features.inputs import Inputs
 from models.features.params import FeatureParams
 from models.features.rows import Rows
+from models.networks.embedders import Kind
 from models.shapes import Strict
 from models.tasks.params import Situation, unless
 from models.tasks.tabular.classification import CLASSIFICATION
@@ -51,6 +53,16 @@ class AutoParams(FeatureParams, LossParams, MonotoneParams):
         return super().unused(case) | unless(
             searches, "without validation rows", "max_members", "max_latency_ms"
         )
+
+    @property
+    def uses_encoder(self) -> bool:
+        """An `encoder` alone only names the one to try."""
+        return self.text not in (None, "ngrams")
+
+    def pretrained(self) -> list[tuple[Kind, str | None]]:
+        each = (MEMBERS[x.family].params(**x.params).pretrained() for x in self.members or ())
+        named: list[tuple[Kind, str | None]] = [("text", self.encoder)] if self.encoder else []
+        return [*super().pretrained(), *named, *chain.from_iterable(each)]
 
     def weights_needed(self, numbers: int) -> int:
         each = (MEMBERS[x.family].params(**x.params) for x in self.members or ())

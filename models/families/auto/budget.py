@@ -38,6 +38,11 @@ class Budget:
         self._report_rows += (columns := len(examples.inputs.specs)) * rows_per_shuffle(columns)
         self._running: dict[object, float] = {}
 
+    def set_aside(self, seconds: float) -> None:
+        """For work after the search that no member pays for. The search begins anew from here."""
+        self._end -= seconds
+        self.seconds = self._end - time.monotonic()
+
     def later(self, on_folds: float, row_seconds: float = 0, was_cut: bool = True) -> Later:
         """Given the seconds of a member's fits so far, and of predicting a row among many."""
         refit = on_folds / self.folds * self._growth * (1 if was_cut else _REFIT_SHARE)

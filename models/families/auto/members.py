@@ -13,6 +13,7 @@ from models.tasks.tabular.examples import Examples
 from models.tasks.tabular.target_link import floor_link
 
 _GOALS = {"loss", "tweedie_power", "monotone"}
+_ENCODER_MS = 3.0
 
 
 def member_params(member: Member, params: AutoParams, is_regression: bool) -> Any:
@@ -20,6 +21,9 @@ def member_params(member: Member, params: AutoParams, is_regression: bool) -> An
     shape = MEMBERS[member.family].params
     names = {*FeatureParams.model_fields, *_GOALS}
     shared = params.model_dump(include=names, exclude_defaults=True)
+    if member.params.get("text", params.text) in (None, "ngrams"):
+        # The blend's encoder is only for members that ask for one.
+        shared.pop("encoder", None)
     if lacking := sorted(shared.keys() - shape.model_fields.keys()):
         detail = f"The member `{member.family}` cannot honour `params.{lacking[0]}`. Leave it out."
         raise InputError("invalid_request", detail)
@@ -44,7 +48,8 @@ def usual_ms(fit: Fit) -> float:
     weights = fit.weights
     steps = weights["trees"]["trees"][:, 1].sum() if "trees" in weights else 0
     products = weights["weights"].size * fit.params.heads if "shape" in weights else 0
-    return float(0.04 + 1e-4 * fit.width + 2e-5 * steps + 5e-7 * products)
+    encoding = _ENCODER_MS * fit.params.uses_encoder
+    return float(0.04 + encoding + 1e-4 * fit.width + 2e-5 * steps + 5e-7 * products)
 
 
 def blend(

@@ -1,5 +1,6 @@
 """What `auto` tries, in order: reliable and unlike each other first, then more varied."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ def _network(frequency: float, **rest: Any) -> Member:
 
 def probe(examples: Examples) -> Member:
     """Quick and seldom bad. It is always finished, and its time tells what the budget allows."""
+    if not examples.inputs.numeric and any(x.type == "text" for x in examples.inputs.specs):
+        return Member(family="logistic" if examples.classes else "linear")
     quick = _boosting(4, 0.25, max_bin=128, early_stopping_rounds=8, n_estimators=100)
     return _for_classes(quick, examples.classes)
 
@@ -81,7 +84,25 @@ def portfolio(examples: Examples, params: AutoParams, is_slow: bool, seed: int) 
 
 
 def _with_log(member: Member) -> Member:
-    return Member(family=member.family, params=member.params | {"target_transform": "log"})
+    return _varied(member, target_transform="log")
+
+
+def _varied(member: Member, **params: Any) -> Member:
+    return Member(family=member.family, params=member.params | params)
+
+
+def for_text(members: list[Member], encoder: str | None) -> list[Member]:
+    """Linear models are seldom beaten on text, so they come first, and first of all with vectors.
+
+    The other families gain more from an encoder than from n-grams.
+    """
+    plain = next(x for x in members if x.family in ("linear", "logistic"))
+    others = [x for x in members if x is not plain]
+    if encoder is None:
+        return [plain, *others]
+    both, alone = (_varied(plain, text=x, encoder=encoder) for x in ("both", "pretrained"))
+    encoded = [_varied(x, text="pretrained", encoder=encoder) for x in others]
+    return [both, plain, alone, *chain.from_iterable(zip(encoded, others, strict=True))]
 
 
 def _between(random: np.random.Generator, low: float, high: float) -> float:

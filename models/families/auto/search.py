@@ -14,10 +14,12 @@ from models.arrays import Array
 from models.errors import ModelError
 from models.families.auto import MEMBERS, AutoParams, Member
 from models.families.auto.budget import Budget
+from models.families.auto.encoder import NotTried, prepare_encoder
 from models.families.auto.members import blend, fit_member, member_params, usual_ms
-from models.families.auto.portfolio import portfolio, probe
+from models.families.auto.portfolio import for_text, portfolio, probe
 from models.families.auto.selection import Candidate, select
 from models.family import Fit, Outputs
+from models.features.pretrained import columns_of
 from models.insight.latency import milliseconds, row_reader
 from models.run import Run
 from models.tasks.tabular.examples import Examples
@@ -55,18 +57,23 @@ class Search:
         self._folds = [(examples, replace(validation, folds=(), rotations=()))]
         self._budget = Budget(params.budget_seconds, run, examples, validation)
         self._tried: list[Candidate] = []
-        self._lock = Lock()
+        self._lock, self._notes = Lock(), list[str]()
         read = row_reader(examples.inputs, examples.rows)
         self._reading_ms, self._row = milliseconds(read), read()
 
     def best(self) -> Fit:
         examples, run, quick = self._examples, self._run, probe(self._examples)
+        has_text = bool(columns_of("text", examples.inputs, examples.rows))
+        encoder = self._encoder() if has_text and self._params.text is None else None
         first = self._fit(quick, is_required=True, threads=run.threads)
         assert first is not None
-        is_slow = first.fit.params.n_estimators > 0.9 * quick.params["n_estimators"]
+        rounds = quick.params.get("n_estimators")
+        is_slow = rounds is not None and first.fit.params.n_estimators > 0.9 * rounds
         self._add_folds(first.seconds, is_slow)
         candidates = portfolio(examples, self._params, is_slow, run.seed)
+        candidates = for_text(candidates, encoder) if has_text else candidates
         if len(self._folds) == 1:
+            candidates = [x for x in candidates if x != quick]
             self._add(first)
         with ThreadPoolExecutor(run.threads) as pool:
             found = list(filter(None, pool.map(self._try, candidates)))
@@ -75,6 +82,17 @@ class Search:
         # In the portfolio's order, so that the result does not depend on which thread was first.
         self._tried = [first, *found] if len(self._folds) == 1 else found
         return self._result()
+
+    def _encoder(self) -> str | None:
+        name, later = None, 0.0
+        try:
+            name, later = prepare_encoder(
+                self._examples, self._validation, self._params, self._budget.seconds
+            )
+        except NotTried as reason:
+            self._notes.append(f"No pretrained encoder was tried on the text. {reason}")
+        self._budget.set_aside(later)
+        return name
 
     def _add_folds(self, probe_seconds: float, is_slow: bool) -> None:
         probes = _PROBES_IN_A_SLOW_FOLD if is_slow else _PROBES_IN_A_FOLD
@@ -211,6 +229,7 @@ class Search:
             for x in sorted(self._tried, key=lambda x: x.loss)
         ]
         found.choices = {"leaderboard": leaderboard, "folds": len(self._folds)}
+        found.warnings += self._notes
         rows = np.concatenate([rest.positions for _, rest in self._folds])
         outputs = sum(count * x.outputs for x, count in picks.items()) / picks.total()
         found.out_of_fold = Outputs.join([Outputs(rows, np.asarray(outputs))])

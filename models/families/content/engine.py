@@ -15,6 +15,7 @@ from models.families.content.attributes import AttributeEncoder
 from models.families.links import sigmoid
 from models.tasks.recommend.engine import UserProfile
 from models.tasks.recommend.events import Attributes
+from models.tasks.recommend.meanings import MEANING
 from models.tasks.recommend.scale import Scale
 
 RATING_DIMENSIONS = 8
@@ -41,6 +42,12 @@ def _finish(first_layer: Array, tower: list[Array]) -> Array:
     for kernel, bias in zip(tower[2::2], tower[3::2], strict=True):
         values = np.maximum(values, 0) @ kernel + bias
     return np.asarray(values)
+
+
+def with_meanings(features: Matrix, vectors: Array) -> Matrix:
+    from scipy.sparse import csr_array, hstack  # Serving seldom needs SciPy.
+
+    return hstack([csr_array(features), csr_array(vectors)], "csr")
 
 
 def embed_items(features: Matrix, towers: State) -> State:
@@ -115,7 +122,9 @@ class ContentEngine:
 
     def with_items(self, changed: Mapping[int, Attributes], size: int) -> ContentEngine:
         encoder = self._encoders["item"]
-        features = encoder.encode(encoder.read(list(changed.values())), sparse=True)
+        features = encoder.encode(encoder.read(records := list(changed.values())), sparse=True)
+        if MEANING in records[0]:
+            features = with_meanings(features, np.array([x[MEANING] for x in records]))
         fresh = embed_items(features, self._state["towers"])
         # A new item starts with a typical popularity, which is 0, and the global mean.
         fillers = {"means": self._state["means"][-1]}

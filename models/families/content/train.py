@@ -10,7 +10,13 @@ from models.arrays import Array, Matrix, State
 from models.errors import InputError
 from models.families.content import FAMILY, ContentParams
 from models.families.content.attributes import AttributeEncoder
-from models.families.content.engine import BIAS_PRIOR, ContentEngine, ContentWeights, embed_items
+from models.families.content.engine import (
+    BIAS_PRIOR,
+    ContentEngine,
+    ContentWeights,
+    embed_items,
+    with_meanings,
+)
 from models.families.content.towers import Towers
 from models.families.selection import EarlyStopping
 from models.families.tensorflow_setup import set_up
@@ -34,6 +40,13 @@ _MOST_EPOCHS, _USUAL_EPOCHS, _PATIENCE = 30, 6, 3
 _POPULARITY_WEIGHTS = (0.25, 0.5, 1.0, 1.5)
 
 
+class _Limits(FeatureParams):
+    @property
+    def uses_encoder(self) -> bool:
+        """The items' vectors come with the examples."""
+        return False
+
+
 @FAMILY.trainer
 def fit(
     examples: FeedbackExamples, validation: HeldOutFeedback | None, params: ContentParams, run: Run
@@ -49,9 +62,13 @@ def fit(
             detail = f"`params.{side}_features` has no effect without `{side}s`. Leave it out."
             raise InputError("invalid_request", detail)
         if attributes.fields and named != []:
-            encoders[side], features[side] = _encode(attributes, named, np.unique(trained), params)
+            limits = _Limits(**params.model_dump(include={"max_categories", "max_terms"}))
+            limits.text = params.text if side == "item" else None
+            encoders[side], features[side] = _encode(attributes, named, np.unique(trained), limits)
     if "item" not in features:
         raise InputError("no_features", "`items` has no attribute to learn from.")
+    if examples.meanings:
+        features["item"] = with_meanings(features["item"], examples.meanings["vectors"])
 
     batches = _Batches(examples, features, run.seed)
     widths = [x.shape[1] for x in features.values()]
@@ -102,12 +119,11 @@ def fit(
 
 
 def _encode(
-    attributes: AttributeTable, named: list[str] | None, trained: Array, params: ContentParams
+    attributes: AttributeTable, named: list[str] | None, trained: Array, limits: FeatureParams
 ) -> tuple[State, Matrix]:
     """Vocabularies and scaling come from the items or users that have training rows."""
     records = [attributes.record(row) for row in range(attributes.size)]
     table = Table.infer(frame_of(records, attributes.fields, attributes.fields))
-    limits = FeatureParams(max_categories=params.max_categories, max_terms=params.max_terms)
     columns = select_features(table, named, {HIDDEN}, limits).columns
     inputs = Inputs(fit_inputs(columns, table, trained, limits))
     rows = inputs.read_columns(table.frame)

@@ -7,10 +7,10 @@ from math import ceil
 import numpy as np
 
 from models.errors import InputError
-from models.families.conv.backbone import Backbone, plain_backbone, usual_filters
 from models.families.conv.descent import LearningSchedule
-from models.families.conv.pretrained import load_pretrained
 from models.families.conv.request import LARGEST_USUAL_SIZE, ConvParams
+from models.networks.backbone import Backbone, plain_backbone, usual_filters
+from models.networks.resnet import load_resnet
 from models.tables.deep_images import Windows, shared_windows
 from models.tables.images import depth_of, open_cell
 from models.tasks.tabular.examples import Examples
@@ -29,7 +29,7 @@ def choose_backbone(examples: Examples, params: ConvParams) -> tuple[Backbone, C
     if examples.base is not None:
         backbone = Backbone(**examples.base.archive["weights"])
     elif params.base is not None:
-        backbone = load_pretrained(params.base)
+        backbone = load_resnet(params.base)
         if params.color not in (None, backbone.color):
             raise InputError("invalid_base", "The base decides `color`. Leave it out.")
         # A ResNet divides the side by 32, so small images gain from being enlarged.

@@ -1,6 +1,5 @@
 """Serve a network with ONNX Runtime."""
 
-import os
 from functools import partial
 from typing import NotRequired, TypedDict
 
@@ -10,6 +9,7 @@ from models.arrays import Array
 from models.families.links import probabilities, sigmoid
 from models.features.inputs import Inputs
 from models.features.rows import Rows
+from models.networks.session import open_session
 from models.tables.deep_images import Windows
 from models.tables.images import depth_of, open_cell, open_plainly, pixels
 
@@ -34,14 +34,7 @@ class ConvWeights(TypedDict):
 
 class ConvEngine:
     def __init__(self, inputs: Inputs, weights: ConvWeights) -> None:
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        import onnxruntime  # Imported on first need.
-
-        options = onnxruntime.SessionOptions()
-        # Requests already run side by side, in threads and processes.
-        options.intra_op_num_threads = 1
-        graph, providers = weights["onnx"].tobytes(), ["CPUExecutionProvider"]
-        self._session = onnxruntime.InferenceSession(graph, options, providers=providers)
+        self._session = open_session(weights["onnx"])
         self._size, self._color = weights["size"], weights["color"]
         self._outputs, self._multilabel = weights["outputs"], weights["multilabel"]
         windows = weights.get("windows")

@@ -8,7 +8,7 @@ import numpy as np
 from keras import layers
 
 from models.arrays import State
-from models.families.conv.backbone import EPSILON, Backbone
+from models.networks.backbone import EPSILON, Backbone
 
 
 def build_body(backbone: Backbone) -> Any:

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from models.errors import InputError, quote
 from models.features.params import ClassWeight
+from models.networks.embedders import Kind
 from models.shapes import Strict
 from models.tables.columns import Profile
 from models.tables.images import LONGEST_SIDE
@@ -75,6 +76,9 @@ class ConvParams(Params):
             raise ValueError("`stop_after` needs `epochs` of at least as many")
         return self
 
+    def pretrained(self) -> list[tuple[Kind, str | None]]:
+        return [] if self.base is None or _VERSION.fullmatch(self.base) else [("image", self.base)]
+
 
 class ConvRequest(SeveralTargetsRequest):
     target: str | list[str] = "label"
@@ -118,9 +122,6 @@ class ConvRequest(SeveralTargetsRequest):
     def base_version(self) -> tuple[str, str] | None:
         match = _VERSION.fullmatch(self.params.base or "")
         return (match[1], match[2]) if match else None
-
-    def pretrained_base(self) -> str | None:
-        return None if self.base_version() else self.params.base
 
     def check_base(self, family: str, number: int, report: Report, profile: Profile) -> None:
         name = f"{str(self.params.base).partition(':')[0]}:{number}"

@@ -14,7 +14,6 @@ import tensorflow as tf
 from models.arrays import Array
 from models.families.conv import FAMILY
 from models.families.conv.augment import augmented
-from models.families.conv.backbone import Backbone
 from models.families.conv.defaults import (
     choose_backbone,
     choose_schedule,
@@ -24,12 +23,13 @@ from models.families.conv.defaults import (
 from models.families.conv.descent import BatchSource, LearningSchedule, batches, descend, row_losses
 from models.families.conv.disk_array import DiskArray
 from models.families.conv.engine import ConvWeights
-from models.families.conv.export import to_onnx
 from models.families.conv.network import build_body, with_weights_of
 from models.families.conv.request import Augment, ConvParams
 from models.families.selection import EarlyStopping
 from models.families.tensorflow_setup import set_up
 from models.family import Fit
+from models.networks.backbone import Backbone
+from models.networks.export import to_onnx
 from models.run import Run
 from models.tables.deep_images import Windows
 from models.tables.images import open_cell, pixels
@@ -65,7 +65,7 @@ def fit(
     backbone = with_weights_of(trainer.body, backbone)
     return Fit(
         weights={
-            "onnx": to_onnx(backbone, *trainer.output.get_weights()),
+            "onnx": to_onnx(backbone, trainer.output.get_weights()),
             "size": backbone.size,
             "color": backbone.color,
             "outputs": outputs,

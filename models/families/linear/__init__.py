@@ -37,7 +37,8 @@ class CoefficientParams(ScaledParams, MonotoneParams):
     of the first cost."""
     max_iterations: int = Field(10_000, ge=1, le=1_000_000)
     max_terms: int = Field(20_000, ge=1, le=200_000)
-    """The commonest words or tags of a text column that are kept."""
+    """The commonest words or tags of a text column that are kept. Pairs of words and runs of
+    letters add up to as many again."""
 
     @model_validator(mode="after")
     def _can_hold_monotone(self) -> Self:
@@ -97,15 +98,19 @@ class LinearDetails(TypedDict, total=False):
 def load(inputs: Inputs, weights: LinearWeights) -> Estimator:
     encoder = ScaledEncoder.load(inputs, weights["encoder"])
     slopes, intercepts = weights["slopes"], weights["intercepts"]
-    sparse = bool(inputs.non_numeric) and encoder.is_sparse()
+    # Unlike a matrix product, both ways add up a row alike whatever batch it is in.
+    if not (inputs.non_numeric and encoder.is_sparse()):
+        return lambda rows: np.asarray(np.matvec(slopes, encoder.encode(rows)) + intercepts)
+    by_feature = np.ascontiguousarray(slopes.T)
 
     def estimate(rows: Rows) -> Array:
-        # Unlike a matrix product, both ways add up a row alike whatever batch it is in.
-        if not sparse:
-            return np.asarray(np.matvec(slopes, encoder.encode(rows)) + intercepts)
         at, columns, values = encoder.cells(rows)
-        sums = [np.bincount(at, row[columns] * values, len(rows)) for row in slopes]
-        return np.asarray(np.column_stack(sums) + intercepts)
+        order, sums = at.argsort(kind="stable"), np.zeros((len(rows), len(intercepts)))
+        if len(order):
+            sizes, parts = np.bincount(at), by_feature[columns[order]] * values[order, None]
+            filled = np.flatnonzero(sizes)
+            sums[filled] = np.add.reduceat(parts, (sizes.cumsum() - sizes)[filled])
+        return np.asarray(sums + intercepts)
 
     return estimate
 

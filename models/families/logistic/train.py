@@ -6,6 +6,7 @@ from functools import cache
 from math import log10
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
 
@@ -17,6 +18,7 @@ from models.families.linear.penalty import choose_l2, to_fit
 from models.families.linear.quasi_newton import QuasiNewton
 from models.families.links import cross_entropies, probabilities
 from models.families.logistic import FAMILY, LogisticParams
+from models.families.logistic.dual import DualAscent
 from models.family import Fit
 from models.run import Run
 from models.tasks.tabular.examples import Examples
@@ -79,6 +81,8 @@ class _Problem:
         # Newton's method needs few steps, but each costs the square of the number of weights.
         self._few_weights = x.shape[1] * (1 if present == 2 else present) <= 200
         steps = min(params.max_iterations, 1_000)
+        is_text = issparse(x) and len(self.encoder.features) > self.encoder.dense_width
+        self._dual = DualAscent(*self.data) if is_text and present > 2 else None
         self._model = LogisticRegression(warm_start=True, tol=1e-6, max_iter=steps)
 
     def loss(self, logits: Array) -> tuple[float, Array]:
@@ -99,19 +103,28 @@ class _Problem:
         return loss
 
     def _solve(self, l2: float) -> Solution:
+        slopes, intercepts, converged = self._of_present_classes(l2)
+        if len(present := np.unique(self.data[1])) < self._classes:
+            found, rows = (slopes, intercepts), present[-len(slopes) :]
+            slopes = np.zeros((self._classes, slopes.shape[1]))
+            intercepts = np.full(self._classes, _ABSENT_LOGIT)
+            intercepts[present] = 0.0
+            slopes[rows], intercepts[rows] = found
+        steps = self._model.max_iter
+        stalled = f"The solver had not converged after {steps} iterations. Raise `l2`."
+        return Solution(slopes, intercepts, {}, [] if converged else [stalled])
+
+    def _of_present_classes(self, l2: float) -> tuple[Array, Array, bool]:
         solver = "newton-cholesky" if self._few_weights and l2 else "lbfgs"
         model = self._model.set_params(alpha=l2, solver=solver)
+        if self._dual is not None and l2:
+            *found, converged = self._dual.solve(l2)
+            if converged:
+                return found[0], found[1], True
+            # It is slow where large numbers stand beside the text, or λ is tiny.
+            (model.coef_, model.intercept_), self._dual = found, None
         # Its notices of switching solvers are no news to a user. Convergence is checked below.
         # Its checks of input that we built take a seventh of a small job.
         with warnings.catch_warnings(action="ignore"), config_context(**_UNCHECKED):
             model.fit(*self.data)
-        slopes, intercepts = model.coef_.copy(), model.intercept_.copy()
-        if len(model.classes_) < self._classes:
-            rows = model.classes_[-len(slopes) :]
-            slopes = np.zeros((self._classes, slopes.shape[1]))
-            intercepts = np.full(self._classes, _ABSENT_LOGIT)
-            intercepts[model.classes_] = 0.0
-            slopes[rows], intercepts[rows] = model.coef_, model.intercept_
-        stalled = f"The solver had not converged after {model.max_iter} iterations. Raise `l2`."
-        converged = model.n_iter_.max() < model.max_iter
-        return Solution(slopes, intercepts, {}, [] if converged else [stalled])
+        return model.coef_.copy(), model.intercept_.copy(), model.n_iter_.max() < model.max_iter

@@ -145,12 +145,14 @@ class NeuralRequest(SeveralTargetsRequest):
 def _width(column: ColumnProfile, params: NeuralParams) -> int:
     if column.type == "category":
         return min(column.distinct, params.max_categories)
-    return sum(1 + len(x.levels or ()) for x in column.fixed_features()) or params.max_terms
+    if column.type == "text":
+        return 2 * params.max_terms + params.max_dimensions * params.uses_encoder
+    return sum(1 + len(x.levels or ()) for x in column.fixed_features()) or params.max_dimensions
 
 
 def _can_read(spec: Input, column: ColumnProfile) -> bool:
     if spec.type in ("category", "text"):
-        return column.type != "image"
+        return column.kind.cell is not bytes
     if spec.type == "boolean" and column.type == "number":
         return column.whole and {column.min, column.max} <= {0, 1}
     return column.type == spec.type

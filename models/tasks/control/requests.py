@@ -56,7 +56,11 @@ class ControlRequest(TrainRequest):
     def _resolve_outcome(self, profile: Profile) -> None:
         action, reward = profile.select([self.action, self.reward])
         self.action, self.reward = action.name, reward.name
-        if action.type in ("datetime", "image") or not 1 <= action.distinct <= MOST_ACTIONS:
+        if (
+            action.type == "datetime"
+            or action.kind.cell is bytes
+            or not 1 <= action.distinct <= MOST_ACTIONS
+        ):
             raise InputError(
                 "invalid_action",
                 f"The action {quote(action.name)} is a {action.type} with {action.distinct:,} "
@@ -87,7 +91,7 @@ class ControlRequest(TrainRequest):
                 f"1 to {MOST_STATE_COLUMNS} in `state`, and as many in `next_state`, in one order.",
             )
         for column in state:
-            if column.type == "image" or column.missing == profile.rows:
+            if column.kind.cell is bytes or column.missing == profile.rows:
                 raise InputError(
                     "invalid_state",
                     f"The state column {quote(column.name)} is empty or an image. Leave it out.",

@@ -63,11 +63,16 @@ def by_attributes(recommender: Recommender, item: int, among: int = 0) -> Scores
     place = found.places(asked)
     recommender.index.add(total, found, asked, np.ones(1, np.float32), _ITEMS_PER_TERM)
     total[place] = 0
-    cosines = total[: len(found)].clip(max=1)
+    cosines, tail = total[: len(found)].clip(max=1), found.tail
+    if (meanings := recommender.meanings) and meanings.vectors[item].any():
+        by_terms, tail = (1 - meanings.share) * cosines, NO_ITEMS
+        cosines = meanings.share * (meanings.vectors @ meanings.vectors[item]).clip(0, 1)
+        cosines[found.items] += by_terms
+        cosines[item] = 0
     # A word that every title has links nothing.
     usual = float(cosines.sum()) / len(recommender.item_ids)
     cosines[cosines < (usual + (1 - usual) * _CLOSE if among else usual * _LEAST_LIFT)] = 0
-    return _found(recommender, "attributes", cosines, found.tail)
+    return _found(recommender, "attributes", cosines, tail)
 
 
 def _found(recommender: Recommender, source: str, values: Array, tail: Array) -> Scores | None:

@@ -22,6 +22,7 @@ from models.tasks.recommend.engine import Engine, UserProfile
 from models.tasks.recommend.events import Attributes, LiveChoices, NetFeedback, UserEvents
 from models.tasks.recommend.gone import Membership
 from models.tasks.recommend.history import NO_EVENTS, stored_events, with_feedback
+from models.tasks.recommend.meanings import MEANING, Meanings, MeaningState
 from models.tasks.recommend.numbering import extended
 from models.tasks.recommend.popularity import PastChoices, Popularity
 from models.tasks.recommend.profiles import profile_of
@@ -65,6 +66,8 @@ class RecommenderState(TypedDict):
     past_choices: NotRequired[PastChoices]
     #: Each item's share of the recent choices, where the events have times.
     trend: NotRequired[Array]
+    #: Where it was trained with a pretrained encoder.
+    meanings: NotRequired[MeaningState]
 
 
 def id_inputs(columns: Mapping[str, Any]) -> list[Input]:
@@ -91,6 +94,7 @@ class Recommender:
         self.feedback_number = state.get("feedback_number")
         self.engine: Engine = family.load(self.scale, weights)
         self._visibility = Visibility.of(self.attributes, state.get("catalog"))
+        self.meanings = Meanings(state["meanings"]) if "meanings" in state else None
         self.index = AttributeIndex(self.attributes)
         self.zeros = SharedScores(np.zeros(len(self.item_ids)))
         self._fit_catalog()
@@ -120,6 +124,10 @@ class Recommender:
         patched.attributes = self.attributes.updated(changes, size)
         patched._visibility = self._visibility.updated(patched.attributes, changes)
         records = {number: patched.attributes.record(number) for number in changes}
+        if self.meanings:
+            patched.meanings = self.meanings.updated(self.attributes, records, size)
+            for number, record in records.items():
+                record[MEANING] = patched.meanings.vectors[number]
         patched.engine = self.engine.with_items(records, size)
         patched.index = self.index.updated(patched.attributes, changes)
         if new or patched.index is not self.index or patched.engine is not self.engine:

@@ -8,8 +8,9 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from models.errors import InputError, quote, quote_all
+from models.features.params import TextParams
 from models.tables.columns import ColumnProfile, Names, Profile
-from models.tasks.params import Params, Situation, unless
+from models.tasks.params import Situation, unless
 from models.tasks.recommend.event_types import known_weight
 from models.tasks.recommend.scale import FeedbackKind
 from models.tasks.requests import DatasetId, TrainRequest
@@ -21,7 +22,7 @@ _EventType = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=Tr
 _Weight = Annotated[float, Field(ge=-1e6, le=1e6)]
 
 
-class RecommendParams(Params):
+class RecommendParams(TextParams):
     feedback: FeedbackKind | None = None
     """Default: inferred from the rating column."""
     scale: list[float] | None = Field(None, min_length=2, max_length=2)
@@ -40,7 +41,7 @@ class RecommendParams(Params):
 
     def unused(self, case: Situation) -> dict[str, str]:
         rated = (self.feedback or case.feedback) in (None, "ratings")
-        return unless(rated, "without ratings", "scale")
+        return super().unused(case) | unless(rated, "without ratings", "scale")
 
     @model_validator(mode="after")
     def _scale_rises(self) -> Self:

@@ -27,6 +27,7 @@ from models.tasks.recommend.fit_signals import SignalFit
 from models.tasks.recommend.history import EventLog, pair_keys
 from models.tasks.recommend.ids import erasures_among
 from models.tasks.recommend.interactions import Interactions
+from models.tasks.recommend.meanings import MeaningState, fit_meanings
 from models.tasks.recommend.profiles import profile_of
 from models.tasks.recommend.recommender import Recommender, RecommenderState, id_inputs
 from models.tasks.recommend.scale import Role
@@ -49,6 +50,7 @@ class FeedbackExamples:
     data: Interactions
     #: μ per item, then the global mean.
     means: Array
+    meanings: MeaningState | None = None
 
 
 class FeedbackData(TrainingData[FeedbackExamples, HeldOutFeedback]):
@@ -119,7 +121,20 @@ class FeedbackData(TrainingData[FeedbackExamples, HeldOutFeedback]):
         if params.mean_prior is None:
             params = params.model_copy(update={"mean_prior": choose_prior(known, held_out)})
         means = item_means(known, params.mean_prior)
-        return FeedbackExamples(self._source, known, means), held_out, params
+        meanings = self._meanings(params) if params.uses_encoder else None
+        if meanings:
+            params = params.model_copy(
+                update={"encoder": meanings["encoder"]["network"]["pretrained"]}
+            )
+        return FeedbackExamples(self._source, known, means, meanings), held_out, params
+
+    def _meanings(self, params: Any) -> MeaningState:
+        """Every fit of a job shares them, as they do not depend on the feedback."""
+        plans: dict[object, MeaningState] = self.spec.plans
+        if (key := (params.text, params.encoder)) not in plans:
+            found = plans[key] = fit_meanings(self._source.item_attributes, params)
+            plans[params.text, found["encoder"]["network"]["pretrained"]] = found
+        return plans[key]
 
     @cached_property
     def _index(self) -> AttributeIndex:
@@ -158,6 +173,8 @@ class FeedbackData(TrainingData[FeedbackExamples, HeldOutFeedback]):
             signals=signals.state({x.removeprefix(OWN_PREFIX) for x in params.blend}),
             past_choices=signals.past_choices(),
         )
+        if examples.meanings:
+            state["meanings"] = examples.meanings
         if params.trend_days is not None:
             state["trend"] = signals.shares(params.trend_days)
         return state

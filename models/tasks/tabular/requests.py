@@ -54,29 +54,22 @@ class TabularRequest(TrainRequest):
             x.distinct > len(x.top) or any(TAG_SEPARATOR in y.value for y in x.top)
             for x in categories
         )
+        has_prose = any(x.type == "text" for x in columns)
         return replace(
             super().situation(profiles, task),
             has_target=bool(self.target_names()),
             has_numbers=numbers > 0,
             has_scaled=numbers > 0 or any(x.type == "boolean" for x in columns),
             has_categories=bool(categories) or any(map(is_named_as_id, columns)),
-            has_text=may_be_tags or any(x.kind.encoder and x.kind.encoder.learns for x in columns),
+            has_text=may_be_tags or has_prose,
+            has_prose=has_prose,
+            has_images=any(x.type == "image" for x in columns),
         )
-
-    def _refuse_images(self, profile: Profile) -> None:
-        """Beside other columns, images that nobody asked for are only left out."""
-        columns = self.offered_columns(profile)
-        images = [x.name for x in columns if x.kind.encoder is None]
-        if images and (self.features is not None or len(images) == len(columns)):
-            raise InputError(
-                "invalid_features", f"Column {quote(images[0])} holds images. Train `conv` on it."
-            )
 
     def resolve_features(self, profile: Profile) -> None:
         self.resolve_split(profile)
         if self.features is not None:
             self.features = [column.name for column in profile.select(self.features)]
-        self._refuse_images(profile)
         operands = []
         for transform in self.params.transforms:
             operands += (columns := profile.select(transform.columns))
@@ -242,7 +235,7 @@ def check_numeric(column: ColumnProfile, present: int) -> None:
 
 def check_classes(column: ColumnProfile, present: int) -> None:
     name = quote(column.name)
-    if column.type in ("datetime", "image"):
+    if column.type == "datetime" or column.kind.cell is bytes:
         raise InputError("invalid_target", f"The target {name} is a {column.type}, not a label.")
     if column.distinct > MOST_CLASSES or (present >= 30 and column.distinct > present / 2):
         raise InputError(

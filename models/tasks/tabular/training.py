@@ -12,8 +12,10 @@ from models.artifact import Artifact
 from models.errors import InputError, quote, quote_all
 from models.family import Fit, Outputs
 from models.features.inputs import Inputs
+from models.features.params import FeatureParams
+from models.features.pretrained import with_networks_named
 from models.features.rows import Rows
-from models.features.select import HOLDS_IMAGES, fit_inputs
+from models.features.select import fit_inputs
 from models.insight import reference
 from models.insight.dependence import partial_dependence
 from models.insight.explain import TYPICAL_ROWS
@@ -85,8 +87,9 @@ class TableData(TrainingData[Examples, Examples]):
         self._inputs = Inputs.load(spec.base.state["inputs"] if spec.base else [])
         #: Every row, and the inputs that read it.
         self._rows: tuple[list[Input], Rows] | None = None
-        # Of the params, only the transforms can change the columns.
-        key = tuple(x for step in request.params.transforms for x in step.columns)
+        # Of the params, only these can change the columns.
+        operands = tuple(x for step in request.params.transforms for x in step.columns)
+        key = operands, getattr(request.params, "image_base", None)
         self.plan: Plan = spec.plans.get(key) or make_plan(spec, table, self.head, y)
         spec.plans[key], self.keys, self._selection = self.plan, self.plan.keys, self.plan.selection
 
@@ -98,8 +101,7 @@ class TableData(TrainingData[Examples, Examples]):
         if unlabelled:
             self.warnings.append(f"{unlabelled} rows have no target and were left out.")
         self.warnings += [
-            f"Column {quote(name)} was left out, as {reason}."
-            + ("" if reason == HOLDS_IMAGES else " Name it in `features` to use it.")
+            f"Column {quote(name)} was left out, as {reason}. Name it in `features` to use it."
             for name, reason in self._selection.left_out.items()
         ]
 
@@ -138,6 +140,8 @@ class TableData(TrainingData[Examples, Examples]):
             specs = fit_inputs(self._selection.columns, self._table, parts.train, params)
             self._inputs = self._inputs if specs == self._inputs.specs else Inputs(specs)
         rows = self._read(self._inputs)
+        if isinstance(params, FeatureParams) and self.spec.base is None:
+            params = with_networks_named(params, self._inputs, rows)
 
         def some(at: Array) -> Examples:
             shared = self.head, self._selection.only_transformed, self.spec.base
@@ -239,7 +243,7 @@ class TableData(TrainingData[Examples, Examples]):
         self, rows: Array, served: Callable[[], TabularPredictor], found: Findings
     ) -> Findings:
         seed, predictor = self.spec.request.seed, served()
-        if predictor.inputs.has_files:
+        if predictor.inputs.is_one_file:
             return {}
         some = self._read(self._inputs).take(sample_rows(rows, _MOST_ROWS_FOR_DRIFT, seed))
         columns = [x.column for x in found["importances"]]
@@ -292,9 +296,9 @@ class TableData(TrainingData[Examples, Examples]):
     ) -> State:
         """Typical rows for explanations, residuals for intervals, and histograms for drift."""
         inputs, seed = self._inputs, self.spec.request.seed
-        most = 0 if inputs.has_files else TYPICAL_ROWS
-        typical = self._read(inputs).take(sample_rows(rows, most, seed))
-        texts = [[text and text[:2_000] for text in column] for column in typical.objects]
+        typical = self._read(inputs).take(sample_rows(rows, TYPICAL_ROWS, seed))
+        # No file is kept, so one is explained against a row that lacks it.
+        texts = [[x[:2_000] if isinstance(x, str) else None for x in y] for y in typical.objects]
         state: State = {"typical": {"values": typical.values, "texts": texts}}
         if self.head.has_intervals and held_out:
             state["intervals"] = self._calibration().fit(held_out)

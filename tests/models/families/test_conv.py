@@ -278,18 +278,18 @@ def test_transfer_from_the_hub(api):
 
 def check_against_keras(base_folder):
     from models.families.conv.augment import augmented
-    from models.families.conv.backbone import plain_backbone
     from models.families.conv.engine import ConvEngine
-    from models.families.conv.export import to_onnx
     from models.families.conv.network import build_body, with_weights_of
-    from models.families.conv.pretrained import load_pretrained
     from models.families.conv.request import Augment
     from models.families.links import probabilities
     from models.features.rows import Rows
+    from models.networks.backbone import plain_backbone
+    from models.networks.export import to_onnx
+    from models.networks.resnet import load_resnet
 
     random = np.random.default_rng(0)
     cells = [base64.b64decode(row["image"]) for row in image_rows(8)]
-    for backbone in (plain_backbone(13, False, [4, 6]), load_pretrained(base_folder)):
+    for backbone in (plain_backbone(13, False, [4, 6]), load_resnet(base_folder)):
         shape = {"size": backbone.size, "color": backbone.color}
         body, images = build_body(backbone), np.stack([pixels(x, **shape) for x in cells]) / 255
         body(images, training=True)

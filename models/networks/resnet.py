@@ -1,9 +1,8 @@
-"""timm's plain ResNets, read from a folder or from the Hugging Face Hub."""
+"""timm's plain ResNets as backbones."""
 
 import json
 import re
 from itertools import count, takewhile
-from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
@@ -11,16 +10,17 @@ from safetensors import SafetensorError
 
 from models.arrays import Array
 from models.errors import InputError, quote
-from models.families.conv.backbone import Backbone
+from models.networks.backbone import Backbone
+from models.networks.hub import fetch
 from models.tables.images import LONGEST_SIDE
 
 _ARCHITECTURES = re.compile(r"resnet(18|26|34|50|101|152)|wide_resnet(50|101)_2")
 _NORM_WEIGHTS = ("weight", "bias", "running_mean", "running_var")
 
 
-def load_pretrained(name: str) -> Backbone:
+def load_resnet(name: str) -> Backbone:
     try:
-        config = json.loads(_fetch(name, "config.json").read_bytes())
+        config = json.loads(fetch(name, "config.json").read_bytes())
         if not _ARCHITECTURES.fullmatch(str(config.get("architecture"))):
             raise InputError(
                 "invalid_base",
@@ -30,29 +30,12 @@ def load_pretrained(name: str) -> Backbone:
         usage = config["pretrained_cfg"]
         size = min(usage["input_size"][-1], LONGEST_SIDE)
         backbone = Backbone(size, usage["mean"], usage["std"])
-        _add_resnet(backbone, safetensors.numpy.load_file(_fetch(name, "model.safetensors")))
+        _add_resnet(backbone, safetensors.numpy.load_file(fetch(name, "model.safetensors")))
     except (KeyError, ValueError, TypeError, AttributeError, SafetensorError) as error:
         raise InputError(
             "invalid_base", f"The files of the base {quote(name)} are not timm's: {quote(error)}."
         ) from None
     return backbone
-
-
-def _fetch(name: str, file: str) -> Path:
-    if Path(name).is_absolute():
-        if not (path := Path(name, file)).is_file():
-            raise InputError("base_unavailable", f"The folder {quote(name)} has no {file}.")
-        return path
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return Path(hf_hub_download(name, file))
-    except Exception as error:  # The hub's client passes on the errors of its HTTP library.
-        raise InputError(
-            "base_unavailable",
-            f"The hub did not give {file} of {quote(name)} ({type(error).__name__}). Check the "
-            "name and the worker's network, or use a folder.",
-        ) from None
 
 
 def _add_resnet(backbone: Backbone, tensors: dict[str, Array]) -> None:

@@ -1,17 +1,17 @@
-"""A trained backbone and its output layer as an ONNX graph from one image to its logits.
+"""A backbone as an ONNX graph from one image, or one sound's frames, to a vector or to logits.
 
 tf2onnx gives a graph that serves no faster, and takes 16 times as long: 11 s for ResNet-18.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
 
 from models.arrays import Array
-from models.families.conv.backbone import EPSILON, Backbone
+from models.networks.backbone import EPSILON, Backbone
+from models.networks.graph import Graph
 
-_OPSET, _IR_VERSION = 17, 8
 #: The layers that are one operator with fixed attributes.
 _OPERATORS: dict[str, tuple[str, dict[str, Any]]] = {
     "norm": ("BatchNormalization", {"epsilon": EPSILON}),
@@ -25,16 +25,12 @@ _OPERATORS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-def to_onnx(backbone: Backbone, kernel: Array, bias: Array) -> Array:
-    nodes, constants = [], []
+def to_onnx(backbone: Backbone, output_layer: Sequence[Array] = ()) -> Array:
+    """`output_layer` has a kernel and a bias. Without it, the graph ends at the vector."""
+    graph = Graph()
 
-    def add(op: str, name: str, inputs: list[str], weights: list[Any], **attributes: Any) -> None:
-        tensors = [
-            numpy_helper.from_array(np.asarray(x, np.float32), f"{name}/{i}")
-            for i, x in enumerate(weights)
-        ]
-        constants.extend(tensors)
-        nodes.append(helper.make_node(op, inputs + [x.name for x in tensors], [name], **attributes))
+    def add(op: str, name: str, inputs: list[str], weights: Sequence[Any], **options: Any) -> None:
+        graph.add(op, *inputs, *(np.asarray(x, np.float32) for x in weights), name=name, **options)
 
     add("Sub", "centered", ["image"], [backbone.mean])
     add("Div", "divided", ["centered"], [backbone.std])
@@ -49,14 +45,9 @@ def to_onnx(backbone: Backbone, kernel: Array, bias: Array) -> Array:
             op, attributes = _OPERATORS[layer["op"]]
             add(op, name, inputs, weights, **attributes)
     add("Flatten", "vector", [backbone.last], [])
-    add("Gemm", "logits", ["vector"], [kernel, bias])
-
-    image_shape = [1, backbone.size, backbone.size, len(backbone.mean)]
-    image = helper.make_tensor_value_info("image", TensorProto.FLOAT, image_shape)
-    logits = helper.make_tensor_value_info("logits", TensorProto.FLOAT, [1, len(bias)])
-    model = helper.make_model(
-        helper.make_graph(nodes, "conv", [image], [logits], constants),
-        opset_imports=[helper.make_opsetid("", _OPSET)],
-        ir_version=_IR_VERSION,
-    )
-    return np.frombuffer(model.SerializeToString(), np.uint8)
+    shape_in: list[int | str] = [1, backbone.size, backbone.size, len(backbone.mean)]
+    if not output_layer:
+        return graph.to_array({"image": (np.float32, shape_in)}, {"vector": (np.float32, [1, "n"])})
+    add("Gemm", "logits", ["vector"], output_layer)
+    logits: list[int | str] = [1, len(output_layer[1])]
+    return graph.to_array({"image": (np.float32, shape_in)}, {"logits": (np.float32, logits)})

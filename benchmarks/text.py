@@ -1,0 +1,61 @@
+"""`logistic` on banking77, with n-grams and with a pretrained encoder, beside scikit-learn."""
+
+import time
+from statistics import median
+
+import polars as pl
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.svm import LinearSVC
+
+from benchmarks import rig
+from tests.support.harness import fresh
+
+WAYS = {
+    "`logistic`": ("logistic", {}),
+    "`logistic`, `pretrained`": ("logistic", {"text": "pretrained"}),
+    "`logistic`, `both`": ("logistic", {"text": "both"}),
+    "`auto`": ("auto", {}),
+}
+
+
+def one_at_a_time(predict, texts):
+    """The median milliseconds."""
+    times = []
+    for text in texts:
+        started = time.perf_counter()
+        predict(text)
+        times.append(time.perf_counter() - started)
+    return 1e3 * median(times)
+
+
+def with_scikit_learn(train, test):
+    words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
+    letters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
+    pipeline = make_pipeline(make_union(words, letters), LinearSVC())
+    seconds, _ = rig.timed(lambda: pipeline.fit(train["text"], train["category"]))
+    accuracy = pipeline.score(test["text"], test["category"])
+    return accuracy, seconds, one_at_a_time(lambda x: pipeline.predict([x]), test["text"][::10])
+
+
+def with_fitserve(api, family, params, train, test):
+    model, dataset = fresh(), api.upload(train.write_csv().encode())["id"]
+    body = {"dataset": dataset, "target": "category", "params": params}
+    seconds, _ = rig.timed(lambda: api.train(family, model, **body))
+    answers = api.predict(model, test.select("text").to_dicts())["predictions"]
+    one = one_at_a_time(lambda x: api.predict(model, [{"text": x}]), test["text"][::10])
+    return (pl.Series(answers) == test["category"]).mean(), seconds, one
+
+
+def run(data, scratch):
+    train, test = (pl.read_csv(data / "banking77" / f"{x}.csv") for x in ("train", "test"))
+    few = train.group_by("category", maintain_order=True).head(10)
+    header = "Rows", "Model", "Test accuracy", "Job seconds", "One text, ms"
+    with rig.service(scratch) as server, rig.table(*header) as add:
+        # The encoder is fetched before anything is timed.
+        first = {"target": "category", "params": {"text": "pretrained"}}
+        server.client.train("logistic", fresh(), rows=few[:40].to_dicts(), **first)
+        for rows in (few, train):
+            add(len(rows), "scikit-learn, SVM", *with_scikit_learn(rows, test))
+            for name, way in WAYS.items():
+                add(len(rows), name, *with_fitserve(server.client, *way, rows, test))

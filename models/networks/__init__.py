@@ -1,0 +1,1 @@
+"""Networks that ONNX Runtime serves: their graphs, and the pretrained ones that versions share."""
