@@ -11,6 +11,7 @@ from playwright.sync_api import sync_playwright
 pytest.register_assert_rewrite("tests.support.harness")
 
 from tests.support.harness import ROOT, THREAD_SETTINGS, Client, Process, Server, fresh  # noqa: E402
+from tests.support.networks import write_small_bert, write_small_resnet  # noqa: E402
 
 Process.preloaded = True
 os.environ.update(THREAD_SETTINGS)
@@ -80,7 +81,16 @@ def database_url(request):
 
 
 @pytest.fixture(scope="session")
-def shared_server(tmp_path_factory):
+def pretrained(tmp_path_factory):
+    """Settings that allow a tiny network of each kind."""
+    return {
+        "text_encoders": str(write_small_bert(tmp_path_factory.mktemp("encoder"))),
+        "pretrained_bases": str(write_small_resnet(tmp_path_factory.mktemp("base"))),
+    }
+
+
+@pytest.fixture(scope="session")
+def shared_server(tmp_path_factory, pretrained):
     """One service per database, started on first need, for tests that leave it running."""
     servers = {}
     with ExitStack() as stack:
@@ -89,7 +99,9 @@ def shared_server(tmp_path_factory):
             if kind not in servers:
                 url = stack.enter_context(new_database(kind))
                 # No worker takes over here, so the usual, rarer heartbeats will do.
-                server = Server(tmp_path_factory.mktemp(kind), url, worker_expiry_seconds=None)
+                server = Server(
+                    tmp_path_factory.mktemp(kind), url, worker_expiry_seconds=None, **pretrained
+                )
                 # Most tests thus meet a service that imported what a user's would, in that order.
                 server.preloaded = kind != "sqlite"
                 servers[kind] = stack.enter_context(server)

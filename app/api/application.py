@@ -54,7 +54,7 @@ from app.serving import drift
 from app.serving.directory import POLL_SECONDS, ModelDirectory
 from app.settings import Settings
 from models.catalog import FAMILIES
-from models.tables import images
+from models.tables.files import LIMITS
 
 _DRIFT_SECONDS = _TIDY_SECONDS = 10
 _LIST_SECONDS = 2
@@ -66,7 +66,7 @@ _READERS = (
 
 
 def create_service(settings: Settings, wakeup_pipe: Connection | None) -> Service:
-    images.LIMITS.pixels = settings.max_image_pixels
+    LIMITS.set(settings.max_image_pixels, settings.max_audio_seconds)
     database = Database(settings)
     use_networks(database, settings)
     directory = ModelDirectory(database, settings.model_cache_size)

@@ -12,6 +12,7 @@ from app.access.principal import Principal
 from app.api.staging import staging
 from app.datasets import parsing, store
 from app.datasets.options import ExternalOptions, ReadOptions
+from app.datasets.preview import Preview, PreviewRequest, make_preview
 from app.datasets.staged import StagedDataset
 from app.datasets.store import Dataset
 from app.db import blobs
@@ -82,7 +83,7 @@ async def upload_dataset(
     response: Response,
     options: Annotated[UploadOptions, Query()],
 ) -> Dataset:
-    """CSV, JSON, Parquet, Arrow, a workbook or ARFF, also compressed, or a zip of images."""
+    """A table, also compressed, or a zip of images, sounds or fonts."""
     options.type_options()  # Faulty options are refused before the file is read.
     if options.append_to is not None:
         await to_thread(_check_appendable, service, options.append_to, caller)
@@ -145,6 +146,15 @@ async def list_rows(
     )
     page = await while_connected(request.receive, reading)
     return Response(page, media_type="application/json")
+
+
+@router.post("/datasets/{id}/preview", openapi_extra=needs("train"))
+async def preview_augmentation(
+    service: CurrentService, caller: Caller, request: Request, id: Name, body: PreviewRequest
+) -> Preview:
+    """Some images or sounds, each with variants that an augmentation makes of it."""
+    work = partial(make_preview, id, caller, body)
+    return await while_connected(request.receive, service.uploads.run(work, 0, caller.key_id))
 
 
 @router.delete("/datasets/{id}", status_code=204, openapi_extra=needs("admin"))

@@ -46,9 +46,10 @@ def add_job_route(router: APIRouter, name: str, family: Family | None = None) ->
     kind = KINDS[name]
     trains = family if name == "train" else None
     request: Any = trains.request if trains else kind.request
-    # A job that reads no dataset can do without a body.
     has_table = issubclass(request, DataRequest)
-    default = ... if has_table and request.needs_table else None
+    # A job that reads no dataset can do without a body.
+    has_required = any(field.is_required() for field in request.model_fields.values())
+    default = ... if (request.needs_table if has_table else has_required) else None
 
     async def submit(
         http: Request, to: Submit, response: Response, body: Any = default, wait: Wait = 0

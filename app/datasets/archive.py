@@ -99,12 +99,12 @@ def choose_table(members: Members, wanted: str | None) -> Path:
         return found[0]
     tables = find_tables(members) or list(members)
     if not tables:
-        raise unreadable("The zip holds no table, and no PNG, JPEG, WebP, GIF, BMP or TIFF image.")
+        raise unreadable("The zip holds no table, and no image, sound or font of a known format.")
     if len(tables) > 1:
         largest = max(tables, key=lambda x: members[x].file_size)
         raise unreadable(
-            f"The zip holds no images, and several files: {quote_all(tables)}. Name the table to "
-            f"read, as in {option('member', largest)}."
+            f"The zip holds no images or sounds, and several files: {quote_all(tables)}. Name the "
+            f"table to read, as in {option('member', largest)}."
         )
     return tables[0]
 

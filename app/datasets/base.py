@@ -11,6 +11,7 @@ from app.datasets.stored_parts import StoredPart, parts_of, read_frames
 from app.db import blobs
 from app.db.database import Database
 from app.errors import ServiceError
+from models.column_types import column_type
 from models.errors import InputError, option, quote, quote_all
 from models.tables.columns import Column, Names, TypeName
 from models.tables.profile import Profiler
@@ -60,7 +61,7 @@ class Base:
         types = {x.name: x.type for x in self.columns}
         for column, kind in zip(self.dataset.select(asked), asked.values(), strict=True):
             is_open = column.missing == self.dataset.rows and column.type == "category"
-            if kind != column.type and (kind == "image" or not is_open):
+            if kind != column.type and (column_type(kind).cell is bytes or not is_open):
                 raise _mismatch(
                     f"Column {quote(column.name)} is a {column.type} in the dataset, and an append "
                     "keeps its type. Give `types` when you train instead."

@@ -22,10 +22,10 @@ from app.datasets.source import (
     without,
 )
 from app.datasets.typed import believe_types
+from models.column_types import file_type
 from models.errors import option, quote
 from models.tables.cells import join_tags
 from models.tables.columns import TypeName
-from models.tables.images import as_base64, looks_like_image
 from models.tables.series import within_calendar
 
 _TEXT = (pa.string(), pa.large_string(), pa.string_view())
@@ -191,9 +191,9 @@ def _decimals(column: Any) -> Any:
 
 
 def _files_or_text(column: Any) -> Any:
-    """Hive and Impala store text as bytes. Other bytes that are no image are ids."""
+    """Hive and Impala store text as bytes. Other bytes that are no file are ids."""
     first = next((x.as_py() for x in column if x.is_valid), b"")
-    if looks_like_image(as_base64(first[:60])):
+    if file_type(first):
         return column
     return _spelled(
         column, lambda x: x.hex() if "\ufffd" in (y := x.decode(errors="replace")) else y

@@ -17,10 +17,11 @@ from app.datasets import archive, columnar, records
 from app.datasets.arff import read_arff
 from app.datasets.delimited import in_memory, read_delimited
 from app.datasets.encoding import detect_encoding, guess_warning, to_utf8
+from app.datasets.media import find_media, read_font, read_media
 from app.datasets.options import ReadOptions
-from app.datasets.pictures import find_images, read_pictures
 from app.datasets.source import Source, check_unpacked, unreadable
 from app.settings import Settings
+from models.column_types import file_type
 
 _BLOCK = 2**20
 _COMPRESSIONS: dict[str, tuple[bytes, Callable[[IO[bytes]], Any]]] = {
@@ -92,6 +93,11 @@ class _Opener:
                 )
             case "xlsx":
                 return self._open_workbook(file)
+        match None if options.format else file_type(_head(file)):
+            case "font":
+                return _named("font", read_font(file))
+            case "audio":
+                raise unreadable("This is one sound. Upload a zip with a folder for each class.")
         if options.format is None and (other := _recognize(file, _OTHER_FORMATS)):
             raise unreadable(f"This is {other}. Save the table in it as CSV or Parquet.")
         return self._open_text(file)
@@ -133,15 +139,15 @@ class _Opener:
         if in_zip:
             raise unreadable("The zip holds another zip. Upload that one.")
         members = archive.content_of(zipped)
-        images, tables = find_images(members), archive.find_tables(members)
-        # One image beside a table is a logo.
-        if options.member is None and len(images) > bool(tables):
+        if options.member is None and (media := find_media(members)):
 
             def read_table(content: bytes) -> Source:
                 table = in_utf8(content, options.encoding)
                 return read_delimited(table, options, settings.max_columns)
 
-            return _named("zip", read_pictures(zipped, options, read_table, settings.max_columns))
+            return _named(
+                "zip", read_media(zipped, media, options, read_table, settings.max_columns)
+            )
         path = archive.choose_table(members, options.member)
         source = self.open(self._copy(archive.member_blocks(zipped, members[path])), in_zip=True)
         if options.member is None and (others := archive.describe_others(members, path)):

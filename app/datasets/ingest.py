@@ -21,6 +21,7 @@ from models.tables.infer import infer_columns
 from models.tables.profile import Profiler
 from models.tables.respell import respell, with_words
 from models.tables.series import read_texts, unreadable_rows
+from models.tasks.requests import SPLIT_COLUMN
 
 #: An append reads the old rows that no summary covers. Beyond these, it gets one instead.
 _UNSUMMARIZED_PARTS, _UNSUMMARIZED_CELLS, _UNSUMMARIZED_BYTES = 32, 1_000_000, 2**23
@@ -171,12 +172,32 @@ class _Writer:
         )
 
 
+def _match_sides(source: Source, base: Base) -> None:
+    """A zip may have folders for training and testing or not, whatever the first one had."""
+    had, has = SPLIT_COLUMN in [x.name for x in base.columns], SPLIT_COLUMN in source.names
+    if (
+        source.reading.format != "zip"
+        or had == has
+        or not any(x.kind.cell is bytes for x in base.columns)
+    ):
+        return
+    if has:
+        source.names = [x for x in source.names if x != SPLIT_COLUMN]
+        source.parts = (x.drop(SPLIT_COLUMN) for x in source.parts)
+        source.warnings.append("The dataset has no sides, so those of the zip were merged.")
+    else:
+        source.names = [*source.names, SPLIT_COLUMN]
+        blank = pl.lit(None, pl.String).alias(SPLIT_COLUMN)
+        source.parts = (x.with_columns(blank) for x in source.parts)
+
+
 class _Appender(_Writer):
     """Reads the file by its own conventions, and stores it in those of the dataset."""
 
     def __init__(
         self, source: Source, types: TypeOptions, options: ReadOptions | None, base: Base
     ) -> None:
+        _match_sides(source, base)
         super().__init__(source, types, options)
         source.reading.skipped_columns = list(dict.fromkeys(base.skipped + self._skipped))
         self._skipped += filter(None, map(Names(source.names).find, base.skipped))

@@ -48,7 +48,7 @@ class ReadOptions(Strict):
     missing: list[str] = Field([], max_length=100)
     """A further spelling of a missing value, such as `-999`. Repeatable."""
     skip_unreadable: bool = False
-    """In a zip, leave out images that cannot be read, with a warning."""
+    """In a zip, leave out images, sounds or fonts that cannot be read, with a warning."""
 
     @field_validator("encoding")
     @classmethod

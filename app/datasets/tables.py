@@ -26,6 +26,7 @@ from models.tables.respell import concat
 from models.tables.table import Table
 from models.tasks.recommend.ids import WITH_ZERO_DECIMALS, plain_id
 
+_PAGE_BYTES = 2**26
 #: By folded name: the cells of one user's rows.
 type Items = dict[str, list[str]]
 
@@ -191,17 +192,22 @@ class StoredTable:
         table = Table(concat(frames, self._uploaded.columns), self.profile)
         return table, np.flatnonzero(np.concatenate(marks)[self.stored_positions()])
 
-    def page(self, paging: Paging) -> Page[dict[str, Any]]:
-        start, end = paging.position(), paging.position() + paging.limit
-        following = str(end) if end < self.profile.rows else None
+    def rows(self, start: int, end: int) -> Iterator[Table]:
+        """Those between two positions, a stored part at a time."""
         if self._mask is not None:
             stored = self.stored_positions()[start:end]
             start, end = (int(stored[0]), int(stored[-1]) + 1) if len(stored) else (0, 0)
-        rows: list[dict[str, Any]] = []
         first = 0
         for part, count in enumerate(self.part_rows):
             if first < end and start < first + count:
                 frame = self._frame(part)[max(start - first, 0) : end - first]
-                rows += self._without_erased(frame, max(start, first)).records()
+                yield self._without_erased(frame, max(start, first))
             first += count
-        return Page(items=rows, next=following)
+
+    def page(self, paging: Paging) -> Page[dict[str, Any]]:
+        """Large files, such as sounds, make a page shorter than its limit."""
+        has_files = any(x.kind.cell is bytes for x in self.profile.columns)
+        start, size = paging.position(), has_files * sum(x.size for x in self._parts)
+        end = start + min(paging.limit, 1 + _PAGE_BYTES * self.profile.rows // (size + 1))
+        rows = [row for part in self.rows(start, end) for row in part.records()]
+        return Page(items=rows, next=str(end) if end < self.profile.rows else None)

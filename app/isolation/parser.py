@@ -21,7 +21,7 @@ from app.db.database import Database
 from app.errors import explain
 from app.isolation.oom import volunteer_for_oom_killer
 from app.settings import Settings
-from models.tables import images
+from models.tables.files import LIMITS
 
 #: Parsing more would hold an API process's interpreter for too long.
 SMALL_BYTES = 2 * 2**20
@@ -91,7 +91,8 @@ def serve(connection: socket.socket, start_polars: Callable[[], None]) -> None:
     volunteer_for_oom_killer()
     with suppress(EOFError, ConnectionError), connection.makefile("rwb") as stream:
         settings, niceness = pickle.load(stream)
-        _PROCESS.settings, images.LIMITS.pixels = settings, settings.max_image_pixels
+        _PROCESS.settings = settings
+        LIMITS.set(settings.max_image_pixels, settings.max_audio_seconds)
         # On Linux this holds only for this thread, and for those that it starts.
         os.nice(niceness)
         threading.Thread(target=_exit_with_api, daemon=True).start()

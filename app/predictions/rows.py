@@ -16,7 +16,7 @@ from app.predictions.keys import hash_keys
 from app.predictions.shapes import LoggedRow, LogQuery
 from app.predictions.state import SECOND, find_log
 from app.predictions.upkeep import catch_up
-from models.tables.images import as_base64
+from models.tables.files import as_base64
 
 
 def page(database: Database, model: str, query: LogQuery) -> bytes:

@@ -46,7 +46,7 @@ def keep_network(
         connection.execute(networks.insert().values(row))
 
 
-def use_networks(database: Database, settings: Settings, threads: int = 1) -> None:
+def use_networks(database: Database, settings: Settings, threads: int | None = None) -> None:
     """For a process that loads versions."""
     LIBRARY.store, LIBRARY.threads = StoredNetworks(database), threads
     LIBRARY.allowed = settings.allowed_networks

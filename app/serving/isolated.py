@@ -26,7 +26,10 @@ def read_with[Asked](
     rows, asked = read(inputs := _inputs(pickled_inputs))
     # The API process splits each text into words at once. No body that it reads has one so long.
     for spec, cells in zip(inputs.non_numeric, rows.objects, strict=True):
-        if max(map(len, filter(None, cells)), default=0) > MOST_TEXT_BYTES:
+        if (
+            spec.kind.cell is str
+            and max(map(len, filter(None, cells)), default=0) > MOST_TEXT_BYTES
+        ):
             detail = f"A cell of {quote(spec.name)} has over {MOST_TEXT_BYTES:,} characters."
             raise LimitError("too_large", f"{detail} Send a shorter text.")
     return rows, asked

@@ -7,10 +7,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import chain, count, pairwise, repeat
-from math import log
 from operator import add
 from sys import intern
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import regex
@@ -31,7 +30,7 @@ _PLAIN_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+|[$€£¥%!?]")
 _DIGIT = re.compile(r"\d")
 _FEW_TEXTS, _MANY_TEXTS = 2_000, 5_000
 #: Of words, pairs and pieces.
-_LENGTHS = np.array([0.45, 0.3, 0.84])
+_LENGTHS = np.array([0.5, 0.3, 0.81])
 #: N-grams take ten times the memory of words, and add little where there is so much text.
 _MOST_WORDS_FOR_NGRAMS = 3_000_000
 #: N-grams are counted in a sample of about so many words.
@@ -65,7 +64,9 @@ def terms_of(text: str | None, spec: Input) -> list[str]:
 
 
 def _pieces_of(word: str) -> list[str]:
-    """Its runs of two to four letters, with a space for each end."""
+    """Its runs of two to four letters, with a space for each end. A number has none."""
+    if word[0].isdigit():
+        return []
     padded = f" {word[:_LONGEST_WORD]} "
     return [padded[i : i + size] for size in (2, 3, 4) for i in range(len(padded) + 1 - size)]
 
@@ -86,8 +87,7 @@ class TfidfEncoder(ColumnEncoder):
         self._pairs = dict(zip(map(tuple, pairs), count(len(words)), strict=False))
         places = dict(zip(pieces, count(len(words) + len(pairs)), strict=False))
         self._idf, sizes = np.array(state["idf"]), np.array([len(words), len(pairs), len(pieces)])
-        self._kinds, lengths = np.arange(3).repeat(sizes), _LENGTHS * (sizes > 0)
-        self._lengths = lengths / (np.linalg.norm(lengths) or 1)
+        self._kinds, self._lengths = np.arange(3).repeat(sizes), state.get("lengths", np.ones(1))
 
         @lru_cache(_WORDS_REMEMBERED)
         def pieces_in(word: str) -> bytes:
@@ -107,17 +107,24 @@ class TfidfEncoder(ColumnEncoder):
     def fit(spec: Input, documents: Sequence[Sequence[str]], params: FeatureParams) -> State:
         if params.text == "pretrained" and not spec.separator:
             return {"terms": [], "idf": [], "separator": None}
-        words, idf = _commonest(map(set, documents), len(documents), params.max_terms)
+        words = _commonest(map(set, documents), len(documents), params.max_terms)
+        state = {"terms": words.terms, "idf": words.idf, "separator": spec.separator}
         total = sum(map(len, documents))
         if spec.separator or total > _MOST_WORDS_FOR_NGRAMS:
-            return {"terms": words, "idf": idf, "separator": spec.separator}
-        some, most = documents[:: total // _WORDS_COUNTED + 1], params.max_terms // 2
-        pairs, of_pairs = _commonest((set(pairwise(x)) for x in some), len(some), most)
-        split = cache(_pieces_of)
-        in_each = (set(chain.from_iterable(map(split, x))) for x in some)
-        pieces, of_pieces = _commonest(in_each, len(some), most)
-        idf += of_pairs + of_pieces
-        return {"terms": words, "pairs": pairs, "pieces": pieces, "idf": idf, "separator": None}
+            return state
+        some, split = documents[:: total // _WORDS_COUNTED + 1], cache(_pieces_of)
+        most = max((params.max_terms - len(words.terms)) // 2, params.max_terms // 10)
+        pairs = _commonest((set(pairwise(x)) for x in some), len(some), most)
+        pieces = _commonest(
+            (set(chain.from_iterable(map(split, x))) for x in some), len(some), most
+        )
+        lengths = _LENGTHS * [words.coverage, pairs.coverage, pieces.coverage]
+        return state | {
+            "pairs": pairs.terms,
+            "pieces": pieces.terms,
+            "idf": words.idf + pairs.idf + pieces.idf,
+            "lengths": lengths / (np.linalg.norm(lengths) or 1),
+        }
 
     def _occurrences(self, documents: Sequence[Sequence[str]]) -> Iterator[tuple[Array, Array]]:
         """For each kind of term: the row and the feature of each time that one occurs, or -1."""
@@ -144,15 +151,23 @@ class TfidfEncoder(ColumnEncoder):
         return rows, positions, weights * self._lengths[kinds]
 
 
-def _commonest(
-    documents: Iterable[set[Any]], size: int, most: int
-) -> tuple[list[Any], list[float]]:
-    """The terms that most of `size` documents have, and their inverse document frequencies."""
+class _Vocabulary(NamedTuple):
+    terms: list[Any]
+    idf: list[float]
+    #: The length that these give a text, against that with no limit on their number.
+    coverage: float
+
+
+def _commonest(documents: Iterable[set[Any]], size: int, most: int) -> _Vocabulary:
     counts = Counter(chain.from_iterable(documents))
     # Among few texts, a term that only one has may be all that there is to go by.
     fewest = 2 if size >= _FEW_TEXTS else 1
-    ranked = sorted((-found, term) for term, found in counts.items() if found >= fewest)[:most]
-    return [term for _, term in ranked], [log((1 + size) / (1 - x)) + 1 for x, _ in ranked]
+    ranked = sorted((-found, term) for term, found in counts.items() if found >= fewest)
+    found = -np.array([x for x, _ in ranked], float)
+    idf = np.log((1 + size) / (1 + found)) + 1
+    squares = found * idf**2
+    coverage = float(np.sqrt(squares[:most].sum() / (squares.sum() or 1)))
+    return _Vocabulary([term for _, term in ranked[:most]], idf[:most].tolist(), coverage)
 
 
 def _is_prose(values: Counter[str]) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from models.arrays import Array, SparseCells, State
 from models.column_types.base import ColumnEncoder, Feature
+from models.column_types.novelty import NoveltyEncoder
 from models.column_types.vectors import VectorEncoder
 from models.errors import InputError, quote
 from models.features.inputs import Inputs
@@ -40,7 +41,7 @@ class ExtractorState(TypedDict):
     texts: list[State]
     #: Inputs that only feed a transform.
     only_transformed: list[str]
-    #: New in format 2: the state of each `VectorEncoder`.
+    #: New in format 2: the state of each encoder that has a pretrained network.
     vectors: NotRequired[list[State]]
 
 
@@ -58,7 +59,8 @@ class FeatureExtractor:
         self._sparse = [(i, x) for i, x in encoders.items() if x.features and x.sparse]
         for vectors in state.get("vectors", ()):
             i = [spec.name for spec in inputs.ordered].index(vectors["column"])
-            self._dense.append((i, VectorEncoder(inputs.ordered[i], vectors)))
+            kind = NoveltyEncoder if "kept" in vectors else VectorEncoder
+            self._dense.append((i, kind(inputs.ordered[i], vectors)))
 
         self._transforms = [Transform(**step) for step in state["transforms"]]
         position = {spec.name: i for i, spec in enumerate(inputs.numeric)}

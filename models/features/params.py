@@ -1,6 +1,6 @@
 """The params that every table family shares."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -67,13 +67,16 @@ class TextParams(Params):
 
 
 class FeatureParams(TextParams):
+    #: Whether a pretrained network's vector counts only by its distance from those in training.
+    measures_novelty: ClassVar[bool] = False
+
     transforms: list[Transform] = Field([], max_length=200)
     """Features to add. To use one in place of its column, leave the column out of `features`."""
     max_categories: int = Field(500, ge=1, le=10_000)
     """The commonest values of a category that are kept. Rarer ones count as missing."""
     max_terms: int = Field(1_000, ge=1, le=200_000)
     """The commonest words or tags of a text column that are kept. Pairs of words and runs of
-    letters add up to as many again."""
+    letters fill the room that they leave, or add a fifth."""
     image_base: NetworkName | None = None
     """The pretrained network through which images count. Default: the first that is allowed."""
     max_dimensions: int = Field(48, ge=1, le=4_096)

@@ -5,6 +5,7 @@ from itertools import chain
 from typing import Any
 
 from models.arrays import State
+from models.column_types.novelty import fit_novelty
 from models.column_types.vectors import fit_vectors
 from models.errors import InputError
 from models.features.inputs import Inputs
@@ -44,14 +45,17 @@ def with_networks_named[P: FeatureParams](params: P, inputs: Inputs, rows: Rows)
 
 
 def fit_pretrained(inputs: Inputs, rows: Rows, params: FeatureParams) -> list[State]:
-    """The states of the `VectorEncoder`s."""
+    """The states of their encoders."""
     params = with_networks_named(params, inputs, rows)
 
     def states(kind: Kind, name: str | None) -> Iterator[State | None]:
         for spec, _ in columns_of(kind, inputs, rows) if name else ():
             embedder, network = LIBRARY.obtain(kind, str(name))
             vectors = rows.prepared(inputs.ordered.index(spec), spec, embedder.vectors)
-            yield fit_vectors(spec.name, network, vectors, params.max_dimensions)
+            if params.measures_novelty:
+                yield fit_novelty(spec.name, network, vectors)
+            else:
+                yield fit_vectors(spec.name, network, vectors, params.max_dimensions)
 
     encoder = params.encoder if params.uses_encoder else None
     return list(filter(None, chain(states("text", encoder), states("image", params.image_base))))

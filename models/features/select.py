@@ -22,7 +22,6 @@ _ROW_COUNTER = re.compile(
 )
 #: Things that are numbered, so that the number is a label and no quantity.
 _NUMBERED = re.compile(r"(?i)store|shop|branch|site|school|sku")
-_HOLDS_IMAGES = "it holds images"
 
 
 @dataclass
@@ -55,7 +54,7 @@ def select_features(
             _consider(column, table, selection, column.name in shared_ids)
         # Callers would have to send them, and each takes a hundred times longer than a row.
         if params.image_base or not selection.columns:
-            images = [x for x in offered if selection.left_out.get(x.name) == _HOLDS_IMAGES]
+            images = [x for x in offered if x.type == "image" and x.missing < table.profile.rows]
             selection.columns += images
             for column in images:
                 del selection.left_out[column.name]
@@ -80,7 +79,7 @@ def _consider(column: ColumnProfile, table: Table, selection: Selection, is_shar
         selection.left_out[column.name] = "it is empty"
         return
     if column.kind.encoder is None:
-        selection.left_out[column.name] = _HOLDS_IMAGES
+        selection.left_out[column.name] = f"it holds {column.type}s"
         return
     if _loses_digits(column, table):
         column = column.model_copy(update={"type": "category"})

@@ -13,8 +13,6 @@ from models.arrays import Array
 
 _FAST = {"contract", "reassoc", "arcp", "nsz", "afn"}
 _LEAST_CHANGE = 1e-4
-#: The square of the constant feature whose weights are the intercepts.
-INTERCEPT_STEP = 0.05
 
 
 @njit(cache=True, nogil=True, fastmath=_FAST)
@@ -39,34 +37,39 @@ def _best_probabilities(targets: Array, reach: float, out: Array) -> None:
             out[k] = _omega(targets[k] - shift)
             total += out[k]
             slope += out[k] / (1 + out[k])
-        if total - reach < 1e-3 * min(reach, 1.0):
+        if abs(total - reach) < 1e-2 * min(reach, 1.0):
             break
-        shift += (total - reach) / slope
+        # Newton's step for the logarithm of the total, which is exact where every u is small.
+        shift += log(total / reach) * total / slope
     out /= total
 
 
 @njit(cache=True, nogil=True, fastmath=_FAST)
 def epoch(
     x: tuple[Array, Array, Array],
+    constant: float,
     y: Array,
     row_weights: Array,
     l2: float,
     order: Array,
     residuals: Array,
     weights: Array,
-) -> tuple[float, float]:
-    """`x` is in CSR form. `weights` has a row per feature, and a last one for the intercepts.
+    gaps: Array,
+) -> float:
+    """`x` is in CSR form. `weights` has a row per feature, and a last one for the intercepts,
+    whose feature has the square `constant`.
 
-    Returns the sums of the rows' losses and duality gaps, each from just before its step.
+    Notes each row's duality gap in `gaps`, and returns the sum of their losses. Both are from just
+    before the row's step.
     """
     starts, columns, values = x
     classes = weights.shape[1]
     logits, change = np.empty(classes, np.float32), np.empty(classes, np.float32)
     targets, best = np.empty(classes), np.empty(classes)
-    loss, gap = 0.0, 0.0
+    loss = 0.0
     for row in order:
         logits[:] = weights[-1]
-        length = INTERCEPT_STEP
+        length = constant
         for cell in range(starts[row], starts[row + 1]):
             value, feature = values[cell], uint32(columns[cell])
             length += value * value
@@ -77,11 +80,13 @@ def epoch(
             total += exp(logits[k] - highest)
         normalizer, step = highest + log(total), row_weights[row] / l2
         loss += row_weights[row] * (normalizer - logits[y[row]])
+        gap = 0.0
         for k in range(classes):
             old = (k == y[row]) - residuals[row, k]
             targets[k] = logits[k] + step * length * old
             if old > 1e-9:
-                gap += row_weights[row] * old * (log(old) - logits[k] + normalizer)
+                gap += old * (log(old) - logits[k] + normalizer)
+        gaps[row] = row_weights[row] * gap
         _best_probabilities(targets, step * length, best)
         largest = 0.0
         for k in range(classes):
@@ -91,15 +96,15 @@ def epoch(
         if largest < _LEAST_CHANGE:
             continue
         residuals[row] = best
-        weights[-1] += np.float32(INTERCEPT_STEP) * change
+        weights[-1] += np.float32(constant) * change
         for cell in range(starts[row], starts[row + 1]):
             value, feature = values[cell], uint32(columns[cell])
             for k in range(classes):
                 weights[feature, k] += value * change[k]
-    return loss, gap
+    return loss
 
 
 def warm_up() -> None:
     x = np.zeros(2, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32)
     zero, ones = np.zeros(1, np.int64), np.ones(1)
-    epoch(x, zero, ones, 1.0, zero, np.zeros((1, 2)), np.zeros((1, 2), np.float32))
+    epoch(x, 1.0, zero, ones, 1.0, zero, np.zeros((1, 2)), np.zeros((1, 2), np.float32), ones)

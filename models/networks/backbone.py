@@ -11,6 +11,7 @@ EPSILON = 1e-5
 
 @dataclass
 class Backbone:
+    #: An image's side, or the bands of a sound, whose frames are as many as it is long.
     size: int
     #: Per channel, for pixels from 0 to 1.
     mean: list[float]
@@ -19,6 +20,7 @@ class Backbone:
     layers: list[State] = field(default_factory=list)
     #: By layer, in Keras's order and shapes. Empty before training.
     weights: dict[str, list[Array]] = field(default_factory=dict)
+    is_sound: bool = False
 
     @property
     def color(self) -> bool:
@@ -33,6 +35,13 @@ class Backbone:
         name = f"{op}_{len(self.layers)}"
         self.layers.append({"name": name, "op": op, "inputs": [*inputs] or [self.last], **options})
         return name
+
+
+def conv_shape(layer: State) -> tuple[list[int], list[int], list[int]]:
+    """The kernel, the stride and the margin of zeros, each down and across."""
+    if "margin" in layer:
+        return layer["kernel"], layer["stride"], layer["margin"]
+    return [layer["kernel"]] * 2, [layer["stride"]] * 2, [layer["kernel"] // 2] * 2
 
 
 def usual_filters(size: int) -> list[int]:

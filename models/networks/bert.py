@@ -32,7 +32,7 @@ def _in_8_bits(matrix: Array, largest: int) -> tuple[Array, Array]:
 
 
 def bert_to_onnx(config: Mapping[str, Any], tensors: Mapping[str, Array]) -> Array:
-    graph, numbers = Graph(), count()
+    graph, numbers = Graph(opset=20), count()
     add, width, heads = graph.add, config["hidden_size"], config["num_attention_heads"]
     named = {name.removeprefix("bert."): x for name, x in tensors.items()}
 

@@ -3,6 +3,7 @@
 Each cell runs alone, so that no vector depends on the rest of its batch.
 """
 
+import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal
@@ -16,12 +17,15 @@ from models.tables.images import pixels
 type Kind = Literal["text", "image"]
 #: No token is longer in practice, and the rest of a text need not be split only to be cut off.
 _LETTERS_PER_TOKEN = 30
+_THREADS_FOR_ONE = min(2, os.process_cpu_count() or 1)
 
 
 class Embedder:
-    def __init__(self, digest: str, state: State, threads: int) -> None:
-        self.digest, self._threads = digest, threads
-        self._session = open_session(state["graph"])
+    def __init__(self, digest: str, state: State, threads: int | None) -> None:
+        """`threads` are those of a job, and None where requests are served."""
+        self.digest, self._threads = digest, threads or 1
+        # A job gives each thread its own cells. A request has few, and two threads for each.
+        self._session = open_session(state["graph"], 1 if threads else _THREADS_FOR_ONE)
 
     def _vector(self, cell: Any) -> Array:
         raise NotImplementedError
@@ -42,7 +46,7 @@ class Embedder:
 
 
 class TextEmbedder(Embedder):
-    def __init__(self, digest: str, state: State, threads: int) -> None:
+    def __init__(self, digest: str, state: State, threads: int | None) -> None:
         import tokenizers  # Imported on first need.
 
         super().__init__(digest, state, threads)
@@ -63,7 +67,7 @@ class TextEmbedder(Embedder):
 
 
 class ImageEmbedder(Embedder):
-    def __init__(self, digest: str, state: State, threads: int) -> None:
+    def __init__(self, digest: str, state: State, threads: int | None) -> None:
         super().__init__(digest, state, threads)
         self._size = state["size"]
 

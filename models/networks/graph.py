@@ -7,13 +7,13 @@ from onnx import helper, numpy_helper
 
 from models.arrays import Array
 
-_OPSET, _IR_VERSION = 20, 9
 #: By name: the type of its cells, and its shape, in which a string is a length that varies.
 type Tensors = dict[str, tuple[type, list[int | str]]]
 
 
 class Graph:
-    def __init__(self) -> None:
+    def __init__(self, opset: int) -> None:
+        self._opsets = [helper.make_opsetid("", opset)]
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
 
@@ -46,7 +46,7 @@ class Graph:
         )
         model = helper.make_model(
             helper.make_graph(self._nodes, "fitserve", next(ends), next(ends), self._constants),
-            opset_imports=[helper.make_opsetid("", _OPSET)],
-            ir_version=_IR_VERSION,
+            opset_imports=self._opsets,
+            ir_version=helper.find_min_ir_version_for(self._opsets),
         )
         return np.frombuffer(model.SerializeToString(), np.uint8)

@@ -73,7 +73,8 @@ class Library:
     store: Store = field(default_factory=MemoryStore)
     #: Names on the hub, or folders. The first is the default.
     allowed: Mapping[Kind, Sequence[str]] = field(default_factory=lambda: {"text": (), "image": ()})
-    threads: int = 1
+    #: Those of a job.
+    threads: int | None = None
     _loaded: WeakValueDictionary[str, Embedder] = field(default_factory=WeakValueDictionary)
     #: These stay loaded, as a job's next fit will want them again.
     _obtained: dict[str, Embedder] = field(default_factory=dict)

@@ -6,12 +6,14 @@ from typing import Any
 from models.arrays import Array
 
 
-def open_session(graph: Array) -> Any:
+def open_session(graph: Array, threads: int = 1) -> Any:
+    """One thread is usually best, as requests already run side by side."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    # Requests already run side by side, in threads and processes.
-    options.intra_op_num_threads = 1
+    options.intra_op_num_threads = threads
+    # Otherwise a second thread would keep its core busy between requests.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     providers = ["CPUExecutionProvider"]
     return onnxruntime.InferenceSession(graph.tobytes(), options, providers=providers)

@@ -162,12 +162,24 @@ class Profile(Record):
     def column(self, name: str) -> ColumnProfile:
         return self.select([name])[0]
 
+    def file_column(
+        self, types: Sequence[str], name: str | None = None, field: str | None = None
+    ) -> ColumnProfile:
+        """The one column of these types, or the one that the request's `field` names."""
+        found = [x for x in ([self.column(name)] if name else self.columns) if x.type in types]
+        if len(found) != 1:
+            detail = f"The dataset needs one column of the type {' or '.join(types)}, and has"
+            remedy = f"Name one in {field}." if found and field else "Upload a zip of such files."
+            raise InputError("invalid_features", f"{detail} {len(found)}. {remedy}")
+        return found[0]
+
     def retyped(self, types: Mapping[str, TypeName]) -> Profile:
         if not types:
             return self
         changed = dict(zip((x.name for x in self.select(types)), types.values(), strict=True))
         columns = [x.model_copy(update={"type": changed.get(x.name, x.type)}) for x in self.columns]
-        if [x.kind.cell is bytes for x in columns] != [x.kind.cell is bytes for x in self.columns]:
+        pairs = zip(columns, self.columns, strict=True)
+        if any(x.type != y.type and bytes in (x.kind.cell, y.kind.cell) for x, y in pairs):
             raise InputError("invalid_request", "`types` cannot make or unmake a column of files.")
         return Profile(rows=self.rows, columns=columns)
 

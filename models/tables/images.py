@@ -19,6 +19,7 @@ import numpy as np
 
 from models.arrays import Array
 from models.tables.deep_images import LARGEST_VALUE, USUAL_ENDS, Depth, Windows, is_deep, read_deep
+from models.tables.files import LIMITS, PastLimitError, as_base64, file_bytes
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -36,19 +37,6 @@ _DATA_URL = r"data:image/[\w.+-]+;base64,"
 _BASE64_START = re.compile(
     rf"(?:{_DATA_URL})?(?:iVBORw0KGg|/9j/|UklGR|R0lGOD|Qk[\w+/]{{6}}AAAA|SUkqA|TU0AK)[\w+/]{{24}}"
 )
-
-
-@dataclass
-class Limits:
-    pixels: int = 64_000_000
-
-
-#: One for the process, as Pillow's own limit is. The service sets it at the start.
-LIMITS = Limits()
-
-
-class TooManyPixelsError(ValueError):
-    pass
 
 
 @dataclass(frozen=True)
@@ -81,10 +69,6 @@ def looks_like_image(text: str) -> bool:
     return _BASE64_START.match(text) is not None
 
 
-def as_base64(cell: bytes) -> str:
-    return base64.b64encode(cell).decode()
-
-
 class ImageReader:
     """Turns a file's bytes, or their base64, into a cell. A cell reads as itself."""
 
@@ -94,12 +78,12 @@ class ImageReader:
     def __call__(self, value: object) -> bytes:
         from PIL import Image, UnidentifiedImageError
 
-        data = _file_bytes(value)
+        data = file_bytes(value, "an image")
         try:
             image = _open(data)
             self._count(image.width * image.height)
             return _compact_deep(image, data) if is_deep(image) else _compact(image, data)
-        except TooManyPixelsError:
+        except PastLimitError:
             raise
         except Image.DecompressionBombError:
             raise _too_many_pixels() from None
@@ -114,24 +98,14 @@ class ImageReader:
             raise _too_many_pixels()
         self._pixels_left -= pixels
         if self._pixels_left < 0:
-            raise TooManyPixelsError("the images have too many pixels in all. Send fewer at once.")
+            raise PastLimitError(
+                "too_many_pixels", "the images have too many pixels in all. Send fewer at once."
+            )
 
 
 def _too_many_pixels() -> ValueError:
     reason = f"the image is past the limit of {LIMITS.pixels:,} pixels. Shrink it."
-    return TooManyPixelsError(reason)
-
-
-def _file_bytes(value: object) -> bytes:
-    if isinstance(value, bytes):
-        return value
-    if not isinstance(value, str) or not value.strip():
-        raise ValueError("an image is needed. Send its file as a base64 string.")
-    text = "".join(re.sub(rf"^\s*{_DATA_URL}", "", value, count=1).split())
-    try:
-        return base64.b64decode(text.replace("-", "+").replace("_", "/") + "=" * (-len(text) % 4))
-    except ValueError:
-        raise ValueError("this is not base64. Send the image's file as a base64 string.") from None
+    return PastLimitError("too_many_pixels", reason)
 
 
 def _open(data: bytes) -> Image:

@@ -8,7 +8,7 @@ from typing import Literal
 
 import polars as pl
 
-from models.column_types import NAMES, column_type
+from models.column_types import NAMES, column_type, file_type
 from models.column_types.number import readings_of_shapes
 from models.errors import InputError, quote
 from models.tables import cells, dates, doubt
@@ -147,7 +147,7 @@ def _type_of(series: pl.Series, values: Counter[str], column: Column) -> TypeNam
     if series.dtype in (pl.Date, pl.Datetime):
         return "datetime"
     if series.dtype == pl.Binary:
-        return "image"
+        return file_type(next(iter(series.drop_nulls()), b"")) or "image"
     name = next(x for x in NAMES if column_type(x).recognizes(values)) if values else "category"
     if name == "number" and has_code_name(series.name):
         # Among zip codes, 98115-4820 is no typing error.

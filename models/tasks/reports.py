@@ -67,7 +67,7 @@ class BySplit(Record):
 
 
 class SplitReport(Record):
-    method: Literal["random", "time", "group", "none"]
+    method: Literal["random", "time", "group", "column", "none"]
     column: str | None = None
     origins: int = 0
     """By time: the number of fits, each on all rows before some moment, that predicted the test."""

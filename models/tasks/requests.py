@@ -15,6 +15,13 @@ from models.tasks.search import Range, Search
 DatasetId = Annotated[str, Field(pattern=r"^[^\x00]{1,100}$")]
 #: Below this, held-out rows would cost more than their figures are worth.
 FEWEST_ROWS_TO_SPLIT = 30
+#: The column in which a zip's folders are kept, and the side that each usual name stands for.
+SPLIT_COLUMN = "split"
+SIDE_NAMES = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "dev"], "validation"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
 
 
 class Split(Strict):
@@ -28,6 +35,8 @@ class Split(Strict):
     """Train on the earliest rows by this column, and test on the latest."""
     group: str | None = None
     """Keep rows with one value of this column on one side."""
+    column: str | None = None
+    """One that says `train`, `validation` or `test` for each row. Default: a zip's folders."""
     origins: int | None = Field(None, ge=1, le=20)
     """With `time`: at so many moments among the test rows, fit on all
     earlier rows and predict later ones. Default: 3, or 1 for networks and `auto`."""
@@ -43,6 +52,8 @@ class Split(Strict):
             raise ValueError("split by time or by group, not both")
         if self.method == "random" and (self.time or self.group):
             raise ValueError("a random split takes no time or group")
+        if self.column and (self.time or self.group or self.method == "random"):
+            raise ValueError("a column of sides takes no time, group or random method")
         if self.origins and not self.time:
             raise ValueError("origins needs time")
         return self
@@ -106,6 +117,7 @@ class TrainRequest(DataRequest):
     force: bool = False
     """Promote even where that breaks callers."""
     params: Any
+    takes_sides: ClassVar[bool] = False
 
     @classmethod
     def with_params(cls, params: type[Strict]) -> type[Self]:
@@ -170,6 +182,8 @@ class TrainRequest(DataRequest):
                     raise InputError("invalid_request", detail) from None
                 if variant.base_version() != self.base_version():
                     raise InputError("invalid_request", "A search cannot vary the base version.")
+                if variant.dataset_ids() != self.dataset_ids():
+                    raise InputError("invalid_request", "A search cannot vary a dataset.")
                 variant.resolve(profiles, None)
                 yield variant
             if isinstance(values, Range) and values.whole is None:
@@ -182,6 +196,10 @@ class TrainRequest(DataRequest):
     def resolve_split(self, profile: Profile) -> None:
         if self.split.group is not None:
             self.split.group = profile.column(self.split.group).name
+        if self.split.column is not None:
+            if not self.takes_sides:
+                raise InputError("invalid_split", "`split.column` is for the table families.")
+            self.split.column = profile.column(self.split.column).name
         if self.split.time is not None:
             column = profile.column(self.split.time)
             if column.type not in ("number", "datetime") or column.missing:

@@ -79,8 +79,8 @@ class DaskExecutor:
         self.pieces = [partial(_numbered, load, number) for number, load in enumerate(pieces)]
 
     def sample(self, request: Any, task: str, profile: Profile) -> Table:
-        if request.split.time or request.search or request.split.folds:
-            detail = "Training on a cluster takes no search, folds or split by time."
+        if request.split.time or request.split.column or request.search or request.split.folds:
+            detail = "Training on a cluster takes no search, folds or split by time or column."
             raise InputError("invalid_request", detail)
         labels = request.target if task == "classification" else None
         drawn = [

@@ -23,7 +23,7 @@ from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 from models.tasks.search import Leaderboard
 from models.training import split as splits
 from models.training.data import SideFits, TrainingData, TrainingSpec
-from models.training.split import Holdout, Parts
+from models.training.split import Holdout, Parts, Side
 
 #: Up to this size one validation set says little, so cross-validation is the default.
 SMALL_ROWS = 1_000
@@ -97,10 +97,11 @@ def run_folds(
 
 def _with_folds(data: TrainingData, splitter: Holdout, parts: Parts) -> tuple[Parts, list[str]]:
     """Add folds where the request asks, or one validation set is too noisy. Also gives warnings."""
-    noisy = data.keys.count <= SMALL_ROWS or data.has_rare_class(parts.validation)
-    usual = _USUAL_FOLDS * (parts.holds_out and noisy)
+    keys = data.keys
+    noisy = keys.real_count <= SMALL_ROWS or data.has_rare_class(parts.validation)
+    usual = _USUAL_FOLDS * (parts.holds_out and noisy and not len(keys.on(Side.VALIDATION)))
     count = usual if splitter.split.folds is None else splitter.split.folds
-    if count < 2 or data.keys.count < FEWEST_ROWS_TO_SPLIT:
+    if count < 2 or keys.real_count - len(keys.on(Side.TEST)) < FEWEST_ROWS_TO_SPLIT:
         return parts, []
     try:
         return replace(parts, folds=tuple(map(data.split, splitter.folds(count)))), []
@@ -174,7 +175,9 @@ def train(
     """`search` is the one that chose the spec's params, for the report."""
     data, request = spec.read(), spec.request
     parts, warnings = _with_folds(data, splitter, data.split(splitter))
-    refit, origins = request.refit and parts.holds_out, _origins(data, parts)
+    # With only a test of the user's own held out, there is nothing more to learn from.
+    has_more = len(parts.validation) + len(parts.test) > len(data.keys.on(Side.TEST))
+    refit, origins = request.refit and has_more, _origins(data, parts)
     run = replace(
         run, refits=refit + bool(origins) + len(origins) + (request.promote == "if_better")
     )
@@ -212,10 +215,8 @@ def train(
     artifact = Artifact(state, dict(data.archive(served, learned, parts.validation)))
 
     rows = parts.sizes() | data.row_counts | {"learned_from": len(learned)}
-    described = splits.describe_fit(parts, refit, len(origins))
-    warnings = (
-        data.warnings + splits.split_warnings(data.keys.count, request.split, parts) + warnings
-    )
+    described = splits.describe_fit(data.keys, parts, refit, len(origins))
+    warnings = data.warnings + splits.split_warnings(data.keys, request.split, parts) + warnings
     warnings += findings.pop("warnings", []) + served.warnings
     if measured.fingerprints is not None and served.fingerprints is not None:
         rows |= {"train": len(measured.fingerprints), "learned_from": len(served.fingerprints)}

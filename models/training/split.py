@@ -6,6 +6,7 @@ and test the highest.
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from typing import Literal
 
 import numpy as np
@@ -19,6 +20,15 @@ ASKED = "the request asks for that"
 _PERIODS_FOR_INTERVALS = 8
 #: With more validation rows, folds add nothing to them.
 _MOST_VALIDATION_ROWS_TO_ROTATE = 50_000
+
+
+class Side(IntEnum):
+    #: For training, or for a side that has no rows of its own.
+    FREE = 0
+    VALIDATION = 1
+    TEST = 2
+    #: For training alone.
+    SYNTHETIC = 3
 
 
 @dataclass(frozen=True)
@@ -67,6 +77,26 @@ class SplitKeys:
     column: str | None = None
     why: str = "no time was named"
     warning: str | None = None
+    #: Each row's `Side`, where any is settled.
+    sides: Array | None = None
+
+    def on(self, side: Side) -> Array:
+        """The rows that are settled there."""
+        return np.arange(0) if self.sides is None else np.flatnonzero(self.sides == side)
+
+    @property
+    def real_count(self) -> int:
+        return self.count - len(self.on(Side.SYNTHETIC))
+
+    @property
+    def has_own_sides(self) -> bool:
+        """Whether `column` names validation or test rows."""
+        return bool(len(self.on(Side.VALIDATION)) + len(self.on(Side.TEST)))
+
+    def of(self, rows: Array) -> SplitKeys:
+        """For some rows, all of which are free."""
+        each = (None if x is None else x[rows] for x in (self.strata, self.groups, self.times))
+        return SplitKeys(len(rows), strata=next(each), groups=next(each), times=next(each))
 
     def units(self, rows: Array) -> Array | None:
         """For intervals: what each of some rows belongs to, where rows are not independent."""
@@ -88,6 +118,21 @@ class Holdout:
     seed: int
 
     def __call__(self, keys: SplitKeys) -> Parts:
+        if keys.sides is None:
+            return self._divide(keys)
+        free, validation, test = self._settled(keys)
+        taken = {name: 0 for name, x in (("validation", validation), ("test", test)) if len(x)}
+        found = replace(self, split=self.split.model_copy(update=taken))._divide(keys.of(free))
+        return Parts(
+            np.union1d(free[found.train], keys.on(Side.SYNTHETIC)),
+            np.union1d(free[found.validation], validation),
+            np.union1d(free[found.test], test),
+        )
+
+    def _settled(self, keys: SplitKeys) -> tuple[Array, Array, Array]:
+        return keys.on(Side.FREE), keys.on(Side.VALIDATION), keys.on(Side.TEST)
+
+    def _divide(self, keys: SplitKeys) -> Parts:
         if keys.count < FEWEST_ROWS_TO_SPLIT or not self.split.validation + self.split.test:
             return Parts(np.arange(keys.count))
         return self._cut(self._ranks(keys))
@@ -132,9 +177,13 @@ class Fold(Holdout):
     #: The share of the training rows to use.
     share: float = 1.0
 
-    def __call__(self, keys: SplitKeys) -> Parts:
+    def _settled(self, keys: SplitKeys) -> tuple[Array, Array, Array]:
+        free, validation, test = super()._settled(keys)
+        return np.union1d(free, validation), validation[:0], test
+
+    def _divide(self, keys: SplitKeys) -> Parts:
         if keys.count < FEWEST_ROWS_TO_SPLIT:
-            return super().__call__(keys)
+            return super()._divide(keys)
         ranks, by_time, end = self._ranks(keys), keys.times is not None, 1 - self.split.test
         start, stop = end - (self.split.validation or 0.2 * end), end
         if self.of > 1:
@@ -199,6 +248,7 @@ def shuffled_before_test(keys: SplitKeys, parts: Parts, split: Split, seed: int)
     rows = parts.before_test
     strata, groups = (None if x is None else x[rows] for x in (keys.strata, keys.groups))
     inner = SplitKeys(len(rows), strata, None if keys.group_is_feature else groups)
+    inner = replace(inner, sides=None if keys.sides is None else keys.sides[rows])
     holdout = Holdout(Split(validation=min(split.validation / (1 - split.test), 0.9), test=0), seed)
 
     def placed(splitter: Holdout) -> Parts:
@@ -215,7 +265,9 @@ def with_rotations(keys: SplitKeys, parts: Parts, seed: int, mix_features: bool 
     """
     if not 0 < len(parts.validation) <= _MOST_VALIDATION_ROWS_TO_ROTATE:
         return parts
-    rows, count = parts.train, int(np.clip(round(len(parts.train) / len(parts.validation)), 1, 4))
+    if not len(rows := np.setdiff1d(parts.train, keys.on(Side.SYNTHETIC), True)):
+        return parts
+    count = int(np.clip(round(len(rows) / len(parts.validation)), 1, 4))
     strata, groups = (None if x is None else x[rows] for x in (keys.strata, keys.groups))
     groups = None if mix_features and keys.group_is_feature else groups
     fold_of = (_shuffled_ranks(len(rows), seed + 1, strata, groups) * count).astype(int)
@@ -227,8 +279,10 @@ def with_rotations(keys: SplitKeys, parts: Parts, seed: int, mix_features: bool 
 def describe_split(keys: SplitKeys, parts: Parts, origins: int) -> SplitReport:
     if not parts.holds_out:
         return SplitReport(method="none", description="No rows were held out.")
-    method: Literal["time", "group", "random"]
-    if keys.times is not None:
+    method: Literal["time", "group", "column", "random"]
+    if keys.has_own_sides:
+        method, made = "column", f"Rows went to the side that {quote(keys.column)} names"
+    elif keys.times is not None:
         method, made = "time", f"The latest rows by {quote(keys.column)} were held out"
         made += f", at {origins} origins" if origins > 1 else ""
     elif keys.column:
@@ -240,20 +294,22 @@ def describe_split(keys: SplitKeys, parts: Parts, origins: int) -> SplitReport:
     return SplitReport(method=method, column=keys.column, origins=origins, description=sentence)
 
 
-def describe_fit(parts: Parts, refitted: bool, origins: int) -> str:
+def describe_fit(keys: SplitKeys, parts: Parts, refitted: bool, origins: int) -> str:
     if not parts.holds_out:
         return "The served fit, on the rows that it learned from."
     if not refitted:
         return "The served fit, which learned from the training rows alone."
     fits = "A fit on the training rows"
     fits += ", and for the test rows, fits on all earlier rows" if origins else ""
-    return f"{fits}. The served version was then refitted on all rows."
+    rows = "all but the test rows" if len(keys.on(Side.TEST)) else "all rows"
+    return f"{fits}. The served version was then refitted on {rows}."
 
 
-def split_warnings(count: int, split: Split, parts: Parts) -> list[str]:
-    if count < FEWEST_ROWS_TO_SPLIT:
+def split_warnings(keys: SplitKeys, split: Split, parts: Parts) -> list[str]:
+    if (count := keys.real_count) < FEWEST_ROWS_TO_SPLIT and not parts.holds_out:
+        rows = "rows" if count == keys.count else "rows that are not synthetic"
         return [
-            f"With {count} rows, fewer than {FEWEST_ROWS_TO_SPLIT}, none were held out: the "
+            f"With {count} {rows}, fewer than {FEWEST_ROWS_TO_SPLIT}, none were held out: the "
             "metrics describe the training rows, and no setting was chosen for you."
         ]
     return [

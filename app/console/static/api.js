@@ -50,10 +50,13 @@ async function description() {
   return described;
 }
 
+/** The types of column whose cells are files. */
+export const holdsFiles = (type) => ["image", "audio", "font"].includes(type);
+
 /** The types that a column of text can be given. */
 export async function columnTypes() {
   const { ColumnProfile } = (await description()).components.schemas;
-  return ColumnProfile.properties.type.enum.filter((name) => name !== "image");
+  return ColumnProfile.properties.type.enum.filter((name) => !holdsFiles(name));
 }
 
 /** Each family's summary, and the schemas of its request and params, from the OpenAPI document. */

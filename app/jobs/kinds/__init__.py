@@ -73,4 +73,11 @@ KINDS = {
         summary="Make a dataset of the logged rows, with their outcomes as the target.",
         path="log/dataset",
     ),
+    "synthesize": JobKind(
+        shapes.SynthesizeJob,
+        "synthesize:synthesize",
+        SubmitChecks.synthesize,
+        request=shapes.SynthesizeRequest,
+        summary="Draw labelled images from fonts into a dataset. The model need not exist yet.",
+    ),
 }

@@ -17,6 +17,7 @@ from app.jobs.kinds.shapes import (
     EvaluateRequest,
     ListsRequest,
     ScoreRequest,
+    SynthesizeRequest,
 )
 from app.jobs.kinds.stored_feedback import refuse_overlooked_ratings, train_on_feedback
 from app.names import LIVE
@@ -169,6 +170,12 @@ class SubmitChecks:
         find_log(self.connection, self.model)
         return self._version(LIVE)[0]
 
+    def synthesize(self, request: SynthesizeRequest) -> dict[str, Any]:
+        request.resolve(self._profiles(request))
+        if request.append_to is not None:
+            dataset_store.find_appendable(self.connection, request.append_to, self.principal)
+        return {"family": "", "task": "classification"}
+
     def _version(self, wanted: int | str) -> tuple[dict[str, Any], Report]:
         model = find_model(self.connection, self.model)
         row = find_version(self.connection, model, wanted)
@@ -192,7 +199,7 @@ class SubmitChecks:
             self._note_users(request.dataset_ids()["dataset"], profile, names[0], reach)
         return columns | {"express": profile.rows * len(profile.columns) <= _SMALL_JOB_CELLS}
 
-    def _profiles(self, request: DataRequest) -> dict[str, Profile]:
+    def _profiles(self, request: JobRequest) -> dict[str, Profile]:
         return {
             field: Profile(**dataset_store.find(self.connection, dataset, self.principal)._mapping)
             for field, dataset in request.dataset_ids().items()

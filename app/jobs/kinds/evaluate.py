@@ -4,12 +4,26 @@ from app.jobs.kinds.context import JobContext
 from app.jobs.kinds.reading import read_for_measuring, read_table
 from models.catalog import FAMILIES, load_predictor
 from models.insight.compare import compare
+from models.synthetic.mark import synthetic_rows
+from models.tables.table import Table
+
+
+def _read_real(context: JobContext) -> Table:
+    """A table that is wholly synthetic is measured as it is, as nothing else can be meant."""
+    request = context.job.request
+    table = read_table(context, request["dataset"]).weighted_by(request.get("weight"))
+    if (synthetic := synthetic_rows(table)).all():
+        context.warnings.append("Every row is synthetic, so real ones may fare worse.")
+    elif synthetic.any():
+        context.warnings.append(f"{synthetic.sum()} synthetic row(s) were left out.")
+        return table.take((~synthetic).nonzero()[0])
+    return table
 
 
 def evaluate(context: JobContext) -> None:
     job = context.job
     stored = read_for_measuring(context, job.version)
-    table = read_table(context, job.request["dataset"]).weighted_by(job.request.get("weight"))
+    table = _read_real(context)
     evaluator = FAMILIES[job.family].task(job.task).evaluator()
     context.finish(evaluator.evaluate(load_predictor(stored.state), stored.archive, table))
 
@@ -17,5 +31,5 @@ def evaluate(context: JobContext) -> None:
 def compare_versions(context: JobContext) -> None:
     job = context.job
     first, second = (read_for_measuring(context, x) for x in job.request["versions"])
-    table = read_table(context, job.request["dataset"]).weighted_by(job.request.get("weight"))
+    table = _read_real(context)
     context.finish(compare(first, second, table))

@@ -9,7 +9,7 @@ from app.datasets.ingest import stage
 from app.datasets.source import PART_BYTES, Source
 from app.db import blobs
 from app.jobs.kinds.context import JobContext
-from app.jobs.kinds.shapes import LogDatasetResult
+from app.jobs.kinds.shapes import DatasetResult
 from app.names import LIVE
 from app.predictions.blocks import open_log
 from app.predictions.export import TIME_COLUMN, Export
@@ -42,9 +42,7 @@ def make_dataset(context: JobContext) -> None:
             staged = stage(blob, source, TypeOptions())
         with context.finishing() as connection:
             dataset = staged.save(connection, request["name"] or f"{job.model}-log", job.key_id)
-            result = LogDatasetResult(
-                dataset=dataset.id, rows=dataset.rows, warnings=dataset.warnings
-            )
+            result = DatasetResult(dataset=dataset.id, rows=dataset.rows, warnings=dataset.warnings)
             context.attempt.succeed(connection, result=result.model_dump())
 
 

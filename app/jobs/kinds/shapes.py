@@ -10,6 +10,7 @@ from app.names import LIVE, AliasName, Name, Title, VersionNumber
 from app.recommend.shapes import Id
 from models.insight.diagnosis import Diagnosis
 from models.shapes import Record
+from models.synthetic.request import SyntheticRequest
 from models.tasks.recommend.lists import Seen
 from models.tasks.reports import BySplit, Check, Comparison, Evaluation, SplitReport
 from models.tasks.requests import DataRequest, JobRequest, WeightedRequest
@@ -92,7 +93,12 @@ class LogDatasetRequest(JobRequest):
     """Add the columns `predicted`, `predicted_by` and `predicted_at`. They are no features."""
 
 
-class LogDatasetResult(Record):
+class SynthesizeRequest(SyntheticRequest):
+    name: Title | None = None
+    """Of the dataset. Default: the model's name with `-synthetic`."""
+
+
+class DatasetResult(Record):
     dataset: str
     rows: int
     warnings: list[str]
@@ -179,8 +185,12 @@ class ListsJob(JobOf[ScoreResult]):
     kind: Literal["lists"]
 
 
-class LogDatasetJob(JobOf[LogDatasetResult]):
+class LogDatasetJob(JobOf[DatasetResult]):
     kind: Literal["log_dataset"]
+
+
+class SynthesizeJob(JobOf[DatasetResult]):
+    kind: Literal["synthesize"]
 
 
 class TrialsJob(JobOf[None]):

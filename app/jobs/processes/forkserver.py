@@ -30,7 +30,7 @@ from app.registry.publish import library_versions
 from app.respawn import when_parent_dies
 from app.settings import Settings
 from models import catalog
-from models.tables import images
+from models.tables.files import LIMITS
 
 # Before anything else imports Polars.
 start_polars = import_polars()
@@ -70,7 +70,7 @@ def main(commands: Connection, reports: Connection, group: str) -> None:
         signal.signal(number, signal.SIG_IGN)
     set_up_logging()
     settings = Settings()
-    images.LIMITS.pixels = settings.max_image_pixels
+    LIMITS.set(settings.max_image_pixels, settings.max_audio_seconds)
     database = Database(settings)
     use_networks(database, settings, settings.job_threads)
     # Imports leave next to no garbage, and looking for it takes a tenth of their time.

@@ -1,6 +1,6 @@
 """Anomaly detection by density: Gaussians for the numbers, and frequencies for the categories."""
 
-from typing import Literal, NotRequired, TypedDict
+from typing import ClassVar, Literal, NotRequired, TypedDict
 
 from pydantic import Field
 
@@ -12,6 +12,8 @@ from models.tasks.tabular.anomaly import ANOMALY, AnomalyRequest, ThresholdParam
 
 
 class AnomalyParams(FeatureParams, ThresholdParams):
+    measures_novelty: ClassVar[bool] = True
+
     covariance: Literal["independent", "full"] | None = None
     """`full` also sees odd combinations. Default: chosen with labels, and otherwise independent."""
     gaussianize: bool | None = None
@@ -23,14 +25,16 @@ class AnomalyParams(FeatureParams, ThresholdParams):
     def unused(self, case: Situation) -> dict[str, str]:
         # A version's params have these filled in.
         settled = self.covariance == "independent", self.gaussianize is False
+        has_numbers = case.has_numbers or case.has_images or self.uses_encoder
         return (
             super().unused(case)
             | {"max_terms": "as n-grams play no part in the density"}
+            | {"max_dimensions": "as a vector counts by its distance from others"}
             | unless(not case.has_target, "with labels, by which ε is chosen", "expected_share")
             | unless(self.epsilon is None, "beside `epsilon`", "expected_share")
-            | unless(case.has_numbers or settled[0], "without a number", "covariance")
-            | unless(case.has_numbers or settled[1], "without a number", "gaussianize")
-            | unless(case.has_numbers or self.modes == 1, "without a number", "modes")
+            | unless(has_numbers or settled[0], "without a number", "covariance")
+            | unless(has_numbers or settled[1], "without a number", "gaussianize")
+            | unless(has_numbers or self.modes == 1, "without a number", "modes")
         )
 
 

@@ -25,10 +25,11 @@ def _network(frequency: float, **rest: Any) -> Member:
     return Member(family="embedding", params=dict(rest, frequency=frequency))
 
 
-def probe(examples: Examples) -> Member:
+def probe(examples: Examples, encoder: str | None) -> Member:
     """Quick and seldom bad. It is always finished, and its time tells what the budget allows."""
     if not examples.inputs.numeric and any(x.type == "text" for x in examples.inputs.specs):
-        return Member(family="logistic" if examples.classes else "linear")
+        params = {"text": "both", "encoder": encoder} if encoder else {}
+        return Member(family="logistic" if examples.classes else "linear", params=params)
     quick = _boosting(4, 0.25, max_bin=128, early_stopping_rounds=8, n_estimators=100)
     return _for_classes(quick, examples.classes)
 
@@ -102,7 +103,7 @@ def for_text(members: list[Member], encoder: str | None) -> list[Member]:
         return [plain, *others]
     both, alone = (_varied(plain, text=x, encoder=encoder) for x in ("both", "pretrained"))
     encoded = [_varied(x, text="pretrained", encoder=encoder) for x in others]
-    return [both, plain, alone, *chain.from_iterable(zip(encoded, others, strict=True))]
+    return [both, alone, plain, *chain.from_iterable(zip(encoded, others, strict=True))]
 
 
 def _between(random: np.random.Generator, low: float, high: float) -> float:

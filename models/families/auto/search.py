@@ -62,9 +62,10 @@ class Search:
         self._reading_ms, self._row = milliseconds(read), read()
 
     def best(self) -> Fit:
-        examples, run, quick = self._examples, self._run, probe(self._examples)
+        examples, run = self._examples, self._run
         has_text = bool(columns_of("text", examples.inputs, examples.rows))
         encoder = self._encoder() if has_text and self._params.text is None else None
+        quick = probe(examples, encoder)
         first = self._fit(quick, is_required=True, threads=run.threads)
         assert first is not None
         rounds = quick.params.get("n_estimators")

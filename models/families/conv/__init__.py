@@ -1,4 +1,4 @@
-"""Convolutional networks for images, trained by Keras and served by ONNX Runtime."""
+"""Convolutional networks for images and sounds, trained by Keras and served by ONNX Runtime."""
 
 from typing import NotRequired, TypedDict
 
@@ -16,14 +16,14 @@ class ConvDetails(TypedDict):
 
 FAMILY: TableFamily[ConvParams, ConvWeights] = Family(
     name="conv",
-    summary="Convolutional networks for images",
+    summary="Convolutional networks for images and sounds",
     request=ConvRequest,
     tasks=(CLASSIFICATION, MULTILABEL),
     load=ConvEngine,
     details=ConvDetails,
     param_ranges=(
         ParamRange(
-            "dropout", (0.7, 0.5, 0.3, 0), "More dropout makes it harder to memorize images."
+            "dropout", (0.7, 0.5, 0.3, 0), "More dropout makes it harder to memorize examples."
         ),
     ),
     is_quick=False,

@@ -9,6 +9,7 @@ import numpy as np
 from models.errors import InputError
 from models.families.conv.descent import LearningSchedule
 from models.families.conv.request import LARGEST_USUAL_SIZE, ConvParams
+from models.families.conv.sounds import sound_backbone, usual_rate_and_seconds
 from models.networks.backbone import Backbone, plain_backbone, usual_filters
 from models.networks.resnet import load_resnet
 from models.tables.deep_images import Windows, shared_windows
@@ -18,12 +19,25 @@ from models.training.split import sample_rows
 
 _IMAGES_LOOKED_AT = 500
 #: Few images need more epochs to get about this many steps.
-_STEPS, _STEPS_TO_FINE_TUNE = 600, 100
+_STEPS, _STEPS_FOR_SOUNDS, _STEPS_TO_FINE_TUNE = 600, 400, 100
 _FEWEST_EPOCHS, _MOST_EPOCHS = 8, 60
 _RATE, _RATE_OF_OUTPUT_LAYER, _RATE_TO_FINE_TUNE = 0.004, 0.01, 0.0005
 
 
 def choose_backbone(examples: Examples, params: ConvParams) -> tuple[Backbone, ConvParams]:
+    is_sound = examples.inputs.specs[0].type == "audio"
+    return (_for_sounds if is_sound else _for_images)(examples, params)
+
+
+def _for_sounds(examples: Examples, params: ConvParams) -> tuple[Backbone, ConvParams]:
+    backbone, (rate, seconds) = sound_backbone(), usual_rate_and_seconds(examples.rows.objects[0])
+    if (base := examples.base) is not None:
+        backbone, rate = Backbone(**base.archive["weights"]), base.state["weights"]["sound"]["rate"]
+    settled = {"sample_rate": params.sample_rate or rate, "seconds": params.seconds or seconds}
+    return backbone, params.model_copy(update=settled)
+
+
+def _for_images(examples: Examples, params: ConvParams) -> tuple[Backbone, ConvParams]:
     side, color = _size_and_color(examples.rows.objects[0])
     filters = None
     if examples.base is not None:
@@ -61,13 +75,16 @@ def _size_and_color(cells: Sequence[bytes]) -> tuple[int, bool]:
     return int(np.median(sides)), color
 
 
-def usual_schedule(count: int, has_base: bool, fine_tune: bool) -> LearningSchedule:
-    batch_size = 64 if count >= 2_000 else 32
-    epochs = ceil((_STEPS_TO_FINE_TUNE if fine_tune else _STEPS) / ceil(count / batch_size))
+def usual_schedule(
+    count: int, has_base: bool, fine_tune: bool, is_sound: bool = False
+) -> LearningSchedule:
+    batch_size = 64 if count >= 2_000 and not is_sound else 32
+    steps = _STEPS_TO_FINE_TUNE if fine_tune else _STEPS_FOR_SOUNDS if is_sound else _STEPS
+    epochs = ceil(steps / ceil(count / batch_size))
     rate = _RATE_TO_FINE_TUNE if fine_tune else _RATE_OF_OUTPUT_LAYER if has_base else _RATE
     return LearningSchedule(min(max(epochs, _FEWEST_EPOCHS), _MOST_EPOCHS), batch_size, rate)
 
 
 def choose_schedule(count: int, params: ConvParams) -> LearningSchedule:
-    usual = usual_schedule(count, params.base is not None, params.fine_tune)
+    usual = usual_schedule(count, params.base is not None, params.fine_tune, bool(params.seconds))
     return replace(usual, **params.model_dump(include=set(vars(usual)), exclude_none=True))

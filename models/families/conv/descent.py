@@ -1,6 +1,7 @@
 """Adam under a one-cycle schedule, with losses from logits."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from math import ceil, isfinite
 from typing import Any
@@ -33,6 +34,16 @@ class LearningSchedule:
 def batches(positions: Array, most: int) -> list[Array]:
     """Of even sizes, since a last batch of a few images would upset batch normalization."""
     return np.array_split(positions, ceil(len(positions) / most))
+
+
+def _one_ahead(make: Callable[[Array], list[Array]], each: list[Array]) -> Iterator[list[Array]]:
+    """The next batch is read and augmented during a step, which keeps one core only half busy."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(make, each[0])
+        for rows in each[1:]:
+            ready, coming = coming.result(), pool.submit(make, rows)
+            yield ready
+        yield coming.result()
 
 
 def row_losses(y: Any, logits: Any) -> Any:
@@ -75,8 +86,10 @@ def descend(
     compiled, done = tf.function(step, input_signature=shapes, autograph=False), 0
     for _ in range(schedule.epochs):
         total = 0.0
-        for rows in batches(random.permutation(count), schedule.batch_size):
-            total += float(compiled(*batch(rows))) * len(rows)
+        for x, y, weights in _one_ahead(
+            batch, batches(random.permutation(count), schedule.batch_size)
+        ):
+            total += float(compiled(x, y, weights)) * len(y)
             if not isfinite(total):
                 raise InputError("diverged", "The loss grew without bound. Lower `learning_rate`.")
             if (done := done + 1) % 20 == 0:

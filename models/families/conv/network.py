@@ -8,12 +8,14 @@ import numpy as np
 from keras import layers
 
 from models.arrays import State
-from models.networks.backbone import EPSILON, Backbone
+from models.networks.backbone import EPSILON, Backbone, conv_shape
 
 
 def build_body(backbone: Backbone) -> Any:
-    """From pixels between 0 and 1 to one vector per image."""
-    image = keras.Input((backbone.size, backbone.size, len(backbone.mean)))
+    """From pixels between 0 and 1, or a sound's frames, to one vector for each."""
+    image = keras.Input(
+        (None if backbone.is_sound else backbone.size, backbone.size, len(backbone.mean))
+    )
     mean, std = np.array([backbone.mean, backbone.std], np.float32)
     values = {"scaled": (image - mean) / std}
     for layer in backbone.layers:
@@ -32,9 +34,10 @@ def _apply(layer: State, x: Any, other: Any = None) -> Any:
     name = layer["name"]
     match layer["op"]:
         case "conv":
-            kernel, stride = layer["kernel"], layer["stride"]
+            kernel, stride, margin = conv_shape(layer)
             # With a stride, Keras's "same" pads one side more than the other.
-            padded, padding = (x, "same") if stride == 1 else (_pad(x, kernel // 2), "valid")
+            is_same = stride == [1, 1] and margin == [side // 2 for side in kernel]
+            padded, padding = (x, "same") if is_same else (_pad(x, margin), "valid")
             shape = (layer["filters"], kernel, stride)
             return layers.Conv2D(*shape, padding=padding, use_bias=False, name=name)(padded)
         case "norm":
@@ -45,7 +48,11 @@ def _apply(layer: State, x: Any, other: Any = None) -> Any:
             return layers.MaxPooling2D(2, padding="same")(x)
         case "pool":
             # It follows a ReLU, so the padding's zeros change no maximum.
-            return layers.MaxPooling2D(3, 2)(_pad(x, 1))
+            return layers.MaxPooling2D(3, 2)(_pad(x, [1, 1]))
+        case "narrow":
+            return layers.MaxPooling2D((1, 4))(x)
+        case "highest":
+            return layers.GlobalMaxPooling2D()(x)
         case "add":
             return x + other
         case "average":
@@ -55,5 +62,5 @@ def _apply(layer: State, x: Any, other: Any = None) -> Any:
     raise ValueError(layer["op"])
 
 
-def _pad(x: Any, width: int) -> Any:
-    return layers.ZeroPadding2D(width)(x) if width else x
+def _pad(x: Any, margin: list[int]) -> Any:
+    return layers.ZeroPadding2D(tuple(margin))(x) if any(margin) else x

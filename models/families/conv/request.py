@@ -6,35 +6,20 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from models.augment.params import Augment
 from models.errors import InputError, quote
 from models.features.params import ClassWeight
 from models.networks.embedders import Kind
-from models.shapes import Strict
 from models.tables.columns import Profile
 from models.tables.images import LONGEST_SIDE
-from models.tasks.params import Params
+from models.tables.sounds import HIGHEST_RATE
+from models.tasks.params import Params, Situation, unless
 from models.tasks.reports import Report
 from models.tasks.tabular.requests import SeveralTargetsRequest
 
 _VERSION = re.compile(r"([\w-]+):([\w-]+)", re.ASCII)
 LARGEST_USUAL_SIZE = 64
 _Width = Annotated[int, Field(ge=1, le=1_024)]
-
-
-class Augment(Strict):
-    """Random changes to each training image, drawn anew in each epoch."""
-
-    rotate: float = Field(0, ge=0, le=180)
-    """The most degrees, either way."""
-    zoom: float = Field(0, ge=0, le=0.9)
-    """The most zoom in or out, as a share."""
-    shift: float = Field(0, ge=0, le=0.5)
-    """The most shift along each side, as a share of it."""
-    flip: Literal["horizontal", "vertical", "both"] | None = None
-    contrast: float = Field(0, ge=0, le=1)
-    """The most change of contrast, as a share."""
-    noise: float = Field(0, ge=0, le=1)
-    """The deviation of Gaussian noise, where white is 1."""
 
 
 class ConvParams(Params):
@@ -47,6 +32,11 @@ class ConvParams(Params):
     """False learns from grey. Default: whether the images have colour."""
     filters: list[_Width] | None = Field(None, min_length=1, max_length=8)
     """The width of each stage. A stage halves the image's side. Default: by `image_size`."""
+    sample_rate: int | None = Field(None, ge=4_000, le=HIGHEST_RATE)
+    """Sounds are resampled to this. Default: nearly the lowest that they have."""
+    seconds: float | None = Field(None, ge=0.1, le=60)
+    """Training takes a piece of this length from each sound. Default: enough for 95% of them, up
+    to 10. A prediction hears the whole."""
     epochs: int | None = Field(None, ge=1, le=10_000)
     """The length of the schedule. Default: 8, and up to 60 for few images."""
     stop_after: int | None = Field(None, ge=1, le=10_000)
@@ -76,6 +66,13 @@ class ConvParams(Params):
             raise ValueError("`stop_after` needs `epochs` of at least as many")
         return self
 
+    def unused(self, case: Situation) -> dict[str, str]:
+        return (
+            super().unused(case)
+            | unless(case.has_images, "on sounds", "image_size", "color", "filters")
+            | unless(not case.has_images, "on images", "sample_rate", "seconds")
+        )
+
     def pretrained(self) -> list[tuple[Kind, str | None]]:
         return [] if self.base is None or _VERSION.fullmatch(self.base) else [("image", self.base)]
 
@@ -85,26 +82,27 @@ class ConvRequest(SeveralTargetsRequest):
     """The column of classes, or a list of yes-or-no columns that can hold together."""
     task: Literal["classification"] = "classification"
     features: list[str] | None = Field(None, min_length=1, max_length=1)
-    """The column of images, where the dataset has several."""
+    """The column of images or sounds, where the dataset has several."""
     params: ConvParams = ConvParams()
 
     def resolve(self, profiles: Mapping[str, Profile], task: str | None) -> str:
-        columns = profiles["dataset"].columns
-        if self.features is not None:
-            columns = profiles["dataset"].select(self.features)
-        images = [column for column in columns if column.type == "image"]
-        if len(images) != 1:
-            raise InputError(
-                "invalid_features",
-                f"`conv` learns from one column of images, and found {len(images)}. Upload a zip "
-                "with a folder per class, or name the column in `features`.",
-            )
-        if images[0].missing:
-            raise InputError(
-                "invalid_features", f"{images[0].missing} row(s) have no image. Leave them out."
-            )
-        self.features = [images[0].name]
+        named = self.features[0] if self.features else None
+        column = profiles["dataset"].file_column(["image", "audio"], named, "`features`")
+        if column.missing:
+            detail = f"{column.missing} row(s) have no {column.type} file. Leave them out."
+            raise InputError("invalid_features", detail)
+        self.params.augment.check_for(column.type, "params.augment")
+        if column.type == "audio" and self.params.pretrained():
+            detail = "The base for sounds is a `conv` version of sounds, such as 'model:3'."
+            raise InputError("invalid_base", detail)
+        if "background" in profiles:
+            profiles["background"].file_column(["audio"])
+        self.features = [column.name]
         return super().resolve(profiles, task)
+
+    def dataset_ids(self) -> dict[str, str]:
+        background = self.params.augment.background
+        return super().dataset_ids() | ({"background": background} if background else {})
 
     def resolve_features(self, profile: Profile) -> None:
         self.resolve_split(profile)
@@ -127,12 +125,12 @@ class ConvRequest(SeveralTargetsRequest):
         name = f"{str(self.params.base).partition(':')[0]}:{number}"
         if family != "conv":
             raise InputError("invalid_base", f"The base {quote(name)} is {family}, and not conv.")
-        if self.features != [column := report.inputs[0].name]:
-            raise InputError(
-                "invalid_base", f"The base {quote(name)} takes its images as {quote(column)}."
-            )
-        for param in ("image_size", "color"):
-            if getattr(self.params, param) not in (None, fixed := report.params[param]):
+        (theirs,), ours = report.inputs, profile.column(str(self.features and self.features[0]))
+        if (theirs.name, theirs.type) != (ours.name, ours.type):
+            detail = f"The base {quote(name)} takes {theirs.type} files, as {quote(theirs.name)}."
+            raise InputError("invalid_base", detail)
+        for param in ("image_size", "color", "sample_rate"):
+            if getattr(self.params, param) not in (None, fixed := report.params.get(param)):
                 raise InputError(
                     "invalid_base",
                     f"The base {quote(name)} has `{param}` {str(fixed).lower()}. Leave it out.",

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import partial
 from tempfile import TemporaryFile
-from typing import Any
+from typing import IO, Any, cast
 
 import keras
 import numpy as np
@@ -13,33 +12,32 @@ import tensorflow as tf
 
 from models.arrays import Array
 from models.families.conv import FAMILY
-from models.families.conv.augment import augmented
 from models.families.conv.defaults import (
     choose_backbone,
     choose_schedule,
-    choose_windows,
     usual_schedule,
 )
 from models.families.conv.descent import BatchSource, LearningSchedule, batches, descend, row_losses
 from models.families.conv.disk_array import DiskArray
 from models.families.conv.engine import ConvWeights
+from models.families.conv.feeds import Feed, ImageFeed, SoundFeed
 from models.families.conv.network import build_body, with_weights_of
-from models.families.conv.request import Augment, ConvParams
+from models.families.conv.request import ConvParams
 from models.families.selection import EarlyStopping
 from models.families.tensorflow_setup import set_up
 from models.family import Fit
 from models.networks.backbone import Backbone
 from models.networks.export import to_onnx
 from models.run import Run
-from models.tables.deep_images import Windows
-from models.tables.images import open_cell, pixels
 from models.tasks.tabular.examples import Examples
+from models.training.split import sample_rows
 
 _BATCH_TO_SCORE = 64
 #: A sample of this size tells epochs apart as well as all validation rows do.
 _MOST_VALIDATION_ROWS = 4_000
 #: The last epoch is kept unless its validation loss is this many times the best.
 _CLEARLY_WORSE = 1.2
+_LEAST_REAL_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -54,24 +52,32 @@ def fit(
 ) -> Fit[ConvParams, ConvWeights]:
     set_up(run)
     backbone, params = choose_backbone(examples, params)
-    schedule, multilabel = choose_schedule(len(examples), params), examples.y.ndim == 2
+    rows, multilabel = _rows_of_an_epoch(examples), examples.y.ndim == 2
+    schedule, random = choose_schedule(len(rows), params), np.random.default_rng(run.seed)
     outputs = examples.y.shape[1] if multilabel else examples.classes
-    windows = choose_windows(examples.rows.objects[0])
+    feed: Feed
+    if backbone.is_sound:
+        feed = SoundFeed(examples, params, random)
+    else:
+        feed = ImageFeed(examples, backbone, params, random)
     with ExitStack() as files:
-        trainer = _ConvTrainer(backbone, windows, outputs, params, run.seed, files)
-        source = trainer.images(examples, len(examples))
-        held_out = None if validation is None else trainer.images(validation, _MOST_VALIDATION_ROWS)
-        kept, history = trainer.train(source, held_out, schedule, run)
+        trainer = _ConvTrainer(backbone, feed, outputs, params, random, files)
+        source, varied = trainer.read(examples, rows)
+        held_out = None
+        if validation is not None:
+            some = sample_rows(np.arange(len(validation)), _MOST_VALIDATION_ROWS, 0)
+            held_out, _ = trainer.read(validation, some)
+        kept, history = trainer.train(source, varied, held_out, schedule, run)
     backbone = with_weights_of(trainer.body, backbone)
+    weights = ConvWeights(
+        onnx=to_onnx(backbone, trainer.output.get_weights()),
+        size=backbone.size,
+        color=backbone.color,
+        outputs=outputs,
+        multilabel=multilabel,
+    )
     return Fit(
-        weights={
-            "onnx": to_onnx(backbone, trainer.output.get_weights()),
-            "size": backbone.size,
-            "color": backbone.color,
-            "outputs": outputs,
-            "multilabel": multilabel,
-            "windows": windows,
-        },
+        weights=cast(ConvWeights, weights | feed.stored),
         params=params.model_copy(update=vars(schedule) | {"stop_after": kept}),
         details={"weights": trainer.body.count_params() + trainer.output.count_params()},
         choices={"validation_history": history} if history else {},
@@ -79,18 +85,26 @@ def fit(
     )
 
 
+def _rows_of_an_epoch(examples: Examples) -> Array:
+    """A few real images are repeated, as many synthetic ones would drown them."""
+    rows = np.arange(len(examples))
+    if examples.is_synthetic is None or not len(real := rows[~examples.is_synthetic]):
+        return rows
+    wanted = _LEAST_REAL_SHARE / (1 - _LEAST_REAL_SHARE) * (len(rows) - len(real))
+    return np.concatenate([rows, real.repeat(max(round(wanted / len(real)) - 1, 0))])
+
+
 class _ConvTrainer:
     def __init__(
         self,
         backbone: Backbone,
-        windows: Windows,
+        feed: Feed,
         outputs: int,
         params: ConvParams,
-        seed: int,
+        random: np.random.Generator,
         files: ExitStack,
     ) -> None:
-        self._backbone, self._params, self._files = backbone, params, files
-        self._random, self._show = np.random.default_rng(seed), partial(open_cell, windows=windows)
+        self._feed, self._params, self._random, self._files = feed, params, random, files
         self.body = build_body(backbone)
         self._dropout = keras.layers.Dropout(params.dropout)
         self.output = keras.layers.Dense(outputs, kernel_initializer="zeros")
@@ -98,26 +112,22 @@ class _ConvTrainer:
         images = [tf.TensorSpec(self.body.input.shape)]
         self._embed = tf.function(lambda x: self.body(x), input_signature=images, autograph=False)
 
-    def images(self, examples: Examples, most: int) -> BatchSource:
-        """Each image is decoded once, into a scratch file."""
-        rows = np.arange(len(examples))
-        if len(rows) > most:
-            # A generator of its own, so that training is the same with and without validation.
-            rows = np.random.default_rng(0).choice(rows, most, replace=False)
-        cells, size, color = examples.rows.objects[0], self._backbone.size, self._backbone.color
-        on_disk = self._to_disk(
-            pixels(cells[row], size, color, self._show) for row in rows.tolist()
-        )
+    def read(self, examples: Examples, rows: Array) -> tuple[BatchSource, BatchSource | None]:
+        """As they are, and as they vary in training where they do."""
+        cells = [examples.rows.objects[0][row] for row in rows.tolist()]
+        plain, varied = self._feed.read(cells, self._scratch_file())
         weights = examples.weights(self._params.class_weight)
-        return BatchSource(
-            lambda positions: on_disk.take(positions) / np.float32(255),
+        source = BatchSource(
+            plain,
             examples.y[rows].astype(np.float32),
             (np.ones(len(rows)) if weights is None else weights[rows]).astype(np.float32),
         )
+        return source, varied and replace(source, take=varied)
 
     def train(
         self,
         source: BatchSource,
+        varied: BatchSource | None,
         held_out: BatchSource | None,
         schedule: LearningSchedule,
         run: Run,
@@ -130,9 +140,8 @@ class _ConvTrainer:
             first = usual_schedule(len(source.y), has_base=True, fine_tune=False)
             list(self._descend(self._vectors(source), first, False, run.within(0, 0.1)))
             run = run.within(0.1, 1)
-        if params.augment != Augment():
-            source = _mapped(source, lambda x: augmented(x, params.augment, self._random))
-            source = source if learns_all else self._embedded(source)
+        if varied is not None:
+            source = varied if learns_all else self._embedded(varied)
         elif not learns_all:
             source = self._vectors(source)
         if held_out is not None:
@@ -161,7 +170,7 @@ class _ConvTrainer:
     def _descend(
         self, source: BatchSource, schedule: LearningSchedule, learns_all: bool, run: Run
     ) -> Iterator[float]:
-        """`feed` gives images where all layers learn, and otherwise the body's vectors."""
+        """`source` gives images where all layers learn, and otherwise the body's vectors."""
         is_new = self._params.base is None
         variables = self.output.trainable_variables
         kernels = [self.output.kernel]
@@ -195,7 +204,10 @@ class _ConvTrainer:
         return replace(images, take=on_disk.take)
 
     def _to_disk(self, rows: Iterable[Array]) -> DiskArray:
-        return DiskArray(self._files.enter_context(TemporaryFile()), rows)
+        return DiskArray(self._scratch_file(), rows)
+
+    def _scratch_file(self) -> IO[bytes]:
+        return self._files.enter_context(TemporaryFile())
 
 
 def _mapped(source: BatchSource, change: Callable[[Array], Array]) -> BatchSource:

@@ -38,7 +38,7 @@ class CoefficientParams(ScaledParams, MonotoneParams):
     max_iterations: int = Field(10_000, ge=1, le=1_000_000)
     max_terms: int = Field(20_000, ge=1, le=200_000)
     """The commonest words or tags of a text column that are kept. Pairs of words and runs of
-    letters add up to as many again."""
+    letters fill the room that they leave, or add a fifth."""
 
     @model_validator(mode="after")
     def _can_hold_monotone(self) -> Self:

@@ -82,7 +82,7 @@ class _Problem:
         self._few_weights = x.shape[1] * (1 if present == 2 else present) <= 200
         steps = min(params.max_iterations, 1_000)
         is_text = issparse(x) and len(self.encoder.features) > self.encoder.dense_width
-        self._dual = DualAscent(*self.data) if is_text and present > 2 else None
+        self._dual = DualAscent(*self.data) if is_text else None
         self._model = LogisticRegression(warm_start=True, tol=1e-6, max_iter=steps)
 
     def loss(self, logits: Array) -> tuple[float, Array]:

@@ -146,7 +146,7 @@ def _width(column: ColumnProfile, params: NeuralParams) -> int:
     if column.type == "category":
         return min(column.distinct, params.max_categories)
     if column.type == "text":
-        return 2 * params.max_terms + params.max_dimensions * params.uses_encoder
+        return params.max_terms * 6 // 5 + params.max_dimensions * params.uses_encoder
     return sum(1 + len(x.levels or ()) for x in column.fixed_features()) or params.max_dimensions
 
 

@@ -16,6 +16,7 @@ from models.features.params import FeatureParams, ScaledParams
 from models.features.rows import Rows
 from models.features.scaled import ScaledEncoder
 from models.metrics import Metrics, weights_of
+from models.tables.table import Table
 from models.tasks.tabular.classification import ClassificationHead
 from models.tasks.tabular.goals import refuse_monotone
 from models.tasks.tabular.head import Head
@@ -47,6 +48,9 @@ class Examples:
     positions: Array = field(default_factory=lambda: np.arange(0))
     #: Set where `y` is the logarithm of the target.
     link: TargetLink | None = None
+    is_synthetic: Array | None = None
+    #: The recordings that `augment.background` names.
+    background: Table | None = None
 
     def __len__(self) -> int:
         return len(self.rows)

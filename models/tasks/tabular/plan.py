@@ -24,6 +24,7 @@ from models.tasks.fingerprints import ROW_NUMBER, fingerprint_rows, group_digest
 from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 from models.tasks.tabular.copies import Repeats, find_repeats
 from models.tasks.tabular.head import Head
+from models.tasks.tabular.sides import find_sides, find_split_column
 from models.training.data import TrainingSpec
 from models.training.split import ASKED, Holdout, SplitKeys, sample_rows
 
@@ -45,7 +46,10 @@ class Plan:
 
 def make_plan(spec: TrainingSpec, table: Table, head: Head, y: Array) -> Plan:
     request, split = spec.request, spec.request.split
-    reserved = {*request.reserved_names(), *filter(None, [split.group])}
+    sides_in = find_split_column(table, split, request.target_names())
+    reserved = {*request.reserved_names(), *filter(None, [split.group, sides_in])}
+    if split.time or split.group or split.method == "random":
+        sides_in = None
     times = find_row_times(table, reserved)
     if split.time:
         times = [RowTime(split.time, table.numeric(split.time))]
@@ -66,7 +70,15 @@ def make_plan(spec: TrainingSpec, table: Table, head: Head, y: Array) -> Plan:
     shared |= {x.name for x in ids if x.is_named and x.name in (request.features or ())}
     group = next((x for x in ids if x.name not in shared), None)
     keys = SplitKeys(len(y), head.strata(y), pools_origins=head.is_supervised)
-    if split.time:
+    keys = replace(keys, sides=find_sides(table, split, sides_in))
+    if keys.has_own_sides:
+        why = (
+            ASKED
+            if split.column
+            else 'the dataset has that column. To mix them, send "split": {"method": "random"}'
+        )
+        keys = replace(keys, groups=repeats.groups, column=sides_in, why=why)
+    elif split.time:
         keys = replace(keys, times=times[0].values, column=split.time, why=ASKED)
     elif split.group:
         keys = replace(keys, groups=group_codes(table, split.group), column=split.group, why=ASKED)

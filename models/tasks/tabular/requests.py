@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -22,6 +22,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 class TabularRequest(TrainRequest):
     features: list[str] | None = Field(None, max_length=20_000)
     """The columns to learn from. Default: all but the target, ids and empty columns."""
+    takes_sides: ClassVar[bool] = True
 
     def target_names(self) -> list[str]:
         return []
@@ -70,6 +71,9 @@ class TabularRequest(TrainRequest):
         self.resolve_split(profile)
         if self.features is not None:
             self.features = [column.name for column in profile.select(self.features)]
+            if fonts := [x.name for x in profile.select(self.features) if x.type == "font"]:
+                detail = f"Column {quote(fonts[0])} holds fonts, which no model learns from."
+                raise InputError("invalid_features", detail)
         operands = []
         for transform in self.params.transforms:
             operands += (columns := profile.select(transform.columns))

@@ -44,7 +44,7 @@ from models.training.data import (
     TrainingData,
     TrainingSpec,
 )
-from models.training.split import Holdout, Parts, sample_rows
+from models.training.split import Holdout, Parts, Side, sample_rows
 
 #: Training metrics only show overfitting, and a sample of this size shows it as well.
 _MOST_TRAINING_ROWS_SCORED = 50_000
@@ -96,6 +96,8 @@ class TableData(TrainingData[Examples, Examples]):
         self.row_counts = {"without_target": unlabelled}
         if whole.weight is not None:
             self.row_counts["without_weight"] = len(whole) - unlabelled - len(y)
+        if synthetic := len(self.keys.on(Side.SYNTHETIC)):
+            self.row_counts["synthetic"] = synthetic
         self.warnings = self.head.warnings(y) + request.warnings(spec.task)
         self.warnings += filter(None, [self.keys.warning])
         if unlabelled:
@@ -122,7 +124,9 @@ class TableData(TrainingData[Examples, Examples]):
         return bool(counts.sum() - counts.max() < _FEWEST_OF_A_CLASS)
 
     def learnable(self) -> Array:
-        return np.flatnonzero(self.head.learnable(self._y))
+        # A test that the user has set apart stays good for measuring any version.
+        rows = np.flatnonzero(self.head.learnable(self._y))
+        return np.setdiff1d(rows, self.keys.on(Side.TEST), assume_unique=True)
 
     def _read(self, inputs: Inputs) -> Rows:
         if self._rows is None or self._rows[0] != inputs.specs:
@@ -146,6 +150,8 @@ class TableData(TrainingData[Examples, Examples]):
         def some(at: Array) -> Examples:
             shared = self.head, self._selection.only_transformed, self.spec.base
             own: Any = {"row_weights": weights_of(self._weights, at), "positions": at}
+            own |= {"is_synthetic": np.isin(at, self.keys.on(Side.SYNTHETIC))}
+            own |= {"background": self.spec.tables.get("background")}
             return Examples(self._inputs, rows.take(at), self._y[at], *shared, **own)
 
         def learned(at: Array) -> Examples:
@@ -257,7 +263,9 @@ class TableData(TrainingData[Examples, Examples]):
         if not (copied := self.plan.repeats.copied):
             return []
         detail = f"Duplicate rows: {copied:,}."
-        if self.keys.groups is self.plan.repeats.groups:
+        if self.keys.has_own_sides:
+            detail += " Where twins lie on different sides, the figures are too good."
+        elif self.keys.groups is self.plan.repeats.groups:
             detail += " Each stays with its twins on one side of the split."
         return [Check(code="duplicate_rows", detail=detail)]
 
@@ -272,7 +280,7 @@ class TableData(TrainingData[Examples, Examples]):
             "weights": fit.archive,
             "tuned_on": fingerprints[np.setdiff1d(tuned_on, rows, assume_unique=True)],
             "repeats_are_common": self.plan.repeats.are_common(len(self._y)),
-            "group": None if by_time else self.keys.column,
+            "group": None if by_time or self.keys.has_own_sides else self.keys.column,
             "time": self.keys.column if by_time else None,
         }
 
@@ -305,7 +313,8 @@ class TableData(TrainingData[Examples, Examples]):
         every, sample = self._read(inputs), sample_rows(rows, _MOST_ROWS_FOR_DRIFT, seed)
         if inputs.numeric:
             orders = [rows[order] for order in self._orders(rows)]
-            group = self.keys.column if self.keys.times is None else None
+            is_grouped = self.keys.times is None and not self.keys.has_own_sides
+            group = self.keys.column if is_grouped else None
             state |= reference.fit_inputs(inputs, every.values, sample, orders, group)
         if inputs.has_files:
             sample = sample_rows(sample, _MOST_FILES_FOR_DRIFT, seed)

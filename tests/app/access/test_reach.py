@@ -119,6 +119,8 @@ def cases(victim, own, mine):
         f"PATCH {base}": call(200, json={"public_fields": ["title"]}),
         f"POST {base}/outcomes": call(409, json={"rows": [{"key": "a", "actual": 1}]}),
         f"POST {base}/log/dataset": call(409),
+        f"POST {base}/synthesize": call(422, json={"fonts": tables["shared"], "labels": ["a"]}),
+        "POST /v1/datasets/{id}/preview": call(422, id=tables["shared"], json={"augment": {}}),
         f"DELETE {base}/log": call(409, params={"all": True}),
         f"POST {base}/versions": call(201, content=shop.get("versions/1/export").content),
         f"DELETE {base}/users/{{user}}": call(200, user="u1") + call(200, user="monthly"),

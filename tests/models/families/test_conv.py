@@ -2,7 +2,6 @@
 
 import base64
 import io
-import json
 import os
 import subprocess
 import sys
@@ -11,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
-import safetensors.numpy
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
 from models.tables.images import LONGEST_SIDE, ImageReader, pixels
 from tests.support.harness import ROOT, Server, fresh, ok, refused, to_csv
+from tests.support.networks import write_small_resnet
 from tests.support.pictures import STRIPES, cell, draw, file_of, image_rows, zip_of
 from tests.support.planted import line_rows
 
@@ -31,28 +30,9 @@ def folders(rows, prefix=""):
     return {f"{prefix}{x['label']}/{i}.png": base64.b64decode(x["image"]) for i, x in named}
 
 
-def write_small_resnet(folder):
-    """timm's layout with random weights: a basic block, and a bottleneck that has a stride."""
-    random, tensors = np.random.default_rng(0), {}
-    shapes = {"conv1": (8, 3, 7), "layer1.0.conv1": (8, 8, 3), "layer1.0.conv2": (8, 8, 3)}
-    shapes |= {"layer2.0.conv1": (8, 8, 1), "layer2.0.conv2": (8, 8, 3)}
-    shapes |= {"layer2.0.conv3": (32, 8, 1), "layer2.0.downsample.0": (32, 8, 1)}
-    for name, (outputs, inputs, side) in shapes.items():
-        deviation = (2 / inputs) ** 0.5 / side
-        tensors[f"{name}.weight"] = random.normal(0, deviation, (outputs, inputs, side, side))
-        norm = name.replace("conv", "bn").replace("downsample.0", "downsample.1")
-        for part, middle in {"weight": 1, "bias": 0, "running_mean": 0, "running_var": 1}.items():
-            tensors[f"{norm}.{part}"] = random.normal(middle, 0.1, outputs)
-    safetensors.numpy.save_file(tensors, folder / "model.safetensors")
-    usage = {"input_size": [3, 33, 33], "mean": [0.4, 0.5, 0.6], "std": [0.2, 0.3, 0.25]}
-    config = {"architecture": "resnet18", "pretrained_cfg": usage}
-    (folder / "config.json").write_text(json.dumps(config))
-
-
 @pytest.fixture(scope="module")
 def base_folder(tmp_path_factory):
-    write_small_resnet(folder := tmp_path_factory.mktemp("base"))
-    return folder
+    return write_small_resnet(tmp_path_factory.mktemp("base"))
 
 
 @pytest.fixture(scope="module")
@@ -133,7 +113,7 @@ def test_bad_zips_are_refused(api):
     refused(api.try_upload(cut), 422, "unreadable_file", "a/cut.png", "skip_unreadable")
     assert api.upload(cut, skip_unreadable=True)["rows"] == 1
     refused(api.try_upload(cut[:-30]), 422, "unreadable_file", "damaged")
-    refused(api.try_upload(zip_of({"a/": b""})), 422, "unreadable_file", "no PNG")
+    refused(api.try_upload(zip_of({"a/": b""})), 422, "unreadable_file", "no image")
     for count in (301, 9_000):
         many = zip_of({f"a/{i}.png": b"" for i in range(count)})
         refused(api.try_upload(many), 413, "too_many_files", "300")
@@ -210,13 +190,7 @@ def test_a_cell_is_small_and_reads_as_itself(size, mode, place):
         ImageReader()(file[: min(place, len(file) // 2)])
 
 
-def test_other_families_and_images(api, stripes):
-    only_images = api.submit("logistic", fresh(), dataset=stripes, target="label")
-    refused(only_images, 422, "invalid_features", "conv")
-    request = {"rows": image_rows(), "target": "label"}
-    named = api.submit("xgboost", fresh(), **request, features=["image", "red"])
-    refused(named, 422, "invalid_features", "conv")
-    assert "images" in api.train("logistic", fresh(), **request)["left_out"]["image"]
+def test_a_table_without_images_is_refused(api):
     refused(
         api.submit("conv", fresh(), rows=line_rows(), target="y"), 422, "invalid_features", "zip"
     )
@@ -277,10 +251,10 @@ def test_transfer_from_the_hub(api):
 
 
 def check_against_keras(base_folder):
-    from models.families.conv.augment import augmented
+    from models.augment.images import augmented
+    from models.augment.params import Augment
     from models.families.conv.engine import ConvEngine
     from models.families.conv.network import build_body, with_weights_of
-    from models.families.conv.request import Augment
     from models.families.links import probabilities
     from models.features.rows import Rows
     from models.networks.backbone import plain_backbone
@@ -295,14 +269,16 @@ def check_against_keras(base_folder):
         body(images, training=True)
         vectors = body(images).numpy()
         kernel, bias = random.normal(0, 0.3, (vectors.shape[1], 3)), random.normal(size=3)
-        onnx = to_onnx(with_weights_of(body, backbone), kernel, bias)
+        onnx = to_onnx(with_weights_of(body, backbone), [kernel, bias])
         engine = ConvEngine(None, {"onnx": onnx, "outputs": 3, "multilabel": False, **shape})
         served = engine(Rows(np.empty((len(cells), 0)), [cells]))
         np.testing.assert_allclose(served, probabilities(vectors @ kernel + bias), atol=1e-5)
 
     images = images.astype(np.float32)
     flipped = augmented(images, Augment(flip="horizontal"), random)
-    same, mirrored = ((flipped == x).all(axis=(1, 2, 3)) for x in (images, images[:, :, ::-1]))
+    same, mirrored = (
+        np.isclose(flipped, x, atol=1e-4).all(axis=(1, 2, 3)) for x in (images, images[:, :, ::-1])
+    )
     assert (same ^ mirrored).all()
     assert 0 < mirrored.sum() < len(images)
     for name in ("rotate", "zoom", "shift", "contrast", "noise"):

@@ -1,4 +1,4 @@
-import { api, columnTypes } from "../api.js";
+import { api, columnTypes, holdsFiles } from "../api.js";
 import { Card, Field, Loaded, Paged, Problem, Table, format, go, html, useAction, useLoad, useState, when } from "../ui.js";
 import { TrainForm } from "./train.js";
 
@@ -16,7 +16,7 @@ export function Upload() {
     <label class="drop">
       <input type="file" disabled=${busy} onChange=${run(upload)} />
       <b role="status">${busy ? "Uploading…" : "Drop a file here, or choose one"}</b>
-      <small>CSV, Excel, JSON or Parquet, or a zip of images with a folder per class</small>
+      <small>CSV, Excel, JSON or Parquet, or a zip of images or sounds with a folder per class</small>
     </label>
     <${Problem} error=${error} />
     ${(error || options) && html`<${Field} label="Upload options" value=${options} onValue=${setOptions}
@@ -36,7 +36,7 @@ export const Datasets = () => html`
   <//>`;
 
 function summary({ type, top, min, max, mean }) {
-  if (type === "image") return "";
+  if (holdsFiles(type)) return "";
   if (type === "boolean") return `${format(100 * mean)}% true`;
   if (min !== null) return `${format(min)} to ${format(max)}`;
   return top.slice(0, 3).map(({ value }) => value.slice(0, 30)).join(", ");
@@ -45,7 +45,7 @@ function summary({ type, top, min, max, mean }) {
 export function Dataset({ id }) {
   const [types, setTypes] = useState({});
   const { data: options } = useLoad(columnTypes);
-  const typeOf = ({ name, type }) => type === "image" ? type : html`
+  const typeOf = ({ name, type }) => holdsFiles(type) ? type : html`
     <select aria-label="Type of ${name}" value=${Object.hasOwn(types, name) ? types[name] : type}
       onInput=${(event) => setTypes({ ...types, [name]: event.target.value })}>
       ${(options ?? [type]).map((option) => html`<option key=${option}>${option}</option>`)}

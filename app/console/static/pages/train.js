@@ -40,8 +40,8 @@ function guesses({ columns }) {
 
 function Form({ dataset, types, known, others }) {
   const guessed = guesses(dataset);
-  const hasImages = dataset.columns.some(({ type }) => type === "image");
-  const [family, setFamily] = useState(hasImages ? "conv" : guessed.user && guessed.item && guessed.rating ? "collaborative" : "xgboost");
+  const hasMedia = dataset.columns.some(({ type }) => type === "image" || type === "audio");
+  const [family, setFamily] = useState(hasMedia ? "conv" : guessed.user && guessed.item && guessed.rating ? "collaborative" : "xgboost");
   const [model, setModel] = useState(dataset.name.replace(/\..*/, "").replace(/[^\w-]+/g, "-").toLowerCase() || "model");
   const [chosen, setChosen] = useState(guessed);
   const [params, setParams] = useState({});

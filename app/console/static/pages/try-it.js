@@ -1,6 +1,6 @@
 // One prediction from a form, and the same call as code.
 
-import { api } from "../api.js";
+import { api, holdsFiles } from "../api.js";
 import { Bars, Card, Field, Problem, format, html, percent, useAction, useState } from "../ui.js";
 
 const shellQuoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
@@ -35,14 +35,14 @@ function Snippet({ model, row }) {
     <//>`;
 }
 
-function Input({ spec: { name, type, categories }, value, onValue }) {
-  if (type === "image") {
+function Input({ spec: { name, type, categories, may_be_missing }, value, onValue }) {
+  if (holdsFiles(type)) {
     const read = (_, { target: { files: [file] } }) => {
       const reader = new FileReader();
       reader.onload = () => onValue(reader.result.split(",")[1]);
       reader.readAsDataURL(file);
     };
-    return html`<${Field} label=${name} type="file" accept="image/*" required onValue=${read} />`;
+    return html`<${Field} label=${name} type="file" accept="${type}/*" required=${!may_be_missing} onValue=${read} />`;
   }
   const options = type === "boolean" ? ["true", "false"] : categories;
   return html`<${Field} label=${name} value=${value} onValue=${onValue} placeholder="missing" options=${options && [["", "missing"], ...options]} />`;
@@ -79,7 +79,7 @@ export function TryIt({ version: { model, version, inputs, task, evaluation } })
   const [answer, setAnswer] = useState();
   const { run, busy, error } = useAction();
   const row = Object.fromEntries(inputs.map((spec, i) => [spec.name, typed(spec, texts[i])]));
-  const explain = !["recommendation", "control"].includes(task) && inputs[0].type !== "image";
+  const explain = !["recommendation", "control"].includes(task) && !inputs.every(({ type }) => holdsFiles(type));
   const predict = async () => setAnswer(await api(`models/${model}/predict?version=${version}&explain=${explain}`, { body: { rows: [row] } }));
   return html`
     <form class="card" onSubmit=${run(predict)}>
