@@ -11,7 +11,7 @@ from benchmarks import rig
 from tests.support.harness import fresh
 from tests.support.pictures import zip_of
 
-AUGMENT = {"noise": 0.5, "shift": 0.1, "gain": 10, "microphone": 0.7, "speed": 0.15}
+AUGMENT = {"noise": 0.5, "shift": 0.15, "gain": 10, "microphone": 0.8, "speed": 0.2}
 WAYS = {
     "`conv`": ("conv", {}),
     "`conv`, augmented": ("conv", {"augment": AUGMENT}),

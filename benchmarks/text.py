@@ -1,8 +1,10 @@
 """`logistic` on banking77, with n-grams and with a pretrained encoder, beside scikit-learn."""
 
 import time
+from http.client import HTTPConnection
 from statistics import median
 
+import orjson
 import polars as pl
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline, make_union
@@ -38,12 +40,24 @@ def with_scikit_learn(train, test):
     return accuracy, seconds, one_at_a_time(lambda x: pipeline.predict([x]), test["text"][::10])
 
 
+def plain_client(api, model):
+    """httpx would add a millisecond of its own."""
+    connection = HTTPConnection(api.base_url.host, api.base_url.port)
+
+    def predict(text):
+        body = orjson.dumps({"rows": [{"text": text}]})
+        connection.request("POST", f"/v1/models/{model}/predict", body, dict(api.headers))
+        assert b"predictions" in connection.getresponse().read()
+
+    return predict
+
+
 def with_fitserve(api, family, params, train, test):
     model, dataset = fresh(), api.upload(train.write_csv().encode())["id"]
     body = {"dataset": dataset, "target": "category", "params": params}
     seconds, _ = rig.timed(lambda: api.train(family, model, **body))
     answers = api.predict(model, test.select("text").to_dicts())["predictions"]
-    one = one_at_a_time(lambda x: api.predict(model, [{"text": x}]), test["text"][::10])
+    one = one_at_a_time(plain_client(api, model), test["text"][::10])
     return (pl.Series(answers) == test["category"]).mean(), seconds, one
 
 

@@ -28,10 +28,19 @@ class StoredNetworks:
         return blobs.read_part(self._database, blob_id, 0)
 
     def save(self, name: str, digest: str, packed: bytes) -> None:
-        """Two jobs may have fetched it at once."""
+        """Two jobs may have fetched it at once, or this one to replace a damaged copy."""
+        try:
+            is_stored = bool(self.read(digest))
+        except ServiceError:
+            is_stored = False
         with blobs.writing(self._database) as blob:
             blob.add_part(packed)
             with self._database.exclusive() as connection:
+                stored = sa.select(networks.c.blob_id).filter_by(id=digest)
+                if not is_stored and (damaged := connection.scalar(stored)):
+                    mended = networks.update().filter_by(id=digest)
+                    connection.execute(mended.values(blob_id=blob.keep(connection, None)))
+                    blobs.release(connection, [damaged])
                 keep_network(connection, digest, blob, None)
                 connection.execute(network_names.delete().filter_by(name=name))
                 connection.execute(network_names.insert().values(name=name, network_id=digest))

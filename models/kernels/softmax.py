@@ -13,6 +13,8 @@ from models.arrays import Array
 
 _FAST = {"contract", "reassoc", "arcp", "nsz", "afn"}
 _LEAST_CHANGE = 1e-4
+#: The square of the feature whose weights are the intercepts.
+CONSTANT = 0.05
 
 
 @njit(cache=True, nogil=True, fastmath=_FAST)
@@ -47,7 +49,6 @@ def _best_probabilities(targets: Array, reach: float, out: Array) -> None:
 @njit(cache=True, nogil=True, fastmath=_FAST)
 def epoch(
     x: tuple[Array, Array, Array],
-    constant: float,
     y: Array,
     row_weights: Array,
     l2: float,
@@ -56,8 +57,7 @@ def epoch(
     weights: Array,
     gaps: Array,
 ) -> float:
-    """`x` is in CSR form. `weights` has a row per feature, and a last one for the intercepts,
-    whose feature has the square `constant`.
+    """`x` is in CSR form. `weights` has a row per feature, and a last one for the intercepts.
 
     Notes each row's duality gap in `gaps`, and returns the sum of their losses. Both are from just
     before the row's step.
@@ -69,7 +69,7 @@ def epoch(
     loss = 0.0
     for row in order:
         logits[:] = weights[-1]
-        length = constant
+        length = CONSTANT
         for cell in range(starts[row], starts[row + 1]):
             value, feature = values[cell], uint32(columns[cell])
             length += value * value
@@ -93,10 +93,10 @@ def epoch(
             best[k] = (k == y[row]) - best[k]
             change[k] = step * (best[k] - residuals[row, k])
             largest = max(largest, abs(change[k]))
-        if largest < _LEAST_CHANGE:
+        if largest < _LEAST_CHANGE * min(step, 1.0):
             continue
         residuals[row] = best
-        weights[-1] += np.float32(constant) * change
+        weights[-1] += np.float32(CONSTANT) * change
         for cell in range(starts[row], starts[row + 1]):
             value, feature = values[cell], uint32(columns[cell])
             for k in range(classes):
@@ -107,4 +107,4 @@ def epoch(
 def warm_up() -> None:
     x = np.zeros(2, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32)
     zero, ones = np.zeros(1, np.int64), np.ones(1)
-    epoch(x, 1.0, zero, ones, 1.0, zero, np.zeros((1, 2)), np.zeros((1, 2), np.float32), ones)
+    epoch(x, zero, ones, 1.0, zero, np.zeros((1, 2)), np.zeros((1, 2), np.float32), ones)

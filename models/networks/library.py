@@ -13,7 +13,7 @@ from typing import Any, Protocol, TypedDict
 from weakref import WeakValueDictionary
 
 from models.artifact import pack, unpack
-from models.errors import InputError, quote, quote_all
+from models.errors import CodedError, InputError, quote, quote_all
 from models.networks.embedders import EMBEDDERS, Embedder, Kind
 
 SETTINGS: dict[Kind, str] = {
@@ -90,10 +90,18 @@ class Library:
         check_allowed(kind, name, self.allowed[kind])
         with self._locks[name]:
             if name not in self._obtained:
-                digest = self.store.find(name)
-                self._obtained[name] = self.load(digest) if digest else self._fetch(kind, name)
+                self._obtained[name] = self._stored(name) or self._fetch(kind, name)
         found = self._obtained[name]
         return found, Reference(pretrained=name, digest=found.digest)
+
+    def _stored(self, name: str) -> Embedder | None:
+        """None also for a damaged copy, which a new fetch replaces."""
+        try:
+            return self.load(digest) if (digest := self.store.find(name)) else None
+        except CodedError as error:
+            if error.code != "stored_data_damaged":
+                raise
+            return None
 
     def _fetch(self, kind: Kind, name: str) -> Embedder:
         from models.networks.convert import convert

@@ -21,7 +21,7 @@ SECONDS_PER_REQUEST = 3_600
 #: Eight channels at 192 kHz. With more, decoding would cost more than the seconds suggest.
 _MOST_SAMPLES_A_SECOND = 8 * 192_000
 _START = re.compile(
-    rb"(?s)(?:RIF[FX]|RF64)....WAVE|fLaC|OggS|ID3[\0-\4]|\xff[\xe2-\xe7\xf2-\xf7\xfa-\xff]"
+    rb"(?s)(?:RIF[FX]|RF64)....WAVE|fLaC|OggS|ID3[\0-\4]|\xff[\xe2\xe3\xf2-\xf5\xfa-\xfd]"
 )
 _OTHER_FORMATS = re.compile(rb"(?s)....ftyp|\x1a\x45\xdf\xa3|\xff[\xf0\xf1\xf8\xf9]|#!AMR|0&\xb2u")
 _BLOCK_SAMPLES = 2**20

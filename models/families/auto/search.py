@@ -136,7 +136,8 @@ class Search:
 
         def watch(_: object) -> None:
             # Boosters and networks can settle for what they have. The others cannot.
-            if member.family not in ("xgboost", "embedding") and budget.spare_share() < 0:
+            can_settle = member.family in ("xgboost", "embedding")
+            if not (can_settle or is_required) and budget.spare_share() < 0:
                 raise _OutOfTime
 
         run = Run(

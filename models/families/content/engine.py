@@ -123,7 +123,7 @@ class ContentEngine:
     def with_items(self, changed: Mapping[int, Attributes], size: int) -> ContentEngine:
         encoder = self._encoders["item"]
         features = encoder.encode(encoder.read(records := list(changed.values())), sparse=True)
-        if MEANING in records[0]:
+        if isinstance(records[0].get(MEANING), np.ndarray):
             features = with_meanings(features, np.array([x[MEANING] for x in records]))
         fresh = embed_items(features, self._state["towers"])
         # A new item starts with a typical popularity, which is 0, and the global mean.

@@ -36,11 +36,9 @@ class DualAscent:
         residuals *= min(l2 / self._l2, 1)
         weights[:-1] *= min(self._l2 / l2, 1)
         self._l2, gaps = l2, np.zeros(len(counted))
-        # The intercepts are the weights of a constant feature, large enough to outweigh λ.
-        constant = max(0.05, 10 * l2 / self._totals.mean())
 
         def visit(rows: Array) -> float:
-            data, order = (self._x, constant, self._y, counted), self._random.permutation(rows)
+            data, order = (self._x, self._y, counted), self._random.permutation(rows)
             return softmax.epoch(*data, l2, order, residuals, weights, gaps)
 
         for _ in range(_MOST_EPOCHS):
@@ -54,8 +52,9 @@ class DualAscent:
             if (missed := float(gap / scale)) <= _TOLERANCE:
                 break
             # The kernel penalizes the intercepts too. This moves the point that they are drawn to
-            # along with them (the method of multipliers), which takes that penalty away.
-            weights[-1] += constant * surplus / l2
+            # along with them (the method of multipliers), which takes that penalty away. Under a
+            # large λ that is slow, and Newton's step for the intercepts alone takes over.
+            weights[-1] += surplus * (softmax.CONSTANT / l2 + 1 / self._totals)
             # Most rows are soon settled, and the few doubtful ones need many more steps.
             doubtful = np.flatnonzero(gaps > gaps.mean() / 2)
             for _ in range(min(len(gaps) // (len(doubtful) + 1), 4)):
