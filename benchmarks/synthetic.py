@@ -90,7 +90,7 @@ def run(data, scratch):
             ]
 
         seconds, train = rig.timed(lambda: drawn(known))
-        print(f"5,000 digits from {known['rows']} fonts took {seconds:.1f} s.\n")
+        print(f"10,000 digits from {known['rows']} fonts took {seconds:.1f} s.\n")
         tests = drawn(unseen, per_label=200, seed=1), api.upload(plainly_drawn(paths))["id"]
         header = f"{unseen['rows']} unseen fonts, distorted", "The same, drawn plainly"
         rig.show(["Job seconds", *header], accuracies(api, train, tests, {}))
@@ -99,7 +99,10 @@ def run(data, scratch):
         real, test = (
             api.upload(digits_zip(images, labels, x))["id"] for x in (slice(10), slice(200, None))
         )
-        alone, both = drawn(known, ink="light", height=28), drawn(known, append_to=real)
+        alone, both = (
+            drawn(known, per_label=500, **x)
+            for x in ({"ink": "light", "height": 28}, {"append_to": real})
+        )
         with rig.table("Trained on", "Job seconds", "3,000 handwritten digits") as add:
             add("Synthetic alone", *accuracies(api, alone, [test], {}))
             for name, params in (("", {}), (", augmented", {"augment": AUGMENT})):

@@ -40,6 +40,7 @@ SLOW_FILES = [
     "models/families/test_neural.py",
     "models/families/test_conv.py",
     "test_project.py",
+    "app/registry/test_networks.py",
     "app/jobs/kinds/test_search.py",
     "app/api/test_openapi_fuzz.py",
     "app/datasets/test_external.py",

@@ -24,7 +24,7 @@ class SyntheticRequest(JobRequest):
     """A dataset of fonts: an uploaded font file, or a zip of them."""
     labels: list[_Label] | None = Field(None, min_length=1, max_length=_MOST_LABELS)
     """The characters or words to draw. Default: the classes of `append_to`."""
-    per_label: int = Field(500, ge=1, le=_MOST_IMAGES)
+    per_label: int = Field(1_000, ge=1, le=_MOST_IMAGES)
     append_to: DatasetId | None = None
     """A dataset of real images. The result has its rows first, and its look is the default."""
     target: str = "label"

@@ -35,8 +35,8 @@ def _fetched_within(name: str, seconds: float) -> Embedder:
         return found.result(max(seconds, 0))
     except TimeoutError:
         raise NotTried(
-            f"{quote(name)} was not ready within the budget. Raise `budget_seconds`, or ask for it "
-            "with `params.text`."
+            f"{quote(name)} was not ready within the budget. Check the worker's network, and raise "
+            "`budget_seconds` or ask for it with `params.text`."
         ) from None
 
 

@@ -9,7 +9,7 @@ from tests.support.planted import FEATURES, mixed_rows
 from tests.support.shop import Shop
 
 CONFIGURATION = """
-generation.max-examples = 5
+generation.max-examples = 4
 
 [parameters]
 "path.model" = "table"

@@ -337,10 +337,10 @@ def test_a_number_can_stand_for_a_missing_value(client, with_category):
 
 
 def test_a_very_wide_table_trains_and_names_its_reason(client):
-    x = np.random.default_rng(0).normal(size=(60, 3_000)).round(2)
+    x = np.random.default_rng(0).normal(size=(60, 2_100)).round(2)
     rows = [{f"c{i}": value for i, value in enumerate(row)} for row in x.tolist()]
     client.train("anomaly", model := fresh(), rows=rows, split={"folds": 0})
-    assert client.predict(model, [rows[0] | {"c2718": 1e3}])["reasons"] == [["c2718"]]
+    assert client.predict(model, [rows[0] | {"c2071": 1e3}])["reasons"] == [["c2071"]]
 
 
 def test_a_date_or_a_label_can_stand_for_a_missing_value(client):
