@@ -38,6 +38,8 @@ _LATENCY_MARGIN, _ANSWER_MS = 0.6, 0.015
 #: By default, which leaves room for HTTP.
 _USUAL_MOST_MS = 0.45
 _TIMED_ROWS = 128
+#: No encoder answers sooner, so under such a limit it would only waste the budget.
+_ENCODER_LEAST_MS = 1.5
 
 
 class _OutOfTime(Exception):
@@ -64,7 +66,8 @@ class Search:
     def best(self) -> Fit:
         examples, run = self._examples, self._run
         has_text = bool(columns_of("text", examples.inputs, examples.rows))
-        encoder = self._encoder() if has_text and self._params.text is None else None
+        is_open = self._params.text is None and (self._params.max_latency_ms or inf) > _ENCODER_LEAST_MS
+        encoder = self._encoder() if has_text and is_open else None
         quick = probe(examples, encoder)
         first = self._fit(quick, is_required=True, threads=run.threads)
         assert first is not None

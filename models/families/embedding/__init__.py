@@ -62,7 +62,7 @@ class EmbeddingWeights(TypedDict):
 
 
 def encode(encoder: ScaledEncoder, state: InputState, rows: Rows) -> tuple[Array, Array]:
-    """Bounded numbers, and each category's row in the table of embeddings. Text is left out."""
+    """Bounded numbers, and each category's row in the table of embeddings. N-grams are left out."""
     numbers, hot = encoder.numbers_and_codes(rows)
     z = ((numbers[:, state["order"]] - state["median"]) / state["spread"]).clip(-1e6, 1e6)
     z /= np.sqrt(1 + (z / _BOUND) ** 2)

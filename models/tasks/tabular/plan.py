@@ -48,7 +48,7 @@ def make_plan(spec: TrainingSpec, table: Table, head: Head, y: Array) -> Plan:
     request, split = spec.request, spec.request.split
     sides_in = find_split_column(table, split, request.target_names())
     reserved = {*request.reserved_names(), *filter(None, [split.group, sides_in])}
-    if split.time or split.group or split.method == "random":
+    if split.time or split.group or split.method == "random" or spec.on_cluster:
         sides_in = None
     times = find_row_times(table, reserved)
     if split.time:
