@@ -28,6 +28,9 @@ def test_every_example_runs(tmp_path):
     (tmp_path / ".venv").symlink_to(Path(FITSERVE).parent.parent)
     with Server(tmp_path, admin_key=None) as server:
         script = "\n".join(examples).replace("localhost:8000", f"127.0.0.1:{server.port}")
+        # Two pages begin with the demo, which is the slowest example.
+        assert script.index("\nfitserve demo\n") < script.index(".venv/bin/fitserve demo\n")
+        script = script.replace(".venv/bin/fitserve demo\n", "")
         own = {"FITSERVE_URL": server.url, "PATH": f"{Path(FITSERVE).parent}:{os.environ['PATH']}"}
         run = subprocess.run(
             ["bash", "-ec", script],

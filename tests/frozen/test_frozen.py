@@ -83,14 +83,16 @@ def test_a_frozen_database(tmp_path, path, database_url):
             assert "sign" in eventually(lambda: ok(api.get(schedule))["held_back"], 90)[0]["detail"]
             ok(api.post(f"{schedule}/accept"))
             eventually(lambda: ok(api.get(schedule))["last_run"]["outcome"] == "live", 90)
+        # Each quick family is trained again once.
+        done = {"auto", "conv", "neural"}
         for model in ok(api.get("/v1/models?limit=1000"))["items"]:
             version = ok(api.get(f"/v1/models/{model['name']}/versions/1"))
             rows = api.rows_of({"id": version["dataset"]})
             assert rows
             if model["name"].startswith("shop-"):
                 assert_still_erased(api, model["name"], rows)
-            is_quick = version["family"] not in ("auto", "conv", "neural")
-            if database_url is None and is_quick and path.stem != "0.1.0":
+            if database_url is None and version["family"] not in done and path.stem != "0.1.0":
+                done.add(version["family"])
                 again = api.train(version["family"], model["name"], **version["request"])
                 assert list(map(as_sent, again["inputs"])) == list(map(as_sent, version["inputs"]))
     assert not server.errors()

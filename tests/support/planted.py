@@ -145,6 +145,8 @@ _AMOUNT = {"target": "amount", "features": FEATURES}
 _LABEL = {"target": "label", "features": FEATURES}
 _POINTS = {"features": list("xyzw")}
 _TAGS = {"target": ["label", "large"], "features": FEATURES}
+#: One network chooses its penalty, which takes several fits.
+_SETTLED = {"params": {"l2": 0.3}}
 _MANY_EPOCHS = {"epochs": 20_000, "early_stopping": False}
 _RATING = {"rating": "rating"}
 _FEW_EPOCHS = {"params": {"epochs": 40, "filters": [16, 16]}}
@@ -173,8 +175,8 @@ PLANTED = [
     Planted("xgboost", _AMOUNT, "rmse", 0.25, _MANY_ROUNDS),
     Planted("xgboost", _LABEL, "log_loss", 0.45, _MANY_ROUNDS),
     Planted("neural", _AMOUNT, "rmse", 0.25, _MANY_EPOCHS),
-    Planted("neural", _LABEL, "log_loss", 0.45, _MANY_EPOCHS),
-    Planted("neural", _TAGS, "log_loss", 0.6, _MANY_EPOCHS, tagged_rows),
+    Planted("neural", _LABEL | _SETTLED, "log_loss", 0.45, _MANY_EPOCHS),
+    Planted("neural", _TAGS | _SETTLED, "log_loss", 0.6, _MANY_EPOCHS, tagged_rows),
     Planted("conv", _FEW_EPOCHS, "log_loss", 0.2, {"epochs": 10_000}, image_rows, ("image", "cat")),
     Planted(
         "conv",

@@ -66,7 +66,9 @@ class Search:
     def best(self) -> Fit:
         examples, run = self._examples, self._run
         has_text = bool(columns_of("text", examples.inputs, examples.rows))
-        is_open = self._params.text is None and (self._params.max_latency_ms or inf) > _ENCODER_LEAST_MS
+        is_open = (
+            self._params.text is None and (self._params.max_latency_ms or inf) > _ENCODER_LEAST_MS
+        )
         encoder = self._encoder() if has_text and is_open else None
         quick = probe(examples, encoder)
         first = self._fit(quick, is_required=True, threads=run.threads)

@@ -1,9 +1,11 @@
 """Searches over params, on one worker and on several."""
 
 import numpy as np
+import pytest
 import sqlalchemy as sa
 
 from app.db import schema
+from tests.conftest import SECOND_DATABASE
 from tests.support.drill import open_database
 from tests.support.harness import Process, Server, eventually, fresh, ok, refused
 from tests.support.planted import ENDLESS, line_rows
@@ -77,6 +79,7 @@ def test_a_failed_trial_is_listed_and_passed_over(client):
     assert job["error"]["code"] == "search_failed"
 
 
+@pytest.mark.parametrize("database_url", [SECOND_DATABASE], indirect=True)
 def test_a_search_spreads_over_workers_and_outlives_one(tmp_path, database_url):
     with (
         Server(tmp_path, database_url, worker_slots=1) as server,
