@@ -59,6 +59,10 @@ class Table:
         column = self.profile.column(name)
         return read_texts(self.frame[column.name], column, verbatim)
 
+    def files(self, kind: str) -> list[bytes]:
+        """Those of its one column of this type."""
+        return self.frame[self.profile.file_column([kind]).name].drop_nulls().to_list()
+
     def records(self) -> list[dict[str, Any]]:
         """The rows as JSON values."""
         columns = {name: self.json_values(name) for name in self.frame.columns}

@@ -246,9 +246,9 @@ def rolling_origins(times: Array, test: Array, count: int) -> list[Parts]:
 def shuffled_before_test(keys: SplitKeys, parts: Parts, split: Split, seed: int) -> Parts:
     """The training and validation rows, and any folds, divided anew at random."""
     rows = parts.before_test
-    strata, groups = (None if x is None else x[rows] for x in (keys.strata, keys.groups))
-    inner = SplitKeys(len(rows), strata, None if keys.group_is_feature else groups)
-    inner = replace(inner, sides=None if keys.sides is None else keys.sides[rows])
+    inner, sides = keys.of(rows), None if keys.sides is None else keys.sides[rows]
+    groups = None if keys.group_is_feature else inner.groups
+    inner = replace(inner, groups=groups, times=None, sides=sides)
     holdout = Holdout(Split(validation=min(split.validation / (1 - split.test), 0.9), test=0), seed)
 
     def placed(splitter: Holdout) -> Parts:
@@ -268,9 +268,9 @@ def with_rotations(keys: SplitKeys, parts: Parts, seed: int, mix_features: bool 
     if not len(rows := np.setdiff1d(parts.train, keys.on(Side.SYNTHETIC), True)):
         return parts
     count = int(np.clip(round(len(rows) / len(parts.validation)), 1, 4))
-    strata, groups = (None if x is None else x[rows] for x in (keys.strata, keys.groups))
-    groups = None if mix_features and keys.group_is_feature else groups
-    fold_of = (_shuffled_ranks(len(rows), seed + 1, strata, groups) * count).astype(int)
+    inner = keys.of(rows)
+    groups = None if mix_features and keys.group_is_feature else inner.groups
+    fold_of = (_shuffled_ranks(len(rows), seed + 1, inner.strata, groups) * count).astype(int)
     held_out = (rows[fold_of == fold] for fold in np.unique(fold_of))
     rotations = (Parts(np.setdiff1d(parts.before_test, x, True), x) for x in held_out)
     return replace(parts, rotations=tuple(rotations))

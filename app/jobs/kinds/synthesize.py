@@ -21,10 +21,6 @@ from models.tables.table import Table
 _ROWS_IN_A_PART = 2_000
 
 
-def _files(table: Table, kind: str) -> list[bytes]:
-    return table.frame[table.profile.file_column([kind]).name].drop_nulls().to_list()
-
-
 def _like(request: SynthesizeRequest, table: Table) -> SynthesizeRequest:
     """With what it left open taken from the real rows."""
     from models.synthetic.draw import look_of
@@ -34,7 +30,7 @@ def _like(request: SynthesizeRequest, table: Table) -> SynthesizeRequest:
     if request.labels is None and len(longest := max(labels, key=len)) > LONGEST_LABEL:
         detail = f"The label {quote(longest)} has over {LONGEST_LABEL} characters to draw."
         raise InputError("invalid_target", detail)
-    found = look_of(_files(real, "image")) | {"labels": labels}
+    found = look_of(real.files("image")) | {"labels": labels}
     if request.height or request.width:
         found |= {"height": None, "width": None}
     return request.model_copy(update=found | request.model_dump(exclude_none=True))
@@ -51,7 +47,7 @@ def synthesize(context: JobContext) -> None:
         request = _like(request, read_table(context, request.append_to, "append_to"))
         column = base.dataset.file_column(["image"]).name
     labels = list(dict.fromkeys(request.labels or ()))
-    fonts = _files(read_table(context, request.fonts, "fonts"), "font")
+    fonts = read_table(context, request.fonts, "fonts").files("font")
     faces = typefaces_by_label(fonts, labels, context.warnings)
     names = [x.name for x in base.columns] if base else [column, request.target]
     run, total = context.run(request.seed, 0), len(labels) * request.per_label

@@ -64,9 +64,7 @@ class SoundFeed:
         assert params.seconds is not None
         self._rate, self._length = params.sample_rate, round(params.seconds * params.sample_rate)
         self._random, self._is_augmented = random, params.augment != Augment()
-        noises = []
-        if table := examples.background:
-            noises = table.frame[table.profile.file_column(["audio"]).name].drop_nulls().to_list()
+        noises = examples.background.files("audio") if examples.background else []
         self._change = SoundAugmenter(params.augment, self._rate, noises, random)
         self.stored: dict[str, Any] = {"sound": {"rate": self._rate, "length": self._length}}
 
