@@ -6,7 +6,7 @@ BIN := .venv/bin
 BYTECODE ?= --compile-bytecode
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python $(BYTECODE) -c constraints.txt
 # Where PYTHONDONTWRITEBYTECODE is set, each process would compile the source anew.
-COMPILE := $(BIN)/python -m compileall -q app models migrations
+COMPILE := $(BIN)/python -m compileall -q -x node_modules app models migrations client
 TESTS ?=
 
 .PHONY: run test lint bench constraints

@@ -16,8 +16,12 @@ _SQLITE_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
 class ServiceError(CodedError):
     status = 500
 
-    def __init__(self, code: str, detail: str, *, retry_after: float | None = None) -> None:
+    def __init__(
+        self, code: str, detail: str, *, retry_after: float | None = None, cause: str | None = None
+    ) -> None:
         super().__init__(code, detail)
+        #: The detail without its remedy, for a client that offers its own.
+        self.cause = cause
         #: Seconds until the request can succeed, where that is known.
         self.retry_after = retry_after
 

@@ -24,8 +24,6 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     database_timeout_seconds: float = Field(30, ge=1)
     admin_key: SecretStr | None = Field(None, min_length=24)
-    url: str = "http://127.0.0.1:8000"
-    key: SecretStr | None = None
     cors_origins: Annotated[list[str], NoDecode] = []
     text_encoders: Annotated[list[str], NoDecode] = [
         "sentence-transformers/all-MiniLM-L6-v2",

@@ -51,7 +51,7 @@ def test_every_example_runs(tmp_path):
 
 def test_every_setting_is_documented():
     documented = re.findall(r"^\| `FITSERVE_(\w+)`", (ROOT / "docs/settings.md").read_text(), re.M)
-    assert set(documented) == {name.upper() for name in Settings.model_fields}
+    assert set(documented) == {name.upper() for name in Settings.model_fields} | {"URL", "KEY"}
 
 
 def test_links_lead_somewhere():

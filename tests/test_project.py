@@ -103,7 +103,7 @@ def test_whatever_the_source_imports_is_installed_with_it():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     required = project["dependencies"] + project["optional-dependencies"]["dask"]
     declared = {re.match(r"[\w-]+", entry)[0] for entry in required}
-    own, imported = {"app", "models", "migrations"}, set()
+    own, imported = {"app", "models", "migrations", "client", "fitserve"}, set()
     for path in (path for folder in own for path in (ROOT / folder).rglob("*.py")):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import):

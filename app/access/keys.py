@@ -102,6 +102,17 @@ def require_valid(connection: sa.Connection, key_id: str) -> sa.Row[Any]:
     return key
 
 
+def is_session(key: sa.Row[Any]) -> bool:
+    """Whether a one-time link gave it. No other key of the operator's expires."""
+    return bool(key.from_settings and key.expires_at)
+
+
+def lasting_id(connection: sa.Connection, key: sa.Row[Any]) -> str:
+    """Who owns what a key sets up to last: a session acts for the operator's admin key."""
+    standing = sa.select(keys.c.id).where(_FULL_ADMIN, keys.c.from_settings)
+    return str((is_session(key) and connection.scalar(standing)) or key.id)
+
+
 def create(database: Database, request: KeyRequest, creator_id: str | None) -> NewKey:
     """Without a creator it is the operator's own key, as the one from the settings is."""
     secret, values = _new_secret(), request.model_dump(exclude={"ttl_seconds"})
@@ -109,7 +120,7 @@ def create(database: Database, request: KeyRequest, creator_id: str | None) -> N
     with database.exclusive() as connection:
         if creator_id is not None:
             creator = require_valid(connection, creator_id)
-            if creator.expires_at is not None and not creator.from_settings:
+            if creator.expires_at is not None and not is_session(creator):
                 ends.append(creator.expires_at)
         values |= {"expires_at": min(ends, default=None), "from_settings": creator_id is None}
         return NewKey(key=secret, storage_bytes=0, **_insert(connection, secret, **values)._mapping)

@@ -2,6 +2,8 @@
 
 import shutil
 from asyncio import to_thread
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Annotated, Any
 
@@ -12,9 +14,10 @@ from app.access.principal import Principal
 from app.api.staging import staging
 from app.datasets import parsing, store
 from app.datasets.options import ExternalOptions, ReadOptions
+from app.datasets.parsing import UploadedFile
 from app.datasets.preview import Preview, PreviewRequest, make_preview
 from app.datasets.staged import StagedDataset
-from app.datasets.store import Dataset
+from app.datasets.store import Dataset, DatasetFilter, FilePreview
 from app.db import blobs
 from app.db.paging import Page, Paging
 from app.http.bodies import save_body
@@ -35,19 +38,18 @@ FILE_CONTENT = {
 _UPLOAD_BODY = {"required": True, "content": FILE_CONTENT}
 
 
-class UploadOptions(ReadOptions):
-    name: Title | None = None
-    """Default: that of `append_to`, or `dataset`."""
+class FileOptions(ReadOptions):
     append_to: Name | None = None
     """A dataset's id. The new dataset has its rows and then the file's, and shares its storage."""
 
 
+class UploadOptions(FileOptions):
+    name: Title | None = None
+    """Default: that of `append_to`, or `dataset`."""
+
+
 class ExternalRequest(ExternalOptions):
     name: Title = "dataset"
-
-
-class DatasetFilter(Paging):
-    name: Title | None = None
 
 
 def form_type_of(request: Request) -> str | None:
@@ -75,6 +77,24 @@ def _save_upload(
         return store.shown(connection, caller, store.find(connection, saved.id, None))
 
 
+@asynccontextmanager
+async def _received(
+    request: Request, service: Service, caller: Principal, options: FileOptions
+) -> AsyncIterator[tuple[UploadedFile, int]]:
+    """The body in a scratch folder, and its size."""
+    options.type_options()  # Faulty options are refused before the file is read.
+    if options.append_to is not None:
+        await to_thread(_check_appendable, service, options.append_to, caller)
+    settings = service.settings
+    reading = ReadOptions.model_construct(**options.model_dump(exclude={"name", "append_to"}))
+    with scratch.owned_folder(settings.scratch_dir, "upload-") as folder:
+        size = await save_body(request, settings, path := folder / "body")
+        yield UploadedFile(settings, path, form_type_of(request), reading, options.append_to), size
+        if size > SMALL_BYTES:
+            # Removing a large file would hold up the event loop.
+            await to_thread(shutil.rmtree, folder)
+
+
 @router.post("/datasets", status_code=201, openapi_extra=needs("train", requestBody=_UPLOAD_BODY))
 async def upload_dataset(
     service: CurrentService,
@@ -84,21 +104,26 @@ async def upload_dataset(
     options: Annotated[UploadOptions, Query()],
 ) -> Dataset:
     """A table, also compressed, or a zip of images, sounds or fonts."""
-    options.type_options()  # Faulty options are refused before the file is read.
-    if options.append_to is not None:
-        await to_thread(_check_appendable, service, options.append_to, caller)
-    settings, form_type = service.settings, form_type_of(request)
-    reading = ReadOptions.model_construct(**options.model_dump(exclude={"name", "append_to"}))
-    with scratch.owned_folder(settings.scratch_dir, "upload-") as folder:
-        size = await save_body(request, settings, path := folder / "body")
-        stage = partial(parsing.stage_file, settings, path, form_type, reading, options.append_to)
-        async with staging(request, size, stage) as staged:
-            dataset = await to_thread(_save_upload, service, staged, options, caller)
-        if size > SMALL_BYTES:
-            # Removing a large file would hold up the event loop.
-            await to_thread(shutil.rmtree, folder)
+    async with (
+        _received(request, service, caller, options) as (file, size),
+        staging(request, size, partial(parsing.stage_file, file)) as staged,
+    ):
+        dataset = await to_thread(_save_upload, service, staged, options, caller)
     response.headers["Location"] = f"/v1/datasets/{dataset.id}"
     return dataset
+
+
+@router.post("/datasets/preview", openapi_extra=needs("train", requestBody=_UPLOAD_BODY))
+async def preview_file(
+    service: CurrentService,
+    caller: Caller,
+    request: Request,
+    options: Annotated[FileOptions, Query()],
+) -> FilePreview:
+    """How an upload with these options would be read, or why it would be refused. None is kept."""
+    async with _received(request, service, caller, options) as (file, size):
+        reading = service.uploads.run(partial(parsing.preview_file, file), size, caller.key_id)
+        return await while_connected(request.receive, reading)
 
 
 @router.post(
@@ -121,7 +146,7 @@ async def register_dataset(
 def list_datasets(
     service: CurrentService, caller: Caller, wanted: Annotated[DatasetFilter, Query()]
 ) -> Page[Dataset]:
-    return store.page(service.database, caller, wanted.name, wanted)
+    return store.page(service.database, caller, wanted)
 
 
 @router.get("/datasets/{id}", openapi_extra=needs("train"))

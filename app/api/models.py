@@ -18,7 +18,7 @@ from app.names import LIVE, AliasName, Name, VersionNumber
 from app.predictions.state import set_log
 from app.recommend.shapes import NewModel
 from app.registry import aliases, deletion, records
-from app.registry.aliases import AliasMove
+from app.registry.aliases import AliasMove, RollbackTarget
 from app.registry.records import Canary, LogSettings, Model, Shadow, VersionRecord
 from models.catalog import FAMILIES
 from models.family import Family
@@ -39,12 +39,17 @@ _BY_FAMILY = DescribedAs.one_of(map(_version_of, FAMILIES.values()), "family")
 type Version = Annotated[VersionRecord, _BY_FAMILY]
 
 
-class Rollback(Strict):
+class _Forced(Strict):
     force: bool = False
     """Move even where that breaks callers."""
 
 
-class Move(Rollback):
+class Rollback(_Forced):
+    to: VersionNumber | None = None
+    """Refuse unless it leads to this version, so that a repeated request does not go further."""
+
+
+class Move(_Forced):
     version: VersionNumber
     canary: Canary | None = None
     """A second version that takes a share of the requests."""
@@ -182,10 +187,18 @@ async def roll_back_alias(
     body: Rollback | None = None,
 ) -> AliasMove:
     """Undo the alias's last move. Each further call goes one move further back."""
-    force = body is not None and body.force
-    move = await to_thread(aliases.roll_back, service.database, model, alias, caller.key_id, force)
+    body = body or Rollback()
+    move = await to_thread(
+        aliases.roll_back, service.database, model, alias, caller.key_id, body.force, body.to
+    )
     await service.directory.refresh()
     return move
+
+
+@router.get("/{model}/aliases/{alias}/rollback", openapi_extra=needs("train"))
+def get_rollback_target(service: CurrentService, model: Name, alias: AliasName) -> RollbackTarget:
+    """Where a rollback would lead."""
+    return aliases.rollback_target(service.database, model, alias)
 
 
 @router.get("/{model}/aliases/{alias}/history", openapi_extra=needs("train"))

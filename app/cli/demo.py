@@ -1,17 +1,17 @@
 """`fitserve demo`: small models on generated data, so that a newcomer has something to look at."""
 
+import logging
 import random
-from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
 import typer
 
+from app.cli.calling import connected
 from app.cli.demo_shop import shop_events, shop_products
-from app.cli.output import connect
 
 if TYPE_CHECKING:
-    from app.cli.remote import Remote
+    from fitserve import Client
 
 cli = typer.Typer()
 _SHOP_ORIGIN = "http://127.0.0.1:8080"
@@ -80,26 +80,22 @@ def _films_and_ratings(chance: random.Random) -> tuple[list[dict[str, Any]], lis
     return films, ratings
 
 
-def _upload(remote: Remote, name: str, rows: list[dict[str, Any]]) -> str:
-    dataset = remote.call("POST", "datasets", params={"name": f"demo-{name}"}, json=rows)
-    return str(dataset["id"])
-
-
 @cli.command()
 def demo() -> None:
     """Fill the running service with small example models."""
-    remote = connect()
-    present = {x["name"] for x in remote.items("models") if x["name"].startswith("demo-")}
-    if present:
-        typer.echo("The demo models are there already.")
-    else:
-        _add_models(remote)
-    if "demo-shop" not in present:
-        _add_shop(remote)
-    typer.echo(f"See them at {remote.url}")
-    visitor = {"user": "visitor", "ttl_seconds": 86_400}
-    token = remote.call("POST", "models/demo-shop/tokens", json=visitor)["token"]
-    settings = urlencode({"service": remote.url, "model": "demo-shop", "token": token})
+    with connected() as client:
+        # Their warnings are for the console to show.
+        logging.getLogger("fitserve.client").disabled = True
+        present = {x.name for x in client.models() if x.name.startswith("demo-")}
+        if present:
+            typer.echo("The demo models are there already.")
+        else:
+            _add_models(client)
+        if "demo-shop" not in present:
+            _add_shop(client)
+        typer.echo(f"See them at {client.url}")
+        token = client.create_token("demo-shop", "visitor", ttl_seconds=86_400).token
+    settings = urlencode({"service": client.url, "model": "demo-shop", "token": token})
     typer.echo(
         f"\nFor the example shop, start the service with FITSERVE_CORS_ORIGINS={_SHOP_ORIGIN},\n"
         "run `python3 -m http.server -b 127.0.0.1 -d examples 8080`, and within a day open\n"
@@ -107,35 +103,32 @@ def demo() -> None:
     )
 
 
-def _add_shop(remote: Remote) -> None:
+def _train(client: Client, family: str, model: str, data: object, **fields: Any) -> None:
+    version = client.train(model, data, family=family, **fields)
+    typer.echo(f"Trained {model} version {version.version} ({family})")
+
+
+def _add_shop(client: Client) -> None:
     products = shop_products()
-    request = {
-        "dataset": _upload(remote, "events", shop_events(products, random.Random(0))),
-        "items": _upload(remote, "products", products),
-    }
+    events = client.upload(shop_events(products, random.Random(0)), "demo-events")
     columns = {name: name for name in ("event", "time", "basket")}
-    job = remote.run("collaborative/demo-shop/train", request | columns)
-    remote.call("PATCH", "models/demo-shop", json={"public_fields": ["title"]})
-    remote.call("PUT", "models/demo-shop/rules/default", json={"filters": ["stock:>0"]})
-    typer.echo(f"Trained demo-shop version {job['version']} (collaborative)")
+    items = client.upload(products, "demo-products")
+    _train(client, "collaborative", "demo-shop", events, items=items, **columns)
+    client.update_model("demo-shop", public_fields=["title"])
+    client.set_rule("demo-shop", "default", filters=["stock:>0"])
 
 
-def _add_models(remote: Remote) -> None:
-    chance, upload = random.Random(0), partial(_upload, remote)
-    churn = {"dataset": upload("customers", _customers(chance, 2_000)), "target": "churned"}
+def _add_models(client: Client) -> None:
+    chance = random.Random(0)
+    customers = client.upload(_customers(chance, 2_000), "demo-customers")
     films, ratings = _films_and_ratings(chance)
-    rated = {"dataset": upload("ratings", ratings), "items": upload("films", films)}
-    for family, model, request in (
-        ("tree", "churn", churn),
-        ("xgboost", "churn", churn | {"promote": True}),
-        ("linear", "prices", {"dataset": upload("houses", _houses(chance)), "target": "price"}),
-        ("kmeans", "segments", {"dataset": upload("shoppers", _shoppers(chance))}),
-        ("collaborative", "films", rated | {"rating": "rating"}),
-    ):
-        job = remote.run(f"{family}/demo-{model}/train", dict(request))
-        typer.echo(f"Trained demo-{model} version {job['version']} ({family})")
-    remote.run("models/demo-prices/diagnose", {})
+    _train(client, "tree", "demo-churn", customers, target="churned")
+    _train(client, "xgboost", "demo-churn", customers, target="churned", promote=True)
+    _train(client, "linear", "demo-prices", _houses(chance), target="price")
+    _train(client, "kmeans", "demo-segments", _shoppers(chance))
+    _train(client, "collaborative", "demo-films", ratings, items=films, rating="rating")
+    client.diagnose("demo-prices")
     # Requests from dearer plans than training had, so that there is drift to see.
     dearer = [row | {"monthly_fee": row["monthly_fee"] * 1.3} for row in _customers(chance, 250)]
-    remote.call("POST", "models/demo-churn/predict", json={"rows": dearer})
-    remote.call("GET", "models/demo-churn/drift")
+    client.predict("demo-churn", dearer)
+    client.drift("demo-churn")

@@ -1,57 +1,43 @@
 """Commands for models, jobs and keys."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer import Argument, Option
 
-from app.cli.output import AsJson, ModelName, connect, print_json, print_table
+from app.cli.calling import AsJson, Id, ModelName, Texts, VersionName, check_output, connected
+from app.cli.output import print_json, print_records, print_result
 
 cli, jobs, keys = typer.Typer(), typer.Typer(), typer.Typer()
 cli.add_typer(jobs, name="jobs")
 cli.add_typer(keys, name="keys")
-Force = Annotated[bool, typer.Option("--force", help="Move even where that breaks callers.")]
-
-
-def _show(items: list[Any], fields: list[str], as_json: bool) -> None:
-    def cell(item: Any, field: str) -> object:
-        if field.endswith("_at"):
-            return item[field] and item[field][:16].replace("T", " ")
-        return ", ".join(map(str, item[field])) if isinstance(item[field], list) else item[field]
-
-    if as_json:
-        print_json(items)
-    elif items:
-        headings = [x.removesuffix("_at") for x in fields]
-        print_table(headings, ([cell(item, x) for x in fields] for item in items))
-    else:
-        typer.echo("There are none.")
+Force = Annotated[bool, Option("--force", help="Move even where that breaks callers.")]
 
 
 @cli.command()
 def models(
-    model: Annotated[str | None, typer.Argument(help="List this model's versions.")] = None,
+    model: Annotated[str | None, Argument(help="List this model's versions.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List the models, or one model's versions."""
-    items = connect().items("models" if model is None else f"models/{model}/versions")
+    with connected() as client:
+        items: list[Any] = client.models() if model is None else client.versions(model)
     if as_json:
         print_json(items)
     elif model is None:
-        rows = [
-            x | {"live": x["aliases"].get("live"), "versions": len(x["versions"])} for x in items
-        ]
-        _show(rows, ["name", "task", "live", "versions", "created_at"], False)
+        rows = [x | {"live": x.aliases.get("live"), "versions": len(x.versions)} for x in items]
+        print_records(rows, ["name", "task", "live", "versions", "created_at"], False)
     else:
-        metric = items[0]["objective"] if items else None
-        rows = [x | {f"test {metric}": x["metrics"]["test"].get(metric)} for x in items]
-        _show(rows, ["version", "aliases", "family", f"test {metric}", "created_at"], False)
+        metric = items[0].objective if items else None
+        rows = [x | {f"test {metric}": x.metrics["test"].get(metric)} for x in items]
+        print_records(rows, ["version", "aliases", "family", f"test {metric}", "created_at"], False)
 
 
 def _moved(move: dict[str, Any], as_json: bool) -> None:
-    if as_json:
-        print_json(move)
-    else:
-        typer.echo(f"{move['alias']} is now version {move['version']}.")
+    trials = [f"version {move[x]['version']} as its {x}" for x in ("canary", "shadow") if move[x]]
+    beside = f", with {' and '.join(trials)}" if trials else ""
+    print_result(move, f"{move['alias']} is now version {move['version']}{beside}.", as_json)
 
 
 @cli.command()
@@ -59,35 +45,94 @@ def promote(
     model: ModelName,
     version: int,
     alias: str = "live",
+    canary: Annotated[
+        float | None, Option(metavar="SHARE", help="Send it only this share of the requests.")
+    ] = None,
+    shadow: Annotated[bool, Option("--shadow", help="Have it score without answering.")] = False,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Send a model's requests to a version."""
-    body = {"version": version, "force": force}
-    _moved(connect().call("PUT", f"models/{model}/aliases/{alias}", json=body), as_json)
+    """Send a model's requests to a version, or try it beside the present one."""
+    if shadow and canary is not None:
+        raise typer.BadParameter("Give --canary or --shadow, not both.")
+    with connected() as client:
+        trial: dict[str, Any] = {"shadow": version} if shadow else {}
+        trial |= {} if canary is None else {"canary": (version, canary)}
+        serving = client.version(model, alias).version if trial else version
+        _moved(client.promote(model, serving, alias=alias, force=force, **trial), as_json)
 
 
 @cli.command()
 def rollback(
-    model: ModelName, alias: str = "live", force: Force = False, as_json: AsJson = False
+    model: ModelName,
+    alias: str = "live",
+    to: Annotated[int | None, Option(help="Refuse unless it leads to this version.")] = None,
+    force: Force = False,
+    as_json: AsJson = False,
 ) -> None:
-    """Undo the last promotion."""
-    path = f"models/{model}/aliases/{alias}/rollback"
-    _moved(connect().call("POST", path, json={"force": force}), as_json)
+    """Undo the last promotion, or end a canary or a shadow."""
+    with connected() as client:
+        _moved(client.rollback(model, alias=alias, to=to, force=force), as_json)
+
+
+@cli.command()
+def export(
+    model: ModelName,
+    file: Annotated[
+        Path, Argument(dir_okay=False, help="With the suffix .onnx: the network alone.")
+    ],
+    version: VersionName = "live",
+) -> None:
+    """Save a version as one file."""
+    check_output(file)
+    with connected() as client:
+        (client.export_onnx if file.suffix == ".onnx" else client.export_version)(
+            model, file, version
+        )
+
+
+@cli.command("import")
+def import_version(
+    model: ModelName,
+    file: Annotated[Path, Argument(exists=True, dir_okay=False, help="One that you trust.")],
+    promote: bool = False,
+    as_json: AsJson = False,
+) -> None:
+    """Add an exported version."""
+    with connected() as client:
+        version = client.import_version(model, file, promote)
+    print_result(version, f"It is version {version.version} of {model}.", as_json)
+
+
+@cli.command()
+def delete(
+    model: ModelName,
+    version: Annotated[int | None, Option(help="Only this version.")] = None,
+    yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
+) -> None:
+    """Delete a model with all that it has, or one of its versions."""
+    if not yes:
+        subject = "every version" if version is None else f"version {version}"
+        typer.confirm(f"Delete {subject} of {model} for good?", abort=True)
+    with connected() as client:
+        client.delete_model(model) if version is None else client.delete_version(model, version)
 
 
 @jobs.callback(invoke_without_command=True)
 def list_jobs(context: typer.Context, limit: int = 20, as_json: AsJson = False) -> None:
     """List the latest jobs, or cancel one."""
     if context.invoked_subcommand is None:
-        items = connect().call("GET", "jobs", params={"limit": limit})["items"]
-        _show(items, ["id", "kind", "model", "state", "created_at"], as_json)
+        with connected() as client:
+            print_records(
+                client.jobs(limit), ["id", "kind", "model", "state", "created_at"], as_json
+            )
 
 
 @jobs.command()
-def cancel(job: Annotated[str, typer.Argument(help="Its id.")], as_json: AsJson = False) -> None:
+def cancel(job: Id, as_json: AsJson = False) -> None:
     """Cancel a queued or running job."""
-    _show([connect().call("POST", f"jobs/{job}/cancel")], ["id", "kind", "model", "state"], as_json)
+    with connected() as client:
+        print_records([client.cancel(job)], ["id", "kind", "model", "state"], as_json)
 
 
 @keys.callback(invoke_without_command=True)
@@ -95,29 +140,35 @@ def list_keys(context: typer.Context, as_json: AsJson = False) -> None:
     """List, create or revoke keys."""
     if context.invoked_subcommand is None:
         fields = ["id", "name", "role", "models", "storage_bytes", "revoked_at"]
-        _show(connect().items("keys"), fields, as_json)
+        with connected() as client:
+            print_records(client.keys(), fields, as_json)
 
 
 @keys.command()
 def create(
-    role: Annotated[str, typer.Argument(help="predict, engage, train or admin.")],
+    role: Annotated[str, Argument(help="predict, engage, train or admin.")],
     name: str = "key",
-    model: Annotated[
-        list[str] | None, typer.Option(help="Limit the key to this model. Repeatable.")
-    ] = None,
-    max_storage_bytes: Annotated[int | None, typer.Option(help="Its storage quota.")] = None,
+    model: Annotated[Texts, Option(help="Limit the key to this model. Repeatable.")] = None,
+    max_storage_bytes: Annotated[int | None, Option(help="Its storage quota.")] = None,
+    requests_per_minute: int | None = None,
+    ttl_seconds: Annotated[int | None, Option(help="Default: until it is revoked.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Create a key and print it. It is shown this once."""
-    limits = {"models": model or None, "max_storage_bytes": max_storage_bytes}
-    key = connect().call("POST", "keys", json={"role": role, "name": name} | limits)
-    if as_json:
-        print_json(key)
-    else:
-        typer.echo(key["key"])
+    with connected() as client:
+        key = client.create_key(
+            role,
+            name=name,
+            models=model or None,
+            max_storage_bytes=max_storage_bytes,
+            requests_per_minute=requests_per_minute,
+            ttl_seconds=ttl_seconds,
+        )
+    print_result(key, key.key, as_json)
 
 
 @keys.command()
-def revoke(key: Annotated[str, typer.Argument(help="Its id.")]) -> None:
+def revoke(key: Id) -> None:
     """Revoke a key."""
-    connect().call("DELETE", f"keys/{key}")
+    with connected() as client:
+        client.revoke_key(key)

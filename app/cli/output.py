@@ -3,23 +3,11 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
 import typer
 
-if TYPE_CHECKING:
-    from app.cli.remote import Remote
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print the API's answer as JSON.")]
-ModelName = Annotated[str, typer.Argument(help="The model's name.")]
-VersionName = Annotated[str, typer.Option(help="A number or an alias.")]
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-
-
-def connect() -> Remote:
-    from app.cli.remote import Remote
-
-    return Remote()
 
 
 def print_json(value: object) -> None:
@@ -45,12 +33,32 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     Console(markup=False, highlight=False, emoji=False).print(table)
 
 
-def print_metrics(columns: dict[str, dict[str, Any]], warnings: list[str]) -> None:
+def print_records(items: Sequence[Any], fields: Sequence[str], as_json: bool) -> None:
+    def cell(item: Any, field: str) -> object:
+        if field.endswith("_at"):
+            return item[field] and item[field][:16].replace("T", " ")
+        return ", ".join(map(str, item[field])) if isinstance(item[field], list) else item[field]
+
+    if as_json:
+        print_json(items)
+    elif items:
+        headings = [x.removesuffix("_at") for x in fields]
+        print_table(headings, ([cell(item, x) for x in fields] for item in items))
+    else:
+        typer.echo("There are none.")
+
+
+def print_result(answer: object, sentence: str, as_json: bool) -> None:
+    if as_json:
+        print_json(answer)
+    else:
+        typer.echo(plain(sentence))
+
+
+def print_metrics(columns: dict[str, dict[str, Any]]) -> None:
     filled = {title: metrics for title, metrics in columns.items() if metrics}
     names = dict.fromkeys(name for metrics in filled.values() for name in metrics if name != "mse")
     print_table(["", *filled], ([name, *(x.get(name) for x in filled.values())] for name in names))
-    for warning in warnings:
-        typer.secho(f"Warning: {plain(warning)}", fg="yellow")
 
 
 def print_diagnosis(result: dict[str, Any]) -> None:

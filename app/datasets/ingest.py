@@ -1,6 +1,7 @@
 """Turn a source into a stored dataset, one part at a time."""
 
 import io
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -19,8 +20,9 @@ from models.tables.cells import AmbiguousError, as_text
 from models.tables.columns import Column, Names, Profile, TypeOptions
 from models.tables.infer import infer_columns
 from models.tables.profile import Profiler
-from models.tables.respell import respell, with_words
+from models.tables.respell import concat, respell, with_words
 from models.tables.series import read_texts, unreadable_rows
+from models.tables.table import Table
 from models.tasks.requests import SPLIT_COLUMN
 
 #: An append reads the old rows that no summary covers. Beyond these, it gets one instead.
@@ -38,15 +40,37 @@ def stage(
 
     With `base`, the source's rows are appended to that dataset's.
     """
-    if base is None:
-        writer = _Writer(source, types, options)
-    else:
-        writer = _Appender(source, types, options, base)
-    profile, segment = writer.write(blob)
-    warnings = [*(x.describe() for x in source.reading.skipped), *source.warnings]
-    values: dict[str, Any] = {"warnings": warnings, "reading": source.reading.model_dump()}
-    values["appended_to"] = base and base.dataset.id
+    profile, segment = _writer(source, types, options, base).write(blob)
+    values = {
+        "warnings": warnings_of(source),
+        "reading": source.reading.model_dump(),
+        "appended_to": base and base.dataset.id,
+    }
     return StagedDataset(blob.blob, profile.model_dump() | values, segment)
+
+
+def read_table(
+    source: Source, options: ReadOptions, base: Base | None = None, most_rows: int | None = None
+) -> Table:
+    """Check all rows as an upload does, store none, and keep up to `most_rows` of them."""
+    writer, frames = _writer(source, options.type_options(), options, base), list[pl.DataFrame]()
+    for frame in writer.parts():
+        if most_rows is None or not frames:
+            frames.append(frame[:most_rows])
+    profile = writer.profile()
+    names = [x.name for x in profile.columns]
+    return Table(concat([x.select(names) for x in frames], profile.columns), profile)
+
+
+def warnings_of(source: Source) -> list[str]:
+    """Once it is read."""
+    return [*(x.describe() for x in source.reading.skipped), *source.warnings]
+
+
+def _writer(
+    source: Source, types: TypeOptions, options: ReadOptions | None, base: Base | None
+) -> _Writer:
+    return _Appender(source, types, options, base) if base else _Writer(source, types, options)
 
 
 class _Writer:
@@ -61,8 +85,25 @@ class _Writer:
         self._columns: list[Column] = []
         self._profiler: Profiler | None = None
         self._first_fault: str | None = None
+        self._has_rows = False
         #: The earlier parts that no summary covers.
         self._unsummarized: list[StoredPart] = []
+
+    def parts(self) -> Iterator[pl.DataFrame]:
+        """As they are stored."""
+        for frame in filter(len, map(self._check, data_parts(self._source))):
+            self._has_rows = True
+            yield frame
+
+    def profile(self) -> Profile:
+        """After the last part."""
+        for entry in self._source.reading.skipped:
+            if entry.reason == "unreadable":
+                entry.first_fault = entry.first_fault or self._first_fault
+        if self._profiler is None or not self._has_rows:
+            faults = (x.describe() for x in self._source.reading.skipped)
+            raise unreadable(" ".join(["The file has no rows of data.", *faults]))
+        return self._without_blank_columns(self._profiler.finish())
 
     def write(self, blob: blobs.BlobWriter) -> tuple[Profile, dict[str, Any]]:
         """Returns the dataset's profile, and the columns of its segment."""
@@ -76,26 +117,19 @@ class _Writer:
         # One part is stored while the next is read.
         with ThreadPoolExecutor(1) as writer:
             stored = writer.submit(lambda: None)
-            for checked in filter(len, map(self._check, data_parts(self._source))):
+            for checked in self.parts():
                 stored.result()
                 stored = writer.submit(store, checked)
                 part_rows.append(len(checked))
             stored.result()
-        for entry in self._source.reading.skipped:
-            if entry.reason == "unreadable":
-                entry.first_fault = entry.first_fault or self._first_fault
-        if self._profiler is None or not part_rows:
-            faults = (x.describe() for x in self._source.reading.skipped)
-            raise unreadable(" ".join(["The file has no rows of data.", *faults]))
-        profile = self._without_blank_columns(self._profiler.finish())
-        earlier = self._unsummarized
+        profile, earlier = self.profile(), self._unsummarized
         cells = (sum(x.rows for x in earlier) + sum(part_rows)) * len(profile.columns)
         has_summary = (
             len(earlier) + len(part_rows) > _UNSUMMARIZED_PARTS
             or cells > _UNSUMMARIZED_CELLS
             or sum(x.size for x in earlier) + sum(blob.blob.sizes) > _UNSUMMARIZED_BYTES
         )
-        if has_summary:
+        if has_summary and self._profiler:
             blob.add_part(self._profiler.summary())
         return profile, {"part_rows": part_rows, "has_summary": has_summary}
 

@@ -4,15 +4,19 @@ An API process imports this module to name its functions, so each imports its re
 """
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from app.access.principal import Principal
 from app.datasets.options import ExternalOptions, ReadOptions
 from app.datasets.staged import StagedDataset
+from app.datasets.store import FilePreview
 from app.db.blobs import BlobWriter
 from app.db.paging import Paging
 from app.isolation import parser
@@ -21,31 +25,61 @@ from models.json_size import JsonLimits, JsonMeter
 from models.parsing import decode_json
 from models.tables.columns import TypeOptions
 
-
-def stage_file(
-    settings: Settings,
-    path: Path,
-    form_type: str | None,
-    options: ReadOptions,
-    append_to: str | None,
-    blob_id: str,
-) -> StagedDataset:
-    """`path` lies in a scratch folder of its own. With `form_type`, it holds a form."""
+if TYPE_CHECKING:
     from app.datasets.base import Base
-    from app.datasets.form import open_form_file
-    from app.datasets.formats import open_source
-    from app.datasets.ingest import stage
-    from app.datasets.source import as_entries
+    from app.datasets.source import Source
 
-    base = None if append_to is None else Base(parser.database(), append_to)
-    # A reader must not stumble over a column that the dataset does without.
-    skipped = [*options.skip_columns, as_entries(base.skipped if base else ())]
-    with (
-        open_form_file(path, form_type) if form_type else path.open("rb") as file,
-        open_source(file, options.model_copy(update={"skip_columns": skipped}), settings) as source,
-    ):
+_PREVIEW_ROWS = 10
+
+
+@dataclass(frozen=True)
+class UploadedFile:
+    settings: Settings
+    #: In a scratch folder of its own.
+    path: Path
+    #: Set where the body is a form.
+    form_type: str | None
+    options: ReadOptions
+    append_to: str | None
+
+    @contextmanager
+    def opened(self) -> Iterator[tuple[Source, Base | None]]:
+        from app.datasets.base import Base
+        from app.datasets.form import open_form_file
+        from app.datasets.formats import open_source
+        from app.datasets.source import as_entries
+
+        base = None if self.append_to is None else Base(parser.database(), self.append_to)
+        # A reader must not stumble over a column that the dataset does without.
+        skipped = [*self.options.skip_columns, as_entries(base.skipped if base else ())]
+        options = self.options.model_copy(update={"skip_columns": skipped})
+        path, form_type = self.path, self.form_type
+        with (
+            open_form_file(path, form_type) if form_type else path.open("rb") as file,
+            open_source(file, options, self.settings) as source,
+        ):
+            yield source, base
+
+
+def stage_file(file: UploadedFile, blob_id: str) -> StagedDataset:
+    from app.datasets.ingest import stage
+
+    with file.opened() as (source, base):
         blob = BlobWriter(parser.database(), blob_id)
-        return stage(blob, source, options.type_options(), options, base)
+        return stage(blob, source, file.options.type_options(), file.options, base)
+
+
+def preview_file(file: UploadedFile) -> FilePreview:
+    from app.datasets.ingest import read_table, warnings_of
+
+    with file.opened() as (source, base):
+        table = read_table(source, file.options, base, _PREVIEW_ROWS)
+    # A sound may be many megabytes.
+    shown = [x.name for x in table.profile.columns if x.kind.cell is not bytes]
+    rows = replace(table, frame=table.frame.select(shown)).records()
+    return FilePreview(
+        **dict(table.profile), **dict(source.reading), warnings=warnings_of(source), first_rows=rows
+    )
 
 
 def stage_external(settings: Settings, options: ExternalOptions, blob_id: str) -> StagedDataset:

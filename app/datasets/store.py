@@ -26,6 +26,7 @@ from app.db.schema import (
     versions,
 )
 from app.errors import Conflict, Invalid, NotFound
+from app.names import Title
 from models.errors import quote, quote_all
 from models.tables.columns import Profile
 from models.tasks.recommend.ids import plain_id
@@ -46,6 +47,19 @@ class Dataset(Reading, Profile):
     @classmethod
     def of(cls, row: sa.Row[Any]) -> Dataset:
         return cls(**row._mapping, **row.reading)
+
+
+class FilePreview(Reading, Profile):
+    """With `append_to`, the figures are those of all rows, and the first rows the file's."""
+
+    warnings: list[str]
+    first_rows: list[dict[str, Any]]
+
+
+class DatasetFilter(Paging):
+    name: Title | None = None
+    search: Title | None = None
+    """A part of the name, or the whole id."""
 
 
 def visible(principal: Principal | None) -> Any:
@@ -102,13 +116,17 @@ def is_external(database: Database, dataset_id: str, principal: Principal) -> bo
         return find(connection, dataset_id, principal).location is not None
 
 
-def page(
-    database: Database, principal: Principal, name: str | None, paging: Paging
-) -> Page[Dataset]:
-    query = visible(principal).where(sa.true() if name is None else datasets.c.name == name)
+def page(database: Database, principal: Principal, wanted: DatasetFilter) -> Page[Dataset]:
+    query = visible(principal)
+    if wanted.name is not None:
+        query = query.where(datasets.c.name == wanted.name)
+    if (text := wanted.search) is not None:
+        query = query.where(
+            datasets.c.name.icontains(text, autoescape=True) | (datasets.c.id == text)
+        )
     with database.read() as connection:
         show = partial(shown, connection, principal)
-        return fetch_page(connection, query, datasets.c.id, paging, show)
+        return fetch_page(connection, query, datasets.c.id, wanted, show)
 
 
 def uploads_for(

@@ -34,7 +34,9 @@ class Problem(Record):
     code: str
     """Stable, for programs."""
     detail: str
-    """The cause and the remedy, for people."""
+    """The cause and the remedy, for people. Names of fields and options stand in backticks."""
+    cause: str | None = None
+    """With `breaking_change`: the cause alone."""
 
 
 #: The description of an error in OpenAPI.
@@ -46,7 +48,7 @@ _FAMILIES = f"The model families are {', '.join(FAMILIES)}."
 
 
 def _describe(error: Exception) -> tuple[Problem, Mapping[str, str] | None]:
-    raised = error
+    raised, cause = error, None
     if isinstance(error, ClientDisconnect):
         error = HTTPException(400, "The request was broken off.")
     if isinstance(error, RequestValidationError):
@@ -60,7 +62,7 @@ def _describe(error: Exception) -> tuple[Problem, Mapping[str, str] | None]:
         known = explain(error)
         status = known.status
         code = known.code
-        detail = known.detail
+        detail, cause = known.detail, known.cause
         headers = _HEADERS.get(known.status)
         if known.retry_after is not None:
             headers = {"Retry-After": str(max(1, math.ceil(known.retry_after)))}
@@ -69,13 +71,14 @@ def _describe(error: Exception) -> tuple[Problem, Mapping[str, str] | None]:
     raised.__traceback__ = None
     # A detail may quote half of a surrogate pair from the request.
     detail = detail.encode(errors="replace").decode()
-    problem = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
-    return problem, headers
+    title = HTTPStatus(status).phrase
+    return Problem(title=title, status=status, code=code, detail=detail, cause=cause), headers
 
 
 def problem_response(error: Exception) -> Response:
     problem, headers = _describe(error)
-    return Response(orjson.dumps(problem.model_dump()), problem.status, headers, MEDIA_TYPE)
+    body = orjson.dumps(problem.model_dump(exclude_none=True))
+    return Response(body, problem.status, headers, MEDIA_TYPE)
 
 
 def reshaped(

@@ -84,7 +84,7 @@ class News:
             raise Conflict(
                 "columns_unknown",
                 "The live version was trained on stored feedback alone, so it does not say what "
-                f"the columns of '{name}' are. Train once on that upload, with \"promote\": true.",
+                f"the columns of '{name}' are. Train once on that upload, and promote the version.",
             )
         states = (x.state for x in self._known.values() if x.table != "dataset")
         if not (has_news or others or {"accepted", "replacing"} & set(states)):

@@ -70,5 +70,5 @@ def faults(recommender: Recommender, rule: Rule) -> Iterator[InputError]:
     items = [x.item for x in rule.pins] + [x for boost in rule.boosts for x in boost.items or ()]
     for item in dict.fromkeys(items):
         if item not in recommender.items:
-            detail = f"The model has no item {quote(item)}. Add it with PATCH /items."
+            detail = f"The model has no item {quote(item)}. Add it to the catalog first."
             yield InputError("unknown_item", detail)

@@ -31,6 +31,11 @@ class AliasMove(Record):
     created_at: datetime
 
 
+class RollbackTarget(Record):
+    version: int | None
+    """Null where there is none. The alias's own, where a rollback only ends a canary or shadow."""
+
+
 class AliasChange(NamedTuple):
     alias: str
     #: None deletes the alias.
@@ -53,10 +58,12 @@ def point(
         current = targets[0] if previous is None else find_version(connection, model, previous)
         breaks = Signature(**target.report).breaks_callers_of(Signature(**current.report))
         if breaks := breaks + broken_rules(connection, current, target):
-            raise Conflict(
-                "breaking_change",
+            cause = (
                 f"Sending '{alias}' from version {current.number} to {target.number} would break "
-                f'callers: {"; ".join(breaks)}. Send "force": true to do it anyway.',
+                f"callers: {'; '.join(breaks)}."
+            )
+            raise Conflict(
+                "breaking_change", f'{cause} `"force": true` does it anyway.', cause=cause
             )
     if shadow is not None:
         _check_shadow(connection, model, targets[0], shadow)
@@ -96,30 +103,40 @@ def move(database: Database, name: str, change: AliasChange, force: bool) -> Ali
         return point(connection, find_model(connection, name), change, force)
 
 
-def roll_back(database: Database, name: str, alias: str, key_id: str, force: bool) -> AliasMove:
-    """Undo the last move that is not undone yet, passing over deleted versions.
+def _rollback_target(connection: sa.Connection, model: sa.Row[Any], alias: str) -> RollbackTarget:
+    """Before the last move that is not undone yet, passing over deleted versions."""
+    current = find_version(connection, model, alias).number
+    if alias in records.alias_trials(connection, model.id):
+        return RollbackTarget(version=current)
+    trail: list[int | None] = []
+    for step in connection.execute(_history(model, alias).order_by(alias_moves.c.id)):
+        if step.reason == "rollback":
+            while trail[-1] != step.version:
+                trail.pop()
+        else:
+            trail.append(step.version)
+    kept = set(connection.scalars(sa.select(versions.c.number).filter_by(model_id=model.id)))
+    return RollbackTarget(version=next((x for x in reversed(trail) if x in kept - {current}), None))
 
-    Where there is a canary or a shadow, that alone is ended.
-    """
+
+def rollback_target(database: Database, name: str, alias: str) -> RollbackTarget:
+    with database.read() as connection:
+        return _rollback_target(connection, find_model(connection, name), alias)
+
+
+def roll_back(
+    database: Database, name: str, alias: str, key_id: str, force: bool, to: int | None
+) -> AliasMove:
     with database.exclusive() as connection:
         model = find_model(connection, name)
-        current = find_version(connection, model, alias).number
-        if alias in records.alias_trials(connection, model.id):
-            return point(connection, model, AliasChange(alias, current, "rollback", key_id), force)
-        trail: list[int | None] = []
-        for step in connection.execute(_history(model, alias).order_by(alias_moves.c.id)):
-            if step.reason == "rollback":
-                while trail[-1] != step.version:
-                    trail.pop()
-            else:
-                trail.append(step.version)
-        kept = set(connection.scalars(sa.select(versions.c.number).filter_by(model_id=model.id)))
-        for number in reversed(trail):
-            if number is not None and number in kept - {current}:
-                return point(
-                    connection, model, AliasChange(alias, number, "rollback", key_id), force
-                )
-        raise Conflict("nothing_to_roll_back", f"'{alias}' has no earlier version to go back to.")
+        number = _rollback_target(connection, model, alias).version
+        if to not in (None, number):
+            detail = f"A rollback of '{alias}' does not lead to version {to} now, so none was made."
+            raise Conflict("alias_moved", detail)
+        if number is None:
+            detail = f"'{alias}' has no earlier version to go back to."
+            raise Conflict("nothing_to_roll_back", detail)
+        return point(connection, model, AliasChange(alias, number, "rollback", key_id), force)
 
 
 def remove(database: Database, name: str, alias: str, key_id: str) -> None:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from app.access.principal import Principal
 from app.db import blobs
@@ -16,8 +16,11 @@ from app.errors import Conflict, NotFound
 from app.names import Title, VersionNumber
 from models import artifact
 from models.artifact import Artifact
+from models.catalog import FAMILIES
 from models.shapes import Record, Strict
+from models.tasks.params import Situation
 from models.tasks.reports import Report
+from models.tasks.summary import summarize
 
 #: The parts of a version's blob.
 STATE_PART, ARCHIVE_PART = 0, 1
@@ -72,6 +75,10 @@ class VersionRecord(Report, frozen=True):
     seed: int
     request: dict[str, Any]
     """The train request with its defaults filled in. Sent again, it gives this version again."""
+    summary: str
+    """How good it is, in one sentence."""
+    unused_params: list[str]
+    """Those of `params` that had no effect on this data, or beside the others."""
     libraries: dict[str, str]
     job: str | None
     created_at: datetime
@@ -166,8 +173,17 @@ def _model(connection: sa.Connection, row: sa.Row[Any]) -> Model:
     )
 
 
+def _unused_params(version: VersionRecord) -> list[str]:
+    try:
+        params = FAMILIES[version.family].params.model_validate(version.params)
+    except ValidationError:
+        # An earlier release may have allowed other values.
+        return []
+    return sorted(params.unused(Situation.of(version, version.task)))
+
+
 def _version(model: sa.Row[Any], row: sa.Row[Any], named: dict[str, int]) -> VersionRecord:
-    return VersionRecord(
+    version = VersionRecord(
         **row.report,
         model=model.name,
         version=row.number,
@@ -177,10 +193,17 @@ def _version(model: sa.Row[Any], row: sa.Row[Any], named: dict[str, int]) -> Ver
         dataset=row.request["dataset"],
         seed=row.request["seed"],
         request=row.request,
+        summary="",
+        unused_params=[],
         libraries=row.libraries,
         job=row.job_id,
         created_at=row.created_at,
     )
+    derived = {
+        "summary": summarize(version, version.task),
+        "unused_params": _unused_params(version),
+    }
+    return version.model_copy(update=derived)
 
 
 def get_model(database: Database, name: str) -> Model:

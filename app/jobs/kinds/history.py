@@ -227,10 +227,7 @@ class _Gathering:
         held = [
             f"{x.label} was held back. {x.detail}" for x in self.judged if x.state == "held_back"
         ]
-        remedy = (
-            "Upload a corrected file, or if this one is right, accept it with "
-            f"POST /v1/models/{self.job.model}/schedule/accept."
-        )
+        remedy = "Upload a corrected file, or if this one is right, have the schedule accept it."
         return " ".join([*held[-3:], remedy]) if held else ""
 
     def finish(self) -> None:

@@ -14,7 +14,7 @@ from app.db import blobs
 from app.jobs.kinds import cluster
 from app.jobs.kinds.context import JobContext
 from app.jobs.kinds.reading import note_erased
-from app.jobs.kinds.score_file import ScoreFile, answer_columns, as_uploaded, finish_with_file
+from app.jobs.kinds.score_file import ScoreFile, answer_columns, beside_kept, finish_with_file
 from app.recommend.log import read_user_events
 from app.registry.records import read_version
 from models import artifact
@@ -99,8 +99,5 @@ def _score_part(
         except CellError as error:
             raise error.at(f"Row {first_row + start + error.row + 1}") from None
         answers = answer_columns(predictor.predict(rows, options))
-        taken = {series.name for series in answers}
-        kept = [as_uploaded(block, name, request["format"]) for name in request["keep"]]
-        kept = [x.alias(f"{x.name}_input") if x.name in taken else x for x in kept]
-        yield pl.DataFrame(kept + answers), rows.warnings
+        yield beside_kept(answers, block, request["keep"], request["format"]), rows.warnings
         start, step = start + len(block), min(_BLOCK_ROWS, _BLOCK_ANSWER_CELLS // len(answers))

@@ -77,6 +77,16 @@ def as_uploaded(table: Table, name: str, output_format: str) -> pl.Series:
     return table.texts(name, verbatim=True)
 
 
+def beside_kept(
+    answers: list[pl.Series], table: Table, keep: list[str], output_format: str
+) -> pl.DataFrame:
+    taken = {series.name for series in answers}
+    kept = [as_uploaded(table, name, output_format) for name in keep]
+    return pl.DataFrame(
+        [x.alias(f"{x.name}_input") if x.name in taken else x for x in kept] + answers
+    )
+
+
 def answer_columns(answer: dict[str, Any]) -> list[pl.Series]:
     columns, labels = [], answer.get("classes") or answer.get("actions") or ()
     for field, values in answer.items():

@@ -79,13 +79,21 @@ class LinearWeights(TypedDict):
 
 
 ClassCoefficients = TypedDict(
-    "ClassCoefficients", {"class": Label, "intercept": float, "coefficients": dict[str, float]}
+    "ClassCoefficients",
+    {
+        "class": Label,
+        "intercept": float,
+        "coefficients": dict[str, float],
+        "standardized": NotRequired[dict[str, float]],
+    },
 )
 
 
 class LinearDetails(TypedDict, total=False):
     intercept: float
     coefficients: dict[str, float]
+    #: Each coefficient times its feature's standard deviation, so that they can be compared.
+    standardized: dict[str, float]
     by_class: list[ClassCoefficients]
     l2_tried: list[dict[str, float]]
     iterations: int

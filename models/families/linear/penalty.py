@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from models.arrays import Matrix
+from models.arrays import Array, Matrix
 from models.families.linear import LinearWeights
 from models.families.linear.descent import Solution
 from models.families.selection import EarlyStopping
@@ -15,6 +15,7 @@ from models.features.scaled import ScaledEncoder
 from models.run import Run
 
 _MOST_COEFFICIENTS_SHOWN = 1_000
+_BLOCK_ROWS = 2_000
 #: A smaller gain is noise, and no reason to give up a stronger penalty.
 _SMALLEST_GAIN = 3e-4
 
@@ -53,8 +54,10 @@ def to_fit[Params](
     sign: float = 1.0,
 ) -> Fit[Params, LinearWeights]:
     """`classes` names the outputs, where there are several. `sign` turns the shown weights."""
+    means = np.asarray(x.mean(axis=0))
+    deviations = _deviations(x, means)
     shown = [
-        _coefficients(encoder, sign * slopes, sign * float(intercept))
+        _coefficients(encoder, sign * slopes, sign * float(intercept), deviations)
         for slopes, intercept in zip(solution.slopes, solution.intercepts, strict=True)
     ]
     by_class = [{"class": label, **x} for label, x in zip(classes or (), shown, strict=False)]
@@ -62,7 +65,7 @@ def to_fit[Params](
     return Fit(
         weights={
             "encoder": encoder.state,
-            "means": np.asarray(x.mean(axis=0)),
+            "means": means,
             "slopes": solution.slopes,
             "intercepts": solution.intercepts,
         },
@@ -74,8 +77,25 @@ def to_fit[Params](
     )
 
 
-def _coefficients(encoder: ScaledEncoder, slopes: Any, intercept: float) -> dict[str, Any]:
+def _deviations(x: Matrix, means: Array) -> Array:
+    """Of each column. `x` may be sparse, and is squared a block at a time to spare memory."""
+    starts = range(0, x.shape[0], _BLOCK_ROWS)
+    squares = sum(np.asarray((x[i : i + _BLOCK_ROWS] ** 2).sum(axis=0)) for i in starts)
+    variances: Array = np.maximum(squares / x.shape[0] - means**2, 0)
+    return np.sqrt(variances)
+    return np.sqrt(np.maximum(squares + means**2, 0))
+
+
+def _coefficients(
+    encoder: ScaledEncoder, slopes: Any, intercept: float, deviations: Array
+) -> dict[str, Any]:
     unscaled, offset = encoder.in_original_units(slopes, intercept)
     largest = np.sort(np.argsort(-np.abs(slopes))[:_MOST_COEFFICIENTS_SHOWN])
     coefficients = {encoder.features[i].name: float(unscaled[i]) for i in largest}
-    return {"intercept": offset, "coefficients": coefficients}
+    standardized = slopes * deviations
+    strongest = np.argsort(-np.abs(standardized))[:_MOST_COEFFICIENTS_SHOWN]
+    return {
+        "intercept": offset,
+        "coefficients": coefficients,
+        "standardized": {encoder.features[i].name: float(standardized[i]) for i in strongest},
+    }

@@ -111,6 +111,6 @@ def find_gone(
         gone[rows] = [_number(updates.items.get(ids[x])) for x in rows.tolist()]
         warnings.append(
             f"{len(rows):,} item(s) that `items` lacks, such as {some(unlisted)}, are not listed. "
-            "To list one, add it to the table or send it to PATCH /items."
+            "To list one, add it to the table or to the catalog."
         )
     return {"in_table": in_table, "gone": gone, "dropped": dropped}, warnings

@@ -196,8 +196,8 @@ class EitherRequest(_BinaryOptions):
     def warnings(self, task: str) -> list[str]:
         warning = (
             f"The target {quote(self.target)} has 10 whole values or fewer, so they were taken for "
-            'classes. If it is a quantity, train again with "task": "regression", and with '
-            '"promote": true and "force": true to replace this version.'
+            'classes. If it is a quantity, train again with `"task": "regression"`, and with '
+            '`"promote": true` and `"force": true` to replace this version.'
         )
         return [warning] if self.task is None and task == "classification" else []
 

@@ -345,7 +345,7 @@ class TableData(TrainingData[Examples, Examples]):
 
     def seen_by(self, version: Artifact, rows: Array) -> Array:
         if version.state["task"] != self.spec.task:
-            detail = 'The live version has another task. Send "promote": true and "force": true.'
+            detail = 'The live version has another task. Set `"promote": true` and `"force": true`.'
             raise InputError("nothing_to_compare", detail)
         head = HEADS[version.state["task"]](version.state["head"])
         columns = Inputs.load(version.state["inputs"]).specs
@@ -358,7 +358,7 @@ class TableData(TrainingData[Examples, Examples]):
         except InputError as error:
             remedy = (
                 "Train on labels as the live version writes them, or replace it with "
-                '"promote": true and "force": true.'
+                '`"promote": true` and `"force": true`.'
             )
             raise with_remedy(error, remedy) from None
         fingerprints = fingerprint_rows(self._table, columns, head.targets(self._table))

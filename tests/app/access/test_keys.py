@@ -29,7 +29,7 @@ def role_for(method, path):
     ):
         return "admin"
     if re.search(
-        r"/(predict|schema|recommendations|similar|together|popular|invocations|ping|health|version)$",
+        r"/(current|predict|schema|recommendations|similar|together|popular|invocations|ping|health|version)$",
         path,
     ) or path.startswith("/v2"):
         return "predict"

@@ -1,38 +1,38 @@
-"""The command line, as a real process against a real service."""
+"""The command line, against a real service. The manual's test runs it as a process."""
 
 import json
+import logging
 import os
 import subprocess
 import sys
 
 import polars as pl
 import pytest
+from typer.testing import CliRunner
 
-from tests.support.harness import FITSERVE, PENGUINS, free_port, fresh, ok
+from app.cli.main import cli
+from tests.support.harness import FITSERVE, PENGUINS, free_port, fresh, ok, to_csv
+from tests.support.planted import film_rows, line_rows, rating_rows
 
 
 @pytest.fixture
-def fitserve(shared_server):
+def fitserve(shared_server, monkeypatch):
     server = shared_server("sqlite")
+    monkeypatch.setattr(logging.getLogger("fitserve.client"), "handlers", [])
 
     def run(*arguments, code=0, **settings):
         own = {
             f"FITSERVE_{name.upper()}": value
             for name, value in ({"url": server.url} | settings).items()
         }
-        command = [FITSERVE, *map(str, arguments)]
-        done = subprocess.run(
-            command, env=server.environment() | own, capture_output=True, text=True
+        environment = server.environment() | own
+        done = CliRunner().invoke(
+            cli, list(map(str, arguments)), env=environment, catch_exceptions=False
         )
-        assert done.returncode == code, done.stderr
-        assert "Traceback" not in done.stderr
-        return (
-            done.stderr
-            if code
-            else json.loads(done.stdout)
-            if "--json" in arguments
-            else done.stdout
-        )
+        assert done.exit_code == code, done.stderr
+        if code:
+            return done.stderr
+        return json.loads(done.stdout) if "--json" in arguments else done.stdout
 
     return run
 
@@ -103,3 +103,87 @@ def test_slips_are_named(fitserve, tmp_path):
     assert "overwrite" in fitserve("predict", "m", file, file, code=2)
     assert "folder" in fitserve("predict", "m", file, tmp_path / "absent/out.csv", code=2)
     assert "logistic" in fitserve("train", "m", file, "--family", "lineer", code=1)
+
+
+def test_a_predict_key_gets_the_file_that_a_scoring_job_writes(fitserve, client, tmp_path):
+    rows = [
+        {"id": f"00{i}", "fee": i / 4, "day": f"2024-{i % 12 + 1:02}-{i % 28 + 1:02}"}
+        | {"phone": ["Yes", "No", "No line"][i % 3], "y": "=1+1" if i % 3 else "b"}
+        for i in range(60)
+    ]
+    client.train(
+        "logistic", model := fresh(), rows=rows, target="y", features=["fee", "day", "phone"]
+    )
+    # Here `phone` looks like a yes or no, and only the last row tells the order of the dates.
+    lines = ["Export of March", "ID;Fee;Day;Phone", "007;1,5;02/03/2024;Yes", "008;;13/03/2024;No"]
+    (file := tmp_path / "rows.csv").write_text("\r\n".join(lines), "utf-16")
+    key = client.new_key("predict", models=[model])["key"]
+    by_job, by_key = (
+        fitserve("predict", model, file, "--keep", "ID", **x) for x in ({}, {"key": key})
+    )
+    assert by_key == by_job
+    assert by_key.splitlines()[1].startswith("007,b,")
+    assert by_key.splitlines()[2].startswith("008,'=1+1,")
+    written = fitserve("predict", model, file, out := tmp_path / "out.parquet", "--json", key=key)
+    assert pl.read_parquet(out).columns == written["columns"]
+    for slip, mention in ((["--keep", "IDs"], "'ID'"), (["--read", "headr=true"], "headr")):
+        assert mention in fitserve("predict", model, file, *slip, key=key, code=1)
+
+
+def test_a_models_second_month(fitserve, tmp_path):
+    model, rows = fresh(), [x | {"order_id": f"o{i}"} for i, x in enumerate(line_rows(150))]
+    (first := tmp_path / "first.csv").write_bytes(to_csv(rows[::2]))
+    (second := tmp_path / "second.csv").write_bytes(to_csv(rows[1::2]))
+    for family in ("tree", "linear"):
+        fitserve("train", model, first, "--target", "y", "--family", family, "--no-diagnose")
+    assert "Version 2 is better" in fitserve("compare", model, second, "live", 2)
+    fitserve("log", "on", model, "--key", "order_id")
+    assert "version 2 as its shadow" in fitserve("promote", model, 2, "--shadow")
+    fitserve("predict", model, second, key=fitserve("keys", "create", "predict").strip())
+    assert fitserve("outcomes", model, second) == "75 outcomes are stored.\n"
+    assert "on 75 outcomes" in fitserve("performance", model, "--by", "x")
+    assert "75 rows" in fitserve("drift", model)
+    assert fitserve("alerts", model, "--resolved") == "There are none.\n"
+    logged = fitserve("log", "dataset", model).strip()
+    assert fitserve("upload", first, "--append-to", logged, "--json")["rows"] == 150
+    fitserve("log", "off", model)
+    assert "version 2 as its canary" in fitserve("promote", model, 2, "--canary", 0.1)
+    assert "does not lead to version 2" in fitserve("rollback", model, "--to", 2, code=1)
+
+    assert "-02-29" in fitserve("schedule", "set", model, "0 0 29 2 *", "--dataset", model)
+    assert fitserve("schedule", "show", model, "--json")["dataset"] == model
+    fitserve("schedule", "accept", model, code=1)
+    fitserve("schedule", "delete", model)
+    fitserve("export", model, exported := tmp_path / "export", "--version", 2)
+    assert fitserve("import", model, exported) == f"It is version 3 of {model}.\n"
+    fitserve("delete", model, code=1)
+    fitserve("delete", model, "--version", 3, "--yes")
+    assert len(fitserve("models", model, "--json")) == 2
+    fitserve("datasets", "delete", logged)
+    assert fitserve("datasets", "--search", logged, "--json") == []
+
+
+def test_a_recommender(fitserve, tmp_path):
+    model, files = fresh(), {}
+    events = [{"user": (user := fresh()), "item": "f1", "rating": 5}]
+    catalog = [{"item": "f2", "title": "Renamed"}]
+    for name, rows in {"r": rating_rows(), "f": film_rows(), "e": events, "c": catalog}.items():
+        (files.setdefault(name, tmp_path / f"{name}.csv")).write_bytes(to_csv(rows))
+    fields = ["--set", "rating=rating", "--set", "refit=false", "--param", "iterations=2"]
+    fitserve(
+        "train", model, files["r"], "--family", "collaborative", "--items", files["f"], *fields
+    )
+    assert fitserve("feedback", model, files["e"], "--json")["accepted"] == 1
+    fitserve("catalog", model, files["c"])
+    fitserve("rules", "set", model, "home", '{"pins": [{"item": "f2", "position": 1}]}')
+    assert "home" in fitserve("rules", "list", model)
+    listed = fitserve("recommend", model, user, "--rules", "home", "--field", "title", "--json")
+    assert (listed["source"], listed["items"][0]["attributes"]) == (
+        "personal",
+        {"title": "Renamed"},
+    )
+    assert fitserve("recommend", model, "--similar", "f1", "--json")["source"] == "similar"
+    fitserve("lists", model, out := tmp_path / "lists.csv", "-n", 1, "--rules", "home")
+    assert user in pl.read_csv(out)["user"]
+    fitserve("rules", "delete", model, "home")
+    assert json.loads(fitserve("erase", model, user))["feedback_deleted"] == 1

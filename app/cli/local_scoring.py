@@ -1,0 +1,58 @@
+"""Score a file with a key that may not upload: read it here, as the service would, and predict."""
+
+import sys
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from app.cli.local_files import read_file
+from app.jobs.kinds.score_file import beside_kept, spreadsheet_safe
+from fitserve import Client, InvalidRequest, Record
+from models.errors import CodedError
+from models.tables.cells import TAG_SEPARATOR
+from models.tables.columns import Names
+from models.tables.table import Table
+
+
+def score_here(
+    client: Client,
+    model: str,
+    file: Path,
+    output: Path | None,
+    keep: list[str],
+    read: dict[str, Any],
+    **options: Any,
+) -> Record:
+    """Writes what a scoring job writes."""
+    inputs = client.schema(model, options["version"]).inputs
+    kind = "parquet" if output and output.suffix == ".parquet" else "csv"
+    table, warnings = read_file(file, read)
+    try:
+        for name in keep:
+            table.profile.column(name)
+    except CodedError as error:
+        raise InvalidRequest(error.code, error.detail) from None
+    answers = client.predict(model, _as_sent(table, inputs), **options)
+    answers = answers.with_columns(
+        pl.col(pl.List(pl.String), pl.List(pl.Null))
+        .cast(pl.List(pl.String))
+        .list.join(TAG_SEPARATOR)
+    )
+    frame, content = beside_kept(answers.get_columns(), table, keep, kind), BytesIO()
+    frame.write_parquet(content) if kind == "parquet" else spreadsheet_safe(frame).write_csv(
+        content
+    )
+    (output.write_bytes if output else sys.stdout.buffer.write)(content.getvalue())
+    return Record(rows=len(frame), columns=frame.columns, bytes=content.tell(), warnings=warnings)
+
+
+def _as_sent(table: Table, inputs: list[dict[str, Any]]) -> pl.DataFrame:
+    """Numbers and dates as this file spells them are settled here, where all of it is known."""
+    names, frame = Names(table.frame.columns), table.frame
+    for spec in inputs:
+        name = next(filter(None, map(names.find, [spec["name"], *spec["aliases"]])), None)
+        if name and spec["type"] == table.profile.column(name).type in ("number", "datetime"):
+            frame = frame.with_columns(pl.Series(name, table.json_values(name), strict=False))
+    return frame

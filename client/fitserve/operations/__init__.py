@@ -1,0 +1,1 @@
+"""What a client can do, by topic. Each is a coroutine, which `Client` runs to its end."""
