@@ -7,9 +7,10 @@ BYTECODE ?= --compile-bytecode
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python $(BYTECODE) -c constraints.txt
 # Where PYTHONDONTWRITEBYTECODE is set, each process would compile the source anew.
 COMPILE := $(BIN)/python -m compileall -q -x node_modules app models migrations client
+CONSOLE := app/console
 TESTS ?=
 
-.PHONY: run test lint bench constraints
+.PHONY: run test lint console bench constraints
 
 run: .venv/.kernels
 	exec $(BIN)/fitserve serve $(ARGS)
@@ -18,11 +19,16 @@ test: .venv/.development .venv/.kernels
 	$(COMPILE)
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(TESTS)
 
-lint: .venv/.development
+lint: .venv/.development $(CONSOLE)/src/api/schema.ts
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	cd $(CONSOLE) && npm run --silent check && node build.js --check
+
+# After a change to the console's source. Only this and `lint` need Node.js.
+console: $(CONSOLE)/src/api/schema.ts
+	cd $(CONSOLE) && npm run --silent format && npm run --silent check && node build.js
 
 bench: .venv/.development .venv/.kernels
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -53,3 +59,12 @@ $(UV):
 .venv/.development: .venv/.service
 	$(INSTALL) -e '.[dev]'
 	touch $@
+
+$(CONSOLE)/node_modules/.package-lock.json: $(CONSOLE)/package-lock.json
+	cd $(CONSOLE) && npm ci --silent --no-audit
+
+.PHONY: $(CONSOLE)/src/api/schema.ts
+$(CONSOLE)/src/api/schema.ts: .venv/.service $(CONSOLE)/node_modules/.package-lock.json
+	$(BIN)/python -c 'import json, app.api.application as x; print(json.dumps(x.openapi_document()))' \
+		> $(CONSOLE)/openapi.json
+	cd $(CONSOLE) && npm run --silent types

@@ -81,7 +81,27 @@ def create_service(settings: Settings, wakeup_pipe: Connection | None) -> Servic
 
 
 def create_application(service: Service) -> ASGIApp:
-    settings = service.settings
+    api, fast_routes = _create_api()
+    api.state.service = service
+    application: ASGIApp = FastPath(api, service, fast_routes)
+    if origins := service.settings.cors_origins:
+        application = CORSMiddleware(
+            application,
+            allow_origins=origins,
+            allow_methods=["*"],
+            # The origins are what is trusted, and a list of headers would fall behind the routes.
+            allow_headers=["*"],
+            expose_headers=["*"],
+        )
+    return application
+
+
+def openapi_document() -> dict[str, Any]:
+    """What `/openapi.json` answers, without a service."""
+    return _create_api()[0].openapi()
+
+
+def _create_api() -> tuple[FastAPI, list[FastRoute]]:
     api = FastAPIOffline(
         title="fitserve",
         summary="Train and serve models over REST.",
@@ -94,7 +114,6 @@ def create_application(service: Service) -> ASGIApp:
         lifespan=_lifespan,
         exception_handlers={HTTPException: problems.handle},
     )
-    api.state.service = service
     family_routers, fast_routes = _model_routes()
     parts = (datasets, jobs, models, lists, feedback, operations, inference, mlflow, keys, health)
     for router in (
@@ -111,17 +130,7 @@ def create_application(service: Service) -> ASGIApp:
 
     for part in (lists, feedback, inference, mlflow):
         fast_routes += part.fast_routes
-    application: ASGIApp = FastPath(api, service, fast_routes)
-    if settings.cors_origins:
-        application = CORSMiddleware(
-            application,
-            allow_origins=settings.cors_origins,
-            allow_methods=["*"],
-            # The origins are what is trusted, and a list of headers would fall behind the routes.
-            allow_headers=["*"],
-            expose_headers=["*"],
-        )
-    return application
+    return api, fast_routes
 
 
 def _model_routes() -> tuple[list[APIRouter], list[FastRoute]]:

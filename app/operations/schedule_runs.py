@@ -277,7 +277,7 @@ def _request_like(live: VersionRecord, tables: Mapping[str, str | None]) -> Trai
     if live.feedback is None:
         fields["types"] = fields["types"] | {spec.name: spec.type for spec in live.inputs}
     if "features" in fields and fields["features"] is None:
-        fields["features"] = [spec.name for spec in live.inputs]
+        fields |= {"features": [spec.name for spec in live.inputs], "leave_out": []}
     if "positive" in fields:
         fields["positive"] = live.positive
     request: TrainRequest = FAMILIES[live.family].request.model_validate(fields)

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import polars as pl
 import sqlalchemy as sa
+from sqlalchemy.exc import IntegrityError
 
 from app.db import blobs
 from app.db.database import Database
@@ -39,6 +40,8 @@ def score_shadow(log: Log) -> bool:
     log.relabel(taken, shadow=None)
     try:
         _score(log, taken, shadow)
+    except IntegrityError:
+        pass  # The model was deleted meanwhile.
     except Exception as error:
         if isinstance(problem := explain(error), Unavailable):
             raise problem from None

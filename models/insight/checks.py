@@ -12,7 +12,7 @@ from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 from models.training.split import sample_rows
 
 _MOST_ROWS = 4_000
-_REMEDY = "If that is not known when you predict, leave it out of `features`."
+_REMEDY = "If that is not known when you predict, name it in `leave_out`."
 
 
 def find_leaks(inputs: Inputs, rows: Rows, y: Array, classes: int) -> list[Check]:

@@ -2,6 +2,7 @@
 
 from app.jobs.kinds.context import JobContext
 from app.jobs.kinds.reading import read_for_measuring, read_table
+from app.jobs.kinds.shapes import CompareResult
 from models.catalog import FAMILIES, load_predictor
 from models.insight.compare import compare
 from models.synthetic.mark import synthetic_rows
@@ -32,4 +33,5 @@ def compare_versions(context: JobContext) -> None:
     job = context.job
     first, second = (read_for_measuring(context, x) for x in job.request["versions"])
     table = _read_real(context)
-    context.finish(compare(first, second, table))
+    comparison = compare(first, second, table)
+    context.finish(CompareResult(**dict(comparison), versions=job.request["versions"]))

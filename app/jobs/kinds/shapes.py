@@ -132,6 +132,8 @@ class ScoreResult(Record):
 
 
 class CompareResult(Comparison):
+    versions: list[int] = []
+    """The first and the second."""
     warnings: list[str] = []
 
 

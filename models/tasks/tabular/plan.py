@@ -60,7 +60,9 @@ def make_plan(spec: TrainingSpec, table: Table, head: Head, y: Array) -> Plan:
     row_times = times[0].filled() if times else None
     shared = {x.name for x in ids if x.is_shared(row_times)}
     if spec.base is None:
-        selection = select_features(table, request.features, reserved, request.params, shared)
+        # A column that is left out may still tell which rows belong together, or their order.
+        barred = {*reserved, *request.leave_out}
+        selection = select_features(table, request.features, barred, request.params, shared)
     else:
         selection = Selection(list(Inputs.load(spec.base.state["inputs"]).specs))
     fingerprints = fingerprint_rows(table, selection.columns, y)
@@ -75,7 +77,7 @@ def make_plan(spec: TrainingSpec, table: Table, head: Head, y: Array) -> Plan:
         why = (
             ASKED
             if split.column
-            else 'the dataset has that column. To mix them, send "split": {"method": "random"}'
+            else 'the dataset has that column. To mix them, send `"split": {"method": "random"}`'
         )
         keys = replace(keys, groups=repeats.groups, column=sides_in, why=why)
     elif split.time:
@@ -106,7 +108,7 @@ def _without_time(
         return replace(keys, groups=repeats.groups, why="no time or group calls for another split")
     why = (
         f"it looks like an id that new rows will not share (about {group.sizes.mean():.0f} rows "
-        'each). If they will, send "split": {"method": "random"}'
+        'each). If they will, send `"split": {"method": "random"}`'
     )
     is_feature = any((x.name, x.type) == (group.name, "category") for x in selection.columns)
     return replace(keys, groups=groups, column=group.name, why=why, group_is_feature=is_feature)

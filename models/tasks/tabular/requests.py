@@ -22,6 +22,8 @@ Share = Annotated[float, Field(ge=0, le=1)]
 class TabularRequest(TrainRequest):
     features: list[str] | None = Field(None, max_length=20_000)
     """The columns to learn from. Default: all but the target, ids and empty columns."""
+    leave_out: list[str] = Field([], max_length=20_000)
+    """Columns not to learn from, such as those that are not known when you predict."""
     takes_sides: ClassVar[bool] = True
 
     def target_names(self) -> list[str]:
@@ -35,7 +37,8 @@ class TabularRequest(TrainRequest):
         """Those that may become features."""
         if self.features is not None:
             return [x for x in profile.select(self.features) if x.name not in self.target_names()]
-        return [x for x in profile.columns if x.name not in self.reserved_names()]
+        barred = {*self.reserved_names(), *self.leave_out}
+        return [x for x in profile.columns if x.name not in barred]
 
     def weights_needed(self, profiles: Mapping[str, Profile]) -> int:
         return int(self.params.weights_needed(self.count_numbers(profiles["dataset"])))
@@ -69,8 +72,12 @@ class TabularRequest(TrainRequest):
 
     def resolve_features(self, profile: Profile) -> None:
         self.resolve_split(profile)
+        self.leave_out = [column.name for column in profile.select(self.leave_out)]
         if self.features is not None:
             self.features = [column.name for column in profile.select(self.features)]
+            if both := sorted(set(self.features) & set(self.leave_out)):
+                detail = f"Column {quote(both[0])} is in both `features` and `leave_out`."
+                raise InputError("invalid_features", detail)
             if fonts := [x.name for x in profile.select(self.features) if x.type == "font"]:
                 detail = f"Column {quote(fonts[0])} holds fonts, which no model learns from."
                 raise InputError("invalid_features", detail)

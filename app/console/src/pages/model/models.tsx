@@ -1,0 +1,128 @@
+import { api } from "../../api/calls";
+import { useIsAdmin } from "../../api/session";
+import type { Model } from "../../api/types";
+import { go, modelLink } from "../../routes";
+import { count, words } from "../../text/format";
+import { FileButton, Form, NAME_RULE, Text } from "../../ui/controls";
+import { useAction, useFields, useLoad } from "../../ui/hooks";
+import { Card, Empty, Fold, Heading } from "../../ui/layout";
+import { Problem } from "../../ui/messages";
+import { Paged, Table } from "../../ui/tables";
+import { DatasetPicker } from "../data/picker";
+import { Upload } from "../data/upload";
+import { Health, openAlerts } from "../live/alerts";
+import { suggestName } from "../train/draft";
+
+function NewRecommender() {
+  const [{ model, items, item }, bind] = useFields({
+    model: "",
+    items: undefined as string | undefined,
+    item: "",
+  });
+  const create = async () => {
+    await api.put(
+      "/v1/models/{model}",
+      { model },
+      { task: "recommendation", items, item: item || undefined },
+    );
+    go(modelLink(model));
+  };
+  return (
+    <Card
+      title="A recommender without data"
+      note="It serves lists from a catalog and takes feedback, until there is enough to train on."
+    >
+      <Form verb="Create recommender" onSubmit={create}>
+        <div class="fields">
+          <Text label="Name of the recommender" required {...NAME_RULE} {...bind("model")} />
+          <Text label="Column of the items' ids" placeholder="item or id" {...bind("item")} />
+          <DatasetPicker label="Catalog" none="none" {...bind("items")} />
+        </div>
+      </Form>
+    </Card>
+  );
+}
+
+export function Import({ into }: { into?: string }) {
+  const [{ name }, bind] = useFields({ name: "" });
+  const action = useAction();
+  const send = async (file: File) => {
+    const model = into ?? (name || suggestName(file.name));
+    go(
+      modelLink(model, "overview", (await api.post("/v1/models/{model}/versions", { model }, file)).version),
+    );
+  };
+  if (!useIsAdmin()) return null;
+  return (
+    <Card
+      title="Import a version"
+      note="From a file that fitserve exported. Import only those that you trust."
+    >
+      {!into && (
+        <div class="fields">
+          <Text label="Into the model" placeholder="named as the file" {...bind("name")} />
+        </div>
+      )}
+      <p>
+        <FileButton action={action} onFile={send}>
+          Import a file
+        </FileButton>
+      </p>
+      <Problem error={action.error} />
+    </Card>
+  );
+}
+
+function ModelTable({ models }: { models: Model[] }) {
+  const alerts = useLoad(openAlerts, [], { every: 10 });
+  return (
+    <Card>
+      <Problem error={alerts.error} />
+      <Table
+        label="Models"
+        rows={models}
+        keyOf={(x) => x.name}
+        columns={[
+          ["Name", (x) => <a href={modelLink(x.name)}>{x.name}</a>],
+          ["Task", (x) => words(x.task)],
+          ["Live version", (x) => x.aliases.live ?? "none yet", "number"],
+          ["Versions", (x) => count(x.versions.length), "number"],
+          ["Health", (x) => alerts.data && <Health model={x} alerts={alerts.data} />],
+        ]}
+      />
+    </Card>
+  );
+}
+
+export function Models() {
+  const start = (
+    <a class="button primary" href="#/datasets">
+      New model
+    </a>
+  );
+  const none = (
+    <>
+      <Empty
+        title="No models yet"
+        note={
+          <>
+            Start with a table of your own, or run <code>fitserve demo</code> for some examples.
+          </>
+        }
+      />
+      <Upload />
+    </>
+  );
+  return (
+    <>
+      <Heading title="Models" actions={start} />
+      <Paged load={(cursor) => api.get("/v1/models", { cursor })} every={10}>
+        {(models) => (models.length ? <ModelTable models={models} /> : none)}
+      </Paged>
+      <Fold title="Other ways to start">
+        <NewRecommender />
+        <Import />
+      </Fold>
+    </>
+  );
+}
