@@ -10,7 +10,7 @@ COMPILE := $(BIN)/python -m compileall -q -x node_modules app models migrations 
 CONSOLE := app/console
 TESTS ?=
 
-.PHONY: run test lint console bench constraints
+.PHONY: run test test-firefox lint console bench constraints
 
 run: .venv/.kernels
 	exec $(BIN)/fitserve serve $(ARGS)
@@ -18,6 +18,11 @@ run: .venv/.kernels
 test: .venv/.development .venv/.kernels
 	$(COMPILE)
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(TESTS)
+
+# Later releases of Playwright send a command that Debian's Firefox does not know yet.
+test-firefox: .venv/.development .venv/.kernels
+	$(UV) pip install --quiet --python $(BIN)/python --target .venv/firefox playwright==1.64.1
+	PYTHONPATH=$(CURDIR)/.venv/firefox FITSERVE_TEST_BROWSER=firefox $(BIN)/pytest tests/app/console $(TESTS)
 
 lint: .venv/.development $(CONSOLE)/src/api/schema.ts
 	$(BIN)/ruff check .

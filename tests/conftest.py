@@ -32,6 +32,7 @@ SLOW_FILES = [
     "app/jobs/test_jobs.py",
     "app/operations/test_schedules.py",
     "app/operations/test_operations.py",
+    "app/console/test_jobs.py",
     "frozen/test_frozen.py",
     "models/insight/test_diagnose.py",
     "models/features/test_features.py",
@@ -44,7 +45,7 @@ SLOW_FILES = [
     "app/jobs/kinds/test_search.py",
     "app/api/test_openapi_fuzz.py",
     "app/datasets/test_external.py",
-    "app/console/test_console.py",
+    "app/console/test_views.py",
     "app/registry/test_registry.py",
     "models/training/test_driver.py",
     "app/datasets/test_forms.py",
@@ -140,7 +141,12 @@ def connect():
 
 @pytest.fixture(scope="module")
 def browser():
-    if (chromium := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
-        pytest.skip("needs a browser: install chromium")
+    is_firefox = os.environ.get("FITSERVE_TEST_BROWSER") == "firefox"
+    names = ["firefox-esr", "firefox"] if is_firefox else ["chromium", "chromium-browser"]
+    if (path := next(filter(None, map(shutil.which, names)), None)) is None:
+        pytest.skip(f"needs a browser: install {names[0]}")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
+        if is_firefox:
+            yield playwright.firefox.launch(executable_path=path, channel="moz-firefox")
+        else:
+            yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])

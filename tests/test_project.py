@@ -44,7 +44,9 @@ def test_the_wheel_serves_from_a_folder_with_clashing_names(tmp_path):
     for name in ("app", "models", "migrations"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('the user\\'s own module')")
     with Server(tmp_path, command=command_in(tmp_path / "env")) as server:
-        assert server.client.get("/console/vendor/preact.js").status_code == 200
+        assert server.client.get("/console/console.js").status_code == 200
+        assert (packages / "fitserve" / "client.py").exists()
+        assert {x.name for x in (packages / "app/console").glob("[!_]*")} == {"static"}
         server.client.train("linear", "m", rows=line_rows(), target="y")
         assert round(server.client.predict("m", [{"x": 1}])["predictions"][0], 6) == 3.25
 

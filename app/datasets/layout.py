@@ -110,7 +110,7 @@ def _names(
     if not header:
         warnings.append(
             f"The first row looks like data, so the columns are column_1 to column_{width}. Name "
-            "them with `columns`, or send `header=true`."
+            "them with `columns`, or set `header=true`."
         )
         return [f"column_{i}" for i in range(1, width + 1)]
     # NumPy writes its header as a comment.

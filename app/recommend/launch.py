@@ -90,7 +90,7 @@ def _needs_catalog(connection: sa.Connection, name: str, new: NewModel) -> bool:
     if find_version(connection, model, LIVE).request["items"] != new.items:
         raise Conflict(
             "model_has_versions",
-            f"The model '{name}' has versions, and each has its own table of items. Send `items` "
+            f"The model '{name}' has versions, and each has its own table of items. Give `items` "
             "with the next training.",
         )
     return False

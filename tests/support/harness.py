@@ -20,6 +20,7 @@ from tests.support.preloaded import Preloaded
 ADMIN_KEY = "an-admin-key-for-the-tests-only"
 FITSERVE = str(Path(sys.executable).with_name("fitserve"))
 ROOT = Path(__file__).parents[2]
+NODE_MODULES = ROOT / "app" / "console" / "node_modules"
 PENGUINS = ROOT / "examples" / "penguins.csv"
 #: For fits in a test's own process, whose idle threads would spin on the other tests' core.
 #: A service does not inherit these, as it must choose its own.

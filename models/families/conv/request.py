@@ -69,6 +69,7 @@ class ConvParams(Params):
     def unused(self, case: Situation) -> dict[str, str]:
         return (
             super().unused(case)
+            | unless(self.base, "without a `base`", "fine_tune")
             | unless(case.has_images, "on sounds", "image_size", "color", "filters")
             | unless(not case.has_images, "on images", "sample_rate", "seconds")
         )

@@ -66,6 +66,7 @@ class NeuralParams(ScaledParams, TargetParams):
         logits = "outside regression: a sigmoid or softmax turns logits into probabilities"
         return (
             super().unused(case)
+            | unless(self.base, "without a `base`", "fine_tune")
             | unless(self.layers, "without hidden layers", "dropout")
             | unless(inherits, "without a hidden layer that takes it", "activation")
             | unless(stops, "without early stopping on validation rows", "patience")

@@ -77,7 +77,7 @@ def make_plan(spec: TrainingSpec, table: Table, head: Head, y: Array) -> Plan:
         why = (
             ASKED
             if split.column
-            else 'the dataset has that column. To mix them, send `"split": {"method": "random"}`'
+            else 'the dataset has that column. To mix them, set `"split": {"method": "random"}`'
         )
         keys = replace(keys, groups=repeats.groups, column=sides_in, why=why)
     elif split.time:
@@ -108,7 +108,7 @@ def _without_time(
         return replace(keys, groups=repeats.groups, why="no time or group calls for another split")
     why = (
         f"it looks like an id that new rows will not share (about {group.sizes.mean():.0f} rows "
-        'each). If they will, send `"split": {"method": "random"}`'
+        'each). If they will, set `"split": {"method": "random"}`'
     )
     is_feature = any((x.name, x.type) == (group.name, "category") for x in selection.columns)
     return replace(keys, groups=groups, column=group.name, why=why, group_is_feature=is_feature)

@@ -253,7 +253,7 @@ def check_classes(column: ColumnProfile, present: int) -> None:
             "too_many_classes",
             f"The target {name} has {column.distinct:,} values in {present:,} rows. Classification "
             f"takes up to {MOST_CLASSES:,} classes that repeat. "
-            'For a quantity, send "task": "regression".',
+            'For a quantity, set `"task": "regression"`.',
         )
     # A label such as NA counts as missing in the profile, and yet is a class.
     if column.distinct < 2 and not column.missing and column.distinct < present:

@@ -41,5 +41,5 @@ def find_sides(table: Table, split: Split, column: str | None) -> Array | None:
     sides[synthetic_rows(table)] = Side.SYNTHETIC
     if np.isin(sides, [Side.VALIDATION, Side.TEST]).all():
         detail = f"By {quote(column)}, no row with a target is for training."
-        raise InputError("invalid_split", f'{detail} Send "split": {{"method": "random"}}.')
+        raise InputError("invalid_split", f'{detail} Set `"split": {{"method": "random"}}`.')
     return sides if (sides != Side.FREE).any() else None

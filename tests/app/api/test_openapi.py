@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from openapi_spec_validator import validate
 
-from tests.support.harness import ADMIN_KEY, ROOT, fresh, ok, refused
+from tests.support.harness import ADMIN_KEY, NODE_MODULES, ROOT, fresh, ok, refused
 
 
 def test_openapi_is_valid_and_typed(client):
@@ -78,7 +78,7 @@ const wrong: components["schemas"]["LinearParams"] = { depth: 1 };
 """
 
 
-@pytest.mark.skipif(not shutil.which("npm"), reason="needs Node.js: install npm")
+@pytest.mark.skipif(not NODE_MODULES.exists(), reason="needs the tools that `make lint` installs")
 def test_a_generated_typescript_client_trains_and_predicts(client, tmp_path):
     def run(command):
         done = subprocess.run(command.split(), cwd=tmp_path, capture_output=True, text=True)
@@ -88,11 +88,7 @@ def test_a_generated_typescript_client_trains_and_predicts(client, tmp_path):
     (tmp_path / "package.json").write_text('{"type": "module"}')
     (tmp_path / "openapi.json").write_bytes(client.get("/openapi.json").content)
     (tmp_path / "main.ts").write_text(TYPESCRIPT)
-    run(
-        "npm install --ignore-scripts --no-audit openapi-typescript@7.13 openapi-fetch@0.17 "
-        # The generator calls the compiler API of TypeScript 5. The latest one checks the result.
-        "typescript@5 compiler@npm:typescript@7 @types/node@26"
-    )
+    (tmp_path / "node_modules").symlink_to(NODE_MODULES)
     run("npx openapi-typescript openapi.json --default-non-nullable false -o schema.ts")
     run(
         "node node_modules/compiler/bin/tsc --strict --module nodenext --target es2025 "

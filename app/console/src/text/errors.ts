@@ -16,7 +16,7 @@ const BY_CODE: Record<string, string> = {
   no_version_yet: "This model has no version yet. Train it first.",
   nothing_to_roll_back: "There is no earlier version to go back to.",
   rating_not_named:
-    "The data seems to have ratings. Choose their column as `rating`, or choose “every row is one choice” there.",
+    "The data seems to have ratings. Choose their column as `rating`, or “none” to count each row as one choice.",
   role_too_low: "Your key may not do this. Sign in with one that has a higher role.",
   unreachable: "The service does not answer. Check that it runs, and your connection.",
   version_not_found: "This version does not exist. It may have been deleted.",

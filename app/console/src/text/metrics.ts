@@ -41,10 +41,14 @@ const METRICS: Record<string, [label: string, kind: Kind, meaning: string]> = {
   agreement: ["Agreement", "plain share", "How often it picks the logged action."],
 };
 
+/** Most lie between 0 and 1, and line up best with as many decimals each. */
+const score = (value?: number | null) =>
+  typeof value === "number" && Math.abs(value) <= 1 ? value.toFixed(3) : figure(value);
+
 export function metric(name: string) {
   const length = name.match(/_at_(\d+)$/)?.[1];
   const [label, kind, meaning] = METRICS[name.replace(/_at_\d+$/, "_at_k")] ?? [words(name), "plain", ""];
-  const show = kind.endsWith("share") ? percent : figure;
+  const show = kind.endsWith("share") ? percent : kind === "score" ? score : figure;
   return {
     label: length ? `${label} at ${length}` : label,
     meaning,

@@ -13,7 +13,7 @@ export const Heading = ({ title, note, actions }: Titled) => (
       <h1>{title}</h1>
       {note && <p class="muted">{note}</p>}
     </div>
-    {actions}
+    {actions && <div class="row">{actions}</div>}
   </div>
 );
 
@@ -25,7 +25,7 @@ export const Card = ({ title, note, actions, wide, children }: Titled & { wide?:
           <h2>{title}</h2>
           {note && <small>{note}</small>}
         </div>
-        {actions}
+        {actions && <div class="row">{actions}</div>}
       </div>
     )}
     {children}

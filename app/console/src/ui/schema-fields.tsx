@@ -28,6 +28,14 @@ function write(value: unknown): string {
   return typeof value === "string" ? value : (JSON.stringify(value ?? undefined) ?? "");
 }
 
+/** For the fields that are typed as JSON. */
+const EXAMPLES: Record<string, string> = {
+  events: '{"view": 1, "purchase": 5}',
+  types: '{"zip": "category"}',
+  "params.class_weight": 'balanced, or {"yes": 3}',
+  "params.transforms": '[{"op": "log", "columns": ["x"]}]',
+};
+
 const choicesOf = (kind: JsonSchema) =>
   kind.type === "boolean" ? [true, false] : "const" in kind ? [kind.const] : kind.enum;
 
@@ -46,7 +54,8 @@ function SchemaField({
     const options = [usual, ...choices.map((x): Option<unknown> => [x, choiceLabel(x)])];
     return <Select {...shared} value={value === schema.default ? undefined : value} options={options} />;
   }
-  const placeholder = write(schema.default).replace("{}", "");
+  const example = EXAMPLES[name];
+  const placeholder = example ? `such as ${example}` : write(schema.default).replace("{}", "");
   return <Parsed {...shared} placeholder={placeholder} parse={(text) => parse(text, kinds)} write={write} />;
 }
 

@@ -11,6 +11,7 @@ function valuesOf(column: Column) {
   const { type, top, min, max, mean } = column;
   if (holdsFiles(column)) return "";
   if (type === "boolean") return `${percent(mean)} yes`;
+  if (type === "datetime") return `${datum(min).slice(0, 10)} to ${datum(max).slice(0, 10)}`;
   if (min !== null) return `${datum(min)} to ${datum(max)}`;
   return top
     .slice(0, 3)

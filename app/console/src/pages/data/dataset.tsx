@@ -114,6 +114,12 @@ function Details({ dataset }: { dataset: Dataset }) {
       )}
       {isAppending && <Upload base={dataset} />}
       <Warnings texts={dataset.warnings} />
+      {dataset.warnings.length > 0 && (
+        <p>
+          A dataset never changes. To have the file read differently, <a href="#/datasets">upload it again</a>
+          .
+        </p>
+      )}
       {columns.some(({ type }) => type === "font") ? (
         <Synthesize fonts={id} />
       ) : (

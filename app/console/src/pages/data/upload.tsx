@@ -158,8 +158,13 @@ function Reader({ file, base, onCancel }: { file: File; base?: Dataset; onCancel
         </div>
         <Fold title="How the file is read" opens={Boolean(error) || preview?.header === false}>
           <div class="fields">
-            <SchemaFields {...bound} names={[...USUAL, ...others]} />
+            <SchemaFields {...bound} names={USUAL} />
           </div>
+          <Fold title="Rarer options" opens={others.some((x) => x in reading.options)}>
+            <div class="fields">
+              <SchemaFields {...bound} names={others} />
+            </div>
+          </Fold>
         </Fold>
         <Fold title="Columns and their types">
           <Columns

@@ -16,6 +16,8 @@ const PERIODS: Option<number>[] = [
   [168, "The last week"],
 ];
 
+export const hasDrift = ({ task }: Version) => task !== "recommendation" && task !== "control";
+
 function Shares({ feature: { column, bins, training, served } }: { feature: Feature }) {
   const line = (name: string, shares: number[]): Series => ({
     name,

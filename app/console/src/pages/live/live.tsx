@@ -14,6 +14,7 @@ import type { OfModel } from "../model/model";
 import { Promote, Rollback } from "../model/moves";
 import { AlertTable } from "./alerts";
 import { Clicks } from "./clicks";
+import { hasDrift } from "./drift";
 import { LogCard } from "./log";
 import { Outcomes, State } from "./outcomes";
 
@@ -39,7 +40,9 @@ export function LiveSummary({ model, version }: { model: Model; version?: Versio
               {hasOutcomes(version)
                 ? "That is not known, as its predictions are not logged."
                 : "It has no outcomes to be measured on."}{" "}
-              Its inputs are <a href={modelLink(model.name, "drift")}>watched for drift</a>.
+              {hasDrift(version) && (
+                <a href={modelLink(model.name, "drift")}>See whether its inputs drift.</a>
+              )}
             </p>
           );
         }

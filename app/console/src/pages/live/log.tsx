@@ -103,7 +103,7 @@ function LoggedRows({ model, revision, onChange }: Changing & { revision: number
         ).id,
       ),
     );
-  const predicted = ({ answer: { prediction } }: Row) =>
+  const predicted = ({ answer: { predictions: prediction } }: Row) =>
     typeof prediction === "number" ? figure(prediction) : datum(prediction);
   return (
     <>

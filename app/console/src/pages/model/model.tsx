@@ -9,7 +9,7 @@ import { BareSelect, type Option } from "../../ui/controls";
 import { useLoad } from "../../ui/hooks";
 import { Empty, Heading } from "../../ui/layout";
 import { Loaded } from "../../ui/messages";
-import { Drift } from "../live/drift";
+import { Drift, hasDrift } from "../live/drift";
 import { Live } from "../live/live";
 import { SchedulePage } from "../live/schedule";
 import { Catalog } from "../recommender/catalog";
@@ -31,7 +31,7 @@ type Tab = [title: string, page: ComponentChildren] | false | undefined;
 function tabsOf(props: OfModel, version?: Version): Record<string, Tab> {
   const { model } = props;
   const recommends = isRecommender(model);
-  const isOfTable = version && !recommends;
+  const isOfTable = version && hasDrift(version);
   return {
     overview: ["Overview", <Overview {...props} version={version} />],
     report: version && ["Report", <Report version={version} />],

@@ -31,19 +31,15 @@ function kindOf(version: Version) {
   return `${what}${reading}, on ${PARTS[measuredOn(version)]}`;
 }
 
-/** Equal for versions whose figures are of the same rows, counted alike. */
-function rowsOf(version: Version) {
-  const { split, seed, weight } = version.request;
-  const { train, validation, test } = version.rows;
-  return JSON.stringify([
-    version.dataset ?? version.version,
-    split,
-    seed,
-    weight,
-    version.split,
-    [train, validation, test],
-    version.feedback,
-  ]);
+/**
+ * Equal for versions whose figures are of the same rows, counted alike. One table may be uploaded twice,
+ * so it is told by its size and by the figures of the naive guess.
+ */
+function rowsOf({ request, split, rows, baseline, feedback, evaluation }: Version) {
+  const naive = [baseline.test, baseline.validation, evaluation.baselines];
+  const table = naive.some((x) => Object.keys(x ?? {}).length) ? naive : request.dataset;
+  const sizes = [rows.train, rows.validation, rows.test];
+  return JSON.stringify([table, sizes, request.split, request.seed, request.weight, split, feedback]);
 }
 
 function metricColumn(name: string, versions: Version[]): TableColumn<Version> {

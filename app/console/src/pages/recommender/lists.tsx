@@ -25,7 +25,13 @@ import { allRules } from "./rules";
 
 type Kind = "user" | "again" | "popular" | "trending" | "similar" | "together";
 type Query = { kind: Kind; id: string; rules?: string; filter: string[]; n?: number };
-type Context = { model: string; version?: number; attributes: string[]; rules: Option<string | undefined>[] };
+type Context = {
+  model: string;
+  version?: number;
+  attributes: string[];
+  hasRatings: boolean;
+  rules: Option<string | undefined>[];
+};
 
 const KINDS: Option<Kind>[] = [
   ["user", "for a user"],
@@ -72,7 +78,8 @@ function fetchLists({ kind, id, ...options }: Query, { model, version, attribute
   ];
 }
 
-function List({ list: { source, items }, title }: { list: Schemas["ItemList"]; title?: string }) {
+function List({ list: { source, items }, attributes, hasRatings }: Context & { list: Schemas["ItemList"] }) {
+  const title = titleAmong(attributes);
   const why = ({ reason }: Schemas["ListedItem"]) =>
     reason && `${REASONS[reason.kind]} ${reason.item ? titleOf(reason, title) : ""}`;
   return (
@@ -86,11 +93,12 @@ function List({ list: { source, items }, title }: { list: Schemas["ItemList"]; t
             ["Id", (x) => x.item],
             title !== undefined && ["Item", (x) => titleOf(x, title)],
             items.some((x) => x.reason) && ["Why", why],
-            items.some((x) => x.rating !== null) && [
-              source === "history" ? "Rating" : "Predicted rating",
-              (x) => figure(x.rating),
-              "number",
-            ],
+            items.some((x) => x.rating !== null) &&
+              hasRatings && [
+                source === "history" ? "Rating" : "Predicted rating",
+                (x) => figure(x.rating),
+                "number",
+              ],
           ]}
         />
       )}
@@ -124,7 +132,7 @@ function Browse(context: Context) {
       </Card>
       <div class="grid">
         {lists.map((list) => (
-          <List list={list} title={titleAmong(context.attributes)} />
+          <List {...context} list={list} />
         ))}
       </div>
     </>
@@ -173,7 +181,13 @@ export function Lists({ model, version }: { model: Model; version?: Version }) {
           [undefined, names.includes("default") ? "default" : "none"],
           ...plainOptions(names.filter((x) => x !== "default")),
         ];
-        const context = { model: model.name, version: version?.version, attributes, rules };
+        const context = {
+          model: model.name,
+          version: version?.version,
+          attributes,
+          rules,
+          hasRatings: version?.feedback?.kind !== "implicit",
+        };
         return (
           <>
             <Browse {...context} />

@@ -23,7 +23,7 @@ export function Figures({ title, note, metrics, intervals = {}, baseline = {}, m
   const names = shownMetrics(metrics);
   const entries = names.map((name) => {
     const { label, meaning, show, span } = metric(name);
-    const naive = typeof baseline[name] === "number" && `naive guess: ${show(baseline[name])}`;
+    const naive = typeof baseline[name] === "number" && `naive: ${show(baseline[name])}`;
     return { label, meaning, value: show(metrics[name]), notes: [span(intervals[name]), naive] };
   });
   return (
@@ -32,7 +32,8 @@ export function Figures({ title, note, metrics, intervals = {}, baseline = {}, m
       <Fold title="What these mean">
         <Facts entries={entries.map(({ label, meaning }) => [label, meaning])} />
         <p>
-          A range under a figure is its 95% interval. <Message text={method ?? ""} />
+          A range under a figure is its 95% interval, and “naive” is what a guess without the columns reaches.{" "}
+          <Message text={method ?? ""} />
         </p>
       </Fold>
     </Card>

@@ -16,8 +16,10 @@ export type Request = Values & {
 export type Draft = { model: string; family: FamilyName; request: Request };
 export type Editing = { request: Request; change: (changes: Request) => void };
 
-/** Stands for a `rating` of null, which differs from none. */
-export const NO_RATING = false;
+/** For these fields the service looks for a column by its name, unless they are null. */
+export const NULLABLE = ["rating", "event", "quantity"];
+/** Stands for that null, as the form takes null for no choice. */
+export const NO_COLUMN = false;
 
 export function suggestName(file: string) {
   const plain = file.replace(/\..*/, "").normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
@@ -82,7 +84,7 @@ export function draftOf({ model, family: name, request, feedback }: Version, cha
     ...chosenAmong(kept, fields),
     ...Object.fromEntries(columns.filter(([, x]) => x)),
   };
-  if (feedback && request.dataset && !request.rating) chosen.rating = NO_RATING;
+  if (feedback && request.dataset) for (const field of NULLABLE) chosen[field] ??= NO_COLUMN;
   for (const [field, value] of Object.entries(changes)) {
     if (field in fields) chosen[field] = value;
     else if (field in params) chosen.params = { ...chosen.params, [field]: value };
@@ -112,7 +114,7 @@ export function bodyOf({ family: name, request }: Draft, columns: Column[]) {
   const leftOut = own.leave_out?.filter(isThere);
   return {
     ...own,
-    rating: own.rating === NO_RATING ? null : own.rating,
+    ...Object.fromEntries(NULLABLE.filter((field) => own[field] === NO_COLUMN).map((field) => [field, null])),
     types: Object.fromEntries(Object.entries(own.types ?? {}).filter(([column]) => isThere(column))),
     features: own.features?.filter((column) => !roles.has(column) && !leftOut?.includes(column)),
     leave_out: leftOut,

@@ -14,7 +14,7 @@ import {
 import { currentRoute, go, jobLink, modelLink, trainAgainLink } from "../../routes";
 import { counted } from "../../text/format";
 import { labelOf } from "../../text/labels";
-import { Check, Form, NAME_RULE, plainOptions, Select, Text, toggled } from "../../ui/controls";
+import { Check, Form, NAME_RULE, type Option, plainOptions, Select, Text, toggled } from "../../ui/controls";
 import { useLoad, useStored } from "../../ui/hooks";
 import { Card, Fold } from "../../ui/layout";
 import { Loaded, Notice } from "../../ui/messages";
@@ -33,6 +33,12 @@ import {
 } from "./draft";
 import { Params, SearchFields } from "./params";
 import { AttributeTables, ColumnSelect, Roles, SplitFields, ThresholdFields } from "./settings";
+
+const PROMOTIONS: Option<unknown>[] = [
+  [undefined, "no"],
+  ["if_better", "if it is better"],
+  [true, "yes"],
+];
 
 function Features({ columns, chosen, request, change }: Editing & { columns: Column[]; chosen: Family }) {
   const { features, leave_out: leftOut = [], types = {} } = request;
@@ -134,7 +140,15 @@ function TrainForm({ draft, onDraft, columns, model, isAgain, onSent }: Props) {
           onValue={(name) => onDraft(withFamily(draft, name, columns))}
         />
         {request.dataset && <Roles {...editing} chosen={chosen} columns={columns} />}
-        {model?.aliases.live && <SchemaFields {...plain} names={["promote"]} />}
+        {model?.aliases.live && (
+          <Select
+            name="promote"
+            label={labelOf("promote")}
+            options={PROMOTIONS}
+            value={request.promote}
+            onValue={(promote) => editing.change({ promote })}
+          />
+        )}
         {"items" in fields && <AttributeTables {...editing} model={model} />}
       </div>
       {model && !isAgain && <NameTaken model={model} dataset={request.dataset} />}

@@ -70,8 +70,42 @@ function Augmentation({ request, change, hasSounds }: Editing & { hasSounds: boo
   );
 }
 
+const DIRECTIONS = [
+  [1, "never falls"],
+  [-1, "never rises"],
+] as const;
+
+function Monotone({ columns, request, change }: Editing & { columns: Column[] }) {
+  const chosen = Object.entries((request.params?.monotone ?? {}) as Record<string, number>);
+  const isFree = ({ name, type }: Column) =>
+    type === "number" && name !== request.target && !chosen.some(([x]) => x === name);
+  const free = columns.filter(isFree).map(({ name }) => name);
+  const set = (entries: typeof chosen) =>
+    change({ params: { ...request.params, monotone: Object.fromEntries(entries) } });
+  return (
+    <Rows noun="monotone column" blank={[free[0] ?? "", 1]} value={chosen} onValue={set}>
+      {([name, direction], setRow) => (
+        <>
+          <Select
+            label="As this column grows"
+            options={plainOptions([name, ...free])}
+            value={name}
+            onValue={(x) => setRow([x, direction])}
+          />
+          <Select
+            label="The prediction"
+            options={DIRECTIONS}
+            value={direction}
+            onValue={(x) => setRow([name, x])}
+          />
+        </>
+      )}
+    </Rows>
+  );
+}
+
 export function Params({ chosen, columns, ...editing }: Editing & { chosen: Family; columns: Column[] }) {
-  const { augment, ...fields } = chosen.params;
+  const { augment, monotone, ...fields } = chosen.params;
   return (
     <>
       <p class="muted">Those that you leave blank are chosen for you.</p>
@@ -84,6 +118,7 @@ export function Params({ chosen, columns, ...editing }: Editing & { chosen: Fami
           onValue={(params) => editing.change({ params })}
         />
       </div>
+      {monotone && <Monotone {...editing} columns={columns} />}
       {augment && <Augmentation {...editing} hasSounds={columns.some(({ type }) => type === "audio")} />}
     </>
   );

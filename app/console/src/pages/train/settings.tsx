@@ -8,19 +8,17 @@ import { Check, Checks, NumberField, type Option, plainOptions, Select } from ".
 import { useLoad } from "../../ui/hooks";
 import { SchemaFields } from "../../ui/schema-fields";
 import { DatasetPicker, describeDataset, useDataset } from "../data/picker";
-import { type Editing, NO_RATING } from "./draft";
+import { type Editing, NO_COLUMN, NULLABLE } from "./draft";
 
 type OfColumns = Editing & { chosen: Family; columns: Column[] };
 const ROLES = ["user", "item", "rating", "time", "event", "quantity", "basket", "action", "reward", "done"];
 /** Where none is chosen, the service looks for one by its name. */
-const FOUND_BY_NAME = ["user", "item", "event", "quantity", "action", "reward", "done"];
+const FOUND_BY_NAME = ["user", "item", ...NULLABLE, "action", "reward", "done"];
 const namesOf = (columns: Column[]) => columns.map(({ name }) => name);
 
 export function ColumnSelect({ name, columns, request, change }: OfColumns & { name: string }) {
-  const options: Option<unknown>[] = [
-    [undefined, FOUND_BY_NAME.includes(name) ? "by its name, if any" : "none"],
-  ];
-  if (name === "rating") options.push([NO_RATING, "none: every row is one choice"]);
+  const options: Option<unknown>[] = [[undefined, FOUND_BY_NAME.includes(name) ? "automatic" : "none"]];
+  if (NULLABLE.includes(name)) options.push([NO_COLUMN, "none"]);
   options.push(...plainOptions(namesOf(columns)));
   return (
     <Select
