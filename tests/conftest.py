@@ -140,13 +140,19 @@ def connect():
 
 
 @pytest.fixture(scope="module")
-def browser():
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
+@pytest.fixture(scope="module")
+def browser(downloads):
     is_firefox = os.environ.get("FITSERVE_TEST_BROWSER") == "firefox"
     names = ["firefox-esr", "firefox"] if is_firefox else ["chromium", "chromium-browser"]
     if (path := next(filter(None, map(shutil.which, names)), None)) is None:
         pytest.skip(f"needs a browser: install {names[0]}")
+    options = {"executable_path": path, "downloads_path": downloads}
     with sync_playwright() as playwright:
         if is_firefox:
-            yield playwright.firefox.launch(executable_path=path, channel="moz-firefox")
+            yield playwright.firefox.launch(**options, channel="moz-firefox")
         else:
-            yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+            yield playwright.chromium.launch(**options, args=["--disable-quic"])

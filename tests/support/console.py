@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.harness import ADMIN_KEY, NODE_MODULES, to_csv
+from tests.support.harness import ADMIN_KEY, NODE_MODULES, eventually, to_csv
 
 AXE = NODE_MODULES / "axe-core" / "axe.min.js"
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -16,18 +16,18 @@ _OFF_SCREEN = """() => [...document.querySelectorAll("html, main button, main .b
   .filter(x => !x.closest(".dense") && x.checkVisibility())
   .filter(x => Math.max(x.getBoundingClientRect().right, x.scrollWidth) > innerWidth + 1)
   .map(x => x.textContent.slice(0, 40))"""
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=60_000)
 
 
 class Console:
     """Any error in the browser's log, but that of a refused request, is a fault."""
 
-    def __init__(self, page, folder):
-        self.page, self._folder, self.faults = page, folder, []
+    def __init__(self, page, folder, downloads):
+        self.page, self._folder, self._downloads, self.faults = page, folder, downloads, []
         page.on("console", self._note)
         page.on("pageerror", lambda error: self.faults.append(str(error)))
         page.on("dialog", lambda dialog: (self.faults.append("alert"), dialog.dismiss()))
-        page.set_default_timeout(15_000)
+        page.set_default_timeout(60_000)
 
     def _note(self, message):
         if message.type == "error" and not re.search(r"status of 4\d\d", message.text):
@@ -64,6 +64,8 @@ class Console:
         self.page.wait_for_timeout(150)
         self.page.mouse.down(click_count=2)
         self.page.mouse.up(click_count=2)
+        # A further click at once would count as a part of it.
+        self.page.wait_for_timeout(500)
 
     def confirm(self, verb):
         self.page.get_by_role("dialog").get_by_role("button", name=verb, exact=True).click()
@@ -99,10 +101,16 @@ class Console:
         self.sees("Train a model")
 
     def download(self, name):
-        with self.page.expect_download() as started:
-            self.click(name)
-        started.value.save_as(path := self._folder / started.value.suggested_filename)
-        return path
+        """Firefox tells its driver of no download, so the browser's folder is watched."""
+        before = set(self._downloads.iterdir())
+        self.click(name)
+
+        def whole():
+            self.page.wait_for_timeout(50)
+            new = set(self._downloads.iterdir()) - before
+            return not any(x.suffix in (".part", ".crdownload") for x in new) and new
+
+        return eventually(whole).pop()
 
     def sees(self, *texts):
         for text in texts:

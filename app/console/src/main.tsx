@@ -17,6 +17,7 @@ import { Models } from "./pages/model/models";
 import { SignIn } from "./pages/sign-in";
 import { currentRoute } from "./routes";
 import { Button } from "./ui/controls";
+import { dropDoubleClicks } from "./ui/double-clicks";
 import { useAction, useLoad } from "./ui/hooks";
 import { Empty } from "./ui/layout";
 import { Loaded, Problem } from "./ui/messages";
@@ -105,15 +106,5 @@ function Console() {
   return <SignedIn key={storedKey()} steps={[section || "models", ...rest]} />;
 }
 
-// The first click of a double click may put another button under the second.
-addEventListener(
-  "click",
-  (event) => {
-    if (event.detail > 1 && event.target instanceof Element && event.target.closest("button, a")) {
-      event.preventDefault();
-      event.stopPropagation();
-    }
-  },
-  { capture: true },
-);
+dropDoubleClicks();
 render(<Console />, document.body);

@@ -86,3 +86,23 @@ def test_rotation_ends_the_operators_keys_alone(tmp_path):
         left = keys.principals(connection).keys()
     database.engine.dispose()
     assert left == {keys.digest(x.encode()) for x in (made.key, ADMIN_KEY * 2)}
+
+
+def test_signing_out_ends_a_session_but_not_its_work(server, connect):
+    database = open_database(server)
+    session = ok(connect(server.url, sign_in.new_code(database)).post("/v1/sessions"), 201)
+    database.engine.dispose()
+    own, admin = connect(server.url, session["key"]), server.client
+    assert ok(own.get("/v1/sessions/current")) == {
+        "role": "admin",
+        "models": None,
+        "from_link": True,
+    }
+    own.train("linear", model := fresh(), rows=line_rows(), target="y")
+    ok(own.put(path := f"/v1/models/{model}/schedule", json={"cron": "0 0 29 2 *"}))
+    job = endless_job(own)
+    ok(own.delete("/v1/sessions/current"), 204)
+    refused(own.get("/v1/models"), 401, "key_invalid")
+    assert ok(admin.get(path))["stopped_reason"] is None
+    assert ok(admin.post(f"/v1/jobs/{job['id']}/cancel"))["state"] == "cancelled"
+    refused(admin.delete("/v1/sessions/current"), 409, "not_a_session")

@@ -4,8 +4,8 @@ from tests.support.console import DESK, Console
 
 
 @pytest.fixture
-def console(browser, tmp_path):
-    console = Console(browser.new_page(viewport=DESK), tmp_path)
+def console(browser, downloads, tmp_path):
+    console = Console(browser.new_page(viewport=DESK), tmp_path, downloads)
     yield console
     console.page.close()
     assert console.faults == []
