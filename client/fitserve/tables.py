@@ -54,8 +54,12 @@ class Rows:
     def records(self, start: int = 0, end: int | None = None) -> Sequence[Mapping[str, Any]]:
         return list(self._data[start:end])
 
-    def body(self, start: int = 0, end: int | None = None) -> Body:
+    def json_body(self, start: int = 0, end: int | None = None) -> Body:
         return Body(to_json({"rows": self.records(start, end)}), JSON)
+
+    def body(self, start: int = 0, end: int | None = None) -> Body:
+        """In the format that is quickest for many rows."""
+        return self.json_body(start, end)
 
     def categorical(self) -> list[str]:
         """The columns whose type a JSON body would lose."""
@@ -68,7 +72,10 @@ class Rows:
 
 class PolarsRows(Rows):
     def records(self, start: int = 0, end: int | None = None) -> Sequence[Mapping[str, Any]]:
-        return list(self._data[start:end].to_dicts())
+        polars = sys.modules["polars"]
+        # The service takes a duration as seconds, which JSON would not give it.
+        in_seconds = polars.col(polars.Duration).dt.total_seconds(fractional=True)
+        return list(self._data[start:end].with_columns(in_seconds).to_dicts())
 
     def body(self, start: int = 0, end: int | None = None) -> Body:
         return Body(self._data[start:end].write_ipc_stream(None).getvalue(), ARROW)
@@ -81,7 +88,9 @@ class PandasRows(Rows):
     """The index is no column, so it is not sent."""
 
     def __init__(self, data: Any) -> None:
-        frame = data.set_axis([str(x) for x in data.columns], axis="columns")
+        frame = data.copy(deep=False)
+        if not all(isinstance(x, str) for x in frame.columns.tolist()):
+            frame.columns = list(map(str, frame.columns))
         if not frame.columns.is_unique:
             twice = frame.columns[frame.columns.duplicated()][0]
             raise ValueError(f"The frame has several columns named {twice!r}. Rename them.")
@@ -91,7 +100,8 @@ class PandasRows(Rows):
         super().__init__(frame)
 
     def records(self, start: int = 0, end: int | None = None) -> Sequence[Mapping[str, Any]]:
-        return list(self._data.iloc[start:end].to_dict("records"))
+        names, rows = self._data.columns.tolist(), self._data.iloc[start:end].to_numpy(object)
+        return [dict(zip(names, row, strict=True)) for row in rows.tolist()]
 
     def body(self, start: int = 0, end: int | None = None) -> Body:
         # pandas works without pyarrow, and Arrow has no type for a column of mixed objects.
@@ -103,7 +113,7 @@ class PandasRows(Rows):
             with pyarrow.ipc.new_stream(sink, table.schema.remove_metadata()) as writer:
                 writer.write_table(table)
             return Body(sink.getvalue(), ARROW)
-        return super().body(start, end)
+        return self.json_body(start, end)
 
     def categorical(self) -> list[str]:
         return [name for name, dtype in self._data.dtypes.items() if dtype == "category"]

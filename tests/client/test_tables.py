@@ -102,7 +102,7 @@ def test_each_kind_of_table_gets_the_same_answers_in_its_own_kind(fitserve, monk
     assert fitserve.predict(model, frame.to_dict("records")) == answers.to_dict("records")
     mixed = frame.assign(other=[1, "a"] * 100)
     pd.testing.assert_frame_equal(fitserve.predict(model, mixed), answers)
-    monkeypatch.setattr(predicting, "_MOST_BYTES", 4_000)
+    monkeypatch.setattr(predicting, "_MOST_BYTES", 2_000)
     pd.testing.assert_frame_equal(fitserve.predict(model, frame), answers)
 
     assert list(fitserve.predict(model, frame[:0])) == ["prediction"]
@@ -148,3 +148,17 @@ def test_columns_are_those_of_a_scoring_job(fitserve, client, family, tmp_path):
     assert answers.columns == scored.columns
     assert answers[:, 0].to_list() == pytest.approx(scored[:, 0].to_list())
     assert version.summary.startswith("On ")
+
+
+def test_a_few_rows_get_the_answers_that_they_get_among_many(fitserve):
+    frame = pd.concat([awkward_frame()] * 70, ignore_index=True).rename(columns=str)
+    frame["y"] = [1, 5, 9] * 70
+    version = fitserve.train(model := fresh(), frame, target="y", family="linear", **QUICK)
+    assert len(version.inputs) == 12
+    for table in (
+        frame,
+        pl.from_pandas(frame.astype({"band": "str", "month": "str", "zone, code": "Int64"})),
+    ):
+        many, few = (list(fitserve.predict(model, x)["prediction"]) for x in (table, table[:3]))
+        assert few == pytest.approx(many[:3])
+        assert few == pytest.approx([1, 5, 9], abs=0.1)

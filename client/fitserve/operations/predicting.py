@@ -14,6 +14,7 @@ from fitserve.tables import Body, Columns, Rows, rows_of
 
 #: The service's default limit. A lower one is found by halving.
 _MOST_ROWS = 10_000
+_FEW_ROWS = 150
 #: Keeps a request of images or long texts to a few seconds.
 _MOST_BYTES = 8 * 2**20
 
@@ -67,9 +68,9 @@ class Predicting(Connection):
         return table
 
     async def _body(self, rows: Rows, start: int, end: int) -> Body:
-        # A thread would cost a few rows more than they take.
-        if end - start <= 100:
-            return rows.body(start, end)
+        # For a few rows, Arrow and a thread would cost more than they save.
+        if end - start <= _FEW_ROWS:
+            return rows.json_body(start, end)
         return await self._transport.compute(partial(rows.body, start, end))
 
     async def _predict_part(
