@@ -15,6 +15,7 @@ SUITES = [
     "trees",
     "jobs",
     "extras",
+    "client",
     "crowding",
     "isolation",
     "idle",

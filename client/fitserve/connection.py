@@ -83,7 +83,13 @@ class Connection:
         if not isinstance(to, str | Path):
             await self._send(route, params, sink=to, is_safe=False)
             return
-        partial = Path(to).with_name(f"{Path(to).name}.{uuid4().hex[:8]}.part")
+        if Path(to).exists() and not Path(to).is_file():
+            # A device or a pipe must not be replaced.
+            with open(to, "wb") as device:
+                await self._download(route, device, **params)
+            return
+        to = Path(to).resolve()
+        partial = to.with_name(f"{to.name}.{uuid4().hex[:8]}.part")
         try:
             with partial.open("wb") as file:
                 await self._download(route, file, **params)

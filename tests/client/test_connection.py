@@ -1,8 +1,10 @@
 """Errors, retries, defaults and waiting, against a real service behind a faulty link."""
 
 import asyncio
+import os
 import pickle
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -157,6 +159,18 @@ def test_the_async_client_lets_others_run_and_cancels(url, fitserve, tmp_path):
     assert asyncio.run(main()).metrics["test"]["accuracy"] > 0.9
     assert fitserve.jobs(model=stopped)[0].state == "cancelled"
     assert [x.name for x in tmp_path.iterdir()] == ["export"]
+
+
+def test_a_download_replaces_neither_a_pipe_nor_a_link(fitserve, tmp_path):
+    fitserve.train(model := fresh(), line_rows(), **LINE)
+    os.mkfifo(pipe := tmp_path / "pipe")
+    (link := tmp_path / "link").symlink_to(file := tmp_path / "file")
+    with ThreadPoolExecutor(1) as reader:
+        piped = reader.submit(pipe.read_text)
+        for path in (pipe, link):
+            fitserve.score(model, [{"x": 1}], path)
+    assert (pipe.is_fifo(), link.is_symlink()) == (True, True)
+    assert piped.result() == file.read_text() != ""
 
 
 def test_both_clients_have_the_same_methods():

@@ -80,7 +80,7 @@ class Datasets(Connection):
         name = Path(data).name if isinstance(data, str | Path) else name
         # A schedule would take an upload under its usual name for fresh training data.
         name = name if trains else f"{name[:150]} (not for training)"
-        dataset = (await self.upload(data, name, **read or {})).id
+        dataset = (await self.upload(data, **{"name": name} | (read or {}))).id
         is_kept = False
         try:
             yield dataset

@@ -263,3 +263,15 @@ export function Rows<T>({ noun, blank, value, onValue, children }: RowsProps<T>)
     </>
   );
 }
+
+/** Of a file that a job writes. */
+export const FormatField = (bound: Bound<"csv" | "parquet">) => (
+  <Select
+    label="Format"
+    options={[
+      ["csv", "CSV"],
+      ["parquet", "Parquet"],
+    ]}
+    {...bound}
+  />
+);

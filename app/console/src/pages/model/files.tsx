@@ -3,7 +3,7 @@
 import { api, download } from "../../api/calls";
 import { isRecommender, type Model, type Version } from "../../api/types";
 import { go, jobLink } from "../../routes";
-import { Button, Checks, Form, type Option, plainOptions, Select } from "../../ui/controls";
+import { Button, Checks, Form, FormatField, type Option, plainOptions, Select } from "../../ui/controls";
 import { useAction, useFields } from "../../ui/hooks";
 import { Card } from "../../ui/layout";
 import { Problem } from "../../ui/messages";
@@ -65,14 +65,7 @@ function OnFile({ model, version }: { model: Model; version: Version }) {
           )}
           {purpose === "score" ? (
             <>
-              <Select
-                label="Format"
-                options={[
-                  ["csv", "CSV"],
-                  ["parquet", "Parquet"],
-                ]}
-                {...bind("format")}
-              />
+              <FormatField {...bind("format")} />
               <IntervalField version={version} {...bind("interval")} />
               <ThresholdField version={version} {...bind("threshold")} />
               {names.length > 0 && (

@@ -8,6 +8,7 @@ import { figure } from "../../text/format";
 import {
   Checks,
   Form,
+  FormatField,
   NumberField,
   type Option,
   plainOptions,
@@ -154,14 +155,7 @@ function ForEveryone({ model, version, attributes, rules }: Context) {
         <div class="fields">
           <NumberField label="Items for each" min={1} step={1} {...bind("n")} />
           <Select label="With the rule" options={rules} {...bind("rules")} />
-          <Select
-            label="Format"
-            options={[
-              ["csv", "CSV"],
-              ["parquet", "Parquet"],
-            ]}
-            {...bind("format")}
-          />
+          <FormatField {...bind("format")} />
           {attributes.length > 0 && (
             <Checks label="Attributes to add" names={attributes} {...bind("fields")} />
           )}
