@@ -7,6 +7,7 @@ from typing import Any
 
 import orjson
 from fastapi.exceptions import RequestValidationError
+from pydantic import Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -35,7 +36,7 @@ class Problem(Record):
     """Stable, for programs."""
     detail: str
     """The cause and the remedy, for people. Names of fields and options stand in backticks."""
-    cause: str | None = None
+    cause: str | None = Field(None, exclude_if=lambda x: x is None)
     """With `breaking_change`: the cause alone."""
 
 
@@ -77,8 +78,7 @@ def _describe(error: Exception) -> tuple[Problem, Mapping[str, str] | None]:
 
 def problem_response(error: Exception) -> Response:
     problem, headers = _describe(error)
-    body = orjson.dumps(problem.model_dump(exclude_none=True))
-    return Response(body, problem.status, headers, MEDIA_TYPE)
+    return Response(orjson.dumps(problem.model_dump()), problem.status, headers, MEDIA_TYPE)
 
 
 def reshaped(

@@ -59,7 +59,7 @@ class Version(Record):
         printer.text(repr(self))
 
     def _repr_html_(self) -> str:
-        part = next(x for x in ("test", "validation", "train") if self.metrics[x])
+        part = next((x for x in ("test", "validation") if self.metrics[x]), "train")
         rows = [
             _row("td", name, _figure(value), _span(self.intervals.get(name)), _figure(naive))
             for name, value in self.metrics[part].items()

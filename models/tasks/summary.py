@@ -5,7 +5,7 @@ from models.tasks.reports import Report
 
 
 def summarize(report: Report, task: str) -> str:
-    part = next(x for x in ("test", "validation", "train") if getattr(report.metrics, x))
+    part = next((x for x in ("test", "validation") if getattr(report.metrics, x)), "train")
     figures, naive = (
         {name: x for name, x in getattr(side, part).items() if x is not None}
         for side in (report.metrics, report.baseline)
@@ -14,7 +14,7 @@ def summarize(report: Report, task: str) -> str:
     try:
         return f"On {rows}, {_claim(report, task, figures, naive)}."
     except KeyError:
-        return f"Its quality cannot be told from the {part} rows."
+        return "There were too few rows to tell how good it is."
 
 
 def _claim(report: Report, task: str, figures: dict[str, float], naive: dict[str, float]) -> str:

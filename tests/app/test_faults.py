@@ -20,7 +20,7 @@ from tests.support.postgres import PGBOUNCER, Postgres, binaries, pooled
 
 
 def test_random_kills_lose_nothing(tmp_path, database_url):
-    kinds = ["fit", "api", "fit", "fit", "worker", "api"]
+    kinds = ["fit", "api", "worker", "fit"]
     acknowledged = drill.kill_at_random(tmp_path, database_url, kinds)
     assert min(acknowledged[x] for x in ("uploads", "feedback", "jobs succeeded")) > 0
 

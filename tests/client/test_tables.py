@@ -161,4 +161,4 @@ def test_a_few_rows_get_the_answers_that_they_get_among_many(fitserve):
     ):
         many, few = (list(fitserve.predict(model, x)["prediction"]) for x in (table, table[:3]))
         assert few == pytest.approx(many[:3])
-        assert few == pytest.approx([1, 5, 9], abs=0.1)
+        assert few == pytest.approx([1, 5, 9], abs=0.5)

@@ -60,7 +60,7 @@ class Recommending(Datasets):
         await self._call("DELETE models/{model}/feedback", model=model, user=user, item=item)
 
     async def update_items(self, model: str, data: Data) -> int:
-        """Add items, set their attributes, or set `hidden`. A missing value restores the table's."""
+        """Add items, set their attributes, or set `hidden`. A gap restores the table's value."""
         return await self._update("items", model, data)
 
     async def update_users(self, model: str, data: Data) -> int:

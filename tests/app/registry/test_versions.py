@@ -37,3 +37,8 @@ def test_a_version_leaves_columns_out_and_says_how_good_it_is(client):
     problem = ok(client.put(f"/v1/models/{model}/aliases/live", json={"version": 2}), 409)
     assert ("'note'" in problem["cause"], "force" in problem["cause"]) == (True, False)
     assert problem["detail"].startswith(problem["cause"])
+
+
+def test_a_version_without_figures_says_so(client):
+    rows = [{"user": "a", "item": "x"}, {"user": "b", "item": "y"}]
+    assert "too few rows" in client.train("collaborative", fresh(), rows=rows)["summary"]

@@ -47,6 +47,7 @@ export function VersionFigures({ version }: { version: Version }) {
     part === "train"
       ? "On the training rows, which flatter it"
       : `On ${rows ? counted(rows, `${part} row`) : PARTS[part]}`;
+  if (!Object.keys(version.metrics[part]).length) return null;
   const { metrics, baseline, intervals, split, metrics_describe: method } = version;
   return (
     <Figures

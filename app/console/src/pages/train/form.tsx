@@ -108,8 +108,9 @@ function TrainForm({ draft, onDraft, columns, model, isAgain, onSent }: Props) {
   const train = async () => {
     // Every family's route has this one's shape, and the service checks the fields.
     const route = `/v1/${draft.family}/{model}/train` as "/v1/kmeans/{model}/train";
-    if (request.dataset && !columns.length) throw new Error("The data is not there, or has not loaded yet.");
-    const job = await api.post(route, { model: draft.model }, bodyOf(draft, columns));
+    // The form may be sent before the columns of a newly chosen dataset have loaded.
+    const dataset = request.dataset ? await api.get("/v1/datasets/{id}", { id: request.dataset }) : undefined;
+    const job = await api.post(route, { model: draft.model }, bodyOf(draft, dataset?.columns ?? []));
     onSent?.();
     go(jobLink(job.id));
   };
