@@ -14,6 +14,10 @@ export function figure(value: number | null | undefined) {
   return number(value, { ...digits, useGrouping: "min2" });
 }
 
+/** The service's sentences write large figures with an exponent. A quoted value stays as it is. */
+export const withPlainFigures = (text: string) =>
+  text.replace(/(?<= )-?\d(\.\d+)?e\+\d\d(?![\w'])/g, (written) => figure(Number(written)));
+
 /** A value from a table. It may be a year or a code, so its digits stay as they are. */
 export function datum(value: unknown): string {
   if (value === null || value === undefined) return "–";

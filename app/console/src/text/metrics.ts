@@ -43,7 +43,9 @@ const METRICS: Record<string, [label: string, kind: Kind, meaning: string]> = {
 
 /** Most lie between 0 and 1, and line up best with as many decimals each. */
 const score = (value?: number | null) =>
-  typeof value === "number" && Math.abs(value) <= 1 ? value.toFixed(3) : figure(value);
+  typeof value === "number" && Math.abs(value) <= 1
+    ? value.toFixed(3).replace("-0.000", "0.000")
+    : figure(value);
 
 export function metric(name: string) {
   const length = name.match(/_at_(\d+)$/)?.[1];

@@ -2,6 +2,7 @@
 
 import type { ComponentChildren } from "preact";
 import { explain } from "../text/errors";
+import { withPlainFigures } from "../text/format";
 import { choiceLabel, hasLabel, labelOf, parseSetting } from "../text/labels";
 import { withMetricLabels } from "../text/metrics";
 import type { Load } from "./hooks";
@@ -25,7 +26,11 @@ function Setting({ text, onSetting }: { text: string; onSetting?: OnSetting }) {
 export function Message({ text, onSetting }: { text: string; onSetting?: OnSetting }) {
   const parts = text.split("`");
   return (
-    <>{parts.map((x, i) => (i % 2 ? <Setting text={x} onSetting={onSetting} /> : withMetricLabels(x)))}</>
+    <>
+      {parts.map((x, i) =>
+        i % 2 ? <Setting text={x} onSetting={onSetting} /> : withMetricLabels(withPlainFigures(x)),
+      )}
+    </>
   );
 }
 

@@ -46,7 +46,8 @@ export function LiveSummary({ model, version }: { model: Model; version?: Versio
             </p>
           );
         }
-        if (!own) return <p>It has answered nothing in the last 30 days.</p>;
+        if (!own || ("lists" in own && own.lists === 0))
+          return <p>It has answered nothing in the last 30 days.</p>;
         if ("lists" in own) {
           return (
             <p>

@@ -26,14 +26,15 @@ function remedyOf(version: Version, warning: string): Remedy | undefined {
   const { fields, params } = family(version.family);
   const named = settingsIn(warning)
     .map((x) => ({ ...x, name: x.name.replace(/^params\./, "") }))
-    .filter(({ name }) => name.replace(/\..*/, "") in fields || name in params);
+    .filter(({ name }) => name.replace(/\..*/, "") in fields || name in params)
+    .filter(({ name }) => name !== "threshold" || version.threshold !== null);
   const [first] = named;
   if (!first) return undefined;
   if (first.name === "force") return ["Promote it", modelLink(version.model, "versions")];
   const changes = Object.fromEntries(
     named.flatMap(({ name, value }) => (value === undefined ? [] : [[name, value]])),
   );
-  if (Object.keys(changes).length) return ["Train again so", again(changes, first.name)];
+  if (Object.keys(changes).length) return ["Train again with that", again(changes, first.name)];
   const focus = first.name.startsWith("split") ? "split" : first.name;
   return [`Change ${hasLabel(focus) ? labelOf(focus).toLowerCase() : focus}`, again({}, focus)];
 }

@@ -28,7 +28,7 @@ function kindOf(version: Version) {
       : positive !== null && target
         ? `, with ${quoted(positive)} as positive`
         : "";
-  return `${what}${reading}, on ${PARTS[measuredOn(version)]}`;
+  return `${what}${reading}${reading && ","} on ${PARTS[measuredOn(version)]}`;
 }
 
 /**
