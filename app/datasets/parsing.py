@@ -74,6 +74,10 @@ def preview_file(file: UploadedFile) -> FilePreview:
 
     with file.opened() as (source, base):
         table = read_table(source, file.options, base, _PREVIEW_ROWS)
+    if base is not None:
+        # The dataset's commonest values may name a user who is erased.
+        for column in table.profile.columns:
+            column.top = []
     # A sound may be many megabytes.
     shown = [x.name for x in table.profile.columns if x.kind.cell is not bytes]
     rows = replace(table, frame=table.frame.select(shown)).records()

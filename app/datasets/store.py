@@ -50,7 +50,7 @@ class Dataset(Reading, Profile):
 
 
 class FilePreview(Reading, Profile):
-    """With `append_to`, the figures are those of all rows, and the first rows the file's."""
+    """With `append_to`: the profile of all rows, without `top`, and the file's first rows."""
 
     warnings: list[str]
     first_rows: list[dict[str, Any]]

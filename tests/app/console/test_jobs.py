@@ -146,12 +146,12 @@ def test_by_keyboard_alone(server, console):
         page.keyboard.press("Control+a")
         page.keyboard.type(text)
 
+    # Set up early, as the browser takes a moment until it hands its file dialog over.
+    page.on("filechooser", lambda chooser: chooser.set_files(PENGUINS))
     page.goto(server.url)
     enter("Key", f"{ADMIN_KEY}\n")
     reach(page.locator(".drop input"))
-    with page.expect_file_chooser() as chooser:
-        page.keyboard.press("Space")
-    chooser.value.set_files(PENGUINS)
+    page.keyboard.press("Space")
     console.sees("344 rows")
     # Twice is the keyboard's double click.
     press("Upload", times=2)

@@ -24,6 +24,7 @@ def test_a_preview_is_the_upload_without_the_storing(api):
         3,
         [{"id": "010", "fee": 3.5, "day": "2024-04-05"}],
     )
+    assert "007" not in str(more)
     refused(preview(api, b"id\n1\n", append_to=dataset["id"]), 422, "columns_differ")
 
 

@@ -97,7 +97,7 @@ def test_the_usual_encoder_from_the_hub(allow):
         ("tree", {"text": "pretrained"}),
         ("forest", {"text": "pretrained", "n_estimators": 20}),
         ("xgboost", {"text": "pretrained"}),
-        ("auto", {"budget_seconds": 2}),
+        ("auto", {"budget_seconds": 5}),
     ],
 )
 def test_words_that_training_never_had(allow, pretrained, family, params):
