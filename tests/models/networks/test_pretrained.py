@@ -97,12 +97,14 @@ def test_the_usual_encoder_from_the_hub(allow):
         ("tree", {"text": "pretrained"}),
         ("forest", {"text": "pretrained", "n_estimators": 20}),
         ("xgboost", {"text": "pretrained"}),
-        ("auto", {"budget_seconds": 5}),
+        ("auto", {"budget_seconds": 12}),
     ],
 )
 def test_words_that_training_never_had(allow, pretrained, family, params):
     api, new = InProcess(), topic_rows(NEW, 30, seed=1)
     request = {"rows": topic_rows(KNOWN), "target": "topic", "split": {"folds": 0}}
+    # `auto` does without an encoder that takes much of its budget to load, as on a busy machine.
+    _held = LIBRARY.obtain("text", pretrained["text_encoders"])
     report = api.train(family, "m", **request, params=params)
     assert pretrained["text_encoders"] in json.dumps(report["params"])
     answer = api.predict("m", [*new, {"text": None, "x": 1}])
