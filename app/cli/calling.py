@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from app.cli.output import plain
+from models.errors import CodedError
 
 if TYPE_CHECKING:
     from fitserve import Client
@@ -44,7 +45,7 @@ def connected() -> Iterator[Client]:
     try:
         with Client(timeout=None) as client:
             yield client
-    except FitserveError as error:
+    except (FitserveError, CodedError) as error:
         message, code = plain(error.detail), REFUSED
         if isinstance(error, Unreachable):
             message, code = f"{message} Run `fitserve serve`, or set FITSERVE_URL.", NO_SERVICE

@@ -12,24 +12,19 @@ from app.datasets.ingest import read_table, warnings_of
 from app.datasets.options import ReadOptions
 from app.http.problems import invalid_request
 from app.settings import Settings
-from fitserve import InvalidRequest
 from fitserve.connection import warn
-from models.errors import CodedError
 from models.tables.table import Table
 
 
 def read_file(file: Path, read: dict[str, Any]) -> tuple[Table, list[str]]:
     """The table, and the warnings about it."""
-    try:
-        # A reader unpacks into the file's folder, which may not be writable.
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            open(shutil.copy(file, folder), "rb") as copy,
-            open_source(copy, options := _options(read), Settings()) as source,
-        ):
-            table = read_table(source, options)
-    except CodedError as error:
-        raise InvalidRequest(error.code, error.detail) from None
+    # A reader unpacks into the file's folder, which may not be writable.
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        open(shutil.copy(file, folder), "rb") as copy,
+        open_source(copy, options := _options(read), Settings()) as source,
+    ):
+        table = read_table(source, options)
     warn(warnings := warnings_of(source))
     return table, warnings
 

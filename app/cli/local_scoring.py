@@ -9,8 +9,7 @@ import polars as pl
 
 from app.cli.local_files import read_file
 from app.jobs.kinds.score_file import beside_kept, spreadsheet_safe
-from fitserve import Client, InvalidRequest, Record
-from models.errors import CodedError
+from fitserve import Client, Record
 from models.tables.cells import TAG_SEPARATOR
 from models.tables.columns import Names
 from models.tables.table import Table
@@ -29,11 +28,7 @@ def score_here(
     inputs = client.schema(model, options["version"]).inputs
     kind = "parquet" if output and output.suffix == ".parquet" else "csv"
     table, warnings = read_file(file, read)
-    try:
-        for name in keep:
-            table.profile.column(name)
-    except CodedError as error:
-        raise InvalidRequest(error.code, error.detail) from None
+    table.profile.select(keep)  # A slip is named before any row is sent.
     answers = client.predict(model, _as_sent(table, inputs), **options)
     answers = answers.with_columns(
         pl.col(pl.List(pl.String), pl.List(pl.Null))
@@ -41,9 +36,10 @@ def score_here(
         .list.join(TAG_SEPARATOR)
     )
     frame, content = beside_kept(answers.get_columns(), table, keep, kind), BytesIO()
-    frame.write_parquet(content) if kind == "parquet" else spreadsheet_safe(frame).write_csv(
-        content
-    )
+    if kind == "parquet":
+        frame.write_parquet(content)
+    else:
+        spreadsheet_safe(frame).write_csv(content)
     (output.write_bytes if output else sys.stdout.buffer.write)(content.getvalue())
     return Record(rows=len(frame), columns=frame.columns, bytes=content.tell(), warnings=warnings)
 

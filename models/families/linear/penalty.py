@@ -83,7 +83,6 @@ def _deviations(x: Matrix, means: Array) -> Array:
     squares = sum(np.asarray((x[i : i + _BLOCK_ROWS] ** 2).sum(axis=0)) for i in starts)
     variances: Array = np.maximum(squares / x.shape[0] - means**2, 0)
     return np.sqrt(variances)
-    return np.sqrt(np.maximum(squares + means**2, 0))
 
 
 def _coefficients(

@@ -17,5 +17,7 @@ export type Intervals = Record<string, number[] | undefined>;
 export type Values = Record<string, unknown>;
 
 export const holdsFiles = ({ type }: { type: Column["type"] }) => ["image", "audio", "font"].includes(type);
+/** What can be looked at or listened to. */
+export const isMedia = ({ type }: { type: Column["type"] }) => type === "image" || type === "audio";
 export const isActive = (job?: Job | null) => job?.state === "queued" || job?.state === "running";
 export const isRecommender = (model: Model) => model.task === "recommendation";

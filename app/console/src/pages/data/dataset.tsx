@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import { api } from "../../api/calls";
 import { fieldsOf } from "../../api/document";
 import { useIsAdmin } from "../../api/session";
-import { type Dataset, holdsFiles, type Values } from "../../api/types";
+import { type Dataset, holdsFiles, isMedia, type Values } from "../../api/types";
 import { datasetLink, go, jobLink } from "../../routes";
 import { counted, quoted, when } from "../../text/format";
 import { Button, Form, NAME_RULE, Text } from "../../ui/controls";
@@ -19,7 +19,7 @@ import { Upload } from "./upload";
 
 function Rows({ dataset: { id, columns } }: { dataset: Dataset }) {
   const media = columns
-    .filter(({ type }) => type === "image" || type === "audio")
+    .filter(isMedia)
     .map(
       ({ name, type }): TableColumn<Values> => [
         name,

@@ -1,5 +1,6 @@
 // How a model does in use: on outcomes, or for a recommender on clicks.
 
+import { useState } from "preact/hooks";
 import { api } from "../../api/calls";
 import { isRecommender, type Model, type Schemas, type Version } from "../../api/types";
 import { modelLink } from "../../routes";
@@ -127,7 +128,7 @@ function Performance({ version, revision, ...props }: OfModel & { version?: Vers
 
 export function Live({ version, ...props }: OfModel & { version?: Version }) {
   const { model } = props;
-  const [{ revision }, bind] = useFields({ revision: 0 });
+  const [revision, setRevision] = useState(0);
   return (
     <>
       {isMeasured(model, version) && <Performance {...props} version={version} revision={revision} />}
@@ -145,7 +146,7 @@ export function Live({ version, ...props }: OfModel & { version?: Version }) {
           {...props}
           takesOutcomes={hasOutcomes(version)}
           revision={revision}
-          onChange={() => bind("revision").onValue(revision + 1)}
+          onChange={() => setRevision(revision + 1)}
         />
       )}
     </>

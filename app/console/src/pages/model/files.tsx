@@ -8,6 +8,7 @@ import { useAction, useFields } from "../../ui/hooks";
 import { Card } from "../../ui/layout";
 import { Problem } from "../../ui/messages";
 import { DatasetPicker, useDataset } from "../data/picker";
+import { versionOptions } from "./moves";
 import { IntervalField, ThresholdField } from "./try-it";
 
 type Choices = {
@@ -22,8 +23,8 @@ type Choices = {
 };
 
 function OnFile({ model, version }: { model: Model; version: Version }) {
-  const others = model.versions.filter((x) => x !== version.version).reverse();
-  const other = others.find((x) => x === model.aliases.live) ?? others[0] ?? 0;
+  const others = model.versions.filter((x) => x !== version.version);
+  const other = others.find((x) => x === model.aliases.live) ?? others.at(-1) ?? 0;
   const [choices, bind] = useFields<Choices>({ purpose: "score", keep: [], format: "csv", other });
   const { purpose, dataset, format, interval, threshold, weight } = choices;
   const names = useDataset(dataset)?.columns.map(({ name }) => name) ?? [];
@@ -57,11 +58,7 @@ function OnFile({ model, version }: { model: Model; version: Version }) {
           <DatasetPicker notForTraining label="Data" value={dataset} onValue={bind("dataset").onValue} />
           <Select label="Purpose" options={purposes} {...bind("purpose")} />
           {purpose === "compare" && (
-            <Select
-              label="Other version"
-              options={others.map((x) => [x, `Version ${x}`] as const)}
-              {...bind("other")}
-            />
+            <Select label="Other version" options={versionOptions(others)} {...bind("other")} />
           )}
           {purpose === "score" ? (
             <>

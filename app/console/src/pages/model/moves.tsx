@@ -69,7 +69,7 @@ export function Rollback({
   );
 }
 
-const optionsOf = (versions: number[]) =>
+export const versionOptions = (versions: number[]) =>
   versions.toReversed().map((x): Option<number> => [x, `Version ${x}`]);
 
 export function Trial(props: OfModel) {
@@ -101,7 +101,12 @@ export function Trial(props: OfModel) {
     >
       <Form verb={`Start the ${values.kind}`} onSubmit={start}>
         <div class="fields">
-          <Select label="Version to try" options={optionsOf(others)} {...bind("version")} value={version} />
+          <Select
+            label="Version to try"
+            options={versionOptions(others)}
+            {...bind("version")}
+            value={version}
+          />
           <Select label="Try it as" hint={hint} options={kinds} {...bind("kind")} />
           {isCanary && (
             <NumberField label="Percent of requests" required min={0.01} max={99.99} {...bind("share")} />
@@ -173,7 +178,12 @@ export function Aliases(props: OfModel) {
               title="A letter first, then letters, digits, - and _"
               {...bind("alias")}
             />
-            <Select label="For" options={optionsOf(model.versions)} {...bind("version")} value={version} />
+            <Select
+              label="For"
+              options={versionOptions(model.versions)}
+              {...bind("version")}
+              value={version}
+            />
           </div>
         </Form>
       </Fold>

@@ -2,6 +2,7 @@
 
 import { api } from "../../api/calls";
 import type { Input, Schemas, Version } from "../../api/types";
+import { isMedia } from "../../api/types";
 import { datum, figure } from "../../text/format";
 import { useLoad } from "../../ui/hooks";
 import { Card, Some } from "../../ui/layout";
@@ -35,7 +36,7 @@ function Gallery({ id, input: { name, type }, rows }: { id: string; input: Input
 
 export function Mistakes({ version: { evaluation, inputs, dataset, task } }: { version: Version }) {
   const wrong = evaluation.worst_rows?.filter((x) => String(x.actual) !== String(x.predicted));
-  const media = inputs.find(({ type }) => type === "image" || type === "audio");
+  const media = inputs.find(isMedia);
   const isNumber = task === "regression";
   if (!wrong) return null;
   const title = isNumber

@@ -2,6 +2,7 @@
 
 import { type Family, type FamilyName, family, kindsOf } from "../../api/document";
 import type { Column, Dataset, Values, Version } from "../../api/types";
+import { isMedia } from "../../api/types";
 
 /** The fields that the form treats specially. The others pass through as they are. */
 export type Request = Values & {
@@ -49,7 +50,7 @@ export function guesses({ name: chosen, fields }: Family, columns: Column[]): Re
 
 export function firstDraft({ id, name, columns }: Dataset): Draft {
   const { user, item, rating } = guesses(family("collaborative"), columns);
-  const hasMedia = columns.some(({ type }) => type === "image" || type === "audio");
+  const hasMedia = columns.some(isMedia);
   const isLog = user && item && (rating || columns.length <= 8);
   const chosen = hasMedia ? "conv" : isLog ? "collaborative" : "xgboost";
   return {

@@ -3,6 +3,7 @@
 import { api } from "../../api/calls";
 import { type Family, fieldsOf } from "../../api/document";
 import type { Column, Model, Schemas } from "../../api/types";
+import { isMedia } from "../../api/types";
 import { labelOf } from "../../text/labels";
 import { Check, Checks, NumberField, type Option, plainOptions, Select } from "../../ui/controls";
 import { useLoad } from "../../ui/hooks";
@@ -58,7 +59,7 @@ function Target(props: OfColumns) {
 export function Roles(props: OfColumns) {
   const { chosen, columns, request, change } = props;
   const own = (names: string[]) => names.filter((name) => name in chosen.fields);
-  const media = namesOf(columns.filter(({ type }) => type === "image" || type === "audio"));
+  const media = namesOf(columns.filter(isMedia));
   return (
     <>
       {"target" in chosen.fields && <Target {...props} />}
