@@ -54,6 +54,17 @@ def test_a_familys_views_on_a_phone(client, console, family, heading, scheme):
     assert first["request"] | {"numbering": None} == second["request"] | {"numbering": None}
 
 
+def test_training_again_keeps_a_param_that_null_turned_off(client, console):
+    params = {"early_stopping_rounds": None, "n_estimators": 5}
+    first = client.train("xgboost", model := fresh(), rows=line_rows(), target="y", params=params)
+    show(console, client, f"models/{model}/train")
+    expect(console.field("early_stopping_rounds")).to_have_value("null")
+    expect(console.field("max_depth")).to_have_attribute("placeholder", "")
+    console.click("Train a new version")
+    console.sees("Version 2 is ready")
+    assert ok(client.get(f"/v1/models/{model}/versions/2"))["request"] == first["request"]
+
+
 def test_a_tree_and_a_threshold_say_what_the_version_does(client, console):
     name, long = "the customer's contract at the time", "renewed monthly by direct debit"
     rows = [

@@ -25,7 +25,7 @@ function parse(text: string, kinds: JsonSchema[]) {
 
 function write(value: unknown): string {
   if (Array.isArray(value) && value.every((x) => typeof x !== "object")) return value.join(", ");
-  return typeof value === "string" ? value : (JSON.stringify(value ?? undefined) ?? "");
+  return typeof value === "string" ? value : (JSON.stringify(value) ?? "");
 }
 
 /** For the fields that are typed as JSON. */

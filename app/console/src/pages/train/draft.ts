@@ -69,7 +69,7 @@ function chosenAmong(values: Values, fields: Family["fields"]): Values {
     const schema = fields[name];
     const inner = schema && ["params", "split", "augment"].includes(name) && kindsOf(schema)[0]?.properties;
     if (inner) return [[name, chosenAmong(value as Values, inner)]];
-    return !schema || value === null || isSame(value, schema.default) ? [] : [[name, value]];
+    return !schema || isSame(value, schema.default) ? [] : [[name, value]];
   });
   return Object.fromEntries(entries);
 }
