@@ -78,6 +78,8 @@ class MemberWeights(TypedDict):
 class AutoWeights(TypedDict):
     members: list[MemberWeights]
     link: NotRequired[TargetLink]
+    #: For a classifier: the `share` of `smoothed`. Earlier versions have none.
+    smoothing: NotRequired[float]
 
 
 class LeaderboardEntry(TypedDict):
@@ -95,16 +97,20 @@ class AutoDetails(TypedDict, total=False):
     folds: int
 
 
+def smoothed(probabilities: Array, share: float) -> Array:
+    """Additive smoothing: mix in this share of the uniform distribution."""
+    return probabilities * (1 - share) + share / probabilities.shape[1] if share else probabilities
+
+
 def load(inputs: Inputs, weights: AutoWeights) -> Estimator:
-    stored = weights["members"]
+    stored, smoothing = weights["members"], weights.get("smoothing", 0.0)
     members = [
         (x["weight"], load_estimator(MEMBERS[x["family"]], inputs, x["weights"])) for x in stored
     ]
 
     def blend(rows: Rows) -> Array:
         first, *rest = (weight * estimate(rows) for weight, estimate in members)
-        blended: Array = sum(rest, first)
-        return blended
+        return smoothed(sum(rest, first), smoothing)
 
     return blend
 

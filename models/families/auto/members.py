@@ -52,6 +52,16 @@ def usual_ms(fit: Fit) -> float:
     return float(0.04 + encoding + 1e-4 * fit.width + 2e-5 * steps + 5e-7 * products)
 
 
+def smoothing_share(examples: Examples) -> float:
+    """The weight of one more training row, whose class is unknown.
+
+    A few rows can be separable by luck. Validation loss then rewards ever surer probabilities, and
+    one new row on the wrong side costs more than all others together. But n rows cannot show that
+    mistakes are rarer than about 1 in n, so the blend must not claim it.
+    """
+    return 1 / (len(examples) + 1) if examples.classes else 0.0
+
+
 def blend(
     members: Sequence[tuple[str, Fit, float]], examples: Examples, params: AutoParams
 ) -> Fit[AutoParams, AutoWeights]:
@@ -61,6 +71,8 @@ def blend(
         {"family": name, "weights": x.weights, "weight": w / total} for name, x, w in members
     ]
     weights = AutoWeights(members=stored)
+    if smoothing := smoothing_share(examples):
+        weights["smoothing"] = smoothing
     settled: dict[str, Any] = {
         "members": [
             Member(family=name, params=x.params.model_dump(exclude_defaults=True), weight=w)

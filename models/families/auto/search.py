@@ -12,10 +12,10 @@ import numpy as np
 
 from models.arrays import Array
 from models.errors import ModelError
-from models.families.auto import MEMBERS, AutoParams, Member
+from models.families.auto import MEMBERS, AutoParams, Member, smoothed
 from models.families.auto.budget import Budget
 from models.families.auto.encoder import NotTried, prepare_encoder
-from models.families.auto.members import blend, fit_member, member_params, usual_ms
+from models.families.auto.members import blend, fit_member, member_params, smoothing_share, usual_ms
 from models.families.auto.portfolio import for_text, portfolio, probe
 from models.families.auto.selection import Candidate, select
 from models.family import Fit, Outputs
@@ -58,6 +58,7 @@ class Search:
         )
         self._folds = [(examples, replace(validation, folds=(), rotations=()))]
         self._budget = Budget(params.budget_seconds, run, examples, validation)
+        self._smoothing = smoothing_share(examples)
         self._tried: list[Candidate] = []
         self._lock, self._notes = Lock(), list[str]()
         read = row_reader(examples.inputs, examples.rows)
@@ -193,7 +194,7 @@ class Search:
         weights = [x.row_weights for x in held_out if x.row_weights is not None]
         y = np.concatenate([x.y for x in held_out])
         return self._examples.head.mean_loss(
-            y, outputs, np.concatenate(weights) if weights else None
+            y, smoothed(outputs, self._smoothing), np.concatenate(weights) if weights else None
         )
 
     def _select(self) -> tuple[Counter[Candidate], float]:
@@ -239,7 +240,9 @@ class Search:
         found.warnings += self._notes
         rows = np.concatenate([rest.positions for _, rest in self._folds])
         outputs = sum(count * x.outputs for x, count in picks.items()) / picks.total()
-        found.out_of_fold = Outputs.join([Outputs(rows, np.asarray(outputs))])
+        found.out_of_fold = Outputs.join(
+            [Outputs(rows, smoothed(np.asarray(outputs), self._smoothing))]
+        )
         least = self._reading_ms + sum(x.latency_ms for x in picks)
         if least > (self._params.max_latency_ms or inf):
             found.warnings.append(

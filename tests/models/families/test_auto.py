@@ -42,6 +42,18 @@ def test_a_search_that_ends_within_its_budget_repeats_whichever_thread_is_first(
     assert first.report.params == second.report.params
 
 
+def test_a_few_separable_rows_do_not_make_a_blend_certain():
+    x = np.random.default_rng(1).normal(size=(60, 2))
+    labels = np.char.add("c", np.digitize(x[:, 0], [-0.5, 0.5]).astype(str))
+    trained = train("auto", table := columns(a=x[:, 0], b=x[:, 1], y=labels), target="y")
+    # No validation row is misclassified, and one test row is.
+    assert trained.report.metrics.validation["accuracy"] == 1
+    assert trained.report.metrics.test["log_loss"] < trained.report.baseline.test["log_loss"]
+    probabilities = outputs(trained, table)
+    assert probabilities.min() > 0.005
+    assert probabilities.sum(axis=1) == approx(1)
+
+
 def test_auto_leaves_out_what_it_has_no_time_for(client):
     dataset = client.upload(mixed_rows(20_000))["id"]
     version = client.train("auto", fresh(), dataset=dataset, **AMOUNT, params={"budget_seconds": 1})
