@@ -11,7 +11,7 @@ _GRID_POINTS = 4
 def augmented(images: Array, augment: Augment, random: np.random.Generator) -> Array:
     """`images` are shaped (images, height, width, channels), with pixels from 0 to 1."""
     if augment.rotate or augment.zoom or augment.shift or augment.flip or augment.grid:
-        images = _sampled(images, _sources(images.shape[:3], augment, random))
+        images = _resample(images, _source_coordinates(images.shape[:3], augment, random))
     if augment.contrast:
         mean = images.mean(axis=(1, 2), keepdims=True)
         factors = 1 + augment.contrast * random.uniform(-1, 1, (len(images), 1, 1, 1))
@@ -21,7 +21,9 @@ def augmented(images: Array, augment: Augment, random: np.random.Generator) -> A
     return images.clip(0, 1)
 
 
-def _sources(shape: tuple[int, ...], augment: Augment, random: np.random.Generator) -> Array:
+def _source_coordinates(
+    shape: tuple[int, ...], augment: Augment, random: np.random.Generator
+) -> Array:
     """Where each pixel of the result comes from, shaped (x and y, images, height, width)."""
     count, height, width = shape
     turn, zoom, *shift = random.uniform(-1, 1, (4, count))
@@ -36,16 +38,18 @@ def _sources(shape: tuple[int, ...], augment: Augment, random: np.random.Generat
     points = matrix[:, 0, :, None, None] * x + matrix[:, 1, :, None, None] * y[:, None]
     points += ((sides - 1) / 2 + augment.shift * sides * shift)[..., None, None]
     points += augment.grid * min(width, height) * random.uniform(-1, 1, points.shape)
-    return np.asarray(_between(height) @ points.astype(np.float32) @ _between(width).T)
+    return np.asarray(
+        _interpolation_weights(height) @ points.astype(np.float32) @ _interpolation_weights(width).T
+    )
 
 
-def _between(side: int) -> Array:
+def _interpolation_weights(side: int) -> Array:
     """For each pixel along a side, the share of each of the grid's points."""
     places = np.linspace(0, _GRID_POINTS - 1, side)[:, None]
     return np.asarray(np.maximum(1 - np.abs(places - np.arange(_GRID_POINTS)), 0), np.float32)
 
 
-def _sampled(images: Array, sources: Array) -> Array:
+def _resample(images: Array, sources: Array) -> Array:
     """Bilinear. Past an edge, its pixels repeat."""
     count, height, width, channels = images.shape
     x, y = sources[0].clip(0, width - 1), sources[1].clip(0, height - 1)

@@ -12,18 +12,18 @@ from models.tables.sounds import samples_of
 
 _USUAL_BACKGROUND = 0.5
 #: The shares of sounds that get no noise, and no poor microphone.
-_QUIET_SHARE, _SOUND_MICROPHONE_SHARE = 0.25, 0.25
-#: At which a microphone is described, as shares of the highest.
-_PITCHES = np.geomspace(0.005, 1, 64)
+_NOISELESS_SHARE, _CLEAN_MICROPHONE_SHARE = 0.25, 0.25
+#: Where a microphone's response is given, as shares of the Nyquist frequency.
+_FREQUENCIES = np.geomspace(0.005, 1, 64)
 _NOISE_SECONDS, _BACKGROUNDS_DECODED = 15, 64
 
 
-def _loudness(samples: Array) -> float:
+def _rms(samples: Array) -> float:
     return float(np.sqrt(samples @ samples / len(samples)))
 
 
 def _filtered(samples: Array, gains: Array, at: Array) -> Array:
-    """`gains` are amplitudes `at` some shares of the highest pitch."""
+    """`gains` are amplitudes `at` some shares of the Nyquist frequency."""
     spectrum = rfft(samples, 1 << (len(samples) + 63).bit_length())
     spectrum *= np.interp(np.linspace(0, 1, len(spectrum)), at, gains).astype(np.float32)
     return np.asarray(irfft(spectrum)[: len(samples)])
@@ -50,16 +50,14 @@ class SoundAugmenter:
             step = 1 + augment.speed * uniform(-1, 1)
             places = np.arange(0, len(samples), step)
             samples = np.interp(places, np.arange(len(samples)), samples).astype(np.float32)
-        level = _loudness(samples)
+        level = _rms(samples)
         if by := int(augment.shift * len(samples) * uniform(-1, 1)):
             # Later after silence, or earlier with its start cut off.
             samples = np.pad(samples, (by, 0)) if by > 0 else np.pad(samples[-by // 2 :], (0, -by))
-        if self._most_noise and uniform() > _QUIET_SHARE:
+        if self._most_noise and uniform() > _NOISELESS_SHARE:
             noise = self._noise(len(samples))
-            samples = samples + noise * (
-                uniform(0, self._most_noise) * level / (_loudness(noise) or 1)
-            )
-        if augment.microphone and uniform() > _SOUND_MICROPHONE_SHARE:
+            samples = samples + noise * (uniform(0, self._most_noise) * level / (_rms(noise) or 1))
+        if augment.microphone and uniform() > _CLEAN_MICROPHONE_SHARE:
             samples = self._through_microphone(samples, augment.microphone)
         return np.asarray(samples * 10 ** (augment.gain * uniform(-1, 1) / 20), np.float32)
 
@@ -72,14 +70,14 @@ class SoundAugmenter:
         start = random.integers(max(len(source) - length, 1))
         return np.resize(source[start : start + length], length)
 
-    def _through_microphone(self, samples: Array, poorness: float) -> Array:
+    def _through_microphone(self, samples: Array, severity: float) -> Array:
         """At its poorest it passes 400 to 2,500 Hz, give or take 15 dB, and clips half the peak."""
         uniform, highest = self._random.uniform, self._rate / 2
-        pitches = highest * _PITCHES
+        frequencies = highest * _FREQUENCIES
         bumps = np.interp(np.arange(64), np.linspace(0, 63, 12), uniform(-15, 15, 12))
-        low = 400 * poorness * uniform()
-        high = highest * 2 * (2_500 / highest / 2) ** (poorness * uniform())
-        band = ((1 + (low / pitches) ** 4) * (1 + (pitches / high) ** 8)) ** -0.5
-        samples = _filtered(samples, band * 10 ** (poorness * bumps / 20), _PITCHES)
-        limit = np.abs(samples).max() * (1 - poorness * uniform() / 2)
+        low = 400 * severity * uniform()
+        high = highest * 2 * (2_500 / highest / 2) ** (severity * uniform())
+        band = ((1 + (low / frequencies) ** 4) * (1 + (frequencies / high) ** 8)) ** -0.5
+        samples = _filtered(samples, band * 10 ** (severity * bumps / 20), _FREQUENCIES)
+        limit = np.abs(samples).max() * (1 - severity * uniform() / 2)
         return np.asarray(samples.clip(-limit, limit))

@@ -39,7 +39,7 @@ def find_leaks(inputs: Inputs, rows: Rows, y: Array, classes: int) -> list[Check
 
 
 def _predicts_target(column: Array, is_category: bool, y: Array, classes: int) -> bool:
-    """Look each odd row up among the even ones, by the same category or the nearest number."""
+    """One-nearest-neighbour on this column alone: the even rows predict the odd ones."""
     column = np.nan_to_num(column, nan=np.nanmin(np.append(column, 0)) - 1e6)
     order = np.argsort(column[::2], kind="stable")
     known, answers, asked, truth = column[::2][order], y[::2][order], column[1::2], y[1::2]

@@ -1,4 +1,4 @@
-"""Whether live predictions are worse than a report promised, and whether a rival's are better."""
+"""Whether live predictions are worse than the report's, or than another version's."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,14 +16,14 @@ from models.tasks.reports import Difference
 from models.tasks.tabular.head import Head
 
 FEWEST_ROWS, LATEST_ROWS, FEWEST_ROWS_FOR_VERDICT = 30, 1_000, 100
-#: The chance of a false alarm from one metric at one look.
-_FALSE_ALARMS = 0.01
+#: The significance level of one test of one metric.
+_SIGNIFICANCE = 0.01
 #: A smaller change of the error does not count, however sure it is.
 _TOLERANCE = 0.05
 #: A verdict is asked for again and again as rows come, so it needs three standard errors, not two.
 _REPEATED_LOOKS = 1.5
 #: A few rows seldom show how large errors can get, so an RMSE's interval is too short.
-_LONG_TAILS = 1.5
+_RMSE_WIDENING = 1.5
 _RUNS, _MOST_ROWS_OF_PART = 40, 2_000
 
 Verdict = Literal["better", "worse", "same", "undecided"]
@@ -100,14 +100,14 @@ def judged_metrics(live: Measured, promised: Promised) -> list[str]:
 
 def _worse_metrics(live: Measured, reference: Promised, looks: float) -> list[str]:
     """The two intervals are combined by the method of variance estimates recovery."""
-    live_factor, their_factor = (ndtri(_FALSE_ALARMS / x) / ndtri(0.025) for x in (looks, 1))
+    live_factor, their_factor = (ndtri(_SIGNIFICANCE / x) / ndtri(0.025) for x in (looks, 1))
     found = []
     for name in judged_metrics(live, reference):
         now, then = (_error(name, x.metrics) for x in (live, reference))
         least = min(_as_error(name, x) for x in live.intervals[name])
         most = max(_as_error(name, x) for x in reference.intervals[name])
         noise = hypot(live_factor * (now - least), their_factor * (most - then))
-        if now - then > noise * (_LONG_TAILS if name == "rmse" else 1):
+        if now - then > noise * (_RMSE_WIDENING if name == "rmse" else 1):
             found.append(name)
     return found
 
@@ -115,7 +115,7 @@ def _worse_metrics(live: Measured, reference: Promised, looks: float) -> list[st
 def find_decay(
     live: Measured, promised: Promised, looks: float = 1, earlier: Measured | None = None
 ) -> str | None:
-    """A sentence, where the error is above the promised one, beyond the noise of both sides.
+    """A sentence if the live error is significantly above the reported one, and otherwise None.
 
     `looks` is the number of such sets of rows that are tested against one report (Bonferroni).
     A report on few rows is noisy, so a sure rise over the version's `earlier` rows counts too.
@@ -133,7 +133,7 @@ def find_decay(
 def find_verdict(
     first: Measured, second: Measured, paired: bool
 ) -> tuple[Verdict, str | None, Difference | None]:
-    """On the second, with the metric that decides. `paired` sides have the same rows."""
+    """The verdict on `second`, and the metric that decides. `paired` sides have the same rows."""
     alike = shared_deciders(first.head.deciders(), second.head.deciders())
     defined = (x for x in alike if None not in (first.metrics.get(x), second.metrics.get(x)))
     if (name := next(defined, None)) is None:

@@ -6,7 +6,6 @@ import numpy as np
 
 from models.arrays import Array
 from models.features.rows import Rows
-from models.insight.mistakes import as_shown
 from models.tables.columns import Input
 from models.tasks.reports import DependencePoint, PartialDependence
 from models.tasks.tabular.predictor import TabularPredictor
@@ -36,7 +35,7 @@ def partial_dependence(
         means = predictor.outputs(repeated).reshape(len(grid), len(rows), -1).mean(axis=1)
         for output, label in followed.items():
             pairs = zip(grid.tolist(), means[:, output].tolist(), strict=True)
-            shown = [DependencePoint(value=as_shown(spec, x), prediction=y) for x, y in pairs]
+            shown = [DependencePoint(value=spec.json_value(x), prediction=y) for x, y in pairs]
             curves.append(PartialDependence(column=spec.name, label=label, points=shown))
     return curves
 

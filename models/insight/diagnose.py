@@ -100,8 +100,8 @@ def _vary(
 ) -> list[Experiment]:
     tried, name = [], param_range.param
     for value in param_range.values:
-        words = f"Set `{name}` to {value} (it is {params[name]}). {param_range.effect}"
-        tried += runner.attempt(params | {name: value}, Change(words, name))
+        description = f"Set `{name}` to {value} (it is {params[name]}). {param_range.effect}"
+        tried += runner.attempt(params | {name: value}, Change(description, name))
     return tried
 
 
@@ -116,8 +116,8 @@ def _other_transform(runner: ExperimentRunner, params: dict[str, Any]) -> list[E
 
 def _with_encoder(runner: ExperimentRunner, asked: dict[str, Any]) -> list[Experiment]:
     """Other features call for other settings, so those that were left open are chosen anew."""
-    words = 'Set `text` to "both". A pretrained encoder knows which words mean the same.'
-    return runner.attempt(asked | {"text": "both"}, Change(words, "text"))
+    description = 'Set `text` to "both". A pretrained encoder knows which words mean the same.'
+    return runner.attempt(asked | {"text": "both"}, Change(description, "text"))
 
 
 def _alternatives(
@@ -134,9 +134,9 @@ def _alternatives(
         can = spec.task in {task.name for task in family.tasks}
         if can and (settings or family is not spec.family):
             shared = {x: value for x, value in goals.items() if x in family.params.model_fields}
-            words = "".join(f" with `{x}` {value}" for x, value in settings.items())
-            words = f"Train `{name}`{words}, and the rest chosen on validation."
+            description = "".join(f" with `{x}` {value}" for x, value in settings.items())
+            description = f"Train `{name}`{description}, and the rest chosen on validation."
             # One that cannot do all that was asked still shows what is reachable.
-            change = Change(words, "family", keeps_goals=shared == goals)
+            change = Change(description, "family", keeps_goals=shared == goals)
             experiments += runner.attempt(shared | settings, change, family)
     return experiments

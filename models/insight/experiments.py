@@ -22,8 +22,8 @@ _LEAST_EFFECTIVE_SHARE = 0.15
 
 
 class Change(NamedTuple):
-    words: str = ""
-    #: Of the options that turn one param, only the best is suggested.
+    description: str = ""
+    #: Of the experiments that vary one param, only the best is suggested.
     param: str | None = None
     keeps_goals: bool = True
 

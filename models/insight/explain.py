@@ -26,7 +26,7 @@ _MOST_SAMPLED_CELLS = 500_000_000
 @dataclass
 class Explainer:
     #: Rows, and the output to explain for each, to each row's base and (rows, inputs) parts.
-    #: Inputs are in the order numeric, then textual.
+    #: Inputs are in the order of `Inputs.ordered`.
     explain: Callable[[Rows, Array], tuple[Array, Array]]
     #: Whether it explains a classifier's logits, of which two classes have one.
     logits: bool = False
@@ -37,7 +37,10 @@ def sum_by_input(inputs: Inputs, features: Sequence[Feature]) -> Callable[[Array
 
 
 def by_sampling(inputs: Inputs, outputs: Callable[[Rows], Array], typical: Rows) -> Explainer:
-    """Turn each typical row into the asked one, input by input, in a random order and back."""
+    """Permutation sampling: switch a typical row's inputs to the asked row's, one at a time.
+
+    Each random order is also used in reverse (antithetic sampling).
+    """
     if inputs.is_one_file:
         raise InputError(
             "not_explainable", "Explanations are by column, and this version takes one file."

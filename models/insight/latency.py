@@ -7,7 +7,6 @@ import orjson
 
 from models.features.inputs import Inputs
 from models.features.rows import Rows
-from models.insight.mistakes import as_shown
 
 _MOST_SECONDS, _MOST_LETTERS = 0.02, 20_000
 
@@ -26,7 +25,7 @@ def row_reader(inputs: Inputs, rows: Rows) -> Callable[[], Rows]:
     """Reads the first of the rows from a request's body, as serving does."""
     numeric = zip(inputs.numeric, rows.values[0].tolist(), strict=True)
     objects = zip(inputs.non_numeric, rows.block(0, 1).objects, strict=True)
-    row = {x.name: as_shown(x, value) for x, value in numeric}
+    row = {x.name: x.json_value(value) for x, value in numeric}
     for spec, (cell, *_) in objects:
         row[spec.name] = (
             cell[:_MOST_LETTERS] if type(cell) is str else cell and spec.kind.to_json(cell)

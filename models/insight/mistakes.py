@@ -17,6 +17,9 @@ from models.tasks.tabular.head import Head
 
 _MOST_SHOWN = 10
 _MOST_VALUES_SHOWN = 30
+_FEWEST_ROWS = 10
+#: Many slices are looked at, so one must stand out by this many standard errors.
+_LEAST_Z_SCORE = 3.0
 
 
 def analyze(
@@ -51,35 +54,24 @@ def _highest(values: Array) -> Array:
 def _values(inputs: Inputs, rows: Rows, row: int) -> dict[str, Any]:
     numeric = zip(inputs.numeric[:_MOST_VALUES_SHOWN], rows.values[row], strict=False)
     objects = zip(inputs.non_numeric, rows.objects, strict=True)
-    return {spec.name: as_shown(spec, value) for spec, value in numeric} | {
+    return {spec.name: spec.json_value(value) for spec, value in numeric} | {
         spec.name: texts[row] and texts[row][:200]
         for spec, texts in objects
         if spec.kind.cell is str
     }
 
 
-_FEWEST_ROWS = 10
-#: Many slices are looked at, so one must stand out by this many standard errors.
-_LEAST_EVIDENCE = 3.0
-
-
-def as_shown(spec: Input, value: float) -> Any:
-    if np.isnan(value):
-        return None
-    return spec.kind.to_json(value) if spec.categories is None else spec.categories[int(value)]
-
-
 class _Slice(NamedTuple):
     rows: int
     errors: float
-    words: dict[str, Any]
+    bounds: dict[str, Any]
 
 
 def _by_value(spec: Input, column: Array, errors: Array) -> Iterator[_Slice]:
     groups = with_missing_first(column)
     sizes, sums = np.bincount(groups), np.bincount(groups, errors)
     for group in np.flatnonzero(sizes).tolist():
-        value = as_shown(spec, group - 1 if group else np.nan)
+        value = spec.json_value(group - 1 if group else np.nan)
         yield _Slice(int(sizes[group]), float(sums[group]), {"value": value})
 
 
@@ -99,8 +91,8 @@ def _by_range(spec: Input, column: Array, errors: Array) -> Iterator[_Slice]:
     for starts in divisions:
         for low, high in pairwise([*np.searchsorted(edges, starts), len(edges)]):
             last = ordered[sizes[high] - sizes[0] - 1]
-            words = {"from": as_shown(spec, edges[low]), "to": as_shown(spec, last)}
-            yield _Slice(sizes[high] - sizes[low], sums[high] - sums[low], words)
+            bounds = {"from": spec.json_value(edges[low]), "to": spec.json_value(last)}
+            yield _Slice(sizes[high] - sizes[low], sums[high] - sums[low], bounds)
 
 
 def error_slices(inputs: Inputs, rows: Rows, errors: Array) -> list[dict[str, Any]]:
@@ -109,7 +101,7 @@ def error_slices(inputs: Inputs, rows: Rows, errors: Array) -> list[dict[str, An
     if not deviation > 1e-9 * (1 + mean):
         return []
 
-    def evidence(part: _Slice) -> float:
+    def z_score(part: _Slice) -> float:
         spread = deviation * sqrt(max(part.rows * (1 - part.rows / count), 1e-9))
         return (part.errors - part.rows * mean) / spread if part.rows >= _FEWEST_ROWS else 0.0
 
@@ -117,17 +109,17 @@ def error_slices(inputs: Inputs, rows: Rows, errors: Array) -> list[dict[str, An
     for spec, column in zip(inputs.numeric, rows.values.T, strict=True):
         divide = _by_value if spec.type in ("category", "boolean") else _by_range
         slices = divide(spec, np.ascontiguousarray(column), errors)
-        clearest = nlargest(1 if spec.categories is None else 3, slices, evidence)
-        found += [(spec.name, x) for x in clearest if evidence(x) > _LEAST_EVIDENCE]
+        clearest = nlargest(1 if spec.categories is None else 3, slices, z_score)
+        found += [(spec.name, x) for x in clearest if z_score(x) > _LEAST_Z_SCORE]
     return [
         {
             "column": name,
-            **part.words,
+            **part.bounds,
             "rows": part.rows,
             "share_of_rows": part.rows / count,
             "share_of_errors": part.errors / (mean * count),
             "error": part.errors / part.rows,
             "overall_error": mean,
         }
-        for name, part in nlargest(_MOST_SHOWN, found, lambda pair: evidence(pair[1]))
+        for name, part in nlargest(_MOST_SHOWN, found, lambda pair: z_score(pair[1]))
     ]

@@ -8,7 +8,7 @@ from models.arrays import Array
 from models.errors import quote, quote_all
 from models.tables import cells
 from models.tables.columns import Column, ColumnProfile, Names, Profile
-from models.tables.series import factorize, map_distinct
+from models.tables.series import factorize, map_to_text
 from models.tables.table import Table, series_of
 from models.tasks.tabular.head import Head
 from models.tasks.tabular.labels import Labels
@@ -71,9 +71,7 @@ def _read_labels(labels: Labels, series: pl.Series) -> pl.Series:
         text = None if np.isnan(code) else cells.read_text(value, labels.column)
         return text and _json(text)
 
-    return pl.Series(
-        map_distinct(series, read, labels.column, dtype=object).tolist(), dtype=pl.String
-    )
+    return map_to_text(series, read, labels.column).alias("")
 
 
 def _read_lists(series: pl.Series, targets: list[str]) -> pl.Series:
@@ -87,4 +85,4 @@ def _read_lists(series: pl.Series, targets: list[str]) -> pl.Series:
         return _json([x for x in targets if x in found])
 
     column = Column(name=series.name, type="category")
-    return pl.Series(map_distinct(series, read, column, dtype=object).tolist(), dtype=pl.String)
+    return map_to_text(series, read, column).alias("")

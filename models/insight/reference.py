@@ -1,4 +1,4 @@
-"""What a version stores to tell drift by: its inputs, its predictions, and how they vary."""
+"""The reference for drift: histograms of a version's inputs and predictions, and their noise."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -14,7 +14,7 @@ from models.insight.repeats import RepeatFilter, RowShares, row_shares
 from models.insight.shift import Baseline, Variation
 from models.tables.columns import Input
 
-_MIXES = np.linspace(0, 1, 5)
+_MIXTURE_WEIGHTS = np.linspace(0, 1, 5)
 
 
 class Tracked(NamedTuple):
@@ -51,6 +51,7 @@ class Predicted(TypedDict):
 class ReferenceState(TypedDict):
     """Entries of a version's state. Earlier versions have at most the first."""
 
+    #: The state of the inputs' `ReferenceHistogram`.
     spread: NotRequired[State]
     variation: NotRequired[list[Variation]]
     repeats: NotRequired[RowShares]
@@ -60,7 +61,7 @@ class ReferenceState(TypedDict):
 def _variations(
     histogram: ReferenceHistogram, values: Array, orders: Sequence[Array], unseen: Sequence[float]
 ) -> list[Variation]:
-    at = np.array([shift.stretches(order) for order in orders])
+    at = np.array([shift.blocks_of(order) for order in orders])
     found = []
     for i, counts in enumerate(histogram.state["counts"]):
         some = values[at, i]
@@ -118,7 +119,7 @@ class DriftReference:
 
     def __init__(self, inputs: Inputs, state: ReferenceState) -> None:
         self.inputs, self._state = inputs, state
-        self._spread = ReferenceHistogram(state.get("spread", {"columns": [], "counts": []}))
+        self._histogram = ReferenceHistogram(state.get("spread", {"columns": [], "counts": []}))
         self._predicted = predicted = state.get("predicted")
         self.tracked = Tracked(**predicted["tracked"]) if predicted else None
 
@@ -131,7 +132,7 @@ class DriftReference:
         return RepeatFilter(self._state.get("repeats") or row_shares(np.zeros(1, np.uint64)))
 
     def count(self, values: Array, answers: Array, weights: Array | None) -> list[list[float]]:
-        counts = self._spread.count(values[:, : len(self.inputs.numeric)], weights)
+        counts = self._histogram.count(values[:, : len(self.inputs.numeric)], weights)
         if self._predicted and self.tracked:
             histogram = ReferenceHistogram(self._predicted["histogram"])
             counts += histogram.count(self.tracked.column(answers), weights)
@@ -139,11 +140,11 @@ class DriftReference:
 
     def compare(self, served: list[list[float]]) -> tuple[list[FeatureDrift], FeatureDrift | None]:
         """The drift of the inputs, and that of the predictions."""
-        features = self._spread.compare(self.inputs, served[: len(self.inputs.numeric)])
+        features = self._histogram.compare(self.inputs, served[: len(self.inputs.numeric)])
         if not (self._predicted and self.tracked):
             return features, None
         spec, (bounds,) = self.tracked.spec, self._predicted["histogram"]["columns"]
-        each = (compare_column(spec, bounds, x, served[-1]) for x in _mixes(self._predicted))
+        each = (compare_column(spec, bounds, x, served[-1]) for x in _mixtures(self._predicted))
         nearest = min(each, key=lambda drift: drift.psi)
         if self._predicted["unseen"] is None:
             nearest.level = None
@@ -151,8 +152,8 @@ class DriftReference:
 
     @cached_property
     def baselines(self) -> list[list[Baseline]]:
-        """For each column that can raise an alert: those of which it must be near one."""
-        specs, stored = self.inputs.numeric, self._spread.state
+        """For each column that can raise an alert. It must be near one of its baselines."""
+        specs, stored = self.inputs.numeric, self._histogram.state
         usual = self._state.get("variation", [shift.UNKNOWN] * len(specs))
         found = [
             [shift.baseline(spec, bounds, counts, x)]
@@ -166,13 +167,14 @@ class DriftReference:
         if predicted and self.tracked and predicted["unseen"] and not follow_time:
             spec, (bounds,) = self.tracked.spec, predicted["histogram"]["columns"]
             each = (
-                shift.baseline(spec, bounds, x, predicted["variation"]) for x in _mixes(predicted)
+                shift.baseline(spec, bounds, x, predicted["variation"])
+                for x in _mixtures(predicted)
             )
             found.append([x | {"label": "the predictions"} for x in each])
         return found
 
 
-def _mixes(predicted: Predicted) -> list[list[float]]:
+def _mixtures(predicted: Predicted) -> list[list[float]]:
     """Counts that are no drift: those for rows that the fit knows, for new rows, and in between.
 
     A flexible model is surer of the rows that it learned from, and traffic may have both kinds.
@@ -182,7 +184,7 @@ def _mixes(predicted: Predicted) -> list[list[float]]:
         return [seen]
     sides = np.array([seen, unseen], float)
     rows = sides.sum(axis=1)
-    weights = np.column_stack([1 - _MIXES, _MIXES])
+    weights = np.column_stack([1 - _MIXTURE_WEIGHTS, _MIXTURE_WEIGHTS])
     # As many rows as would give each mix its sampling error.
     sizes = np.minimum(1 / (weights**2 @ (1 / rows)), rows[0])
     mixes: list[list[float]] = ((weights / rows) @ sides * sizes[:, None]).tolist()

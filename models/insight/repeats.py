@@ -15,7 +15,8 @@ from models.training.split import digest_columns
 _RARE = 0.002
 #: A row may come twice at once, and beyond that as often as it may within so many rows.
 _BURST_ROWS = 50
-_POPULATION = 64
+#: A batch with this many distinct rows is real traffic, and resets the filter.
+_DISTINCT_ROWS_TO_RESET = 64
 
 
 class RowShares(TypedDict):
@@ -68,7 +69,7 @@ class RepeatFilter:
     def passing(self, digests: Array) -> Array:
         """Which of the next rows pass."""
         # So many rows are no probe, and must count again if they are all that callers ever send.
-        if len(np.unique(digests)) >= _POPULATION:
+        if len(np.unique(digests)) >= _DISTINCT_ROWS_TO_RESET:
             self._empty_at.clear()
         return np.array([self._passes(digest) for digest in digests.tolist()], bool)
 

@@ -1,7 +1,7 @@
 """Whether a window of served rows has shifted so clearly that it is worth an alert.
 
 A window covers a short time, in which real traffic is narrower than the training table: one
-month, one kind of weather. So a column may vary as much as it did between stretches of the table.
+month, one kind of weather. So a column may vary as much as it did between blocks of the table.
 """
 
 import re
@@ -17,11 +17,11 @@ from models.tables.columns import Input
 
 #: The fewest rows that are judged.
 WINDOW_ROWS = 200
-_MOST_STRETCHES, _FEWEST_STRETCHES = 100, 4
+_MOST_BLOCKS, _FEWEST_BLOCKS = 100, 4
 #: As shares of the rows: the least shift, the least beyond the usual, and the hysteresis.
 _LEAST_SHIFT, _MARGIN, _HYSTERESIS = 0.2, 0.1, 0.03
-#: Cohen's kappa between the bins of one row and the next, from which a column moves slowly.
-_SLOW = 0.4
+#: Cohen's kappa between the bins of one row and the next, from which a column is autocorrelated.
+_LEAST_KAPPA = 0.4
 _MOST_NAMED = 8
 _CALENDAR = re.compile(
     r"(?<!per )\b(year|yr|season|quarter|qtr|month|mnth|week|weekday|dayofweek|dow|day|dayofyear"
@@ -31,12 +31,13 @@ _CLOCK = re.compile(r"\b(date|time|timestamp|elapsed|year)\b")
 
 
 class Variation(TypedDict):
-    """How a column differs between stretches of consecutive training rows."""
+    """How a column differs between blocks of consecutive training rows."""
 
-    #: The largest total variation distance of a stretch from the whole table.
+    #: The largest total variation distance of a block from the whole table.
     distance: float
     #: The largest excess share of missing values, plus the share of unseen ones to be expected.
     missing: float
+    #: Whether consecutive rows are alike, as with weather.
     is_slow: bool
     is_sorted: bool
 
@@ -57,29 +58,29 @@ class Baseline(TypedDict):
     usual_distance: float | None
 
 
-class Verdict(NamedTuple):
+class ShiftResult(NamedTuple):
     #: Set where there is a shift.
     detail: str | None
     #: Whether no column is even near its limit.
     is_calm: bool
 
 
-def stretches(order: Array) -> Array:
-    """Evenly spaced runs of consecutive entries, shaped (stretches, rows)."""
-    length = max(1, min(WINDOW_ROWS, len(order) // _FEWEST_STRETCHES))
-    count = min(_MOST_STRETCHES, 2 * len(order) // length)
+def blocks_of(order: Array) -> Array:
+    """Evenly spaced runs of consecutive entries, shaped (blocks, rows)."""
+    length = max(1, min(WINDOW_ROWS, len(order) // _FEWEST_BLOCKS))
+    count = min(_MOST_BLOCKS, 2 * len(order) // length)
     starts = np.linspace(0, len(order) - length, count).astype(int)
     return np.asarray(order[starts[:, None] + np.arange(length)])
 
 
 def variation(counts: list[float], bins: Array, values: Array, unseen: float = 0) -> Variation:
-    """`bins` and `values` are shaped (orders of the rows, stretches, rows)."""
+    """`bins` and `values` are shaped (orders of the rows, blocks, rows)."""
     whole = np.array(counts) / sum(counts)
     runs = bins.reshape(-1, bins.shape[-1])
     shares = np.array([np.bincount(run, minlength=len(whole)) for run in runs]) / runs.shape[1]
     by_chance = float(whole @ whole)
     kept = (bins[..., 1:] == bins[..., :-1]).sum(axis=(1, 2)).max() / max(1, bins[0, :, 1:].size)
-    is_slow = bool(kept - by_chance > _SLOW * (1 - by_chance) + 1e-9)
+    is_slow = bool(kept - by_chance > _LEAST_KAPPA * (1 - by_chance) + 1e-9)
     steps = np.diff(np.fmax.reduce(values, axis=2), axis=1)
     is_sorted = ((steps >= 0).all(axis=1) | (steps <= 0).all(axis=1)) & steps.any(axis=1)
     return Variation(
@@ -143,7 +144,9 @@ def _excess(column: Baseline, counts: Sequence[float]) -> tuple[float, str]:
     return max(found, (distance - limit, f"{distance:.0%} of the rows moved"))
 
 
-def judge(baselines: Sequence[Sequence[Baseline]], counts: Sequence[Sequence[float]]) -> Verdict:
+def judge(
+    baselines: Sequence[Sequence[Baseline]], counts: Sequence[Sequence[float]]
+) -> ShiftResult:
     """Each column is judged by the nearest of its baselines. The last may have none."""
     each = [
         min((*_excess(x, served), x["label"]) for x in column)
@@ -153,7 +156,7 @@ def judge(baselines: Sequence[Sequence[Baseline]], counts: Sequence[Sequence[flo
         f"{label} ({how})" for excess, how, label in sorted(each, reverse=True) if excess > 0
     ]
     if not shifted:
-        return Verdict(None, all(excess < -_HYSTERESIS for excess, *_ in each))
+        return ShiftResult(None, all(excess < -_HYSTERESIS for excess, *_ in each))
     more = f" and {len(shifted) - _MOST_NAMED} more" if len(shifted) > _MOST_NAMED else ""
     detail = f"Recent rows differ from training in {', '.join(shifted[:_MOST_NAMED])}{more}."
-    return Verdict(f"{detail} Check what callers send, or train on newer rows.", False)
+    return ShiftResult(f"{detail} Check what callers send, or train on newer rows.", False)

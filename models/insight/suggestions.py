@@ -33,7 +33,9 @@ def measured_steps(
         fields = set(experiment.family.request.model_fields) - _NOT_REPEATED
         request = spec.request.model_dump(mode="json", include=fields)
         request["params"] = experiment.params
-        text = f"{change.words} That took the validation error from {before:.4g} to {after:.4g}."
+        text = (
+            f"{change.description} That took the validation error from {before:.4g} to {after:.4g}."
+        )
         url = f"/v1/{name}/{model}/train"
         step = Suggestion(text=text, validation_error=after, url=url, request=request)
         steps.setdefault((name, change.param), step)

@@ -1,4 +1,4 @@
-"""Tell bias from variance, by a fit's errors beside those of the other ways that were tried."""
+"""Tell bias from variance, by comparing a fit's errors with those of the other experiments."""
 
 from dataclasses import dataclass
 from math import log, sqrt
@@ -7,7 +7,8 @@ from models.insight.diagnosis import ErrorName, Verdict
 from models.insight.experiments import Errors, Experiment
 from models.tasks.reports import Report
 
-#: A gap is wide from one of these ratios of the two errors, with that share of the naive error.
+#: (ratio, share): validation error is far above training error if it is more than `ratio` times
+#: that, and also higher by more than `share` of the naive error. Either pair will do.
 _WIDE_GAPS = ((1.3, 0.1), (2.0, 0.04))
 #: From this ratio, the experiments bear out a wide gap in the version's own report.
 _SOME_GAP = 1.1
@@ -33,7 +34,7 @@ class Judgement:
     tolerance: float
 
 
-def is_wide(errors: Errors) -> bool:
+def has_wide_gap(errors: Errors) -> bool:
     train, validation, naive = errors
     return any(validation > max(x * train, train + share * naive) for x, share in _WIDE_GAPS)
 
@@ -48,8 +49,8 @@ def judge(error: ErrorName, current: Experiment, baseline: float, report: Report
     tolerance = max(0.04 * naive, slack, noise, 1e-9)
     sides = report.metrics.train, report.metrics.validation, report.baseline.validation
     reported = [x for side in sides if (x := side.get(error)) is not None]
-    borne_out = len(reported) == 3 and errors.validation > _SOME_GAP * errors.train
-    wide = is_wide(errors) or (borne_out and is_wide(Errors(*reported)))
+    is_confirmed = len(reported) == 3 and errors.validation > _SOME_GAP * errors.train
+    wide = has_wide_gap(errors) or (is_confirmed and has_wide_gap(Errors(*reported)))
     return Judgement(_verdict(errors, baseline, tolerance, wide), baseline, tolerance)
 
 

@@ -25,8 +25,8 @@ def is_plain_bert(config: Mapping[str, Any]) -> bool:
     )
 
 
-def _in_8_bits(matrix: Array, largest: int) -> tuple[Array, Array]:
-    """Whole numbers, and the scale of each row."""
+def _quantize(matrix: Array, largest: int) -> tuple[Array, Array]:
+    """Symmetric int8 quantization: the integers, and the scale of each row."""
     scales = np.maximum(matrix.max(axis=1), -matrix.min(axis=1)).clip(min=1e-12) / largest
     return np.rint(matrix / scales[:, None]).astype(np.int8), scales.astype(np.float32)
 
@@ -50,10 +50,10 @@ def bert_to_onnx(config: Mapping[str, Any], tensors: Mapping[str, Array]) -> Arr
             np.concatenate([weight(f"{name}.{part}") for name in names])
             for part in ("weight", "bias")
         )
-        whole, scales = _in_8_bits(matrix, _LARGEST_FACTOR)
+        quantized, scales = _quantize(matrix, _LARGEST_FACTOR)
         outputs = [f"quantized/{next(numbers)}" for _ in range(3)]
         x, scale, zero = graph.add_many("DynamicQuantizeLinear", outputs, x)
-        product = add("Cast", add("MatMulInteger", x, whole.T, zero), to=1)
+        product = add("Cast", add("MatMulInteger", x, quantized.T, zero), to=1)
         return add("Add", add("Mul", product, add("Mul", scale, scales)), bias)
 
     def attention(x: str, name: str) -> str:
@@ -67,7 +67,7 @@ def bert_to_onnx(config: Mapping[str, Any], tensors: Mapping[str, Array]) -> Arr
         mixed = add("Transpose", add("MatMul", shares, value), perm=[1, 0, 2])
         return add("Reshape", mixed, np.array([1, -1, width]))
 
-    words, scales = _in_8_bits(weight("embeddings.word_embeddings.weight"), 127)
+    words, scales = _quantize(weight("embeddings.word_embeddings.weight"), 127)
     x = add("Cast", add("Gather", words, "input_ids"), to=1)
     x = add("Mul", x, add("Gather", scales[:, None], "input_ids"))
     places = weight("embeddings.position_embeddings.weight")

@@ -14,7 +14,7 @@ def fetch(name: str, file: str) -> Path:
     from huggingface_hub import hf_hub_download
 
     try:
-        return Path(hf_hub_download(name, file, local_files_only=not _answers(name, file)))
+        return Path(hf_hub_download(name, file, local_files_only=not _is_reachable(name, file)))
     except Exception as error:  # The hub's client passes on the errors of its HTTP library.
         raise InputError(
             "base_unavailable",
@@ -23,7 +23,7 @@ def fetch(name: str, file: str) -> Path:
         ) from None
 
 
-def _answers(name: str, file: str) -> bool:
+def _is_reachable(name: str, file: str) -> bool:
     """A download would try a hub that is out of reach for 20 seconds, which a budget lacks."""
     from huggingface_hub import get_hf_file_metadata, hf_hub_url
     from huggingface_hub.errors import HfHubHTTPError

@@ -46,15 +46,15 @@ class Painter:
         widest = max(np.median([y.shapes[x].width / y.tallest for y in faces[x]]) for x in faces)
         width = request.width or round(height * max(1, 0.8 * widest))
         self._size = min(width, 256, MOST_PIXELS // height), height
-        self._notes = PngInfo()
-        self._notes.add_text(mark.KEY, mark.TEXT)
+        self._png_text = PngInfo()
+        self._png_text.add_text(mark.KEY, mark.TEXT)
 
     def images(self) -> Iterator[tuple[str, bytes]]:
         """The labels take turns, so that any stretch of rows has them all."""
         for _ in range(self._request.per_label):
             for label, faces in self._faces.items():
                 ink = self._placed(faces[int(self._random.integers(len(faces)))], label)
-                yield label, as_png(self._painted(ink), pnginfo=self._notes)
+                yield label, as_png(self._painted(ink), pnginfo=self._png_text)
 
     def _placed(self, face: Typeface, label: str) -> Array:
         """How much ink each pixel has."""

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from functools import cached_property
+from math import isnan
 from typing import TYPE_CHECKING, Any, Literal
 
 from models.column_types import NAMES, column_type
@@ -100,6 +101,12 @@ class Input(Column):
     @property
     def is_number_or_code(self) -> bool:
         return self.kind.is_numeric or self.categories is not None
+
+    def json_value(self, value: float) -> Any:
+        """A cell of `Rows.values`, which is a number or a category's code, as JSON shows it."""
+        if isnan(value):
+            return None
+        return self.kind.to_json(value) if self.categories is None else self.categories[int(value)]
 
 
 class TypeOptions(Strict):

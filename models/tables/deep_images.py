@@ -1,4 +1,4 @@
-"""Images whose values are not bytes: which values are black and white, in one image and in many.
+"""Windowing of high-bit-depth images: which values are black and white, in one image or many.
 
 Such a file does not say how to show it. Each is shown so that its picture can be seen, and a
 `Depth` keeps what its levels stand for, so that a version can put all its images on one scale.
@@ -41,7 +41,7 @@ _VALUES_IN_A_BLOCK = 2**20
 class Depth:
     #: `short` for whole numbers of up to 16 bits, `long` for wider ones, or `float`.
     type: str
-    #: The lowest and the highest value, but for strays.
+    #: The lowest and the highest value, ignoring outliers.
     span: Window
     #: The one in which the picture is shown.
     window: Window
@@ -157,8 +157,8 @@ def _span(values: Array) -> Window:
         low, high = float(others.min()), float(others.max())
         known = others if 0 < 2 * (high - low) < low - lowest else known
     # A few dead or hot pixels must not take the others' levels, and still stand out.
-    strays = min(len(known) // 1_000 + 1, (len(known) - 1) // 2)
-    known.partition(places := [0, strays, len(known) - 1 - strays, len(known) - 1])
+    outliers = min(len(known) // 1_000 + 1, (len(known) - 1) // 2)
+    known.partition(places := [0, outliers, len(known) - 1 - outliers, len(known) - 1])
     lowest, low, high, highest = map(float, known[places])
     reach = 2 * (high - low) or np.inf
     return max(lowest, low - reach), min(highest, high + reach)

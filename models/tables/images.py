@@ -40,7 +40,7 @@ _BASE64_START = re.compile(
 
 
 @dataclass(frozen=True)
-class _Note:
+class _DepthNote:
     depth: Depth
     #: The bytes of the picture by `_as_displayed` alone, where that is another.
     plain: bytes | None = None
@@ -50,8 +50,8 @@ class _Note:
         return json.dumps({_NOTE_KEY: vars(self.depth), "plain": plain})
 
     @classmethod
-    def of(cls, image: Image) -> _Note | None:
-        """A file can hold any comment, and one that is not a sound note is ignored."""
+    def of(cls, image: Image) -> _DepthNote | None:
+        """A file can hold any comment, and one that is not a valid note is ignored."""
         if "comment" not in image.info or image.mode not in ("L", "RGB"):
             return None
         with suppress(ValueError, TypeError, LookupError, OverflowError, RecursionError):
@@ -59,8 +59,8 @@ class _Note:
             fields, plain = note[_NOTE_KEY], note["plain"] and base64.b64decode(note["plain"])
             low, high, black, white = map(float, (*fields["span"], *fields["window"]))
             size = image.width * image.height * len(image.mode)
-            sound = all(abs(x) <= LARGEST_VALUE for x in (low, high, black, white))
-            if sound and fields["type"] in USUAL_ENDS and (plain is None or len(plain) == size):
+            is_valid = all(abs(x) <= LARGEST_VALUE for x in (low, high, black, white))
+            if is_valid and fields["type"] in USUAL_ENDS and (plain is None or len(plain) == size):
                 return cls(Depth(fields["type"], (low, high), (black, white)), plain)
         return None
 
@@ -115,7 +115,7 @@ def _open(data: bytes) -> Image:
 
 
 def _compact(image: Image, data: bytes) -> bytes:
-    shrinks, note = max(image.size) > LONGEST_SIDE, _Note.of(image)
+    shrinks, note = max(image.size) > LONGEST_SIDE, _DepthNote.of(image)
     if shrinks:
         # A JPEG can be decoded at a fraction of its size, which is many times faster.
         image.draft(None, (2 * LONGEST_SIDE, 2 * LONGEST_SIDE))
@@ -131,13 +131,13 @@ def _compact_deep(image: Image, data: bytes) -> bytes:
     picture, plain = _as_displayed(picture), _as_displayed(image)
     if picture.tobytes() == plain.tobytes():
         is_small = max(picture.size) <= LONGEST_SIDE and len(data) <= _LARGEST_KEPT_FILE
-        return data if is_small else _rewritten(picture, _Note(depth))
+        return data if is_small else _rewritten(picture, _DepthNote(depth))
     # Shrunk beforehand, it is saved without loss, as a version may stretch its levels.
     picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-    return _rewritten(picture, _Note(depth, _open(_rewritten(plain)).tobytes()))
+    return _rewritten(picture, _DepthNote(depth, _open(_rewritten(plain)).tobytes()))
 
 
-def _rewritten(image: Image, note: _Note | None = None) -> bytes:
+def _rewritten(image: Image, note: _DepthNote | None = None) -> bytes:
     from PIL.PngImagePlugin import PngInfo
 
     shrinks = max(image.size) > LONGEST_SIDE
@@ -175,14 +175,14 @@ def depth_of(cell: bytes) -> Depth | None:
     """None for an image of bytes."""
     if is_deep(image := _open(cell)):
         return read_deep(cell, _FORMATS)[1]
-    return note.depth if (note := _Note.of(image)) else None
+    return note.depth if (note := _DepthNote.of(image)) else None
 
 
 def open_cell(cell: bytes, windows: Windows | None = None) -> Image:
     """The picture, on the scale of the `windows` where one suits it."""
     if is_deep(image := _open(cell)):
         image, depth = read_deep(cell, _FORMATS)
-    elif note := _Note.of(image):
+    elif note := _DepthNote.of(image):
         depth = note.depth
     else:
         return _as_displayed(image)
@@ -194,7 +194,7 @@ def open_plainly(cell: bytes) -> Image:
     """For a version without windows: whole numbers by their high byte, and floats clipped."""
     from PIL import Image
 
-    note = _Note.of(image := _open(cell))
+    note = _DepthNote.of(image := _open(cell))
     if note and note.plain:
         return Image.frombytes(image.mode, image.size, note.plain)
     return _as_displayed(image)

@@ -11,7 +11,7 @@ import polars as pl
 from models.column_types import NAMES, column_type, file_type
 from models.column_types.number import readings_of_shapes
 from models.errors import InputError, quote
-from models.tables import cells, dates, doubt
+from models.tables import cells, dates, type_warnings
 from models.tables.columns import (
     CODE,
     Column,
@@ -41,7 +41,7 @@ def infer_columns(
     names = Names(sample.columns)
     declared = {names.require(name): kind for name, kind in options.types.items()}
     grouped_under: dict[str, set[str]] = {}
-    doubts: dict[str, list[str | None]] = {}
+    column_warnings: dict[str, list[str | None]] = {}
 
     def infer(series: pl.Series) -> Column:
         column = Column(name=series.name, type="number", missing_words=options.missing)
@@ -57,20 +57,20 @@ def infer_columns(
         )
         if column.type == "number":
             column.decimal, grouped_under[column.name] = _number_style(values)
-            doubts[column.name] = [
-                doubt.mixed_units(column, values),
-                doubt.day_numbers(column, series),
+            column_warnings[column.name] = [
+                type_warnings.mixed_units(column, values),
+                type_warnings.day_numbers(column, series),
             ]
         elif column.type == "datetime":
             forms = dates.DateForms(values)
             _settle_dates(column, forms, options)
-            doubts[column.name] = [
-                doubt.mixed_zones(column, series),
-                doubt.century(column, forms) if options.latest_year is None else None,
+            column_warnings[column.name] = [
+                type_warnings.mixed_zones(column, series),
+                type_warnings.century(column, forms) if options.latest_year is None else None,
             ]
         elif undeclared:
-            doubts[column.name] = [
-                x(column, values) for x in (doubt.nearly_numbers, doubt.respelled)
+            column_warnings[column.name] = [
+                x(column, values) for x in (type_warnings.nearly_numbers, type_warnings.respelled)
             ]
         return column
 
@@ -91,7 +91,7 @@ def infer_columns(
         elif column.type == "datetime" and column.day_first is None:
             column.day_first = next(iter(orders)) if len(orders) == 1 else earlier.day_first
         if warnings is not None:
-            warnings += filter(None, doubts.get(column.name, ()))
+            warnings += filter(None, column_warnings.get(column.name, ()))
     return columns
 
 

@@ -32,6 +32,8 @@ _HASHES = 2**17
 
 @dataclass
 class _Moments:
+    """A running mean and sum of squared deviations, merged by Chan's parallel formula."""
+
     count: int = 0
     mean: float = 0.0
     squares: float = 0.0

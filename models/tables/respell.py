@@ -8,7 +8,7 @@ import polars as pl
 
 from models.tables import cells, dates
 from models.tables.columns import Column
-from models.tables.series import map_distinct, read_numeric, read_texts
+from models.tables.series import map_distinct, map_to_text, read_numeric, read_texts
 
 #: As 1.234 and $1,234, the only numbers that a decimal mark decides.
 _TWO_READINGS = r"(?:^|\D)\d{1,3}[^\d\s'’]\d{3}(?:\D*|[eE].*)$"
@@ -16,26 +16,26 @@ _TWO_READINGS = r"(?:^|\D)\d{1,3}[^\d\s'’]\d{3}(?:\D*|[eE].*)$"
 _MAY_DEPEND_ON_ORDER = r"^\D*\d{1,2}\D"
 
 
-def respell(series: pl.Series, own: Column, shared: Column) -> pl.Series:
-    """The cells of a file that `own` describes, as they must be for `shared` to read them alike.
+def respell(series: pl.Series, source: Column, shared: Column) -> pl.Series:
+    """The cells of a file that `source` describes, as they must be for `shared` to read them alike.
 
     Any cell that both read alike keeps its spelling, as the column may yet serve as ids.
     """
-    if own.missing_words != shared.missing_words and own.kind.cell is not bytes:
-        if own.kind.is_numeric:
-            is_missing = pl.Series(np.isnan(read_numeric(series, own)))
+    if source.missing_words != shared.missing_words and source.kind.cell is not bytes:
+        if source.kind.is_numeric:
+            is_missing = pl.Series(np.isnan(read_numeric(series, source)))
         else:
-            is_missing = read_texts(series, own, verbatim=True).is_null()
+            is_missing = read_texts(series, source, verbatim=True).is_null()
         series = series.clone().scatter(is_missing.arg_true(), None)
-    if series.dtype != pl.String or _conventions(own) == _conventions(shared):
+    if series.dtype != pl.String or _conventions(source) == _conventions(shared):
         return series
-    doubtful = _TWO_READINGS if own.type == "number" else _MAY_DEPEND_ON_ORDER
+    doubtful = _TWO_READINGS if source.type == "number" else _MAY_DEPEND_ON_ORDER
     if not len(rows := series.str.contains(doubtful).arg_true()):
         return series
-    if own.type == "number":
-        numbers = read_numeric(series, own)[rows.to_numpy()]
+    if source.type == "number":
+        numbers = read_numeric(series, source)[rows.to_numpy()]
         return series.clone().scatter(rows, _as_text(pl.Series(numbers), shared))
-    moments = map_distinct(series, lambda x: _iso(x, own), own, dtype=object)
+    moments = map_distinct(series, lambda x: _iso(x, source), source, dtype=object)
     return series.clone().scatter(
         rows, pl.Series(moments[rows.to_numpy()].tolist(), dtype=pl.String)
     )
@@ -48,8 +48,7 @@ def with_words(series: pl.Series, column: Column, words: Sequence[str | None]) -
         truth = column.kind.read(value, column)
         return (None if isnan(truth) else words[int(truth)]) or cells.as_text(value)
 
-    spelled = map_distinct(series, spell, column, dtype=object)
-    return pl.Series(series.name, spelled.tolist(), pl.String)
+    return map_to_text(series, spell, column)
 
 
 def _conventions(column: Column) -> tuple[object, ...]:
@@ -105,5 +104,4 @@ def _as_text(series: pl.Series, column: Column) -> pl.Series:
         return texts.str.replace(r"^(-?[1-9]\d{0,2}\.\d{3})$", "${1}0")
     if isinstance(dtype, pl.Datetime) and column.type == "datetime":
         return series.dt.to_string("%Y-%m-%d %H:%M:%S%.f" + "%:z" * bool(dtype.time_zone))
-    spelled = map_distinct(series, cells.as_text, column, dtype=object)
-    return pl.Series(series.name, spelled.tolist(), pl.String)
+    return map_to_text(series, cells.as_text, column)

@@ -31,12 +31,12 @@ _INSTANTS = _PLAIN_DATES | {rf"^({_CLOCK}{_OFFSET})$": "%Y-%m-%d %H:%M:%S%.f%:z"
 _CLOCKS = _PLAIN_DATES | {rf"^({_CLOCK})(?:Z|{_OFFSET})?$": "%Y-%m-%d %H:%M:%S%.f"}
 #: 1 January 1 and 31 December 9999, in days since 1970.
 _FIRST_DAY, _LAST_DAY = -719_162, 2_932_896
-#: Up to here Python is done before Polars has planned its query.
+#: Up to this many rows, plain Python is quicker than the overhead of a Polars query.
 SHORT_ROWS = 2_000
 
 
 def map_columns[Result](work: Callable[[pl.Series], Result], frame: pl.DataFrame) -> list[Result]:
-    """Long columns side by side, as Polars and NumPy work on them outside Python's lock."""
+    """Long columns side by side, as Polars and NumPy work on them without the GIL."""
     if len(frame) < 10 * SHORT_ROWS:
         return list(map(work, frame))
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
@@ -150,6 +150,12 @@ def map_distinct(
     return mapped
 
 
+def map_to_text(series: pl.Series, spell: Callable[[Any], str | None], column: Column) -> pl.Series:
+    """`map_distinct` for a function that gives text."""
+    texts = map_distinct(series, spell, column, dtype=object)
+    return pl.Series(series.name, texts.tolist(), pl.String)
+
+
 def unreadable_rows(series: pl.Series, column: Column) -> dict[int, str]:
     """Why each cell that its type refuses is refused. An ambiguous one is not among them."""
     if column.kind.read is cells.read_text:
@@ -179,8 +185,7 @@ def read_texts(series: pl.Series, column: Column, verbatim: bool = False) -> pl.
     elif series.dtype.is_integer():
         texts = series.cast(pl.String)
     else:
-        spelled = map_distinct(series, cells.as_text, column, dtype=object)
-        texts = pl.Series(series.name, spelled.tolist(), pl.String)
+        texts = map_to_text(series, cells.as_text, column)
     text = pl.col("text")
     missing = text.is_in(["", *column.missing_words])
     if not verbatim:

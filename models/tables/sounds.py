@@ -116,6 +116,6 @@ def samples_of(cell: bytes, rate: int) -> Array:
     import soundfile
     import soxr
 
-    samples, own = soundfile.read(io.BytesIO(cell), dtype="float32")
-    found: Array = samples if own == rate else soxr.resample(samples, own, rate)
+    samples, stored_rate = soundfile.read(io.BytesIO(cell), dtype="float32")
+    found: Array = samples if stored_rate == rate else soxr.resample(samples, stored_rate, rate)
     return found if len(found) else samples[:1]

@@ -1,7 +1,7 @@
 """How many distinct values a column has, and which are commonest, in bounded memory.
 
-Both are exact until `shrink` has to let values go. The count is then estimated from the smallest
-hashes (Beyer et al. 2007), and a value's rows are counted since it was last let go.
+Both are exact until `shrink` has to evict values. The count is then a k-minimum-values estimate
+(Beyer et al. 2007), and a value's rows are counted since it was last evicted.
 """
 
 from dataclasses import dataclass, field
@@ -55,7 +55,7 @@ class Tally:
         self._merge(counts)
 
     def add_texts(self, texts: pl.Series) -> None:
-        """For many values, where to count each takes long and most would be let go."""
+        """For many values, where to count each takes long and most would be evicted."""
         self.add(texts)
         if len(texts) > _SAMPLED_CELLS:
             sample = texts.sample(_SAMPLED_CELLS, seed=0)

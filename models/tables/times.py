@@ -103,6 +103,8 @@ def _as_row_time(column: Column, values: Array) -> RowTime | None:
     orders_rows = bool(abs(steps.sum()) >= 0.5 * np.count_nonzero(steps))
     gaps, (first, last) = np.diff(moments), usual_span(values)
     regular = np.quantile(gaps, 0.9) < 1.2 * np.median(gaps) and counts.std() < 0.3 * counts.mean()
-    # Dates that are strewn over decades in no order are birthdays by another name.
-    strewn = column.type == "datetime" and last - first > _LONGEST_LOG and not regular
-    return RowTime(column.name, values, orders_rows, is_year) if orders_rows or not strewn else None
+    # Unordered dates over decades are attributes, such as birthdays, and not record times.
+    scattered = column.type == "datetime" and last - first > _LONGEST_LOG and not regular
+    return (
+        RowTime(column.name, values, orders_rows, is_year) if orders_rows or not scattered else None
+    )

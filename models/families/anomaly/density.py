@@ -39,9 +39,10 @@ class DensityWeights(TypedDict, total=False):
     precision: Array | None
     #: New in format 2, where there are several.
     modes: Modes
-    #: Each level's -log share less its mean, and where each feature's levels start.
+    #: Each level's surprisal (-log share) minus the entropy, and where each feature's levels start.
     surprises: Array
     starts: Array
+    #: The mean of -log p(x), which the inputs' centered parts are added to.
     usual_score: float
 
 
@@ -61,18 +62,20 @@ def standardize(numbers: Array, state: DensityWeights) -> Array:
     return np.asarray((transformed - state["bent_mean"]) / state["bent_deviation"])
 
 
-def excesses(z: Array, precision: Array | None) -> Array:
-    """Each number's part less its usual size, so that a gap is neither odd nor reassuring."""
+def centered_scores(z: Array, precision: Array | None) -> Array:
+    """Each number's term of -log p(x) minus its mean, so that a missing value scores 0."""
     gaps = np.isnan(z)
     z = np.where(gaps, 0, z)
-    pull = z if precision is None else np.matvec(precision, z)
-    return np.asarray((z * pull - ~gaps) / 2)
+    weighted = z if precision is None else np.matvec(precision, z)
+    return np.asarray((z * weighted - ~gaps) / 2)
 
 
-def by_mode(z: Array, modes: Modes) -> tuple[Array, Array]:
-    """The excesses, shaped (rows, modes, numbers), and each mode's score for each row."""
+def scores_by_mode(z: Array, modes: Modes) -> tuple[Array, Array]:
+    """The centered scores, shaped (rows, modes, numbers), and each mode's score for each row."""
     logs = np.log(modes["deviations"])
-    parts = excesses((z[:, None] - modes["means"]) / modes["deviations"], modes["precisions"])
+    parts = centered_scores(
+        (z[:, None] - modes["means"]) / modes["deviations"], modes["precisions"]
+    )
     parts += ~np.isnan(z)[:, None] * (logs - modes["shares"] @ logs)
     return parts, parts.sum(axis=2) + modes["costs"]
 
@@ -89,12 +92,12 @@ class Density:
         z = standardize(values.take(state["numbers"], axis=1), state)
         usual: Array | float = state["usual_score"]
         if "modes" in state:
-            parts, scores = by_mode(z, state["modes"])
-            # The likeliest mode gives the reasons.
+            parts, scores = scores_by_mode(z, state["modes"])
+            # The inputs' parts come from the likeliest mode.
             excess = parts[np.arange(len(z)), scores.argmin(axis=1)]
             usual = (usual - np.logaddexp.reduce(-scores, axis=1) - excess.sum(axis=1))[:, None]
         else:
-            excess = excesses(z, state["precision"])
+            excess = centered_scores(z, state["precision"])
         if len(state["codes"]):
             codes = np.fmax(values.take(state["codes"], axis=1), -1).astype(int)
             excess = np.hstack([excess, state["surprises"][codes + state["starts"]]])

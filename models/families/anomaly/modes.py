@@ -50,16 +50,19 @@ def find_modes(z: Array, wanted: int | None, least_share: float) -> Array:
 
 def _deepest(z: Array, size: int) -> _Valley:
     """Along any column, or along the first principal axis."""
-    lines = list(z.T)
+    projections = list(z.T)
     if z.shape[1] > 1 and len(complete := z[~np.isnan(z).any(axis=1)]) > size:
-        lines.append(z @ np.linalg.eigh(np.cov(complete.T)).eigenvectors[:, -1])
+        projections.append(z @ np.linalg.eigh(np.cov(complete.T)).eigenvectors[:, -1])
     none = _Valley(0.0, np.zeros(0, bool))
-    return max([none, *(_valley(line, size) or none for line in lines)], key=lambda x: x.depth)
+    return max(
+        [none, *(_valley(projection, size) or none for projection in projections)],
+        key=lambda x: x.depth,
+    )
 
 
-def _valley(line: Array, size: int) -> _Valley | None:
+def _valley(projection: Array, size: int) -> _Valley | None:
     """The density is the inverse of the width of a window of `size` rows."""
-    ordered = np.sort(line[~np.isnan(line)])
+    ordered = np.sort(projection[~np.isnan(projection)])
     if len(ordered) < 3 * size:
         return None
     widths, half = ordered[size:] - ordered[:-size] + 1e-12, size // 2
@@ -68,6 +71,6 @@ def _valley(line: Array, size: int) -> _Valley | None:
     depths = widths[half:-half] / np.maximum(before[: -2 * half], after[2 * half :])
     start = int(depths.argmax()) + half
     cut = ordered[start + np.diff(ordered[start : start + size + 1]).argmax()]
-    beyond = line > cut
+    beyond = projection > cut
     enough = size <= beyond.sum() <= len(ordered) - size
     return _Valley(float(depths.max()), beyond) if enough else None

@@ -13,7 +13,7 @@ from models.families.anomaly.density import (
     Density,
     DensityWeights,
     Modes,
-    by_mode,
+    scores_by_mode,
     standardize,
     yeo_johnson,
 )
@@ -32,7 +32,7 @@ _SMALLEST_GAIN = 0.005
 _CYCLES_NEEDED = 4
 #: A smaller cluster is taken for anomalies that the table happens to have.
 _LEAST_SHARE_OF_A_MODE = 0.04
-_MOST_ROWS_FOR_MODES, _STEPS = 5_000, 4
+_MOST_ROWS_FOR_MODES, _EM_STEPS = 5_000, 4
 #: A mode's least deviation, as a share of that of all rows.
 _NARROWEST = 0.01
 
@@ -62,14 +62,16 @@ def fit(
         [params.covariance] if params.covariance else ["independent", "full"][: 1 + labelled],
     )
     columns = values[:, numbers]
-    some = columns[sample_rows(np.arange(len(columns)), _MOST_ROWS_FOR_MODES, run.seed)]
-    # Spread over the step that they were rounded to, or each recorded value would be a peak.
-    blurred = some + resolutions(some) * (np.random.default_rng(run.seed).random(some.shape) - 0.5)
-    center, spread = _moments(blurred)
+    sample = columns[sample_rows(np.arange(len(columns)), _MOST_ROWS_FOR_MODES, run.seed)]
+    # Jitter within the step that they were rounded to, or each recorded value would be a peak.
+    jittered = sample + resolutions(sample) * (
+        np.random.default_rng(run.seed).random(sample.shape) - 0.5
+    )
+    center, spread = _moments(jittered)
     least_share = max(_LEAST_SHARE_OF_A_MODE, 2 * params.expected_share * (not labelled))
     # A given ε was chosen for a density that the user knows.
     wanted = params.modes or (1 if params.epsilon else None)
-    found = find_modes((blurred - center) / spread, wanted, min(least_share, 0.25))
+    found = find_modes((jittered - center) / spread, wanted, min(least_share, 0.25))
     # One mode must be clearly better than those that were found.
     groupings = [found, 0 * found][: 1 + bool(labelled and found.any() and not params.modes)]
 
@@ -80,26 +82,26 @@ def fit(
         state = shared | _gaussians(columns, gaussianize, full and not modes.any())
         state["usual_score"] += shared["usual_score"]
         if modes.any():
-            state["modes"], modes = _mixture(standardize(blurred, state), modes, full)
+            state["modes"], modes = _mixture(standardize(jittered, state), modes, full)
             volumes = np.log(state["modes"]["deviations"]).sum(axis=1)
             state["usual_score"] += float(state["modes"]["shares"] @ volumes)
-        area = 0.0
+        validation_auc = 0.0
         if validation is not None and labelled:
             scores = validation.rows.apply(
                 Density(examples.inputs, state), MOST_MODES * len(numbers) + 1
             )
-            area = auc(validation.y == 1, scores[:, 0]) or 0.0
-        if area > highest + _SMALLEST_GAIN:
+            validation_auc = auc(validation.y == 1, scores[:, 0]) or 0.0
+        if validation_auc > highest + _SMALLEST_GAIN:
             form = {"gaussianize": gaussianize, "covariance": covariance}
-            best, highest = (state, form | {"modes": len(np.unique(modes))}, modes), area
+            best, highest = (state, form | {"modes": len(np.unique(modes))}, modes), validation_auc
 
     state, settled, modes = best
     names = [extractor.features[i].name for i in numbers]
     details = AnomalyDetails(gaussians=_described(names, state["mean"], state["deviation"]))
     if settled["modes"] > 1:
-        members = sorted((some[modes == x] for x in np.unique(modes)), key=len, reverse=True)
+        members = sorted((sample[modes == x] for x in np.unique(modes)), key=len, reverse=True)
         details["modes"] = [
-            {"share": len(x) / len(some), "gaussians": _described(names, *_moments(x))}
+            {"share": len(x) / len(sample), "gaussians": _described(names, *_moments(x))}
             for x in members
         ]
     texts = list(dict.fromkeys(feature.sources[0] for feature in extractor.sparse_features))
@@ -120,17 +122,17 @@ def _described(names: list[str], means: Array, deviations: Array) -> dict[str, d
 def _mixture(z: Array, start: Array, full: bool) -> tuple[Modes, Array]:
     """Expectation-maximization from a first division. Also gives each row's likeliest mode."""
     present, filled = ~np.isnan(z), np.nan_to_num(z)
-    belonging = np.eye(start.max() + 1)[start]
-    for _ in range(_STEPS):
+    responsibilities = np.eye(start.max() + 1)[start]
+    for _ in range(_EM_STEPS):
         # A trace of a row with the overall moments keeps a mode that lacks a column defined.
-        counts, shares = belonging.T @ present + 1e-6, belonging.mean(axis=0) + 1e-12
-        means = belonging.T @ filled / counts
+        counts, shares = responsibilities.T @ present + 1e-6, responsibilities.mean(axis=0) + 1e-12
+        means = responsibilities.T @ filled / counts
         gaps = (filled - means[:, None]) * present
-        variances = (np.vecmat(belonging.T, gaps**2) + 1e-6) / counts
+        variances = (np.vecmat(responsibilities.T, gaps**2) + 1e-6) / counts
         deviations = np.sqrt(np.maximum(variances, _NARROWEST**2))
         precisions, costs = None, -np.log(shares)
         if full:
-            scaled = gaps / deviations[:, None] * np.sqrt(belonging.T)[:, :, None]
+            scaled = gaps / deviations[:, None] * np.sqrt(responsibilities.T)[:, :, None]
             correlations = scaled.mT @ scaled / (len(z) * shares)[:, None, None]
             correlations[:, *np.diag_indices(z.shape[1])] = 1 + 1e-3
             precisions = np.linalg.inv(correlations)
@@ -138,8 +140,8 @@ def _mixture(z: Array, start: Array, full: bool) -> tuple[Modes, Array]:
         modes = Modes(
             shares=shares, means=means, deviations=deviations, precisions=precisions, costs=costs
         )
-        scores = by_mode(z, modes)[1]
-        belonging = softmax(-scores, axis=1)
+        scores = scores_by_mode(z, modes)[1]
+        responsibilities = softmax(-scores, axis=1)
     return modes, scores.argmin(axis=1)
 
 

@@ -9,14 +9,14 @@ from models.insight.importance import rows_per_shuffle
 from models.run import Run
 from models.tasks.tabular.examples import Examples
 
-#: The report predicts about so many rows, beside those for importances and the table's own.
+#: The report predicts about this many rows, plus the table's rows and those for importances.
 _REPORT_ROWS, _MOST_TABLE_ROWS = 15_000, 80_000
-#: A refit need not look past its best step, as a fit that ran to its end did.
+#: A refit ends at the best step, so it is shorter than a fit that was stopped early.
 _REFIT_SHARE = 0.75
 
 
-class Later(NamedTuple):
-    """The seconds of one thread that a member needs after the search."""
+class RemainingCost(NamedTuple):
+    """The thread-seconds that a member needs after the search."""
 
     refit: float
     report: float
@@ -27,38 +27,40 @@ class Budget:
         # Reading took this long, and reading again for the refit and the report takes as long.
         spent = (now := time.monotonic()) - run.started
         self._end = run.started + 0.96 * seconds - 2 * spent - 0.15
-        #: What there was when the search began.
+        #: The time that the search had when it began.
         self.seconds = self._end - now
         self.folds = 1
-        #: What the members of the blend so far will need.
-        self.kept_back: list[Later] = []
+        #: Time held back for the members of the best blend so far.
+        self.reserved: list[RemainingCost] = []
         rows = len(examples) + 2 * len(validation)
         self._threads, self._growth = run.threads, run.refits * rows / len(examples)
         self._report_rows = _REPORT_ROWS + min(rows, _MOST_TABLE_ROWS)
         self._report_rows += (columns := len(examples.inputs.specs)) * rows_per_shuffle(columns)
         self._running: dict[object, float] = {}
 
-    def set_aside(self, seconds: float) -> None:
-        """For work after the search that no member pays for. The search begins anew from here."""
+    def reserve_seconds(self, seconds: float) -> None:
+        """Hold back time for later work that belongs to no member, and recompute `seconds`."""
         self._end -= seconds
         self.seconds = self._end - time.monotonic()
 
-    def later(self, on_folds: float, row_seconds: float = 0, was_cut: bool = True) -> Later:
-        """Given the seconds of a member's fits so far, and of predicting a row among many."""
-        refit = on_folds / self.folds * self._growth * (1 if was_cut else _REFIT_SHARE)
-        return Later(refit, row_seconds * self._report_rows)
+    def remaining_cost(
+        self, fit_seconds: float, row_seconds: float = 0, was_cut: bool = True
+    ) -> RemainingCost:
+        """Estimated from a member's time to fit all folds, and its time per row of a batch."""
+        refit = fit_seconds / self.folds * self._growth * (1 if was_cut else _REFIT_SHARE)
+        return RemainingCost(refit, row_seconds * self._report_rows)
 
-    def spare(self, members: Iterable[Later]) -> float:
+    def spare(self, members: Iterable[RemainingCost]) -> float:
         """The seconds that would be left over. Refits share the threads, and the report has one."""
-        refits, reports = zip(Later(0, 0), *members, strict=True)
+        refits, reports = zip(RemainingCost(0, 0), *members, strict=True)
         needed: float = max(sum(refits) / self._threads, *refits) + sum(reports)
         return self._end - time.monotonic() - needed
 
     def spare_share(self) -> float:
-        """Of `seconds`, should every candidate that is running join the blend."""
+        """The share of `seconds` left over if every running candidate joins the blend."""
         now = time.monotonic()
-        running = (self.later(now - x) for x in self._running.copy().values())
-        return self.spare([*self.kept_back, *running]) / max(self.seconds, 1e-3)
+        running = (self.remaining_cost(now - x) for x in self._running.copy().values())
+        return self.spare([*self.reserved, *running]) / max(self.seconds, 1e-3)
 
     @property
     def is_idle(self) -> bool:

@@ -12,11 +12,11 @@ from models.networks.library import LIBRARY
 from models.tasks.tabular.examples import Examples
 
 #: Shares of the search's time: the most to wait for a download, and for encoding every text.
-_TO_FETCH, _TO_ENCODE = 0.4, 0.6
+_FETCH_SHARE, _ENCODE_SHARE = 0.4, 0.6
 _TEXTS_TIMED = 24
 
 
-class NotTried(Exception):
+class EncoderSkipped(Exception):
     """Its text says why, for a warning."""
 
 
@@ -34,7 +34,7 @@ def _fetched_within(name: str, seconds: float) -> Embedder:
     try:
         return found.result(max(seconds, 0))
     except TimeoutError:
-        raise NotTried(
+        raise EncoderSkipped(
             f"{quote(name)} was not ready within the budget. Check the worker's network, and raise "
             "`budget_seconds` or ask for it with `params.text`."
         ) from None
@@ -48,20 +48,23 @@ def prepare_encoder(
     started = time.monotonic()
     try:
         name = encoder_for(params, [cells for _, cells in columns])
-        embedder = _fetched_within(name, _TO_FETCH * seconds)
+        embedder = _fetched_within(name, _FETCH_SHARE * seconds)
     except InputError as error:
-        raise NotTried(error.detail) from None
+        raise EncoderSkipped(error.detail) from None
     needed = 0.0
     for _, cells in columns:
         distinct, began = list(dict.fromkeys(cells)), time.monotonic()
         embedder.vectors(None, some := distinct[:: len(distinct) // _TEXTS_TIMED + 1])
         needed += (time.monotonic() - began) * len(distinct) / len(some)
     # The test rows are about as many as those for validation.
-    later = needed * len(validation) / len(examples)
-    if needed + 2 * later > _TO_ENCODE * (seconds - time.monotonic() + started):
-        enough = round((needed + 2 * later) / _TO_ENCODE + params.budget_seconds - seconds, -1) + 10
-        raise NotTried(f"It needs a `budget_seconds` of about {enough:.0f} for these texts.")
+    test_seconds = needed * len(validation) / len(examples)
+    if needed + 2 * test_seconds > _ENCODE_SHARE * (seconds - time.monotonic() + started):
+        enough = (
+            round((needed + 2 * test_seconds) / _ENCODE_SHARE + params.budget_seconds - seconds, -1)
+            + 10
+        )
+        raise EncoderSkipped(f"It needs a `budget_seconds` of about {enough:.0f} for these texts.")
     for spec, _ in columns:
         for part in (examples, validation):
             part.rows.prepared(inputs.ordered.index(spec), spec, embedder.vectors)
-    return name, later
+    return name, test_seconds

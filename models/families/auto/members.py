@@ -18,19 +18,19 @@ _ENCODER_MS = 3.0
 
 def member_params(member: Member, params: AutoParams, is_regression: bool) -> Any:
     """Refuses a member that cannot honour the blend's goals."""
-    shape = MEMBERS[member.family].params
+    params_class = MEMBERS[member.family].params
     names = {*FeatureParams.model_fields, *_GOALS}
     shared = params.model_dump(include=names, exclude_defaults=True)
     if member.params.get("text", params.text) in (None, "ngrams"):
         # The blend's encoder is only for members that ask for one.
         shared.pop("encoder", None)
-    if lacking := sorted(shared.keys() - shape.model_fields.keys()):
+    if lacking := sorted(shared.keys() - params_class.model_fields.keys()):
         detail = f"The member `{member.family}` cannot honour `params.{lacking[0]}`. Leave it out."
         raise InputError("invalid_request", detail)
-    if "target_transform" in shape.model_fields and is_regression:
+    if "target_transform" in params_class.model_fields and is_regression:
         shared["target_transform"] = params.target_transform or "none"
     try:
-        return shape(**shared | member.params)
+        return params_class(**shared | member.params)
     except ValueError:
         detail = f"The params of the member `{member.family}` do not go with those of the blend."
         raise InputError("invalid_request", detail) from None
@@ -42,9 +42,11 @@ def fit_member(
     return fit_transformed(MEMBERS[family], examples, validation, params, run)
 
 
-def usual_ms(fit: Fit) -> float:
-    """About what one row takes on a modest server. Unlike a measurement, it is the same each time,
-    so that a request repeats its blend."""
+def estimated_ms(fit: Fit) -> float:
+    """One row's latency on a modest server, estimated from the model's size.
+
+    Unlike a timing it never varies, so the same request gives the same blend.
+    """
     weights = fit.weights
     steps = weights["trees"]["trees"][:, 1].sum() if "trees" in weights else 0
     products = weights["weights"].size * fit.params.heads if "shape" in weights else 0

@@ -10,7 +10,7 @@ from models.families.log_target import is_worth_trying
 from models.families.xgboost.defaults import FOR_MANY_CLASSES
 from models.tasks.tabular.examples import FEW_CLASSES, Examples
 
-#: One candidate is drawn for so many training rows, up to a limit. Few rows cannot judge many.
+#: One random candidate per this many training rows, up to a limit: more would overfit validation.
 _ROWS_FOR_A_DRAW, _MOST_DRAWS = 20, 200
 _LARGE_TABLE_ROWS = 100_000
 
@@ -106,8 +106,8 @@ def for_text(members: list[Member], encoder: str | None) -> list[Member]:
     return [both, alone, plain, *chain.from_iterable(zip(encoded, others, strict=True))]
 
 
-def _between(random: np.random.Generator, low: float, high: float) -> float:
-    """Even on a log scale, to two digits."""
+def _log_uniform(random: np.random.Generator, low: float, high: float) -> float:
+    """Rounded to two significant digits."""
     return float(f"{np.exp(random.uniform(np.log(low), np.log(high))):.2g}")
 
 
@@ -115,21 +115,21 @@ def _draw_boosting(random: np.random.Generator, rate: float) -> Member:
     return _boosting(
         int(random.integers(2, 9)),
         round(0.7 * rate, 3),
-        subsample=_between(random, 0.5, 1),
-        colsample_bytree=_between(random, 0.5, 1),
-        colsample_bynode=_between(random, 0.2, 1),
-        min_child_weight=_between(random, 0.1, 10),
-        reg_lambda=_between(random, 0.3, 20),
+        subsample=_log_uniform(random, 0.5, 1),
+        colsample_bytree=_log_uniform(random, 0.5, 1),
+        colsample_bynode=_log_uniform(random, 0.2, 1),
+        min_child_weight=_log_uniform(random, 0.1, 10),
+        reg_lambda=_log_uniform(random, 0.3, 20),
     )
 
 
 def _draw_network(random: np.random.Generator) -> Member:
     return _network(
-        _between(random, 0.03, 1.5),
+        _log_uniform(random, 0.03, 1.5),
         width=int(random.choice([64, 96, 128])),
         depth=int(random.integers(1, 4)),
         heads=int(random.choice([1, 1, 4])),
         dropout=round(random.uniform(0, 0.3), 2),
-        weight_decay=_between(random, 0.01, 0.2),
-        learning_rate=_between(random, 0.003, 0.015),
+        weight_decay=_log_uniform(random, 0.01, 0.2),
+        learning_rate=_log_uniform(random, 0.003, 0.015),
     )

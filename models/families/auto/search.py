@@ -14,8 +14,14 @@ from models.arrays import Array
 from models.errors import ModelError
 from models.families.auto import MEMBERS, AutoParams, Member, smoothed
 from models.families.auto.budget import Budget
-from models.families.auto.encoder import NotTried, prepare_encoder
-from models.families.auto.members import blend, fit_member, member_params, smoothing_share, usual_ms
+from models.families.auto.encoder import EncoderSkipped, prepare_encoder
+from models.families.auto.members import (
+    blend,
+    estimated_ms,
+    fit_member,
+    member_params,
+    smoothing_share,
+)
 from models.families.auto.portfolio import for_text, portfolio, probe
 from models.families.auto.selection import Candidate, select
 from models.family import Fit, Outputs
@@ -25,8 +31,8 @@ from models.run import Run
 from models.tasks.tabular.examples import Examples
 from models.tasks.tabular.target_link import load_estimator
 
-#: One fold of the first few candidates takes about so many times as long as the probe, and more
-#: where that used nearly all of its rounds.
+#: The probe is a quick first fit. One fold of the first few candidates takes about this many times
+#: as long, or more if the probe used nearly all of its rounds.
 _PROBES_IN_A_FOLD, _PROBES_IN_A_SLOW_FOLD = 30, 120
 #: With fewer validation rows, folds are worth more than further candidates.
 _FEW_ROWS, _PROBES_IN_A_SMALL_FOLD = 500, 8
@@ -35,8 +41,8 @@ _FEW_ROWS, _PROBES_IN_A_SMALL_FOLD = 500, 8
 _MOST_FOR_ONE, _SPARE_TO_GO_ON, _SPARE_TO_BEGIN = 0.27, 0.03, 0.05
 #: A blend finds colder caches than its members did alone, and must also be made into an answer.
 _LATENCY_MARGIN, _ANSWER_MS = 0.6, 0.015
-#: By default, which leaves room for HTTP.
-_USUAL_MOST_MS = 0.45
+#: The default limit on a blend's estimated latency. It leaves room for HTTP within 1 ms.
+_DEFAULT_LIMIT_MS = 0.45
 _TIMED_ROWS = 128
 #: No encoder answers sooner, so under such a limit it would only waste the budget.
 _ENCODER_LEAST_MS = 1.5
@@ -50,12 +56,8 @@ class Search:
     def __init__(
         self, examples: Examples, validation: Examples, params: AutoParams, run: Run
     ) -> None:
-        self._examples, self._validation, self._params, self._run = (
-            examples,
-            validation,
-            params,
-            run,
-        )
+        self._examples, self._validation = examples, validation
+        self._params, self._run = params, run
         self._folds = [(examples, replace(validation, folds=(), rotations=()))]
         self._budget = Budget(params.budget_seconds, run, examples, validation)
         self._smoothing = smoothing_share(examples)
@@ -67,10 +69,10 @@ class Search:
     def best(self) -> Fit:
         examples, run = self._examples, self._run
         has_text = bool(columns_of("text", examples.inputs, examples.rows))
-        is_open = (
+        may_try_encoder = (
             self._params.text is None and (self._params.max_latency_ms or inf) > _ENCODER_LEAST_MS
         )
-        encoder = self._encoder() if has_text and is_open else None
+        encoder = self._encoder() if has_text and may_try_encoder else None
         quick = probe(examples, encoder)
         first = self._fit(quick, is_required=True, threads=run.threads)
         assert first is not None
@@ -91,14 +93,14 @@ class Search:
         return self._result()
 
     def _encoder(self) -> str | None:
-        name, later = None, 0.0
+        name, test_seconds = None, 0.0
         try:
-            name, later = prepare_encoder(
+            name, test_seconds = prepare_encoder(
                 self._examples, self._validation, self._params, self._budget.seconds
             )
-        except NotTried as reason:
+        except EncoderSkipped as reason:
             self._notes.append(f"No pretrained encoder was tried on the text. {reason}")
-        self._budget.set_aside(later)
+        self._budget.reserve_seconds(test_seconds)
         return name
 
     def _add_folds(self, probe_seconds: float, is_slow: bool) -> None:
@@ -124,10 +126,10 @@ class Search:
     def _add(self, candidate: Candidate) -> None:
         with self._lock:
             self._tried.append(candidate)
-            # The blend only sets the time to keep back, so it need not follow every candidate.
+            # This interim blend only sets the reserved time, so it is not redone for each.
             if len(self._tried) < 12 or len(self._tried) % 4 == 0:
                 picks, loss = self._select()
-                self._budget.kept_back = [x.later for x in picks]
+                self._budget.reserved = [x.remaining_cost for x in picks]
                 spent = (time.monotonic() - self._run.started) / self._params.budget_seconds
                 self._run.report(spent, len(self._tried), validation=loss)
 
@@ -141,9 +143,9 @@ class Search:
             return was_cut
 
         def watch(_: object) -> None:
-            # Boosters and networks can settle for what they have. The others cannot.
-            can_settle = member.family in ("xgboost", "embedding")
-            if not (can_settle or is_required) and budget.spare_share() < 0:
+            # Boosters and networks can stop early and keep a usable model. The others are aborted.
+            can_stop_early = member.family in ("xgboost", "embedding")
+            if not (can_stop_early or is_required) and budget.spare_share() < 0:
                 raise _OutOfTime
 
         run = Run(
@@ -164,7 +166,7 @@ class Search:
         some = partial(self._validation.rows.block, 0, _TIMED_ROWS)
         row_seconds = milliseconds(lambda: some().apply(estimate, fit.width), 2) / 1e3 / len(some())
         costs = (
-            budget.later(seconds, row_seconds, was_cut),
+            budget.remaining_cost(seconds, row_seconds, was_cut),
             milliseconds(lambda: estimate(self._row.block(0, 1))),
         )
         fit = replace(fit, archive={}, out_of_fold=None)
@@ -184,9 +186,9 @@ class Search:
                     fit.out_of_fold.values[fit.out_of_fold.rows.searchsorted(rest.positions)]
                 )
                 continue
-            own = fit if part is train else fit_member(name, part, None, fit.params, run)
-            estimate = load_estimator(MEMBERS[name], train.inputs, own.weights)
-            outputs.append(rest.rows.apply(estimate, own.width))
+            fold_fit = fit if part is train else fit_member(name, part, None, fit.params, run)
+            estimate = load_estimator(MEMBERS[name], train.inputs, fold_fit.weights)
+            outputs.append(rest.rows.apply(estimate, fold_fit.width))
         return fit, np.concatenate(outputs)
 
     def _loss(self, outputs: Array) -> float:
@@ -198,31 +200,31 @@ class Search:
         )
 
     def _select(self) -> tuple[Counter[Candidate], float]:
-        best, asked = min(self._tried, key=lambda x: x.loss), self._params.max_latency_ms
+        best, limit_ms = min(self._tried, key=lambda x: x.loss), self._params.max_latency_ms
 
         def is_quick(members: list[Candidate]) -> bool:
-            if asked is not None:
+            if limit_ms is not None:
                 total = self._reading_ms + _ANSWER_MS + sum(x.latency_ms for x in members)
-                return total <= _LATENCY_MARGIN * asked
-            # Unasked, a wide table or a long text must not cost the best model.
-            most = max(_USUAL_MOST_MS, 2 * usual_ms(best.fit))
-            return sum(usual_ms(x.fit) for x in members) <= most
+                return total <= _LATENCY_MARGIN * limit_ms
+            # The default limit must never rule out the best model, as on a wide table.
+            most = max(_DEFAULT_LIMIT_MS, 2 * estimated_ms(best.fit))
+            return sum(estimated_ms(x.fit) for x in members) <= most
 
         def is_allowed(members: list[Candidate]) -> bool:
-            spare = self._budget.spare(x.later for x in members)
+            spare = self._budget.spare(x.remaining_cost for x in members)
             # Each candidate was stopped about in time for its own refit.
-            least = min(0, *(self._budget.spare([x.later]) for x in members))
+            least = min(0, *(self._budget.spare([x.remaining_cost]) for x in members))
             is_in_time = spare > least - 0.02 * self._params.budget_seconds
             return is_in_time and is_quick(members) and len(members) <= self._params.max_members
 
-        # The rule of three: a mistake this rare may not have shown, and a sure one costs dearly.
-        doubt = 3 / len(best.outputs) if self._examples.classes else 0.0
-        return select(self._tried, self._loss, is_allowed, doubt)
+        # Rule of three: n rows cannot tell apart log losses within about 3 / n of each other.
+        tolerance = 3 / len(best.outputs) if self._examples.classes else 0.0
+        return select(self._tried, self._loss, is_allowed, tolerance)
 
     def _result(self) -> Fit:
         picks, _ = self._select()
         # The refit takes them in this order, and ends soonest with the largest first.
-        ordered = sorted(picks, key=lambda x: -usual_ms(x.fit))
+        ordered = sorted(picks, key=lambda x: -estimated_ms(x.fit))
         chosen = [(x.family, x.fit, float(picks[x])) for x in ordered]
         found = blend(chosen, self._examples, self._params)
         leaderboard = [
@@ -240,9 +242,8 @@ class Search:
         found.warnings += self._notes
         rows = np.concatenate([rest.positions for _, rest in self._folds])
         outputs = sum(count * x.outputs for x, count in picks.items()) / picks.total()
-        found.out_of_fold = Outputs.join(
-            [Outputs(rows, smoothed(np.asarray(outputs), self._smoothing))]
-        )
+        served = smoothed(np.asarray(outputs), self._smoothing)
+        found.out_of_fold = Outputs.join([Outputs(rows, served)])
         least = self._reading_ms + sum(x.latency_ms for x in picks)
         if least > (self._params.max_latency_ms or inf):
             found.warnings.append(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from models.arrays import Array
-from models.families.auto.budget import Later
+from models.families.auto.budget import RemainingCost
 from models.family import Fit
 
 _STEPS, _SHORTLIST, _MOST_AT_THE_START, _LEAST_GAIN = 16, 10, 3, 1e-4
@@ -21,7 +21,7 @@ class Candidate:
     outputs: Array
     loss: float
     seconds: float
-    later: Later
+    remaining_cost: RemainingCost
     latency_ms: float
 
 
@@ -29,11 +29,11 @@ def select(
     tried: Sequence[Candidate],
     loss_of: Callable[[Array], float],
     is_allowed: Callable[[list[Candidate]], bool],
-    doubt: float,
+    tolerance: float,
 ) -> tuple[Counter[Candidate], float]:
     """Add whichever helps most, again and again, with repeats. Gives the picks and their loss.
 
-    The blend starts from the best few whose losses are within `doubt` of the lowest.
+    The blend starts from the best few whose losses are within `tolerance` of the lowest.
     Where no candidate is allowed even alone, the quickest to answer stands in.
     """
     ranked = sorted((x for x in tried if is_allowed([x])), key=lambda x: x.loss)
@@ -47,7 +47,7 @@ def select(
     pool = list(dict.fromkeys([*ranked[:_SHORTLIST], *(x for each in families for x in each[:3])]))
     picks: Counter[Candidate] = Counter()
     for x in ranked[:_MOST_AT_THE_START]:
-        if not picks or (x.loss < ranked[0].loss + doubt and is_allowed([*picks, x])):
+        if not picks or (x.loss < ranked[0].loss + tolerance and is_allowed([*picks, x])):
             picks[x] = 1
     total = np.sum([x.outputs for x in picks], axis=0)
     best, lowest = picks.copy(), loss_of(total / len(picks))

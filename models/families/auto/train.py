@@ -41,15 +41,14 @@ def _fit_listed(
             "invalid_request", f"For this target the linear member is `{linear_family}`."
         )
     for member in members:
-        own = MEMBERS[member.family].params(**member.params)
-        refuse_unused([own], Situation("classification" if examples.classes else "regression"))
-        takes_logarithm = getattr(own, "target_transform", None) == "log" or getattr(
-            own, "power", None
-        )
+        given = MEMBERS[member.family].params(**member.params)
+        refuse_unused([given], Situation("classification" if examples.classes else "regression"))
+        has_log_target = getattr(given, "target_transform", None) == "log"
+        takes_logarithm = has_log_target or getattr(given, "power", None)
         if takes_logarithm and examples.head.state["lowest"] < 0:
             detail = "A member's log target or log link takes no negative value."
             raise InputError("invalid_target", detail)
-    share = replace(run.quiet(), threads=max(1, run.threads // len(members)))
+    member_run = replace(run.quiet(), threads=max(1, run.threads // len(members)))
 
     def fit_one(member: Member) -> Fit:
         return fit_member(
@@ -57,7 +56,7 @@ def _fit_listed(
             examples,
             validation,
             member_params(member, params, not examples.classes),
-            share,
+            member_run,
         )
 
     with ThreadPoolExecutor(run.threads) as pool:

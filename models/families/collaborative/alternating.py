@@ -42,10 +42,10 @@ class _Side:
         self.features = ratings.describe_choices(summaries, self.counts).astype(np.float32)
         self.guess = np.zeros((self.features.shape[1], width), np.float32)
         # A vector that rests on few ratings is mostly its prior, and so no evidence for it.
-        self._trust = (self.counts / (self.counts + 10)).astype(np.float32)
-        trusted = self.features.T * self._trust
-        inverse = np.linalg.inv(trusted @ self.features + 3 * np.eye(len(trusted)))
-        self._regress = inverse.astype(np.float32) @ trusted
+        self._reliability = (self.counts / (self.counts + 10)).astype(np.float32)
+        weighted = self.features.T * self._reliability
+        inverse = np.linalg.inv(weighted @ self.features + 3 * np.eye(len(weighted)))
+        self._regress = inverse.astype(np.float32) @ weighted
         edges = np.searchsorted(self.starts, np.arange(0, self.starts[-1], _CELLS_PER_PIECE))
         edges = np.unique(np.append(edges, len(self.counts)))
         self.pieces = list(pairwise(edges))
@@ -70,14 +70,14 @@ class _Side:
         pairs = ((self.vectors[rows[x]], other.vectors[self.others[x]]) for x in blocks)
         return np.concatenate([ratings.products(*pair) for pair in pairs])
 
-    def learn_guess(self) -> None:
+    def learn_priors(self) -> None:
         self.guess = self._regress @ self.vectors
         self.priors = self.features @ self.guess
 
     def learn_penalties(self) -> None:
         squares = (self.vectors - self.priors) ** 2 + self.variances
-        spread = self._trust @ squares / self._trust.sum()
-        # With a penalty of its own, a factor dies before it has found its use.
+        spread = self._reliability @ squares / self._reliability.sum()
+        # Factors share one penalty. With one each, weak factors shrink to zero too early.
         spread[:-1] = spread[:-1].mean()
         self.penalties = (1 / spread).astype(np.float32)
 
@@ -90,8 +90,8 @@ def _summaries(cells: Any, count: int, seed: int) -> tuple[Array, Array, Array]:
         users, items = (np.zeros((size, 0), np.float32) for size in cells.shape)
         return users, items, items
     left, right = (np.maximum(rated.sum(axis=axis), 1) for axis in (1, 0))
-    evened = diags_array(left**-0.5) @ rated @ diags_array(right**-0.25)
-    user_basis, _, item_basis = _svd(evened, count, n_iter=2, random_state=seed)
+    normalized = diags_array(left**-0.5) @ rated @ diags_array(right**-0.25)
+    user_basis, _, item_basis = _svd(normalized, count, n_iter=2, random_state=seed)
     return rated @ item_basis.T, rated.T @ user_basis, item_basis.T
 
 
@@ -100,11 +100,11 @@ class VariationalAls:
         data, self._means = examples.data, examples.means
         self._binary = examples.source.scale.kind == "binary"
         tiny = len(data) < FEWEST_ROWS_TO_SPLIT
-        self._learns = params.l2 is None and not tiny
+        self._learns_penalties = params.l2 is None and not tiny
         self.center, self.spread = 0.0, 1.0
         if not self._binary:
             self.center, self.spread = float(self._means[-1]), float(data.values.std()) or 1.0
-        self.precision = 1.5 if self._learns and not self._binary else 1.0
+        self.precision = 1.5 if self._learns_penalties and not self._binary else 1.0
 
         cells = data.matrix(((data.values - self.center) / self.spread).astype(np.float32))
         count = min(params.choice_features or 0, min(data.shape) // 8)
@@ -112,7 +112,7 @@ class VariationalAls:
         width, penalty = params.factors + 1, params.l2 or (0.01 if tiny else 5.0)
         self.users = _Side(cells, width, penalty, user_summaries)
         self.items = _Side(cells.T.tocsr(), width, penalty, item_summaries)
-        self._guesses = not tiny
+        self._learns_priors = not tiny
 
         means = self._means.clip(0.02, 0.98) if self._binary else self._means
         standardized = (means - self.center) / self.spread
@@ -121,7 +121,7 @@ class VariationalAls:
         self.items.vectors[:, -1] = self.items.priors[:, -1] = levels[:-1]
         residuals = cells.copy()
         residuals.data = (data.values - self._means[data.items]).astype(np.float32)
-        self.items.vectors[:, :-1] = _first_factors(residuals, self.items, params.factors, seed)
+        self.items.vectors[:, :-1] = _initial_factors(residuals, self.items, params.factors, seed)
 
     def step(self, pool: ThreadPoolExecutor) -> None:
         for side, other in ((self.users, self.items), (self.items, self.users)):
@@ -131,13 +131,13 @@ class VariationalAls:
             try:
                 error = side.solve(other, targets, weights, pool)
             except ZeroDivisionError:
-                # So the kernel meets a number that has overflowed.
+                # The kernel raises this when a number has overflowed.
                 error = np.inf
             if not (np.isfinite(error) and np.isfinite(side.vectors).all()):
                 raise InputError("diverged", "The factors overflowed. Raise `l2`, or leave it out.")
-            if self._guesses:
-                side.learn_guess()
-            if not self._learns:
+            if self._learns_priors:
+                side.learn_priors()
+            if not self._learns_penalties:
                 side.variances[:] = 0
                 continue
             side.learn_penalties()
@@ -168,7 +168,7 @@ class VariationalAls:
         }
 
 
-def _first_factors(residuals: Any, items: _Side, count: int, seed: int) -> Array:
+def _initial_factors(residuals: Any, items: _Side, count: int, seed: int) -> Array:
     """Start from the patterns in the ratings and in the choices. From noise, factors fade."""
     factors = np.random.default_rng(seed).normal(0, 0.1, (len(items.counts), count))
     _, _, basis = _svd(residuals, (count + 1) // 2, n_iter=1, random_state=seed)

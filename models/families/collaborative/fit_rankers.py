@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from models.arrays import Array, State
 from models.errors import InputError
 from models.families.collaborative import CollaborativeParams
-from models.families.collaborative.fit_ratings import LARGE
+from models.families.collaborative.fit_ratings import LARGE_CELLS
 from models.families.collaborative.rankers import CONFIDENCE, load_ranker
 from models.families.selection import line_search
 from models.run import Run
@@ -54,7 +54,7 @@ def fit_ranker(
     case = Situation("recommendation", feedback=examples.source.scale.kind)
     refuse_unused([params.model_copy(update={"ranker": kind})], case)
     fit: Callable[[float], State]
-    most_fits = 3 if likes.nnz > LARGE else 8
+    most_fits = 3 if likes.nnz > LARGE_CELLS else 8
     if kind == "factors":
         fit = partial(_factors, likes[:, :_MOST_ITEMS_WITH_FACTORS], params.ranker_factors, run)
         # A penalty that is large for the data shrinks every factor to nothing.
@@ -133,7 +133,7 @@ def _factors(likes: Any, factors: int, run: Run, l2: float) -> State:
         model = AlternatingLeastSquares(
             factors,
             l2,
-            iterations=5 if likes.nnz > LARGE else 10,
+            iterations=5 if likes.nnz > LARGE_CELLS else 10,
             num_threads=run.threads_for(likes.nnz),
             random_state=run.seed,
         )

@@ -16,7 +16,7 @@ from models.tasks.recommend.training import FeedbackExamples
 from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 
 #: Past so many cells, fewer settings are tried.
-LARGE = 2_000_000
+LARGE_CELLS = 2_000_000
 _MOST_ITERATIONS = 40
 _CHOICE_FEATURES = 48
 _FIRST_L2 = 2.7
@@ -43,7 +43,7 @@ def fit_ratings(
     # Learned penalties suit noisy ratings. Where ratings are few but exact, they take the
     # pattern for noise, and a small fixed penalty does far better.
     learned_error, learned = fit(None, _CHOICE_FEATURES, run.within(0, 0.6))
-    large = len(examples.data) > LARGE
+    large = len(examples.data) > LARGE_CELLS
     rest = run.within(0.6, 1)
     fixed = cache(lambda l2: fit(l2, 0, rest))
     if fixed(_FIRST_L2)[0] >= learned_error:

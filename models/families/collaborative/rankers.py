@@ -9,7 +9,7 @@ from models.kernels.least_squares import fold_in
 from models.kernels.lists import dot_rows, sum_dense_rows, sum_rows
 from models.tasks.recommend.engine import UserProfile
 
-#: Added to each item's squared length, so that two items with one shared fan are not twins.
+#: Shrinks the cosine similarity of items that few users chose, by adding to their squared norms.
 _SIMILARITY_SHRINK = 3.0
 #: How much more a chosen item counts than one passed over, in the factor model.
 CONFIDENCE = 4.0

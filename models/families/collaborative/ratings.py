@@ -69,7 +69,7 @@ class RatingModel:
         return np.asarray(np.minimum(np.maximum(raw, self._scale.low), self._scale.high))
 
     def _fold_in(self, profile: UserProfile) -> Array | None:
-        """The vector that training would give this user, with the items held still."""
+        """The vector that training would give this user, with the item vectors fixed."""
         state, rated = self._state, ~np.isnan(profile.values)
         if not rated.any():
             return None

@@ -36,7 +36,7 @@ class ContentWeights(TypedDict):
     popularity_weight: float
 
 
-def _finish(first_layer: Array, tower: list[Array]) -> Array:
+def _remaining_layers(first_layer: Array, tower: list[Array]) -> Array:
     """`tower` alternates kernels and biases, and `first_layer` is the input times the first."""
     values = first_layer + tower[1]
     for kernel, bias in zip(tower[2::2], tower[3::2], strict=True):
@@ -52,7 +52,7 @@ def with_meanings(features: Matrix, vectors: Array) -> Matrix:
 
 def embed_items(features: Matrix, towers: State) -> State:
     """What serving needs of each item: its output, and its share of a user's first layer."""
-    outputs = _finish(features @ towers["item"][0], towers["item"])
+    outputs = _remaining_layers(features @ towers["item"][0], towers["item"])
     return {
         "vectors": np.ascontiguousarray(outputs[:, :-RATING_DIMENSIONS]),
         "rating_vectors": np.ascontiguousarray(outputs[:, -RATING_DIMENSIONS:]),
@@ -89,7 +89,7 @@ class ContentEngine:
             first_layer += (
                 encoder.encode(encoder.read([profile.attributes]))[0] @ tower[0][-encoder.width :]
             )
-        return _finish(first_layer, tower)
+        return _remaining_layers(first_layer, tower)
 
     def scores(self, profile: UserProfile, among: Array | None = None) -> Array | None:
         if (user := self._user(profile)) is None:

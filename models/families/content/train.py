@@ -40,7 +40,7 @@ _MOST_EPOCHS, _USUAL_EPOCHS, _PATIENCE = 30, 6, 3
 _POPULARITY_WEIGHTS = (0.25, 0.5, 1.0, 1.5)
 
 
-class _Limits(FeatureParams):
+class _AttributeParams(FeatureParams):
     @property
     def uses_encoder(self) -> bool:
         """The items' vectors come with the examples."""
@@ -62,7 +62,7 @@ def fit(
             detail = f"`params.{side}_features` has no effect without `{side}s`. Leave it out."
             raise InputError("invalid_request", detail)
         if attributes.fields and named != []:
-            limits = _Limits(**params.model_dump(include={"max_categories", "max_terms"}))
+            limits = _AttributeParams(**params.model_dump(include={"max_categories", "max_terms"}))
             limits.text = params.text if side == "item" else None
             encoders[side], features[side] = _encode(attributes, named, np.unique(trained), limits)
     if "item" not in features:
@@ -88,8 +88,10 @@ def fit(
         return fixed | {"towers": weights, "items": embed_items(features["item"], weights)}
 
     def quality(state: ContentWeights, held_out: HeldOutFeedback) -> float:
-        engine, nothing = ContentEngine(source.scale, state), fixed["log_popularity"]
-        return held_out.ranking_quality(lambda x: nothing if (y := engine.scores(x)) is None else y)
+        engine, popularity = ContentEngine(source.scale, state), fixed["log_popularity"]
+        return held_out.ranking_quality(
+            lambda x: popularity if (y := engine.scores(x)) is None else y
+        )
 
     chooses = params.epochs is None and validation is not None
     most = params.epochs or (_MOST_EPOCHS if chooses else _USUAL_EPOCHS)

@@ -36,7 +36,7 @@ def batches(positions: Array, most: int) -> list[Array]:
     return np.array_split(positions, ceil(len(positions) / most))
 
 
-def _one_ahead(make: Callable[[Array], list[Array]], each: list[Array]) -> Iterator[list[Array]]:
+def _prefetched(make: Callable[[Array], list[Array]], each: list[Array]) -> Iterator[list[Array]]:
     """The next batch is read and augmented during a step, which keeps one core only half busy."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(make, each[0])
@@ -86,7 +86,7 @@ def descend(
     compiled, done = tf.function(step, input_signature=shapes, autograph=False), 0
     for _ in range(schedule.epochs):
         total = 0.0
-        for x, y, weights in _one_ahead(
+        for x, y, weights in _prefetched(
             batch, batches(random.permutation(count), schedule.batch_size)
         ):
             total += float(compiled(x, y, weights)) * len(y)

@@ -15,7 +15,7 @@ from models.tables.deep_images import Windows
 from models.tables.images import depth_of, open_cell, open_plainly, pixels
 from models.tables.sounds import describe_sound, samples_of
 
-_SEES_BLACK = (
+_NEARLY_BLACK_WARNING = (
     "This version sees some images as nearly black, as it takes whole numbers from 0 to 65,535 and "
     "floats from 0 to 255. Upload its images again and retrain it."
 )
@@ -54,21 +54,21 @@ class ConvEngine:
         # One at a time: memory stays flat, and no answer depends on the rest of its batch.
         for row, cell in enumerate(rows.objects[0]):
             if self._sound:
-                values, warning = _heard(cell, self._sound)
+                values, warning = _sound_input(cell, self._sound)
             else:
-                values, warning = self._seen(cell)
+                values, warning = self._image_input(cell)
             if warning and warning not in rows.warnings:
                 rows.warnings.append(warning)
             logits[row] = self._session.run(None, {"image": values})[0][0]
         return sigmoid(logits) if self._multilabel else probabilities(logits)
 
-    def _seen(self, cell: bytes) -> tuple[Array, str | None]:
+    def _image_input(self, cell: bytes) -> tuple[Array, str | None]:
         levels = pixels(cell, self._size, self._color, self._show)
         is_black = self._show is open_plainly and levels.max() <= _NEARLY_BLACK and depth_of(cell)
-        return levels[None] / np.float32(255), _SEES_BLACK if is_black else None
+        return levels[None] / np.float32(255), _NEARLY_BLACK_WARNING if is_black else None
 
 
-def _heard(cell: bytes, shape: SoundShape) -> tuple[Array, str | None]:
+def _sound_input(cell: bytes, shape: SoundShape) -> tuple[Array, str | None]:
     samples, warning = samples_of(cell, rate := shape["rate"]), None
     if describe_sound(cell)[0] < 0.9 * rate:
         warning = f"Some sounds lack high pitches that this version learned from, at {rate:,} Hz."

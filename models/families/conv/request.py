@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from models.augment.params import Augment
 from models.errors import InputError, quote
-from models.features.params import ClassWeight
+from models.features.params import ClassWeight, NetworkName
 from models.networks.embedders import Kind
 from models.tables.columns import Profile
 from models.tables.images import LONGEST_SIDE
@@ -51,7 +51,7 @@ class ConvParams(Params):
     """The loss gains l2 / 2 times the sum of squared weights. A base's weights are exempt."""
     augment: Augment = Augment()
     class_weight: ClassWeight = None
-    base: str | None = Field(None, pattern=r"^[^\x00]{1,500}$")
+    base: NetworkName | None = None
     """A `conv` version such as `model:3`, or a pretrained backbone that the operator allows."""
     fine_tune: bool = False
     """With `base`: train all layers, and not only the new output layer."""

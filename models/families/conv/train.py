@@ -1,4 +1,4 @@
-"""Train a network from nothing, a new output layer on a base, or all of a base."""
+"""Train a network from scratch, train a new output layer on a base, or fine-tune a base."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
@@ -86,7 +86,7 @@ def fit(
 
 
 def _rows_of_an_epoch(examples: Examples) -> Array:
-    """A few real images are repeated, as many synthetic ones would drown them."""
+    """Oversample the real images where synthetic ones far outnumber them."""
     rows = np.arange(len(examples))
     if examples.is_synthetic is None or not len(real := rows[~examples.is_synthetic]):
         return rows
@@ -113,7 +113,7 @@ class _ConvTrainer:
         self._embed = tf.function(lambda x: self.body(x), input_signature=images, autograph=False)
 
     def read(self, examples: Examples, rows: Array) -> tuple[BatchSource, BatchSource | None]:
-        """As they are, and as they vary in training where they do."""
+        """The plain batches, and the augmented ones if training has any."""
         cells = [examples.rows.objects[0][row] for row in rows.tolist()]
         plain, varied = self._feed.read(cells, self._scratch_file())
         weights = examples.weights(self._params.class_weight)
@@ -199,7 +199,7 @@ class _ConvTrainer:
         return _mapped(images, lambda x: self._embed(x).numpy())
 
     def _vectors(self, images: BatchSource) -> BatchSource:
-        """While the body stands still, its vectors need computing only once."""
+        """While the body is frozen, its vectors are computed only once."""
         on_disk = self._to_disk(row for batch in _in_order(self._embedded(images)) for row in batch)
         return replace(images, take=on_disk.take)
 

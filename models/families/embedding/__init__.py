@@ -22,7 +22,7 @@ from models.tasks.tabular.regression import REGRESSION
 from models.tasks.tabular.requests import EitherRequest
 from models.tasks.tabular.target_link import TargetLink
 
-#: Numbers are bent toward this bound, so that no outlier sways a step.
+#: Scaled numbers are smoothly clipped to this bound (as in RealMLP), against outliers.
 _BOUND = 3.0
 
 
@@ -45,7 +45,7 @@ class EmbeddingParams(FeatureParams, LossParams):
 
 class InputState(TypedDict):
     encoder: ScaledState
-    #: The encoder's numbers, with those first that get waves.
+    #: The encoder's numbers, the non-binary ones first. Those get periodic embeddings.
     order: Array
     median: Array
     spread: Array
@@ -69,7 +69,7 @@ def encode(encoder: ScaledEncoder, state: InputState, rows: Rows) -> tuple[Array
     return z.astype(np.float32, order="C"), (hot - numbers.shape[1]).astype(np.int32, order="C")
 
 
-def answers(by_head: Array, target: list[float] | None) -> Array:
+def mean_of_heads(by_head: Array, target: list[float] | None) -> Array:
     if target is None:
         each = probabilities(by_head.reshape(-1, by_head.shape[2]))
         return np.asarray(each.reshape(*by_head.shape[:2], each.shape[1]).mean(axis=0))
@@ -88,7 +88,7 @@ def load(inputs: Inputs, weights: EmbeddingWeights) -> Estimator:
         if digest not in rows.encoded:
             rows.encoded[digest] = encode(encoder, weights["inputs"], rows)
         numbers, codes = rows.encoded[digest]
-        return answers(predict(numbers, codes, vector, shape, True), weights["target"])
+        return mean_of_heads(predict(numbers, codes, vector, shape, True), weights["target"])
 
     # The kernel is loaded now, and not during a request.
     empty = np.zeros((0, shape.numbers), np.float32), np.zeros((0, shape.categories), np.int32)

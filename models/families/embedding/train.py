@@ -1,4 +1,4 @@
-"""Train a network on each fold in step, and keep the epoch at which their mean loss is lowest."""
+"""Train one network per fold in lockstep, and keep the epoch at which their mean loss is lowest."""
 
 from math import ceil
 from statistics import fmean
@@ -12,8 +12,8 @@ from models.families.embedding import (
     EmbeddingParams,
     EmbeddingWeights,
     InputState,
-    answers,
     encode,
+    mean_of_heads,
 )
 from models.families.selection import EarlyStopping
 from models.family import Fit, Outputs
@@ -23,11 +23,11 @@ from models.run import Run
 from models.tasks.tabular.examples import Examples
 from models.tasks.tabular.target_link import log_link, unlink
 
-#: Training ends after both so many epochs and so many steps.
+#: Training ends once it has passed both limits.
 _MOST_EPOCHS, _MOST_STEPS, _USUAL_EPOCHS = 300, 2_500, 30
-#: Training ends when the best epoch lies back by this share of itself, and so many steps.
+#: Early stopping's patience: the larger of this share of the best epoch and this many steps.
 _PATIENCE_SHARE, _PATIENCE_STEPS = 0.5, 300
-#: A loss is measured after at least so many steps, and counts as better by this share.
+#: The fewest steps between validations, and the relative gain that counts as an improvement.
 _STEPS_BETWEEN_CHECKS, _LEAST_GAIN = 24, 2e-4
 _MOST_ROWS_FOR_SCALING = 20_000
 
@@ -36,49 +36,49 @@ _MOST_ROWS_FOR_SCALING = 20_000
 def fit(
     examples: Examples, validation: Examples | None, params: EmbeddingParams, run: Run
 ) -> Fit[EmbeddingParams, EmbeddingWeights]:
-    learners, out_of_fold = list[_Learner](), None
+    trainers, out_of_fold = list[_NetworkTrainer](), None
     if params.epochs is None and validation is not None:
         pairs = validation.folds or ((examples, validation),)
-        learners = [_Learner(train, params, run.seed) for train, _ in pairs]
-        epochs, out_of_fold = _stop_early(learners, [rest for _, rest in pairs], run)
+        trainers = [_NetworkTrainer(train, params, run.seed) for train, _ in pairs]
+        epochs, out_of_fold = _stop_early(trainers, [rest for _, rest in pairs], run)
         params = params.model_copy(update={"epochs": epochs})
     params = params.model_copy(update={"epochs": params.epochs or _USUAL_EPOCHS})
-    if (learner := next((x for x in learners if x.examples.rows is examples.rows), None)) is None:
-        learner = _Learner(examples, params, run.seed)
+    if (trainer := next((x for x in trainers if x.examples.rows is examples.rows), None)) is None:
+        trainer = _NetworkTrainer(examples, params, run.seed)
         epochs = params.epochs or 0
-        for done in range(0, epochs, learner.stride):
-            learner.learn(min(learner.stride, epochs - done))
+        for done in range(0, epochs, trainer.epochs_per_check):
+            trainer.learn(min(trainer.epochs_per_check, epochs - done))
             run.report(done / epochs)
-        learner.keep()
-    return Fit(learner.weights, params, len(learner.encoder.features), out_of_fold=out_of_fold)
+        trainer.checkpoint()
+    return Fit(trainer.weights, params, len(trainer.encoder.features), out_of_fold=out_of_fold)
 
 
 def _stop_early(
-    learners: list[_Learner], held_out: list[Examples], run: Run
+    trainers: list[_NetworkTrainer], held_out: list[Examples], run: Run
 ) -> tuple[int, Outputs | None]:
-    steps, stride = learners[0].steps_per_epoch, learners[0].stride
-    patience = max(6, _PATIENCE_STEPS / steps / stride)
+    steps, epochs_per_check = trainers[0].steps_per_epoch, trainers[0].epochs_per_check
+    patience = max(6, _PATIENCE_STEPS / steps / epochs_per_check)
     stopping = EarlyStopping(patience, _LEAST_GAIN, patience_share=_PATIENCE_SHARE)
-    encoded = [x.encode(rest) for x, rest in zip(learners, held_out, strict=True)]
+    encoded = [x.encode(rest) for x, rest in zip(trainers, held_out, strict=True)]
     best = list[Outputs]()
     most = max(_MOST_EPOCHS, _MOST_STEPS / steps)
-    while not stopping.should_stop and len(stopping.losses) * stride < most:
+    while not stopping.should_stop and len(stopping.losses) * epochs_per_check < most:
         outputs = []
-        for learner, rest, rows in zip(learners, held_out, encoded, strict=True):
-            learner.learn(stride)
-            outputs.append(Outputs(rest.positions, learner.predict(*rows)))
+        for trainer, rest, rows in zip(trainers, held_out, encoded, strict=True):
+            trainer.learn(epochs_per_check)
+            outputs.append(Outputs(rest.positions, trainer.predict(*rows)))
         loss = fmean(rest.loss(x.values) for rest, x in zip(held_out, outputs, strict=True))
         if stopping.record(loss):
             best = outputs
-            for learner in learners:
-                learner.keep()
+            for trainer in trainers:
+                trainer.checkpoint()
         run.report(0, len(stopping.losses), validation=loss)
         if run.should_finish():
             break
-    return stopping.best_step * stride, Outputs.join(best)
+    return stopping.best_step * epochs_per_check, Outputs.join(best)
 
 
-class _Learner:
+class _NetworkTrainer:
     def __init__(self, examples: Examples, params: EmbeddingParams, seed: int) -> None:
         self.examples, self._random, self._step = examples, np.random.default_rng(seed), 0
         self.encoder = ScaledEncoder.fit(
@@ -110,11 +110,11 @@ class _Learner:
         self._batch = min(len(y), 64 if len(y) < 4_000 else 128 if len(y) < 30_000 else 256)
         self.steps_per_epoch = ceil(len(y) / self._batch)
         #: The epochs of one call to the kernel.
-        self.stride = ceil(_STEPS_BETWEEN_CHECKS / self.steps_per_epoch)
-        self._start(params)
+        self.epochs_per_check = ceil(_STEPS_BETWEEN_CHECKS / self.steps_per_epoch)
+        self._initialize(params)
 
     def _fit_inputs(self) -> tuple[InputState, int]:
-        """Numbers are scaled by their median and quartiles. Also gives how many get waves."""
+        """Numbers are scaled by their median and quartiles. Also counts the non-binary ones."""
         rows = self.examples.rows
         some = rows.take(np.arange(0, len(rows), len(rows) // _MOST_ROWS_FOR_SCALING + 1))
         numbers = self.encoder.numbers_and_codes(some)[0]
@@ -131,7 +131,7 @@ class _Learner:
         )
         return state, int((~is_flag).sum())
 
-    def _start(self, params: EmbeddingParams) -> None:
+    def _initialize(self, params: EmbeddingParams) -> None:
         """The first weights, with the learning rate and the decay of each."""
         sizes, normal = network.sizes(self._shape), self._random.normal
         waves, mixes, table, scales, *layers = (normal(size=size) for size in sizes)
@@ -150,6 +150,7 @@ class _Learner:
                 logs - logs.mean() if classes > 2 else np.diff(logs), params.heads
             )
         parts = [waves, mixes, table, scales, *layers]
+        # Rows: the weights, their running mean, and Adam's two moments.
         self._state = np.zeros((4, sum(x.size for x in parts)), np.float32)
         self._state[:2] = np.concatenate([x.ravel() for x in parts])
 
@@ -175,10 +176,10 @@ class _Learner:
 
     def predict(self, numbers: Array, codes: Array) -> Array:
         by_head = network.predict(numbers, codes, self._state[1], self._shape, False)
-        return unlink(self._link, answers(by_head, self._target))
+        return unlink(self._link, mean_of_heads(by_head, self._target))
 
-    def keep(self) -> None:
-        """Make the running mean of the weights the result."""
+    def checkpoint(self) -> None:
+        """Set `weights` to the current running mean of the weights."""
         if not np.isfinite(mean := self._state[1].copy()).all():
             raise InputError("diverged", "The network's weights overflowed. Lower `learning_rate`.")
         self.weights = EmbeddingWeights(

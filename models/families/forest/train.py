@@ -1,4 +1,4 @@
-"""Grow the trees in full, then cut them back to the node size that is best on validation."""
+"""Grow the trees in full, then prune them to the node size that is best on validation."""
 
 from concurrent.futures import ThreadPoolExecutor
 from math import ceil, sqrt
@@ -77,7 +77,7 @@ def fit(
         size = sizes[[errors.argmin()]]
         grown = list(pool.map(lambda tree: tree.pruned(int(size[0])), grown))
         if examples.classes and count >= FEWEST_ROWS_TO_SPLIT:
-            _add_class_shares(grown)
+            _smooth_probabilities(grown)
         votes, voters = np.zeros((len(scored), outputs)), np.zeros(len(scored))
         answered = pool.map(
             lambda tree, rows: tree.predict(builder.x, scored[rows], size)[0], grown, out_of_bag
@@ -98,11 +98,10 @@ def fit(
     return Fit({"encoder": builder.encoder.state, "trees": layout}, params, width, details)
 
 
-def _add_class_shares(trees: list[Tree]) -> None:
-    """As one more tree would that answers the overall shares.
+def _smooth_probabilities(trees: list[Tree]) -> None:
+    """Smooth the probabilities, as if one more tree answered the overall class shares.
 
-    That all trees agree is no proof of certainty, and one such miss outweighs a hundred others in
-    the log loss.
+    A unanimous vote can still be wrong, and a probability of 0 would dominate the log loss.
     """
     shares, part = np.mean([tree.values[0] for tree in trees], axis=0), 1 / max(len(trees) + 1, 50)
     for tree in trees:

@@ -8,8 +8,8 @@ from models.arrays import Array
 from models.families.linear.descent import Loss
 from models.metrics.regression import deviances
 
-#: The absolute error's corner is rounded off over these widths in turn, so that it has a gradient.
-_CORNERS = (0.1, 0.01, 0.001)
+#: The absolute error is smoothed at 0 (pseudo-Huber) over these widths in turn, for a gradient.
+_SMOOTHING_WIDTHS = (0.1, 0.01, 0.001)
 _LARGEST_LOG = 50.0
 
 
@@ -21,8 +21,8 @@ def losses_for(name: str, power: float | None, y: Array, weights: Array | None) 
     def squared(outputs: Array) -> tuple[float, Array]:
         return float(np.sum(shares * (outputs - y) ** 2) / 2), shares * (outputs - y)
 
-    def absolute(corner: float, outputs: Array) -> tuple[float, Array]:
-        sizes = np.hypot(outputs - y, corner)
+    def absolute(width: float, outputs: Array) -> tuple[float, Array]:
+        sizes = np.hypot(outputs - y, width)
         return float(np.sum(shares * sizes)), shares * (outputs - y) / sizes
 
     def deviance(power: float, outputs: Array) -> tuple[float, Array]:
@@ -32,4 +32,4 @@ def losses_for(name: str, power: float | None, y: Array, weights: Array | None) 
 
     if power is not None:
         return [partial(deviance, power)]
-    return [partial(absolute, x) for x in _CORNERS] if name == "absolute" else [squared]
+    return [partial(absolute, x) for x in _SMOOTHING_WIDTHS] if name == "absolute" else [squared]

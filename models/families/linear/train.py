@@ -1,4 +1,4 @@
-"""Ridge regression, where one decomposition serves every λ, and its kin with other losses."""
+"""Ridge regression, where one decomposition serves every λ, and L-BFGS-B for the other losses."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,9 +9,10 @@ from sklearn.linear_model import Ridge
 
 from models.arrays import Array, Matrix
 from models.families.linear import FAMILY, LinearParams, LinearWeights
+from models.families.linear.coefficients import to_fit
 from models.families.linear.descent import Solution, descend
 from models.families.linear.losses import losses_for
-from models.families.linear.penalty import choose_l2, to_fit
+from models.families.linear.penalty import choose_l2
 from models.families.linear.quasi_newton import QuasiNewton
 from models.family import Fit
 from models.run import Run
@@ -25,10 +26,10 @@ _PENALTIES = [*(10 ** np.arange(5, -4.1, -0.5)).tolist(), 1e-6, 1e-8, 0.0]
 def fit(
     examples: Examples, validation: Examples | None, params: LinearParams, run: Run
 ) -> Fit[LinearParams, LinearWeights]:
-    problem = _Problem(examples, params)
+    problem = _LinearProblem(examples, params)
     l2, tried = params.l2 or 0.0, list[dict[str, float]]()
     if params.l2 is None and validation is not None:
-        losses = [_Problem(part, params).loss_on(rest) for part, rest in validation.folds]
+        losses = [_LinearProblem(part, params).loss_on(rest) for part, rest in validation.folds]
         penalties = _PENALTIES[4:17:2] if problem.iterates else _PENALTIES
         patience = 1 if problem.iterates else len(penalties)
         l2, tried = choose_l2(penalties, losses or [problem.loss_on(validation)], run, patience)
@@ -45,7 +46,9 @@ def fit(
     return found
 
 
-class _Problem:
+class _LinearProblem:
+    """One training set, encoded. `solve(l2)` fits it for any penalty."""
+
     def __init__(self, examples: Examples, params: LinearParams) -> None:
         self.encoder = examples.scaled_encoder(params, params.degree, trend=params.degree == 1)
         self.x, self._params = self.encoder.encode(examples.rows, self.encoder.is_sparse()), params
@@ -112,15 +115,15 @@ def _ridge(
         centered_y *= np.sqrt(weights)
     if precise or len(x) < x.shape[1]:
         left, singular, right = np.linalg.svd(centered, full_matrices=False)
-        strengths, directions, reach = singular**2, right.T, singular * (centered_y @ left)
+        eigenvalues, directions, projections = singular**2, right.T, singular * (centered_y @ left)
         kept = singular > 1e-13 * singular.max()
     else:
-        strengths, directions = np.linalg.eigh(centered.T @ centered)
-        reach = (centered_y @ centered) @ directions
-        kept = strengths > 1e-13 * strengths.max()
+        eigenvalues, directions = np.linalg.eigh(centered.T @ centered)
+        projections = (centered_y @ centered) @ directions
+        kept = eigenvalues > 1e-13 * eigenvalues.max()
 
     def solve(l2: float) -> Solution:
-        slopes = directions[:, kept] @ (reach[kept] / (strengths[kept] + l2))
+        slopes = directions[:, kept] @ (projections[kept] / (eigenvalues[kept] + l2))
         return Solution(slopes[None], np.array([mean_y - means @ slopes]), {}, [])
 
     return solve

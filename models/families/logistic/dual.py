@@ -1,14 +1,14 @@
-"""Softmax regression on text, where it takes a tenth of the time that L-BFGS does."""
+"""Softmax regression by dual coordinate ascent. On text it takes a tenth of L-BFGS's time."""
 
 import numpy as np
 
 from models.arrays import Array, Matrix
 from models.kernels import softmax
 
-#: The share of the cost, or of its fall, by which a solution may miss the lowest. Less changes no
-#: held-out loss.
+#: The duality gap that is accepted, as a share of the cost or of its fall from the naive cost.
+#: A smaller gap changes no held-out loss.
 _TOLERANCE, _MOST_EPOCHS = 2e-2, 60
-#: After that many epochs. The gap is an upper bound, and seldom a close one.
+#: The gap that still counts as converged after the last epoch, as it is a loose upper bound.
 _NEAR_ENOUGH = 0.2
 
 

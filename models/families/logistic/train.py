@@ -13,8 +13,9 @@ from sklearn.linear_model import LogisticRegression
 from models.arrays import Array
 from models.errors import InputError
 from models.families.linear import LinearWeights
+from models.families.linear.coefficients import to_fit
 from models.families.linear.descent import Solution, descend
-from models.families.linear.penalty import choose_l2, to_fit
+from models.families.linear.penalty import choose_l2
 from models.families.linear.quasi_newton import QuasiNewton
 from models.families.links import cross_entropies, probabilities
 from models.families.logistic import FAMILY, LogisticParams
@@ -36,19 +37,19 @@ _UNCHECKED = {"assume_finite": True, "skip_parameter_validation": True}
 def fit(
     examples: Examples, validation: Examples | None, params: LogisticParams, run: Run
 ) -> Fit[LogisticParams, LinearWeights]:
-    problem = _Problem(examples, params)
+    problem = _LogisticProblem(examples, params)
     encoder, x = problem.encoder, problem.data[0]
 
     l2, tried = params.l2 or 0.0, list[dict[str, float]]()
     if params.l2 is None and validation is not None:
-        losses = [_Problem(part, params).loss_on(rest) for part, rest in validation.folds]
+        losses = [_LogisticProblem(part, params).loss_on(rest) for part, rest in validation.folds]
         scored = sum(len(rest) for _, rest in validation.folds) or len(validation)
         l2, tried = choose_l2(
             _PENALTIES,
             losses or [problem.loss_on(validation)],
             run,
             patience=2,
-            handicap=lambda l2: _EVIDENCE_PER_DECADE * max(0, -log10(l2)) / scored,
+            complexity_cost=lambda l2: _EVIDENCE_PER_DECADE * max(0, -log10(l2)) / scored,
         )
     params = params.model_copy(update={"l2": l2})
 
@@ -67,7 +68,9 @@ def fit(
     return to_fit(encoder, x, solution, params, tried, sign=sign)
 
 
-class _Problem:
+class _LogisticProblem:
+    """One training set, encoded. `solve(l2)` fits it for any penalty."""
+
     def __init__(self, examples: Examples, params: LogisticParams) -> None:
         self.encoder = examples.scaled_encoder(params, params.degree, trend=params.degree == 1)
         x, y = self.encoder.encode(examples.rows, self.encoder.is_sparse()), examples.y.astype(int)

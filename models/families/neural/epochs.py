@@ -35,11 +35,13 @@ def run_epochs(
     take_steps, random, count = compile_steps(config), np.random.default_rng(seed), len(data.truth)
     batch = min(params.batch_size or 1, 1 << (count - 1).bit_length())
     steps = ceil(count / batch)
-    room = min(max(1, _CELLS_PER_CALL // (batch * config.architecture.width)), _MOST_STEPS_PER_CALL)
+    batches_per_call = min(
+        max(1, _CELLS_PER_CALL // (batch * config.architecture.width)), _MOST_STEPS_PER_CALL
+    )
     # A row counts the same in a short last batch as in a full one.
     shares = data.weights * (steps / count)
     tails = ((config.architecture.width,), data.truth.shape[1:], ())
-    buffers = [np.zeros((room * batch, *tail), np.float32) for tail in tails]
+    buffers = [np.zeros((batches_per_call * batch, *tail), np.float32) for tail in tails]
 
     sizes = [array.size for array in start]
     array_rates = np.full(len(start), params.learning_rate)
@@ -51,16 +53,19 @@ def run_epochs(
         for per_array in (array_rates, is_kernel * (params.l2 or 0) / count)
     )
     flat = np.concatenate([array.ravel() for array in start])
+    # The step, the weights, their running mean, and Adam's two moments.
     state = [tf.constant(0), *map(tf.constant, (flat, flat, 0 * flat, 0 * flat))]
     while True:
         order, total = random.permutation(count), 0.0
-        for first in range(0, count, room * batch):
-            rows = order[first : first + room * batch]
+        for first in range(0, count, batches_per_call * batch):
+            rows = order[first : first + batches_per_call * batch]
             parts = (data.dense(rows), data.truth[rows], shares[rows])
             used = ceil(len(rows) / batch)
             for buffer, part in zip(buffers, parts, strict=True):
                 buffer[: len(rows)], buffer[len(rows) : used * batch] = part, 0
-            batches = [buffer.reshape(room, batch, *buffer.shape[1:]) for buffer in buffers]
+            batches = [
+                buffer.reshape(batches_per_call, batch, *buffer.shape[1:]) for buffer in buffers
+            ]
             count_used, step_seed = np.array(used, np.int32), np.array(seed, np.int32)
             loss, state = take_steps(state, batches, count_used, rates, penalties, step_seed)
             total += float(loss.numpy())

@@ -49,7 +49,7 @@ class Network:
     def __call__(self, values: Array) -> Array:
         if self._convolutions:
             ordered, rest = values[:, : self._ordered], values[:, self._ordered :]
-            values = np.hstack([self._slide(ordered), rest])
+            values = np.hstack([self._convolve(ordered), rest])
         for layer in self._dense:
             values = self._apply(values, *layer)
         return values
@@ -59,7 +59,7 @@ class Network:
         sums += bias
         return _ACTIVATIONS[spec["activation"]](sums)
 
-    def _slide(self, ordered: Array) -> Array:
+    def _convolve(self, ordered: Array) -> Array:
         count, signal = len(ordered), ordered[:, :, None]
         for spec, matrix, bias in self._convolutions:
             windows = sliding_window_view(signal, spec["kernel_size"], axis=1)

@@ -154,6 +154,4 @@ def _width(column: ColumnProfile, params: NeuralParams) -> int:
 def _can_read(spec: Input, column: ColumnProfile) -> bool:
     if spec.type in ("category", "text"):
         return column.kind.cell is not bytes
-    if spec.type == "boolean" and column.type == "number":
-        return column.whole and {column.min, column.max} <= {0, 1}
-    return column.type == spec.type
+    return column.is_yes_or_no if spec.type == "boolean" else column.type == spec.type

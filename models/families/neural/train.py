@@ -23,8 +23,8 @@ from models.run import Run
 from models.tasks.tabular.examples import Examples
 
 _FIRST_PENALTY, _PENALTY_FACTOR, _MOST_FITS = 2.0, 8.0, 4
-#: Epochs by default: so many, or as many as make so many steps where that is more.
-_MOST, _USUAL, _PATIENCE = (200, 2_000), (30, 1_000), (10, 100)
+#: Defaults in epochs, each as (fewest epochs, fewest steps). The longer of the two applies.
+_LIMIT_WITH_STOPPING, _LIMIT_WITHOUT_STOPPING, _PATIENCE = (200, 2_000), (30, 1_000), (10, 100)
 #: An epoch is better only if it lowers the validation loss by this share.
 _LEAST_GAIN = 1e-4
 _CELLS_PER_BLOCK = 2**21
@@ -84,7 +84,8 @@ def _with_defaults(params: NeuralParams, rows: int, validated: bool) -> NeuralPa
     filled = {
         "batch_size": batch,
         "learning_rate": params.learning_rate or {"adam": 0.003, "sgd": 0.03}[params.optimizer],
-        "epochs": params.epochs or epochs(*(_MOST if stops_early else _USUAL)),
+        "epochs": params.epochs
+        or epochs(*(_LIMIT_WITH_STOPPING if stops_early else _LIMIT_WITHOUT_STOPPING)),
         "patience": params.patience or epochs(*_PATIENCE),
         "early_stopping": stops_early,
     }

@@ -27,8 +27,10 @@ def fit_exact(experience: Experience, params: RlParams, run: Run) -> Fit[RlParam
     pairs, pair, counts = np.unique(codes, return_inverse=True, return_counts=True)
     starts = np.searchsorted(pairs, np.arange(len(keys)) * actions)
     rewards = np.bincount(pair, log.rewards) / counts
-    onward, origin = find_states(keys, log.next_states[~log.done]), pair[~log.done]
-    moves = csr_array((1 / counts[origin], (origin, onward)), shape=(len(pairs), len(keys) + 1))
+    next_state, origin = find_states(keys, log.next_states[~log.done]), pair[~log.done]
+    transitions = csr_array(
+        (1 / counts[origin], (origin, next_state)), shape=(len(pairs), len(keys) + 1)
+    )
     marks_ends = bool(log.done.any())
 
     q, most, settled, step = np.zeros(len(pairs)), params.iterations or _MOST_ITERATIONS, False, 0
@@ -36,7 +38,7 @@ def fit_exact(experience: Experience, params: RlParams, run: Run) -> Fit[RlParam
         best = np.maximum.reduceat(q, starts)
         # Where rewards are costs, a zero would make an unexplored state look best.
         unexplored = min(0.0, best.min()) if marks_ends else 0.0
-        before, q = q, rewards + params.gamma * (moves @ np.append(best, unexplored))
+        before, q = q, rewards + params.gamma * (transitions @ np.append(best, unexplored))
         change, step = np.abs(q - before).max(), step + 1
         settled = change <= 1e-13 * np.abs(q).max()
         if step % 50 == 1:
@@ -45,10 +47,10 @@ def fit_exact(experience: Experience, params: RlParams, run: Run) -> Fit[RlParam
     warnings = []
     if not settled and params.iterations is None:
         warnings.append(f"The values had not settled after {most:,} steps. Lower `gamma`.")
-    if loose := int((onward == len(keys)).sum()):
+    if dead_ends := int((next_state == len(keys)).sum()):
         worth = "the worst known state, and at most 0" if marks_ends else "an end"
         warnings.append(
-            f"{loose} rows lead to a state with no logged action. It counts as {worth}."
+            f"{dead_ends} rows lead to a state with no logged action. It counts as {worth}."
         )
     values = np.full((len(keys), actions), np.nan)
     values.ravel()[pairs] = q

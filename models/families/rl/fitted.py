@@ -31,7 +31,7 @@ _ACTION_PENALTY = 5
 _ROWS_AT_PLAIN_PENALTY = 5_000
 
 
-def fit_continuous(experience: Experience, params: RlParams, run: Run) -> Fit[RlParams, RlWeights]:
+def fit_q_iteration(experience: Experience, params: RlParams, run: Run) -> Fit[RlParams, RlWeights]:
     data, actions, gamma = experience.log, experience.actions, params.gamma
     extractor = FeatureExtractor.fit(experience.inputs, Rows(data.states), FeatureParams(), [])
     encoder = ScaledEncoder.fit(extractor, Rows(data.states), "zscore")
@@ -45,20 +45,20 @@ def fit_continuous(experience: Experience, params: RlParams, run: Run) -> Fit[Rl
     kept = sample_rows(np.arange(len(data)), most_rows, run.seed)
     warnings = [f"The fit used a sample of {len(kept):,} rows."] if len(kept) < len(data) else []
     data = data.take(kept[np.argsort(data.actions[kept], kind="stable")])
-    x, onward = (encode(encoder, Rows(states)) for states in (data.states, data.next_states))
+    x, next_x = (encode(encoder, Rows(states)) for states in (data.states, data.next_states))
 
     points, supported = _place_centers(x, data.actions, actions, params, run.seed)
     spread = float(x.var(axis=0).sum()) or 1.0
-    basis = _Basis(points, 0.5 / (params.width**2 * spread))
-    here, _, farthest = basis.features(x)
-    there, cells, _ = basis.features(onward)
+    basis = _NystromBasis(points, 0.5 / (params.width**2 * spread))
+    state_features, _, farthest = basis.features(x)
+    next_features, cells, _ = basis.features(next_x)
     penalty_mask = np.where(supported, 0, -np.inf)[cells].T.copy()
     edges = np.searchsorted(data.actions, np.arange(actions + 1))
     spans = list(map(slice, edges[:-1], edges[1:], strict=True))
     # Bootstrapping compounds errors at the edge of a log, which more rows do not remove.
     penalty = params.l2 * max(1.0, len(data) / _ROWS_AT_PLAIN_PENALTY) ** 0.5
-    shared = _ridge_solver(here, penalty)
-    solvers = [_ridge_solver(here[span], _ACTION_PENALTY * penalty) for span in spans]
+    shared = _ridge_solver(state_features, penalty)
+    solvers = [_ridge_solver(state_features[span], _ACTION_PENALTY * penalty) for span in spans]
 
     iterations = params.iterations or _default_iterations(gamma)
     # No return lies outside these bounds, and holding values to them rules out divergence.
@@ -70,9 +70,9 @@ def fit_continuous(experience: Experience, params: RlParams, run: Run) -> Fit[Rl
         offset, scale = float(targets.mean()), float(targets.std()) or 1.0
         scaled = ((targets - offset) / scale).astype(np.float32)
         common = shared @ scaled
-        rest = scaled - here @ common
+        rest = scaled - state_features @ common
         slopes = common + np.stack([x @ rest[span] for x, span in zip(solvers, spans, strict=True)])
-        best = (slopes @ there.T + penalty_mask).max(axis=0) * scale + offset
+        best = (slopes @ next_features.T + penalty_mask).max(axis=0) * scale + offset
         before, targets = targets, data.rewards + discounts * best.clip(lowest, highest)
         run.report(step / iterations, step, change=np.abs(targets - before).mean())
 
@@ -120,8 +120,8 @@ def _place_centers(
     return x[chosen], counts >= np.minimum(params.min_support, counts.max(axis=1, keepdims=True))
 
 
-class _Basis:
-    """Bumps mixed so that a ridge penalty on them is the kernel's own (Nyström features)."""
+class _NystromBasis:
+    """Whitened radial basis functions, on which ridge approximates kernel ridge regression."""
 
     def __init__(self, points: Array, sharpness: float) -> None:
         self.sharpness, self._centers = sharpness, Centers(points)

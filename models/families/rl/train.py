@@ -4,7 +4,7 @@ import numpy as np
 
 from models.families.rl import FAMILY, RlParams
 from models.families.rl.exact import fit_exact
-from models.families.rl.fitted import fit_continuous
+from models.families.rl.fitted import fit_q_iteration
 from models.families.rl.values import RlWeights, state_keys
 from models.family import Fit
 from models.run import Run
@@ -18,7 +18,7 @@ _VISITS_PER_STATE = 4
 @FAMILY.trainer
 def fit(experience: Experience, _: None, params: RlParams, run: Run) -> Fit[RlParams, RlWeights]:
     method = params.method or ("exact" if _is_discrete(experience) else "fitted")
-    solve = fit_exact if method == "exact" else fit_continuous
+    solve = fit_exact if method == "exact" else fit_q_iteration
     params = params.model_copy(update={"method": method})
     refuse_unused([params], Situation("control"))
     return solve(experience, params, run)

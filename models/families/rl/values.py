@@ -21,7 +21,7 @@ class FittedWeights(TypedDict):
     method: Literal["fitted"]
     encoder: ScaledState
     centers: Array
-    #: A bump is exp(-sharpness × squared distance).
+    #: A radial basis function is exp(-sharpness × squared distance).
     sharpness: float
     #: Shaped (actions, centers) and (centers, actions).
     heights: Array
@@ -76,7 +76,7 @@ def encode(encoder: ScaledEncoder, rows: Rows) -> Array:
 
 
 class FittedQ:
-    """A weighted sum of Gaussian bumps. The nearest center says which actions have evidence."""
+    """A weighted sum of radial basis functions. The nearest center says which actions have data."""
 
     def __init__(self, inputs: Inputs, weights: FittedWeights) -> None:
         self._encoder = ScaledEncoder.load(inputs, weights["encoder"])
@@ -93,8 +93,8 @@ class FittedQ:
         far = "Some states are far from any in the log, so their values are guesses."
         if distances.min(axis=1).max(initial=0) > weights["reach"] and far not in rows.warnings:
             rows.warnings.append(far)
-        bumps = np.exp(distances * -weights["sharpness"])
-        values: Array = np.einsum("nm,am->na", bumps, weights["heights"])
+        basis = np.exp(distances * -weights["sharpness"])
+        values: Array = np.einsum("nm,am->na", basis, weights["heights"])
         values += self._offsets.take(distances.argmin(axis=1), axis=0)
         # Not clipped to the possible returns, which would tie actions that differ.
         return values

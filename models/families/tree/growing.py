@@ -1,4 +1,4 @@
-"""What a tree and a forest share: binning, growing, and cutting back to a chosen node size."""
+"""What a tree and a forest share: binning, growing, and pruning to a chosen node size."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Grow a tree in full, then cut it back to the node size that is best on validation."""
+"""Grow a tree in full, then prune it to the node size that is best on validation."""
 
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any

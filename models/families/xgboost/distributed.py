@@ -67,8 +67,8 @@ def fit(
         by_class = np.ones(max(sample.classes, 1), np.float32)
         if (weights := sample.weights(params.class_weight)) is not None:
             # What a row's own weight is multiplied by.
-            own = 1.0 if sample.row_weights is None else sample.row_weights
-            by_class[sample.y.astype(int) * bool(sample.classes)] = weights / own
+            row_weights = 1.0 if sample.row_weights is None else sample.row_weights
+            by_class[sample.y.astype(int) * bool(sample.classes)] = weights / row_weights
         shared = encoder.state, objective, by_class, sample.link and sample.link["shift"]
         encoded = [client.submit(_encode, x, *shared, pure=False) for x in partitions]
         known = client.gather([client.submit(getitem, x, "fingerprints") for x in encoded])

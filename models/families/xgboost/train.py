@@ -35,11 +35,11 @@ def fit(
     objective = Objective(examples, params)
     tried = candidates(params, len(examples), examples.classes, validation is not None)
     if validation is None or not (validation.folds and params.early_stopping_rounds):
-        problem = _Problem(examples, validation, params, objective, run)
+        problem = _BoostingProblem(examples, validation, params, objective, run)
         stopping, best, (booster,) = best_attempt(partial(_boost, [problem]), tried, run)
         return to_fit(booster, stopping, best, problem.encoder, objective, problem.complete)
 
-    folds = [_Problem(*fold, params, objective, run) for fold in validation.folds]
+    folds = [_BoostingProblem(*fold, params, objective, run) for fold in validation.folds]
     stopping, best, boosters = best_attempt(partial(_boost, folds), tried, run.within(0, 0.9))
     held_out = []
     for (_, rest), fold, booster in zip(validation.folds, folds, boosters, strict=True):
@@ -47,7 +47,7 @@ def fit(
         held_out.append(Outputs(rest.positions, objective.outputs(predicted)))
     problem, booster = folds[0], boosters[0]
     if validation.folds[0][0].rows is not examples.rows:
-        problem = _Problem(examples, None, params, objective, run)
+        problem = _BoostingProblem(examples, None, params, objective, run)
         settled = _with_rounds(best, _rounds_kept(stopping))
         (booster,) = _boost([problem], settled, EarlyStopping(), run.within(0.9, 1))
     found = to_fit(booster, stopping, best, problem.encoder, objective, problem.complete)
@@ -65,7 +65,7 @@ class _Booster(xgboost.Booster):
             self._has_features = True
 
 
-class _Problem:
+class _BoostingProblem:
     """One training set and its validation set, in XGBoost's form."""
 
     def __init__(
@@ -112,9 +112,9 @@ class _Problem:
 
 
 def _boost(
-    problems: list[_Problem], params: XgboostParams, stopping: EarlyStopping, run: Run
+    problems: list[_BoostingProblem], params: XgboostParams, stopping: EarlyStopping, run: Run
 ) -> list[Any]:
-    """A booster for each problem, in step and stopped by their mean loss."""
+    """A booster for each problem, trained in lockstep and stopped by their mean loss."""
     pairs, most = [(x, x.new_booster(params)) for x in problems], params.n_estimators or 0
     for done in range(1, most + 1):
         for problem, booster in pairs:
