@@ -17,7 +17,7 @@ from models.tables.columns import Column, Names, TypeName
 from models.tables.profile import Profiler
 
 
-class Base:
+class BaseDataset:
     def __init__(self, database: Database, dataset_id: str) -> None:
         self._database = database
         with database.read() as connection:
@@ -69,10 +69,10 @@ class Base:
             types[column.name] = kind
         return types
 
-    def shared_columns(self, own: Sequence[Column]) -> list[Column]:
-        """The dataset's, with what it had left open and the file has shown."""
+    def merged_columns(self, appended: Sequence[Column]) -> list[Column]:
+        """The dataset's columns, with undecided formats (decimal mark, day order) from the file."""
         shared = []
-        for old, new in zip(self.columns, own, strict=True):
+        for old, new in zip(self.columns, appended, strict=True):
             shown: dict[str, object] = {"type": new.type}
             shown["latest_year"] = (old if old.type == new.type else new).latest_year
             shown["day_first"] = new.day_first if old.day_first is None else old.day_first
@@ -83,7 +83,7 @@ class Base:
         return shared
 
     def profiler(self, columns: list[Column]) -> Profiler:
-        """One that has met the dataset's rows: through the last summary, and the few after it."""
+        """A profiler that has counted the old rows: the last summary, plus the parts after it."""
         try:
             profiler, chain = Profiler(columns), self._chain(from_summary=True)
             if chain[0].has_summary:

@@ -1,4 +1,4 @@
-"""What the rows of data in a grid of text are like. Headers and footers differ from them."""
+"""Statistics of a grid's data rows, by which headers and footers are told from data."""
 
 import re
 from collections import Counter
@@ -29,16 +29,17 @@ def count_filled(row: TextRow) -> int:
     return len(row) - row.count("")
 
 
-class Body:
-    """What the rows of data are like, judged on the later rows of the head."""
+class RowStats:
+    """The usual width and column kinds, from the second half of the rows, past any header."""
 
     def __init__(self, rows: list[TextRow]) -> None:
         later = rows[len(rows) // 2 :]
-        #: The most cells that a row fills. One row that is too long does not count.
+        # The width is the row length that holds the most cells, so one long row does not set it.
         lengths: Counter[int] = Counter()
         for row in later:
             lengths[len(row)] += count_filled(row)
         self.width = lengths.most_common(1)[0][0]
+        #: The most cells that a row of that width fills.
         self.filled = max(count_filled(row) for row in later if len(row) == self.width)
         wide = [
             row for row in rows if len(row) == self.width and 2 * count_filled(row) > self.filled
@@ -64,6 +65,7 @@ class Body:
         return values > len(words) and len(row) >= self.width
 
     def is_wide(self, row: TextRow) -> bool:
+        """Whether the row has about the table's width, with most of its cells filled."""
         unnamed_index = len(row) == self.filled == 2 and not row[0]
         return len(row) >= self.width - 1 and (2 * count_filled(row) > self.filled or unnamed_index)
 

@@ -21,7 +21,7 @@ from app.datasets.source import (
     unreadable,
     without,
 )
-from app.datasets.typed import believe_types
+from app.datasets.typed import keep_stored_types
 from models.column_types import file_type
 from models.errors import option, quote
 from models.tables.cells import join_tags
@@ -67,7 +67,7 @@ def typed_source(names: list[str], tables: Iterable[Any], skipped: Collection[st
             if number == 0:
                 stated = {x.name: _stated_type(x.type, frame[x.name]) for x in table.schema}
                 source.types |= {name: kind for name, kind in stated.items() if kind}
-                believe_types(source, frame, [x.name for x in table.schema if x.type in _TEXT])
+                keep_stored_types(source, frame, [x.name for x in table.schema if x.type in _TEXT])
             yield frame
 
     source = Source(names, parts())
@@ -75,7 +75,7 @@ def typed_source(names: list[str], tables: Iterable[Any], skipped: Collection[st
 
 
 def _stated_type(kind: Any, series: pl.Series) -> TypeName | None:
-    """For a column whose values, by themselves, could be taken for another type."""
+    """The column type that the Arrow type implies, where inference could choose another."""
     if pa.types.is_timestamp(kind):
         return "datetime"
     is_spelled = series.dtype == pl.String and kind not in _TEXT + _BYTES
@@ -119,7 +119,7 @@ def _tables(batches: Iterable[Any], names: list[str], limit: tuple[int, str]) ->
 
 
 def simple_frame(table: Any) -> pl.DataFrame:
-    """Numbers, booleans, dates, text or the bytes of images."""
+    """Convert an Arrow table to a frame of numbers, booleans, dates, text and file bytes."""
     try:
         if not all(map(_is_simple, set(table.schema.types))):
             columns = map(_simple, table.column_names, table.columns, strict=True)
@@ -141,7 +141,7 @@ def _simple(name: str, column: Any) -> Any:
     if _is_simple(kind):
         return column
     if isinstance(kind, pa.UuidType):
-        return _spelled(column.cast(kind.storage_type), lambda x: str(UUID(bytes=x)))
+        return _as_strings(column.cast(kind.storage_type), lambda x: str(UUID(bytes=x)))
     if isinstance(kind, pa.BaseExtensionType):
         return _simple(name, pa.chunked_array([x.storage for x in column.chunks]))
     if types.is_dictionary(kind):
@@ -157,7 +157,7 @@ def _simple(name: str, column: Any) -> Any:
         per_second = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[kind.unit]
         return pc.divide(column.cast(pa.int64()).cast(pa.float64(), safe=False), per_second)
     if types.is_time(kind):
-        return _spelled(column.cast(pa.time64("us"), safe=False), str)
+        return _as_strings(column.cast(pa.time64("us"), safe=False), str)
     if plain := {pa.float16(): pa.float32(), pa.date64(): pa.date32(), pa.null(): pa.string()}.get(
         kind
     ):
@@ -170,15 +170,17 @@ def _simple(name: str, column: Any) -> Any:
     is_list = types.is_list(kind) or types.is_large_list(kind) or types.is_list_view(kind)
     if is_list and not types.is_nested(kind.value_type):
         is_bytes = kind.value_type in _BYTES
-        return _spelled(column.cast(pa.large_list(pa.string())) if is_bytes else column, join_tags)
+        return _as_strings(
+            column.cast(pa.large_list(pa.string())) if is_bytes else column, join_tags
+        )
     raise unreadable(
         f"Column {quote(name)} holds {quote(kind)}. Flatten it, or leave it out with "
         f"{option('skip_columns', as_entries([name]))}."
     )
 
 
-def _spelled(column: Any, spell: Any) -> Any:
-    return pa.array([None if x is None else spell(x) for x in column.to_pylist()], pa.string())
+def _as_strings(column: Any, to_text: Any) -> Any:
+    return pa.array([None if x is None else to_text(x) for x in column.to_pylist()], pa.string())
 
 
 def _decimals(column: Any) -> Any:
@@ -195,6 +197,6 @@ def _files_or_text(column: Any) -> Any:
     first = next((x.as_py() for x in column if x.is_valid), b"")
     if file_type(first):
         return column
-    return _spelled(
+    return _as_strings(
         column, lambda x: x.hex() if "\ufffd" in (y := x.decode(errors="replace")) else y
     )

@@ -1,4 +1,4 @@
-"""The records of a text file. Arrow parses them, and Python's reader knows their lines."""
+"""Parse CSV. Arrow reads the data, and Python's slower reader finds line numbers and faults."""
 
 import csv
 import io
@@ -33,7 +33,7 @@ class Record(NamedTuple):
     cells: TextRow
     #: Why Python's reader stopped at it. It is then one line, without cells.
     fault: str | None = None
-    read_in_vain: int = 0
+    wasted_chars: int = 0
 
 
 def is_blank(cells: TextRow) -> bool:
@@ -76,11 +76,11 @@ class CsvText:
 
     def records(self) -> Iterator[Record]:
         line, start = self.first_line, self.start
-        # After a fault the next line is read anew, and each may open a quote to the file's end.
-        allowance = _BLOCK_BYTES + 2 * (self.end - start)
+        # Parsing restarts after each fault. The budget keeps unclosed quotes from taking O(n²).
+        budget = _BLOCK_BYTES + 2 * (self.end - start)
         while start < self.end:
             for record in self._records_to_a_fault(line, start):
-                if (allowance := allowance - record.read_in_vain) < 0:
+                if (budget := budget - record.wasted_chars) < 0:
                     raise self._unclosed(record, remedies=True)
                 yield record
                 line, start = record.line + record.height, record.end

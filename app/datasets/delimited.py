@@ -55,9 +55,7 @@ def read_delimited(
         Reading(delimiter=dialect.delimiter, header=layout.has_header),
         layout.warnings,
     )
-    source.record_skipped("title", len(layout.titles), (head[i].line for i in layout.titles))
-    further = layout.further_headers
-    source.record_skipped("header", len(further), (head[i].line for i in further))
+    layout.record_skipped(source, lambda i: head[i].line)
     if layout.start:
         last = head[layout.start - 1]
         text.start, text.first_line = last.end, last.line + last.height
@@ -99,7 +97,7 @@ def _check_width(text: CsvText, rows: list[Record], layout: TableLayout) -> None
 
 
 def _skip_faults(text: CsvText, source: Source, copy: Copier) -> None:
-    """Goes on with a copy in which each bad record is as many empty lines."""
+    """Switch `text` to a copy with empty lines for bad records, which keeps line numbers."""
     spans, first = [], None
     for record, error in text.faults(remedies=False):
         spans.append(record._replace(cells=[]))

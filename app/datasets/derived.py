@@ -1,13 +1,11 @@
 """A dataset made of some rows of another and some new ones, which stores only the new."""
 
-import io
-
 import numpy as np
 import polars as pl
 
 from app.datasets.source import PART_BYTES
 from app.datasets.staged import StagedDataset
-from app.datasets.stored_parts import pack_mask
+from app.datasets.stored_parts import pack_mask, write_frame
 from app.datasets.tables import StoredTable
 from app.db import blobs
 from models.arrays import Array
@@ -21,12 +19,11 @@ def stage_derived(
 ) -> StagedDataset:
     """The table's first rows are those of `base` at the increasing `places`."""
     profiler = Profiler([Column(**x.description()) for x in table.profile.columns])
-    own = profiler.add(table.frame)[len(places) if base else 0 :]
-    step = max(len(own) * PART_BYTES // max(int(own.estimated_size()), 1), 1)
-    parts: list[pl.DataFrame] = list(own.iter_slices(step))
+    new_rows = profiler.add(table.frame)[len(places) if base else 0 :]
+    step = max(len(new_rows) * PART_BYTES // max(int(new_rows.estimated_size()), 1), 1)
+    parts: list[pl.DataFrame] = list(new_rows.iter_slices(step))
     for part in parts:
-        part.write_parquet(parquet := io.BytesIO(), compression="lz4", statistics=False)
-        blob.add_part(parquet.getvalue())
+        write_frame(blob, part)
     # An append reads no row before a summary, and so none that the mask leaves out.
     blob.add_part(profiler.summary())
     segment = {"part_rows": list(map(len, parts)), "has_summary": True, "has_mask": False}

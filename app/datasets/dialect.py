@@ -106,7 +106,7 @@ def detect_dialect(file: IO[bytes], options: ReadOptions) -> Dialect:
 
 
 def _quoting(records: list[str], delimiter: str, options: ReadOptions) -> Dialect:
-    """The standard way, unless only another gives every row as many cells."""
+    """Standard quoting, unless only backslashes or single quotes give rows of equal length."""
     plain = Dialect(delimiter)
     padding = re.compile(f'{re.escape(plain.separator)} +"')
     usual = replace(plain, padded=any(padding.search(_unquoted(x, plain)) for x in records))
@@ -170,7 +170,10 @@ def _is_several_numbers(cell: str) -> bool:
 
 
 def _candidates(records: list[str]) -> list[str]:
-    """The library favours more columns: it would split 1,5;2,5 at commas, and a|b|c at bars."""
+    """The delimiters for CleverCSV to choose from.
+
+    It favours more columns, so by itself it would split 1,5;2,5 at the commas.
+    """
     bare = [re.sub(r'"[^"]*"', "x", record).replace("::", _UNIT) for record in records]
     even = [
         x for x in _CANDIDATES if bare and {y.count(x) for y in bare} == {bare[0].count(x) or -1}
@@ -180,7 +183,7 @@ def _candidates(records: list[str]) -> list[str]:
 
 
 def _evident_delimiter(records: list[str], found: str) -> str:
-    """One that gives every row as many cells, where `found` leaves several values in a cell."""
+    """Try the rare delimiters, where `found` seems to leave several values in one cell."""
     records = [x for x in records if not x.startswith("#")] or records
     body = records[len(records) // 2 :]
     cells = [cell.strip() for record in body for cell in _split(record, found)]

@@ -25,21 +25,21 @@ _WORD_ENDS = bytes.maketrans(b'\t\r,; "', b"\n" * 6)
 #: Digits would drown the few letters of 2024年1月. Those inside a letter of GB18030 stay.
 _DIGITS = re.compile(rb"([\x81-\xfe]\d[\x81-\xfe]\d)|\d+")
 #: A sign by itself, as in £12, says nothing of a language. Any table in UTF-16 has NUL bytes.
-_TELLING = re.compile(rb"\0|[\x80-\xff][@-\xff]|[A-Za-z][\x80-\xff]")
+_DISTINCTIVE = re.compile(rb"\0|[\x80-\xff][@-\xff]|[A-Za-z][\x80-\xff]")
 
 
 def detect_encoding(file: IO[bytes]) -> str:
-    """The library reads a sample, so it gets the first words in which encodings differ."""
+    """Ask chardet, with a sample of the first words that are not plain ASCII."""
     file.seek(0)
     while (block := _next_block(file)).isascii() and b"\0" not in block:
         if not block:
             return "utf-8"
-    telling = (x for x in dict.fromkeys(block.split(b"\n")) if not x.isascii() or b"\0" in x)
-    lines = b"\n".join(islice(telling, _MOST_LINES))
+    distinctive = (x for x in dict.fromkeys(block.split(b"\n")) if not x.isascii() or b"\0" in x)
+    lines = b"\n".join(islice(distinctive, _MOST_LINES))
     if b"\0" not in lines:
         lines = _DIGITS.sub(rb"\1 ", lines)
     words = dict.fromkeys(lines.translate(_WORD_ENDS).split(b"\n"))
-    sample = b" ".join(filter(_TELLING.search, words))
+    sample = b" ".join(filter(_DISTINCTIVE.search, words))
     found = chardet.detect(
         sample,
         include_encodings=_candidates(sample),
@@ -55,7 +55,7 @@ def detect_encoding(file: IO[bytes]) -> str:
 
 
 def _candidates(sample: bytes) -> tuple[str, ...]:
-    """A table has few words to judge by, and Café must not end in a Greek letter."""
+    """Limit chardet's choice. On a few words it would read the é of Café as a Greek letter."""
     if _WORD_IN_OTHER_SCRIPT.search(sample):
         return _ANY
     return (

@@ -62,6 +62,7 @@ def covers(reach: Reach, model: str | None) -> bool:
 
 
 def narrowest(first: Reach, second: Reach) -> Reach:
+    """The intersection of two reaches."""
     return second if first is None else [x for x in first if covers(second, x)]
 
 
@@ -70,7 +71,7 @@ def holds_for(model: str | None, erased: Reach, links: Iterable[sa.Row[Any]]) ->
     return covers(erased, model) and any(covers(x.reach, model) for x in links)
 
 
-def note_users(
+def link_user_column(
     connection: sa.Connection, dataset_id: str, model: str, column: int, reach: Reach
 ) -> None:
     """Record where a dataset names a model's users, so that erasing one finds them.
@@ -93,7 +94,7 @@ def inherit_users(connection: sa.Connection, base_id: str, dataset_id: str) -> N
 
 
 def reach_of_choice(connection: sa.Connection, model: str, version: sa.Row[Any]) -> Reach:
-    """That of the keys that chose a version's column of users."""
+    """The reach of the keys that named this version's user column."""
     # The link comes first, as a schedule trains with another key than the one that chose.
     links = sa.select(dataset_users.c.column, dataset_users.c.reach, datasets.c["columns"])
     links = links.join_from(dataset_users, datasets).where(
@@ -110,7 +111,7 @@ def reach_of_choice(connection: sa.Connection, model: str, version: sa.Row[Any])
 
 def _earlier_users(connection: sa.Connection, dataset: sa.Row[Any], caller: Principal) -> set[str]:
     """The caller's models that use the nearest of the datasets that this one begins with."""
-    chain = segments.up_to(dataset.blob_id)
+    chain = segments.chain_query(dataset.blob_id)
     query = sa.select(chain.c.distance, USES.c.model).where(
         datasets.c.blob_id == chain.c.blob_id, USES.c.dataset_id == datasets.c.id
     )

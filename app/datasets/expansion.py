@@ -1,6 +1,6 @@
-"""What Arrow data takes once its text is spelled out.
+"""The size of Arrow text once it is decoded, to refuse decompression bombs.
 
-A dictionary or a view can name one long value in every row, at a few bytes each.
+A dictionary or a view can repeat one long value in every row, at a few bytes each.
 """
 
 from typing import Any

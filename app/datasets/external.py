@@ -31,7 +31,7 @@ def _filesystem(url: str) -> tuple[Any, str]:
 
 
 def _allowed(url: str, roots: list[str]) -> str:
-    """The location without links or `..`, if that lies under a root."""
+    """Resolve links in a location, and refuse it unless it lies under one of the roots."""
 
     def plain(location: str) -> PurePosixPath:
         return PurePosixPath(location if location.startswith(_S3) else Path(location).resolve())

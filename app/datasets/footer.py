@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise, takewhile
 
-from app.datasets.body import Body, TextRow, count_filled, kind_of
+from app.datasets.body import RowStats, TextRow, count_filled, kind_of
 from app.datasets.options import ReadOptions
 
 _NOTE = re.compile(
@@ -18,7 +18,7 @@ def tail_rows(options: ReadOptions) -> int:
     return 0 if options.skip_footer == 0 else 40 + 2 * (options.skip_footer or 0)
 
 
-def count_footer(tail: list[TextRow], body: Body, options: ReadOptions) -> int:
+def count_footer(tail: list[TextRow], body: RowStats, options: ReadOptions) -> int:
     """How many of the last rows are blank or notes. `tail` has no row of the header."""
     tail = [list(map(str.strip, row)) for row in tail]
     filled = [i for i, row in enumerate(tail) if any(row)]
@@ -42,12 +42,12 @@ def count_footer(tail: list[TextRow], body: Body, options: ReadOptions) -> int:
     return 0
 
 
-def _is_summary(row: TextRow, body: Body) -> bool:
+def _is_summary(row: TextRow, body: RowStats) -> bool:
     has_words = count_filled(row) < body.filled and bool(body.words_and_values(row)[0])
     return has_words or _may_be_note(row, body)
 
 
-def _may_be_note(row: TextRow, body: Body) -> bool:
+def _may_be_note(row: TextRow, body: RowStats) -> bool:
     if kind_of(next(filter(None, row))) != "word":
         return False
     if len(row) < body.width or row[0].endswith(":"):

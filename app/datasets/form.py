@@ -11,6 +11,11 @@ from app.errors import Invalid
 _ONE_FIELD = "A form holds one field, the file `file`. Options go in the URL."
 
 
+def open_upload(path: Path, form_type: str | None) -> IO[bytes]:
+    """Open the uploaded file: the body at `path`, or the file inside it if the body is a form."""
+    return open_form_file(path, form_type) if form_type else path.open("rb")
+
+
 def open_form_file(path: Path, content_type: str) -> IO[bytes]:
     """The file takes the place of the form on disk."""
 

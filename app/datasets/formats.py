@@ -84,18 +84,18 @@ class _Opener:
         limit = settings.unpacked_limit(self._sent_bytes)
         match options.format or kind:
             case "parquet":
-                return _named(
+                return _with_format(
                     "parquet", columnar.read_parquet(file, options, settings.max_columns, limit)
                 )
             case "arrow":
-                return _named(
+                return _with_format(
                     "arrow", columnar.read_arrow(file, options, settings.max_columns, limit)
                 )
             case "xlsx":
                 return self._open_workbook(file)
         match None if options.format else file_type(_head(file)):
             case "font":
-                return _named("font", read_font(file))
+                return _with_format("font", read_font(file))
             case "audio":
                 raise unreadable("This is one sound. Upload a zip with a folder for each class.")
         if options.format is None and (other := _recognize(file, _OTHER_FORMATS)):
@@ -105,7 +105,7 @@ class _Opener:
     def _open_workbook(self, file: IO[bytes], is_excel: bool = True) -> Source:
         from app.datasets.workbook import read_workbook
 
-        return _named(
+        return _with_format(
             "xlsx", read_workbook(file, self._options, self._settings.max_columns, is_excel)
         )
 
@@ -127,7 +127,7 @@ class _Opener:
             source = read_delimited(file, options, most_columns, self._copy)
         source.reading.encoding = encoding
         source.warnings += filter(None, [guess])
-        return _named(kind or "csv", source)
+        return _with_format(kind or "csv", source)
 
     def _open_zip(self, file: IO[bytes], in_zip: bool) -> Source:
         options, settings = self._options, self._settings
@@ -145,7 +145,7 @@ class _Opener:
                 table = in_utf8(content, options.encoding)
                 return read_delimited(table, options, settings.max_columns)
 
-            return _named(
+            return _with_format(
                 "zip", read_media(zipped, media, options, read_table, settings.max_columns)
             )
         path = archive.choose_table(members, options.member)
@@ -172,7 +172,7 @@ class _Opener:
         check_unpacked(size, limit)
 
 
-def _named(kind: str, source: Source) -> Source:
+def _with_format(kind: str, source: Source) -> Source:
     source.reading.format = kind
     return source
 

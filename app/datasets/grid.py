@@ -14,7 +14,7 @@ from app.datasets.options import ReadOptions
 from app.datasets.reading import Reading
 from app.datasets.source import Source
 from app.datasets.stray import find_stray_rows
-from app.datasets.typed import believe_types
+from app.datasets.typed import keep_stored_types
 from models.tables.cells import as_text, join_tags
 from models.tables.table import series_of, writes_points
 
@@ -41,11 +41,9 @@ def read_grid(rows: list[list[Any]], options: ReadOptions, most_columns: int) ->
             x for x, cells in columns.items() if len(kinds[x]) > 1 and writes_points(cells)
         },
     )
-    believe_types(source, frame, [name for name, found in kinds.items() if found == {str}])
+    keep_stored_types(source, frame, [name for name, found in kinds.items() if found == {str}])
     notes = [end + i for i, row in enumerate(tail[len(tail) - footer :]) if any(row)]
-    source.record_skipped("title", len(layout.titles), (i + 1 for i in layout.titles))
-    further = layout.further_headers
-    source.record_skipped("header", len(further), (i + 1 for i in further))
+    layout.record_skipped(source, lambda i: i + 1)
     source.record_skipped("note", len(notes), (i + 1 for i in notes))
     return source
 

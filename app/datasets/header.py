@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from itertools import pairwise
 
-from app.datasets.body import SAMPLED_ROWS, Body, TextRow, count_filled, is_typed, kind_of
+from app.datasets.body import SAMPLED_ROWS, RowStats, TextRow, count_filled, is_typed, kind_of
 from models.tables.numbers import number_readings
 
 _UNIT = re.compile(
@@ -18,7 +18,7 @@ _DESCRIPTION = re.compile(r"(\S+\s+){2}\S.*|.*[?？]|\{.*\}", re.DOTALL)
 _RULE = re.compile(r":?[-=–][-=+:|]*+")
 
 
-def find_first_row(rows: list[TextRow], places: list[int], body: Body) -> int:
+def find_first_row(rows: list[TextRow], places: list[int], body: RowStats) -> int:
     """The position of the header, or without one of the first row of data."""
     data = next((i for i, row in enumerate(rows) if body.is_data(row)), len(rows) - 1)
     wide = [i for i in range(data + 1) if body.is_wide(rows[i])]
@@ -49,18 +49,18 @@ def find_first_row(rows: list[TextRow], places: list[int], body: Body) -> int:
     return top
 
 
-def _repeats_a_word(row: TextRow, above: list[TextRow], body: Body) -> bool:
+def _repeats_a_word(row: TextRow, above: list[TextRow], body: RowStats) -> bool:
     """As a row of data does that has "absent" for its number."""
     return any(x[i : i + 1] == [row[i]] for i in body.words_and_values(row)[0] for x in above)
 
 
-def _may_be_in_table(row: TextRow, body: Body) -> bool:
+def _may_be_in_table(row: TextRow, body: RowStats) -> bool:
     if len(row) != body.width:
         return len(row) > 1 and body.is_wide(row) and not row[0].endswith(":")
     return any(body.words_and_values(row)) or (count_filled(row) > 1 and not row[0].endswith(":"))
 
 
-def is_header(first: TextRow, body: Body, only_if_proven: bool) -> bool:
+def is_header(first: TextRow, body: RowStats, only_if_proven: bool) -> bool:
     # A word among numbers that recurs below is a level, as K is among school grades.
     words = [i for i in body.words_and_values(first)[0] if first[i] not in body.column(i, first)]
     if words or (body.rows and len(first) != body.width):
@@ -100,7 +100,7 @@ def _is_ordered(numbers: dict[int, float]) -> bool:
     return steps in ({1}, {-1})
 
 
-def _are_labels(row: TextRow, body: Body) -> bool:
+def _are_labels(row: TextRow, body: RowStats) -> bool:
     """Whether a row's numbers name their columns, as years, wavelengths or 0, 1, 2 do."""
     numbers, below = _numbers(row), [_numbers(x) for x in body.rows[:SAMPLED_ROWS]]
     if (
@@ -136,7 +136,7 @@ def _are_labels(row: TextRow, body: Body) -> bool:
     return len(values) > 1 and only_whole
 
 
-def is_further_header(row: TextRow, body: Body, follows_one: bool) -> bool:
+def is_further_header(row: TextRow, body: RowStats, follows_one: bool) -> bool:
     """Units, questions or codes, and not a row of data that has words for its numbers."""
     if body.width > 1 and all(_RULE.fullmatch(x) for x in row if x):
         return True

@@ -1,13 +1,14 @@
 """Find the table in a grid of text: where it begins, and what its columns are called."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 
-from app.datasets.body import SAMPLED_ROWS, Body, TextRow, is_typed
+from app.datasets.body import SAMPLED_ROWS, RowStats, TextRow, is_typed
 from app.datasets.header import find_first_row, is_further_header, is_header
 from app.datasets.options import ReadOptions
-from app.datasets.source import as_entries, checked_names, unreadable
+from app.datasets.source import Source, as_entries, checked_names, unreadable
 from models.errors import InputError, option, quote
 from models.tables.columns import fold
 
@@ -24,8 +25,14 @@ class TableLayout:
     further_headers: list[int]
     #: The header's rows, which files that were joined repeat.
     headers: list[TextRow]
-    body: Body
+    body: RowStats
     warnings: list[str] = field(default_factory=list)
+
+    def record_skipped(self, source: Source, line_of: Callable[[int], int]) -> None:
+        """Report the titles and extra header rows. `line_of` maps a position to its line."""
+        source.record_skipped("title", len(self.titles), map(line_of, self.titles))
+        further = self.further_headers
+        source.record_skipped("header", len(further), map(line_of, further))
 
 
 def head_rows(options: ReadOptions) -> int:
@@ -41,11 +48,11 @@ def find_layout(head: list[TextRow], options: ReadOptions, most_columns: int) ->
         raise unreadable("The file has no rows.")
     rows = [["NA" if x and x in options.missing else x for x in head[i]] for i in places]
     checked_names([""] * min(map(len, rows[-3:])), most_columns)
-    body = Body(rows)
+    body = RowStats(rows)
     top = find_first_row(rows, places, body) if options.skip_rows is None else 0
     first, below = head[places[top]], rows[top + 1 :]
     if top:
-        body = Body(rows[top:])
+        body = RowStats(rows[top:])
 
     given, header = options.column_names(), options.header
     if header is None:
@@ -120,12 +127,16 @@ def _names(
     if not any(first[width:]) and not any(any(row[len(first) :]) for row in rows):
         return first[:width] + [""] * (width - len(first))
     # R gives its row names no heading.
-    if len(first) + 1 == width > 2 and len(rows) > 2 and all(map(_counts_on, pairwise(rows))):
+    if (
+        len(first) + 1 == width > 2
+        and len(rows) > 2
+        and all(map(_has_rising_index, pairwise(rows)))
+    ):
         return ["", *first]
     return first
 
 
-def _counts_on(rows: tuple[TextRow, TextRow]) -> bool:
+def _has_rising_index(rows: tuple[TextRow, TextRow]) -> bool:
     before, after = (row[0] for row in rows)
     return before.isdecimal() and after.isdecimal() and len(after) < 19 and int(before) < int(after)
 

@@ -86,7 +86,7 @@ def read_media(
         paths, labels = next(iter(tables.values())) if tables else _by_folder(files, warnings)
     types: dict[str, TypeName] = {media.type: media.type}
     types |= {} if tables else dict.fromkeys(labels.columns, "category")
-    if Names(labels.columns).find(SPLIT_COLUMN) is None and (sides := _sides(paths, labels)):
+    if Names(labels.columns).find(SPLIT_COLUMN) is None and (sides := _split_labels(paths, labels)):
         labels = labels.with_columns(pl.Series(SPLIT_COLUMN, sides, pl.String))
     if skipped := sorted(members.keys() - {*paths, *tables}):
         warnings.append(f"{len(skipped)} other file(s) were skipped: {quote_all(skipped, 3)}.")
@@ -105,8 +105,8 @@ def read_media(
     return source
 
 
-def _sides(paths: list[Path], labels: pl.DataFrame) -> list[str | None] | None:
-    """Each file's side, where the folders of one level are `train` and `val` or `test`."""
+def _split_labels(paths: list[Path], labels: pl.DataFrame) -> list[str | None] | None:
+    """Each file's split, where the folders of one level are `train` and `val` or `test`."""
     for level in range(max(len(x.parts) for x in paths) - 1):
         folders = [x.parts[level] if level < len(x.parts) - 1 else None for x in paths]
         sides = {x: SIDE_NAMES.get(x.lower(), "") for x in folders if x}

@@ -26,7 +26,7 @@ from models.parsing import decode_json
 from models.tables.columns import TypeOptions
 
 if TYPE_CHECKING:
-    from app.datasets.base import Base
+    from app.datasets.base import BaseDataset
     from app.datasets.source import Source
 
 _PREVIEW_ROWS = 10
@@ -43,19 +43,18 @@ class UploadedFile:
     append_to: str | None
 
     @contextmanager
-    def opened(self) -> Iterator[tuple[Source, Base | None]]:
-        from app.datasets.base import Base
-        from app.datasets.form import open_form_file
+    def opened(self) -> Iterator[tuple[Source, BaseDataset | None]]:
+        from app.datasets.base import BaseDataset
+        from app.datasets.form import open_upload
         from app.datasets.formats import open_source
         from app.datasets.source import as_entries
 
-        base = None if self.append_to is None else Base(parser.database(), self.append_to)
+        base = None if self.append_to is None else BaseDataset(parser.database(), self.append_to)
         # A reader must not stumble over a column that the dataset does without.
         skipped = [*self.options.skip_columns, as_entries(base.skipped if base else ())]
         options = self.options.model_copy(update={"skip_columns": skipped})
-        path, form_type = self.path, self.form_type
         with (
-            open_form_file(path, form_type) if form_type else path.open("rb") as file,
+            open_upload(self.path, self.form_type) as file,
             open_source(file, options, self.settings) as source,
         ):
             yield source, base

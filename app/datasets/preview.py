@@ -51,12 +51,10 @@ def make_preview(dataset_id: str, principal: Principal, request: PreviewRequest)
     if augment.background:
         noises = StoredTable(parser.database(), augment.background, principal)
         name = noises.profile.file_column(["audio"]).name
-        backgrounds = [
-            x for part in noises.rows(0, _BACKGROUNDS_READ) for x in part.frame[name] if x
-        ]
+        backgrounds = noises.files(name, 0, _BACKGROUNDS_READ)
     random, shown = np.random.default_rng(request.seed), []
     for row in request.rows:
-        cells = [x for part in stored.rows(row - 1, row) for x in part.frame[column.name] if x]
+        cells = stored.files(column.name, row - 1, row)
         if not cells:
             raise InputError("invalid_request", f"The dataset has no file in row {row}.")
         if column.type == "image":

@@ -14,10 +14,10 @@ from app.db.database import Database
 from app.db.schema import datasets, segments
 
 
-def up_to(last: str, from_summary: bool = False) -> sa.CTE:
-    """A chain's segments, each with its `distance` from the last.
+def chain_query(last: str, from_summary: bool = False) -> sa.CTE:
+    """A recursive query for a chain's segments, each with its `distance` from the last.
 
-    `from_summary` leaves out those before the last that has a summary.
+    With `from_summary` it stops at the newest segment that has a summary.
     """
     start = sa.select(segments, sa.literal_column("0").label("distance"))
     chain = start.where(segments.c.blob_id == last).cte("chain", recursive=True)
@@ -31,7 +31,7 @@ def read_chain(
     connection: sa.Connection, last: str, from_summary: bool = False
 ) -> list[sa.Row[Any]]:
     """In the order of their rows, each with the `part_sizes` of its blob."""
-    chain = up_to(last, from_summary)
+    chain = chain_query(last, from_summary)
     query = sa.select(chain, schema.blobs.c.part_sizes).where(schema.blobs.c.id == chain.c.blob_id)
     return list(connection.execute(query.order_by(chain.c.distance.desc())))
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from app.datasets.reading import MOST_LINES_LISTED, Reading, Reason, SkippedRows
 from models.errors import InputError, LimitError, option, quote
-from models.tables.columns import Column, Names, TypeName, usable_name
+from models.tables.columns import Names, TypeName, usable_name
 
 #: A table is read, checked and stored in parts of about this size.
 PART_BYTES = 32 * 2**20
@@ -31,8 +31,6 @@ class Source:
     #: What the format says of its columns. The user's options still override it.
     types: dict[str, TypeName] = field(default_factory=dict)
     with_numbers: set[str] = field(default_factory=set)
-    #: For rows that are appended from a stored table: how that spells them.
-    written: list[Column] = field(default_factory=list)
 
     def locate(self, row: int) -> str:
         return self.place(self.lines([row])[0])

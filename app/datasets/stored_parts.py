@@ -1,5 +1,6 @@
-"""The Parquet parts of a chain of segments, read back as frames."""
+"""The Parquet parts of a chain of segments, and its row mask: writing and reading them."""
 
+import io
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -27,7 +28,7 @@ class StoredPart(NamedTuple):
 
 
 def parts_of(chain: Iterable[sa.Row[Any]]) -> list[StoredPart]:
-    """A segment's summary follows its rows, and is none of these."""
+    """The parts that hold rows. A segment's summary and mask come after those."""
     return [
         StoredPart(segment.blob_id, number, rows, segment.part_sizes[number])
         for segment in chain
@@ -49,6 +50,11 @@ def read_mask(database: Database, chain: Sequence[sa.Row[Any]]) -> Array | None:
     return np.append(kept.astype(bool), np.ones(sum(rows[last:]), bool))
 
 
+def write_frame(blob: blobs.BlobWriter, frame: pl.DataFrame) -> None:
+    frame.write_parquet(parquet := io.BytesIO(), compression="lz4", statistics=False)
+    blob.add_part(parquet.getvalue())
+
+
 def read_frame(database: Database, part: StoredPart, columns: Sequence[Column]) -> pl.DataFrame:
     frame = pl.read_parquet(blobs.read_part(database, part.blob_id, part.number))
     names = [column.name for column in columns]
@@ -58,13 +64,19 @@ def read_frame(database: Database, part: StoredPart, columns: Sequence[Column]) 
 def read_frames(
     database: Database, parts: Iterable[StoredPart], columns: Sequence[Column]
 ) -> Iterator[pl.DataFrame]:
-    """All their rows, in frames that are worth a pass of their own."""
-    frames: list[pl.DataFrame] = []
-    size = 0.0
-    for part in parts:
-        frames.append(read_frame(database, part, columns))
-        if (size := size + frames[-1].estimated_size()) >= _JOINED_BYTES:
-            yield concat(frames, columns).rechunk()
-            frames, size = [], 0
-    if frames:
-        yield concat(frames, columns).rechunk()
+    """Read the parts in order, and join small ones, as each frame has a fixed cost."""
+    frames = (read_frame(database, part, columns) for part in parts)
+    for batch in batched_by_size(frames, _JOINED_BYTES):
+        yield concat(batch, columns).rechunk()
+
+
+def batched_by_size(frames: Iterable[pl.DataFrame], size: int) -> Iterator[list[pl.DataFrame]]:
+    """Group consecutive frames. Each group but the last has at least `size` bytes."""
+    batch, total = list[pl.DataFrame](), 0.0
+    for frame in frames:
+        batch.append(frame)
+        if (total := total + frame.estimated_size()) >= size:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch

@@ -40,6 +40,8 @@ def _read_piece(piece: dict[str, Any], profile: Profile) -> Table:
 
 
 class StoredTable:
+    """A stored dataset as one reader sees it: without masked rows and erased users."""
+
     def __init__(
         self,
         database: Database,
@@ -108,6 +110,7 @@ class StoredTable:
     def _may_be_old(
         self, frame: pl.DataFrame, column: int, old: dict[str, RowHashes]
     ) -> list[bool]:
+        """For rows uploaded after their user's erasure: whether each may repeat an erased row."""
         names = {x for hashes in old.values() for x in hashes["item_columns"]}
         items = self._items(frame, names)
         known = {x for hashes in old.values() for x in hashes["hashes"]}
@@ -132,20 +135,20 @@ class StoredTable:
                 found[user]["hashes"] += stored["hashes"]
         return found
 
-    def _counted(self, frame: pl.DataFrame, first: int) -> Array:
+    def _visible(self, frame: pl.DataFrame, first: int) -> Array:
         """Which rows are neither masked nor erased."""
-        counted = np.ones(len(frame), bool)
+        visible = np.ones(len(frame), bool)
         if self._mask is not None:
-            counted &= self._mask[first : first + len(frame)]
+            visible &= self._mask[first : first + len(frame)]
         if self.hides_rows:
-            counted &= ~np.all([self._hidden(frame, first, x) for x in self._erased], axis=0)
-        return counted
+            visible &= ~np.all([self._hidden(frame, first, x) for x in self._erased], axis=0)
+        return visible
 
     def _without_erased(self, frame: pl.DataFrame, first: int) -> Table:
-        return self._only(frame, self._counted(frame, first))
+        return self._select(frame, self._visible(frame, first))
 
-    def _only(self, frame: pl.DataFrame, counted: Array) -> Table:
-        frame = frame if counted.all() else frame.filter(counted)
+    def _select(self, frame: pl.DataFrame, visible: Array) -> Table:
+        frame = frame if visible.all() else frame.filter(visible)
         if self.hides_rows:
             users = {(x.column, x.user) for some in self._erased for x in some}
             for column in {x for x, _ in users}:
@@ -156,15 +159,16 @@ class StoredTable:
     def items_of_user(
         self, column: int, user: str, names: Collection[str]
     ) -> dict[str, list[Items]]:
-        """The columns of these folded names, from each part that has the user, erased or not.
+        """One user's cells in the columns `names` (folded), whether erased or not.
 
-        By each segment's blob, for the rows up to its end, which are those of an earlier dataset.
+        The result maps each segment's blob id to the cells up to that segment's end. So one pass
+        also answers for every dataset that this one was appended to.
         """
         frames, found, by_blob = map(self._frame, range(len(self.part_rows))), [], {}
         for segment in self._chain:
             for frame in islice(frames, len(segment.part_rows)):
-                if len(own := frame.filter(self._ids(frame, column) == plain_id(user))):
-                    found.append(self._items(own, names))
+                if len(user_rows := frame.filter(self._ids(frame, column) == plain_id(user))):
+                    found.append(self._items(user_rows, names))
             by_blob[segment.blob_id] = found.copy()
         return by_blob
 
@@ -184,13 +188,13 @@ class StoredTable:
 
     def with_positions(self) -> tuple[Table, Array]:
         """`whole`, and the position in the dataset of each of its rows."""
-        frames, marks, first = [], [], 0
+        frames, masks, first = [], [], 0
         for frame in self._frames():
-            marks.append(self._counted(frame, first))
-            frames.append(self._only(frame, marks[-1]).frame)
+            masks.append(self._visible(frame, first))
+            frames.append(self._select(frame, masks[-1]).frame)
             first += len(frame)
         table = Table(concat(frames, self._uploaded.columns), self.profile)
-        return table, np.flatnonzero(np.concatenate(marks)[self.stored_positions()])
+        return table, np.flatnonzero(np.concatenate(masks)[self.stored_positions()])
 
     def rows(self, start: int, end: int) -> Iterator[Table]:
         """Those between two positions, a stored part at a time."""
@@ -203,6 +207,10 @@ class StoredTable:
                 frame = self._frame(part)[max(start - first, 0) : end - first]
                 yield self._without_erased(frame, max(start, first))
             first += count
+
+    def files(self, column: str, start: int, end: int) -> list[bytes]:
+        """The images or sounds in a range of rows, without empty cells."""
+        return [x for part in self.rows(start, end) for x in part.frame[column] if x]
 
     def page(self, paging: Paging) -> Page[dict[str, Any]]:
         """Large files, such as sounds, make a page shorter than its limit."""

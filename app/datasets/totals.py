@@ -29,16 +29,18 @@ _MOST_ROWS_OF_A_REPORT = 20_000
 def find_totals(data: pl.DataFrame, typed: list[int]) -> list[int]:
     """`typed` has the positions of the columns of numbers."""
     labels, last = data[:, :_LABEL_COLUMNS], len(data) - 1
-    named = _named_rows(labels)
+    labelled = _labelled_rows(labels)
     # The other rows fill these columns, so a gap in one marks a row out.
-    suspects = sorted({*named, last})
+    suspects = sorted({*labelled, last})
     filled = [x for x in labels if 0 < x.null_count() == x.gather(suspects).null_count()]
     has_gap = {row: any(x[row] is None for x in filled) for row in suspects}
     # Where "Total" stands in whole row after whole row, it is a level like any other.
-    counts = Counter(text for row, text in named.items() if not has_gap[row])
+    counts = Counter(text for row, text in labelled.items() if not has_gap[row])
     levels = {x for x, n in counts.items() if n > 1 and not re.search(f"(?i){_SUBTOTAL}", x)}
     rows = [
-        row for row in suspects if named.get(row) not in levels and (row in named or has_gap[row])
+        row
+        for row in suspects
+        if labelled.get(row) not in levels and (row in labelled or has_gap[row])
     ]
     if not rows:
         return []
@@ -47,9 +49,9 @@ def find_totals(data: pl.DataFrame, typed: list[int]) -> list[int]:
     for row in rows:
         # After a row's name, "average" is a grade.
         first = next((x.strip() for x in labels.row(row) if isinstance(x, str)), "")
-        is_label = first == named.get(row) and _IS_LABEL.fullmatch(first) is not None
-        at_end = all(x in named for x in range(row + 1, last + 1))
-        if row not in named:
+        is_label = first == labelled.get(row) and _IS_LABEL.fullmatch(first) is not None
+        at_end = all(x in labelled for x in range(row + 1, last + 1))
+        if row not in labelled:
             is_total = sums.all_add_up(row)
         elif is_label and at_end:
             follows = bool(found) and found[-1] == row - 1
@@ -64,7 +66,7 @@ def find_totals(data: pl.DataFrame, typed: list[int]) -> list[int]:
     return found
 
 
-def _named_rows(labels: pl.DataFrame) -> dict[int, str]:
+def _labelled_rows(labels: pl.DataFrame) -> dict[int, str]:
     rows = set(range(max(0, len(labels) - _MOST_LAST_TOTALS), len(labels)))
     texts = [x for x in labels if x.dtype == pl.String]
     for series in texts if len(labels) <= _MOST_ROWS_OF_A_REPORT else ():

@@ -1,4 +1,4 @@
-"""What a file with typed columns says of them."""
+"""Keep the column types of a typed file, such as Parquet or a workbook, against inference."""
 
 import polars as pl
 
@@ -10,11 +10,11 @@ from models.tables.series import plain_numbers
 _MOST_LEVELS = 20
 
 
-def believe_types(source: Source, frame: pl.DataFrame, texts: list[str]) -> None:
-    """Numbers stay numbers. So do digits stay text in the columns `texts`, as zip codes should.
+def keep_stored_types(source: Source, frame: pl.DataFrame, texts: list[str]) -> None:
+    """Set `source.types`: numbers stay numbers, and digits in the columns `texts` stay text.
 
-    Text that its writer could not have stored as a number, such as `$1,200` or a date, is read as
-    in a CSV file. So is all of a file that stores no number or category as such.
+    That keeps zip codes. Other text, such as `$1,200` or a date, is inferred as in a CSV file. So
+    is every column of a file that stores only text.
     """
     numbers = [x.name for x in frame if x.dtype.is_numeric()]
     source.types |= {name: "number" for name in numbers if name not in source.types}

@@ -62,13 +62,13 @@ def _split(frame: pl.DataFrame, groups: Array) -> list[tuple[int | None, pl.Data
     return [(int(x), frame.filter(groups == x)) for x in np.unique(groups)]
 
 
-def share_of(frame: pl.DataFrame) -> Array:
-    """From 0 to 1, evenly spread, and equal for equal keys."""
+def hash_fraction(frame: pl.DataFrame) -> Array:
+    """Each row's hash as a uniform number from 0 to 1, for consistent sampling by key."""
     return np.asarray(frame["hash"].to_numpy() / 2.0**64)
 
 
 def _tiers(frame: pl.DataFrame) -> list[tuple[int | None, pl.DataFrame]]:
-    tiers = np.searchsorted(TIER_STARTS, share_of(frame), "right") - 1
+    tiers = np.searchsorted(TIER_STARTS, hash_fraction(frame), "right") - 1
     # Few rows are cheaper to read whole than in several blocks.
     is_few = len(frame) < _FEWEST_ROWS_FOR_TIERS
     if is_few and (len(frame) < 64 or tiers.min() < tiers.max()):
@@ -95,7 +95,7 @@ def _encode(frame: pl.DataFrame) -> NewBlock:
 class HashSet:
     def __init__(self, hashes: Array) -> None:
         self._sorted = np.sort(hashes)
-        # One look at a table of first bits turns most hashes away, many times faster than a search.
+        # A bitmap of the leading bits rejects most hashes, many times faster than a binary search.
         self._shift = 64 - min(_FILTER_BITS, len(hashes).bit_length() + 6)
         self._filter = np.zeros(2 ** (64 - self._shift), bool)
         self._filter[self._sorted >> self._shift] = True
@@ -109,15 +109,15 @@ class HashSet:
         return found
 
 
-class Overtaken(Exception):
+class RevisionConflict(Exception):
     """Another process has changed the log since it was read."""
 
 
 class Log:
-    """A model's log at one moment, and changes that hold only if nobody else has made any since.
+    """A snapshot of a model's log, with optimistic concurrency control for changes.
 
-    New blocks do not count as such a change. Each change is idempotent, so a step that is overtaken
-    or killed halfway simply runs again.
+    A change raises `RevisionConflict` if another was committed since the snapshot. Adding blocks
+    does not count as one. Changes are idempotent, so a step that conflicts or is killed runs again.
     """
 
     def __init__(self, database: Database, connection: sa.Connection, model_id: str) -> None:
@@ -175,8 +175,8 @@ class Log:
             if len(rows := wanted.find(self.hashes(block))):
                 yield block, rows
 
-    def like(self, block: Block, frame: pl.DataFrame) -> list[NewBlock]:
-        """Blocks to take the place of this one."""
+    def replacements(self, block: Block, frame: pl.DataFrame) -> list[NewBlock]:
+        """New blocks for `frame`, of the same kind, version and flags as `block`."""
         labels = {x: getattr(block, x) for x in ("version", "shadow", "is_shadow", "is_new")}
         return to_blocks(self.model_id, block.kind, frame, labels)
 
@@ -185,7 +185,7 @@ class Log:
         counted = count_change(self.model_id, is_labelled).filter_by(revision=self._revision)
         with self.database.write() as connection:
             if (revision := connection.scalar(counted.returning(logs.c.revision))) is None:
-                raise Overtaken
+                raise RevisionConflict
             yield connection
         self._revision = revision
 
@@ -196,9 +196,10 @@ class Log:
         is_labelled: bool = False,
         deletes: bool = False,
     ) -> None:
-        """`is_labelled` says that the labelled rows differ afterwards.
+        """Swap blocks in one transaction.
 
-        What only `deletes` rows may do so on a full disk.
+        Set `is_labelled` if labelled rows change, and `deletes` if the change only removes rows,
+        which is allowed on a full disk.
         """
         with self.changing(is_labelled) as connection:
             connection.execute(log_blocks.delete().where(log_blocks.c.id.in_([x.id for x in old])))
@@ -221,8 +222,8 @@ def open_log(database: Database, model_id: str) -> Iterator[Log]:
         yield Log(database, connection, model_id)
 
 
-def up_to(blocks: Iterable[Block], most_rows: float) -> list[Block]:
-    """The first of them, and as many more as fit."""
+def take_blocks(blocks: Iterable[Block], most_rows: float) -> list[Block]:
+    """The leading blocks that fit in `most_rows`: at least one, and at most 1,000."""
     taken, rows = list[Block](), 0
     for block in blocks:
         if taken and ((rows + block.rows > most_rows) or len(taken) >= 1_000):

@@ -1,4 +1,4 @@
-"""An API process's logged rows, which a thread writes behind the answers."""
+"""Buffer an API process's logged rows, which a thread writes after the answers are sent."""
 
 import threading
 import time

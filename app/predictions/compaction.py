@@ -1,9 +1,9 @@
-"""Merge small blocks, as each flush writes one, so that each row is rewritten only a few times."""
+"""Size-tiered compaction: merge the small blocks that flushes write, few times for each row."""
 
 from collections import defaultdict
 
 from app.predictions.blocks import MOST_BYTES, MOST_ROWS, Block, Log
-from app.predictions.frames import stacked
+from app.predictions.frames import concat_frames
 
 #: Blocks up to this share of a full one are always merged.
 _SMALL = 1 / 64
@@ -27,11 +27,11 @@ def _to_merge(blocks: list[Block]) -> list[Block]:
 
 
 def compact(log: Log) -> bool:
-    """One round is enough for a turn, so it reports no work left."""
+    """Merge once in each group of blocks. That is enough for one run, so it returns False."""
     alike: dict[object, list[Block]] = defaultdict(list)
     for x in log.blocks("prediction", "labelled", "waiting", "deletion"):
         if not x.is_new and x.shadow is None:
             alike[x.kind, x.version, x.is_shadow, x.day, x.tier].append(x)
     for blocks in filter(None, map(_to_merge, alike.values())):
-        log.replace(blocks, log.like(blocks[0], stacked(map(log.read, blocks))))
+        log.replace(blocks, log.replacements(blocks[0], concat_frames(map(log.read, blocks))))
     return False

@@ -18,7 +18,7 @@ EVERY_KEY = 0
 
 
 def record_deletion(connection: sa.Connection, model_id: str, times: dict[int, int]) -> None:
-    """For each hash, the time up to which its rows go."""
+    """`times` maps a key's hash to the time up to which its rows are deleted."""
     frame = pl.DataFrame(
         {"hash": pl.Series(list(times), dtype=pl.UInt64), "time": list(times.values())}
     )
@@ -51,6 +51,6 @@ def apply_deletions(log: Log, deletions: list[Block], blocks: list[Block]) -> bo
             until = pl.Series([times.get(x, 0) for x in frame["hash"].to_list()])
             left = frame.filter(pl.col("time") > until.clip(all_until))
             if len(left) < len(frame):
-                log.replace([block], log.like(block, left), is_labelled, deletes=True)
+                log.replace([block], log.replacements(block, left), is_labelled, deletes=True)
                 changed = True
     return changed

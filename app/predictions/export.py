@@ -8,7 +8,7 @@ import polars as pl
 from app.db.database import Database
 from app.db.schema import logs
 from app.predictions.blocks import Block, Log, open_log
-from app.predictions.frames import ANSWER, FIELD, as_read_by, named
+from app.predictions.frames import ANSWER, FIELD, columns_with_prefix, convert_fields
 from app.predictions.upkeep import catch_up_fully
 from models.insight.outcomes import target_table
 from models.tables.cells import TAG_SEPARATOR
@@ -61,8 +61,8 @@ class Export:
 
     def _table(self, block: Block, frame: pl.DataFrame) -> pl.DataFrame:
         blank = pl.repeat(None, len(frame), dtype=pl.String, eager=True)
-        logged = named(frame, FIELD)
-        columns = as_read_by(
+        logged = columns_with_prefix(frame, FIELD)
+        columns = convert_fields(
             self._log.live.inputs, {x: logged.get(x, blank) for x in (self.key, *self._fields)}
         )
         # A row that came without the key, or before it was chosen, has an id.

@@ -87,14 +87,14 @@ def answer_columns(answers: Sequence[dict[str, Any]]) -> dict[str, pl.Series]:
     return columns
 
 
-def named(frame: pl.DataFrame, prefix: str) -> dict[str, pl.Series]:
+def columns_with_prefix(frame: pl.DataFrame, prefix: str) -> dict[str, pl.Series]:
     """The columns of the rows or of the answer, under their own names."""
     found = ((x.name.removeprefix(prefix), x) for x in frame if x.name.startswith(prefix))
     return {name: column.alias(name) for name, column in found}
 
 
-def as_read_by(specs: Sequence[Input], fields: dict[str, pl.Series]) -> dict[str, pl.Series]:
-    """Fields that one version has logged, as another would have. An unreadable cell is blank."""
+def convert_fields(specs: Sequence[Input], fields: dict[str, pl.Series]) -> dict[str, pl.Series]:
+    """Convert logged fields to the types of a version's inputs. Unreadable cells become null."""
     by_name = {spec.name: spec for spec in specs if spec.kind.is_numeric}
     return {name: _converted(column, by_name.get(name)) for name, column in fields.items()}
 
@@ -114,8 +114,11 @@ def _converted(column: pl.Series, spec: Input | None) -> pl.Series:
     return _numeric_column(spec, map_distinct(texts, read, spec), None)
 
 
-def stacked(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    """Callers may send any fields, so past a limit those with the fewest values are left out."""
+def concat_frames(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Concatenate frames with different columns.
+
+    Callers may send any fields, so past a limit those with the fewest values are left out.
+    """
     frames = list(frames)
     names = dict.fromkeys(chain.from_iterable(x.columns for x in frames))
     if len(names) > (most := min(x.width for x in frames) + 2 * MOST_OTHER_FIELDS):

@@ -10,8 +10,8 @@ from collections import defaultdict
 import numpy as np
 import polars as pl
 
-from app.predictions.blocks import Block, HashSet, Log, NewBlock, to_blocks, up_to
-from app.predictions.frames import stacked
+from app.predictions.blocks import Block, HashSet, Log, NewBlock, take_blocks, to_blocks
+from app.predictions.frames import concat_frames
 from models.arrays import Array
 
 _MOST_OUTCOMES, _MOST_BYTES = 2**20, 2**27
@@ -25,7 +25,7 @@ def _source(block: Block) -> _Source:
     return block.version, block.is_shadow
 
 
-def recall_outcomes(log: Log, predictions: list[Block]) -> None:
+def requeue_outcomes(log: Log, predictions: list[Block]) -> None:
     """Make the outcomes that these new predictions may belong to pending again."""
     if not (stored := log.blocks("waiting", "recent")):
         return
@@ -33,7 +33,7 @@ def recall_outcomes(log: Log, predictions: list[Block]) -> None:
     for block, rows in log.find(stored, keys):
         frame = log.read(block)
         pending = to_blocks(log.model_id, "pending", frame[rows], {"is_new": True})
-        log.replace([block], [*pending, *log.like(block, _without(frame, rows))])
+        log.replace([block], [*pending, *log.replacements(block, _without(frame, rows))])
 
 
 def _without(frame: pl.DataFrame, rows: Array) -> pl.DataFrame:
@@ -45,7 +45,7 @@ def match_outcomes(log: Log) -> bool:
     logged = log.blocks("prediction")
     row_bytes = sum(x.unpacked_size for x in logged) / max(1, sum(x.rows for x in logged))
     most = max(1, min(_MOST_OUTCOMES, int(_MOST_BYTES / max(1, row_bytes))))
-    if not (taken := up_to(log.blocks("pending"), most)):
+    if not (taken := take_blocks(log.blocks("pending"), most)):
         return False
     given = pl.concat(map(log.read, taken))
     outcomes = given[:most].rename({"time": "arrived_at"})
@@ -54,7 +54,7 @@ def match_outcomes(log: Log) -> bool:
     held = _outcomes_in(log, earlier)
     outcomes = _latest(pl.concat([outcomes, *(x.select(outcomes.columns) for x in held.values())]))
     labelled = _label(log, outcomes, keys)
-    others = [*_kept_for_later(log, outcomes, labelled), *log.like(taken[0], given[most:])]
+    others = [*_kept_for_later(log, outcomes, labelled), *log.replacements(taken[0], given[most:])]
     old, new = _remove_outdated(log, earlier, _take_unchanged(held, labelled))
     for (version, is_shadow), frame in labelled.items():
         labels = {"version": version, "is_shadow": is_shadow}
@@ -71,6 +71,7 @@ def _outcomes_in(log: Log, places: list[tuple[Block, Array]]) -> _BySource:
 
 
 def _kept_for_later(log: Log, outcomes: pl.DataFrame, labelled: _BySource) -> list[NewBlock]:
+    """The outcomes as `recent` blocks if they were matched, and as `waiting` ones if not."""
     matched = pl.concat([outcomes["hash"][:0], *(x["hash"] for x in labelled.values())])
     is_matched = outcomes["hash"].is_in(matched.implode())
     outcomes = outcomes.rename({"arrived_at": "time"})
@@ -88,7 +89,7 @@ def _remove_outdated(
         same = unchanged[_source(block)].find(log.hashes(block)[rows])
         if len(outdated := np.delete(rows, same)):
             old.append(block)
-            new += log.like(block, _without(log.read(block), outdated))
+            new += log.replacements(block, _without(log.read(block), outdated))
         if sum(x["size"] for x in new) > _MOST_BYTES // 4:
             log.replace(old, new, is_labelled=True)
             old, new = [], []
@@ -113,13 +114,13 @@ def _label(log: Log, outcomes: pl.DataFrame, keys: HashSet) -> _BySource:
     found: dict[_Source, list[pl.DataFrame]] = defaultdict(list)
     for block, rows in log.find(log.for_live_target("prediction"), keys):
         frame = log.read(block)[rows]
-        theirs = outcomes[np.searchsorted(hashes, frame["hash"].to_numpy())].select(_OUTCOME)
+        matched = outcomes[np.searchsorted(hashes, frame["hash"].to_numpy())].select(_OUTCOME)
         frames = found[_source(block)]
-        frames.append(frame.hstack(theirs))
+        frames.append(frame.hstack(matched))
         # Keys that are predicted again and again must not fill the memory.
         if sum(map(len, frames)) > 2 * len(outcomes):
-            frames[:] = [_closest(stacked(frames))]
-    labelled = {source: _closest(stacked(frames)) for source, frames in found.items()}
+            frames[:] = [_closest(concat_frames(frames))]
+    labelled = {source: _closest(concat_frames(frames)) for source, frames in found.items()}
     is_after = pl.col("time") > pl.col("arrived_at")
     if len(labelled) > 1:
         before = pl.concat(x.filter(~is_after)["hash"] for x in labelled.values()).implode()
@@ -129,7 +130,7 @@ def _label(log: Log, outcomes: pl.DataFrame, keys: HashSet) -> _BySource:
 
 
 def _take_unchanged(held: _BySource, labelled: _BySource) -> dict[_Source, HashSet]:
-    """The keys that are labelled alike already. They are taken out of `labelled`."""
+    """Remove the rows that are stored already from `labelled`, and return their keys."""
     same, found = ["hash", "time", *_OUTCOME], {}
     for source, rows in held.items():
         alike = rows.join(labelled.get(source, rows[:0]).select(same), same, "semi")

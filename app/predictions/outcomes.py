@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from app.datasets.form import open_form_file
+from app.datasets.form import open_upload
 from app.datasets.formats import open_source
 from app.datasets.parts import data_parts
 from app.datasets.source import Source
@@ -48,7 +48,7 @@ def store(
     if path.stat().st_size < 100 and _NO_ROWS.fullmatch(path.read_bytes()):
         return OutcomesAccepted()
     with (
-        open_form_file(path, file.form_type) if file.form_type else path.open("rb") as content,
+        open_upload(path, file.form_type) as content,
         open_source(content, file.options, settings) as source,
     ):
         blocks, answer = _read(source, file)

@@ -1,4 +1,4 @@
-"""Each version's live metrics: in all, over time and by a field, beside what it promised."""
+"""Each version's live metrics beside its report's: overall, over time and by a field."""
 
 import time
 from collections import defaultdict
@@ -16,7 +16,7 @@ from app.predictions.frames import FIELD
 from app.predictions.periods import period_length, period_start
 from app.predictions.samples import Sample, Samples
 from app.predictions.state import DAY, LOG_IS_OFF
-from app.predictions.trials import trials_of
+from app.predictions.trials import judge_trials
 from app.predictions.upkeep import catch_up
 from app.registry.records import alias_numbers, find_model
 from models.errors import InputError, quote
@@ -42,17 +42,17 @@ def report(database: Database, model: str, query: shapes.PerformanceQuery) -> by
         stored = connection.execute(logs.select().filter_by(model_id=model_id)).first()
     catch_up(database, model_id)
     with open_log(database, model_id) as log:
-        measuring = Measuring(log, query)
-        numbers = [query.version] if query.version else measuring.versions()
+        metrics = VersionMetrics(log, query)
+        numbers = [query.version] if query.version else metrics.versions()
         answer = shapes.Performance(
             model=model,
             days=query.days,
-            versions=[measuring.of_version(x) for x in numbers],
+            versions=[metrics.of_version(x) for x in numbers],
             periods=sorted(
-                (x for number in numbers for x in measuring.periods(number)),
+                (x for number in numbers for x in metrics.periods(number)),
                 key=lambda x: (x.start, x.version),
             ),
-            comparisons=list(trials_of(log, measuring.samples)),
+            comparisons=list(judge_trials(log, metrics.samples)),
             log=shapes.LogCounts(
                 rows=_rows([x for x in log.blocks("prediction") if not x.is_shadow]),
                 bytes=sum(x.size for x in log.blocks()),
@@ -77,9 +77,11 @@ def _figures(measured: Measured, rows: int) -> dict[str, object]:
     return {"rows": rows, "metrics": measured.metrics, "intervals": measured.intervals}
 
 
-class Measuring:
+class VersionMetrics:
+    """Measures versions on samples of their labelled rows, within one query's days."""
+
     def __init__(self, log: Log, query: shapes.PerformanceQuery) -> None:
-        self._days, self._today = query.days, time.time_ns() // DAY
+        self._today = time.time_ns() // DAY
         self._field = query.by
         if query.by is not None and (fields := log.fields()):
             self._field = Names(fields).require(query.by)
@@ -91,7 +93,7 @@ class Measuring:
                 blocks = self._labelled if block.kind == "labelled" else self._logged
                 blocks[block.version].append(block)
         self.live = alias_numbers(log.connection, log.model_id)[LIVE]
-        self._most_rows = _level([_rows(x) for x in self._labelled.values()], _MOST_ROWS)
+        self._most_rows = _fair_share([_rows(x) for x in self._labelled.values()], _MOST_ROWS)
         self._broken_down = sorted(
             self._labelled, key=lambda x: (x != self.live, -_rows(self._labelled[x]))
         )[:_MOST_BROKEN_DOWN]
@@ -118,7 +120,7 @@ class Measuring:
         if head is None or not blocks:
             return found
         share = max(self._most_rows, _FEWEST_SAMPLED) / found.rows
-        sample = self._sampled[number] = self.samples.evenly(head, blocks, share)
+        sample = self._sampled[number] = self.samples.uniform(head, blocks, share)
         measured = sample.measured
         found.metrics, found.intervals = measured.metrics, measured.intervals
         found.measured_rows = len(measured)
@@ -155,8 +157,8 @@ class Measuring:
             yield shapes.Period(**figures, start=start, days=length, version=number)
 
 
-def _level(sizes: list[int], total: int) -> float:
-    """The most rows of each version, such that the small ones leave their share to the others."""
+def _fair_share(sizes: list[int], total: int) -> float:
+    """The max-min fair cap on each size: what small ones leave of `total` goes to the others."""
     for place, size in enumerate(sorted(sizes)):
         if size > (share := total / (len(sizes) - place)):
             return share
@@ -174,14 +176,14 @@ def _groups(sample: Sample, field: str, promised: Promised) -> list[shapes.Group
     groups = group_rows(values, np.zeros(len(measured)) if errors is None else errors[1])
     found = []
     for group in groups:
-        own, bounds = measured.part(group.rows), group.bounds
-        state = "worse" if find_decay(own, promised, len(groups)) else "ok"
+        in_group, bounds = measured.part(group.rows), group.bounds
+        state = "worse" if find_decay(in_group, promised, len(groups)) else "ok"
         figures = shapes.GroupFigures(
-            **_figures(own, len(own)),
+            **_figures(in_group, len(in_group)),
             value=bounds.get("value"),
             range=(bounds["from"], bounds["to"]) if "from" in bounds else None,
             is_rest=not bounds,
-            state=state if judged_metrics(own, promised) else "unknown",
+            state=state if judged_metrics(in_group, promised) else "unknown",
         )
         found.append(figures)
     return sorted(found, key=lambda x: x.state != "worse")

@@ -11,7 +11,7 @@ from app.db.database import Database
 from app.db.paging import Page
 from app.predictions.blocks import Block, HashSet, Log, open_log
 from app.predictions.export import with_outcomes
-from app.predictions.frames import ANSWER, FIELD, named
+from app.predictions.frames import ANSWER, FIELD, columns_with_prefix
 from app.predictions.keys import hash_keys
 from app.predictions.shapes import LoggedRow, LogQuery
 from app.predictions.state import SECOND, find_log
@@ -58,7 +58,9 @@ def _newest(log: Log, query: LogQuery) -> tuple[list[tuple[Block, pl.DataFrame]]
 
 def _rows(log: Log, block: Block, frame: pl.DataFrame) -> Iterator[tuple[int, LoggedRow]]:
     frame = with_outcomes(log, log.blocks("labelled"), block, frame)
-    inputs, answers = (pl.DataFrame(named(frame, x)).to_dicts() for x in (FIELD, ANSWER))
+    inputs, answers = (
+        pl.DataFrame(columns_with_prefix(frame, x)).to_dicts() for x in (FIELD, ANSWER)
+    )
     rows = frame.select("time", "key", "actual").iter_rows()
     for (time, key, actual), sent, answer in zip(rows, inputs, answers, strict=True):
         row = LoggedRow(

@@ -1,4 +1,4 @@
-"""A log's labelled rows, read to measure them: all of few, and an even sample of many."""
+"""Read a log's labelled rows for measuring: all of a small log, and a sample of a large one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from app.db.schema import log_versions
-from app.predictions.blocks import TIER_STARTS, Block, Log, share_of
-from app.predictions.frames import ANSWER, FIELD, stacked
+from app.predictions.blocks import TIER_STARTS, Block, Log, hash_fraction
+from app.predictions.frames import ANSWER, FIELD, concat_frames
 from models.catalog import load_head
 from models.insight.decay import LATEST_ROWS, Measured, Promised
 from models.insight.outcomes import outcome_targets
@@ -53,11 +53,13 @@ class Samples:
             self._frames[block.id] = self._log.read(block, columns)
         return self._frames[block.id]
 
-    def evenly(self, head: Head, blocks: Sequence[Block], share: float, since: int = 0) -> Sample:
-        """The same keys for every version, so that two versions' samples have rows in common."""
+    def uniform(self, head: Head, blocks: Sequence[Block], share: float, since: int = 0) -> Sample:
+        """Sample by key hash, so that two versions' samples have rows in common."""
         needed = [x for x in blocks if TIER_STARTS[x.tier or 0] < share]
         frames = (self._read(x, head) for x in needed or blocks[:1])
-        frame = stacked(x if share >= 1 else x.filter(share_of(x) < share) for x in frames)
+        frame = concat_frames(
+            x if share >= 1 else x.filter(hash_fraction(x) < share) for x in frames
+        )
         return _sample(head, frame.filter(pl.col("time") >= since).sort("time"))
 
     def latest(self, head: Head, blocks: Sequence[Block]) -> Sample:
@@ -68,7 +70,7 @@ class Samples:
                 break
             frames.append(self._read(block, head).tail(LATEST_ROWS))
             times, rows = nlargest(LATEST_ROWS, [*times, *frames[-1]["time"]]), rows + block.rows
-        return _sample(head, stacked(frames).sort("time").tail(LATEST_ROWS))
+        return _sample(head, concat_frames(frames).sort("time").tail(LATEST_ROWS))
 
 
 def _sample(head: Head, frame: pl.DataFrame) -> Sample:

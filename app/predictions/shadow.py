@@ -10,14 +10,18 @@ from app.db import blobs
 from app.db.database import Database
 from app.db.schema import logs, versions
 from app.errors import Unavailable, explain, logger
-from app.predictions.blocks import Block, Log, to_blocks, up_to
-from app.predictions.frames import FIELD, answer_columns, as_read_by, named, stacked
+from app.predictions.blocks import Block, Log, take_blocks, to_blocks
+from app.predictions.frames import (
+    FIELD,
+    answer_columns,
+    columns_with_prefix,
+    concat_frames,
+    convert_fields,
+)
 from app.predictions.state import describe_version
-from app.registry.networks import StoredNetworks
 from app.registry.records import STATE_PART
 from models import artifact
 from models.catalog import load_predictor
-from models.networks.library import LIBRARY
 from models.tables.columns import ColumnProfile, Profile
 from models.tasks.base import PredictOptions, Predictor
 
@@ -26,7 +30,6 @@ _ROWS_AT_ONCE = 20_000
 
 @lru_cache(maxsize=4)
 def _predictor(database: Database, blob_id: str) -> Predictor:
-    LIBRARY.store = StoredNetworks(database)
     return load_predictor(artifact.unpack(blobs.read_part(database, blob_id, STATE_PART)))
 
 
@@ -35,7 +38,9 @@ def score_shadow(log: Log) -> bool:
     if not (waiting := [x for x in log.blocks("prediction") if x.shadow is not None]):
         return False
     version, shadow = waiting[0].version, waiting[0].shadow
-    taken = up_to((x for x in waiting if (x.version, x.shadow) == (version, shadow)), _ROWS_AT_ONCE)
+    taken = take_blocks(
+        (x for x in waiting if (x.version, x.shadow) == (version, shadow)), _ROWS_AT_ONCE
+    )
     # Ahead of the work, so that a version which ends its process cannot hold up the log.
     log.relabel(taken, shadow=None)
     try:
@@ -57,8 +62,10 @@ def _score(log: Log, blocks: list[Block], shadow: int) -> None:
     stored = sa.select(versions.c.blob_id).filter_by(model_id=log.model_id, number=shadow)
     if (blob_id := log.connection.scalar(stored)) is None:
         return
-    predictor, frame = _predictor(log.database, blob_id), stacked(map(log.read, blocks))
-    fields = pl.DataFrame(as_read_by(specs := predictor.inputs.specs, named(frame, FIELD)))
+    predictor, frame = _predictor(log.database, blob_id), concat_frames(map(log.read, blocks))
+    fields = pl.DataFrame(
+        convert_fields(specs := predictor.inputs.specs, columns_with_prefix(frame, FIELD))
+    )
     # The request has read these files already.
     files = [ColumnProfile(name=x.name, type=x.type) for x in specs if x.kind.cell is bytes]
     rows = predictor.inputs.read_columns(fields, Profile(rows=len(fields), columns=files))

@@ -19,9 +19,14 @@ from models.tasks.reports import Signature
 from models.tasks.tabular.head import Head
 from models.tasks.tabular.predictor import HEADS, TabularPredictor
 
-#: An outcome is `pending` until it is matched. Its prediction is then copied to a `labelled` block,
-#: and it stays `recent` for a minute, for predictions that are written late. Else it is `waiting`.
-#: A `recent` block's `last_at` is when it was written.
+#: What a block holds:
+#: - prediction: logged rows with their answers.
+#: - labelled: copies of the predictions that have an outcome, with that outcome.
+#: - pending: outcomes that are yet to be matched.
+#: - recent: matched outcomes, kept for a minute for predictions that are written late. The
+#:   block's `last_at` is when it was written.
+#: - waiting: outcomes whose key has no prediction.
+#: - deletion: the hashes of deleted keys.
 Kind = Literal["prediction", "labelled", "pending", "recent", "waiting", "deletion"]
 SECOND, DAY = 10**9, 86_400 * 10**9
 LOG_IS_OFF = (
@@ -113,6 +118,7 @@ JUDGED_ON = logs.c.outcomes_revision + models.c.revision
 
 
 def due_for_alerts() -> sa.Select[str]:
+    """The ids of the models whose outcomes or aliases changed since their alerts were set."""
     return sa.select(logs.c.model_id).join_from(logs, models).where(logs.c.judged_on != JUDGED_ON)
 
 
@@ -139,5 +145,6 @@ def expire(database: Database) -> None:
 
 
 def count_change(model_id: str, is_labelled: bool) -> sa.Update:
+    """A statement that advances the log's revision, and with `is_labelled` that of outcomes."""
     counters = [logs.c.revision, *([logs.c.outcomes_revision] if is_labelled else [])]
     return logs.update().filter_by(model_id=model_id).values({x.name: x + 1 for x in counters})

@@ -16,7 +16,7 @@ from models.insight.decay import FEWEST_ROWS_FOR_VERDICT, find_verdict
 _MOST_ROWS = 50_000
 
 
-def trials_of(log: Log, samples: Samples) -> Iterator[Trial]:
+def judge_trials(log: Log, samples: Samples) -> Iterator[Trial]:
     for trial, _ in open_trials(log.connection, log.model_id):
         _judge(log, samples, trial)
         yield trial
@@ -25,14 +25,16 @@ def trials_of(log: Log, samples: Samples) -> Iterator[Trial]:
 def _judge(log: Log, samples: Samples, trial: Trial) -> None:
     is_shadow, since = trial.kind == "shadow", int(trial.since.timestamp() * SECOND)
     blocks = [x for x in log.blocks("labelled") if x.last_at >= since]
-    theirs = [x for x in blocks if (x.version, x.is_shadow) == (trial.version, is_shadow)]
-    ours = [x for x in blocks if (x.version, x.is_shadow) == (trial.against, False)]
-    our_head, their_head = samples.head(trial.against), samples.head(trial.version)
-    if ours and theirs and our_head and their_head:
-        first = samples.evenly(our_head, ours, _share(theirs if is_shadow else ours), since)
-        second = samples.evenly(their_head, theirs, _share(theirs), since)
+    candidate = [x for x in blocks if (x.version, x.is_shadow) == (trial.version, is_shadow)]
+    baseline = [x for x in blocks if (x.version, x.is_shadow) == (trial.against, False)]
+    baseline_head, candidate_head = samples.head(trial.against), samples.head(trial.version)
+    if baseline and candidate and baseline_head and candidate_head:
+        first = samples.uniform(
+            baseline_head, baseline, _sample_rate(candidate if is_shadow else baseline), since
+        )
+        second = samples.uniform(candidate_head, candidate, _sample_rate(candidate), since)
         if is_shadow:
-            first, second = _shared(first, second), _shared(second, first)
+            first, second = _common_rows(first, second), _common_rows(second, first)
         trial.rows = len(second.measured)
         found = find_verdict(first.measured, second.measured, paired=is_shadow)
         trial.verdict, trial.metric, trial.figures = found
@@ -44,14 +46,14 @@ def _judge(log: Log, samples: Samples, trial: Trial) -> None:
         trial.detail += f" It failed to score some rows: {fault['detail']}"
 
 
-def _share(blocks: list[Block]) -> float:
+def _sample_rate(blocks: list[Block]) -> float:
     return _MOST_ROWS / int(sum(x.rows for x in blocks))
 
 
-def _shared(sample: Sample, other: Sample) -> Sample:
-    """A shadow's row has the key and the time of the row that it scored."""
-    ours, theirs = (
+def _common_rows(sample: Sample, other: Sample) -> Sample:
+    """The rows of `sample` that `other` has too. A shadow's rows keep their key and time."""
+    ids, other_ids = (
         x.frame["hash"].to_numpy() ^ x.frame["time"].to_numpy().view(np.uint64)
         for x in (sample, other)
     )
-    return sample.where(np.isin(ours, theirs))
+    return sample.where(np.isin(ids, other_ids))

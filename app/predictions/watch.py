@@ -1,4 +1,4 @@
-"""What a worker's parser process does for a log: its upkeep, and then the alerts that follow."""
+"""One run of `LogWatcher` on a log, in a parser process: shadow scoring, upkeep and alerts."""
 
 import time
 
@@ -7,17 +7,20 @@ from app.db.database import Database
 from app.db.schema import logs
 from app.names import LIVE
 from app.predictions.blocks import open_log
-from app.predictions.performance import Measuring
+from app.predictions.performance import VersionMetrics
 from app.predictions.shadow import score_shadow
 from app.predictions.shapes import PerformanceQuery
 from app.predictions.state import DAY, JUDGED_ON, due_for_alerts
-from app.predictions.trials import trials_of
+from app.predictions.trials import judge_trials
 from app.predictions.upkeep import keep_up, run_step
+from app.registry.networks import use_networks
 from app.registry.records import alias_numbers
+from app.settings import Settings
 
 
-def watch(database: Database, model_id: str) -> float:
+def watch(database: Database, settings: Settings, model_id: str) -> float:
     """Returns the processor time that it took, or 0 where it is behind and should go on at once."""
+    use_networks(database, settings)  # A shadow version may have a pretrained network.
     is_scored = run_step(database, model_id, score_shadow, 10)
     started = time.process_time()
     is_done = keep_up(database, model_id) and is_scored
@@ -35,8 +38,8 @@ def _update_alerts(database: Database, model_id: str) -> None:
         today, query = time.time_ns() // DAY, PerformanceQuery(version=live)
         newest = max((x.day for x in log.blocks("labelled") if x.version == live), default=today)
         query.days += max(0, today - newest)
-        measuring = Measuring(log, query)
-        figures, trials = measuring.of_version(live), list(trials_of(log, measuring.samples))
+        metrics = VersionMetrics(log, query)
+        figures, trials = metrics.of_version(live), list(judge_trials(log, metrics.samples))
     causes: dict[AlertKind, tuple[str, int] | None] = {"decay": None, "canary_worse": None}
     if figures.state == "worse":
         causes["decay"] = f"Version {live} is worse than promised. {figures.reason}", live

@@ -14,28 +14,29 @@ from app.predictions.state import with_work
 from app.settings import Settings
 
 _MODULE = "app.predictions.watch"
-#: A log rests for a multiple of its last turn, so that a large one takes a part of one core.
-_REST_FACTOR, _LONGEST_REST = 4, 15
+#: After each run a log is paused for this multiple of the run's CPU time, which caps its load.
+_PAUSE_FACTOR, _LONGEST_PAUSE = 4, 15
 
 
 class LogWatcher:
     def __init__(self, settings: Settings, database: Database) -> None:
         self._database, self._parsers = database, ParserPool(ParserLauncher(settings, [_MODULE]))
-        self._resting_until: dict[str, float] = {}
+        self._settings = settings
+        self._paused_until: dict[str, float] = {}
 
     def take_turns(self) -> None:
         self._parsers.retire_idle()
-        self._resting_until = {x: y for x, y in self._resting_until.items() if y > time.monotonic()}
+        self._paused_until = {x: y for x, y in self._paused_until.items() if y > time.monotonic()}
         for model_id in self._database.query(with_work()).scalars():
-            if model_id not in self._resting_until:
-                self._resting_until[model_id] = self._turn(model_id) + time.monotonic()
+            if model_id not in self._paused_until:
+                self._paused_until[model_id] = self._run_once(model_id) + time.monotonic()
 
-    def _turn(self, model_id: str) -> float:
-        """Returns the seconds to rest."""
-        work = partial(call_with_database, f"{_MODULE}:watch", model_id)
+    def _run_once(self, model_id: str) -> float:
+        """Returns the seconds to pause."""
+        work = partial(call_with_database, f"{_MODULE}:watch", self._settings, model_id)
         try:
             seconds: float = asyncio.run(self._parsers.run(work, STORED_BYTES, "worker"))
         except Exception as error:
             logger.warning("A prediction log was not brought up to date: %s", explain(error).detail)
-            return _LONGEST_REST
-        return min(_REST_FACTOR * seconds, _LONGEST_REST)
+            return _LONGEST_PAUSE
+        return min(_PAUSE_FACTOR * seconds, _LONGEST_PAUSE)

@@ -1,4 +1,7 @@
-"""An API process's cache of feedback, catalog changes and erasures, followed by a counter."""
+"""An API process's cache of feedback, catalog patches and erasures.
+
+It polls each model's counter, and reads what was written since.
+"""
 
 import asyncio
 import threading
@@ -17,7 +20,7 @@ from app.db.schema import feedback, models
 from app.errors import Conflict, Invalid
 from app.recommend import log
 from app.recommend.duplicates import Batch, SentEvent
-from app.recommend.trends import IDLE_SECONDS, Progress, Trends, log_failure
+from app.recommend.trends import IDLE_SECONDS, LogPosition, Trends, log_failure
 from app.recommend.window import Window
 from app.registry.records import last_erasures
 from app.serving.cache import LoadedVersion
@@ -35,7 +38,7 @@ def _all_spellings(users: Iterable[str]) -> Iterable[str]:
 
 
 class Activity:
-    """Memory holds who has feedback, and the feedback of those who were asked for lately."""
+    """One model's cache: each user's last event number, and an LRU cache of their events."""
 
     def __init__(self, database: Database, model: ModelEntry) -> None:
         self._database, self._model = database, model
@@ -46,13 +49,13 @@ class Activity:
         self._patches: dict[str, Attributes] = {}
         self._last_patch = self._last_erasure = 0
         #: Lists wait for the patches up to this one. They do not while later ones are applied.
-        self._shown_patch = 0
+        self._applied_patch = 0
         self._asked_at: WeakKeyDictionary[LoadedVersion, float] = WeakKeyDictionary()
         #: A version that is missing here needs all patches.
         self._unapplied: WeakKeyDictionary[LoadedVersion, dict[str, Attributes]] = (
             WeakKeyDictionary()
         )
-        self._showing: asyncio.Task[None] | None = None
+        self._apply_task: asyncio.Task[None] | None = None
         self._cached: LRUCache[str, tuple[int, UserEvents]] = LRUCache(
             _MOST_EVENTS_HELD, lambda held: min(len(held[1].events) + 1, _MOST_EVENTS_HELD)
         )
@@ -62,7 +65,7 @@ class Activity:
         self._next_write: asyncio.Task[list[list[SentEvent] | None]] | None = None
 
     async def record(self, batch: Batch) -> list[SentEvent]:
-        """Returns the new events, once stored. Requests during one write share the next."""
+        """Store a batch, and return its new events. Group commit: waiting batches share a write."""
         place = len(self._unwritten)
         self._unwritten.append(batch)
         self._next_write = self._next_write or asyncio.create_task(self._write())
@@ -103,7 +106,7 @@ class Activity:
                 known.update(changes)
             self._last_patch = max([self._last_patch, *(at for at, _ in patches.values())])
             if self.number < 0:
-                self._shown_patch = self._last_patch
+                self._applied_patch = self._last_patch
             self.number = number
 
     def _read_changes(self) -> tuple[int, dict[str, int], Any, Any]:
@@ -138,7 +141,7 @@ class Activity:
         return user_events if read_at >= last else None
 
     def events_by_user(self, users: Sequence[str]) -> dict[str, UserEvents]:
-        """Blocks where some are not held."""
+        """Blocks on the database for users who are not cached."""
         found = {user: x for user in users if (x := self.cached_events(user)) is not None}
         if absent := [user for user in users if user not in found]:
             read_at = {user: self._last_event.get(user, -1) for user in absent}
@@ -157,23 +160,23 @@ class Activity:
     async def view(self, loaded: LoadedVersion) -> Recommender:
         """A version with the catalog as it is now."""
         self._asked_at[loaded] = monotonic()
-        if loaded.catalog_number < self._shown_patch:
-            await self._patch(loaded, self._shown_patch)
+        if loaded.catalog_number < self._applied_patch:
+            await self._patch(loaded, self._applied_patch)
         return cast(Recommender, loaded.predictor)
 
     async def catch_up_catalog(self) -> None:
         """Afterwards, every list of this process has all that is stored."""
         await self.catch_up()
-        await self._show_patches()
+        await self._apply_patches()
 
-    async def _show_patches(self) -> None:
+    async def _apply_patches(self) -> None:
         last = self._last_patch
         try:
             for loaded, asked_at in list(self._asked_at.items()):
                 if loaded.catalog_number < last and monotonic() - asked_at < IDLE_SECONDS:
                     await self._patch(loaded, last)
         finally:
-            self._shown_patch = max(self._shown_patch, last)
+            self._applied_patch = max(self._applied_patch, last)
 
     async def _patch(self, loaded: LoadedVersion, wanted: int) -> None:
         async with self._patching:
@@ -188,7 +191,7 @@ class Activity:
                 del self._unapplied[loaded]
                 raise
             if isinstance(loaded.trends, Trends):
-                await loaded.trends.change_base(patched, self._progress)
+                await loaded.trends.change_base(patched, self._position)
             loaded.catalog_number = last
 
     async def with_trends(
@@ -208,21 +211,23 @@ class Activity:
             window = Window(self._model.id, self._model.name, base.scale, after)
             trends = loaded.trends = Trends(self._database, window, base)
         if as_of is None:
-            return (await trends.latest(self._progress))[:2]
-        return (await trends.as_of(self._progress, number))[:2]
+            return (await trends.latest(self._position))[:2]
+        return (await trends.as_of(self._position, number))[:2]
 
     @property
-    def _progress(self) -> Progress:
-        return Progress(self.number, self._last_erasure)
+    def _position(self) -> LogPosition:
+        return LogPosition(self.number, self._last_erasure)
 
     def keep_up(self) -> None:
         """Starts the work that lists would otherwise wait for."""
-        if self._shown_patch < self._last_patch and (not self._showing or self._showing.done()):
-            self._showing = asyncio.create_task(self._show_patches())
-            self._showing.add_done_callback(log_failure)
+        if self._applied_patch < self._last_patch and (
+            not self._apply_task or self._apply_task.done()
+        ):
+            self._apply_task = asyncio.create_task(self._apply_patches())
+            self._apply_task.add_done_callback(log_failure)
         for loaded in self._asked_at:
             if isinstance(loaded.trends, Trends):
-                loaded.trends.keep_up(self._progress)
+                loaded.trends.keep_up(self._position)
 
 
 class Recommenders:

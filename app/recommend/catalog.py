@@ -31,6 +31,7 @@ def _ids(request: RecommendRequest, table: Table) -> set[str]:
 
 
 def _offered(database: Database, name: str, updates: FeedbackUpdates) -> set[str]:
+    """The ids of the items that the model serves now."""
     with suppress(NotFound):
         with database.read() as connection:
             model = find_model(connection, name)

@@ -1,4 +1,4 @@
-"""Credit feedback to the lists that it names, in the transaction that stores it."""
+"""Attribute clicks and conversions to the lists that feedback names, as it is stored."""
 
 import time
 from collections import Counter, defaultdict
@@ -131,9 +131,9 @@ def _add_clicks(
 
 
 def _page_of_same_list(page: ServedPage, others: Sequence[_Click]) -> _Click | None:
-    """Among the user's clicked pages for the same request.
+    """The user's nearest clicked page that may belong to the same list.
 
-    A cursor is the same for equal requests, so it cannot say which first page it came from.
+    The match is by time, as equal requests get equal cursors, which so name no first page.
     """
 
     def fits(other: _Click) -> bool:
@@ -188,7 +188,7 @@ def _change_conversions(
 
 
 def _take_back(rows: Collection[dict[str, Any]], quantity: float) -> None:
-    """From the latest list first."""
+    """Subtract a returned quantity from the conversions, those of the latest list first."""
     for row in sorted(rows, key=lambda x: -x["served_at"]):
         taken = min(quantity, row["quantity"])
         row["quantity"] -= taken
@@ -196,8 +196,10 @@ def _take_back(rows: Collection[dict[str, Any]], quantity: float) -> None:
 
 
 def _converted(connection: sa.Connection, model_id: str, lists: Collection[int]) -> Counter[Cell]:
-    own = sa.exists().where(conversions.c.model_id == model_id, conversions.c.list == clicks.c.page)
-    query = _CLICKS.where(clicks.c.model_id == model_id, clicks.c.page.in_(lists), own)
+    has_conversion = sa.exists().where(
+        conversions.c.model_id == model_id, conversions.c.list == clicks.c.page
+    )
+    query = _CLICKS.where(clicks.c.model_id == model_id, clicks.c.page.in_(lists), has_conversion)
     return Counter(map(cell_of, connection.execute(query)))
 
 

@@ -42,7 +42,7 @@ def launch(database: Database, caller: Principal, name: str, new: NewModel) -> b
         blob.add_part(artifact.pack(state))
         with database.exclusive() as connection:
             keys.require_valid(connection, caller.key_id)
-            if is_new := _named(connection, name) is None:
+            if is_new := _model_or_none(connection, name) is None:
                 connection.execute(models.insert().values(id=new_id(), name=name, task=new.task))
             model = find_model(connection, name)
             if is_new or _needs_catalog(connection, name, new):
@@ -64,13 +64,13 @@ def launch(database: Database, caller: Principal, name: str, new: NewModel) -> b
     return is_new
 
 
-def _named(connection: sa.Connection, name: str) -> sa.Row[Any] | None:
+def _model_or_none(connection: sa.Connection, name: str) -> sa.Row[Any] | None:
     return connection.execute(models.select().filter_by(name=name)).first()
 
 
 def _needs_catalog(connection: sa.Connection, name: str, new: NewModel) -> bool:
     """Whether the model is new, or gets another table. Refuses what cannot be done."""
-    model = _named(connection, name)
+    model = _model_or_none(connection, name)
     if model is not None and model.task != new.task:
         detail = f"The model '{name}' does {model.task}, not {quote(new.task)}. Use another name."
         raise Conflict("task_mismatch", detail)

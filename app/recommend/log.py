@@ -6,6 +6,7 @@ numbers appear in order, and a process catches up by reading what lies past the 
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import batched
 from typing import Any
 
 import sqlalchemy as sa
@@ -50,6 +51,7 @@ class ErasureRecord(Strict):
 
 
 def take_numbers(connection: sa.Connection, model_id: str, count: int) -> range:
+    """Reserve the next `count` numbers of the model's counter, which locks it until commit."""
     last = connection.scalar(_ADVANCE_COUNTER, {"model": model_id, "count": count})
     if last is None:
         raise NotFound("model_not_found", "The model has just been deleted.")
@@ -153,8 +155,7 @@ def read_user_events(database: Database, model: str, users: Sequence[str]) -> di
     events_by_user: dict[str, UserEvents] = {}
     with database.read() as connection:
         erased = erasure_ids(connection, model)
-        for start in range(0, len(users), 5_000):
-            some = users[start : start + 5_000]
+        for some in batched(users, 5_000, strict=False):
             events = read_events(connection, of_model, feedback.c.user.in_(some))
             for user in some:
                 events_by_user[user] = UserEvents(events.get(user, ()), erased.get(plain_id(user)))

@@ -22,7 +22,7 @@ DEFAULT = "default"
 async def with_rules(
     directory: ModelDirectory, model: ModelEntry, *names: str | None
 ) -> Mapping[str, NamedRule]:
-    """The model's rules, among which these must be."""
+    """The model's rules. Raises `NotFound` unless all of `names` are among them."""
     for name in names:
         if name is not None and name not in model.rules:
             # Another process may have stored it a moment ago.

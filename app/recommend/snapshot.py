@@ -7,7 +7,7 @@ from app.db import blobs
 from app.db.database import Database
 from app.names import LIVE
 from app.recommend.log import read_updates
-from app.recommend.trends import Progress, Trends
+from app.recommend.trends import LogPosition, Trends
 from app.recommend.window import Window
 from app.registry.records import STATE_PART, find_launch, find_model, find_version
 from models import artifact
@@ -32,6 +32,6 @@ def read_snapshot(
     if (after := recommender.feedback_number) is not None and updates.number > after:
         trends = Trends(database, Window(model.id, name, recommender.scale, after), recommender)
         # A new window holds nothing that an erasure could outdate.
-        live = trends.as_of(Progress(updates.number, 0), updates.number)
+        live = trends.as_of(LogPosition(updates.number, 0), updates.number)
         recommender = asyncio.run(live).recommender
     return recommender, updates

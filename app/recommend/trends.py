@@ -16,26 +16,30 @@ from app.recommend.window import Window
 from models.arrays import Array
 from models.tasks.recommend.recommender import Recommender
 
+#: Updates are rate-limited, as by a token bucket, to this share of the process's time.
 _TIME_SHARE = 0.1
-#: In seconds of work. A list waits for an update that is this quick, within the burst.
-_QUICK, _BURST = 0.01, 1.0
+#: A list waits for an update that is this quick. Such updates may run in a burst of so much work.
+_QUICK_SECONDS, _BURST_SECONDS = 0.01, 1.0
 #: In seconds. A list that can do without the update waits no longer for the database.
-_PATIENCE = 1.0
+_LONGEST_WAIT = 1.0
 #: In seconds since the last list. After that, nothing is updated until the next.
 IDLE_SECONDS = 60.0
-#: In seconds. Reading that takes longer is work per event, which a delay only piles up.
-_QUERY = 0.002
+#: At most this much of a read counts as an update's cost. The rest grows with the number of
+#: events, so delaying the update would not save it.
+_QUERY_SECONDS = 0.002
 _EARLIER_KEPT = 4
 
 
-class Progress(NamedTuple):
-    """Numbers of the model's counter."""
+class LogPosition(NamedTuple):
+    """How far the model's counter has been read, and the number of the last erasure in that."""
 
     number: int
     last_erasure: int
 
 
-class Live(NamedTuple):
+class LiveRecommender(NamedTuple):
+    """A recommender with the live events up to `number`."""
+
     recommender: Recommender
     number: int
     #: The version with its catalog, to which the events were added.
@@ -79,33 +83,34 @@ class _Catalog:
 
 
 class Trends:
-    """Those of one loaded version."""
+    """Keeps one loaded version up to date with live events, by rate-limited updates."""
 
     def __init__(self, database: Database, window: Window, base: Recommender) -> None:
         self._base = base
         self._database, self._window, self._window_lock = database, window, threading.Lock()
         self._catalog: _Catalog | None = None
-        self._latest: Live | None = None
-        self._earlier: LRUCache[int, Live] = LRUCache(_EARLIER_KEPT)
+        self._latest: LiveRecommender | None = None
+        self._earlier: LRUCache[int, LiveRecommender] = LRUCache(_EARLIER_KEPT)
         self._update: asyncio.Task[None] | None = None
         self._rebuilding = asyncio.Lock()
-        #: The least of several, as one may have been slowed by a first use.
+        #: CPU seconds of the last updates. The minimum is used, as a warm-up may have slowed one.
         self._costs = deque([0.0], maxlen=3)
-        self._asked_at = self._started_at = self._paid_until = 0.0
+        self._asked_at = self._started_at = self._throttled_until = 0.0
 
-    async def latest(self, progress: Progress) -> Live:
+    async def latest(self, position: LogPosition) -> LiveRecommender:
+        """The newest result. It waits for an update that is the first, quick, or after idling."""
         was_idle, self._asked_at = monotonic() - self._asked_at > IDLE_SECONDS, monotonic()
-        while (live := self._latest) is None or live.number < progress.number:
+        while (live := self._latest) is None or live.number < position.number:
             is_running = self._update is not None
             if live is None:
-                await asyncio.shield(self._start(progress))
+                await asyncio.shield(self._start(position))
             elif live.base is not self._base or (not is_running and not self._is_due()):
                 break
             else:
-                update = self._start(progress)
-                patience = self._started_at + _PATIENCE - monotonic()
-                if patience > 0 and (was_idle or self._is_quick):
-                    await asyncio.wait([update], timeout=patience)
+                update = self._start(position)
+                timeout = self._started_at + _LONGEST_WAIT - monotonic()
+                if timeout > 0 and (was_idle or self._is_quick):
+                    await asyncio.wait([update], timeout=timeout)
                 if not update.done() or update.exception():
                     break
             # One that was running already may have stopped short of these events.
@@ -114,16 +119,16 @@ class Trends:
         assert self._latest is not None
         return self._latest
 
-    async def change_base(self, base: Recommender, progress: Progress) -> None:
+    async def change_base(self, base: Recommender, position: LogPosition) -> None:
         """Until this returns, lists get the earlier catalog and do not wait."""
         self._base = base
         while self._latest is None or self._latest.base is not base:
-            await asyncio.shield(self._start(progress))
+            await asyncio.shield(self._start(position))
 
-    async def as_of(self, progress: Progress, number: int) -> Live:
-        """For the later pages of a list."""
+    async def as_of(self, position: LogPosition, number: int) -> LiveRecommender:
+        """The result as of an earlier event number, so that a list's later pages keep its order."""
 
-        def known() -> Live | None:
+        def known() -> LiveRecommender | None:
             found = self._latest, self._earlier.get(number)
             base = self._latest.base if self._latest else self._base
             return next((x for x in found if x and x.number == number and x.base is base), None)
@@ -132,47 +137,49 @@ class Trends:
             return live
         async with self._rebuilding:
             if (live := known()) is None:
-                live, _ = await asyncio.to_thread(self._compute, self._base, progress, number)
+                live, _ = await asyncio.to_thread(self._compute, self._base, position, number)
                 self._earlier[number] = live
         return live
 
-    def keep_up(self, progress: Progress) -> None:
-        """So that an update which takes long is done before a list asks."""
+    def keep_up(self, position: LogPosition) -> None:
+        """Start a due update in the background, so that no list has to wait for a slow one."""
         live = self._latest
-        is_behind = live is not None and live.number < progress.number
+        is_behind = live is not None and live.number < position.number
         if is_behind and monotonic() - self._asked_at < IDLE_SECONDS and self._is_due():
-            self._start(progress)
+            self._start(position)
 
     @property
     def _is_quick(self) -> bool:
-        return min(self._costs) < _QUICK
+        return min(self._costs) < _QUICK_SECONDS
 
     def _is_due(self) -> bool:
-        return self._paid_until - monotonic() <= self._is_quick * _BURST / _TIME_SHARE
+        return self._throttled_until - monotonic() <= self._is_quick * _BURST_SECONDS / _TIME_SHARE
 
-    def _start(self, progress: Progress) -> asyncio.Task[None]:
+    def _start(self, position: LogPosition) -> asyncio.Task[None]:
         if self._update is None:
             self._started_at = monotonic()
-            self._update = asyncio.create_task(self._run(self._base, progress))
+            self._update = asyncio.create_task(self._run(self._base, position))
             self._update.add_done_callback(log_failure)
         return self._update
 
-    async def _run(self, base: Recommender, progress: Progress) -> None:
+    async def _run(self, base: Recommender, position: LogPosition) -> None:
         try:
-            live, cost = await asyncio.to_thread(self._compute, base, progress, progress.number)
+            live, cost = await asyncio.to_thread(self._compute, base, position, position.number)
         finally:
             self._update = None
         self._costs.append(cost)
-        start = max(self._paid_until, self._started_at) if self._is_quick else self._started_at
-        self._paid_until = start + min(self._costs) / _TIME_SHARE
+        start = max(self._throttled_until, self._started_at) if self._is_quick else self._started_at
+        self._throttled_until = start + min(self._costs) / _TIME_SHARE
         self._latest = live
 
-    def _compute(self, base: Recommender, progress: Progress, number: int) -> tuple[Live, float]:
+    def _compute(
+        self, base: Recommender, position: LogPosition, number: int
+    ) -> tuple[LiveRecommender, float]:
         """Also returns the seconds of work that a delay could have saved."""
         with self._window_lock:
             window, started = self._window, thread_time()
-            window.catch_up(self._database, *progress)
-            started = max(started, thread_time() - _QUERY)
+            window.catch_up(self._database, *position)
+            started = max(started, thread_time() - _QUERY_SECONDS)
             choices, firsts = window.choices(number)
             recommender, catalog = base, self._catalog
             if len(firsts):
@@ -180,7 +187,7 @@ class Trends:
                     catalog = self._catalog = _Catalog(base, window.items)
                 extended, items = catalog.with_items(base, choices.items, firsts)
                 recommender = extended.with_live(choices._replace(items=items))
-            return Live(recommender, number, base), thread_time() - started
+            return LiveRecommender(recommender, number, base), thread_time() - started
 
 
 def log_failure(update: asyncio.Task[None]) -> None:

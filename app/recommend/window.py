@@ -1,4 +1,4 @@
-"""The latest events since a version's training, as arrays, and the choices that they leave."""
+"""A sliding window over the events since a version's training, netted into choices."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -18,7 +18,7 @@ from models.tasks.recommend.ids import spellings
 from models.tasks.recommend.scale import Role, Scale
 
 SIZE = 200_000
-#: Of each of a sort key's three parts: the user, the item and the position.
+#: A sort key packs the user, the item and the position into an int64, with so many bits each.
 _BITS = 21
 #: Quantities are whole thousandths, so that their sums are exact.
 _UNIT, _LARGEST_QUANTITY = 1_000, 1e9
@@ -45,10 +45,7 @@ _NO_EVENTS = _Events(*(np.zeros(0, x) for x in _TYPES))
 
 
 class Window:
-    """What it gives depends on the stored events alone, and not on when it has read them.
-
-    Not for two threads at once.
-    """
+    """Its results depend only on the stored events, so all processes agree. Not thread-safe."""
 
     def __init__(self, model_id: str, model: str, scale: Scale, after: int, size: int = SIZE):
         self._model_id, self._model, self._scale, self._after = model_id, model, scale, after
@@ -121,8 +118,8 @@ class Window:
             for some in batched(users, 5_000, strict=False)
             for number in connection.scalars(left.where(feedback.c.user.in_(some)))
         ]
-        theirs = np.isin(self._events.users, [self._users[x] for x in users])
-        self._keep(~theirs | np.isin(self._events.numbers, spared))
+        is_erased = np.isin(self._events.users, [self._users[x] for x in users])
+        self._keep(~is_erased | np.isin(self._events.numbers, spared))
         if not self._has_all and len(self._events.numbers) < self._size:
             self._clear()
 
@@ -171,7 +168,7 @@ def _per_row(values: Array, starts: Array, rows: int) -> Array:
 
 
 def _after_last(marked: Array, rows: Array, pairs: Array) -> tuple[Array, Array]:
-    """Of each pair, what follows its last marked row."""
+    """For each (user, item) pair, keep the rows after its last marked one."""
     starts = _starts(pairs)
     last = np.maximum.reduceat(np.where(marked, rows, -1), starts)
     kept = rows > _per_row(last, starts, len(rows))

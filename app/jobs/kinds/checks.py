@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from app.access.principal import Principal
 from app.datasets import store as dataset_store
-from app.datasets.erased import Reach, narrowest, note_users, reach_of_choice
+from app.datasets.erased import Reach, link_user_column, narrowest, reach_of_choice
 from app.db.schema import models
 from app.errors import Conflict, Invalid
 from app.jobs.kinds.shapes import (
@@ -89,7 +89,7 @@ class SubmitChecks:
             # A table that is taken over from a version keeps the link that it has.
             is_new = field == "dataset" or field in chosen
             reach = self._reach(copied) if is_new else [self.model]
-            self._note_users(request.dataset_ids()[field], profiles[field], column, reach)
+            self._link_user_column(request.dataset_ids()[field], profiles[field], column, reach)
         if base := request.base_version():
             name, wanted = base
             self.principal.require("train", name, takes_tokens=False)
@@ -123,24 +123,26 @@ class SubmitChecks:
         with suppress(InputError):
             columns = columns or {request.user_columns({"dataset": profile})["dataset"]: ""}
         for column in columns:
-            self._note_users(
+            self._link_user_column(
                 dataset.id, profile, column, reach if field == "dataset" else [self.model]
             )
 
     def evaluate(self, request: EvaluateRequest) -> dict[str, Any]:
-        columns = self._reads(request, request.version, with_target=True)
+        columns = self._check_table_job(request, request.version, with_target=True)
         check_family(self.family, columns["family"], self.model, "evaluate")
         return columns
 
     def compare(self, request: CompareRequest) -> dict[str, Any]:
-        first, second = (self._reads(request, x, with_target=True) for x in request.versions)
+        first, second = (
+            self._check_table_job(request, x, with_target=True) for x in request.versions
+        )
         request.versions = [first["version"], second["version"]]
         return second
 
     def score(self, request: ScoreRequest) -> dict[str, Any]:
         kept = self._profiles(request)["dataset"].select(request.keep)
         request.keep = list(dict.fromkeys(column.name for column in kept))
-        return self._reads(request, request.version, with_target=False)
+        return self._check_table_job(request, request.version, with_target=False)
 
     def lists(self, request: ListsRequest) -> dict[str, Any]:
         model = find_model(self.connection, self.model)
@@ -182,7 +184,9 @@ class SubmitChecks:
         columns = {"family": row.family, "task": task_of(model, row), "version": row.number}
         return columns, Report(**row.report)
 
-    def _reads(self, request: DataRequest, wanted: int | str, with_target: bool) -> dict[str, Any]:
+    def _check_table_job(
+        self, request: DataRequest, wanted: int | str, with_target: bool
+    ) -> dict[str, Any]:
         """For a job that runs a version over a table."""
         (columns, report), profiles = self._version(wanted), self._profiles(request)
         profile = profiles["dataset"]
@@ -196,7 +200,7 @@ class SubmitChecks:
             request.resolve_weight(profile)
         if report.feedback is not None:
             reach = self._reach(columns["version"])
-            self._note_users(request.dataset_ids()["dataset"], profile, names[0], reach)
+            self._link_user_column(request.dataset_ids()["dataset"], profile, names[0], reach)
         return columns | {"express": profile.rows * len(profile.columns) <= _SMALL_JOB_CELLS}
 
     def _profiles(self, request: JobRequest) -> dict[str, Profile]:
@@ -206,12 +210,15 @@ class SubmitChecks:
         }
 
     def _reach(self, version: int | None) -> Reach:
-        """For a link. `version` is the one that names the column, where the caller does not."""
+        """The reach of a new link to a user column.
+
+        `version` is given where the column's name comes from that version and not from the caller.
+        """
         if version is None:
             return self.principal.models
         row = find_version(self.connection, find_model(self.connection, self.model), version)
         return narrowest(self.principal.models, reach_of_choice(self.connection, self.model, row))
 
-    def _note_users(self, dataset: str, profile: Profile, column: str, reach: Reach) -> None:
+    def _link_user_column(self, dataset: str, profile: Profile, column: str, reach: Reach) -> None:
         position = [x.name for x in profile.columns].index(column)
-        note_users(self.connection, dataset, self.model, position, reach)
+        link_user_column(self.connection, dataset, self.model, position, reach)

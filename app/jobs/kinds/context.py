@@ -9,7 +9,9 @@ from typing import Any
 import sqlalchemy as sa
 from threadpoolctl import ThreadpoolController
 
+from app.datasets.staged import StagedDataset
 from app.db.database import Database
+from app.jobs.kinds.shapes import DatasetResult
 from app.jobs.queue.attempt import Attempt
 from app.jobs.queue.progress import ProgressWriter
 from app.settings import Settings
@@ -53,3 +55,9 @@ class JobContext:
             stored["warnings"] = self.warnings + stored.get("warnings", [])
         with self.finishing() as connection:
             self.attempt.succeed(connection, result=stored)
+
+    def finish_with_dataset(self, staged: StagedDataset, name: str) -> None:
+        with self.finishing() as connection:
+            dataset = staged.save(connection, name, self.job.key_id)
+            result = DatasetResult(dataset=dataset.id, rows=dataset.rows, warnings=dataset.warnings)
+            self.attempt.succeed(connection, result=result.model_dump())

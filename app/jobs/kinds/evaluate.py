@@ -9,8 +9,8 @@ from models.synthetic.mark import synthetic_rows
 from models.tables.table import Table
 
 
-def _read_real(context: JobContext) -> Table:
-    """A table that is wholly synthetic is measured as it is, as nothing else can be meant."""
+def _read_without_synthetic(context: JobContext) -> Table:
+    """Leave synthetic rows out, unless the table has no others."""
     request = context.job.request
     table = read_table(context, request["dataset"]).weighted_by(request.get("weight"))
     if (synthetic := synthetic_rows(table)).all():
@@ -24,7 +24,7 @@ def _read_real(context: JobContext) -> Table:
 def evaluate(context: JobContext) -> None:
     job = context.job
     stored = read_for_measuring(context, job.version)
-    table = _read_real(context)
+    table = _read_without_synthetic(context)
     evaluator = FAMILIES[job.family].task(job.task).evaluator()
     context.finish(evaluator.evaluate(load_predictor(stored.state), stored.archive, table))
 
@@ -32,6 +32,6 @@ def evaluate(context: JobContext) -> None:
 def compare_versions(context: JobContext) -> None:
     job = context.job
     first, second = (read_for_measuring(context, x) for x in job.request["versions"])
-    table = _read_real(context)
+    table = _read_without_synthetic(context)
     comparison = compare(first, second, table)
     context.finish(CompareResult(**dict(comparison), versions=job.request["versions"]))

@@ -19,12 +19,12 @@ def forked_map[Piece, Result](
         return
     context, readers = multiprocessing.get_context("fork"), list[Connection]()
 
-    def send(own: Sequence[Piece], writer: Connection) -> None:
+    def send(assigned: Sequence[Piece], writer: Connection) -> None:
         # So that a write fails, and ends this process, once the job is gone.
         for reader in readers:
             reader.close()
         with suppress(BrokenPipeError):
-            for piece in own:
+            for piece in assigned:
                 try:
                     writer.send((work(piece), None))
                 except Exception as error:

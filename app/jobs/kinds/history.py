@@ -17,7 +17,7 @@ from app.db import blobs, schema
 from app.db.schema import datasets, job_datasets, jobs, schedule_uploads, schedules
 from app.jobs.kinds.checks import ScheduleCaller, SubmitChecks
 from app.jobs.kinds.context import JobContext
-from app.jobs.kinds.reading import note_erased
+from app.jobs.kinds.reading import warn_about_erased
 from app.jobs.kinds.scheduled import HELD_BACK, NOTHING_NEW, ScheduleRun, history_name
 from app.jobs.kinds.shapes import HistoryResult, UploadResult
 from app.jobs.queue.attempt import Superseded
@@ -34,7 +34,9 @@ from models.retraining.uploads import Upload
 from models.tables.table import Table
 
 
-class _Gathering:
+class _HistoryUpdate:
+    """Judges a schedule's waiting uploads, and stores the history with the accepted ones."""
+
     def __init__(self, context: JobContext, run: ScheduleRun) -> None:
         self.context, self.run, self.job = context, run, context.job
         self.database = context.database
@@ -76,7 +78,7 @@ class _Gathering:
         stored = StoredTable(self.database, dataset_id, job.model)
         table, places = stored.with_positions()
         if dataset_id != self.run.history and len(table):
-            note_erased(self.context, stored, len(table), field)
+            warn_about_erased(self.context, stored, len(table), field)
         if field == "dataset":
             roles = find_roles(self.live, self.request, None)
             named = renamed(table, roles.needed + list(self.request.types))
@@ -136,7 +138,8 @@ class _Gathering:
             self.run.has_decayed,
         )
 
-    def _newest_attributes(self) -> None:
+    def _update_attribute_tables(self) -> None:
+        """Point the request's other tables, such as `items`, at their newest accepted uploads."""
         for field, current in self.request.dataset_ids().items():
             if field == "dataset":
                 continue
@@ -208,8 +211,8 @@ class _Gathering:
         )
         return {"history": whole, "arrivals": as_runs(history.arrivals)}, found
 
-    def _remember(self, connection: sa.Connection, values: dict[str, Any]) -> None:
-        """Unless the schedule was deleted or set anew meanwhile."""
+    def _update_schedule(self, connection: sa.Connection, values: dict[str, Any]) -> None:
+        """Store the new history and the verdicts, unless the schedule was deleted or replaced."""
         this = schedules.update().filter_by(last_job=self.job.id, **self.of_model)
         if not connection.execute(this.values(since=self.run.since, **values)).rowcount:
             return
@@ -220,10 +223,10 @@ class _Gathering:
         for upload in {x.id: x for x in (*passed, *self.judged)}.values():
             connection.execute(forget.filter_by(id=upload.id))
             connection.execute(schedule_uploads.insert().values(asdict(upload) | self.of_model))
-        if held := self._held_back():
+        if held := self._held_back_message():
             open_alert(connection, self.of_model["model_id"], "schedule_held_back", held)
 
-    def _held_back(self) -> str:
+    def _held_back_message(self) -> str:
         held = [
             f"{x.label} was held back. {x.detail}" for x in self.judged if x.state == "held_back"
         ]
@@ -232,13 +235,13 @@ class _Gathering:
 
     def finish(self) -> None:
         values, found = self._merge()
-        self._newest_attributes()
+        self._update_attribute_tables()
         found.uploads = [UploadResult(**asdict(x), dataset=x.id) for x in self.judged]
         has_news = self.run.has_news or any(x.state == "taken" for x in self.judged)
-        warnings = [*self.context.warnings, *filter(None, [self._held_back()])]
+        warnings = [*self.context.warnings, *filter(None, [self._held_back_message()])]
         run = self.run.model_copy(update={"result": found, "warnings": warnings})
         with self.database.exclusive() as connection:
-            self._remember(connection, values)
+            self._update_schedule(connection, values)
             changes: dict[str, Any] = {"schedule_run": run.model_dump(mode="json")}
             if has_news:
                 self._checks(connection).train(self.request)
@@ -249,7 +252,7 @@ class _Gathering:
                     link = {"job_id": self.job.id, "dataset_id": dataset_id}
                     connection.execute(job_datasets.insert().values(link))
             else:
-                error = {"code": HELD_BACK, "detail": self._held_back()}
+                error = {"code": HELD_BACK, "detail": self._held_back_message()}
                 if not self.judged:
                     error = {"code": NOTHING_NEW, "detail": "The log has no new outcome."}
                 changes |= {"state": "failed" if self.judged else "cancelled", "error": error}
@@ -259,10 +262,10 @@ class _Gathering:
             raise Superseded  # The job has ended.
 
 
-def gather(context: JobContext) -> ScheduleRun:
-    """Points the job's request at the history. A later attempt finds that done."""
+def update_history(context: JobContext) -> ScheduleRun:
+    """Update the history and point the job's request at it. A retried job skips this."""
     if (run := ScheduleRun(**context.job.schedule_run)).result is None:
-        _Gathering(context, run).finish()
+        _HistoryUpdate(context, run).finish()
         context.job = context.database.query(jobs.select().filter_by(id=context.job.id)).one()
         run = ScheduleRun(**context.job.schedule_run)
     context.warnings = list(run.warnings)

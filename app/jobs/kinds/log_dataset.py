@@ -1,15 +1,14 @@
 """Make a dataset of a model's logged rows and their outcomes."""
 
-from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import polars as pl
 
 from app.datasets.ingest import stage
 from app.datasets.source import PART_BYTES, Source
+from app.datasets.stored_parts import batched_by_size
 from app.db import blobs
 from app.jobs.kinds.context import JobContext
-from app.jobs.kinds.shapes import DatasetResult
 from app.names import LIVE
 from app.predictions.blocks import open_log
 from app.predictions.export import TIME_COLUMN, Export
@@ -32,7 +31,10 @@ def make_dataset(context: JobContext) -> None:
             frames = export.labelled() if request["only_with_outcomes"] else export.all_rows()
             if not request["with_answers"]:
                 frames = (x.drop(TIME_COLUMN) for x in frames)
-            if (first := next(parts := _parts(frames), None)) is None:
+            # Types are inferred from the first part, so it must be more than one small block.
+            batches = batched_by_size(frames, PART_BYTES)
+            parts = (pl.concat(x, how="vertical_relaxed") for x in batches)
+            if (first := next(parts, None)) is None:
                 what = "row with an outcome" if request["only_with_outcomes"] else "row"
                 raise InputError("too_few_rows", f"The log of '{job.model}' has no {what}.")
             types: dict[str, TypeName] = {export.key: "category"}
@@ -40,10 +42,7 @@ def make_dataset(context: JobContext) -> None:
             types |= _target_types(live.task, live.target)
             source = Source(first.columns, chain([first], parts), types=types)
             staged = stage(blob, source, TypeOptions())
-        with context.finishing() as connection:
-            dataset = staged.save(connection, request["name"] or f"{job.model}-log", job.key_id)
-            result = DatasetResult(dataset=dataset.id, rows=dataset.rows, warnings=dataset.warnings)
-            context.attempt.succeed(connection, result=result.model_dump())
+        context.finish_with_dataset(staged, request["name"] or f"{job.model}-log")
 
 
 def _target_types(task: str, target: object) -> dict[str, TypeName]:
@@ -51,15 +50,3 @@ def _target_types(task: str, target: object) -> dict[str, TypeName]:
     if isinstance(target, list):
         return dict.fromkeys(target, "boolean")
     return {target: "number"} if isinstance(target, str) and task == "regression" else {}
-
-
-def _parts(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Types are inferred on the first part, so it should not be one small block."""
-    waiting, size = list[pl.DataFrame](), 0.0
-    for frame in frames:
-        waiting.append(frame)
-        if (size := size + frame.estimated_size()) >= PART_BYTES:
-            yield pl.concat(waiting, how="vertical_relaxed")
-            waiting, size = [], 0
-    if waiting:
-        yield pl.concat(waiting, how="vertical_relaxed")

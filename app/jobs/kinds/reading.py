@@ -12,7 +12,7 @@ from models.tables.table import Table
 from models.tasks.recommend.ids import outdated_users
 
 
-def note_erased(
+def warn_about_erased(
     context: JobContext, stored: StoredTable, kept: int, field: str = "dataset"
 ) -> None:
     if not kept and field == "dataset":
@@ -36,12 +36,12 @@ def read_table(
     """`field` is where the request names the dataset."""
     stored = StoredTable(context.database, dataset_id, context.job.model, types)
     table = stored.whole()
-    note_erased(context, stored, len(table), field)
+    warn_about_erased(context, stored, len(table), field)
     return table
 
 
 def read_for_measuring(context: JobContext, number: int) -> Artifact:
-    """A returning user's new rows must not meet their old history in the version."""
+    """Load a version with erased users anonymized, so that no new row matches their history."""
     version = read_version(context.database, context.job.model, number)
     with context.database.read() as connection:
         erased = outdated_users(version.state, erasure_ids(connection, context.job.model))

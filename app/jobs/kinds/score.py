@@ -13,7 +13,7 @@ from app.datasets.tables import StoredTable
 from app.db import blobs
 from app.jobs.kinds import cluster
 from app.jobs.kinds.context import JobContext
-from app.jobs.kinds.reading import note_erased
+from app.jobs.kinds.reading import warn_about_erased
 from app.jobs.kinds.score_file import ScoreFile, answer_columns, beside_kept, finish_with_file
 from app.recommend.log import read_user_events
 from app.registry.records import read_version
@@ -39,7 +39,7 @@ def score(context: JobContext) -> None:
         file = ScoreFile(blob, request["format"])
         for frame in _scored(context, stored, warnings):
             file.add(frame)
-        note_erased(context, stored, file.rows)
+        warn_about_erased(context, stored, file.rows)
         finish_with_file(context, file, warnings)
 
 

@@ -35,7 +35,7 @@ class SearchRunner:
         self._search: Search = spec.request.search
         self._of_search = trials.c.job_id == search_id
 
-    def lead(self) -> tuple[dict[str, Any], Leaderboard]:
+    def run_as_leader(self) -> tuple[dict[str, Any], Leaderboard]:
         """Returns the best params, and every trial."""
         self._queue_helpers()
         try:
@@ -56,8 +56,8 @@ class SearchRunner:
             raise Invalid("search_failed", f"Every trial failed. The first said: {listed[0].error}")
         return listed[0].params, Leaderboard(metric=ranked[0].outcome["metric"], trials=listed)
 
-    def help(self) -> None:
-        """A helper gives its slot up to any job that waits for one."""
+    def run_as_helper(self) -> None:
+        """Run trials until none is left or another job waits for a slot."""
         waiting = sa.select(jobs.c.id).where(jobs.c.state == "queued", jobs.c.parent_id.is_(None))
         while self.run_next_trial():
             if self._context.database.query(waiting.limit(1)).scalar():
@@ -90,6 +90,7 @@ class SearchRunner:
         return busy
 
     def _claim(self) -> tuple[int, dict[str, Any]] | None:
+        """Take over a dead runner's trial, or start a new one. None when the search is over."""
         search, attempt = self._search, self._context.attempt
         runner = {"runner_id": attempt.job_id, "runner_attempt": attempt.number}
         with self._context.database.exclusive() as connection:

@@ -5,13 +5,13 @@ from itertools import batched
 
 import polars as pl
 
-from app.datasets.base import Base
+from app.datasets.base import BaseDataset
 from app.datasets.ingest import stage
 from app.datasets.source import Source
 from app.db import blobs
 from app.jobs.kinds.context import JobContext
 from app.jobs.kinds.reading import read_table
-from app.jobs.kinds.shapes import DatasetResult, SynthesizeRequest
+from app.jobs.kinds.shapes import SynthesizeRequest
 from models.errors import InputError, quote
 from models.synthetic.mark import synthetic_rows
 from models.synthetic.request import LONGEST_LABEL
@@ -21,8 +21,8 @@ from models.tables.table import Table
 _ROWS_IN_A_PART = 2_000
 
 
-def _like(request: SynthesizeRequest, table: Table) -> SynthesizeRequest:
-    """With what it left open taken from the real rows."""
+def _with_defaults_from(request: SynthesizeRequest, table: Table) -> SynthesizeRequest:
+    """Fill the request's unset fields from the table's labels and real images."""
     from models.synthetic.draw import look_of
 
     real = table.take((~synthetic_rows(table)).nonzero()[0])
@@ -43,8 +43,8 @@ def synthesize(context: JobContext) -> None:
     job, database = context.job, context.database
     request, base, column = SynthesizeRequest(**job.request), None, "image"
     if request.append_to:
-        base = Base(database, request.append_to)
-        request = _like(request, read_table(context, request.append_to, "append_to"))
+        base = BaseDataset(database, request.append_to)
+        request = _with_defaults_from(request, read_table(context, request.append_to, "append_to"))
         column = base.dataset.file_column(["image"]).name
     labels = list(dict.fromkeys(request.labels or ()))
     fonts = read_table(context, request.fonts, "fonts").files("font")
@@ -63,7 +63,4 @@ def synthesize(context: JobContext) -> None:
     source = Source(names, parts(), warnings=context.warnings, types={request.target: "category"})
     with blobs.writing(database) as blob:
         staged = stage(blob, source, TypeOptions(), base=base)
-        with context.finishing() as connection:
-            dataset = staged.save(connection, request.name or f"{job.model}-synthetic", job.key_id)
-            result = DatasetResult(dataset=dataset.id, rows=dataset.rows, warnings=dataset.warnings)
-            context.attempt.succeed(connection, result=result.model_dump())
+        context.finish_with_dataset(staged, request.name or f"{job.model}-synthetic")

@@ -9,7 +9,7 @@ from app.db import blobs
 from app.errors import NotFound
 from app.jobs.kinds import cluster
 from app.jobs.kinds.context import JobContext
-from app.jobs.kinds.history import gather
+from app.jobs.kinds.history import update_history
 from app.jobs.kinds.reading import read_for_measuring, read_table
 from app.jobs.kinds.shapes import TrainResult
 from app.names import LIVE
@@ -69,7 +69,8 @@ def _fit(context: JobContext) -> TrainedModel:
     if request.search is not None:
         from app.jobs.kinds.search import SearchRunner  # Optuna and the queue are imported on need.
 
-        best, search = SearchRunner(context, job.id, spec, run.within(0, 0.8, "search")).lead()
+        runner = SearchRunner(context, job.id, spec, run.within(0, 0.8, "search"))
+        best, search = runner.run_as_leader()
         spec, run = spec.varied(request.params.model_dump() | best), run.within(0.8, 1)
     trained = driver.train(spec, Holdout(request.split, request.seed), driver.local, run, search)
     if (items := spec.tables.get("items")) is not None:
@@ -80,7 +81,7 @@ def _fit(context: JobContext) -> TrainedModel:
 
 
 def train(context: JobContext) -> None:
-    history = gather(context).result if context.job.schedule_run else None
+    history = update_history(context).result if context.job.schedule_run else None
     job, trained, family = context.job, _fit(context), FAMILIES[context.job.family]
     request, report = family.request.model_validate(job.request), trained.report
     report = report.model_copy(
@@ -118,18 +119,19 @@ def _promotion(
         live = get_version(context.database, context.job.model, LIVE)
     except NotFound:
         return Promotion(True, only_over=0), None
-    rival = read_for_measuring(context, live.version)
+    champion = read_for_measuring(context, live.version)
     if context.job.schedule_run:
-        comparison, lost = challenge_as_fresher(rival, live, trained)
+        comparison, refusal = challenge_as_fresher(champion, live, trained)
     else:
-        comparison, lost = challenge(rival, trained)
-    return Promotion(lost is None, only_over=live.version, refusal=lost), comparison
+        comparison, refusal = challenge(champion, trained)
+    return Promotion(refusal is None, only_over=live.version, refusal=refusal), comparison
 
 
 def help_search(context: JobContext) -> None:
     from app.jobs.kinds.search import SearchRunner
 
-    SearchRunner(context, context.job.parent_id, *_prepare(context, context.job.request)).help()
+    spec, run = _prepare(context, context.job.request)
+    SearchRunner(context, context.job.parent_id, spec, run).run_as_helper()
     context.finish(None)
 
 

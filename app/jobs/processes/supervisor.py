@@ -99,7 +99,7 @@ class Supervisor:
         return failure
 
     def _requeue_if_blocking(self, attempt: Attempt) -> None:
-        """A job that only looked small starts again in the other lane, once another waits here."""
+        """Move a slow job from the express queue to the main one, if another express job waits."""
         waiting = sa.select(jobs.c.id).where(jobs.c.state == "queued", jobs.c.express).limit(1)
         with suppress(Superseded), self._database.write() as connection:
             if connection.scalar(waiting):
@@ -107,7 +107,7 @@ class Supervisor:
                 self._queue.enqueue(connection, attempt.job_id)
 
     def _halt_if_stopping(self) -> None:
-        """To return would mark the job as done in the queue. The process is about to exit."""
+        """Block until the process exits, as to return would mark the job as done in the queue."""
         if self._stopping:
             threading.Event().wait()
 

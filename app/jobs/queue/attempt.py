@@ -1,4 +1,4 @@
-"""One start of a job. Its writes count only while the job runs and has no newer attempt."""
+"""One start of a job. Its number is a fencing token: only the newest attempt may write."""
 
 from dataclasses import dataclass
 from typing import Any

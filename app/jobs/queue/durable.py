@@ -22,8 +22,8 @@ _WORKFLOW = "run_job"
 _CHANNEL = "fitserve_jobs"
 #: The worker wakes the queues whenever there are jobs, so polls only back that up.
 _POLL_SECONDS = 60
-#: How many looks in a row must find a workflow taken by this worker, but not running here.
-_STRANDED_LOOKS = 3
+#: How many polls in a row must find a workflow taken by this worker, but not running here.
+_STRANDED_POLLS = 3
 
 
 def migrate_queue(database: Database) -> None:
@@ -57,7 +57,7 @@ class Producer:
     ) -> None:
         """In the caller's transaction, so that a job is recorded and queued, or neither.
 
-        A backlog, the jobs behind a key's first, waits for other keys' first jobs.
+        `is_backlog` lowers its priority, for a key that has jobs queued already.
         """
         options: EnqueueOptions = {
             "workflow_name": _WORKFLOW,
@@ -165,22 +165,22 @@ class Consumer:
     def _requeue_stranded(self, taken: set[str]) -> None:
         """A dequeue may commit after this worker has given up waiting for the answer."""
         self._stranded = {x: self._stranded.get(x, 0) + 1 for x in taken - self._running}
-        for workflow_id, looks in self._stranded.items():
-            if looks % _STRANDED_LOOKS == 0:
+        for workflow_id, polls in self._stranded.items():
+            if polls % _STRANDED_POLLS == 0:
                 DBOS.resume_workflow(workflow_id)
 
     def take_over(self, worker_ids: Collection[str]) -> None:
         DBOS.recover_workflows(list(worker_ids))
 
     def prune(self) -> None:
-        """The jobs table keeps the history."""
+        """Delete finished workflows, as the jobs table keeps the history."""
         done = DBOS.list_workflows(status="SUCCESS", limit=500, load_input=False, load_output=False)
         if done:
             DBOS.delete_workflows([workflow.workflow_id for workflow in done])
         self._requeue_dropped()
 
     def _requeue_dropped(self) -> None:
-        """A job whose workflow has ended before it, as a lost answer can bring about."""
+        """Queue again any active job that has no workflow, as after a lost database reply."""
         active = sa.select(jobs.c.id, jobs.c.express).where(jobs.c.state.in_(ACTIVE))
         if not (job_ids := set(self._database.query(active).scalars())):
             return

@@ -18,7 +18,7 @@ class Heartbeat:
 
     @property
     def _is_late(self) -> bool:
-        """What keeps this worker from the database may keep the others too."""
+        """After an outage the other workers are late too, and must not be taken for dead."""
         return time.monotonic() - self._last_beat > self._expiry / 2
 
     def beat(self) -> None:
@@ -36,6 +36,7 @@ class Heartbeat:
         return worker_ids - {self.worker_id, *living}
 
     def forget(self, itself: bool = False) -> None:
+        """Delete the expired leases, or with `itself` this worker's."""
         expired = workers.c.expires_at < self._database.clock()
         gone = workers.c.id == self.worker_id if itself else expired
         self._database.execute(workers.delete().where(gone))

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from app.access.principal import Principal
 from app.datasets import store
-from app.datasets.append import append
+from app.datasets.base import BaseDataset
 from app.datasets.ingest import stage
 from app.datasets.source import Source
 from app.datasets.tables import StoredTable
@@ -50,8 +50,15 @@ def upload(database, frame):
             return staged.save(connection, "d", "k")
 
 
-def add(database, dataset, frame, **options):
-    return append(database, dataset.id, source(frame), "k", **options)
+def append(database, dataset, rows):
+    with blobs.writing(database) as blob:
+        staged = stage(blob, rows, TypeOptions(), base=BaseDataset(database, dataset.id))
+        with database.exclusive() as connection:
+            return staged.save(connection, None, "k")
+
+
+def add(database, dataset, frame):
+    return append(database, dataset, source(frame))
 
 
 def records(database, dataset):
@@ -114,14 +121,6 @@ def test_a_large_dataset_is_not_read(database):
         assert before < status.bytes_by_kind(connection)["datasets"] < 1.02 * before
 
 
-def test_rows_of_another_table_keep_its_conventions(database):
-    old = upload(database, pl.DataFrame({"x": ["1.000,5"], "day": ["13/01/2024"]}))
-    frame = pl.DataFrame({"X": ["1.234", "0"], "day": ["01/02/2024"] * 2})
-    other = Table.infer(frame, TypeOptions(day_first=False, missing=["0"]))
-    new = add(database, old, other.frame, written=other.profile.columns)
-    assert records(database, new)[1:] == [{"x": x, "day": "2024-01-02"} for x in (1.234, None)]
-
-
 def test_deleting_in_any_order_keeps_the_others_and_frees_the_rest(database):
     chance = random.Random(0)
     made = [upload(database, night(0))]
@@ -148,7 +147,7 @@ def test_a_dataset_is_deleted_during_an_append(database, parts_before):
         yield night(2)
 
     with pytest.raises(NotFound):
-        append(database, old.id, Source(night(0).columns, parts()), "k")
+        append(database, old, Source(night(0).columns, parts()))
     assert database.query(sa.select(schema.blobs.c.id)).all() == []
 
 

@@ -15,7 +15,7 @@ from app.db.database import Database, new_id
 from app.db.schema import keys, log_blocks, logs, models
 from app.operations.removals import Removals
 from app.predictions import blocks, matching, state, upkeep
-from app.predictions.blocks import HashSet, Overtaken, open_log, share_of, to_blocks
+from app.predictions.blocks import HashSet, RevisionConflict, hash_fraction, open_log, to_blocks
 from app.predictions.keys import hash_keys
 from app.settings import Settings
 from app.startup import prepare
@@ -123,7 +123,7 @@ def test_many_flushes_end_in_few_blocks_whose_tiers_hold_a_sample(database):
         assert counts["prediction"] <= 3
         assert sum(x.rows for x in log.blocks("labelled")) == len(names)
         for block in log.blocks("labelled"):
-            assert share_of(log.read(block)).min() >= blocks.TIER_STARTS[block.tier or 0]
+            assert hash_fraction(log.read(block)).min() >= blocks.TIER_STARTS[block.tier or 0]
         assert {x.tier for x in log.blocks("labelled")} >= {2, 3}
 
 
@@ -131,7 +131,7 @@ def test_of_two_editors_only_the_first_changes_anything(database):
     (plain := PlainLog(database)).predict(["a"], 1)
     with open_log(database, plain.id) as first, open_log(database, plain.id) as second:
         first.relabel(first.blocks(), is_new=False)
-        with pytest.raises(Overtaken):
+        with pytest.raises(RevisionConflict):
             second.replace(second.blocks(), [])
     assert len(plain.stored("prediction")) == 1
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.db.schema import erasures
-from app.recommend.holdings import Holding
+from app.recommend.user_data import UserData
 from models.tasks.recommend.ids import plain_id, spellings
 from tests.support.drill import open_database
 from tests.support.harness import eventually, fresh, ok, refused
@@ -166,10 +166,10 @@ def test_a_migrated_erasure_stays_where_a_repeat_finds_no_rows(server):
 
 
 def test_an_unreadable_dataset_leaves_every_later_row_hidden():
-    holding = Holding(item_columns={"item"}, uploaded_items={"f1"}, datasets={"a": False})
-    assert len(holding.row_hashes("u1")["hashes"]) == 1
-    holding.has_unreadable_dataset = True
-    assert holding.row_hashes("u1") is None
+    data = UserData(item_columns={"item"}, uploaded_items={"f1"}, datasets={"a": False})
+    assert len(data.row_hashes("u1")["hashes"]) == 1
+    data.has_unreadable_dataset = True
+    assert data.row_hashes("u1") is None
 
 
 def test_old_rows_stay_hidden_in_any_later_use(client, connect):

@@ -15,7 +15,7 @@ from app.db.database import Database, new_id
 from app.recommend import log, trends
 from app.recommend.activity import Activity
 from app.recommend.duplicates import Batch, SentEvent
-from app.recommend.trends import Progress, Trends
+from app.recommend.trends import LogPosition, Trends
 from app.recommend.window import Window
 from app.serving.cache import LoadedVersion
 from app.settings import Settings
@@ -28,7 +28,7 @@ SCALE = Scale(kind="ratings", low=1, high=5, relevant_from=4)
 
 class Log:
     def __init__(self, folder):
-        self.database, self.progress = Database(Settings(data_dir=folder)), Progress(0, 0)
+        self.database, self.position = Database(Settings(data_dir=folder)), LogPosition(0, 0)
         sa.event.listen(
             self.database.engine, "connect", lambda x, _: x.execute("PRAGMA synchronous=OFF")
         )
@@ -38,14 +38,14 @@ class Log:
     def add(self, *events):
         batch = Batch([SentEvent(*x) for x in events])
         numbers, _ = log.add_events(self.database, "m", [batch])
-        self.progress = self.progress._replace(number=numbers[-1])
+        self.position = self.position._replace(number=numbers[-1])
 
     def erase(self, user):
         fields = {"model": "m", "user": user, "reach": None, "row_hashes": None}
         with self.database.write() as connection:
             erasure = log.ErasureRecord(id=new_id(), created_at=schema.now(), **fields)
             log.add_erasure(connection, erasure)
-        self.progress = Progress(*[self.progress.number + 1] * 2)
+        self.position = LogPosition(*[self.position.number + 1] * 2)
 
     def window(self, after=0, **size):
         return Window("m", "m", SCALE, after, **size)
@@ -94,7 +94,7 @@ def expected(stored, after, number, size):
 
 
 def found(stored, window, number):
-    window.catch_up(stored.database, *stored.progress)
+    window.catch_up(stored.database, *stored.position)
     (codes, weights, times), _ = window.choices(number)
     names = list(window.items)
     return [(names[x], y, z) for x, y, z in zip(codes, weights, times, strict=True)]
@@ -105,12 +105,12 @@ def test_a_running_window_and_a_new_one_agree_with_the_stored_events(stored, see
     draw, after, size = random.Random(seed), 3 * seed, 40
     running = stored.window(after, size=size)
     for _ in range(50):
-        earlier, count = stored.progress.number, draw.choice([1, 2, 5, 9, 70])
+        earlier, count = stored.position.number, draw.choice([1, 2, 5, 9, 70])
         stored.add(*(any_event(draw) for _ in range(count)))
         if is_erased := draw.random() < 0.2:
             stored.erase(draw.choice("123"))
             stored.add(any_event(draw))
-        number = stored.progress.number
+        number = stored.position.number
         wanted = expected(stored, after, number, size)
         assert found(stored, running, number) == wanted
         assert found(stored, new := stored.window(after, size=size), number) == wanted
@@ -140,14 +140,14 @@ def test_new_items_have_the_same_numbers_however_the_events_were_read(stored):
         running, given = Trends(stored.database, stored.window(), base), {}
         for _ in range(40):
             stored.add(any_event(draw), any_event(draw))
-            live = await running.latest(stored.progress)
-            wanted = [x[0] for x in expected(stored, 0, stored.progress.number, 999)]
+            live = await running.latest(stored.position)
+            wanted = [x[0] for x in expected(stored, 0, stored.position.number, 999)]
             assert list(live.recommender.chosen) == wanted
             assert set(live.recommender.item_ids) == {"a", *wanted}
             given[live.number] = vars(live.recommender)
         restarted = Trends(stored.database, stored.window(), base)
         for number in draw.sample(sorted(given), len(given)):
-            live = await restarted.as_of(stored.progress, number)
+            live = await restarted.as_of(stored.position, number)
             assert vars(live.recommender) == given[number]
 
     asyncio.run(check())
@@ -170,10 +170,10 @@ def test_slow_updates_are_spaced_out_and_no_list_waits_for_them(stored, monkeypa
         followed = Trends(stored.database, stored.window(), Slow(["a"]))
 
         async def number_served():
-            return (await followed.latest(stored.progress)).number
+            return (await followed.latest(stored.position)).number
 
         async def after_a_poll():
-            followed.keep_up(stored.progress)
+            followed.keep_up(stored.position)
             await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
             return await number_served()
 

@@ -34,7 +34,9 @@ from models.tasks.recommend.recommender import RECOMMENDATION
 
 
 @dataclass
-class Holding:
+class UserData:
+    """What one model stores or reads of a user."""
+
     #: Whether it has the user as a recommender does. Any other model only reads their rows.
     knows_user: bool = False
     #: The folded names that its trainings have given as `item`.
@@ -56,15 +58,15 @@ class Holding:
         return {"item_columns": sorted(self.item_columns), "hashes": sorted(hashes)}
 
 
-def find_holdings(
+def find_user_data(
     database: Database, model: str, user: str, caller: Principal
-) -> dict[str, Holding]:
+) -> dict[str, UserData]:
     """By name, for `model` and every other that has something."""
-    found: dict[str, Holding] = {}
+    found: dict[str, UserData] = {}
     ids, item_columns = spellings(user), _item_columns(database)
 
-    def known_to(name: str) -> Holding:
-        return found.setdefault(name, Holding(knows_user=True, item_columns=item_columns[name]))
+    def known_to(name: str) -> UserData:
+        return found.setdefault(name, UserData(knows_user=True, item_columns=item_columns[name]))
 
     known_to(model)
     events = sa.select(models.c.name, feedback.c.item).join_from(models, feedback)
@@ -92,13 +94,13 @@ def find_holdings(
             return None
 
     def look_in(dataset: str, column: int, name: str) -> bool:
-        """Whether the dataset may have the user. Their items go into the model's holding."""
+        """Whether the dataset may have the user. Their items go into the model's `UserData`."""
         if (parts := parts_with_user(dataset, column)) == []:
             return False
-        holding = known_to(name)
-        holding.has_unreadable_dataset |= parts is None
+        data = known_to(name)
+        data.has_unreadable_dataset |= parts is None
         for part in parts or ():
-            holding.uploaded_items.update(*(part.get(x, ()) for x in holding.item_columns))
+            data.uploaded_items.update(*(part.get(x, ()) for x in data.item_columns))
         return True
 
     # The newest first, as one pass over it answers for all that it was appended to.
@@ -119,13 +121,13 @@ def find_holdings(
     for dataset, name in uses:
         erased = (x for x in links[dataset].values() if any(caller.reaches(y.model) for y in x))
         hidden = any(holds_for(name, caller.models, x) for x in erased)
-        found.setdefault(name, Holding()).datasets[dataset] = not hidden
+        found.setdefault(name, UserData()).datasets[dataset] = not hidden
 
     # Other tasks keep no list of users, so any version that had the dataset may hold something.
     trained = weights.join_from(versions, version_datasets)
     trained = trained.where(version_datasets.c.dataset_id.in_(links))
     for name, number, _ in database.query(trained.where(models.c.task != RECOMMENDATION.name)):
-        found.setdefault(name, Holding()).versions.add(number)
+        found.setdefault(name, UserData()).versions.add(number)
     # A lists job may be writing the user's list now, and its request may name them.
     has_users = ((jobs.c.kind == "score") & (jobs.c.state == "succeeded")) | (
         jobs.c.kind == "lists"
