@@ -67,10 +67,11 @@ class DiskFull(ServiceError):
 
 
 class StartupError(Exception):
-    """The service cannot start as it is set up. The message is for the operator."""
+    """The service or a maintenance command cannot run. The message is for the operator."""
 
 
 def explain(error: BaseException) -> ServiceError:
+    """Turn any exception into one for the caller. Logs database outages and unexpected errors."""
     if isinstance(error, ServiceError):
         return error
     if isinstance(error, ModelError):

@@ -35,29 +35,32 @@ def when_parent_dies(action: Callable[[], object]) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _start(role: Callable[[], None]) -> None:
+def _start(target: Callable[[], None]) -> None:
     for number in _STOP_SIGNALS:
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
     try:
-        role()
+        target()
     except SQLAlchemyError as error:
         logger.warning("A process cannot start: %s", explain(error).detail)
         os._exit(1)
 
 
-def keep_running(roles: list[partial[None]], listener: socket.socket, patience: float) -> None:
+def keep_running(
+    targets: list[partial[None]], listener: socket.socket, stop_timeout: float
+) -> None:
+    """Run each target in a process, and restart any that ends, until SIGINT or SIGTERM."""
     # Forked children share the libraries that are imported already. Only Linux forks safely.
     context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     running: dict[Any, tuple[BaseProcess, Callable[[], None], float]] = {}
 
-    def start(role: Callable[[], None]) -> None:
-        process = context.Process(target=_start, args=(role,))
+    def start(target: Callable[[], None]) -> None:
+        process = context.Process(target=_start, args=(target,))
         # The child must not take a signal with this process's handler.
         signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
         process.start()
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
-        running[process.sentinel] = (process, role, time.monotonic())
+        running[process.sentinel] = (process, target, time.monotonic())
 
     # An exception from a handler would be lost where it lands in a fork's hook or a finalizer.
     stop_asked, ask_to_stop = multiprocessing.Pipe(duplex=False)
@@ -65,12 +68,12 @@ def keep_running(roles: list[partial[None]], listener: socket.socket, patience: 
         signal.signal(number, lambda *_: ask_to_stop.send_bytes(b""))
     gc.freeze()
     try:
-        for role in roles:
-            start(role)
+        for target in targets:
+            start(target)
         first = {process for process, _, _ in running.values()}
         while stop_asked not in (ended := wait([stop_asked, *running])):
             for sentinel in ended:
-                process, ended_role, started = running.pop(sentinel)
+                process, ended_target, started = running.pop(sentinel)
                 process.join()
                 lived = time.monotonic() - started
                 failed_to_start = process.exitcode == 1 and lived < _SHORTEST_LIFE_SECONDS
@@ -80,12 +83,12 @@ def keep_running(roles: list[partial[None]], listener: socket.socket, patience: 
                 message = "Process %s ended with %s. Starting another."
                 logger.warning(message, process.pid, process.exitcode)
                 time.sleep(1 if failed_to_start else 0.1)
-                start(ended_role)
+                start(ended_target)
     finally:
         # Otherwise new connections would wait in its backlog, and not be refused.
         listener.close()
         for process, _, _ in running.values():
             process.terminate()
         for process, _, _ in running.values():
-            process.join(patience)
+            process.join(stop_timeout)
             process.kill()

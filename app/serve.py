@@ -27,7 +27,7 @@ _DRAIN_SECONDS = 20
 
 
 def _run_api(settings: Settings, listener: socket.socket, wakeup_pipe: Connection | None) -> None:
-    # Imports leave next to no garbage, and looking for it takes a tenth of their time.
+    # Imports leave almost no garbage, and collecting during them takes a tenth of their time.
     gc.disable()
     import uvicorn
 
@@ -36,7 +36,7 @@ def _run_api(settings: Settings, listener: socket.socket, wakeup_pipe: Connectio
 
     gc.freeze()
     gc.enable()
-    # A request gives up the interpreter several times, and would wait 5 ms for a thread each time.
+    # A request releases the GIL several times, and by default may wait 5 ms to get it back.
     sys.setswitchinterval(0.0005)
     connections.Connection.most_connections = connections.raise_file_limit()
     set_up_logging()
@@ -100,12 +100,12 @@ def serve(settings: Settings, host: str, port: int, api_processes: int, with_wor
     # Imported before the forks, this is held in memory once for the API and the worker.
     import_module("app.worker")
     listener = _listen(host, port)
-    inside, outside = multiprocessing.Pipe(duplex=False)
-    os.set_blocking(outside.fileno(), False)
-    api = partial(_run_api, settings, listener, outside if with_worker else None)
-    roles = [api] * api_processes
+    wakeup_reader, wakeup_writer = multiprocessing.Pipe(duplex=False)
+    os.set_blocking(wakeup_writer.fileno(), False)
+    api = partial(_run_api, settings, listener, wakeup_writer if with_worker else None)
+    targets = [api] * api_processes
     if with_worker:
-        roles.append(partial(_run_worker, settings, listener, inside))
+        targets.append(partial(_run_worker, settings, listener, wakeup_reader))
 
     address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
     logger.info("Serving on %s, with its reference at %s/docs", address, address)
@@ -118,4 +118,4 @@ def serve(settings: Settings, host: str, port: int, api_processes: int, with_wor
         link = f"{address}/#/sign-in/{code}"
         print(f"\nOpen the console, once, within 15 minutes:\n  {link}\n", flush=True)
     with metrics_folder(settings):
-        keep_running(roles, listener, settings.drain_seconds + _DRAIN_SECONDS + 5)
+        keep_running(targets, listener, settings.drain_seconds + _DRAIN_SECONDS + 5)

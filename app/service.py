@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from app.access.rates import Rates
+from app.access.rates import RateLimiter
 from app.db.database import Database
 from app.errors import Unavailable
 from app.isolation.pool import ParserPool
@@ -22,7 +22,7 @@ class Service:
     queue: Producer
     directory: ModelDirectory
     recommenders: Recommenders
-    rates: Rates
+    rates: RateLimiter
     #: Parser processes for datasets, and others for the bodies of predictions.
     uploads: ParserPool
     bodies: ParserPool

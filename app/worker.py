@@ -69,7 +69,7 @@ def run_worker(settings: Settings, wakeup_pipe: Connection | None = None) -> Non
             try:
                 task()
             except Exception as error:
-                explain(error)
+                explain(error)  # Logs an outage or an unexpected error.
             stopping.wait(seconds)
 
     senders = []

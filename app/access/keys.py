@@ -20,10 +20,11 @@ from app.settings import Settings
 from models.shapes import Record, Strict
 
 _NOT_REVOKED = keys.c.revoked_at.is_(None)
-_FULL_ADMIN = (
+#: A key that can do everything, for ever. At least one must remain.
+IS_FULL_ADMIN = (
     _NOT_REVOKED & (keys.c.role == "admin") & keys.c.models.is_(None) & keys.c.expires_at.is_(None)
 )
-_WITH_USE = sa.select(keys, quota.used_bytes(keys.c.id).label("storage_bytes"))
+_WITH_STORAGE = sa.select(keys, quota.used_bytes(keys.c.id).label("storage_bytes"))
 _Quota = Annotated[int | None, Field(ge=0, lt=2**63)]
 
 
@@ -80,9 +81,14 @@ def _insert(connection: sa.Connection, secret: str, **values: Any) -> sa.Row[Any
 
 
 def _find(connection: sa.Connection, key_id: str) -> sa.Row[Any]:
-    if (row := connection.execute(_WITH_USE.where(keys.c.id == key_id)).first()) is None:
+    if (row := connection.execute(_WITH_STORAGE.where(keys.c.id == key_id)).first()) is None:
         raise NotFound("key_not_found", f"There is no key with the id '{key_id}'.")
     return row
+
+
+def ended_by(moment: datetime | sa.BindParameter[datetime]) -> sa.ColumnElement[bool]:
+    """The SQL condition that a key is revoked, or expired at that moment."""
+    return ~_NOT_REVOKED | (keys.c.expires_at.is_not(None) & (keys.c.expires_at <= moment))
 
 
 def how_ended(key: sa.Row[Any]) -> str | None:
@@ -95,7 +101,7 @@ def how_ended(key: sa.Row[Any]) -> str | None:
 
 
 def require_valid(connection: sa.Connection, key_id: str) -> sa.Row[Any]:
-    """For an exclusive write that starts something lasting. A process's copy of the keys lags."""
+    """Check a key in the database, as a process's cached keys may not show a revocation yet."""
     key = connection.execute(keys.select().filter_by(id=key_id)).one()
     if ended := how_ended(key):
         raise Unauthorized("key_invalid", f"The key {ended}.")
@@ -103,14 +109,14 @@ def require_valid(connection: sa.Connection, key_id: str) -> sa.Row[Any]:
 
 
 def is_session(key: sa.Row[Any]) -> bool:
-    """Whether a one-time link gave it. No other key of the operator's expires."""
+    """Whether the key is from a sign-in link. Those are the only operator keys that expire."""
     return bool(key.from_settings and key.expires_at)
 
 
-def lasting_id(connection: sa.Connection, key: sa.Row[Any]) -> str:
-    """Who owns what a key sets up to last: a session acts for the operator's admin key."""
-    standing = sa.select(keys.c.id).where(_FULL_ADMIN, keys.c.from_settings)
-    return str((is_session(key) and connection.scalar(standing)) or key.id)
+def owner_id(connection: sa.Connection, key: sa.Row[Any]) -> str:
+    """The key that owns a schedule: this one, or for a session the operator's admin key."""
+    admin_key = sa.select(keys.c.id).where(IS_FULL_ADMIN, keys.c.from_settings)
+    return str((is_session(key) and connection.scalar(admin_key)) or key.id)
 
 
 def create(database: Database, request: KeyRequest, creator_id: str | None) -> NewKey:
@@ -128,7 +134,7 @@ def create(database: Database, request: KeyRequest, creator_id: str | None) -> N
 
 def page(database: Database, paging: Paging) -> Page[Key]:
     with database.read() as connection:
-        return fetch_page(connection, _WITH_USE, keys.c.id, paging, lambda x: Key(**x._mapping))
+        return fetch_page(connection, _WITH_STORAGE, keys.c.id, paging, lambda x: Key(**x._mapping))
 
 
 def update(database: Database, key_id: str, change: KeyChange) -> Key:
@@ -141,15 +147,17 @@ def revoke(database: Database, key_id: str) -> None:
     """Also cancels the key's unfinished jobs."""
     with database.exclusive() as connection:
         _find(connection, key_id)
-        if connection.scalars(sa.select(keys.c.id).where(_FULL_ADMIN)).all() == [key_id]:
+        if connection.scalars(sa.select(keys.c.id).where(IS_FULL_ADMIN)).all() == [key_id]:
             raise Conflict("last_admin_key", "This is the last admin key. Create another first.")
-        end(connection, key_id, now())
+        mark_revoked(connection, key_id, now())
         announce(connection)
 
 
-def end(connection: sa.Connection, key_id: str, moment: datetime, cancels: bool = True) -> int:
-    """Revoke a key, and cancel its unfinished jobs. Returns 0 if it was revoked before, else 1."""
-    if cancels:
+def mark_revoked(
+    connection: sa.Connection, key_id: str, moment: datetime, cancel_jobs: bool = True
+) -> int:
+    """Returns 0 if the key was revoked before, else 1."""
+    if cancel_jobs:
         unfinished = jobs.update().where(jobs.c.key_id == key_id, jobs.c.state.in_(ACTIVE))
         connection.execute(unfinished.values(state="cancelled", finished_at=now()))
     this = keys.update().where(keys.c.id == key_id, _NOT_REVOKED)
@@ -194,7 +202,7 @@ def ensure_admin_key(database: Database, settings: Settings) -> None:
         if connection.scalar(sa.select(keys.c.id).where(keys.c.digest == digest(secret.encode()))):
             return
         replaced = keys.update().where(keys.c.from_settings, _NOT_REVOKED)
-        # One moment for both tells a replacement from a revocation.
+        # `replaced_ids` tells a replacement from a revocation by this shared timestamp.
         connection.execute(replaced.values(revoked_at=(moment := now())))
         _insert(
             connection, secret, name="admin", role="admin", from_settings=True, created_at=moment

@@ -11,7 +11,7 @@ from app.errors import TooLarge, TooMany
 _WINDOW = 60
 
 
-class Rates:
+class RateLimiter:
     def __init__(self) -> None:
         self._storage = MemoryStorage()
         self._limiter = SlidingWindowCounterRateLimiter(self._storage)

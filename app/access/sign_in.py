@@ -11,7 +11,7 @@ from app.db.schema import now, sign_in_codes
 from app.errors import Conflict, Unauthorized
 from models.shapes import Record
 
-_LINK_LASTS = timedelta(minutes=15)
+_LINK_LIFETIME = timedelta(minutes=15)
 _SESSION_SECONDS = 12 * 3600
 
 
@@ -27,7 +27,7 @@ def new_code(database: Database) -> str:
     code = secrets.token_urlsafe(18)
     with database.write() as connection:
         connection.execute(sign_in_codes.delete().where(sign_in_codes.c.expires_at < now()))
-        row = {"digest": digest(code.encode()), "expires_at": now() + _LINK_LASTS}
+        row = {"digest": digest(code.encode()), "expires_at": now() + _LINK_LIFETIME}
         connection.execute(sign_in_codes.insert().values(row))
     return code
 
@@ -51,5 +51,5 @@ def sign_out(database: Database, key_id: str) -> None:
     with database.exclusive() as connection:
         if not keys.is_session(keys.require_valid(connection, key_id)):
             raise Conflict("not_a_session", "This key is not from a link. Revoke it to end it.")
-        keys.end(connection, key_id, now(), cancels=False)
+        keys.mark_revoked(connection, key_id, now(), cancel_jobs=False)
         announce(connection)

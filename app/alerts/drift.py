@@ -14,8 +14,8 @@ from models.insight.shift import WINDOW_ROWS, judge
 
 #: The rows without drift that resolve an alert.
 _CALM_ROWS = 2 * WINDOW_ROWS
-#: A drift that is back within this time must then stay away as long, or its alert would flap.
-_SETTLING = timedelta(days=1)
+#: Against flapping: an alert that reopens within this time resolves only after as long again.
+_FLAP_INTERVAL = timedelta(days=1)
 
 _LIVE = (
     sa.select(versions.c.id, versions.c.model_id, versions.c.number)
@@ -57,8 +57,8 @@ def _check_window(connection: sa.Connection, window: sa.Row[Any]) -> None:
         earlier = alerts.select().filter_by(
             model_id=alert.model_id, kind="drift", version=alert.version
         )
-        is_back = connection.scalar(
-            earlier.where(alerts.c.resolved_at > alert.created_at - _SETTLING)
+        has_reopened = connection.scalar(
+            earlier.where(alerts.c.resolved_at > alert.created_at - _FLAP_INTERVAL)
         )
-        if not is_back or (drifted_at or alert.created_at) < now() - _SETTLING:
+        if not has_reopened or (drifted_at or alert.created_at) < now() - _FLAP_INTERVAL:
             resolve_alert(connection, window.model_id, "drift")

@@ -42,23 +42,27 @@ def mark_on(database: Database) -> None:
             still_open = sa.select(alerts.c.id).where(
                 alerts.c.resolved_at.is_(None), alerts.c.model_id.is_not(None)
             )
-            unheard = sa.true() if seen_at is None else messages.c.opened_at > seen_at
-            stale = messages.delete().where(unheard, messages.c.alert_id.not_in(still_open))
+            opened_while_off = sa.true() if seen_at is None else messages.c.opened_at > seen_at
+            stale = messages.delete().where(
+                opened_while_off, messages.c.alert_id.not_in(still_open)
+            )
             connection.execute(stale)
         connection.execute(service.update().values(webhook_seen_at=now()))
 
 
 def claim(database: Database, seconds: float) -> sa.Row[Any] | None:
-    """The next message that is due, which other workers then leave alone for so many seconds."""
+    """Lease the next due message for so many seconds. An alert's opening goes before its end."""
     earlier = messages.alias()
-    overtakes = sa.exists().where(
+    opening_is_pending = sa.exists().where(
         messages.c.event == RESOLVED,
         earlier.c.alert_id == messages.c.alert_id,
         earlier.c.event == OPENED,
         earlier.c.due.is_not(None),
     )
     is_due = messages.c.due <= database.clock()
-    first = sa.select(messages.c.id).where(is_due, ~overtakes).order_by("due", "id").limit(1)
+    first = (
+        sa.select(messages.c.id).where(is_due, ~opening_is_pending).order_by("due", "id").limit(1)
+    )
     # A read first, so that an idle worker writes nothing.
     if (message_id := database.query(first).scalar()) is None:
         return None

@@ -15,19 +15,21 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from app import scratch
-from app.access.rates import Rates
+from app.access.rates import RateLimiter
 from app.api import (
     alerts,
     datasets,
+    drift,
     feedback,
     health,
     jobs,
     keys,
     lists,
     models,
-    operations,
     predictions,
     rules,
+    schedules,
+    transfer,
 )
 from app.api.predict import add_predict
 from app.api.submit import add_job_route
@@ -50,8 +52,8 @@ from app.recommend.activity import Recommenders
 from app.recommend.list_counts import ServedLists
 from app.registry.networks import use_networks
 from app.service import Service
-from app.serving import drift
 from app.serving.directory import POLL_SECONDS, ModelDirectory
+from app.serving.drift import flush as flush_drift
 from app.settings import Settings
 from models.catalog import FAMILIES
 from models.tables.files import LIMITS
@@ -76,7 +78,16 @@ def create_service(settings: Settings, wakeup_pipe: Connection | None) -> Servic
     active, log = ActiveJobs(database), LogBuffer(database, settings.log_buffer_size, count_dropped)
     served = ServedLists(database, directory.token_secret)
     return Service(
-        settings, database, queue, directory, recommenders, Rates(), *parsers, active, log, served
+        settings,
+        database,
+        queue,
+        directory,
+        recommenders,
+        RateLimiter(),
+        *parsers,
+        active,
+        log,
+        served,
     )
 
 
@@ -115,15 +126,11 @@ def _create_api() -> tuple[FastAPI, list[FastRoute]]:
         exception_handlers={HTTPException: problems.handle},
     )
     family_routers, fast_routes = _model_routes()
-    parts = (datasets, jobs, models, lists, feedback, operations, inference, mlflow, keys, health)
-    for router in (
-        *(part.router for part in parts),
-        predictions.router,
-        alerts.router,
-        rules.router,
-        keys.sessions,
-        *family_routers,
-    ):
+    modules = (
+        *(datasets, jobs, models, lists, feedback, transfer, schedules, drift),
+        *(inference, mlflow, keys, health, predictions, alerts, rules),
+    )
+    for router in (*(x.router for x in modules), keys.sessions, *family_routers):
         api.include_router(router)
     mount_console(api)
     _complete_openapi(api)
@@ -167,23 +174,23 @@ async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
     scratch.sweep(service.settings.scratch_dir)
     await service.directory.refresh()
 
-    async def follow() -> None:
+    async def refresh() -> None:
         await service.directory.refresh()
         await service.recommenders.refresh()
 
-    async def count_inputs() -> None:
+    async def flush_drift_counts() -> None:
         if samplers := service.directory.predictors.samplers():
-            await asyncio.to_thread(drift.flush, service.database, samplers)
+            await asyncio.to_thread(flush_drift, service.database, samplers)
 
     def tidy() -> None:
         scratch.sweep(service.settings.scratch_dir)
         service.uploads.retire_idle()
         service.bodies.retire_idle()
-        _prepare_for_logs(service)
+        _preload_log_modules(service)
 
     polls = (
-        _repeat(follow, POLL_SECONDS),
-        _repeat(count_inputs, _DRIFT_SECONDS),
+        _repeat(refresh, POLL_SECONDS),
+        _repeat(flush_drift_counts, _DRIFT_SECONDS),
         _repeat(lambda: asyncio.to_thread(service.lists.try_flush), _LIST_SECONDS),
         _repeat(lambda: asyncio.to_thread(tidy), _TIDY_SECONDS),
     )
@@ -192,13 +199,13 @@ async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
     for task in tasks:
         task.cancel()
     with suppress(Exception):
-        await count_inputs()
+        await flush_drift_counts()
     await asyncio.to_thread(service.log.try_flush)
     await asyncio.to_thread(service.lists.try_flush)
 
 
-def _prepare_for_logs(service: Service) -> None:
-    """Importing what measures a log takes longer than measuring it."""
+def _preload_log_modules(service: Service) -> None:
+    """Have the parsers import this ahead, as that takes longer than a performance report."""
     if any(model.log for model in service.directory.models.values()):
         service.uploads.preload("app.predictions.performance")
 
@@ -208,7 +215,7 @@ async def _warm_up(service: Service) -> None:
     for model in list(directory.models.values()):
         if directory.predictors.has_room:
             await directory.preload(model.versions[LIVE])
-    _prepare_for_logs(service)
+    _preload_log_modules(service)
     # What is loaded by now lasts, and the collector need not walk it during requests.
     gc.freeze()
     service.warm = True
@@ -220,5 +227,5 @@ async def _repeat(task: Callable[[], Awaitable[None]], seconds: float) -> None:
         try:
             await task()
         except Exception as error:
-            explain(error)
+            explain(error)  # Logs an outage or an unexpected error.
             await asyncio.sleep(1)

@@ -11,6 +11,7 @@ from fastapi import BackgroundTasks, Depends, Query, Request, Response
 
 from app import scratch
 from app.access.principal import Principal
+from app.api.files import FILE_CONTENT, form_type_of
 from app.api.staging import staging
 from app.datasets import parsing, store
 from app.datasets.options import ExternalOptions, ReadOptions
@@ -29,12 +30,6 @@ from app.names import Name, Title
 from app.service import Service
 
 router = new_router("datasets")
-_FILE = {"type": "string", "format": "binary"}
-_FORM = {"type": "object", "properties": {"file": _FILE}, "required": ["file"]}
-FILE_CONTENT = {
-    "application/octet-stream": {"schema": _FILE},
-    "multipart/form-data": {"schema": _FORM},
-}
 _UPLOAD_BODY = {"required": True, "content": FILE_CONTENT}
 
 
@@ -50,11 +45,6 @@ class UploadOptions(FileOptions):
 
 class ExternalRequest(ExternalOptions):
     name: Title = "dataset"
-
-
-def form_type_of(request: Request) -> str | None:
-    content_type = request.headers.get("content-type", "")
-    return content_type if content_type.lower().startswith("multipart/form-data") else None
 
 
 def _save(service: Service, staged: StagedDataset, name: str, key_id: str) -> Dataset:

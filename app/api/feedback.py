@@ -13,6 +13,7 @@ from fastapi.responses import StreamingResponse
 from app.access import tokens
 from app.access.principal import Token
 from app.access.tokens import NewToken
+from app.api.files import attachment_headers
 from app.db.paging import Page
 from app.errors import NotFound
 from app.http.fast import JSON, FastRequest, FastRoute, parse_body
@@ -35,7 +36,7 @@ router = new_router("recommendations", "/v1/models/{model}")
 _CSV = "text/csv"
 
 
-async def _visit(service: CurrentService, caller: Caller, model: Name) -> RecommenderView:
+async def _live_view(service: CurrentService, caller: Caller, model: Name) -> RecommenderView:
     # By its number, so that no canary decides what is valid.
     live = (await service.recommenders.find(model)).versions[LIVE]
     return await RecommenderView.begin(
@@ -43,7 +44,7 @@ async def _visit(service: CurrentService, caller: Caller, model: Name) -> Recomm
     )
 
 
-LiveView = Annotated[RecommenderView, Depends(_visit)]
+LiveView = Annotated[RecommenderView, Depends(_live_view)]
 
 
 async def _store(
@@ -52,7 +53,7 @@ async def _store(
     events: Sequence[SentEvent],
     key: RequestKey | None = None,
 ) -> list[SentEvent]:
-    """Returns those that are new."""
+    """Returns the events that were not duplicates."""
     if token := view.principal.token:
         limit = service.settings.token_feedback_per_minute
         service.rates.spend(limit, f"{token.model_id}/{token.user}", len(events))
@@ -60,7 +61,7 @@ async def _store(
 
 
 async def _add_feedback(request: FastRequest) -> tuple[bytes, bytes]:
-    view = await _visit(request.service, request.principal, request.model)
+    view = await _live_view(request.service, request.principal, request.model)
     given = parse_body(shapes.FeedbackRequest, request.body).rows
     check_row_count(len(given), request.service.settings.max_predict_rows)
 
@@ -81,6 +82,7 @@ async def _add_feedback(request: FastRequest) -> tuple[bytes, bytes]:
     return JSON, to_json({"accepted": len(given), "duplicates": duplicates, "warnings": warnings})
 
 
+# Only describes the route in OpenAPI. `_add_feedback` serves it.
 def add_feedback(
     model: Name,
     body: shapes.FeedbackRequest,
@@ -112,7 +114,7 @@ async def export_feedback(
     parts = export.csv_parts(*source)
     # Read before the answer begins, so that a failure still has a status.
     first = await to_thread(lambda: next(parts))
-    headers = {"Content-Disposition": f'attachment; filename="{model}-feedback.csv"'}
+    headers = attachment_headers(f"{model}-feedback.csv")
     return StreamingResponse(chain([first], parts), 200, headers, _CSV)
 
 
@@ -165,7 +167,8 @@ async def erase_user(
 ) -> shapes.Erasure:
     """Delete a user's feedback and hide their rows, in every model that the key reaches."""
     await service.recommenders.find(model)
-    # It reads every dataset and version that may hold the user. Its key's uploads do not delay it.
+    # It reads every dataset and version that may hold the user. It queues under a name of its own,
+    # so that the key's uploads do not delay it.
     work = partial(call_with_database, "app.recommend.erasure:erase", caller, model, str(user))
     answer: shapes.Erasure = await service.uploads.run(
         work, STORED_BYTES, f"{caller.key_id} erasing"

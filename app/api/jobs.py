@@ -10,6 +10,7 @@ from fastapi import BackgroundTasks, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from app.access.principal import Principal
+from app.api.files import BINARY, attachment_headers
 from app.db import blobs
 from app.db.paging import Page
 from app.db.schema import ACTIVE
@@ -78,23 +79,20 @@ def delete_job(service: CurrentService, caller: Caller, id: Name, later: Backgro
 
 
 _OUTPUT_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
-_FILE = {"schema": {"type": "string", "format": "binary"}}
 
 
 @router.get(
     "/jobs/{id}/output",
     response_class=StreamingResponse,
-    responses={200: {"content": dict.fromkeys(_OUTPUT_TYPES.values(), _FILE)}},
+    responses={200: {"content": {x: {"schema": BINARY} for x in _OUTPUT_TYPES.values()}}},
     openapi_extra=needs("train"),
 )
 def download_output(service: CurrentService, caller: Caller, id: Name) -> StreamingResponse:
     """The file that a scoring or lists job wrote."""
     job = records.with_output(service.database, id, caller)
     kind = job.request["format"]
-    headers = {
-        "Content-Disposition": f'attachment; filename="{job.model}-{job.id}.{kind}"',
-        "Content-Length": str(job.result["bytes"]),
-    }
+    headers = attachment_headers(f"{job.model}-{job.id}.{kind}")
+    headers["Content-Length"] = str(job.result["bytes"])
     parts = blobs.read_parts(service.database, job.blob_id)
     return StreamingResponse(parts, 200, headers, _OUTPUT_TYPES[kind])
 

@@ -34,9 +34,9 @@ _REPEATABLE = ("exclude", "fields", "filter", "item")
 async def _open_view(
     request: FastRequest, options: shapes.ListOptions, kind: ListKind
 ) -> tuple[RecommenderView, ListSpec]:
-    version, as_of, wanted = str(options.version), None, ListSpec(options.n)
+    version, as_of, spec = str(options.version), None, ListSpec(options.n)
     if options.cursor:
-        number, as_of, wanted.after = read_cursor(options.cursor)
+        number, as_of, spec.after = read_cursor(options.cursor)
         version = str(number)
     # A canary keeps each user on one version.
     service, caller = request.service, request.principal
@@ -49,18 +49,18 @@ async def _open_view(
     routing = routing_of(view.model, view.version, kind, options, user and str(user), routing_key)
     view.list_id = partial(service.lists.add, view.model.id, routing)
     if options.filter or options.fields:
-        wanted.filters, wanted.fields = read_attributes(
+        spec.filters, spec.fields = read_attributes(
             recommender, options.filter, options.fields, view.attribute
         )
     if options.exclude:
-        wanted.exclude = split_entries(options.exclude, recommender.items.get)
+        spec.exclude = split_entries(options.exclude, recommender.items.get)
     is_ranked = isinstance(options, shapes.RankedQuery)
     if isinstance(options, shapes.RankedQuery) and options.explain:
-        wanted.explain, wanted.for_token = True, caller.token is not None
-    # A user's history is a record, which no rule shortens unasked.
+        spec.explain, spec.for_token = True, caller.token is not None
+    # The default rule and a token's rule apply to ranked lists, and not to a user's history.
     if options.rules or (is_ranked and (view.model.rules or (caller.token and caller.token.rules))):
-        wanted.rules = await _rules(request, view, options.rules)
-    return view, wanted
+        spec.rules = await _rules(request, view, options.rules)
+    return view, spec
 
 
 async def _rules(request: FastRequest, view: RecommenderView, named: str | None) -> Merchandising:
@@ -85,19 +85,19 @@ async def _rules(request: FastRequest, view: RecommenderView, named: str | None)
 
 async def _answer(
     view: RecommenderView,
-    wanted: ListSpec,
+    spec: ListSpec,
     kind: object,
     make: Callable[..., Listing],
     *arguments: Any,
 ) -> tuple[bytes, bytes]:
     def respond() -> bytes:
-        source, items, cursor = make(view.recommender, *arguments, wanted)
+        source, items, cursor = make(view.recommender, *arguments, spec)
         answer = {"model": view.model.name, "version": view.version, "source": source}
         answer["list"] = view.list_id([x["item"] for x in items])
         text = cursor and write_cursor(view.version or NO_VERSION, view.live_number, cursor)
         return orjson.dumps(answer | {"items": items, "next": text})
 
-    cost = kind, wanted.count.bit_length(), wanted.explain, bool(wanted.rules.diversity)
+    cost = kind, spec.count.bit_length(), spec.explain, bool(spec.rules.diversity)
     return JSON, await view.loaded.run(cost, 1, respond)
 
 
@@ -107,35 +107,35 @@ async def _open_personal(
     kind: ListKind = "buy_again" if query.seen == "only" else "recommendations"
     if isinstance(query, shapes.ListRequest) and query.candidates is not None:
         kind = "candidates"
-    view, wanted = await _open_view(request, query, kind)
-    wanted.by_rating, wanted.seen = query.order == "rating", query.seen
+    view, spec = await _open_view(request, query, kind)
+    spec.by_rating, spec.seen = query.order == "rating", query.seen
     if (user := view.user(query.user)) is None:
-        return view, wanted, Visitor()
-    return view, wanted, Visitor(user, await view.activity.user_events(user))
+        return view, spec, Visitor()
+    return view, spec, Visitor(user, await view.activity.user_events(user))
 
 
 async def _for_user(request: FastRequest) -> tuple[bytes, bytes]:
     query = parse_query(shapes.UserQuery, request.query, _REPEATABLE)
-    view, wanted, visitor = await _open_personal(request, query)
-    return await _answer(view, wanted, query.order, lists.recommend, visitor)
+    view, spec, visitor = await _open_personal(request, query)
+    return await _answer(view, spec, query.order, lists.recommend, visitor)
 
 
 async def _for_history(request: FastRequest) -> tuple[bytes, bytes]:
     body = parse_body(shapes.ListRequest, request.body)
     if request.query:
         raise Invalid("invalid_request", "This route takes its options in the body, not the URL.")
-    view, wanted, visitor = await _open_personal(request, body)
+    view, spec, visitor = await _open_personal(request, body)
     if body.candidates is not None:
-        wanted.candidates = list(map(str, body.candidates))
-        wanted.count = body.n if "n" in body.model_fields_set else 1_000
-        wanted.seen = body.seen if "seen" in body.model_fields_set else "include"
+        spec.candidates = list(map(str, body.candidates))
+        spec.count = body.n if "n" in body.model_fields_set else 1_000
+        spec.seen = body.seen if "seen" in body.model_fields_set else "include"
     if body.attributes:
         attributes = plain_attributes(body.attributes)
         view.recommender.engine.check_attributes("user", attributes)
         visitor = visitor._replace(first=[Event("attributes", attributes=attributes)])
     visitor = visitor._replace(last=list(_history_events(view, body.history)))
     kind = (body.order, len(request.body).bit_length())
-    return await _answer(view, wanted, kind, lists.recommend, visitor)
+    return await _answer(view, spec, kind, lists.recommend, visitor)
 
 
 def _history_events(
@@ -158,32 +158,33 @@ def _history_events(
 
 async def _popular(request: FastRequest) -> tuple[bytes, bytes]:
     query = parse_query(shapes.PopularQuery, request.query, _REPEATABLE)
-    view, wanted = await _open_view(request, query, "trending" if query.days else "popular")
-    return await _answer(view, wanted, ("popular", query.days is None), lists.popular, query.days)
+    view, spec = await _open_view(request, query, "trending" if query.days else "popular")
+    return await _answer(view, spec, ("popular", query.days is None), lists.popular, query.days)
 
 
 async def _related(
     kind: ListKind, rank: Callable[..., Scores], request: FastRequest
 ) -> tuple[bytes, bytes]:
     query = parse_query(shapes.ItemsQuery, request.query, _REPEATABLE)
-    view, wanted = await _open_view(request, query, kind)
+    view, spec = await _open_view(request, query, kind)
     names, known = list(dict.fromkeys(map(str, query.item))), []
     for name in names:
         with suppress(NotFound):
             known.append(view.item(name))
     # With none known, the first gives the error.
     items = known or [view.item(names[0])]
-    return await _answer(view, wanted, (rank, len(items).bit_length()), lists.related, rank, items)
+    return await _answer(view, spec, (rank, len(items).bit_length()), lists.related, rank, items)
 
 
 async def _history(request: FastRequest) -> tuple[bytes, bytes]:
     query = parse_query(shapes.HistoryQuery, request.query, _REPEATABLE)
-    view, wanted = await _open_view(request, query, "history")
+    view, spec = await _open_view(request, query, "history")
     user = str(query.user)
     user_events = await view.activity.user_events(user)
-    return await _answer(view, wanted, "history", lists.history, user, user_events)
+    return await _answer(view, spec, "history", lists.history, user, user_events)
 
 
+# These functions only describe the routes in OpenAPI. The handlers above serve them.
 def history(model: Name, query: Annotated[shapes.HistoryQuery, Query()]) -> Any:
     """What a user has rated or chosen, the highest first. `rating` is their own."""
 

@@ -19,11 +19,10 @@ from app.predictions.state import set_log
 from app.recommend.shapes import NewModel
 from app.registry import aliases, deletion, records
 from app.registry.aliases import AliasMove, RollbackTarget
-from app.registry.records import Canary, LogSettings, Model, Shadow, VersionRecord
+from app.registry.records import Canary, LogSettings, Model, Schema, Shadow, VersionRecord
 from models.catalog import FAMILIES
 from models.family import Family
 from models.shapes import DescribedAs, Strict, keeps_optional_keys
-from models.tasks.reports import Signature
 
 router = new_router("models", "/v1/models")
 Paged = Annotated[Paging, Query()]
@@ -64,13 +63,6 @@ class ModelChange(Strict):
     """The item attributes that tokens may read and filter on."""
     log: LogSettings | None = None
     """Store each prediction with its row. Null stops that, and stored rows stay for their days."""
-
-
-class Schema(Signature, frozen=True):
-    model: str
-    version: int
-    task: str
-    family: str
 
 
 @router.get("", openapi_extra=needs("train"))
@@ -134,7 +126,7 @@ def get_schema(
     service: CurrentService, model: Name, version: VersionNumber | AliasName = LIVE
 ) -> Schema:
     """The inputs that a version takes, and what it predicts."""
-    return Schema(**dict(records.get_version(service.database, model, version)))
+    return records.get_schema(service.database, model, version)
 
 
 @router.get("/{model}/versions", openapi_extra=needs("train"))

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 
+from app.api.files import BINARY
 from app.http.fast import JSON, FastRequest, FastRoute
 from app.http.predict import PredictQuery, options_of, predict
 from app.names import Name
@@ -17,7 +18,7 @@ from models.tasks.base import Task
 _ARROW_TYPE = ARROW.encode()
 _OTHER_FORMATS = {
     "text/csv": {"schema": {"type": "string"}},
-    ARROW: {"schema": {"type": "string", "format": "binary"}},
+    ARROW: {"schema": BINARY},
 }
 
 

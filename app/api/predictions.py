@@ -8,7 +8,7 @@ from fastapi import Query, Request, Response
 from pydantic import Field
 
 from app import scratch
-from app.api.datasets import FILE_CONTENT, form_type_of
+from app.api.files import FILE_CONTENT, form_type_of
 from app.datasets.options import ReadOptions
 from app.db.paging import Page
 from app.errors import Conflict, Invalid
@@ -47,7 +47,7 @@ def _is_recommender(service: Service, model: str) -> bool:
 
 
 async def _in_parser(request: Request, function: str, *arguments: object, size: int = 0) -> Any:
-    """After this process has written its own rows, so that a caller finds what it was answered."""
+    """Flush this process's log buffer first, so that a caller sees its own predictions."""
     service: Service = request.app.state.service
     await to_thread(service.log.try_flush)
     work = partial(call_with_database, f"app.predictions.{function}", *arguments)

@@ -32,14 +32,16 @@ Submit = Annotated[Submission, Depends(_submission)]
 
 
 async def _accept(
-    http: Request, to: Submission, kind: str, request: JobRequest, family: str | None
+    http: Request, submission: Submission, kind: str, request: JobRequest, family: str | None
 ) -> Job:
     if not isinstance(request, DataRequest) or request.rows is None:
-        return await to_thread(to.submit, kind, request, family)
+        return await to_thread(submission.submit, kind, request, family)
     # A version says what each cell means, so nothing is inferred that could disagree with it.
-    stage = partial(stage_rows, to.settings, http.state.body, isinstance(request, TrainRequest))
+    stage = partial(
+        stage_rows, submission.settings, http.state.body, isinstance(request, TrainRequest)
+    )
     async with staging(http, len(http.state.body), stage) as staged:
-        return await to_thread(to.submit, kind, request, family, staged)
+        return await to_thread(submission.submit, kind, request, family, staged)
 
 
 def add_job_route(router: APIRouter, name: str, family: Family | None = None) -> None:
@@ -52,9 +54,11 @@ def add_job_route(router: APIRouter, name: str, family: Family | None = None) ->
     default = ... if (request.needs_table if has_table else has_required) else None
 
     async def submit(
-        http: Request, to: Submit, response: Response, body: Any = default, wait: Wait = 0
+        http: Request, submission: Submit, response: Response, body: Any = default, wait: Wait = 0
     ) -> Any:
-        job = await _accept(http, to, name, body or request(), family.name if family else None)
+        job = await _accept(
+            http, submission, name, body or request(), family.name if family else None
+        )
         http.state.body = None
         end_turn()
         return await answer_with_job(http, job, wait, response)

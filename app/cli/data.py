@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from app.cli.calling import (
+from app.cli.output import print_records, print_result
+from app.cli.remote import (
     AsJson,
     FieldPairs,
     File,
@@ -16,7 +17,6 @@ from app.cli.calling import (
     json_values,
     read_options,
 )
-from app.cli.output import print_records, print_result
 
 cli, datasets = typer.Typer(), typer.Typer()
 cli.add_typer(datasets, name="datasets")

@@ -7,8 +7,8 @@ from urllib.parse import urlencode
 
 import typer
 
-from app.cli.calling import connected
 from app.cli.demo_shop import shop_events, shop_products
+from app.cli.remote import connected
 
 if TYPE_CHECKING:
     from fitserve import Client
@@ -31,50 +31,50 @@ _ADJECTIVES = [
 _NOUNS = ["Harbor", "Summer", "Signal", "Garden", "Train", "Promise", "Island", "Winter"]
 
 
-def _customers(chance: random.Random, count: int) -> list[dict[str, Any]]:
+def _customers(rng: random.Random, count: int) -> list[dict[str, Any]]:
     rows = []
     for _ in range(count):
-        contract = chance.choice(["monthly", "monthly", "yearly", "two years"])
-        months = chance.randint(1, 72)
-        fee, calls = round(chance.uniform(20, 110), 2), int(chance.expovariate(0.7))
+        contract = rng.choice(["monthly", "monthly", "yearly", "two years"])
+        months = rng.randint(1, 72)
+        fee, calls = round(rng.uniform(20, 110), 2), int(rng.expovariate(0.7))
         risk = 1.8 * (contract == "monthly") - months / 22 + fee / 45 + 0.6 * calls - 2.4
-        left = "yes" if risk + chance.gauss(0, 1) > 0 else "no"
+        left = "yes" if risk + rng.gauss(0, 1) > 0 else "no"
         row = {"contract": contract, "months": months, "monthly_fee": fee, "support_calls": calls}
         rows.append(row | {"churned": left})
     return rows
 
 
-def _houses(chance: random.Random) -> list[dict[str, Any]]:
+def _houses(rng: random.Random) -> list[dict[str, Any]]:
     rows = []
     for _ in range(600):
-        area, age = chance.randint(35, 220), chance.randint(0, 100)
-        district, rate = chance.choice([("centre", 4_200), ("riverside", 3_600), ("suburb", 2_900)])
-        price = area * rate + 60 * (age - 55) ** 2 + chance.gauss(0, 20_000)
+        area, age = rng.randint(35, 220), rng.randint(0, 100)
+        district, rate = rng.choice([("centre", 4_200), ("riverside", 3_600), ("suburb", 2_900)])
+        price = area * rate + 60 * (age - 55) ** 2 + rng.gauss(0, 20_000)
         rows.append({"area": area, "age": age, "district": district, "price": round(price, -2)})
     return rows
 
 
-def _shoppers(chance: random.Random) -> list[dict[str, Any]]:
-    kinds = chance.choices([(25, 12, 20), (38, 3, 140), (62, 8, 55)], k=500)
+def _shoppers(rng: random.Random) -> list[dict[str, Any]]:
+    kinds = rng.choices([(25, 12, 20), (38, 3, 140), (62, 8, 55)], k=500)
     return [
         {
-            "age": round(chance.gauss(age, 4)),
-            "visits": round(abs(chance.gauss(visits, 1.2))),
-            "basket": round(chance.gauss(basket, basket / 7), 2),
+            "age": round(rng.gauss(age, 4)),
+            "visits": round(abs(rng.gauss(visits, 1.2))),
+            "basket": round(rng.gauss(basket, basket / 7), 2),
         }
         for age, visits, basket in kinds
     ]
 
 
-def _films_and_ratings(chance: random.Random) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    titles = chance.sample([f"The {a} {noun}" for a in _ADJECTIVES for noun in _NOUNS], 80)
+def _films_and_ratings(rng: random.Random) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    titles = rng.sample([f"The {a} {noun}" for a in _ADJECTIVES for noun in _NOUNS], 80)
     films = [{"item": i, "title": title, "genre": _GENRES[i % 5]} for i, title in enumerate(titles)]
     ratings = []
     for user in range(1, 201):
         for film in films:
             favorite = film["genre"] == _GENRES[user % 5]
-            if chance.random() < (0.55 if favorite else 0.12):
-                stars = round(chance.gauss(4.4 if favorite else 2.6, 0.7))
+            if rng.random() < (0.55 if favorite else 0.12):
+                stars = round(rng.gauss(4.4 if favorite else 2.6, 0.7))
                 rating = min(5, max(1, stars))
                 ratings.append({"user": user, "item": film["item"], "rating": rating})
     return films, ratings
@@ -119,16 +119,16 @@ def _add_shop(client: Client) -> None:
 
 
 def _add_models(client: Client) -> None:
-    chance = random.Random(0)
-    customers = client.upload(_customers(chance, 2_000), "demo-customers")
-    films, ratings = _films_and_ratings(chance)
+    rng = random.Random(0)
+    customers = client.upload(_customers(rng, 2_000), "demo-customers")
+    films, ratings = _films_and_ratings(rng)
     _train(client, "tree", "demo-churn", customers, target="churned")
     _train(client, "xgboost", "demo-churn", customers, target="churned", promote=True)
-    _train(client, "linear", "demo-prices", _houses(chance), target="price")
-    _train(client, "kmeans", "demo-segments", _shoppers(chance))
+    _train(client, "linear", "demo-prices", _houses(rng), target="price")
+    _train(client, "kmeans", "demo-segments", _shoppers(rng))
     _train(client, "collaborative", "demo-films", ratings, items=films, rating="rating")
     client.diagnose("demo-prices")
     # Requests from dearer plans than training had, so that there is drift to see.
-    dearer = [row | {"monthly_fee": row["monthly_fee"] * 1.3} for row in _customers(chance, 250)]
+    dearer = [row | {"monthly_fee": row["monthly_fee"] * 1.3} for row in _customers(rng, 250)]
     client.predict("demo-churn", dearer)
     client.drift("demo-churn")

@@ -24,18 +24,18 @@ def shop_products() -> list[dict[str, Any]]:
     ]
 
 
-def shop_events(products: list[dict[str, Any]], chance: random.Random) -> list[dict[str, Any]]:
+def shop_events(products: list[dict[str, Any]], rng: random.Random) -> list[dict[str, Any]]:
     """Each customer has two hobbies, and shops for one at a time. Camping is in season."""
     rows, now = [], datetime.now(UTC)
     for user in range(1, 301):
-        hobbies = chance.sample(list(_TITLES), 2)
-        for visit in range(chance.randint(1, 5)):
-            days_ago = chance.uniform(0.1, _DAYS)
-            hobby = "Camping" if days_ago < 7 and chance.random() < 0.4 else chance.choice(hobbies)
+        hobbies = rng.sample(list(_TITLES), 2)
+        for visit in range(rng.randint(1, 5)):
+            days_ago = rng.uniform(0.1, _DAYS)
+            hobby = "Camping" if days_ago < 7 and rng.random() < 0.4 else rng.choice(hobbies)
             shelf = [x["item"] for x in products if x["category"] == hobby]
             at, basket = now - timedelta(days_ago), f"order-{user}-{visit}"
-            for item in dict.fromkeys(chance.choices(shelf, range(len(shelf), 0, -1), k=3)):
-                for event in ("view", "cart", "purchase")[: chance.choice((1, 2, 3, 3, 3))]:
+            for item in dict.fromkeys(rng.choices(shelf, range(len(shelf), 0, -1), k=3)):
+                for event in ("view", "cart", "purchase")[: rng.choice((1, 2, 3, 3, 3))]:
                     at += timedelta(minutes=1)
                     row = {"user": user, "item": item, "event": event, "basket": basket}
                     rows.append(row | {"time": at.isoformat(timespec="seconds")})

@@ -9,7 +9,7 @@ import typer
 from typer import Option
 
 from app.cli import output as show
-from app.cli.calling import (
+from app.cli.remote import (
     AsJson,
     FieldPairs,
     File,

@@ -28,7 +28,7 @@ def score_here(
     inputs = client.schema(model, options["version"]).inputs
     kind = "parquet" if output and output.suffix == ".parquet" else "csv"
     table, warnings = read_file(file, read)
-    table.profile.select(keep)  # A slip is named before any row is sent.
+    table.profile.select(keep)  # An unknown column fails before any row is sent.
     answers = client.predict(model, _as_sent(table, inputs), **options)
     answers = answers.with_columns(
         pl.col(pl.List(pl.String), pl.List(pl.Null))
@@ -45,7 +45,7 @@ def score_here(
 
 
 def _as_sent(table: Table, inputs: list[dict[str, Any]]) -> pl.DataFrame:
-    """Numbers and dates as this file spells them are settled here, where all of it is known."""
+    """Parse numbers and dates here: their format is inferred from the whole file, not a batch."""
     names, frame = Names(table.frame.columns), table.frame
     for spec in inputs:
         name = next(filter(None, map(names.find, [spec["name"], *spec["aliases"]])), None)

@@ -2,7 +2,7 @@
 
 import typer
 
-from app.cli import data, demo, learning, maintaining, managing, monitoring, recommending, running
+from app.cli import data, demo, learning, maintenance, managing, monitoring, recommending, server
 
 cli = typer.Typer(
     help="Train and serve models over REST.",
@@ -12,5 +12,5 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for part in (running, maintaining, data, learning, managing, monitoring, recommending, demo):
+for part in (server, maintenance, data, learning, managing, monitoring, recommending, demo):
     cli.add_typer(part.cli)

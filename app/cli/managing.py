@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from app.cli.calling import AsJson, Id, ModelName, Texts, VersionName, check_output, connected
 from app.cli.output import print_json, print_records, print_result
+from app.cli.remote import AsJson, Id, ModelName, Texts, VersionName, check_output, connected
 
 cli, jobs, keys = typer.Typer(), typer.Typer(), typer.Typer()
 cli.add_typer(jobs, name="jobs")

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from app.cli.calling import AsJson, File, ModelName, ReadPairs, VersionName, connected, read_options
 from app.cli.output import plain, print_json, print_metrics, print_records, print_result
+from app.cli.remote import AsJson, File, ModelName, ReadPairs, VersionName, connected, read_options
 
 cli = typer.Typer()
 log = typer.Typer(help="Turn the prediction log on or off, or make a dataset of it.")

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from app.cli.calling import (
+from app.cli.output import print_json, print_records, print_result, print_table
+from app.cli.remote import (
     AsJson,
     FieldPairs,
     File,
@@ -19,7 +20,6 @@ from app.cli.calling import (
     json_values,
     read_options,
 )
-from app.cli.output import print_json, print_records, print_result, print_table
 
 cli, rules = typer.Typer(), typer.Typer(help="A recommender's filters, boosts, pins and diversity.")
 cli.add_typer(rules, name="rules", no_args_is_help=True)

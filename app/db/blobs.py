@@ -1,4 +1,4 @@
-"""Large values as checksummed chunks, in transactions short enough for other writers to pass.
+"""Large values as checksummed chunks, in short transactions that do not block other writers.
 
 A blob is a list of parts. It expires unless the transaction that stores its owner keeps it, so
 that a writer which dies leaves nothing behind for long.
@@ -26,7 +26,7 @@ _GRACE = timedelta(minutes=15)
 
 @dataclass
 class NewBlob:
-    """It can pass to another process, which then keeps it."""
+    """A blob being written. It pickles, so that one process can write it and another `keep` it."""
 
     id: str
     sizes: list[int] = field(default_factory=list)
@@ -73,7 +73,7 @@ class BlobWriter:
 
 
 def abandon(database: Database, blob_id: str) -> None:
-    """Give back the room of a blob, unless it was kept."""
+    """Delete a blob now, unless it was kept."""
     # Without a database the blob expires by itself.
     with suppress(sa.exc.SQLAlchemyError):
         if database.query(sa.select(blobs.c.expires_at).filter_by(id=blob_id)).scalar():

@@ -1,6 +1,6 @@
 """A circuit breaker that tells a silent database from a slow statement.
 
-A frozen server's kernel still acknowledges TCP, so only a question on a second connection can
+A frozen server's kernel still acknowledges TCP, so only a probe on a second connection can
 tell. While that goes unanswered, every call fails at once, as it would with a stopped server.
 """
 

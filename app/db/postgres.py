@@ -49,8 +49,8 @@ class _Connection(psycopg.Connection[Any]):
     """The driver has no deadline for an answer, and all its waiting goes through `wait`."""
 
     liveness: Liveness | None = None
-    #: The longest silence. A large result that keeps coming may take any time.
-    patience = inf
+    #: Seconds without a byte from the server. A large result that keeps coming may take any time.
+    max_silence = inf
 
     def wait[Result](
         self, gen: PQGen[Result], interval: float = _TICK_SECONDS, timeout: float | None = None
@@ -69,7 +69,7 @@ class _Connection(psycopg.Connection[Any]):
             while True:
                 ready = yield wanted
                 silence = 0.0 if ready else silence + _TICK_SECONDS
-                if silence > self.patience or (liveness and liveness.is_silent and not ready):
+                if silence > self.max_silence or (liveness and liveness.is_silent and not ready):
                     raise _Silent
                 if liveness and ready & psycopg.waiting.Ready.R:
                     liveness.heard()
@@ -110,21 +110,21 @@ class Postgres:
 
     def _limit_silence(self, connection: _Connection | None, _: object) -> None:
         if connection is not None:
-            connection.patience = self._timeout + _GRACE_SECONDS
+            connection.max_silence = self._timeout + _GRACE_SECONDS
 
     def _begin(self, connection: sa.Connection) -> None:
         _set_timeouts(connection, self._timeout, self._timeout)
 
     def allow_long(self, connection: sa.Connection) -> None:
         _set_timeouts(connection, 0, max(self._timeout, _LONG_IDLE_SECONDS))
-        _driver(connection).patience = inf
+        _driver(connection).max_silence = inf
 
     def _probe(self) -> bool:
         """Whether the server answers. What has made a call wait may be a frozen client's lock."""
         options: Any = self._address | _OPTIONS | {"connect_timeout": _PROBE_SECONDS}
         try:
             with closing(_Connection.connect(**options, autocommit=True)) as connection:
-                connection.patience = _PROBE_SECONDS
+                connection.max_silence = _PROBE_SECONDS
                 connection.execute(_END_STALLED_BLOCKERS, [self._timeout / 2])
         except _Silent, psycopg.errors.ConnectionTimeout:
             return False

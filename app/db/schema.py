@@ -51,10 +51,12 @@ def _created_at() -> sa.Column[Any]:
 
 
 def _part_of(name: str, table: str, **options: Any) -> sa.Column[Any]:
+    """A foreign key whose row is deleted with its parent."""
     return _required(name, sa.Text, sa.ForeignKey(f"{table}.id", ondelete="CASCADE"), **options)
 
 
 def _needs(name: str, table: str, **options: Any) -> sa.Column[Any]:
+    """A foreign key that blocks its parent's deletion."""
     return _required(name, sa.Text, sa.ForeignKey(f"{table}.id"), index=True, **options)
 
 
@@ -120,7 +122,7 @@ segments = _table(
     # The segment whose rows come before this one's.
     sa.Column("previous", sa.Text, index=True),
     _required("part_rows", _JSON),
-    # Whether one more part follows the rows: the state of a profiler that has met all up to here.
+    # Whether one more part follows the rows: the profiler's state after all rows up to here.
     _required("has_summary", sa.Boolean),
     # Whether its last part marks which of the earlier segments' rows still count.
     _required("has_mask", sa.Boolean, server_default=sa.false()),
@@ -138,9 +140,9 @@ datasets = _table(
     # For a dataset that stays outside: its row groups. The blob then holds a sample.
     sa.Column("pieces", _JSON),
     sa.Column("location", sa.Text),
-    # It may be deleted since.
+    # The dataset that this one extends, which may have been deleted since.
     sa.Column("appended_to", sa.Text),
-    # That of its last segment.
+    # The blob of its last segment.
     _needs("blob_id", "blobs"),
     _needs("key_id", "keys"),
     _created_at(),
@@ -381,7 +383,7 @@ feedback = _table(
     _partial_index("kind IN ('undo', 'retract')", "model_id", "user", "item", "number"),
 )
 
-#: Those that came with an Idempotency-Key.
+#: Feedback requests that came with an Idempotency-Key.
 feedback_requests = _table(
     "feedback_requests",
     _part_of("model_id", "models", primary_key=True),
@@ -489,7 +491,7 @@ schedules = _table(
     _required("is_running", sa.Boolean, server_default=sa.false()),
     sa.Column("last_run", _JSON),
     sa.Column("last_skipped", sa.Text),
-    # What the last job had beside its uploads, such as the feedback.
+    # Counters as of the last job: `_Progress` in `app/operations/schedule_runs.py`.
     _required("progress", _JSON, server_default="{}"),
     # The dataset with all rows so far, which may be deleted since, and when its rows came.
     sa.Column("history", sa.Text),
@@ -498,7 +500,8 @@ schedules = _table(
     sa.Column("since", sa.Text),
 )
 
-# Those that a schedule has judged. `models/retraining/uploads.py` explains the columns.
+# The uploads that a schedule has checked.
+# `models/retraining/uploads.py` explains the columns.
 schedule_uploads = _table(
     "schedule_uploads",
     sa.Column(

@@ -45,7 +45,7 @@ def free_bytes(database: Database, data_dir: Path) -> dict[str, int]:
 
 
 def shrink(database: Database) -> None:
-    """What can be done beside other work: on SQLite, in steps between which writers pass."""
+    """SQLite's incremental vacuum, in short steps so that other writers are not blocked."""
     if database.sqlite is None:
         return
     with database.read() as connection:

@@ -17,7 +17,8 @@ import sqlalchemy as sa
 
 _MOST_RESERVE = 2**24
 _PAGE = 4096
-#: Other tables take the few rows that deleting, revoking, erasing and starting up need.
+#: Inserts into these are refused on a full disk. The other tables still take the few rows that
+#: deleting, revoking, erasing and starting up need.
 #: An insert that is part of a deletion has the execution option `deletes`.
 _GROWING = {"blobs", "chunks", "feedback", "catalog", "jobs", "job_events", "trials", "drift"}
 _GROWING |= {"rules", "log_blocks", "feedback_requests", "list_counts"}
@@ -30,7 +31,7 @@ class Sqlite:
         #: Only the service's own database has one, and no backup. It is empty once given up.
         self._reserve = Path(f"{self.path}-reserve")
         sa.event.listen(engine, "connect", self._set_up)
-        sa.event.listen(engine, "checkout", self._follow_disk)
+        sa.event.listen(engine, "checkout", self._adjust_reserve)
         sa.event.listen(engine, "before_execute", self._refuse_growth)
 
     def create(self) -> None:
@@ -42,7 +43,7 @@ class Sqlite:
         disk = shutil.disk_usage(self.path.parent)
         return disk.free, min(_MOST_RESERVE, disk.total // 8)
 
-    def _held(self) -> int | None:
+    def _reserve_bytes(self) -> int | None:
         with suppress(FileNotFoundError):
             return self._reserve.stat().st_size
         return None
@@ -50,14 +51,14 @@ class Sqlite:
     def _set_up(self, connection: Any, _: object) -> None:
         connection.isolation_level = "IMMEDIATE"
         # First, as even a read makes files.
-        self._follow_disk(connection)
+        self._adjust_reserve(connection)
         log_pages = self.space()[1] // 4 // _PAGE
         pragmas = "synchronous=FULL", "foreign_keys=ON", f"journal_size_limit={2**26}"
         for setting in (*pragmas, f"wal_autocheckpoint={log_pages}"):
             connection.execute(f"PRAGMA {setting}")
 
-    def _follow_disk(self, connection: Any, *_: object) -> None:
-        if (held := self._held()) is None:
+    def _adjust_reserve(self, connection: Any, *_: object) -> None:
+        if (held := self._reserve_bytes()) is None:
             return
         free, size = self.space()
         if held and free < size / 4:
@@ -85,7 +86,7 @@ class Sqlite:
         )
 
     def has_room(self, connection: sa.Connection) -> bool:
-        if (held := self._held()) is None:
+        if (held := self._reserve_bytes()) is None:
             return True
         free, size = self.space()
         return (held > 0 and free >= size) or unused_bytes(connection) >= size

@@ -18,7 +18,7 @@ from app.logs import set_up_logging
 
 def main(requests: socket.socket, modules: list[str]) -> None:
     # A signal to the whole process group is for the API process, which finishes its requests.
-    # Children whose end is ignored need no waiting for.
+    # Ignoring SIGCHLD has the kernel reap the children.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGCHLD):
         signal.signal(number, signal.SIG_IGN)
     set_up_logging()

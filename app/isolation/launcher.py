@@ -90,8 +90,8 @@ class ParserLauncher:
         self.settings, self._modules = settings, modules
         self._lock = threading.Lock()
         self._server: tuple[subprocess.Popen[bytes], socket.socket] | None = None
-        #: Each parser ends when the second is closed, which is when this process ends.
-        self._lifeline = os.pipe()
+        #: Parsers have its read end as stdin, and exit at EOF, which is when this process ends.
+        self._parent_pipe = os.pipe()
 
     def preload(self, module: str) -> None:
         """Start a fork server now that imports this too. The parsers of an earlier one go on."""
@@ -128,7 +128,7 @@ class ParserLauncher:
         with theirs:
             process = subprocess.Popen(
                 [*command, *self._modules],
-                stdin=self._lifeline[0],
+                stdin=self._parent_pipe[0],
                 pass_fds=[theirs.fileno()],
                 env=os.environ | deferred_polars.ENVIRONMENT,
             )

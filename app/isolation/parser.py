@@ -23,7 +23,7 @@ from app.isolation.oom import volunteer_for_oom_killer
 from app.settings import Settings
 from models.tables.files import LIMITS
 
-#: Parsing more would hold an API process's interpreter for too long.
+#: Parsing more would hold an API process's GIL for too long.
 SMALL_BYTES = 2 * 2**20
 
 

@@ -15,7 +15,7 @@ from app.isolation.caps import Caps
 from app.isolation.launcher import Parser, ParserLauncher
 from app.isolation.parser import SMALL_BYTES
 
-#: For each caller. A lane has one more, so that no caller fills it.
+#: Parsers that one caller may use at once. A lane has one more, so that no caller fills it.
 _SLOTS = max(2, (os.process_cpu_count() or 1) // 2)
 _IDLE_SECONDS = 60
 #: Allocators keep what they have freed, so a process that has grown to this is replaced.
@@ -27,11 +27,11 @@ class _Lane:
         self._launcher, self._niceness = launcher, niceness
         self._threads = ThreadPoolExecutor(_SLOTS + 1, "parser")
         self._idle: deque[Parser] = deque()
-        self._turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        self._caller_slots: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
     async def run(self, work: Callable[[], Any], caps: Caps, caller: str) -> Any:
         # A caller queues behind itself first, so that another waits for one round at most.
-        async with self._turns.setdefault(caller, asyncio.Semaphore(_SLOTS)):
+        async with self._caller_slots.setdefault(caller, asyncio.Semaphore(_SLOTS)):
             call = self._threads.submit(copy_context().run, self._call, work, caps)
             done = asyncio.wrap_future(call)
             try:

@@ -33,25 +33,25 @@ _DROPPED = Counter(
 _REFUSED = Counter("fitserve_refused", "Requests answered with an error, by its code.", ["code"])
 
 
-class _Uncounted:
+class _NullMetric:
     def inc(self, amount: float = 1) -> None:
         pass
 
     observe = inc
 
 
-class _Series[Metric: (Counter, Histogram)](dict[tuple[object, ...], Metric | _Uncounted]):
+class _Series[Metric: (Counter, Histogram)](dict[tuple[object, ...], Metric | _NullMetric]):
     """A metric's series by their labels. A new one starts only where its file can grow."""
 
     def __init__(self, metric: Metric) -> None:
         self._metric: Metric = metric
 
-    def __missing__(self, labels: tuple[object, ...]) -> Metric | _Uncounted:
+    def __missing__(self, labels: tuple[object, ...]) -> Metric | _NullMetric:
         folder = os.environ.get(metrics_folder.VARIABLE)
         with suppress(OSError):
             if folder is None or metrics_folder.has_room(folder):
                 return self.setdefault(labels, self._metric.labels(*labels))
-        return _Uncounted()
+        return _NullMetric()
 
 
 _timers, _rows, _refusals = _Series(_SECONDS), _Series(_ROWS), _Series(_REFUSED)
@@ -60,11 +60,11 @@ _drops = _Series(_DROPPED)
 
 def request_timer(
     route: str, status: int, model: str, version: int | None
-) -> Histogram | _Uncounted:
+) -> Histogram | _NullMetric:
     return _timers[route, status, model, version or ""]
 
 
-def row_counter(model: str, version: int) -> Counter | _Uncounted:
+def row_counter(model: str, version: int) -> Counter | _NullMetric:
     return _rows[model, version]
 
 

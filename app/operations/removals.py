@@ -6,7 +6,7 @@ from pathlib import Path
 import sqlalchemy as sa
 from pydantic import ValidationError
 
-from app.access.keys import end, replaced_ids
+from app.access.keys import IS_FULL_ADMIN, mark_revoked, replaced_ids
 from app.db.database import Database, announce
 from app.db.schema import erasures, keys, logs
 from app.errors import StartupError
@@ -63,14 +63,14 @@ class Removals(Strict):
             logged = set(connection.scalars(sa.select(logs.c.model_id)))
             for model_id in logged & self.deleted_log_rows.keys():
                 record_deletion(connection, model_id, self.deleted_log_rows[model_id])
-            active = keys.c.revoked_at.is_(None)
             revoked = sum(
-                end(connection, key_id, moment, cancels=key_id not in self.replaced_keys)
+                mark_revoked(
+                    connection, key_id, moment, cancel_jobs=key_id not in self.replaced_keys
+                )
                 for key_id, moment in self.revoked_keys.items()
             )
             announce(connection)
-            admins = keys.select().where(active, keys.c.models.is_(None)).filter_by(role="admin")
-            locked_out = connection.execute(admins.filter_by(expires_at=None)).first() is None
+            locked_out = connection.scalar(sa.select(keys.c.id).where(IS_FULL_ADMIN)) is None
         for model_id in logged:
             apply_new_deletions(database, model_id)
         summary = f"Applied {len(absent)} erasure(s) and revoked {revoked} key(s)."

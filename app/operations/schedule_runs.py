@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from app.access import keys
 from app.access.principal import Principal
-from app.alerts.records import AlertKind, find_open, open_alert, resolve_alert
+from app.alerts.records import IS_OPEN, AlertKind, find_open, open_alert, resolve_alert
 from app.datasets import store as dataset_store
 from app.db import schema
 from app.db.database import Database, new_id
@@ -31,7 +31,7 @@ from app.jobs.queue.durable import Producer
 from app.jobs.submit import Submission
 from app.names import LIVE
 from app.operations.cron import next_time
-from app.operations.schedule_news import News
+from app.operations.schedule_plan import RunPlanner
 from app.operations.schedules import WITH_KEY, LastRun, stopped_reason
 from app.predictions.state import outcomes_revision
 from app.registry.publish import IS_ON_TRIAL, versions_on_trial
@@ -50,11 +50,10 @@ _NOTHING_NEW = "There is no new upload and no new feedback."
 
 def _is_open(kind: AlertKind) -> sa.Exists:
     of_model = alerts.c.model_id == schedules.c.model_id
-    return sa.exists().where(of_model, alerts.c.kind == kind, alerts.c.resolved_at.is_(None))
+    return sa.exists().where(of_model, alerts.c.kind == kind, IS_OPEN)
 
 
 _NOW = sa.bindparam("now", type_=schema.UtcTime)
-_KEY_HAS_ENDED = schema.keys.c.revoked_at.is_not(None) | (schema.keys.c.expires_at <= _NOW)
 #: The one query of an idle worker.
 _NEEDS_ATTENTION = (
     WITH_KEY.add_columns(models.c.name, models.c.activity)
@@ -63,13 +62,13 @@ _NEEDS_ATTENTION = (
         (schedules.c.next_at <= _NOW)
         | schedules.c.is_running
         | (schedules.c.on_decay & _is_open("decay"))
-        | (_KEY_HAS_ENDED & ~_is_open("schedule_stopped"))
+        | (keys.ended_by(_NOW) & ~_is_open("schedule_stopped"))
     )
 )
 
 
 class _Progress(BaseModel):
-    """What the last job had, beside its uploads."""
+    """Stored in `schedules.progress`: the counters at the last job's start, and how it ended."""
 
     activity: int = 0
     outcomes: int = 0
@@ -77,25 +76,27 @@ class _Progress(BaseModel):
     started_at: datetime | None = None
     #: Jobs that have failed in a row.
     failures: int = 0
-    #: Whether its version stayed back for a canary or a shadow.
+    #: Whether a canary or a shadow kept its version from going live.
     waits: bool = False
     decay_alert: str | None = None
 
 
-class _Run:
+class _ScheduleCheck:
+    """One pass over a schedule: record how its last job ended, and start the next if due."""
+
     def __init__(
         self, settings: Settings, database: Database, queue: Producer, row: sa.Row[Any]
     ) -> None:
         self.settings, self.database, self.queue, self.row = settings, database, queue, row
         self.progress = _Progress(**row.progress)
-        #: Changes nothing if another worker, or a caller, has come between.
+        #: Compare-and-set: it matches no row if a worker or a caller has changed the schedule.
         self.update = schedules.update().filter_by(
             model_id=row.model_id, next_at=row.next_at, last_job=row.last_job
         )
         self.is_due = row.next_at is not None and row.next_at <= now()
 
-    def attend(self) -> None:
-        if self.row.is_running and not self._settle():
+    def run(self) -> None:
+        if self.row.is_running and not self._record_last_job():
             # A run that is asked for meanwhile starts when this one has ended.
             return
         if reason := stopped_reason(self.row):
@@ -111,14 +112,14 @@ class _Run:
         if skipped is not None and (self.is_due or skipped != self.row.last_skipped):
             self._skip(skipped, failure)
 
-    def _next(self) -> datetime | None:
+    def _next_at(self) -> datetime | None:
         if not self.is_due:
             return self.row.next_at  # type: ignore[no-any-return]
         return next_time(self.row.cron, now()) if self.row.cron else None
 
     def _skip(self, reason: str, failure: str | None) -> None:
         with self.database.exclusive() as connection:
-            values = {"next_at": self._next(), "last_skipped": reason}
+            values = {"next_at": self._next_at(), "last_skipped": reason}
             if not connection.execute(self.update.values(values)).rowcount:
                 return
             if failure is not None:
@@ -133,7 +134,7 @@ class _Run:
             if find_open(connection, row.model_id, "schedule_stopped") and not self.is_due:
                 return
         try:
-            next_at = self._next()
+            next_at = self._next_at()
         except ValueError:
             next_at = now() + timedelta(days=1)
         with self.database.exclusive() as connection:
@@ -142,8 +143,8 @@ class _Run:
                 open_alert(connection, row.model_id, "schedule_stopped", reason)
                 logger.warning("The model '%s' was not retrained. %s", row.name, reason)
 
-    def _settle(self) -> bool:
-        """Note how the last job ended, however that came about. False while it has not."""
+    def _record_last_job(self) -> bool:
+        """Store how the last job ended. False if it still runs, or another worker stored it."""
         job = self.database.query(jobs.select().filter_by(id=self.row.last_job)).first()
         if job is not None and job.state in ACTIVE:
             return False
@@ -158,10 +159,10 @@ class _Run:
             ).rowcount:
                 return False
             if ended is not None and ended.outcome not in ("cancelled", "nothing_new"):
-                self._alert(connection, ended)
+                self._update_alerts(connection, ended)
         return True
 
-    def _alert(self, connection: sa.Connection, ended: LastRun) -> None:
+    def _update_alerts(self, connection: sa.Connection, ended: LastRun) -> None:
         model_id = self.row.model_id
         if ended.outcome == "failed":
             detail = f"The scheduled job {ended.job} failed. {ended.detail}"
@@ -191,35 +192,28 @@ class _Run:
         if not self.is_due and decay is not None and decay.version not in (None, live.version):
             return None
         elapsed = now() - progress.started_at if progress.started_at else _PAUSE
-        if progress.failures > 1 and elapsed < min(
-            timedelta(seconds=3 ** min(progress.failures, 9)), _PAUSE
-        ):
+        backoff = min(timedelta(seconds=3 ** min(progress.failures, 9)), _PAUSE)
+        if progress.failures > 1 and elapsed < backoff:
             return "The last jobs failed, so the next one waits."
         with self.database.read() as connection:
             has_waited = progress.waits and not versions_on_trial(connection, row.model_id)
-            news = News(connection, row, principal, live)
-            tables, others = news.tables()
+            planner = RunPlanner(connection, row, principal, live)
+            tables, others = planner.attribute_tables()
             outcomes = outcomes_revision(connection, row.model_id) if row.outcomes else 0
             if outcomes and (outcomes != progress.outcomes or progress.failures):
                 # The job finds the name of the key.
                 others.append(Upload(new_id(), log_key="key"))
-            is_changed = (row.activity, row.window_days) != (
-                progress.activity,
-                progress.window_days,
+            is_changed = (
+                row.activity != progress.activity or row.window_days != progress.window_days
             )
             has_news = is_changed or has_waited or progress.failures > 0
-            run = news.plan(has_news, others)
+            run = planner.plan(has_news, others)
         if run is None:
             return _NOTHING_NEW
         # Feedback and outcomes trickle in, and must not start a job each.
         is_repeat = decay is not None and decay.id == progress.decay_alert and elapsed < _PAUSE
-        if (
-            not self.is_due
-            and is_repeat
-            and not (
-                progress.failures or any(x.state == "new" and not x.log_key for x in run.uploads)
-            )
-        ):
+        has_new_file = any(x.state == "new" and not x.log_key for x in run.uploads)
+        if is_repeat and not (self.is_due or progress.failures or has_new_file):
             return None
         progress.activity, progress.window_days = row.activity, row.window_days
         progress.outcomes = outcomes
@@ -238,7 +232,10 @@ class _Run:
 
         def record(connection: sa.Connection, job_id: str) -> None:
             values = {"last_job": job_id, "is_running": True, "last_skipped": None}
-            values |= {"next_at": self._next(), "progress": self.progress.model_dump(mode="json")}
+            values |= {
+                "next_at": self._next_at(),
+                "progress": self.progress.model_dump(mode="json"),
+            }
             if not connection.execute(self.update.values(values)).rowcount:
                 raise Conflict("run_taken", "Another worker has started this run.")
             stored = run.model_dump(mode="json")
@@ -261,13 +258,14 @@ def run_due(settings: Settings, database: Database, queue: Producer) -> None:
     with database.read() as connection:
         rows = connection.execute(_NEEDS_ATTENTION, {"now": now()}).all()
     for row in rows:
-        _Run(settings, database, queue, row).attend()
+        _ScheduleCheck(settings, database, queue, row).run()
 
 
 def _request_like(live: VersionRecord, tables: Mapping[str, str | None]) -> TrainRequest:
-    """With the same columns and types, so that a new upload cannot change what callers send.
+    """The live version's train request, for new tables.
 
-    Params that the request left open are open again, and so chosen on the longer history.
+    Its columns and types are pinned, so that a new upload cannot change what callers send.
+    Params that it left unset are tuned again, on the longer history.
     """
     fields: dict[str, Any] = dict(live.request)
     fields |= {**tables, "promote": "if_better", "force": False}

@@ -150,7 +150,7 @@ def _shown(connection: sa.Connection, name: str) -> Schedule:
 def put(database: Database, name: str, request: ScheduleRequest, key_id: str) -> Schedule:
     """A schedule that is set again keeps its history."""
     with database.exclusive() as connection:
-        key_id = keys.lasting_id(connection, keys.require_valid(connection, key_id))
+        key_id = keys.owner_id(connection, keys.require_valid(connection, key_id))
         # A schedule repeats the request of `live`.
         model_id = find_version(connection, find_model(connection, name), LIVE).model_id
         of_model = {"model_id": model_id}

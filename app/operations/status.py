@@ -5,6 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from app.access.keys import ended_by
 from app.db.quota import used_bytes
 from app.db.schema import (
     blobs,
@@ -24,17 +25,12 @@ from app.operations.schedules import WITH_KEY, stopped_reason
 SCHEDULE_STATES = ("active", "skipped", "overdue", "stopped")
 #: Workers look every second.
 _OVERDUE = timedelta(minutes=1)
-OWNERS = {"datasets": segments, "versions": versions, "scored_files": jobs, "networks": networks}
-
-
-def _key_has_ended() -> sa.ColumnElement[bool]:
-    expired = keys.c.expires_at.is_not(None) & (keys.c.expires_at <= now())
-    return keys.c.revoked_at.is_not(None) | expired
+_OWNERS = {"datasets": segments, "versions": versions, "scored_files": jobs, "networks": networks}
 
 
 def bytes_by_kind(connection: sa.Connection) -> dict[str, int]:
     kinds: dict[str, sa.ColumnElement[bool]] = {
-        kind: blobs.c.id.in_(sa.select(x.c.blob_id)) for kind, x in OWNERS.items()
+        kind: blobs.c.id.in_(sa.select(x.c.blob_id)) for kind, x in _OWNERS.items()
     }
     kinds["versions"] |= blobs.c.id.in_(sa.select(launches.c.blob_id))
     kinds["temporary"] = blobs.c.expires_at.is_not(None)
@@ -48,9 +44,7 @@ def storage_by_key(connection: sa.Connection) -> list[sa.Row[Any]]:
     """Each key that has stored something or has a quota: `id`, `name`, `quota` and `used`."""
     quota, used = keys.c.max_storage_bytes, used_bytes(keys.c.id)
     query = sa.select(keys.c.id, keys.c.name, quota.label("quota"), used.label("used"))
-    return list(
-        connection.execute(query.where((used > 0) | quota.is_not(None) & ~_key_has_ended()))
-    )
+    return list(connection.execute(query.where((used > 0) | quota.is_not(None) & ~ended_by(now()))))
 
 
 def schedule_states(connection: sa.Connection) -> dict[str, str]:

@@ -10,8 +10,8 @@ from app.http.predict import options_of, predict
 from app.http.problems import reshaped
 from app.names import LIVE, Name
 from app.protocols import tensors
-from app.protocols.exchange import HEADER_LENGTH, Exchange
 from app.protocols.inference_request import read_request
+from app.protocols.inference_response import HEADER_LENGTH, ResponseWriter
 from models.shapes import Record
 from models.tasks.base import PredictOptions
 
@@ -68,13 +68,13 @@ class ServerMetadata(Record):
 
 
 async def _infer(request: FastRequest) -> tuple[bytes, bytes]:
-    exchange, (wanted, options) = Exchange(request), options_of(request.query)
-    kind = ("v2", HEADER_LENGTH in request.headers, exchange.encoding)
+    writer, (wanted, options) = ResponseWriter(request), options_of(request.query)
+    kind = ("v2", HEADER_LENGTH in request.headers, writer.encoding)
     version = request.named_version or wanted
     header_length = request.headers.get(HEADER_LENGTH, b"")
     read = partial(read_request, request.body, header_length, request.service.settings)
-    body = await predict(request, version, options, kind, read, exchange.write)
-    return b"application/octet-stream" if exchange.is_binary else JSON, body
+    body = await predict(request, version, options, kind, read, writer.write)
+    return b"application/octet-stream" if writer.is_binary else JSON, body
 
 
 async def _metadata(service: CurrentService, model: Name, version: str) -> ModelMetadata:
@@ -133,6 +133,7 @@ async def v2_version_ready(service: CurrentService, model: Name, version: Name) 
     return Ready(name=model, ready=True)
 
 
+# These two only describe the routes in OpenAPI. `_infer` serves them.
 def v2_infer(model: Name, body: InferRequest) -> Any:
     """The outputs are the fields of a predict answer. Tensors may also be binary."""
 

@@ -13,7 +13,7 @@ from models.features.inputs import Inputs
 from models.features.rows import Rows
 from models.parsing import decode_json
 
-#: This is searched on the event loop.
+#: The largest body that is scanned for `"params"` on the event loop.
 _SEARCHED_BYTES = 2**24
 
 

@@ -114,6 +114,7 @@ async def mlflow_version(service: CurrentService, model: Name) -> Response:
     return PlainTextResponse(_MLFLOW_RELEASE)
 
 
+# Only describes the route in OpenAPI. `_invoke` serves it.
 def mlflow_invocations(model: Name, body: Invocation) -> Any:
     """Predict in MLflow's scoring format. The body may also be CSV."""
 

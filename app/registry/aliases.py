@@ -49,7 +49,10 @@ class AliasChange(NamedTuple):
 def point(
     connection: sa.Connection, model: sa.Row[Any], change: AliasChange, force: bool = False
 ) -> AliasMove:
-    """Needs an exclusive transaction. A refusal writes nothing."""
+    """Move an alias and record the move. Unless forced, refuse one that would break callers.
+
+    Needs an exclusive transaction. A refusal writes nothing.
+    """
     alias, canary, shadow = change.alias, change.canary, change.shadow
     numbers = filter(None, (change.version, canary.version if canary else None))
     targets = [find_version(connection, model, number) for number in numbers]
@@ -85,13 +88,13 @@ def point(
 def _check_shadow(
     connection: sa.Connection, model: sa.Row[Any], serving: sa.Row[Any], shadow: Shadow
 ) -> None:
-    """It may need further inputs, which the log has if callers send them."""
-    theirs, ours = (
+    """Only the targets must match: the log keeps any further inputs that callers send."""
+    of_shadow, of_serving = (
         Signature(**x.report) for x in (find_version(connection, model, shadow.version), serving)
     )
     if shadow.version == serving.number:
         raise Invalid("invalid_request", "A version cannot be its own shadow.")
-    if theirs.feedback or not theirs.has_target_of(ours):
+    if of_shadow.feedback or not of_shadow.has_target_of(of_serving):
         raise Conflict(
             "nothing_to_compare",
             "A shadow must predict the same target from a table's rows as the alias's version.",
@@ -104,19 +107,19 @@ def move(database: Database, name: str, change: AliasChange, force: bool) -> Ali
 
 
 def _rollback_target(connection: sa.Connection, model: sa.Row[Any], alias: str) -> RollbackTarget:
-    """Before the last move that is not undone yet, passing over deleted versions."""
+    """The version before the last move that is not undone yet. Deleted versions are skipped."""
     current = find_version(connection, model, alias).number
     if alias in records.alias_trials(connection, model.id):
         return RollbackTarget(version=current)
-    trail: list[int | None] = []
+    stack: list[int | None] = []
     for step in connection.execute(_history(model, alias).order_by(alias_moves.c.id)):
         if step.reason == "rollback":
-            while trail[-1] != step.version:
-                trail.pop()
+            while stack[-1] != step.version:
+                stack.pop()
         else:
-            trail.append(step.version)
+            stack.append(step.version)
     kept = set(connection.scalars(sa.select(versions.c.number).filter_by(model_id=model.id)))
-    return RollbackTarget(version=next((x for x in reversed(trail) if x in kept - {current}), None))
+    return RollbackTarget(version=next((x for x in reversed(stack) if x in kept - {current}), None))
 
 
 def rollback_target(database: Database, name: str, alias: str) -> RollbackTarget:

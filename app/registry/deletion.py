@@ -54,7 +54,10 @@ def delete_version(
 def _refuse_if_base(
     connection: sa.Connection, name: str, number: int | None, caller: Principal | None
 ) -> None:
-    """Another model's retraining reads its base again, by a name that could be given anew."""
+    """Refuse to delete the base version of a model that the caller cannot reach.
+
+    Retraining finds its base by name, so the caller could then put other weights in its place.
+    """
     trained = sa.select(models.c.name, versions.c.family, versions.c.request).join(versions)
     training = sa.select(jobs.c.model, jobs.c.family, jobs.c.request).filter_by(kind="train")
     for query in (

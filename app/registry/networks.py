@@ -49,7 +49,10 @@ class StoredNetworks:
 def keep_network(
     connection: sa.Connection, digest: str, blob: blobs.BlobWriter, key_id: str | None
 ) -> None:
-    """Needs an exclusive transaction. Only one that an import brings counts against a quota."""
+    """Store a network unless it is there. Needs an exclusive transaction.
+
+    Only an import passes `key_id`, and so counts against a quota.
+    """
     if connection.scalar(sa.select(networks.c.id).filter_by(id=digest)) is None:
         row = {"id": digest, "blob_id": blob.keep(connection, key_id)}
         connection.execute(networks.insert().values(row))
@@ -62,7 +65,7 @@ def use_networks(database: Database, settings: Settings, threads: int | None = N
 
 
 def release_unused(database: Database, settings: Settings) -> None:
-    """Those that no version has, and that are not allowed under any name."""
+    """Delete the networks that no version uses and that the settings do not list."""
     allowed = [name for names in settings.allowed_networks.values() for name in names]
     named = sa.select(network_names.c.network_id).where(network_names.c.name.in_(allowed))
     unused = networks.c.id.not_in(named) & networks.c.id.not_in(

@@ -53,6 +53,7 @@ class Promotion:
     refusal: str | None = None
 
 
+#: Part of a refusal. Schedules look for it in stored job results, so its wording is fixed.
 IS_ON_TRIAL = "is on trial beside `live`"
 
 
@@ -96,7 +97,7 @@ def library_versions(family: Family) -> dict[str, str]:
 
 
 def end_launch(connection: sa.Connection, model_id: str) -> None:
-    """Let go of what a recommender serves without a version."""
+    """Delete what a recommender serves before its first version."""
     ended = launches.delete().filter_by(model_id=model_id).returning(launches.c.blob_id)
     blobs.release(connection, list(connection.scalars(ended)))
 

@@ -19,7 +19,7 @@ from models.artifact import Artifact
 from models.catalog import FAMILIES
 from models.shapes import Record, Strict
 from models.tasks.params import Situation
-from models.tasks.reports import Report
+from models.tasks.reports import Report, Signature
 from models.tasks.summary import summarize
 
 #: The parts of a version's blob.
@@ -84,6 +84,13 @@ class VersionRecord(Report, frozen=True):
     created_at: datetime
 
 
+class Schema(Signature, frozen=True):
+    model: str
+    version: int
+    task: str
+    family: str
+
+
 def no_model(name: str) -> NotFound:
     detail = f"There is no model '{name}'. Its first finished training creates it."
     return NotFound("model_not_found", detail)
@@ -121,12 +128,12 @@ def find_version(connection: sa.Connection, model: sa.Row[Any], version: int | s
 
 
 def find_launch(connection: sa.Connection, model_id: str) -> sa.Row[Any] | None:
-    """None once the model has a version."""
+    """What a recommender serves before its first version. None once it has one."""
     return connection.execute(launches.select().filter_by(model_id=model_id)).first()
 
 
 def task_of(model: sa.Row[Any], version: sa.Row[Any]) -> str:
-    """A model's own task is that of `live`."""
+    """The version's task. `model.task` is that of `live`, and may be the other of `EITHER_TASK`."""
     if model.task not in EITHER_TASK:
         return str(model.task)
     return "classification" if version.report["classes"] else "regression"
@@ -226,6 +233,15 @@ def get_version(database: Database, name: str, version: int | str) -> VersionRec
         return _version(model, row, alias_numbers(connection, model.id))
 
 
+def get_schema(database: Database, name: str, version: int | str) -> Schema:
+    with database.read() as connection:
+        model = find_model(connection, name)
+        row = find_version(connection, model, version)
+    return Schema(
+        **row.report, model=name, version=row.number, task=task_of(model, row), family=row.family
+    )
+
+
 def page_versions(database: Database, name: str, paging: Paging) -> Page[VersionRecord]:
     with database.read() as connection:
         model = find_model(connection, name)
@@ -238,7 +254,7 @@ def page_versions(database: Database, name: str, paging: Paging) -> Page[Version
 def last_erasures(
     connection: sa.Connection, model: str, after: int = -1
 ) -> dict[str, sa.Row[str, str, int]]:
-    """By the user's plain id. Each has an `id`, and a `number` from the model's counter."""
+    """Each user's latest erasure: its `id`, and its `number` on the model's activity counter."""
     query = sa.select(erasures.c.user, erasures.c.id, erasures.c.number).filter_by(model=model)
     query = query.where(erasures.c.number > after).order_by(erasures.c.number, erasures.c.id)
     return {row.user: row for row in connection.execute(query)}

@@ -32,7 +32,7 @@ def broken_rules(connection: sa.Connection, old: sa.Row[Any], new: sa.Row[Any]) 
         query = sa.select(datasets.c.columns).filter_by(id=version.request.get("items"))
         return Names([x["name"] for x in connection.scalar(query) or ()])
 
-    # An imported version's table stayed behind.
+    # An imported version has no table to compare.
     if not old.request.get("items") or new.job_id is None:
         return []
     before, after = columns(old), columns(new)

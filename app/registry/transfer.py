@@ -62,8 +62,8 @@ def _checked_content(path: Path) -> bytes:
         return file.read(length)
 
 
-def _renumber(database: Database, model: str, state: State) -> None:
-    """A recommender notes how far it has its model's feedback, by a counter that stayed behind."""
+def _rebase_feedback_counter(database: Database, model: str, state: State) -> None:
+    """A recommender's position in the feedback log is the exporting model's. Use this model's."""
     if "feedback_number" in state:
         counter = sa.select(models.c.activity).filter_by(name=model)
         state["feedback_number"] = database.query(counter).scalar() or 0
@@ -93,11 +93,11 @@ def import_version(
         raise Invalid(error.code, error.detail) from None
     except SafetensorError, LookupError, ValueError, TypeError:
         raise Invalid("unreadable_file", "The file does not hold a version of fitserve.") from None
-    # Its datasets stayed behind.
+    # An export has no datasets, so their ids mean nothing here.
     datasets = {"dataset", "items", "users"} & about["request"].keys()
     request = about["request"] | dict.fromkeys(datasets)
     new = NewVersion(model, about["task"], about["family"], request, about["libraries"], report)
-    _renumber(database, model, found["state"])
+    _rebase_feedback_counter(database, model, found["state"])
     new.networks = networks.keys()
     with ExitStack() as stack:
         blob, *of_networks = (

@@ -38,6 +38,8 @@ class _NeverSuspending(AsyncClient):
 def _blocking[**Arguments, Result](
     operation: Callable[Concatenate[Any, Arguments], Coroutine[Any, Any, Result]],
 ) -> Callable[Concatenate[Client, Arguments], Result]:
+    """Make a coroutine a plain method. `BlockingTransport` never suspends, so one step ends it."""
+
     @wraps(operation)
     def run(client: Client, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         try:

@@ -62,7 +62,7 @@ class Connection:
         response = await self._send(route, params, None if body is None else to_json(body))
         return answer_of(response)
 
-    async def _call_once(self, route: str, body: object, /, **params: Any) -> Any:
+    async def _call_idempotent(self, route: str, body: object, /, **params: Any) -> Any:
         """For a route that takes an idempotency key, and so may be sent again."""
         headers = {"Idempotency-Key": uuid4().hex}
         return answer_of(await self._send(route, params, to_json(body), headers, is_safe=True))
@@ -79,7 +79,7 @@ class Connection:
                 return entries
 
     async def _download(self, route: str, to: FilePath | IO[bytes], /, **params: Any) -> None:
-        """A file takes its name only once it is whole."""
+        """A path is written atomically, through a temporary file beside it."""
         if not isinstance(to, str | Path):
             await self._send(route, params, sink=to, is_safe=False)
             return
@@ -119,7 +119,7 @@ class Connection:
                 may_repeat = had_no_effect(error) or (is_safe and is_transient(error))
                 if not may_repeat or attempt >= self._retries or pause > _LONGEST_PAUSE_SECONDS:
                     raise
-            # Clients that failed together should not return together.
+            # Jitter, so that clients that failed together do not retry together.
             await self._transport.sleep(pause + random.uniform(0, 0.25))
         raise AssertionError
 
@@ -128,7 +128,7 @@ class Connection:
             response = await self._transport.send(request)
         except httpx.TransportError as error:
             code = "not_connected" if isinstance(error, _NOT_SENT) else "no_answer"
-            detail = f"No answer from {self.url} ({error or type(error).__name__})."
+            detail = f"No answer from {self.url} ({str(error) or type(error).__name__})."
             raise Unreachable(code, detail) from error
         if not response.is_success:
             raise error_of(response)

@@ -15,6 +15,10 @@ class Record(dict[str, Any]):
         return [*super().__dir__(), *self]
 
 
+def id_of(record: Record | str) -> str:
+    return record if isinstance(record, str) else str(record["id"])
+
+
 class Dataset(Record):
     def __repr__(self) -> str:
         return f"<Dataset {self.name!r} {self.id}: {self.rows:,} rows, {len(self.columns)} columns>"

@@ -65,7 +65,7 @@ class Rows:
         """The columns whose type a JSON body would lose."""
         return []
 
-    def alike(self, columns: Columns) -> Any:
+    def from_columns(self, columns: Columns) -> Any:
         """These columns as the same kind of table."""
         return [Record(zip(columns, x, strict=True)) for x in zip(*columns.values(), strict=True)]
 
@@ -80,7 +80,7 @@ class PolarsRows(Rows):
     def body(self, start: int = 0, end: int | None = None) -> Body:
         return Body(self._data[start:end].write_ipc_stream(None).getvalue(), ARROW)
 
-    def alike(self, columns: Columns) -> Any:
+    def from_columns(self, columns: Columns) -> Any:
         return sys.modules["polars"].DataFrame(columns, strict=False)
 
 
@@ -118,7 +118,7 @@ class PandasRows(Rows):
     def categorical(self) -> list[str]:
         return [name for name, dtype in self._data.dtypes.items() if dtype == "category"]
 
-    def alike(self, columns: Columns) -> Any:
+    def from_columns(self, columns: Columns) -> Any:
         return sys.modules["pandas"].DataFrame(columns, index=self._data.index)
 
 

@@ -40,7 +40,7 @@ import functools, os, signal, socket, time
 from app.respawn import keep_running
 
 os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGTERM))
-keep_running([functools.partial(time.sleep, 25)], socket.socket(), patience=25)
+keep_running([functools.partial(time.sleep, 25)], socket.socket(), stop_timeout=25)
 """
 
 

@@ -75,6 +75,18 @@ def test_only_what_is_safe_is_sent_again(url, fitserve, pauses):
     assert len(fitserve.datasets(name=model)) == 1
 
 
+def test_a_failure_without_a_message_is_named_by_its_type():
+    def time_out(_):
+        raise httpx.ReadTimeout("")
+
+    link = httpx.MockTransport(time_out)
+    with (
+        Client("http://127.0.0.1", "key", retries=0, transport=link) as client,
+        pytest.raises(Unreachable, match=r"\(ReadTimeout\)"),
+    ):
+        client.models()
+
+
 def test_a_wait_outlasts_an_outage(url, fitserve, pauses):
     job = fitserve.start_training(fresh(), line_rows(), **LINE)
     with Client(url, ADMIN_KEY, transport=LosesAnswers(lambda _: True, times=10)) as client:

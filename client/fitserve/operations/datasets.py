@@ -9,17 +9,13 @@ from typing import Any
 
 from fitserve.connection import Connection, FilePath, answer_of
 from fitserve.errors import FitserveError
-from fitserve.results import Dataset, Record
+from fitserve.results import Dataset, Record, id_of
 from fitserve.tables import JSON, rows_of
 
 #: A pandas or Polars frame, a list of dicts, a file's path, or a `Dataset` where one can be used.
 type Data = Any
 type DatasetId = Dataset | str
 _PIECE_BYTES = 2**20
-
-
-def id_of(record: Record | str) -> str:
-    return record if isinstance(record, str) else str(record["id"])
 
 
 class Datasets(Connection):
@@ -70,10 +66,10 @@ class Datasets(Connection):
         await self._call("DELETE datasets/{id}", id=id_of(dataset))
 
     @asynccontextmanager
-    async def _stored(
+    async def _uploaded(
         self, data: Data, name: str, read: dict[str, Any] | None, trains: bool = False
     ) -> AsyncIterator[str]:
-        """The id of `data`. What is uploaded here is deleted again, unless a version learned it."""
+        """Yield the id of `data`, uploaded if need be. Only a training keeps the upload."""
         if isinstance(data, Dataset):
             yield data.id
             return
@@ -90,7 +86,7 @@ class Datasets(Connection):
                 await self._discard("DELETE datasets/{id}", dataset)
 
     async def _discard(self, route: str, id: str) -> None:
-        """Only an admin key may, and nothing depends on it."""
+        """Best-effort cleanup: only an admin key may delete."""
         with suppress(FitserveError):
             await self._call(route, id=id)
 

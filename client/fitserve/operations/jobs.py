@@ -7,8 +7,7 @@ from typing import IO, Any
 
 from fitserve.connection import Connection, FilePath, is_transient, warn
 from fitserve.errors import FitserveError, JobCancelled, JobFailed
-from fitserve.operations.datasets import id_of
-from fitserve.results import Job
+from fitserve.results import Job, id_of
 
 type JobId = Job | str
 #: A job outlives a restart of the service, so its caller waits for that too.
@@ -70,7 +69,7 @@ class Jobs(Connection):
 
     async def _run(self, route: str, body: dict[str, Any], /, **params: Any) -> Job:
         """Submit a job and wait for it. An interrupt cancels it."""
-        job = Job(await self._call_once(route, body, **params))
+        job = Job(await self._call_idempotent(route, body, **params))
         try:
             return await self.wait(job)
         except KeyboardInterrupt, asyncio.CancelledError:

@@ -3,8 +3,7 @@
 from typing import Any
 
 from fitserve.connection import Connection
-from fitserve.operations.datasets import id_of
-from fitserve.results import Record
+from fitserve.results import Record, id_of
 
 
 class Keys(Connection):

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import IO, Any
 
 from fitserve.connection import FilePath
-from fitserve.operations.datasets import Data, DatasetId, id_of
+from fitserve.operations.datasets import Data, DatasetId
 from fitserve.operations.jobs import Jobs
 from fitserve.operations.models import Models, VersionName
-from fitserve.results import Dataset, Job, Record, Version
+from fitserve.results import Dataset, Job, Record, Version, id_of
 from fitserve.tables import with_plain_labels
 
 _TRAIN = "POST {family}/{model}/train"
@@ -33,7 +33,7 @@ class Learning(Models, Jobs):
     ) -> Job:
         """As `train`, but return the job at once."""
         async with self._train_request(model, data, family, fields) as body:
-            return Job(await self._call_once(_TRAIN, body, family=family, model=model))
+            return Job(await self._call_idempotent(_TRAIN, body, family=family, model=model))
 
     async def diagnose(self, /, model: str, **fields: Any) -> Record:
         """Tell bias from variance, and what to try next. Fields: `version` and `baseline`."""
@@ -85,18 +85,18 @@ class Learning(Models, Jobs):
             data, body = plain, body if family == "anomaly" else {"task": "classification"} | body
         async with AsyncExitStack() as stack:
             if data is not None:
-                stored = self._stored(data, model, read, trains=True)
+                stored = self._uploaded(data, model, read, trains=True)
                 body["dataset"] = await stack.enter_async_context(stored)
             for name in ("items", "users"):
                 # A text is a dataset's id here, as in the request, unless there is such a file.
                 table = body.get(name)
                 if table is not None and (not isinstance(table, str) or Path(table).is_file()):
-                    stored = self._stored(table, f"{model}-{name}", None, trains=True)
+                    stored = self._uploaded(table, f"{model}-{name}", None, trains=True)
                     body[name] = await stack.enter_async_context(stored)
             yield body
 
     async def _run_on(self, kind: str, model: str, data: Data, fields: dict[str, Any]) -> Job:
-        async with self._stored(data, model, fields.pop("read", None)) as dataset:
+        async with self._uploaded(data, model, fields.pop("read", None)) as dataset:
             body = fields | {"dataset": dataset}
             return await self._run("POST models/{model}/" + kind, body, model=model)
 

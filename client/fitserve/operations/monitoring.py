@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from fitserve.operations.datasets import Data, DatasetId, Datasets, id_of
-from fitserve.results import Record
+from fitserve.operations.datasets import Data, DatasetId, Datasets
+from fitserve.results import Record, id_of
 
 _SCHEDULE = "models/{model}/schedule"
 

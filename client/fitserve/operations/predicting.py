@@ -64,7 +64,7 @@ class Predicting(Connection):
             warnings |= dict.fromkeys(answer["warnings"])
             start += step
         warn(warnings)
-        table: Table = rows.alike(columns or {"prediction": []})
+        table: Table = rows.from_columns(columns or {"prediction": []})
         return table
 
     async def _body(self, rows: Rows, start: int, end: int) -> Body:

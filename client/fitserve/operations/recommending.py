@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from fitserve.errors import FitserveError
-from fitserve.operations.datasets import Data, DatasetId, Datasets, id_of
-from fitserve.results import ItemList, Record
+from fitserve.operations.datasets import Data, DatasetId, Datasets
+from fitserve.results import ItemList, Record, id_of
 from fitserve.tables import rows_of
 
 type Id = str | int
@@ -46,7 +46,9 @@ class Recommending(Datasets):
 
     async def add_feedback(self, model: str, data: Data) -> Record:
         """Rows with `user`, `item`, and an `event` or a `rating`."""
-        answers = await self._in_parts(self._call_once, "POST models/{model}/feedback", model, data)
+        answers = await self._in_parts(
+            self._call_idempotent, "POST models/{model}/feedback", model, data
+        )
         counts = {name: sum(x[name] for x in answers) for name in ("accepted", "duplicates")}
         return Record(counts, warnings=[text for x in answers for text in x.warnings])
 

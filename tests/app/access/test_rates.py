@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.access.rates import Rates
+from app.access.rates import RateLimiter
 from app.api.application import create_application
 from app.errors import TooLarge, TooMany
 from app.settings import Settings
@@ -23,7 +23,7 @@ from tests.support.shop import Shop
 )
 def test_retry_after_is_the_first_second_with_room(limit, steps):
     clock = SimpleNamespace(time=lambda: now)
-    now, rates = 1.8e9 + 0.123, Rates()
+    now, rates = 1.8e9 + 0.123, RateLimiter()
     with patch("limits.storage.memory.time", clock):
         for pause, cost in steps:
             now += pause
@@ -39,7 +39,7 @@ def test_retry_after_is_the_first_second_with_room(limit, steps):
 
 def test_no_wait_is_promised_to_a_batch_that_never_fits():
     with pytest.raises(TooLarge, match="fewer"):
-        Rates().spend(120, "caller", 121)
+        RateLimiter().spend(120, "caller", 121)
 
 
 def test_tokens_count_against_their_keys_rate(client, connect):

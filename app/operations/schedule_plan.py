@@ -1,4 +1,7 @@
-"""What is new for a schedule since its last run, told without reading any table."""
+"""Plan a schedule's next run: which uploads are new, and which history they extend.
+
+Only metadata is read here. Ids are ordered by time, so comparing two tells which is newer.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,12 +16,12 @@ from app.jobs.kinds.scheduled import ScheduleRun, history_name
 from app.registry.records import VersionRecord
 from models.retraining.uploads import Upload
 
-#: Every upload without a name has this one, so it tells no table.
+#: The default name of an upload. Two uploads with it need not be the same table.
 _UNNAMED = "dataset"
 
 
 @dataclass
-class News:
+class RunPlanner:
     connection: sa.Connection
     schedule: sa.Row[Any]
     principal: Principal
@@ -27,7 +30,7 @@ class News:
     def __post_init__(self) -> None:
         query = sa.select(schedule_uploads.c.id, schedule_uploads.c.table, schedule_uploads.c.state)
         found = self.connection.execute(query.filter_by(model_id=self.schedule.model_id))
-        self._known = {x.id: x for x in found}
+        self._recorded = {x.id: x for x in found}
 
     def _name_of(self, dataset_id: str | None) -> str | None:
         """None for one that is deleted."""
@@ -35,15 +38,16 @@ class News:
         name: str | None = self.connection.scalar(query)
         return name
 
-    def _named(self, name: str | None) -> list[str]:
+    def _uploads_named(self, name: str | None) -> list[str]:
         if name is None:
             return []
         return uploads_for(self.connection, self.principal, name, self.schedule.name)
 
     def _first_dataset(self) -> str | None:
-        """That of `live`, or from before the versions that an earlier release's schedule made.
+        """The dataset that a new history starts from: normally that of `live`.
 
-        Each of those had one upload alone.
+        An earlier release's schedules trained on one upload alone. If one of them made `live`,
+        take the dataset of the last version that none of them made.
         """
         by_schedule = jobs.c.idempotency_key.startswith(f"{self.schedule.model_id}@")
         made = sa.select(jobs.c.id).where(jobs.c.model == self.schedule.name, by_schedule)
@@ -57,19 +61,19 @@ class News:
         request = self.connection.scalar(query.order_by(versions.c.number.desc()).limit(1))
         return (request or {}).get("dataset") or self.live.dataset
 
-    def tables(self) -> tuple[dict[str, str], list[Upload]]:
-        """A recommender's tables of attributes as they stand, and the newer uploads of each."""
+    def attribute_tables(self) -> tuple[dict[str, str], list[Upload]]:
+        """A recommender's current `items` and `users` datasets, and any new upload of each."""
         current, waiting = {}, []
         for field in ("items", "users"):
             if (newest := self.live.request.get(field)) is None:
                 continue
             name = self._name_of(newest)
-            later = [x for x in self._named(name) if x > newest]
+            later = [x for x in self._uploads_named(name) if x > newest]
             if name in (_UNNAMED, self.schedule.dataset):
                 later = []
-            taken = [x for x in later if x in self._known and self._known[x].state == "taken"]
+            taken = [x for x in later if x in self._recorded and self._recorded[x].state == "taken"]
             current[field] = max([newest, *taken])
-            waiting += [Upload(x, field) for x in later[-1:] if x not in self._known]
+            waiting += [Upload(x, field) for x in later[-1:] if x not in self._recorded]
         return current, waiting
 
     def _trained_by_hand(self, since: str, taken: set[str]) -> str | None:
@@ -80,13 +84,13 @@ class News:
         return None if self._name_of(dataset) == history_name(self.schedule.name) else dataset
 
     def _plan_without_table(self, has_news: bool, others: list[Upload]) -> ScheduleRun | None:
-        if self._named(name := self.schedule.dataset):
+        if self._uploads_named(name := self.schedule.dataset):
             raise Conflict(
                 "columns_unknown",
                 "The live version was trained on stored feedback alone, so it does not say what "
                 f"the columns of '{name}' are. Train once on that upload, and promote the version.",
             )
-        states = (x.state for x in self._known.values() if x.table != "dataset")
+        states = (x.state for x in self._recorded.values() if x.table != "dataset")
         if not (has_news or others or {"accepted", "replacing"} & set(states)):
             return None
         return ScheduleRun(
@@ -102,13 +106,17 @@ class News:
         )
 
     def plan(self, has_news: bool, others: list[Upload]) -> ScheduleRun | None:
-        """None where there is nothing to do. `others` are the new uploads for other tables."""
+        """None where there is nothing to do.
+
+        `has_news` is a reason to train even without an upload, such as new feedback. `others`
+        are the new uploads for other tables.
+        """
         if self.live.dataset is None and self.live.job is not None:
             return self._plan_without_table(has_news, others)
-        schedule, live, named = self.schedule, self.live, self._named(self.schedule.dataset)
+        schedule, live, named = self.schedule, self.live, self._uploads_named(self.schedule.dataset)
         history, since, uploads = schedule.history, schedule.since, []
-        known = set(self._known)
-        taken = {x for x in known if self._known[x].state == "taken"}
+        known = set(self._recorded)
+        taken = {x for x in known if self._recorded[x].state == "taken"}
         if restarts := self._name_of(history) is None:
             known, taken = known - taken, set()
             history = since = self._first_dataset() or next(iter(named[-1:]), None)
@@ -125,11 +133,11 @@ class News:
         ):
             new = new or [x for x in named[-1:] if x not in known]
         new = [x for x in new if x not in (history, schedule.history)]
-        is_accepted = any(x.state in ("accepted", "replacing") for x in self._known.values())
+        is_accepted = any(x.state in ("accepted", "replacing") for x in self._recorded.values())
         is_behind = history != live.dataset and restarts and schedule.keep_history
-        news = [x for x in new if x != live.dataset or is_behind]
-        if not (has_news or news or others or is_accepted):
-            if schedule.dataset and not (named or self._known or schedule.outcomes):
+        unlearned = [x for x in new if x != live.dataset or is_behind]
+        if not (has_news or unlearned or others or is_accepted):
+            if schedule.dataset and not (named or self._recorded or schedule.outcomes):
                 raise NotFound("dataset_not_found", f"No dataset is named '{schedule.dataset}'.")
             return None
         by_hand = self._trained_by_hand(since, {history, *taken})

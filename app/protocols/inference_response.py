@@ -16,8 +16,8 @@ _WINDOW_BITS = {b"gzip": zlib.MAX_WBITS + 16, b"deflate": zlib.MAX_WBITS}
 _LEAST_COMPRESSED_BYTES = 1024
 
 
-class Exchange:
-    """One request and its answer, which depends on what the request asked for."""
+class ResponseWriter:
+    """Writes the outputs that a request asked for: as JSON or binary, and maybe compressed."""
 
     def __init__(self, call: FastRequest) -> None:
         self._call = call
@@ -28,7 +28,7 @@ class Exchange:
 
     def write(self, answer: dict[str, Any], request: Request) -> bytes:
         model, version, warnings = map(answer.pop, ("model", "version", "warnings"))
-        usual = bool(request.parameters and request.parameters.binary_data_output)
+        binary_by_default = bool(request.parameters and request.parameters.binary_data_output)
         outputs, data = [], []
         # Each once, or a short request could ask for an answer of any size.
         for wanted in {x.name: x for x in request.outputs or map(Output, answer)}.values():
@@ -38,7 +38,7 @@ class Exchange:
                     f"The outputs are {quote_all(answer)}, not {quote(wanted.name)}.",
                 )
             asked = wanted.parameters and wanted.parameters.binary_data
-            binary = usual if asked is None else bool(asked)
+            binary = binary_by_default if asked is None else bool(asked)
             tensor, content = tensors.encode(wanted.name, answer[wanted.name], binary)
             outputs.append(tensor)
             data.append(content)
