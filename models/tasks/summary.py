@@ -25,14 +25,15 @@ def _claim(report: Report, task: str, figures: dict[str, float], naive: dict[str
 
     match task:
         case "regression":
-            own, guess = _amount(figures["mae"]), _amount(naive["mae"])
-            return f"it is off by {own} on average, where a naive guess is off by {guess}"
+            ours, guess = _amount(figures["mae"]), _amount(naive["mae"])
+            return f"it is off by {ours} on average, where a naive guess is off by {guess}"
         case "classification":
             claim = f"it is right {share('accuracy')} of the time"
             claim += f", against {share('accuracy', naive)} for a naive guess"
             if report.positive is None or "recall" not in figures:
                 return claim
-            positive = str(report.positive).lower() if report.positive is True else report.positive
+            is_boolean = isinstance(report.positive, bool)
+            positive = str(report.positive).lower() if is_boolean else report.positive
             return f"{claim}, and it finds {share('recall')} of the cases of {quote(positive)}"
         case "multilabel":
             claim = f"it gets every label right {share('exact_match')} of the time"
@@ -50,8 +51,8 @@ def _claim(report: Report, task: str, figures: dict[str, float], naive: dict[str
             claim = f"its top {length} hold {share(name)} of what users go on to like"
             popular = report.evaluation["baselines"]["popularity"][name]
             return f"{claim}, against {_percent(popular or 0)} for the most popular items"
-    own, logged = _amount(figures["estimated_return"]), _amount(figures["logged_return"])
-    return f"its estimated return is {own}, against {logged} for the logged actions"
+    ours, logged = _amount(figures["estimated_return"]), _amount(figures["logged_return"])
+    return f"its estimated return is {ours}, against {logged} for the logged actions"
 
 
 def _percent(share: float) -> str:
