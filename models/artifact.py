@@ -28,27 +28,27 @@ class Artifact:
 def pack(state: State) -> bytes:
     arrays: dict[str, Array] = {}
 
-    def set_aside(value: object) -> Any:
+    def extract_array(value: object) -> Any:
         if isinstance(value, np.generic):
             return value.item()
         if not isinstance(value, np.ndarray):
             raise TypeError(type(value))
         name = str(len(arrays))
-        # safetensors writes an array's memory as it lies.
+        # safetensors writes an array's raw memory and ignores its strides.
         arrays[name] = np.ascontiguousarray(value)
         return {"$array": name}
 
-    manifest = orjson.dumps({"format": FORMAT_VERSION, "state": state}, default=set_aside)
+    manifest = orjson.dumps({"format": FORMAT_VERSION, "state": state}, default=extract_array)
     return safetensors.numpy.save({**arrays, "manifest": np.frombuffer(manifest, np.uint8)})
 
 
 def unpack(data: bytes) -> State:
     arrays = safetensors.numpy.load(data)
 
-    def put_back(entry: dict[str, Any]) -> Any:
+    def restore_array(entry: dict[str, Any]) -> Any:
         return arrays[entry["$array"]] if entry.keys() == {"$array"} else entry
 
-    manifest = json.loads(arrays["manifest"].tobytes(), object_hook=put_back)
+    manifest = json.loads(arrays["manifest"].tobytes(), object_hook=restore_array)
     if manifest["format"] > FORMAT_VERSION:
         raise ArtifactError(
             "artifact_too_new",

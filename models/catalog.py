@@ -59,5 +59,5 @@ def load_predictor(state: State) -> Predictor:
 
 
 def load_head(task: str, state: State) -> Head:
-    """Enough of a table's version to measure its answers. The families have registered them all."""
+    """A table version's head, without its weights. Importing the families has filled `HEADS`."""
     return HEADS[task](state)

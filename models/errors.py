@@ -18,7 +18,7 @@ class CodedError(Exception):
 
 
 class ModelError(CodedError):
-    """The learning cannot go on."""
+    """Training or prediction cannot go on."""
 
 
 class InputError(ModelError):

@@ -134,7 +134,7 @@ class Family[F = FitFunction[Any, Any, Any, Any], L = LoadFunction[Any, Any, Any
         return next(task for task in self.tasks if task.name == name)
 
     def trainer(self, fit: F) -> F:
-        """Decorates `fit` in the family's `train` module, which mypy so holds to the contract."""
+        """Registers `fit` in the family's `train` module, and lets mypy check its signature."""
         self._fit = fit
         return fit
 

@@ -33,7 +33,7 @@ class JsonLimits:
     @classmethod
     @cache
     def around(cls, most_rows: int, most_columns: int) -> JsonLimits:
-        """Wide of the exact limits, which are checked once a body is parsed."""
+        """Looser than the exact limits, which are checked once a body is parsed."""
         columns = max(most_columns, 10_000)
         return cls(most_rows, most_rows + 5 * columns, 2 * columns, 100 * max(most_rows, 10_000))
 
@@ -52,7 +52,7 @@ def too_deep() -> InputError:
 
 
 class JsonMeter:
-    """Takes a text in pieces that are cut anywhere. Without limits it checks only the nesting."""
+    """Scans JSON in chunks that may end anywhere. Without limits it checks only the nesting."""
 
     def __init__(self, limits: JsonLimits | None = None, counts_values: bool = True) -> None:
         self._limits, self._counts_values = limits, counts_values

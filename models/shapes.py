@@ -20,7 +20,7 @@ from pydantic_core import core_schema
 _MOST_FIELDS = 1_000
 
 
-def _stop_at_first_fault(schema: object) -> None:
+def _set_fail_fast(schema: object) -> None:
     """Pydantic would report each entry of a list, which for a million takes many seconds."""
     if isinstance(schema, dict):
         if schema.get("type") in ("list", "dict"):
@@ -28,7 +28,7 @@ def _stop_at_first_fault(schema: object) -> None:
         schema = [part for name, part in schema.items() if name not in ("default", "metadata")]
     if isinstance(schema, list | tuple):
         for part in schema:
-            _stop_at_first_fault(part)
+            _set_fail_fast(part)
 
 
 class Strict(BaseModel):
@@ -45,7 +45,7 @@ class Strict(BaseModel):
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> Any:
-        _stop_at_first_fault(schema := handler(source))
+        _set_fail_fast(schema := handler(source))
         return schema
 
 
@@ -73,8 +73,8 @@ class DescribedAs:
     shape: Any
 
     @classmethod
-    def one_of(cls, shapes: Iterable[Any], told_by: str) -> DescribedAs:
-        return cls(Annotated[reduce(or_, shapes), Field(discriminator=told_by)])
+    def one_of(cls, shapes: Iterable[Any], discriminator: str) -> DescribedAs:
+        return cls(Annotated[reduce(or_, shapes), Field(discriminator=discriminator)])
 
     def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> Any:
         return core_schema.json_or_python_schema(

@@ -1,8 +1,8 @@
 """Judge an upload's target by how well the rows before it predict it.
 
 A small forest learns from the history and predicts the new rows. The same is done for earlier
-stretches, each from the rows before it, which shows how far seasons and trends throw it off. The
-live version cannot show that, as it has learned those stretches.
+windows, each from the rows before it, which shows how far seasons and trends throw it off. The
+live version cannot show that, as it has learned those windows.
 """
 
 from collections.abc import Iterator
@@ -17,21 +17,21 @@ from models.arrays import Array
 from models.errors import InputError, quote
 from models.retraining.columns import Roles, values_of
 from models.retraining.findings import FEWEST_ROWS, Fault, Finding
-from models.retraining.target_checks import Agreement, Scorer
+from models.retraining.target_checks import LinearFit, Scorer
 from models.tables.table import Table
 from models.training.split import sample_rows
 
-_STRETCHES, _MOST_ROWS, _MOST_COLUMNS, _MOST_CLASSES = 12, 1_500, 200, 20
+_WINDOWS, _MOST_ROWS, _MOST_COLUMNS, _MOST_CLASSES = 12, 1_500, 200, 20
 #: A row is far off by this factor, or by so many standard deviations of the history's target.
 #: Twice the prediction is thus a change to learn, and three times a fault.
 _FAR_FACTOR, _FAR_DEVIATIONS = 2.3, 2.0
-_WAYS = ("a multiple of", "a fraction of", "far above", "far below")
-#: By these must the share of far rows, and the surplus of a class, exceed that of every stretch.
+_MISSES = ("a multiple of", "a fraction of", "far above", "far below")
+#: The margins by which the share of far rows, or the surplus of a class, must exceed all windows.
 _MORE_FAR, _MORE_OF_A_CLASS = 0.15, 0.25
-#: The target is spoiled if it keeps less than this of its correlation in the weakest stretch.
+#: The target is spoiled if it keeps less than this of its correlation in the weakest window.
 _KEPT_CORRELATION = 0.75
 #: In standard errors.
-_SURE = 2.5
+_Z_THRESHOLD = 2.5
 
 
 def _forest(x: Array, y: Array, trees: int = 20, out_of_bag: bool = False) -> Any:
@@ -42,8 +42,8 @@ def _forest(x: Array, y: Array, trees: int = 20, out_of_bag: bool = False) -> An
     return forest.fit(x, y.squeeze())
 
 
-class _Stretch:
-    """Some rows, as those before them predict them. `y` is shaped (rows, outputs)."""
+class _Window:
+    """Consecutive rows, predicted from those before them. `y` is shaped (rows, outputs)."""
 
     def __init__(self, x: Array, y: Array, start: int, size: int) -> None:
         self._known_x, self._x = x[:start], x[start : start + size]
@@ -59,7 +59,7 @@ class _Stretch:
         return self.predict_from(np.union1d(sample_rows(rows, _MOST_ROWS, 0), rows[-_MOST_ROWS:]))
 
     def far_off(self, predicted: Array) -> Array:
-        """For each of `_WAYS`, which rows of a quantity are."""
+        """For a numeric target: a mask of the rows for each of `_MISSES`."""
         actual, predicted = self.actual[:, 0], predicted[:, 0]
         size, expected = actual * np.sign(predicted), np.abs(predicted)
         gap, far = actual - predicted, _FAR_DEVIATIONS * self.known.std()
@@ -68,36 +68,36 @@ class _Stretch:
         )
 
     @cached_property
-    def surplus(self) -> float:
+    def class_surplus(self) -> float:
         """By how much a known class has a larger share than predicted, at most."""
         gaps = np.mean(self.actual - self.predicted, axis=0)
         return float(gaps.max(initial=0, where=self.known.any(axis=0)))
 
     @cached_property
-    def followed(self) -> float:
-        return Agreement.of(self.predicted, self.actual).correlation
+    def correlation(self) -> float:
+        return LinearFit.of(self.predicted, self.actual).correlation
 
     @cached_property
-    def explained(self) -> float:
-        """As `followed`, but a changed relation may be learned from the rows themselves."""
+    def oob_correlation(self) -> float:
+        """The better of `correlation` and an out-of-bag fit, which can learn a new relation."""
         # Equal rows would predict each other.
         rows = np.unique(np.column_stack([self._x, self.actual]), axis=0, return_index=True)[1]
         if len(rows) < FEWEST_ROWS:
-            return abs(self.followed)
+            return abs(self.correlation)
         actual = self.actual[rows]
-        own = _forest(self._x[rows], actual, 40, out_of_bag=True).oob_prediction_
-        return max(self.followed, Agreement.of(own.reshape(actual.shape), actual).correlation)
+        oob = _forest(self._x[rows], actual, 40, out_of_bag=True).oob_prediction_
+        return max(self.correlation, LinearFit.of(oob.reshape(actual.shape), actual).correlation)
 
 
 class _Backtest:
-    """A stretch is fitted on need, so a good upload costs only the first one that is like it."""
+    """Windows are fitted lazily, so a good upload stops at the first earlier one like it."""
 
     def __init__(self, x: Array, y: Array, old_rows: int) -> None:
-        self.new = _Stretch(x, y, old_rows, len(y))
+        self.new = _Window(x, y, old_rows, len(y))
         size = min(len(y) - old_rows, old_rows // 3)
-        starts = np.unique(np.linspace(old_rows // 3, old_rows - size, _STRETCHES).astype(int))
-        self.earlier = [_Stretch(x, y, start, size) for start in starts[::-1]]
-        self.margin = _SURE / np.sqrt(len(self.new.actual))
+        starts = np.unique(np.linspace(old_rows // 3, old_rows - size, _WINDOWS).astype(int))
+        self.earlier = [_Window(x, y, start, size) for start in starts[::-1]]
+        self.margin = _Z_THRESHOLD / np.sqrt(len(self.new.actual))
 
     def far_off(self, live: Array | None) -> Iterator[tuple[Fault, str]]:
         """A row must be far from every prediction.
@@ -109,33 +109,35 @@ class _Backtest:
         predictions = [x for x in (new.predicted, latest, live) if x is not None]
         # A history says nothing of a time further ahead than its own length.
         missed = np.all([new.far_off(x) for x in predictions], axis=0)[:, : len(known)]
-        for way, share in enumerate(missed.mean(axis=1)):
-            most = share - _SURE * np.sqrt(share * (1 - share) / missed.shape[1]) - _MORE_FAR
-            if most > 0 and all(x.far_off(x.predicted)[way].mean() < most for x in self.earlier):
-                what = f"is {_WAYS[way]} what the history predicts in {share:.0%} of the new rows"
+        for kind, share in enumerate(missed.mean(axis=1)):
+            most = share - _Z_THRESHOLD * np.sqrt(share * (1 - share) / missed.shape[1]) - _MORE_FAR
+            if most > 0 and all(x.far_off(x.predicted)[kind].mean() < most for x in self.earlier):
+                what = (
+                    f"is {_MISSES[kind]} what the history predicts in {share:.0%} of the new rows"
+                )
                 yield "unexpected", what
 
     def class_shares(self) -> Iterator[tuple[Fault, str]]:
         """Shows flipped labels where one class is rare, even if little predicts it."""
-        most = self.new.surplus - self.margin / 2 - _MORE_OF_A_CLASS
-        if most > 0 and all(x.surplus < most for x in self.earlier):
+        most = self.new.class_surplus - self.margin / 2 - _MORE_OF_A_CLASS
+        if most > 0 and all(x.class_surplus < most for x in self.earlier):
             yield "unexpected", "has one class far more often than the history predicts"
 
     def relation(self, live: float) -> Iterator[tuple[Fault, str]]:
         """`live` is the target's correlation with the live version's predictions."""
         new, margin = self.new, self.margin
-        if new.followed < -margin and all(x.followed > margin for x in self.earlier):
+        if new.correlation < -margin and all(x.correlation > margin for x in self.earlier):
             yield "flipped", "runs against what the history predicts, as if flipped"
 
         def is_weakest(correlation: float) -> bool:
             correlation = max(correlation, 0)
             least = (correlation + margin * (1 - correlation**2) / 2) / _KEPT_CORRELATION
             return least < 1 and all(
-                x.followed > least or x.explained > least for x in self.earlier
+                x.correlation > least or x.oob_correlation > least for x in self.earlier
             )
 
-        if is_weakest(max(new.followed, live)) and is_weakest(new.explained):
-            if new.explained < margin:
+        if is_weakest(max(new.correlation, live)) and is_weakest(new.oob_correlation):
+            if new.oob_correlation < margin:
                 yield "shuffled", "no longer goes with the other columns, as if shuffled"
             else:
                 yield "unexpected", "goes with the other columns far less than in any earlier rows"
@@ -145,7 +147,7 @@ def backtest(old: Table, new: Table, roles: Roles, score: Scorer | None) -> Iter
     """Both have labelled rows only, and `old` ends in its latest. `score` is the live version's."""
     if not roles.targets or len(new) < FEWEST_ROWS or len(old) < 3 * FEWEST_ROWS:
         return
-    # Thinned alike, so that a stretch of as many rows spans as long a time.
+    # Thinned alike, so that a window of as many rows spans as long a time.
     most_old = max(_MOST_ROWS * len(old) // len(new), _MOST_ROWS)
     old = old.take(sample_rows(np.arange(len(old)), most_old, 0))
     new = new.take(sample_rows(np.arange(len(new)), _MOST_ROWS, 0))
@@ -166,7 +168,7 @@ def backtest(old: Table, new: Table, roles: Roles, score: Scorer | None) -> Iter
     if score is not None:
         with suppress(InputError):
             live, actual = score(new)
-            agreement = Agreement.of(live, actual).correlation
+            agreement = LinearFit.of(live, actual).correlation
     is_quantity = not roles.has_classes and len(roles.targets) == 1
     level = test.far_off(live) if is_quantity else test.class_shares()
     for fault, what in chain(test.relation(agreement), level):

@@ -116,7 +116,7 @@ def _check_rows(
             yield finding
 
 
-def _are_many(merge: Merge, corrected: Array) -> bool:
+def _has_many_corrections(merge: Merge, corrected: Array) -> bool:
     """Whether they are a fifth of the old rows, or change the target in much of some period."""
     if corrected.sum() > max(0.2 * np.sum(~merge.added), FEWEST_ROWS):
         return True
@@ -149,7 +149,7 @@ def check_content(merge: Merge, score: Scorer | None, expects_change: bool) -> I
     if len(rows := np.flatnonzero(merge.added | newly_labelled)):
         yield from check(rows, rows[:0])
     # A few corrections may be anything. Many are judged like new rows, in what they change.
-    if _are_many(merge, corrected):
+    if _has_many_corrections(merge, corrected):
         replaced = merge.partner[rows := np.flatnonzero(corrected)]
         # What they replace may be what is wrong, so it is no measure while enough else remains.
         is_little = 2 * len(rows) < np.sum(merge.history.arrivals != RETIRED)

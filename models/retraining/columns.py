@@ -13,7 +13,7 @@ from models.tables.respell import respell
 from models.tables.series import unreadable_rows
 from models.tables.table import Table
 from models.tasks.fingerprints import cell_values, digest_text
-from models.training.split import digest_columns
+from models.training.split import salted_digests
 
 #: Filled only in rows that come from the prediction log.
 PREDICTED_AT = "predicted_at"
@@ -63,15 +63,15 @@ def conform(old: Table, new: Table, roles: Roles) -> tuple[Table, Table]:
     theirs = {x.name: x for x in new.profile.columns}
     shared, cells = [], []
     for column in old.profile.columns:
-        if (own := theirs.pop(column.name, None)) is None:
+        if (uploaded := theirs.pop(column.name, None)) is None:
             cells.append(old.frame[column.name].clear(len(new)))
         else:
             series = new.frame[column.name]
-            own = own.model_copy(update={"type": column.type})
+            uploaded = uploaded.model_copy(update={"type": column.type})
             # A column that no version reads must not stop an upload.
-            if column.name not in roles.needed and unreadable_rows(series, own):
+            if column.name not in roles.needed and unreadable_rows(series, uploaded):
                 column = column.model_copy(update={"type": "category"})
-            cells.append(respell(series, own.model_copy(update={"type": column.type}), column))
+            cells.append(respell(series, uploaded.model_copy(update={"type": column.type}), column))
         shared.append(column)
     added = [new.frame[name] for name in theirs]
     profile = Profile(rows=len(old) + len(new), columns=[*shared, *theirs.values()])
@@ -90,8 +90,7 @@ def values_of(table: Table, name: str) -> Array:
 
 def digests_of(table: Table, name: str) -> Array:
     """A row's digest is the sum of its columns', so that one can be left out."""
-    salt = np.full(len(table), digest_text(name), np.uint64)
-    return digest_columns([values_of(table, name), salt, salt], len(table))
+    return salted_digests(values_of(table, name), digest_text(name))
 
 
 def row_digests(table: Table, names: list[str]) -> Array:

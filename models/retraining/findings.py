@@ -7,10 +7,10 @@ Fault = Literal[
     "unusable", "no_target", "shuffled", "shrunken", "duplicated", "blank", "constant",
     "rescaled", "flipped", "swapped", "respelled", "unexpected",
 ]  # fmt: skip
-#: Nothing can be learned from such rows, however often they come.
-NEVER_REAL: set[Fault] = {"unusable", "no_target", "shuffled"}
-#: If these last, the earlier rows contradict the later ones.
-CONTRADICTS: set[Fault] = {"rescaled", "flipped", "swapped", "respelled"}
+#: Nothing can be learned from such rows, so repeated uploads never confirm them.
+NEVER_ACCEPTED: set[Fault] = {"unusable", "no_target", "shuffled"}
+#: Once such a change is confirmed, the earlier rows contradict the new ones and are retired.
+RETIRES_HISTORY: set[Fault] = {"rescaled", "flipped", "swapped", "respelled"}
 #: Fewer rows show only the glaring faults.
 FEWEST_ROWS = 20
 
@@ -29,6 +29,6 @@ class Finding:
         return f"{self.fault}/{self.column or ''}"
 
     @property
-    def taints_rows(self) -> bool:
+    def is_about_rows(self) -> bool:
         """False where each row is sound, and may come again in a good upload."""
         return self.fault not in ("shrunken", "duplicated")

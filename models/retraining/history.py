@@ -13,13 +13,14 @@ from models.tables.respell import concat
 from models.tables.table import Table
 from models.tables.times import DAY, holds_times, holds_years, usual_span
 
-#: The arrival of rows from before a lasting change. They stay, so that exports' are recognized.
+#: In place of an arrival time: the row predates a lasting change, and is not trained on. It is
+#: kept so that it is recognized when a later export repeats it.
 RETIRED = 0.0
 _MOST_RUNS = 1_000
 
 
 def as_runs(arrivals: Array) -> list[tuple[int, float]]:
-    """Each stretch of equal values, as its length and its value."""
+    """Run-length encoding: the length and the value of each run."""
     starts = np.flatnonzero(np.diff(arrivals, prepend=np.nan))
     lengths = np.diff(starts, append=len(arrivals))
     return list(zip(lengths.tolist(), arrivals[starts].tolist(), strict=True))
@@ -79,7 +80,7 @@ class Merge:
         self.history, self.upload = replace(history, table=old), replace(upload, table=new)
         self.old, self.new, self.roles = old, new, roles
         self._is_widened = old.frame.width > history.table.frame.width
-        self._before, self._own = history, upload
+        self._original_history, self._original_upload = history, upload
         overlap = find_overlap(old, new, roles, log_key)
         self.partner, self.deleted = overlap.partner, overlap.deleted
         #: Of the needed columns.
@@ -113,7 +114,7 @@ class Merge:
 
     def alone(self) -> History:
         """The upload in place of the history."""
-        return self._own
+        return self._original_upload
 
     def result(self) -> History:
         """The rows that stay, in their order, and then the corrected and the new ones."""
@@ -125,11 +126,11 @@ class Merge:
         is_whole = (
             np.sum(self.same | self.changed) == stays.sum() and (~self.added).sum() == stays.sum()
         )
-        is_whole &= self._own.table.frame.width == self.old.frame.width
+        is_whole &= self._original_upload.table.frame.width == self.old.frame.width
         if is_whole and len(as_runs(arrivals)) <= _MOST_RUNS:
-            return replace(self._own, arrivals=arrivals)
+            return replace(self._original_upload, arrivals=arrivals)
         if self.is_empty:
-            return self._before
+            return self._original_history
         stays[self.partner[self.changed]] = False
         kept = self.history.take(np.flatnonzero(stays))
         fresh = self.fresh[np.argsort(arrivals[self.fresh], kind="stable")]

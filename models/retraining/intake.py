@@ -11,7 +11,7 @@ from models.errors import InputError, quote, quote_all
 from models.retraining.checks import check_content, check_size
 from models.retraining.column_checks import check_columns
 from models.retraining.columns import Roles, conform, profiled, renamed, row_digests
-from models.retraining.findings import CONTRADICTS, NEVER_REAL, Finding
+from models.retraining.findings import NEVER_ACCEPTED, RETIRES_HISTORY, Finding
 from models.retraining.history import RETIRED, History, Merge
 from models.retraining.overlap import pair, repeat_chance
 from models.retraining.target_checks import Scorer
@@ -57,7 +57,7 @@ class Intake:
         rows = replace(rows, table=renamed(rows.table, history.table.frame.columns))
         absent = [x for x in self.roles.needed if x not in rows.table.frame]
         merge = Merge(history, rows, self.roles, upload.log_key)
-        unsound = self._held_before(merge) if upload.state == "new" else np.arange(0)
+        unsound = self._still_broken_rows(merge) if upload.state == "new" else np.arange(0)
         # A file with nothing else in it is judged as it is, and held back again.
         if len(unsound) and (upload.log_key or len(unsound) < len(merge.fresh)):
             rows = rows.take(np.delete(np.arange(len(rows.table)), unsound))
@@ -66,7 +66,7 @@ class Intake:
             merge.deleted = np.intersect1d(merge.deleted, deleted)
         return merge, [] if upload.log_key else absent
 
-    def _held_before(self, merge: Merge) -> Array:
+    def _still_broken_rows(self, merge: Merge) -> Array:
         """The rows that were held back and have come again unmended."""
         found = [np.arange(0)]
         for held in self.uploads:
@@ -105,14 +105,14 @@ class Intake:
             return
         upload.state, upload.cause, upload.detail = "held_back", finding.cause, finding.detail
         upload.rows, upload.added = len(merge.new), int(merge.added.sum())
-        if finding.taints_rows:
+        if finding.is_about_rows:
             upload.columns = [*self.roles.needed, *filter(None, [upload.log_key])]
             rows = np.flatnonzero(merge.changed) if finding.is_of_corrections else merge.fresh
             upload.digests = row_digests(merge.new.take(rows), upload.columns).tobytes()
         if confirming := self._confirming(upload, finding):
             for number, each in enumerate(confirming):
                 each.state, self.judged[each.id] = "accepted", each
-                retires = finding.fault in CONTRADICTS and not number
+                retires = finding.fault in RETIRES_HISTORY and not number
                 self._take(each, self._merge(each, self.history)[0], retires)
 
     def _confirming(self, last: Upload, finding: Finding) -> list[Upload]:
@@ -124,10 +124,10 @@ class Intake:
                 streak = [*streak, upload] if alike else []
         # The same file once more confirms nothing.
         distinct = {x.digests or x.rows: x.added for x in streak if x.added}
-        if finding.fault in NEVER_REAL or len(distinct) < CONFIRMING_UPLOADS:
+        if finding.fault in NEVER_ACCEPTED or len(distinct) < CONFIRMING_UPLOADS:
             return []
         enough = sum(distinct.values()) >= _CONFIRMING_SHARE * len(self.history.current().table)
-        return streak if enough or finding.fault not in CONTRADICTS else []
+        return streak if enough or finding.fault not in RETIRES_HISTORY else []
 
     def _take(self, upload: Upload, merge: Merge, retires: bool = False) -> None:
         if retires and len(merge.fresh):
@@ -163,7 +163,7 @@ def judge_attributes(
     if findings:
         causes = [x.cause for x in uploads if x.id < upload.id][1 - CONFIRMING_UPLOADS :]
         lasts = causes == [findings[0].cause] * (CONFIRMING_UPLOADS - 1)
-        if findings[0].fault in NEVER_REAL or not lasts:
+        if findings[0].fault in NEVER_ACCEPTED or not lasts:
             upload.state, upload.cause = "held_back", findings[0].cause
             upload.detail = findings[0].detail
 

@@ -16,9 +16,9 @@ from models.tables.columns import has_id_name
 from models.tables.table import Table
 from models.training.split import digest_columns
 
-#: Below this chance of a repeat, a row's values name it.
+#: Below this chance of a repeat, a row's values identify it.
 _RARE = 0.01
-#: So many rows in a row name a place in a table whose single rows repeat.
+#: This many consecutive rows identify a position, even where single rows repeat.
 _SHINGLE = 24
 #: An export that lacks more of its period is not taken for one with deletions.
 _MOST_DELETED = 0.1
@@ -48,7 +48,9 @@ class Overlap:
     deleted: Array
 
 
-class _Pairing:
+class _Matcher:
+    """Each `by_` method matches more rows. `free` marks the old rows that have no match yet."""
+
     def __init__(self, old: Table, new: Table, roles: Roles) -> None:
         self.old, self.new, self.roles = old, new, roles
         self.partner, self.free = np.full(len(new), -1), np.ones(len(old), bool)
@@ -77,7 +79,7 @@ class _Pairing:
     def take(self, old: Array, new: Array) -> None:
         self.partner[new], self.free[old] = old, False
 
-    def extras(self) -> list[str]:
+    def extra_columns(self) -> list[str]:
         """Columns that no version reads and that both sides fill."""
         names = (x for x in self.old.frame.columns if x not in self.roles.needed)
         return list(filter(self.is_filled, names))
@@ -85,15 +87,15 @@ class _Pairing:
     def is_filled(self, name: str) -> bool:
         return bool(self.old.frame[name].count() and self.new.frame[name].count())
 
-    def is_of_the_file(self, name: str) -> bool:
+    def is_export_metadata(self, name: str) -> bool:
         """A row number or the time of the export, which says nothing of a record."""
         kind, values = self.old.profile.column(name).type, values_of(self.new, name)
         counts_rows = values[0] in (0, 1) and bool((np.diff(values) == 1).all())
         return counts_rows or (kind == "datetime" and bool((values == values[0]).all()))
 
     def by_key(self) -> bool:
-        """Whether some id names each row, and names like rows on both sides."""
-        for name in [*self.extras(), *filter(has_id_name, self.roles.features)]:
+        """Match by a column that is unique on both sides, if the rows that it joins are alike."""
+        for name in [*self.extra_columns(), *filter(has_id_name, self.roles.features)]:
             sides = [x.frame[name].drop_nulls() for x in (self.old, self.new)]
             if name in (*self.roles.ids, *self.roles.of_event) or len(sides[1]) < len(self.new):
                 continue
@@ -119,7 +121,7 @@ class _Pairing:
         return agreement(names, old) >= chance + (1 - chance) / 3
 
     def by_order(self, names: list[str]) -> None:
-        """Rows that repeat by chance are still known by the sequence that they stand in."""
+        """Align the two tables by shingles: hashes of runs of consecutive rows."""
         old, new = self.digests(names)
         if min(len(old), len(new)) < 2 * _SHINGLE:
             return
@@ -145,7 +147,7 @@ class _Pairing:
         return np.asarray((old >= np.nanmin(new)) & (old <= np.nanmax(new)))
 
     def chance(self, names: list[str]) -> float:
-        """That a new row equals some old one. If none repeats, as if its columns were unrelated."""
+        """The chance that a new row equals an old one. Without repeats, assumes independence."""
         size = len(self.old)
         counts = (np.unique_counts(self.digests([x])[0]).counts * 1.0 for x in names)
         collides = np.prod([min((x @ (x - 1) + 2) / size**2, 1) for x in counts])
@@ -169,19 +171,19 @@ class _Pairing:
         # A few late rows of the last day may well repeat its earlier ones.
         return is_most and (self.times is None or found > 30)
 
-    def restated(self) -> Array:
-        """The stretch of the history that the upload repeats, if it repeats one."""
-        paired, stretch = np.flatnonzero(~self.free), self.in_period() & ~is_logged(self.old)
+    def repeated_span(self) -> Array:
+        """A mask of the span of the history that the upload repeats, if there is one."""
+        paired, span = np.flatnonzero(~self.free), self.in_period() & ~is_logged(self.old)
         if len(paired) and self.times is None:
-            stretch[: paired[0]] = False
+            span[: paired[0]] = False
         elif len(paired) and self.times is not None:
             # A few corrections of old rows do not widen it.
-            stretch &= self.times[0] >= np.quantile(self.times[0][paired], 0.01, method="lower")
-        return stretch & (2 * np.sum(stretch & ~self.free) > stretch.sum())
+            span &= self.times[0] >= np.quantile(self.times[0][paired], 0.01, method="lower")
+        return span & (2 * np.sum(span & ~self.free) > span.sum())
 
-    def by_all_but_one(self, names: list[str]) -> None:
+    def by_all_but_one_column(self, names: list[str]) -> None:
         """Rows of which one cell was corrected, or a whole column worked out anew."""
-        stretch, distinct = self.restated(), len(np.unique(self.digests(names)[0]))
+        span, distinct = self.repeated_span(), len(np.unique(self.digests(names)[0]))
         whole = self.digests(names)
         for name in names:
             if not ((self.partner < 0).any() and self.free.any()):
@@ -194,16 +196,16 @@ class _Pairing:
             # A purchase is no correction of a view, nor a return of its sale.
             is_column = 2 * len(first) > min(len(old), len(new))
             is_column &= name not in (self.roles.time, *self.roles.of_event)
-            kept = is_column | stretch[ours[first]]
+            kept = is_column | span[ours[first]]
             self.take(ours[first][kept], theirs[second][kept])
 
-    def by_place(self) -> None:
+    def by_neighbours(self) -> None:
         """Rows that stand between the same two neighbours on both sides."""
         new = np.flatnonzero(self.partner >= 0)
-        steps, stretch = np.diff(new), self.restated()
+        steps, span = np.diff(new), self.repeated_span()
         for at in np.flatnonzero((steps > 1) & (steps == np.diff(self.partner[new]))):
             between = np.arange(1, steps[at])
-            if (self.free & stretch)[old := self.partner[new[at]] + between].all():
+            if (self.free & span)[old := self.partner[new[at]] + between].all():
                 self.take(old, new[at] + between)
 
     def across_sources(self) -> None:
@@ -218,43 +220,43 @@ class _Pairing:
         """Only times tell a deleted row from one that has left a sliding window."""
         if self.times is None:
             return np.arange(0)
-        (old, new), stretch = self.times, self.restated()
-        gone = self.free & stretch & (old > np.fmin.reduce(new)) & (old < np.fmax.reduce(new))
+        (old, new), span = self.times, self.repeated_span()
+        gone = self.free & span & (old > np.fmin.reduce(new)) & (old < np.fmax.reduce(new))
         added = new[self.partner < 0]
         is_recording_time = 2 * np.sum(added >= np.fmax.reduce(old)) >= len(added)
-        few = gone.sum() <= _MOST_DELETED * stretch.sum()
+        few = gone.sum() <= _MOST_DELETED * span.sum()
         return np.flatnonzero(gone & (few and is_recording_time))
 
 
-def _by_values(pairing: _Pairing) -> None:
-    roles, uploaded = pairing.roles, ~is_logged(pairing.old)
-    described = [x for x in roles.descriptive if pairing.is_filled(x)]
-    described += [x for x in pairing.extras() if not pairing.is_of_the_file(x)]
+def _by_values(matcher: _Matcher) -> None:
+    roles, uploaded = matcher.roles, ~is_logged(matcher.old)
+    described = [x for x in roles.descriptive if matcher.is_filled(x)]
+    described += [x for x in matcher.extra_columns() if not matcher.is_export_metadata(x)]
     everything = [*described, *roles.targets]
-    if roles.time is None and repeat_chance(pairing.digests(everything)[0]) >= _RARE:
-        pairing.by_order(described)
-    if pairing.free.all():
-        # Relabelled rows are evidence too, unless their features are too plain to name them.
-        is_relabelled = pairing.beyond_chance(described, most_chance=0.5)
-        if is_relabelled or pairing.beyond_chance(everything):
-            pairing.take(*pairing.candidates(everything, uploaded))
-        if is_relabelled and pairing.beyond_chance(described, most_chance=0.5):
-            pairing.take(*pairing.candidates(described, uploaded))
+    if roles.time is None and repeat_chance(matcher.digests(everything)[0]) >= _RARE:
+        matcher.by_order(described)
+    if matcher.free.all():
+        # Relabelled rows are evidence too, unless their features are too plain to identify them.
+        is_relabelled = matcher.beyond_chance(described, most_chance=0.5)
+        if is_relabelled or matcher.beyond_chance(everything):
+            matcher.take(*matcher.candidates(everything, uploaded))
+        if is_relabelled and matcher.beyond_chance(described, most_chance=0.5):
+            matcher.take(*matcher.candidates(described, uploaded))
     else:
-        pairing.by_place()
-        pairing.take(*pairing.candidates(everything, pairing.restated()))
-    pairing.by_place()
-    waiting = ~is_labelled(pairing.old, roles) & (roles.time is not None or not pairing.free.all())
-    pairing.take(*pairing.candidates(described, pairing.restated() | waiting))
-    pairing.by_all_but_one(everything)
+        matcher.by_neighbours()
+        matcher.take(*matcher.candidates(everything, matcher.repeated_span()))
+    matcher.by_neighbours()
+    waiting = ~is_labelled(matcher.old, roles) & (roles.time is not None or not matcher.free.all())
+    matcher.take(*matcher.candidates(described, matcher.repeated_span() | waiting))
+    matcher.by_all_but_one_column(everything)
 
 
 def find_overlap(old: Table, new: Table, roles: Roles, log_key: str | None = None) -> Overlap:
     """Both tables have one profile. `log_key` is set where `new` is the prediction log."""
-    pairing = _Pairing(old, new, roles)
+    matcher = _Matcher(old, new, roles)
     if log_key is not None:
-        pairing.take(*pairing.candidates([log_key]))
-    elif not pairing.by_key():
-        _by_values(pairing)
-    pairing.across_sources()
-    return Overlap(pairing.partner, np.arange(0) if log_key else pairing.deleted())
+        matcher.take(*matcher.candidates([log_key]))
+    elif not matcher.by_key():
+        _by_values(matcher)
+    matcher.across_sources()
+    return Overlap(matcher.partner, np.arange(0) if log_key else matcher.deleted())

@@ -23,7 +23,7 @@ from models.training.split import sample_rows
 _MOST_ROWS, _MOST_FEEDBACK = 3_000, 500_000
 _PRIOR_RATINGS = 5
 #: In standard errors.
-_SURE = 3.0
+_Z_THRESHOLD = 3.0
 #: For some labelled rows: the predictions and the targets, both shaped (rows, outputs).
 type Scorer = Callable[[Table], tuple[Array, Array]]
 
@@ -50,7 +50,7 @@ def scorer_of(version: Artifact, report: Report) -> Scorer | None:
 
 
 @dataclass(frozen=True)
-class Agreement:
+class LinearFit:
     """The least-squares slope of the targets on the predictions: 1 where those are right."""
 
     slope: float
@@ -58,12 +58,12 @@ class Agreement:
     correlation: float
 
     @classmethod
-    def of(cls, predicted: Array, actual: Array) -> Agreement:
+    def of(cls, predicted: Array, actual: Array) -> LinearFit:
         x, y = predicted - predicted.mean(axis=0), actual - actual.mean(axis=0)
         spread, noise, product = np.sum(x**2), np.sum(y**2), np.sum(x * y)
         if not (spread > 0 and noise > 0):
             return cls(0.0, np.inf, 0.0)
-        # Under no relation, which is what a shuffle leaves.
+        # The standard error under the null hypothesis of no relation, as after a shuffle.
         error = np.sqrt(np.sum((x.T @ x) * (y.T @ y)) / len(x)) / spread
         return cls(product / spread, error, product / np.sqrt(spread * noise))
 
@@ -82,14 +82,14 @@ def check_target(old: Table, new: Table, roles: Roles, score: Scorer) -> Iterato
         (predicted, actual), (fitted, earlier) = score(new), score(recent)
     except InputError:
         return
-    now, before = Agreement.of(predicted, actual), Agreement.of(fitted, earlier)
-    if before.z < _SURE:
+    now, before = LinearFit.of(predicted, actual), LinearFit.of(fitted, earlier)
+    if before.z < _Z_THRESHOLD:
         return
     name = roles.targets[0]
-    # Turning all of k classes leaves only a (k - 1)th of the agreement, with its sign changed.
+    # Permuting all of k classes leaves only a (k - 1)th of the agreement, with its sign changed.
     against = -0.5 / max(actual.shape[1] - 1, 1)
     is_reversed = now.slope < against and now.correlation < against * before.correlation
-    if now.z < -_SURE and is_reversed:
+    if now.z < -_Z_THRESHOLD and is_reversed:
         what = "runs against the live version's predictions, as if flipped"
         yield Finding("flipped", f"Column {quote(name)} {what}.", name)
 
@@ -113,9 +113,9 @@ def rating_scorer(known: Table, roles: Roles) -> Scorer:
 
 
 def _affinity(old: Table, new: Table, roles: Roles) -> tuple[float, float] | None:
-    """How much better new items suit their own user than another: its mean and standard error.
+    """How much closer new items are to their user than shuffled ones: mean and standard error.
 
-    Suiting is the cosine in a truncated SVD of the earlier choices.
+    Closeness is the cosine in a truncated SVD of the earlier choices.
     """
     from sklearn.preprocessing import normalize
     from sklearn.utils.extmath import randomized_svd
@@ -129,20 +129,25 @@ def _affinity(old: Table, new: Table, roles: Roles) -> tuple[float, float] | Non
     user, item = new_users[usable], new_items[usable]
     if len(user) < FEWEST_ROWS or min(height, width) < 10:
         return None
-    left, strengths, right = randomized_svd(
+    left, singular_values, right = randomized_svd(
         normalize(seen), min(16, min(seen.shape) // 3), random_state=0
     )
-    tastes, traits = normalize(left * strengths), normalize(right.T * strengths)
+    user_factors, item_factors = (
+        normalize(left * singular_values),
+        normalize(right.T * singular_values),
+    )
 
-    def suits(items: Array) -> Array:
+    def mean_cosines(items: Array) -> Array:
         """The mean for each user, as one user's choices are not independent."""
-        # What a user had already suits by construction.
+        # An item that the user already had is close by construction.
         counted = ~np.isin(user * width + items, pairs)
-        totals = np.bincount(user, np.sum(tastes[user] * traits[items], axis=1) * counted)
+        totals = np.bincount(
+            user, np.sum(user_factors[user] * item_factors[items], axis=1) * counted
+        )
         counts = np.bincount(user, counted)
         return np.asarray(totals / np.where(counts > 0, counts, np.nan))
 
-    gains = suits(item) - suits(np.random.default_rng(0).permutation(item))
+    gains = mean_cosines(item) - mean_cosines(np.random.default_rng(0).permutation(item))
     if len(gains := gains[~np.isnan(gains)]) < FEWEST_ROWS:
         return None
     return float(gains.mean()), float(gains.std(ddof=1) / np.sqrt(len(gains)))
@@ -153,7 +158,7 @@ def check_pairs(old: Table, new: Table, roles: Roles) -> Iterator[Finding]:
     old = old.take(np.arange(len(old))[-_MOST_FEEDBACK:])
     new = new.take(sample_rows(np.arange(len(new)), _MOST_FEEDBACK, 0))
     now, rows = _affinity(old, new, roles), np.arange(len(old))
-    if now is None or now[0] > _SURE * now[1]:
+    if now is None or now[0] > _Z_THRESHOLD * now[1]:
         return
     if roles.time is None:
         rows = np.random.default_rng(0).permutation(rows)
@@ -161,7 +166,7 @@ def check_pairs(old: Table, new: Table, roles: Roles) -> Iterator[Finding]:
     before = _affinity(old.take(np.sort(rows[:cut])), old.take(np.sort(rows[cut:])), roles)
     if (
         before
-        and before[0] - now[0] > _SURE * np.hypot(before[1], now[1])
+        and before[0] - now[0] > _Z_THRESHOLD * np.hypot(before[1], now[1])
         and now[0] < before[0] / 4
     ):
         user, item = map(quote, roles.ids)

@@ -34,7 +34,7 @@ class ScoredRows:
     #: The metrics that may decide a comparison, the preferred first, each with the settings that
     #: it depends on. The first that both versions define alike does.
     deciders: dict[str, object]
-    #: Where rows are not independent: what each belongs to.
+    #: Where rows are not independent: each one's group, period or user.
     units: Array | None = None
 
 

@@ -30,7 +30,7 @@ class Situation:
 
     @classmethod
     def of(cls, report: Report, task: str) -> Situation:
-        """That in which a version was trained."""
+        """The situation in which a version was trained."""
         types = {spec.type for spec in report.inputs}
         numbers = bool(types - {"category", "boolean", "text", "image"})
         return cls(
@@ -70,6 +70,7 @@ class Params(Strict):
 
 
 def unless(needed: object, why: str, *names: str) -> dict[str, str]:
+    """Entries for `Params.unused`: these params have no effect unless `needed` is true."""
     return {} if needed else dict.fromkeys(names, why)
 
 

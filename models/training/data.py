@@ -38,7 +38,7 @@ class TrainingSpec:
     base: Artifact | None = None
     #: Shared with every trial that is made from this spec.
     cache: PreparedCells = field(default_factory=dict)
-    #: Likewise: what the task has worked out of the tables, such as how to split them.
+    #: Shared likewise: what the task has derived from the tables, such as their split.
     plans: dict[object, Any] = field(default_factory=dict)
     #: Whether the tables are a sample of one that is on a cluster.
     on_cluster: bool = False
@@ -58,7 +58,7 @@ class TrainingSpec:
         return self.family.task(self.task).training_data()(self)
 
 
-class Findings(TypedDict, total=False):
+class ReportFields(TypedDict, total=False):
     """The fields of a `Report` that a task adds."""
 
     intervals: dict[str, tuple[float, float]]
@@ -74,11 +74,11 @@ class Findings(TypedDict, total=False):
     details: dict[str, Any]
 
 
-class SideFits(NamedTuple):
-    """Outputs of fits beside the measured one, for tasks that can pool them."""
+class ExtraOutputs(NamedTuple):
+    """Held-out outputs of further fits, which a task may pool with those of the measured fit."""
 
     #: For the test rows, from rolling origins.
-    later: Outputs | None = None
+    from_origins: Outputs | None = None
     #: For the other rows, from cross-validation.
     out_of_fold: Outputs | None = None
 
@@ -89,8 +89,8 @@ class Measurement:
     #: Both by the name of a part.
     metrics: dict[str, Metrics]
     baseline: dict[str, Metrics]
-    #: A function, as trials have no use for them.
-    findings: Callable[[], Findings]
+    #: Computed on demand, as a search's trials do not need them.
+    findings: Callable[[], ReportFields]
     #: Replaces entries of the stored state with what was chosen after the fit, such as a threshold.
     tuned: State = field(default_factory=dict)
     validation: Outputs | None = None
@@ -99,7 +99,11 @@ class Measurement:
 
 
 class TrainingData[Train = Any, Validation = Any](ABC):
-    """Rows are named by their increasing positions among the `keys.count` usable ones."""
+    """A task's side of training. `rows` are increasing positions among the usable rows.
+
+    For each fit the driver calls `examples`, the family's `fit`, `completed` and `state`. It then
+    reloads the weights for `measure`. The served fit also gets `reference` and `archive`.
+    """
 
     spec: TrainingSpec
     keys: SplitKeys
@@ -119,7 +123,7 @@ class TrainingData[Train = Any, Validation = Any](ABC):
         """The first three arguments of the family's `fit`."""
 
     def completed(self, fit: Fit, validation: Validation | None, parts: Parts, run: Run) -> Fit:
-        """With the params settled that the task chooses after the family's fit."""
+        """Add the params that the task chooses after the family's fit, such as a blend."""
         return fit
 
     @abstractmethod
@@ -127,14 +131,16 @@ class TrainingData[Train = Any, Validation = Any](ABC):
         """What the task's predictor needs, beside the family's name and weights."""
 
     @abstractmethod
-    def measure(self, predictor: Any, fit: Fit, parts: Parts, side: SideFits) -> Measurement: ...
+    def measure(
+        self, predictor: Any, fit: Fit, parts: Parts, extra: ExtraOutputs
+    ) -> Measurement: ...
 
     def outputs(self, predictor: Any, rows: Array) -> Outputs:
         """Needed where `keys.pools_origins` is set."""
         raise NotImplementedError
 
     def effective_share(self) -> float:
-        """The share of the rows that count, where some weigh more than others (Kish)."""
+        """Kish's effective sample size under row weights, as a share of the rows."""
         return 1.0
 
     def has_rare_class(self, validation: Array) -> bool:
@@ -148,7 +154,7 @@ class TrainingData[Train = Any, Validation = Any](ABC):
     def signature(self, state: Any) -> Signature: ...
 
     def numbered(
-        self, fit: Fit, state: State, measured: State, findings: Findings
+        self, fit: Fit, state: State, measured: State, findings: ReportFields
     ) -> tuple[Fit, State]:
         """The served fit with its answers numbered for callers, and what its request must record.
 
@@ -163,7 +169,9 @@ class TrainingData[Train = Any, Validation = Any](ABC):
         """
         return {}
 
-    def describe_served(self, rows: Array, served: Callable[[], Any], found: Findings) -> Findings:
+    def describe_served(
+        self, rows: Array, served: Callable[[], Any], found: ReportFields
+    ) -> ReportFields:
         """More findings, of the served fit, which learned from `rows`."""
         return {}
 

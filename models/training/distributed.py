@@ -1,4 +1,4 @@
-"""The executor for a table that no process holds, on a Dask cluster.
+"""The executor that trains on a Dask cluster, for a table too large for one process.
 
 The driver works on a sample, which gives the vocabularies and the report. Only the family's fit
 runs on the cluster, over every row. `HashHoldout` gives the sample and the whole one split.

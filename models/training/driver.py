@@ -22,8 +22,9 @@ from models.tasks.reports import BySplit, CrossValidation, Report
 from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
 from models.tasks.search import Leaderboard
 from models.training import split as splits
-from models.training.data import SideFits, TrainingData, TrainingSpec
+from models.training.data import ExtraOutputs, TrainingData, TrainingSpec
 from models.training.split import Holdout, Parts, Side
+from models.training.split_report import describe_fit, describe_split, split_warnings
 
 #: Up to this size one validation set says little, so cross-validation is the default.
 SMALL_ROWS = 1_000
@@ -40,7 +41,7 @@ def local(data: TrainingData, train: Any, validation: Any, params: Any, run: Run
 
 
 class Challenger(NamedTuple):
-    """A fit that has not seen the test rows that are new to another version."""
+    """For comparing with another version: a fit without the test rows that are new to that one."""
 
     artifact: Artifact
     test: Table
@@ -77,19 +78,19 @@ def _fit(
 
 
 def _reloaded(state: State) -> Predictor:
-    """Through packed weights, so that the figures are those of what is served."""
+    """Pack and load the weights, so that the metrics are those of what is served."""
     return load_predictor(unpack(pack(state)))
 
 
 def run_folds(
     data: TrainingData, params: Any, count: int, run: Run, share: float = 1.0
 ) -> list[FoldResult]:
-    """Fits that only measure, each on a `share` of its training rows. No test row is seen."""
+    """Cross-validate, with each fit on a `share` of its training rows. No test row is seen."""
     request, results = data.spec.request, []
     for number, fold in enumerate(Holdout(request.split, request.seed).folds(count, share)):
         parts, quiet = data.split(fold), run.within(number / count, (number + 1) / count).quiet()
         fit, state = _fit(data, local, params, parts, quiet)
-        found = data.measure(_reloaded(state), fit, parts, SideFits())
+        found = data.measure(_reloaded(state), fit, parts, ExtraOutputs())
         figures = found.objective, found.metrics, found.baseline
         results.append(FoldResult(*figures, parts.sizes(), found.validation))
     return results
@@ -109,7 +110,7 @@ def _with_folds(data: TrainingData, splitter: Holdout, parts: Parts) -> tuple[Pa
         return parts, [f"Cross-validation was left out. {error.detail}"]
 
 
-def _summary(results: list[FoldResult]) -> CrossValidation | None:
+def _summarize_folds(results: list[FoldResult]) -> CrossValidation | None:
     if not (folds := [result.metrics["validation"] for result in results]):
         return None
     each = {name: [x for fold in folds if (x := fold.get(name)) is not None] for name in folds[0]}
@@ -121,7 +122,7 @@ def _summary(results: list[FoldResult]) -> CrossValidation | None:
 
 
 def _origins(data: TrainingData, parts: Parts) -> list[Parts]:
-    """A refitted version knows the latest rows, which a fit on the training rows alone does not."""
+    """Rolling origins for a time split. Like the refit, each has learned from the latest rows."""
     request, keys = data.spec.request, data.keys
     if keys.times is None or not (keys.pools_origins and request.refit and len(parts.test)):
         if request.split.origins:
@@ -154,7 +155,7 @@ def _first_fit(
     return replace(fit, choices=chosen.choices, warnings=chosen.warnings + fit.warnings), state
 
 
-def _predict_later(
+def _predict_from_origins(
     data: TrainingData, params: Any, origins: list[Parts], run: Run
 ) -> Outputs | None:
     outputs = []
@@ -186,17 +187,17 @@ def train(
     measured, first_state = _first_fit(data, executor, parts, at_random, first_run)
 
     folds: list[FoldResult] = []
-    side_run = run.within(fit_ends, fit_ends + 0.15)
+    extra_run = run.within(fit_ends, fit_ends + 0.15)
     if parts.folds and (spec.family.is_quick or request.split.folds):
         try:
-            fold_run = side_run.within(0, 0.5, "cross-validation")
+            fold_run = extra_run.within(0, 0.5, "cross-validation")
             folds = run_folds(data, measured.params, len(parts.folds), fold_run)
         except ModelError as error:
             warnings.append(f"Cross-validation was left out. {error.detail}")
-    later = _predict_later(data, measured.params, origins, side_run.within(0.5, 1))
+    later = _predict_from_origins(data, measured.params, origins, extra_run.within(0.5, 1))
     out_of_fold = Outputs.join([x.validation for x in folds if x.validation])
-    side = SideFits(later, out_of_fold or measured.out_of_fold)
-    found = data.measure(_reloaded(first_state), measured, parts, side)
+    extra = ExtraOutputs(later, out_of_fold or measured.out_of_fold)
+    found = data.measure(_reloaded(first_state), measured, parts, extra)
     findings, tuned, objective = found.findings(), found.tuned, found.objective
     metrics, baseline = BySplit(**found.metrics), BySplit(**found.baseline)
     held_out = found.held_out
@@ -215,8 +216,8 @@ def train(
     artifact = Artifact(state, dict(data.archive(served, learned, parts.validation)))
 
     rows = parts.sizes() | data.row_counts | {"learned_from": len(learned)}
-    described = splits.describe_fit(data.keys, parts, refit, len(origins))
-    warnings = data.warnings + splits.split_warnings(data.keys, request.split, parts) + warnings
+    described = describe_fit(data.keys, parts, refit, len(origins))
+    warnings = data.warnings + split_warnings(data.keys, request.split, parts) + warnings
     warnings += findings.pop("warnings", []) + served.warnings
     if measured.fingerprints is not None and served.fingerprints is not None:
         rows |= {"train": len(measured.fingerprints), "learned_from": len(served.fingerprints)}
@@ -230,9 +231,9 @@ def train(
         metrics=metrics,
         baseline=baseline,
         metrics_describe=described,
-        split=splits.describe_split(data.keys, parts, len(origins)),
+        split=describe_split(data.keys, parts, len(origins)),
         rows=rows,
-        cross_validation=_summary(folds),
+        cross_validation=_summarize_folds(folds),
         search=search,
         checks=checks,
         warnings=list(dict.fromkeys(warnings + [check.detail for check in checks])),
@@ -241,10 +242,10 @@ def train(
     )
 
     def challenger_of(other: Artifact, shows_freshness: bool = False) -> Challenger | None:
-        """The other version was refitted on all that it had, so this one gets all the rest too.
+        """Fit on all but the test rows that are new to `other`, which was refitted on all it had.
 
-        By time, every row that is new to the other may be a test row, and the two fits would then
-        know the same. With `shows_freshness` this one learns from the earlier half of them.
+        In a time split, every row that is new to `other` may be a test row, so both fits would
+        learn from the same rows. With `shows_freshness` this one gets the earlier half of them.
         """
         if not len(parts.test):
             return None
@@ -253,12 +254,12 @@ def train(
             times = data.keys.times[parts.test]
             earlier = times < np.median(times[~seen])
             seen = seen | (earlier & (np.sum(~seen & ~earlier) >= FEWEST_ROWS_TO_SPLIT))
-        fit, fair, known = measured, first_state, parts.train
+        fit, fit_state, known = measured, first_state, parts.train
         if refit:
             new = parts.test if spec.on_cluster else parts.test[~seen]
             known = np.setdiff1d(data.learnable(), new)
-            fit, fair = _fit(data, executor, measured.params, Parts(known), run.quiet())
-        if (found := data.for_comparison(fair | tuned, known, parts.test)) is None:
+            fit, fit_state = _fit(data, executor, measured.params, Parts(known), run.quiet())
+        if (found := data.for_comparison(fit_state | tuned, known, parts.test)) is None:
             return None
         return Challenger(Artifact(found[0], dict(data.archive(fit, known, known))), found[1], seen)
 

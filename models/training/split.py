@@ -7,15 +7,14 @@ and test the highest.
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import Literal
 
 import numpy as np
 
 from models.arrays import Array
-from models.errors import InputError, quote
-from models.tasks.reports import SplitReport
+from models.errors import InputError
 from models.tasks.requests import FEWEST_ROWS_TO_SPLIT, Split
 
+#: The `SplitKeys.why` of a split that the request names.
 ASKED = "the request asks for that"
 _PERIODS_FOR_INTERVALS = 8
 #: With more validation rows, folds add nothing to them.
@@ -23,7 +22,9 @@ _MOST_VALIDATION_ROWS_TO_ROTATE = 50_000
 
 
 class Side(IntEnum):
-    #: For training, or for a side that has no rows of its own.
+    """Where a row must go, whatever the splitter would choose."""
+
+    #: Left to the splitter.
     FREE = 0
     VALIDATION = 1
     TEST = 2
@@ -33,7 +34,7 @@ class Side(IntEnum):
 
 @dataclass(frozen=True)
 class Parts:
-    """Increasing row positions."""
+    """The rows of each side of a split, as increasing positions."""
 
     train: Array
     validation: Array = field(default_factory=lambda: np.arange(0))
@@ -61,7 +62,7 @@ class Parts:
 
 @dataclass(frozen=True)
 class SplitKeys:
-    """What a splitter may go by. Each array has an entry per row."""
+    """What rows can be split by. Each array has an entry per row."""
 
     count: int
     strata: Array | None = None
@@ -77,11 +78,11 @@ class SplitKeys:
     column: str | None = None
     why: str = "no time was named"
     warning: str | None = None
-    #: Each row's `Side`, where any is settled.
+    #: Each row's `Side`. None where all are free.
     sides: Array | None = None
 
     def on(self, side: Side) -> Array:
-        """The rows that are settled there."""
+        """The positions of the rows that are fixed to this side."""
         return np.arange(0) if self.sides is None else np.flatnonzero(self.sides == side)
 
     @property
@@ -89,17 +90,24 @@ class SplitKeys:
         return self.count - len(self.on(Side.SYNTHETIC))
 
     @property
-    def has_own_sides(self) -> bool:
+    def is_predefined(self) -> bool:
         """Whether `column` names validation or test rows."""
         return bool(len(self.on(Side.VALIDATION)) + len(self.on(Side.TEST)))
 
-    def of(self, rows: Array) -> SplitKeys:
-        """For some rows, all of which are free."""
-        each = (None if x is None else x[rows] for x in (self.strata, self.groups, self.times))
-        return SplitKeys(len(rows), strata=next(each), groups=next(each), times=next(each))
+    @property
+    def group_column(self) -> str | None:
+        """`column`, where it names groups and not times or sides."""
+        return None if self.times is not None or self.is_predefined else self.column
+
+    def take(self, rows: Array) -> SplitKeys:
+        """The keys of some rows, all of which count as free."""
+        strata, groups, times = (
+            None if x is None else x[rows] for x in (self.strata, self.groups, self.times)
+        )
+        return SplitKeys(len(rows), strata, groups, times)
 
     def units(self, rows: Array) -> Array | None:
-        """For intervals: what each of some rows belongs to, where rows are not independent."""
+        """For confidence intervals: each row's period or group. None for independent rows."""
         if self.times is not None:
             return periods(self.times[rows], _PERIODS_FOR_INTERVALS)
         return None if self.groups is None else self.groups[rows]
@@ -112,7 +120,7 @@ def periods(times: Array, count: int) -> Array:
 
 @dataclass(frozen=True)
 class Holdout:
-    """The request's shares: the latest rows where there are times, and otherwise random ones."""
+    """Holds out the request's shares: the latest rows if there are times, else random ones."""
 
     split: Split
     seed: int
@@ -120,16 +128,16 @@ class Holdout:
     def __call__(self, keys: SplitKeys) -> Parts:
         if keys.sides is None:
             return self._divide(keys)
-        free, validation, test = self._settled(keys)
+        free, validation, test = self._rows_by_side(keys)
         taken = {name: 0 for name, x in (("validation", validation), ("test", test)) if len(x)}
-        found = replace(self, split=self.split.model_copy(update=taken))._divide(keys.of(free))
+        found = replace(self, split=self.split.model_copy(update=taken))._divide(keys.take(free))
         return Parts(
             np.union1d(free[found.train], keys.on(Side.SYNTHETIC)),
             np.union1d(free[found.validation], validation),
             np.union1d(free[found.test], test),
         )
 
-    def _settled(self, keys: SplitKeys) -> tuple[Array, Array, Array]:
+    def _rows_by_side(self, keys: SplitKeys) -> tuple[Array, Array, Array]:
         return keys.on(Side.FREE), keys.on(Side.VALIDATION), keys.on(Side.TEST)
 
     def _divide(self, keys: SplitKeys) -> Parts:
@@ -157,12 +165,11 @@ class Holdout:
 
 
 class HashHoldout(Holdout):
-    """A row gets the same side in a sample as in any partition of a table that no process holds."""
+    """Splits by a hash, so a row has the same side in a sample as in any Dask partition."""
 
     def __call__(self, keys: SplitKeys) -> Parts:
         assert keys.digests is not None
-        salt = np.full(keys.count, self.seed, np.uint64)
-        return self._cut((digest_columns([keys.digests(), salt, salt], keys.count) >> 11) / 2**53)
+        return self._cut((salted_digests(keys.digests(), self.seed) >> 11) / 2**53)
 
     def folds(self, count: int, share: float = 1.0) -> list[Holdout]:
         return []
@@ -170,15 +177,15 @@ class HashHoldout(Holdout):
 
 @dataclass(frozen=True)
 class Fold(Holdout):
-    """One of `of` validation sets. It leaves out the rows that `Holdout` keeps for the test."""
+    """One of `count` cross-validation folds. It leaves out the test rows of `Holdout`."""
 
     number: int = 0
-    of: int = 1
+    count: int = 1
     #: The share of the training rows to use.
     share: float = 1.0
 
-    def _settled(self, keys: SplitKeys) -> tuple[Array, Array, Array]:
-        free, validation, test = super()._settled(keys)
+    def _rows_by_side(self, keys: SplitKeys) -> tuple[Array, Array, Array]:
+        free, validation, test = super()._rows_by_side(keys)
         return np.union1d(free, validation), validation[:0], test
 
     def _divide(self, keys: SplitKeys) -> Parts:
@@ -186,9 +193,9 @@ class Fold(Holdout):
             return super()._divide(keys)
         ranks, by_time, end = self._ranks(keys), keys.times is not None, 1 - self.split.test
         start, stop = end - (self.split.validation or 0.2 * end), end
-        if self.of > 1:
+        if self.count > 1:
             # By time, each slice is predicted from those before it, so the first only trains.
-            slices, number = self.of + by_time, self.number + by_time
+            slices, number = self.count + by_time, self.number + by_time
             start, stop = end * number / slices, end * (number + 1) / slices
         side = np.searchsorted(np.array([start, stop, end]) - 1e-12, ranks)
         train = np.flatnonzero((side == 0) | ((side == 2) & (not by_time)))
@@ -199,7 +206,7 @@ class Fold(Holdout):
 
 
 def _shuffled_ranks(count: int, seed: int, strata: Array | None, groups: Array | None) -> Array:
-    """Evenly spread within each stratum and shared in a group.
+    """Random ranks in [0, 1), evenly spaced within each stratum and equal within a group.
 
     Every stratum has a row at 0, so that a class with one row is trained on.
     """
@@ -231,8 +238,14 @@ def digest_columns(columns: Iterable[Array], count: int) -> Array:
     return digests
 
 
+def salted_digests(values: Array, salt: int) -> Array:
+    """One digest per value. Digests under different salts are unrelated, so they can be summed."""
+    salts = np.full(len(values), salt, np.uint64)
+    return digest_columns([values, salts, salts], len(values))
+
+
 def rolling_origins(times: Array, test: Array, count: int) -> list[Parts]:
-    """Cut the test rows into periods, each of which starts at an origin with all earlier rows.
+    """Rolling-origin evaluation: each period of the test rows gets a fit on all earlier rows.
 
     A test row goes to a random origin before it, as a model serves both soon and long after a fit.
     """
@@ -246,7 +259,7 @@ def rolling_origins(times: Array, test: Array, count: int) -> list[Parts]:
 def shuffled_before_test(keys: SplitKeys, parts: Parts, split: Split, seed: int) -> Parts:
     """The training and validation rows, and any folds, divided anew at random."""
     rows = parts.before_test
-    inner, sides = keys.of(rows), None if keys.sides is None else keys.sides[rows]
+    inner, sides = keys.take(rows), None if keys.sides is None else keys.sides[rows]
     groups = None if keys.group_is_feature else inner.groups
     inner = replace(inner, groups=groups, times=None, sides=sides)
     holdout = Holdout(Split(validation=min(split.validation / (1 - split.test), 0.9), test=0), seed)
@@ -259,7 +272,7 @@ def shuffled_before_test(keys: SplitKeys, parts: Parts, split: Split, seed: int)
 
 
 def with_rotations(keys: SplitKeys, parts: Parts, seed: int, mix_features: bool = False) -> Parts:
-    """With the split itself, these folds hold out every row before the test once.
+    """Add folds that, with the split itself, hold out every row before the test once.
 
     With `mix_features`, groups that are a feature need not stay together.
     """
@@ -268,55 +281,12 @@ def with_rotations(keys: SplitKeys, parts: Parts, seed: int, mix_features: bool 
     if not len(rows := np.setdiff1d(parts.train, keys.on(Side.SYNTHETIC), True)):
         return parts
     count = int(np.clip(round(len(rows) / len(parts.validation)), 1, 4))
-    inner = keys.of(rows)
+    inner = keys.take(rows)
     groups = None if mix_features and keys.group_is_feature else inner.groups
     fold_of = (_shuffled_ranks(len(rows), seed + 1, inner.strata, groups) * count).astype(int)
     held_out = (rows[fold_of == fold] for fold in np.unique(fold_of))
     rotations = (Parts(np.setdiff1d(parts.before_test, x, True), x) for x in held_out)
     return replace(parts, rotations=tuple(rotations))
-
-
-def describe_split(keys: SplitKeys, parts: Parts, origins: int) -> SplitReport:
-    if not parts.holds_out:
-        return SplitReport(method="none", description="No rows were held out.")
-    method: Literal["time", "group", "column", "random"]
-    if keys.has_own_sides:
-        method, made = "column", f"Rows went to the side that {quote(keys.column)} names"
-    elif keys.times is not None:
-        method, made = "time", f"The latest rows by {quote(keys.column)} were held out"
-        made += f", at {origins} origins" if origins > 1 else ""
-    elif keys.column:
-        method, made = "group", f"Rows with one {quote(keys.column)} were kept on one side"
-    else:
-        method, made = "random", "Rows were split at random"
-        made += "" if keys.groups is None else ", with those that belong together on one side"
-    sentence = f"{made}, as {keys.why}."
-    return SplitReport(method=method, column=keys.column, origins=origins, description=sentence)
-
-
-def describe_fit(keys: SplitKeys, parts: Parts, refitted: bool, origins: int) -> str:
-    if not parts.holds_out:
-        return "The served fit, on the rows that it learned from."
-    if not refitted:
-        return "The served fit, which learned from the training rows alone."
-    fits = "A fit on the training rows"
-    fits += ", and for the test rows, fits on all earlier rows" if origins else ""
-    rows = "all but the test rows" if len(keys.on(Side.TEST)) else "all rows"
-    return f"{fits}. The served version was then refitted on {rows}."
-
-
-def split_warnings(keys: SplitKeys, split: Split, parts: Parts) -> list[str]:
-    if (count := keys.real_count) < FEWEST_ROWS_TO_SPLIT and not parts.holds_out:
-        rows = "rows" if count == keys.count else "rows that are not synthetic"
-        return [
-            f"With {count} {rows}, fewer than {FEWEST_ROWS_TO_SPLIT}, none were held out: the "
-            "metrics describe the training rows, and no setting was chosen for you."
-        ]
-    return [
-        f"No rows were left for {name}: the groups or times are too few to divide."
-        for name, share in (("validation", split.validation), ("test", split.test))
-        if share and name not in parts.named()
-    ]
 
 
 def sample_rows(rows: Array, most: int, seed: int) -> Array:

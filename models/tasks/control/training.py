@@ -14,7 +14,7 @@ from models.tasks.control.policy import Policy, PolicyState, best_actions
 from models.tasks.control.transitions import Transitions, group_numbers, read_log, state_inputs
 from models.tasks.reports import Signature
 from models.tasks.tabular.labels import Labels
-from models.training.data import Measurement, SideFits, TrainingData, TrainingSpec
+from models.training.data import ExtraOutputs, Measurement, TrainingData, TrainingSpec
 from models.training.split import ASKED, Parts, SplitKeys, sample_rows
 
 _ROWS_FOR_USUAL_ACTION = 5_000
@@ -64,7 +64,7 @@ class LogData(TrainingData[Experience, None]):
             "gamma": fit.params.gamma,
         }
 
-    def measure(self, policy: Policy, fit: Fit, parts: Parts, _: SideFits) -> Measurement:
+    def measure(self, policy: Policy, fit: Fit, parts: Parts, _: ExtraOutputs) -> Measurement:
         scores = {
             name: PolicyScores(policy, self._log.take(at)) for name, at in parts.named().items()
         }

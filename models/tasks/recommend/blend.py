@@ -1,4 +1,7 @@
-"""A personal list: a softmax over weighted signals, shifted by what is being chosen now."""
+"""A personal list: a softmax over weighted signals, shifted by what is being chosen now.
+
+"Own" items, here and in the names of weights, are those in the user's history.
+"""
 
 from collections.abc import Mapping
 
@@ -14,7 +17,7 @@ from models.tasks.recommend.signals import OF_ITEMS, OWN, PERSONAL, Signals
 #: Under this prefix, a signal has a further weight for the items of the user's own history.
 OWN_PREFIX = "own."
 NAMES = (*OF_ITEMS, *PERSONAL, *(OWN_PREFIX + x for x in (*OF_ITEMS, *PERSONAL, *OWN)))
-#: Where nothing has been learned: often and lately first.
+#: Default weights for own items: frequent and recent ones first.
 USUAL_OWN = {OWN_PREFIX + x: 1.0 for x in ("occasions", "lately")}
 #: For a user whose items nobody else has chosen, and for a model with no version.
 BY_ATTRIBUTES = {"attributes": 2.0} | USUAL_OWN

@@ -33,7 +33,11 @@ def head_of(size: int) -> int:
 
 
 class Candidates:
-    """Gives each item a place: the first `head` their numbers, and up to `room` others the next."""
+    """Maps items to places in an array of scores.
+
+    The first `head` items, the most chosen, keep their numbers. Up to `room` others, the `tail`,
+    get the next places through a hash table.
+    """
 
     def __init__(self, head: int, room: int) -> None:
         self.head, self.capacity = head, head + room

@@ -22,14 +22,14 @@ class Clock(TypedDict):
     #: The time of the last uploaded event, and when the upload was stored.
     last_upload: int
     uploaded_at: float
-    #: The `busy_time` that the events cover.
+    #: The `active_time` that the events cover.
     span: float
 
 
 NO_CLOCK = Clock(is_ordered=False, is_dated=False, last_upload=0, uploaded_at=0, span=YEAR)
 
 
-def pace(clock: Clock) -> float:
+def half_life_factor(clock: Clock) -> float:
     """Shortens half-lives for a log of under a year, so that they still tell its events apart."""
     return min(clock["span"] / YEAR, 1.0)
 
@@ -57,8 +57,8 @@ def without_future(seconds: Array, uploaded_at: float) -> tuple[Array, int]:
     return np.minimum(seconds, seconds[~is_future].max()), count
 
 
-def busy_time(times: Array) -> tuple[Array, Array]:
-    """Points of a curve from real time to one that nearly stands still on days with few events.
+def active_time(times: Array) -> tuple[Array, Array]:
+    """A piecewise-linear map from real time to active time, in which quiet days hardly count.
 
     So a few events long after an upload do not make all of it look old.
     """

@@ -11,10 +11,10 @@ from models.errors import InputError, quote
 from models.tables.table import Table
 from models.tasks.recommend.attributes import AttributeTable
 from models.tasks.recommend.catalog import read_attributes
-from models.tasks.recommend.clock import NO_CLOCK, Clock, as_seconds, busy_time, without_future
+from models.tasks.recommend.clock import NO_CLOCK, Clock, active_time, as_seconds, without_future
 from models.tasks.recommend.events import Event, FeedbackUpdates, NetFeedback
 from models.tasks.recommend.history import NO_EVENTS, EventLog, Events, with_feedback
-from models.tasks.recommend.inference import infer_scale
+from models.tasks.recommend.infer_scale import infer_scale
 from models.tasks.recommend.requests import RecommendRequest
 from models.tasks.recommend.scale import Role, Scale
 from models.tasks.recommend.tables import LOG_SCHEMA, ROLES, as_events, number_ids, read_log
@@ -75,7 +75,7 @@ def read_data(
             "taken back. Add purchases or views, or give a type a weight in `events`.",
         )
     if clock["is_ordered"]:
-        clock["span"] = max(float(busy_time(log.events.times)[1][-1]), 1.0)
+        clock["span"] = max(float(active_time(log.events.times)[1][-1]), 1.0)
 
     rows = {
         "incomplete": (0 if table is None else len(table)) - len(frame),

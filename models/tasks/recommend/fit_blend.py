@@ -8,10 +8,10 @@ import numpy as np
 
 from models.arrays import Array
 from models.tasks.recommend.blend import OWN_PREFIX, USUAL_OWN
+from models.tasks.recommend.conditional_logit import Choices, backward_elimination
 from models.tasks.recommend.engine import UserProfile
 from models.tasks.recommend.scores import Scores
 from models.tasks.recommend.signals import OF_ITEMS, OWN, PERSONAL, Signals
-from models.tasks.recommend.softmax import Choices, significant
 
 #: With fewer queries that have something to find, the usual weights stay.
 _FEWEST_QUERIES = 40
@@ -60,7 +60,7 @@ def fit_blend(
     else:
         options = _options(_choices([new for new, _ in sampled if new.chosen.any()]), names)
         ndcgs = _ndcgs(signals, names, options, queries, competing)
-        good = options[_are_good(ndcgs)]
+        good = options[_within_one_error(ndcgs)]
         weights = good[-1 if is_timely else 0]
     found = dict(zip(names, weights.tolist(), strict=True)) | USUAL_OWN
     if is_timely and len(sampled) >= _FEWEST_QUERIES:
@@ -129,7 +129,7 @@ def _options(choices: Choices, names: list[str]) -> Array:
 
     everything, covariance = choices.fit(prior)
     # Each personal signal takes time in every list, and so must show its use.
-    kept = significant(everything, covariance, ~is_ranker & ~shared)
+    kept = backward_elimination(everything, covariance, ~is_ranker & ~shared)
     # On few rows the ranker may seem to harm, which it will not once it has more.
     blended = choices.fit_among(kept & ~(is_ranker & (everything < 0)), prior, everything)
     if "popularity" in names:
@@ -166,7 +166,7 @@ def _ndcgs(
     return np.array(found)
 
 
-def _are_good(ndcgs: Array) -> Array:
+def _within_one_error(ndcgs: Array) -> Array:
     """The options within a standard error of the best. The quickest, the first, is given two."""
     losses = ndcgs[:, [ndcgs.mean(axis=0).argmax()]] - ndcgs
     errors = losses.std(axis=0) / len(ndcgs) ** 0.5
@@ -193,5 +193,7 @@ def _fit_own(
     choices = replace(choices, offsets=choices.offsets + choices.signals @ prior.astype(np.float32))
     # Few repeats would give wild weights, so each departure from the usual one must show its use.
     everything = np.ones(len(prior), bool)
-    learned = prior + choices.fit_among(significant(*choices.fit(0 * prior), everything), 0 * prior)
+    learned = prior + choices.fit_among(
+        backward_elimination(*choices.fit(0 * prior), everything), 0 * prior
+    )
     return dict(zip(own_names, learned.tolist(), strict=True))

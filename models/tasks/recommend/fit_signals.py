@@ -15,7 +15,7 @@ from models.kernels.neighbours import nearest_items
 from models.run import Run
 from models.tables.times import DAY
 from models.tasks.recommend.candidates import SMALL_CATALOG, stable_order
-from models.tasks.recommend.clock import Clock, busy_time, pace
+from models.tasks.recommend.clock import Clock, active_time, half_life_factor
 from models.tasks.recommend.history import EventLog
 from models.tasks.recommend.interactions import Interactions
 from models.tasks.recommend.popularity import HOUR, PastChoices
@@ -23,19 +23,23 @@ from models.tasks.recommend.scale import Role
 from models.tasks.recommend.signals import OF_ITEMS, SignalState
 
 
-class _Kind(NamedTuple):
+class _NeighbourOptions(NamedTuple):
     most_neighbours: int
-    #: Events added to each item's own, so that two rare items which once met are not twins.
+    #: Events added to each item's own, so that one co-occurrence of rare items counts little.
     shrink: float
 
 
-_BASKETS, _SEQUENCES, _MOST_IN_LARGE_CATALOG = _Kind(50, 12), _Kind(150, 3), 50
+_BASKETS, _SEQUENCES, _MOST_IN_LARGE_CATALOG = (
+    _NeighbourOptions(50, 12),
+    _NeighbourOptions(150, 3),
+    50,
+)
 #: A pause this long ends a visit.
 VISIT_SECONDS = 1_800
 #: Events further apart than this, in a basket or in a history, do not count as together.
 _BASKET_REACH, _SEQUENCE_REACH = 100, 25
 _SEQUENCE_FADE, _BACKWARD = 0.88, 0.7
-_TASTES = 48
+_SVD_RANK = 48
 _CHOICES = Role.CONVERSION, Role.RATING
 
 
@@ -63,7 +67,7 @@ class SignalFit:
         if "sequence" in names:
             state["sequence"] = self._sequence
         if "tastes" in names:
-            state["tastes"] = self._tastes
+            state["tastes"] = self._svd_factors
         if "new_to_user" in names:
             state["first_times"] = self._first_times
         return state
@@ -73,13 +77,13 @@ class SignalFit:
         return np.asarray(self.log.events.times[self.pairs.last_events])
 
     @cached_property
-    def _busy_time(self) -> tuple[Array, Array]:
-        return busy_time(self.log.events.times)
+    def _active_time(self) -> tuple[Array, Array]:
+        return active_time(self.log.events.times)
 
     def _ages(self, times: Array) -> Array:
         if not self.clock["is_ordered"]:
             return np.zeros(len(times), np.float32)
-        real, busy = self._busy_time
+        real, busy = self._active_time
         return np.asarray(np.interp(times, real, busy[-1] - busy), np.float32)
 
     @cached_property
@@ -99,13 +103,13 @@ class SignalFit:
         pairs, events, size = self.pairs, self.log.events, self.log.shape[1]
         if name == "age":
             # An item that nobody chose counts as old, or a catalog's dead stock would lead lists.
-            return np.log(self._ages(self._first_times) / DAY / pace(self.clock) + 3)
+            return np.log(self._ages(self._first_times) / DAY / half_life_factor(self.clock) + 3)
         if name == "repeat_rate":
             users = np.bincount(pairs.items, pairs.consumed, size + 1)
             times = np.bincount(events.items, np.isin(events.roles, _CHOICES), size + 1)
             usual = (times.sum() + 1) / (users.sum() + 1)
             return np.asarray(np.log((times + 5 * usual) / (users + 5) / usual))
-        days = {"last_week": 7, "last_month": 30}.get(name, np.inf) * pace(self.clock)
+        days = {"last_week": 7, "last_month": 30}.get(name, np.inf) * half_life_factor(self.clock)
         shares = np.append(self.shares(days, evened=name == "last_week"), 0)
         return np.asarray(np.log(shares * np.count_nonzero(np.bincount(pairs.items)) + 0.05))
 
@@ -160,7 +164,12 @@ class SignalFit:
         )
 
     def _neighbours(
-        self, items: Array, groups: Array, weights: Array, fades: tuple[Array, Array], kind: _Kind
+        self,
+        items: Array,
+        groups: Array,
+        weights: Array,
+        fades: tuple[Array, Array],
+        kind: _NeighbourOptions,
     ) -> list[Array]:
         size = self.log.shape[1]
         counts = np.bincount(items, minlength=size)
@@ -187,13 +196,13 @@ class SignalFit:
         return [starts, neighbours, cosines]
 
     @cached_property
-    def _tastes(self) -> list[Array]:
+    def _svd_factors(self) -> list[Array]:
         pairs = self.pairs
         likes = pairs.matrix(pairs.likes * np.exp2(self._pair_ages * (-4 / self.clock["span"])))
         weights = (((likes * likes).sum(axis=0) + 2) ** -0.4).astype(np.float32)
         users = ((np.diff(likes.indptr) + 5) ** -0.4).astype(np.float32)
         evened = diags_array(users) @ likes @ diags_array(weights)
-        count = min(_TASTES, min(pairs.shape) // 4)
+        count = min(_SVD_RANK, min(pairs.shape) // 4)
         _, _, basis = randomized_svd(evened, count, n_iter=3, random_state=self.run.seed)
         return [np.ascontiguousarray(basis.T, np.float32), weights]
 

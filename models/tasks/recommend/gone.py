@@ -43,8 +43,8 @@ class Membership(TypedDict):
     dropped: Array
 
 
-def with_returns(gone: Array, changes: Mapping[int, Attributes]) -> Array:
-    """An item comes back with any patch but the one that it had when it went."""
+def relisted(gone: Array, changes: Mapping[int, Attributes]) -> Array:
+    """A patch lists a gone item again, unless it is the patch that the item had when it went."""
     held = (x for x in changes if x < len(gone))
     if back := [x for x in held if gone[x] not in (LISTED, _number(changes[x]))]:
         gone = gone.copy()

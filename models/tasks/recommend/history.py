@@ -105,7 +105,7 @@ def with_feedback(
         may_be_later = clock["is_dated"] and at is not None and at < clock["uploaded_at"]
         is_later = may_be_later and uploaded.times > at
         uploaded = uploaded.take((uploaded.items != items.get(name, -1)) | is_later)
-    rows, exported = [], _Exported(uploaded, scale, clock)
+    rows, exported = [], _UploadMatcher(uploaded, scale, clock)
     after_upload = latest = clock["last_upload"] + 1.0
     for event in net.events:
         if (item := items.get(event.item)) is None:
@@ -129,8 +129,8 @@ def with_feedback(
     return joined.take(np.argsort(joined.times, kind="stable"))
 
 
-class _Exported:
-    """Finds the feedback that an upload repeats. Each of its rows stands for one such event."""
+class _UploadMatcher:
+    """Finds feedback events that the upload has too. Each uploaded row matches one event."""
 
     def __init__(self, uploaded: Events, scale: Scale, clock: Clock) -> None:
         self._uploaded, self._clock = uploaded, clock

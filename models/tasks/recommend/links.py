@@ -9,10 +9,10 @@ from models.tasks.recommend.scores import NO_ITEMS, Scores
 
 _ITEMS_PER_TERM = 20_000
 #: A log-likelihood ratio that chance passes for about one pair in 400.
-_CLEAR = 4.0
+_LEAST_LOG_LIKELIHOOD_RATIO = 4.0
 #: So many times what chance gives.
 _LEAST_LIFT = 1.2
-#: The fits add about so many choices to each item's, so that rare items are not twins.
+#: The fits add about so many choices to each item's, so that rare items do not look identical.
 _SHRINK = 5.0
 #: The share of the way from the usual cosine to 1 at which two vectors are close.
 _CLOSE = 0.3
@@ -20,7 +20,7 @@ _BESTSELLERS, _USERS_SAMPLED = 15, 200
 
 
 def in_baskets(recommender: Recommender, item: int, among: int = 0) -> Scores | None:
-    """`among` says of how many items one is to be named as the cause, which takes more evidence."""
+    """`among` counts the possible causes of a reason, for a Bonferroni correction."""
     if "signals" not in recommender.state:
         return None
     starts, neighbours, cosines = recommender.state["signals"]["together"]
@@ -29,11 +29,11 @@ def in_baskets(recommender: Recommender, item: int, among: int = 0) -> Scores | 
     others, cosines = neighbours[row][is_used], cosines[row][is_used]
     if not len(others):
         return None
-    meetings = _meetings(recommender, item, others, cosines)
-    total = float(meetings.sum())
+    cooccurrences = _cooccurrences(recommender, item, others, cosines)
+    total = float(cooccurrences.sum())
     if is_used[-1]:
-        total = max(total, _all_meetings(recommender, item, others, cosines))
-    is_clear = _beats_chance(recommender, item, others, meetings, total, among)
+        total = max(total, _total_cooccurrences(recommender, item, others, cosines))
+    is_clear = _is_significant(recommender, item, others, cooccurrences, total, among)
     return _found(recommender, "together", cosines[is_clear].clip(max=1), others[is_clear])
 
 
@@ -51,9 +51,9 @@ def by_engine(recommender: Recommender, item: int, among: int = 0) -> Scores | N
         cosines[cosines < usual + (1 - usual) * _CLOSE * (2 if among else 1)] = 0
     else:
         others = np.flatnonzero(cosines)
-        meetings = _meetings(recommender, item, others, cosines[others])
-        total = float(meetings.sum())
-        cosines[others] *= _beats_chance(recommender, item, others, meetings, total, among)
+        cooccurrences = _cooccurrences(recommender, item, others, cosines[others])
+        total = float(cooccurrences.sum())
+        cosines[others] *= _is_significant(recommender, item, others, cooccurrences, total, among)
     return _found(recommender, "similar", cosines, NO_ITEMS)
 
 
@@ -79,14 +79,18 @@ def _found(recommender: Recommender, source: str, values: Array, tail: Array) ->
     return Scores(source, values, tail, recommender.zeros) if values.any() else None
 
 
-def _meetings(recommender: Recommender, item: int, others: Array, cosines: Array) -> Array:
-    """About how often each was chosen with the item."""
-    choosers = recommender.popularity.choosers
-    return np.asarray(cosines * np.sqrt((choosers(item) + _SHRINK) * (choosers(others) + _SHRINK)))
+def _cooccurrences(recommender: Recommender, item: int, others: Array, cosines: Array) -> Array:
+    """About how often each was chosen with the item, worked back from their cosine."""
+    user_counts = recommender.popularity.user_counts
+    return np.asarray(
+        cosines * np.sqrt((user_counts(item) + _SHRINK) * (user_counts(others) + _SHRINK))
+    )
 
 
-def _all_meetings(recommender: Recommender, item: int, others: Array, cosines: Array) -> float:
-    """For a row of neighbours that is cut short: the lower of two bounds on the item's meetings.
+def _total_cooccurrences(
+    recommender: Recommender, item: int, others: Array, cosines: Array
+) -> float:
+    """For a row of neighbours that is cut short: the lower of two bounds on the item's total.
 
     A bestseller that the row lacks has at most its last cosine. And a basket is no larger than its
     user's history.
@@ -95,28 +99,36 @@ def _all_meetings(recommender: Recommender, item: int, others: Array, cosines: A
     best = np.arange(min(_BESTSELLERS, len(recommender.item_ids)))
     bounds = np.full(len(best), cosines[-1])
     bounds[others[others < len(best)]] = cosines[others < len(best)]
-    rates = _meetings(recommender, item, best, bounds) / (popularity.choosers(best) + 1)
+    rates = _cooccurrences(recommender, item, best, bounds) / (popularity.user_counts(best) + 1)
     starts = recommender.state["history"]["starts"]
     step = len(starts) // _USERS_SAMPLED + 1
     sizes = (starts[1::step] - starts[:-1:step]).astype(float)
-    by_histories = popularity.choosers(item) * (sizes @ (sizes - 1)) / max(sizes.sum(), 1)
+    by_histories = popularity.user_counts(item) * (sizes @ (sizes - 1)) / max(sizes.sum(), 1)
     return float(min(np.sort(rates)[len(best) // 2] * popularity.choices, by_histories))
 
 
-def _beats_chance(
-    recommender: Recommender, item: int, others: Array, meetings: Array, total: float, among: int
+def _is_significant(
+    recommender: Recommender,
+    item: int,
+    others: Array,
+    cooccurrences: Array,
+    total: float,
+    among: int,
 ) -> Array:
-    """By chance, an item's `total` of meetings would be shared out by popularity."""
+    """A Poisson likelihood-ratio test. By chance, `total` would be shared out by popularity."""
     popularity = recommender.popularity
-    own, theirs = float(popularity.choosers(item)), popularity.choosers(others)
+    ours, theirs = float(popularity.user_counts(item)), popularity.user_counts(others)
     users = max(len(recommender.users), 1)
-    rate, needed = total / max(popularity.choices - own, 1e-9), _CLEAR + np.log(max(among, 1))
+    rate, needed = (
+        total / max(popularity.choices - ours, 1e-9),
+        _LEAST_LOG_LIKELIHOOD_RATIO + np.log(max(among, 1)),
+    )
     if not among:
-        # Bestsellers are alike if their users overlap more than any would. And the few meetings
-        # of a rare item are all that is known of it.
-        rate, needed = min(rate, own / users), min(needed, own / 8)
+        # Bestsellers are alike if their users overlap more than any would. And a rare item's few
+        # co-occurrences are all that is known of it.
+        rate, needed = min(rate, ours / users), min(needed, ours / 8)
     expected = rate * theirs + 1e-9
-    evidence = meetings * np.log(meetings / expected) - (meetings - expected)
+    evidence = cooccurrences * np.log(cooccurrences / expected) - (cooccurrences - expected)
     # The overlap of items that many have varies less.
-    needed *= np.maximum((1 - own / users) * (1 - theirs / users), 0.25)
-    return np.asarray((meetings >= _LEAST_LIFT * expected) & (evidence >= needed))
+    needed *= np.maximum((1 - ours / users) * (1 - theirs / users), 0.25)
+    return np.asarray((cooccurrences >= _LEAST_LIFT * expected) & (evidence >= needed))

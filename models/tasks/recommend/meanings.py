@@ -22,7 +22,7 @@ MEANING = "\0meaning"
 _DIMENSIONS, _VALUES_READ = 64, 1_000
 
 
-class MeaningState(TypedDict):
+class TextEmbeddingState(TypedDict):
     #: The attributes that make up an item's text.
     fields: list[str]
     encoder: State
@@ -52,7 +52,7 @@ def _encoder(state: State) -> VectorEncoder:
     return VectorEncoder(Input(name="text", type="text"), state)
 
 
-def fit_meanings(attributes: AttributeTable, params: TextParams) -> MeaningState:
+def fit_text_embeddings(attributes: AttributeTable, params: TextParams) -> TextEmbeddingState:
     no_text = InputError(
         "invalid_request",
         "`params.text` needs `items` with texts that differ, such as titles or descriptions.",
@@ -66,17 +66,17 @@ def fit_meanings(attributes: AttributeTable, params: TextParams) -> MeaningState
         raise no_text
     vectors = _at_unit_length(_encoder(state).transform(found))
     share = 1.0 if params.text == "pretrained" else 0.5
-    return MeaningState(fields=fields, encoder=state, vectors=vectors, share=share)
+    return TextEmbeddingState(fields=fields, encoder=state, vectors=vectors, share=share)
 
 
-class Meanings:
-    def __init__(self, state: MeaningState) -> None:
+class TextEmbeddings:
+    def __init__(self, state: TextEmbeddingState) -> None:
         self._fields, self._encoder = state["fields"], _encoder(state["encoder"])
         self.vectors, self.share = state["vectors"], state["share"]
 
     def updated(
         self, before: AttributeTable, records: Mapping[int, Attributes], size: int
-    ) -> Meanings:
+    ) -> TextEmbeddings:
         """Only a text that has changed is encoded, which a new price or stock does not."""
         texts = {row: _text_of(record, self._fields) for row, record in records.items()}
         for row in [x for x in texts if x < before.size]:

@@ -1,6 +1,6 @@
 """Items' ids and numbers, with room for more.
 
-Copying a large dict holds the interpreter's lock, so later items are kept beside the earlier ones.
+Copying a large dict holds the GIL, so later items are kept beside the earlier ones.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,34 +12,34 @@ _FEW = 20_000
 
 
 class _Ids(Sequence[str]):
-    def __init__(self, shared: Sequence[str], own: list[str]) -> None:
-        self.shared, self.own = shared, own
+    def __init__(self, shared: Sequence[str], added: list[str]) -> None:
+        self.shared, self.added = shared, added
 
     def __getitem__(self, number: Any) -> Any:
         if isinstance(number, slice) or number < 0:
             return list(self)[number]
         size = len(self.shared)
-        return self.shared[number] if number < size else self.own[number - size]
+        return self.shared[number] if number < size else self.added[number - size]
 
     def __iter__(self) -> Iterator[str]:
-        return chain(self.shared, self.own)
+        return chain(self.shared, self.added)
 
     def __len__(self) -> int:
-        return len(self.shared) + len(self.own)
+        return len(self.shared) + len(self.added)
 
 
 class _Numbers(Mapping[str, int]):
-    def __init__(self, shared: dict[str, int], own: dict[str, int]) -> None:
-        self.shared, self.own = shared, own
+    def __init__(self, shared: dict[str, int], added: dict[str, int]) -> None:
+        self.shared, self.added = shared, added
 
     def __getitem__(self, name: str) -> int:
-        return self.own[name] if name in self.own else self.shared[name]
+        return self.added[name] if name in self.added else self.shared[name]
 
     def __iter__(self) -> Iterator[str]:
-        return chain(self.shared, self.own)
+        return chain(self.shared, self.added)
 
     def __len__(self) -> int:
-        return len(self.shared) + len(self.own)
+        return len(self.shared) + len(self.added)
 
 
 def extended(
@@ -48,7 +48,7 @@ def extended(
     """The ids by number and the numbers by id, with these added. The given ones stay unchanged."""
     added = {name: number for number, name in enumerate(new, len(ids))}
     if isinstance(ids, _Ids) and isinstance(numbers, _Numbers):
-        new, added = ids.own + new, numbers.own | added
+        new, added = ids.added + new, numbers.added | added
         ids, numbers = ids.shared, numbers.shared
     assert isinstance(numbers, dict)
     if len(new) <= _FEW < len(ids):

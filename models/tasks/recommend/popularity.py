@@ -82,7 +82,7 @@ class Popularity:
         return changed
 
     def _shift(self, live: LiveChoices) -> Shift | None:
-        weights = _faded(live)
+        weights = _decayed_weights(live)
         items, places = np.unique_inverse(np.append(live.items, self._common).astype(np.int32))
         counts, total = np.bincount(places[: len(weights)], weights, len(items)), weights.sum()
         expected = self._shares[items] * total
@@ -112,12 +112,12 @@ class Popularity:
         if (found := self._lists.get("current")) is None:
             shares = self._shares
             if live := self.live:
-                total = float((weights := _faded(live)).sum()) + self._prior + 1e-9
+                total = float((weights := _decayed_weights(live)).sum()) + self._prior + 1e-9
                 shares = _added(shares, self._prior / total, live.items, weights / total)
             found = self._lists.setdefault("current", Scores.shared("popular", shares))
         return found
 
-    def choosers(self, items: Array | int) -> Array:
+    def user_counts(self, items: Array | int) -> Array:
         """How many of the fit's users chose each item."""
         return np.asarray(np.take(self._liked, items, mode="clip") * float(self._users))
 
@@ -147,7 +147,7 @@ class Popularity:
         return self.shift.gains_of(items) > 0 if self.shift else np.zeros(len(items), bool)
 
 
-def _faded(live: LiveChoices) -> Array:
+def _decayed_weights(live: LiveChoices) -> Array:
     return np.asarray(live.weights * np.exp2(np.arange(1 - len(live.items), 1) / _HALF_LIFE))
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from models.arrays import Array
 from models.kernels.lazy import kernels
 from models.tables.times import DAY
-from models.tasks.recommend.clock import Clock, pace
+from models.tasks.recommend.clock import Clock, half_life_factor
 from models.tasks.recommend.engine import UserProfile
 from models.tasks.recommend.events import Attributes
 from models.tasks.recommend.history import Events
@@ -18,7 +18,7 @@ _HALF_LIFE = 45 * DAY
 def fold_events(starts: Array, events: Events, scale: Scale, clock: Clock) -> tuple[Array, ...]:
     is_rated = scale.kind != "implicit"
     adds_amounts = not is_rated and scale.values in (None, "counts")
-    half_life = _HALF_LIFE * pace(clock)
+    half_life = _HALF_LIFE * half_life_factor(clock)
     return tuple(kernels.events.fold(starts, *events[:5], is_rated, adds_amounts, half_life))
 
 

@@ -29,7 +29,7 @@ class Reason(NamedTuple):
 def personal(recommender: Recommender, profile: UserProfile) -> Scores:
     """The source is `personal`, or `popular` where the profile says nothing."""
     scores, shift = None, recommender.popularity.shift
-    if recommender.blend is not None and (shift or not recommender.blend_is_idle):
+    if recommender.blend is not None and (shift or not recommender.can_skip_blend):
         scores = recommender.blend.scores(profile, shift)
     elif (values := recommender.engine.scores(profile)) is not None:
         # An item that the engine does not know comes last.
@@ -53,7 +53,7 @@ def similar(recommender: Recommender, items: Sequence[int]) -> Scores:
 
     The source is `similar`, `attributes` or, as a fallback, `popular`.
     """
-    found = [x for item in dict.fromkeys(items) if (x := _like_one(recommender, item))]
+    found = [x for item in dict.fromkeys(items) if (x := _similar_to(recommender, item))]
     return _mean(recommender, found) if found else popular(recommender)
 
 
@@ -63,7 +63,7 @@ def together(recommender: Recommender, items: Sequence[int]) -> Scores:
     return _mean(recommender, found) if found else similar(recommender, items)
 
 
-def _like_one(recommender: Recommender, item: int) -> Scores | None:
+def _similar_to(recommender: Recommender, item: int) -> Scores | None:
     if found := links.by_engine(recommender, item) or links.in_baskets(recommender, item):
         return found._replace(source="similar")
     return links.by_attributes(recommender, item)
@@ -104,7 +104,7 @@ def _among_asked(
 ) -> dict[int, Reason]:
     """By row of `items`: the asked item that adds most to its score."""
     found, best = {}, np.zeros(len(items), np.float32)
-    link = links.in_baskets if source == "together" else _like_one
+    link = links.in_baskets if source == "together" else _similar_to
     for cause in dict.fromkeys(() if source == "popular" else asked):
         if near := link(recommender, cause):
             closeness = near.at(items)

@@ -13,7 +13,7 @@ from models.features.rows import Rows
 from models.kernels.lazy import kernels
 from models.tables.columns import Input
 from models.tasks.base import Answer, PredictOptions, Task
-from models.tasks.recommend.alike import AttributeIndex
+from models.tasks.recommend.attribute_index import AttributeIndex
 from models.tasks.recommend.attributes import AttributeTable
 from models.tasks.recommend.blend import BY_ATTRIBUTES, OWN_PREFIX, Blend
 from models.tasks.recommend.candidates import SMALL_CATALOG
@@ -22,7 +22,7 @@ from models.tasks.recommend.engine import Engine, UserProfile
 from models.tasks.recommend.events import Attributes, LiveChoices, NetFeedback, UserEvents
 from models.tasks.recommend.gone import Membership
 from models.tasks.recommend.history import NO_EVENTS, stored_events, with_feedback
-from models.tasks.recommend.meanings import MEANING, Meanings, MeaningState
+from models.tasks.recommend.meanings import MEANING, TextEmbeddings, TextEmbeddingState
 from models.tasks.recommend.numbering import extended
 from models.tasks.recommend.popularity import PastChoices, Popularity
 from models.tasks.recommend.profiles import profile_of
@@ -67,7 +67,7 @@ class RecommenderState(TypedDict):
     #: Each item's share of the recent choices, where the events have times.
     trend: NotRequired[Array]
     #: Where it was trained with a pretrained encoder.
-    meanings: NotRequired[MeaningState]
+    meanings: NotRequired[TextEmbeddingState]
 
 
 def id_inputs(columns: Mapping[str, Any]) -> list[Input]:
@@ -94,7 +94,7 @@ class Recommender:
         self.feedback_number = state.get("feedback_number")
         self.engine: Engine = family.load(self.scale, weights)
         self._visibility = Visibility.of(self.attributes, state.get("catalog"))
-        self.meanings = Meanings(state["meanings"]) if "meanings" in state else None
+        self.meanings = TextEmbeddings(state["meanings"]) if "meanings" in state else None
         self.index = AttributeIndex(self.attributes)
         self.zeros = SharedScores(np.zeros(len(self.item_ids)))
         self._fit_catalog()
@@ -108,8 +108,8 @@ class Recommender:
         self.blend = Blend(signals, weights) if weights else None
         self.by_attributes = None if self.index.is_empty else Blend(signals, BY_ATTRIBUTES)
         is_alone = [x for x in weights if not x.startswith(OWN_PREFIX)] == ["ranker"]
-        #: Without live trends it would give the engine's order, and only take longer.
-        self.blend_is_idle = is_alone and self.scale.kind != "implicit" and size <= SMALL_CATALOG
+        #: Without live trends the blend would give the engine's order, and only take longer.
+        self.can_skip_blend = is_alone and self.scale.kind != "implicit" and size <= SMALL_CATALOG
 
     def with_catalog(self, patches: Mapping[str, Attributes]) -> Recommender:
         """This version with the catalog's changes and new items. The weights are shared."""

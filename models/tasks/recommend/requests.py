@@ -91,9 +91,16 @@ class RecommendRequest(TrainRequest):
         return {name: self.id_column(profile, "user") for name, profile in with_users.items()}
 
     def resolve(self, profiles: Mapping[str, Profile], task: str | None) -> str:
-        if not self.has_table:
-            return self._resolve_without_table(profiles)
-        profile = profiles["dataset"]
+        if self.has_table:
+            self._resolve_columns(profiles["dataset"])
+        else:
+            self._check_without_table()
+        for side in ("item", "user"):
+            if table := profiles.get(f"{side}s"):
+                self.id_column(table, side)
+        return "recommendation"
+
+    def _resolve_columns(self, profile: Profile) -> None:
         if self.split.group is not None:
             raise InputError("invalid_split", "A recommender splits at random or by time.")
         self.user, self.item = profile.column(self.user).name, profile.column(self.item).name
@@ -121,10 +128,6 @@ class RecommendRequest(TrainRequest):
                 f"{quote(twice)} is named twice. `user`, `item`, `rating`, `event` and `quantity` "
                 "each name a column of their own.",
             )
-        for side in ("item", "user"):
-            if table := profiles.get(f"{side}s"):
-                self.id_column(table, side)
-        return "recommendation"
 
     def _resolve_events(self, profile: Profile) -> None:
         if "event" not in self.model_fields_set:
@@ -145,7 +148,7 @@ class RecommendRequest(TrainRequest):
             raise ValueError("events needs a type with a weight above 0")
         return self
 
-    def _resolve_without_table(self, profiles: Mapping[str, Profile]) -> str:
+    def _check_without_table(self) -> None:
         columns = self.model_dump(include={"time", "event", "basket", "quantity"})
         columns |= {"split.time": self.split.time, "split.group": self.split.group}
         if named := [field for field, column in columns.items() if column]:
@@ -156,10 +159,6 @@ class RecommendRequest(TrainRequest):
             )
         if self.rating is None and self.params.feedback in ("ratings", "binary"):
             raise InputError("invalid_request", "The stored feedback has no ratings.")
-        for side in ("item", "user"):
-            if table := profiles.get(f"{side}s"):
-                self.id_column(table, side)
-        return "recommendation"
 
     def situation(self, profiles: Mapping[str, Profile], task: str) -> Situation:
         feedback = self.params.feedback if self.rating else "implicit"

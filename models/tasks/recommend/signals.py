@@ -8,7 +8,7 @@ import numpy as np
 
 from models.arrays import Array
 from models.kernels.lazy import kernels
-from models.tasks.recommend.alike import AttributeIndex
+from models.tasks.recommend.attribute_index import AttributeIndex
 from models.tasks.recommend.candidates import Candidates, SparseRows
 from models.tasks.recommend.engine import Engine, UserProfile
 from models.tasks.recommend.scores import NO_ITEMS
@@ -27,7 +27,7 @@ _ITEMS_PER_TERM = 10**9, 15
 
 
 class SignalState(TypedDict):
-    """One that no weight needs is left out."""
+    """What the signals were fitted to. A signal without a weight has no entry."""
 
     #: By the names in `OF_ITEMS`. The last entry of each is for an item that nobody chose.
     of_items: dict[str, Array]

@@ -16,9 +16,8 @@ from models.run import Run
 from models.tables.columns import TypeOptions
 from models.tables.table import Table
 from models.tasks.fingerprints import among
-from models.tasks.recommend.alike import AttributeIndex
+from models.tasks.recommend.attribute_index import AttributeIndex
 from models.tasks.recommend.blend import OWN_PREFIX
-from models.tasks.recommend.choosing import choose_blend, choose_prior, choose_trend_days
 from models.tasks.recommend.data import NumberedFeedback, read_data
 from models.tasks.recommend.engine import UserProfile
 from models.tasks.recommend.evaluation import RecommenderArchive
@@ -27,14 +26,15 @@ from models.tasks.recommend.fit_signals import SignalFit
 from models.tasks.recommend.history import EventLog, pair_keys
 from models.tasks.recommend.ids import erasures_among
 from models.tasks.recommend.interactions import Interactions
-from models.tasks.recommend.meanings import MeaningState, fit_meanings
+from models.tasks.recommend.meanings import TextEmbeddingState, fit_text_embeddings
 from models.tasks.recommend.profiles import profile_of
 from models.tasks.recommend.recommender import Recommender, RecommenderState, id_inputs
 from models.tasks.recommend.scale import Role
 from models.tasks.recommend.scoring import HeldOutFeedback, best_baseline, item_means
 from models.tasks.recommend.tables import ROLES
+from models.tasks.recommend.tuning import choose_blend, choose_prior, choose_trend_days
 from models.tasks.reports import Signature
-from models.training.data import Findings, Measurement, SideFits, TrainingData, TrainingSpec
+from models.training.data import ExtraOutputs, Measurement, ReportFields, TrainingData, TrainingSpec
 from models.training.split import ASKED, Parts, SplitKeys
 
 #: Lists are scored for a sample of the users, as each takes a while.
@@ -50,7 +50,7 @@ class FeedbackExamples:
     data: Interactions
     #: μ per item, then the global mean.
     means: Array
-    meanings: MeaningState | None = None
+    meanings: TextEmbeddingState | None = None
 
 
 class FeedbackData(TrainingData[FeedbackExamples, HeldOutFeedback]):
@@ -128,11 +128,11 @@ class FeedbackData(TrainingData[FeedbackExamples, HeldOutFeedback]):
             )
         return FeedbackExamples(self._source, known, means, meanings), held_out, params
 
-    def _meanings(self, params: Any) -> MeaningState:
+    def _meanings(self, params: Any) -> TextEmbeddingState:
         """Every fit of a job shares them, as they do not depend on the feedback."""
-        plans: dict[object, MeaningState] = self.spec.plans
+        plans: dict[object, TextEmbeddingState] = self.spec.plans
         if (key := (params.text, params.encoder)) not in plans:
-            found = plans[key] = fit_meanings(self._source.item_attributes, params)
+            found = plans[key] = fit_text_embeddings(self._source.item_attributes, params)
             plans[params.text, found["encoder"]["network"]["pretrained"]] = found
         return plans[key]
 
@@ -207,7 +207,9 @@ class FeedbackData(TrainingData[FeedbackExamples, HeldOutFeedback]):
         new = self._held_out(test, profiles, self._pairs(before))
         return recommender, new, self._held_out(test, profiles, None)
 
-    def measure(self, recommender: Recommender, fit: Fit, parts: Parts, _: SideFits) -> Measurement:
+    def measure(
+        self, recommender: Recommender, fit: Fit, parts: Parts, _: ExtraOutputs
+    ) -> Measurement:
         (log, known), k = self._learned(parts.train), fit.params.k
         counts, means = _item_counts(known), item_means(known, fit.params.mean_prior)
         later, test, with_repeats = self._test(recommender, parts)
@@ -222,10 +224,10 @@ class FeedbackData(TrainingData[FeedbackExamples, HeldOutFeedback]):
         metrics["train"] = learned.rating_metrics(recommender.engine.ratings)
         naive = {name: x.baselines(counts, means, k) for name, x in scored.items()}
 
-        def findings() -> Findings:
+        def findings() -> ReportFields:
             users, items = self._log.shape
             fields = self._source.item_attributes.fields
-            result = Findings(details={"users": users, "items": items, "attributes": fields})
+            result = ReportFields(details={"users": users, "items": items, "attributes": fields})
             if scored:
                 part = list(scored)[-1]
                 data = scored[part].data

@@ -9,7 +9,7 @@ import numpy as np
 from models.arrays import Array
 from models.tasks.recommend.attributes import AttributeTable
 from models.tasks.recommend.events import Attributes
-from models.tasks.recommend.gone import LISTED, Membership, with_returns
+from models.tasks.recommend.gone import LISTED, Membership, relisted
 
 #: A catalog attribute with a meaning of its own.
 HIDDEN = "hidden"
@@ -61,7 +61,7 @@ class Visibility:
 
         A mask in which none of them changes is shared.
         """
-        updated = Visibility(attributes, with_returns(self.gone, changes))
+        updated = Visibility(attributes, relisted(self.gone, changes))
         if not (masks := self._masks):
             return updated
         rows = np.fromiter(changes, np.int64, len(changes))

@@ -55,7 +55,7 @@ class ClassificationHead(Head):
         return "weighted_log_loss" if self._class_weight else self.loss
 
     def deciders(self) -> dict[str, object]:
-        """Each side would win by its own weights. The AUC favours neither."""
+        """Under different class weights each version would win by its own, so the AUC decides."""
         return {self.objective: self._class_weight, "auc": None}
 
     def row_weights(
@@ -64,15 +64,15 @@ class ClassificationHead(Head):
         """The rows' own weights times their classes', from `balanced` or a weight per label."""
         if not class_weight:
             return weights
-        codes, own = y.astype(int), 1.0 if weights is None else weights
+        codes, per_row = y.astype(int), 1.0 if weights is None else weights
         if isinstance(class_weight, str):
             totals = np.bincount(codes, weights)
-            return np.asarray(own * totals.sum() / np.count_nonzero(totals) / totals[codes])
+            return np.asarray(per_row * totals.sum() / np.count_nonzero(totals) / totals[codes])
         # The extra class holds labels that training did not have.
         by_class = np.ones(len(self.classes) + 1)
         for label, weight in class_weight.items():
             by_class[self.labels.require(label, "class_weight")] = weight
-        return np.asarray(own * np.take(by_class, codes))
+        return np.asarray(per_row * np.take(by_class, codes))
 
     @classmethod
     def fit(cls, table: Table, request: Any) -> Self:
@@ -122,7 +122,7 @@ class ClassificationHead(Head):
         threshold = classification.choose_threshold(truth, scores, self.state["rule"], weights)
         return type(self)(self.state | {"threshold": threshold})
 
-    def tuned_again(self, y: Array, outputs: Array, weights: Array | None = None) -> Self:
+    def tuned_out_of_fold(self, y: Array, outputs: Array, weights: Array | None = None) -> Self:
         try:
             again = self.tuned(y, outputs, weights)
         except InputError:

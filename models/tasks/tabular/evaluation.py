@@ -15,9 +15,9 @@ from models.tables.table import Table
 from models.tasks.base import ScoredRows
 from models.tasks.fingerprints import fingerprint_rows
 from models.tasks.reports import Evaluation, seen_warnings
+from models.tasks.tabular.archive import TableArchive, seen_rows
 from models.tasks.tabular.predictor import TabularPredictor
 from models.tasks.tabular.targets import Targets, read_targets
-from models.tasks.tabular.training import TableArchive, seen_rows
 from models.training.split import SplitKeys
 
 

@@ -92,8 +92,8 @@ class Examples:
 
     def weights(self, class_weight: str | dict[str, float] | None = None) -> Array | None:
         """For a fit: the rows' own, scaled to a mean of 1, times those of their classes."""
-        own = None if self.row_weights is None else self.row_weights / self.row_weights.mean()
-        return self.head.row_weights(self.y, class_weight, own)
+        scaled = None if self.row_weights is None else self.row_weights / self.row_weights.mean()
+        return self.head.row_weights(self.y, class_weight, scaled)
 
     def loss(self, outputs: Array) -> float:
         return self.head.mean_loss(self.y, outputs, self.row_weights)

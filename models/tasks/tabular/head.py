@@ -52,7 +52,7 @@ class Head(ABC):
         return self.loss
 
     def deciders(self) -> dict[str, object]:
-        """As `ScoredRows` has them."""
+        """The metrics that may decide a comparison. See `ScoredRows.deciders`."""
         return dict.fromkeys((self.objective, self.loss))
 
     def __init__(self, state: State) -> None:
@@ -75,7 +75,7 @@ class Head(ABC):
     def metrics(self, y: Array, outputs: Array, weights: Array | None = None) -> Metrics: ...
 
     def tracked(self, outputs: Array) -> Tracked | None:
-        """What drift follows of the answer, given the outputs of some rows."""
+        """The part of the answer that is monitored for drift, given the outputs of some rows."""
         return None
 
     def check_labels(self, table: Table) -> list[str]:
@@ -88,7 +88,7 @@ class Head(ABC):
         return weights
 
     def trials(self, y: Array, outputs: Array) -> dict[str, float]:
-        """The number of rows behind each share that does not rest on all rows."""
+        """For binomial intervals: the denominator of each metric, where it is not all rows."""
         return {}
 
     def intervals(
@@ -155,7 +155,7 @@ class Head(ABC):
         """This head with whatever it chooses on validation rows."""
         return self
 
-    def tuned_again(self, y: Array, outputs: Array, weights: Array | None = None) -> Self:
+    def tuned_out_of_fold(self, y: Array, outputs: Array, weights: Array | None = None) -> Self:
         """A tuned head, given also the out-of-fold outputs of all rows but the test's."""
         return self
 

@@ -78,7 +78,7 @@ class MultilabelHead(Head):
         losses = classification.log_losses(y.ravel(), np.hstack([1 - chances, chances]))
         ranking = {x: [one[x] for one in each if one[x] is not None] for x in _RANKING}
         means = {
-            x: float(np.mean([y[x] or 0 for y in each])) for x in ("precision", "recall", "f1")
+            x: float(np.mean([one[x] or 0 for one in each])) for x in ("precision", "recall", "f1")
         }
         return {
             "accuracy": float(np.average(right.mean(axis=1), weights=weights)),

@@ -22,9 +22,10 @@ _MATCHED_ROWS = 20_000
 
 def best_numbers(labels: Array, earlier: Array, count: int) -> Array:
     """A number below `count` for each cluster, so that most rows keep their `earlier` one."""
+    # An assignment problem on the rows that each pair of clusters shares.
     shared = np.zeros((count, count))
     np.add.at(shared, (labels[earlier < count], earlier[earlier < count]), 1)
-    # Worth under one row in all: clusters that match none stay in their order.
+    # The tie-break totals under one row, and keeps unmatched clusters in their order.
     places = np.arange(count)
     numbers: Array = linear_sum_assignment(shared + np.outer(places, places) / count**3, True)[1]
     return numbers

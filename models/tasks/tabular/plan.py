@@ -22,13 +22,13 @@ from models.tables.table import Table
 from models.tables.times import RowTime, find_row_times, holds_times, holds_years
 from models.tasks.fingerprints import ROW_NUMBER, fingerprint_rows, group_digests
 from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
-from models.tasks.tabular.copies import Repeats, find_repeats
+from models.tasks.tabular.duplicates import Repeats, find_repeats
 from models.tasks.tabular.head import Head
 from models.tasks.tabular.sides import find_sides, find_split_column
 from models.training.data import TrainingSpec
 from models.training.split import ASKED, Holdout, SplitKeys, sample_rows
 
-#: What the measurement of time looks at. More rows would find effects too small to matter.
+#: Limits of the test for an effect of time. More rows would find effects too small to matter.
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CATEGORIES, _MOST_TARGETS = 5_000, 40, 10, 5
 
 
@@ -73,7 +73,7 @@ def make_plan(spec: TrainingSpec, table: Table, head: Head, y: Array) -> Plan:
     group = next((x for x in ids if x.name not in shared), None)
     keys = SplitKeys(len(y), head.strata(y), pools_origins=head.is_supervised)
     keys = replace(keys, sides=find_sides(table, split, sides_in))
-    if keys.has_own_sides:
+    if keys.is_predefined:
         why = (
             ASKED
             if split.column
@@ -87,12 +87,12 @@ def make_plan(spec: TrainingSpec, table: Table, head: Head, y: Array) -> Plan:
     elif split.method == "random":
         keys = replace(keys, why=ASKED)
     else:
-        keys = _without_time(keys, group, repeats, selection)
-        # A year in no order is rather that of a car than that of the row.
+        keys = _split_by_group(keys, group, repeats, selection)
+        # A year that does not follow the row order is an attribute, such as a car's, and no time.
         times = [x for x in times if x.orders_rows or not x.is_year]
         if times and head.is_supervised and len(y) >= FEWEST_ROWS_TO_SPLIT:
             matter = (x for x in times if _time_matters(table, selection, y, keys, x))
-            keys = _with_time(keys, next(matter, None), times, spec)
+            keys = _split_by_time(keys, next(matter, None), times, spec)
     by_row = split.method == "random" or repeats.are_common(len(y))
     hashed_by = split.group or (group.name if group and split.method == "auto" else None)
     hashed_by = hashed_by or (ROW_NUMBER if by_row else None)
@@ -100,10 +100,10 @@ def make_plan(spec: TrainingSpec, table: Table, head: Head, y: Array) -> Plan:
     return Plan(selection, fingerprints, repeats, keys, hashed_by, row_times)
 
 
-def _without_time(
+def _split_by_group(
     keys: SplitKeys, group: RepeatedId | None, repeats: Repeats, selection: Selection
 ) -> SplitKeys:
-    groups = _joined(group.codes, repeats.groups) if group else None
+    groups = _merge_groups(group.codes, repeats.groups) if group else None
     if group is None or groups is None:
         return replace(keys, groups=repeats.groups, why="no time or group calls for another split")
     why = (
@@ -114,8 +114,8 @@ def _without_time(
     return replace(keys, groups=groups, column=group.name, why=why, group_is_feature=is_feature)
 
 
-def _joined(groups: Array, copies: Array | None) -> Array | None:
-    """Rows that share either. None where copies chain most groups together, and so matter more."""
+def _merge_groups(groups: Array, copies: Array | None) -> Array | None:
+    """Connected components of both groupings. None where copies chain most groups into one."""
     if copies is None:
         return groups
     first, second = (np.unique_inverse(x).inverse_indices for x in (groups, copies))
@@ -125,7 +125,7 @@ def _joined(groups: Array, copies: Array | None) -> Array | None:
     return joined if np.bincount(joined).max() <= largest else None
 
 
-def _with_time(
+def _split_by_time(
     keys: SplitKeys, time: RowTime | None, tried: list[RowTime], spec: TrainingSpec
 ) -> SplitKeys:
     if time is None:

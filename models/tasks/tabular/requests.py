@@ -124,9 +124,12 @@ class SupervisedRequest(TabularRequest, WeightedRequest):
         if not present:
             raise InputError("invalid_target", f"The target {quote(column.name)} is empty.")
         chosen = self.choose_task(column, present, task)
-        (check_numeric if chosen == "regression" else check_classes)(column, present)
-        if chosen == "regression" and isinstance(self.params, TargetParams):
-            self.params.check_target(column)
+        if chosen == "regression":
+            _check_numeric(column)
+            if isinstance(self.params, TargetParams):
+                self.params.check_target(column)
+        else:
+            _check_classes(column, present)
         return chosen
 
     def choose_task(self, column: ColumnProfile, present: int, task: str | None) -> str:
@@ -168,7 +171,7 @@ class _BinaryOptions(SupervisedRequest):
 
     @field_validator("threshold", mode="before")
     @classmethod
-    def _is_its_own_rule(cls, given: object) -> object:
+    def _validate_named_rule(cls, given: object) -> object:
         """So that a fault is reported for the rule that was meant, and not for each."""
         rules = MinimumPrecision, MinimumRecall, LowestCost
         meant = (x for x in rules if isinstance(given, dict) and given.keys() & x.model_fields)
@@ -235,7 +238,7 @@ class SeveralTargetsRequest(EitherRequest):
         return "multilabel"
 
 
-def check_numeric(column: ColumnProfile, present: int) -> None:
+def _check_numeric(column: ColumnProfile) -> None:
     if column.type not in ("number", "boolean"):
         raise InputError(
             "invalid_target",
@@ -244,7 +247,7 @@ def check_numeric(column: ColumnProfile, present: int) -> None:
         )
 
 
-def check_classes(column: ColumnProfile, present: int) -> None:
+def _check_classes(column: ColumnProfile, present: int) -> None:
     name = quote(column.name)
     if column.type == "datetime" or column.kind.cell is bytes:
         raise InputError("invalid_target", f"The target {name} is a {column.type}, not a label.")

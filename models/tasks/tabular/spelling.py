@@ -91,7 +91,7 @@ def _words(label: str) -> list[str]:
 
 
 def _are_alike(first: list[str], second: list[str]) -> bool:
-    """Whether one word differs, and only as a number, a truth value, a plural or a slip does."""
+    """Whether one word differs, and only as a number, a truth value, a plural or a typo does."""
     if len(first) != len(second):
         return False
     differing = [pair for pair in zip(first, second, strict=True) if pair[0] != pair[1]]
@@ -103,7 +103,7 @@ def _are_alike(first: list[str], second: list[str]) -> bool:
     if not (short + long).isalpha():
         return False
     is_plural = len(short) > 2 and long in (f"{short}s", f"{short}es", f"{short[:-1]}ies")
-    return is_plural or (len(short) >= _SHORTEST_MISTYPED_WORD and short in _slips(long))
+    return is_plural or (len(short) >= _SHORTEST_MISTYPED_WORD and short in _typos(long))
 
 
 def _values(word: str) -> set[float]:
@@ -112,7 +112,7 @@ def _values(word: str) -> set[float]:
     return {value for value, _ in number_readings(word).values()}
 
 
-def _slips(word: str) -> Iterable[str]:
+def _typos(word: str) -> Iterable[str]:
     """With a letter dropped, or two swapped. A changed or a first letter often makes a new word."""
     for i in range(1, len(word)):
         yield word[:i] + word[i + 1 :]

@@ -52,17 +52,17 @@ def load_estimator(family: Family, inputs: Inputs, weights: Any) -> Estimator:
 
 
 def in_own_units(explainer: Explainer, link: TargetLink | None) -> Explainer:
-    """Each part keeps its share of the way from base to output (DeepLIFT's rescale rule)."""
+    """Scale the contributions by the link's slope from base to output (DeepLIFT's rescale rule)."""
     if link is None:
         return explainer
 
     def explain(rows: Any, wanted: Array) -> tuple[Array, Array]:
         bases, parts = explainer.explain(rows, wanted)
-        ways = parts.sum(axis=1)
+        totals = parts.sum(axis=1)
         # Where the parts cancel out, a short step gives the slope.
         shortest = 1e-9 * (np.abs(bases) + np.abs(parts).sum(axis=1)) + 1e-300
-        ways = np.where(np.abs(ways) < shortest, shortest, ways)
-        slopes = (unlink(link, bases + ways) - unlink(link, bases)) / ways
+        totals = np.where(np.abs(totals) < shortest, shortest, totals)
+        slopes = (unlink(link, bases + totals) - unlink(link, bases)) / totals
         return unlink(link, bases), parts * slopes[:, None]
 
     return Explainer(explain)

@@ -3,44 +3,45 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, NotRequired, TypedDict, cast
+from typing import Any
 
 import numpy as np
 
 from models.arrays import Array, State
 from models.artifact import Artifact
-from models.errors import InputError, quote, quote_all
+from models.errors import quote
 from models.family import Fit, Outputs
 from models.features.inputs import Inputs
 from models.features.params import FeatureParams
 from models.features.pretrained import with_networks_named
 from models.features.rows import Rows
 from models.features.select import fit_inputs
-from models.insight import reference
 from models.insight.dependence import partial_dependence
-from models.insight.explain import TYPICAL_ROWS
 from models.insight.importance import importances
 from models.insight.latency import milliseconds, row_reader
 from models.insight.mistakes import analyze
-from models.insight.repeats import row_digests, row_shares, with_checksums
 from models.metrics import weights_of
-from models.tables.columns import Input, Names
+from models.tables.columns import Input
 from models.tables.table import Table
 from models.tasks.base import PredictOptions
-from models.tasks.fingerprints import fingerprint_rows
 from models.tasks.reports import Check, Figures, Signature
+from models.tasks.tabular.archive import TableArchive, seen_by_live
 from models.tasks.tabular.calibration import Calibration
-from models.tasks.tabular.copies import find_seen
 from models.tasks.tabular.examples import Examples
 from models.tasks.tabular.numbering import number_clusters
 from models.tasks.tabular.plan import Plan, make_plan
 from models.tasks.tabular.predictor import HEADS, TableState, TabularPredictor
-from models.tasks.tabular.spelling import with_remedy
+from models.tasks.tabular.reference import (
+    MOST_SAMPLED_ROWS,
+    input_histograms,
+    prediction_histograms,
+    typical_rows,
+)
 from models.tasks.tabular.targets import read_targets
 from models.training.data import (
-    Findings,
+    ExtraOutputs,
     Measurement,
-    SideFits,
+    ReportFields,
     TrainingData,
     TrainingSpec,
 )
@@ -48,32 +49,10 @@ from models.training.split import Holdout, Parts, Side, sample_rows
 
 #: Training metrics only show overfitting, and a sample of this size shows it as well.
 _MOST_TRAINING_ROWS_SCORED = 50_000
-_MOST_ROWS_FOR_DRIFT, _MOST_FILES_FOR_DRIFT = 10_000, 500
+#: The share of training rows whose group is set to missing, where the group is a feature.
 _HIDDEN_SHARE = 0.15
 #: With fewer validation rows outside the commonest class, folds are used, where they cost little.
 _FEWEST_OF_A_CLASS, _MOST_CELLS_FOR_FOLDS = 60, 500_000
-
-
-class TableArchive(TypedDict):
-    #: Of the rows that were learned from, sorted.
-    fingerprints: Array
-    naive: Array | None
-    weights: State
-    #: The rest are new in format 2. These are of the rows that settings were only chosen on.
-    tuned_on: NotRequired[Array]
-    repeats_are_common: NotRequired[bool]
-    #: The column of the split's groups or times.
-    group: NotRequired[str | None]
-    time: NotRequired[str | None]
-    #: The column of the rows' weights.
-    weight: NotRequired[str | None]
-
-
-def seen_rows(archive: TableArchive, fingerprints: Array, or_tuned_on: bool) -> Array:
-    known = archive["fingerprints"]
-    if or_tuned_on and "tuned_on" in archive:
-        known = np.sort(np.append(known, archive["tuned_on"]))
-    return find_seen(fingerprints, known, archive.get("repeats_are_common", False))
 
 
 class TableData(TrainingData[Examples, Examples]):
@@ -131,7 +110,7 @@ class TableData(TrainingData[Examples, Examples]):
     def _read(self, inputs: Inputs) -> Rows:
         if self._rows is None or self._rows[0] != inputs.specs:
             self._rows = None  # Its memory is free for the next.
-            # Files that the profile vouches for are not checked again.
+            # Files that were checked at upload are not checked again.
             written = self._table.profile if self.spec.base or inputs.has_files else None
             rows = inputs.read_columns(self._table.frame, written)
             self._table.share_memory([spec.name for spec in inputs.numeric], rows.values)
@@ -147,22 +126,29 @@ class TableData(TrainingData[Examples, Examples]):
         if isinstance(params, FeatureParams) and self.spec.base is None:
             params = with_networks_named(params, self._inputs, rows)
 
-        def some(at: Array) -> Examples:
-            shared = self.head, self._selection.only_transformed, self.spec.base
-            own: Any = {"row_weights": weights_of(self._weights, at), "positions": at}
-            own |= {"is_synthetic": np.isin(at, self.keys.on(Side.SYNTHETIC))}
-            own |= {"background": self.spec.tables.get("background")}
-            return Examples(self._inputs, rows.take(at), self._y[at], *shared, **own)
+        def examples_at(at: Array) -> Examples:
+            return Examples(
+                inputs=self._inputs,
+                rows=rows.take(at),
+                y=self._y[at],
+                head=self.head,
+                only_transformed=self._selection.only_transformed,
+                base=self.spec.base,
+                row_weights=weights_of(self._weights, at),
+                positions=at,
+                is_synthetic=np.isin(at, self.keys.on(Side.SYNTHETIC)),
+                background=self.spec.tables.get("background"),
+            )
 
-        def learned(at: Array) -> Examples:
-            examples = some(at)
+        def for_training(at: Array) -> Examples:
+            examples = examples_at(at)
             return self._hide_some_groups(examples) if self.keys.group_is_feature else examples
 
         if not len(parts.validation):
-            return learned(parts.train), None, params
+            return for_training(parts.train), None, params
 
         def pair(fold: Parts) -> tuple[Examples, Examples]:
-            return learned(fold.train), some(fold.validation)
+            return for_training(fold.train), examples_at(fold.validation)
 
         def usable(folds: tuple[Parts, ...]) -> list[Parts]:
             # A fold that lacks a second class has nothing to learn.
@@ -170,8 +156,8 @@ class TableData(TrainingData[Examples, Examples]):
 
         folds = tuple(map(pair, usable(parts.folds)))
         rotations = tuple(partial(pair, x) for x in usable(parts.rotations))
-        validation = replace(some(parts.validation), folds=folds, rotations=rotations)
-        return learned(parts.train), validation, params
+        validation = replace(examples_at(parts.validation), folds=folds, rotations=rotations)
+        return for_training(parts.train), validation, params
 
     def _hide_some_groups(self, examples: Examples) -> Examples:
         """An unseen group counts as missing, so the fit must learn what to answer for that."""
@@ -187,29 +173,29 @@ class TableData(TrainingData[Examples, Examples]):
         return Outputs(rows, predictor.outputs(self._read(predictor.inputs).take(rows)))
 
     def measure(
-        self, predictor: TabularPredictor, fit: Fit, parts: Parts, side: SideFits
+        self, predictor: TabularPredictor, fit: Fit, parts: Parts, extra: ExtraOutputs
     ) -> Measurement:
         inputs, seed = predictor.inputs, self.spec.request.seed
         at = parts.named() | {"train": sample_rows(parts.train, _MOST_TRAINING_ROWS_SCORED, seed)}
         y = {name: self._y[positions] for name, positions in at.items()}
-        found = {"test": side.later} if side.later else {}
+        found = {"test": extra.from_origins} if extra.from_origins else {}
         found |= {x: self.outputs(predictor, at[x]) for x in at.keys() - found.keys()}
         outputs = {name: found[name].values for name in at}
         # Test rows only report. What is chosen, or what users will act on, comes from validation.
         chosen = "validation" if "validation" in at else "train"
         w = {name: weights_of(self._weights, positions) for name, positions in at.items()}
         head = self.head.tuned(y[chosen], outputs[chosen], w[chosen])
-        if pooled := side.out_of_fold:
+        if pooled := extra.out_of_fold:
             weights = weights_of(self._weights, pooled.rows)
-            head = head.tuned_again(self._y[pooled.rows], pooled.values, weights)
+            head = head.tuned_out_of_fold(self._y[pooled.rows], pooled.values, weights)
         naive: dict[str, Array | None] = dict.fromkeys(at, self._naive(parts.train))
-        if side.later:
+        if extra.from_origins:
             naive["test"] = self._naive(parts.before_test)
         metrics = {x: head.metrics(y[x], outputs[x], w[x]) for x in at}
         baseline = {x: head.baseline(y[x], outputs[x], naive[x], w[x]) for x in at}
         before_test = pooled or found.get("validation")
 
-        def findings() -> Findings:
+        def findings() -> ReportFields:
             part, rows = "test" if "test" in at else chosen, self._read(inputs)
             some, truth, answers = rows.take(at[chosen]), y[part], outputs[part]
             places, units = self._positions[at[chosen]], self.keys.units(at[part])
@@ -217,7 +203,7 @@ class TableData(TrainingData[Examples, Examples]):
             checks = head.checks(inputs, rows, self._y) + head.check_answers(
                 self._y, truth, answers
             )
-            result = Findings(
+            result = ReportFields(
                 intervals=head.intervals(truth, answers, metrics[part], units, w[part]),
                 evaluation={"rows": part, **head.breakdown(truth, answers, w[part]), **mistakes},
                 importances=importances(predictor, head, some, y[chosen], w[chosen], seed),
@@ -234,10 +220,15 @@ class TableData(TrainingData[Examples, Examples]):
                 result["unweighted"] = Figures(metrics=plain, intervals=margins)
             return result
 
-        tuned = {"head": head.state}
-        held_out = filter(None, [found.get("test"), before_test])
-        figures = head.objective, metrics, baseline, findings
-        return Measurement(*figures, tuned, found.get("validation"), Outputs.join(list(held_out)))
+        return Measurement(
+            head.objective,
+            metrics,
+            baseline,
+            findings,
+            tuned={"head": head.state},
+            validation=found.get("validation"),
+            held_out=Outputs.join([x for x in (found.get("test"), before_test) if x]),
+        )
 
     def _naive(self, rows: Array) -> Array | None:
         return self.head.naive_output(self._y[rows], weights_of(self._weights, rows))
@@ -246,15 +237,15 @@ class TableData(TrainingData[Examples, Examples]):
         return Calibration(self._inputs, self._read(self._inputs).values, self._y, self._weights)
 
     def describe_served(
-        self, rows: Array, served: Callable[[], TabularPredictor], found: Findings
-    ) -> Findings:
+        self, rows: Array, served: Callable[[], TabularPredictor], found: ReportFields
+    ) -> ReportFields:
         seed, predictor = self.spec.request.seed, served()
         if predictor.inputs.is_one_file:
             return {}
-        some = self._read(self._inputs).take(sample_rows(rows, _MOST_ROWS_FOR_DRIFT, seed))
+        some = self._read(self._inputs).take(sample_rows(rows, MOST_SAMPLED_ROWS, seed))
         columns = [x.column for x in found["importances"]]
         read = row_reader(predictor.inputs, some)
-        return Findings(
+        return ReportFields(
             partial_dependence=partial_dependence(predictor, some, columns, seed),
             latency_ms=milliseconds(lambda: predictor.predict(read(), PredictOptions())),
         )
@@ -263,7 +254,7 @@ class TableData(TrainingData[Examples, Examples]):
         if not (copied := self.plan.repeats.copied):
             return []
         detail = f"Duplicate rows: {copied:,}."
-        if self.keys.has_own_sides:
+        if self.keys.is_predefined:
             detail += " Where twins lie on different sides, the figures are too good."
         elif self.keys.groups is self.plan.repeats.groups:
             detail += " Each stays with its twins on one side of the split."
@@ -280,7 +271,7 @@ class TableData(TrainingData[Examples, Examples]):
             "weights": fit.archive,
             "tuned_on": fingerprints[np.setdiff1d(tuned_on, rows, assume_unique=True)],
             "repeats_are_common": self.plan.repeats.are_common(len(self._y)),
-            "group": None if by_time or self.keys.has_own_sides else self.keys.column,
+            "group": self.keys.group_column,
             "time": self.keys.column if by_time else None,
         }
 
@@ -288,7 +279,7 @@ class TableData(TrainingData[Examples, Examples]):
         return Signature(inputs=state["inputs"], **type(self.head)(state["head"]).signature())
 
     def numbered(
-        self, fit: Fit, state: State, measured: State, findings: Findings
+        self, fit: Fit, state: State, measured: State, findings: ReportFields
     ) -> tuple[Fit, State]:
         if (renumber := self.spec.family.renumber) is None:
             return fit, {}
@@ -304,65 +295,15 @@ class TableData(TrainingData[Examples, Examples]):
     ) -> State:
         """Typical rows for explanations, residuals for intervals, and histograms for drift."""
         inputs, seed = self._inputs, self.spec.request.seed
-        typical = self._read(inputs).take(sample_rows(rows, TYPICAL_ROWS, seed))
-        # No file is kept, so one is explained against a row that lacks it.
-        texts = [[x[:2_000] if isinstance(x, str) else None for x in y] for y in typical.objects]
-        state: State = {"typical": {"values": typical.values, "texts": texts}}
+        every = self._read(inputs)
+        state: State = {"typical": typical_rows(every, rows, seed)}
         if self.head.has_intervals and held_out:
             state["intervals"] = self._calibration().fit(held_out)
-        every, sample = self._read(inputs), sample_rows(rows, _MOST_ROWS_FOR_DRIFT, seed)
-        if inputs.numeric:
-            orders = [rows[order] for order in self._orders(rows)]
-            is_grouped = self.keys.times is None and not self.keys.has_own_sides
-            group = self.keys.column if is_grouped else None
-            state |= reference.fit_inputs(inputs, every.values, sample, orders, group)
-        if inputs.has_files:
-            sample = sample_rows(sample, _MOST_FILES_FOR_DRIFT, seed)
-        some, predictor = every.take(sample), served()
-        state["repeats"] = row_shares(row_digests(inputs, with_checksums(some)))
-        head, outputs = predictor.head, predictor.outputs(some)
-        if tracked := head.tracked(outputs):
-
-            def field(outputs: Array) -> Array:
-                return np.asarray(head.answer(outputs, PredictOptions())[tracked.field])
-
-            # Another fit numbers its clusters otherwise.
-            are_clusters = tracked.categories and not head.is_supervised
-            unseen = outputs if are_clusters else (held_out.values if held_out else None)
-            state["predicted"] = reference.fit_predictions(
-                tracked,
-                field(outputs),
-                None if unseen is None else field(unseen),
-                self._orders(sample),
-            )
-        return state
-
-    def _orders(self, rows: Array) -> list[Array]:
-        """The orders in which some rows may have arisen, as positions among them."""
-        times = self.plan.times
-        by_time = [] if times is None else [np.argsort(times[rows], kind="stable")]
-        return [np.arange(len(rows)), *by_time]
+        state |= input_histograms(inputs, every, rows, self.plan, seed)
+        return state | prediction_histograms(served(), every, rows, self.plan, held_out, seed)
 
     def seen_by(self, version: Artifact, rows: Array) -> Array:
-        if version.state["task"] != self.spec.task:
-            detail = 'The live version has another task. Set `"promote": true` and `"force": true`.'
-            raise InputError("nothing_to_compare", detail)
-        head = HEADS[version.state["task"]](version.state["head"])
-        columns = Inputs.load(version.state["inputs"]).specs
-        names = Names(self._table.frame.columns)
-        if absent := [spec.name for spec in columns if names.find(spec.name) is None]:
-            detail = f"The live version needs {quote_all(absent)}, so the two cannot be compared."
-            raise InputError("missing_feature", detail)
-        try:
-            head.check_labels(self._table)
-        except InputError as error:
-            remedy = (
-                "Train on labels as the live version writes them, or replace it with "
-                '`"promote": true` and `"force": true`.'
-            )
-            raise with_remedy(error, remedy) from None
-        fingerprints = fingerprint_rows(self._table, columns, head.targets(self._table))
-        return seen_rows(cast(TableArchive, version.archive), fingerprints, or_tuned_on=True)[rows]
+        return seen_by_live(version, self.spec.task, self._table)[rows]
 
     def for_comparison(self, state: State, learned: Array, test: Array) -> tuple[State, Table]:
         return state, self._table.take(test)

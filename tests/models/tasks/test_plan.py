@@ -8,7 +8,7 @@ from pytest import approx  # noqa: PT013
 
 from models.insight.time_effect import time_matters
 from models.tasks.requests import Split
-from models.tasks.tabular.copies import find_seen
+from models.tasks.tabular.duplicates import find_seen
 from models.training.split import Holdout, SplitKeys, rolling_origins
 from tests.support.driver import columns, days, evaluate, spec_of, train
 

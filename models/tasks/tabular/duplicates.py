@@ -1,8 +1,9 @@
-"""Tell copied records from different cases that happen to have equal values.
+"""Tell duplicated records, which must not straddle a split, from rows that are equal by chance.
 
-Where rows are equal by chance, others differ from them in just one feature. So a repeated row
-without such a neighbour is taken for a copy. Where most rows have neighbours, copies show in that
-twins, which are rows with equal features, agree on the target more often than neighbours do.
+Twins are rows with equal features, and neighbours are rows that differ in just one. Where twins
+arise by chance, so do neighbours, so a repeated row without a neighbour is taken for a copy. Where
+most rows have neighbours, the sign of copies is that twins agree on the target more often than
+neighbours do.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +16,7 @@ from models.tables.columns import Column
 from models.tables.table import Table
 from models.tasks.fingerprints import among, cell_values, fingerprint_rows
 from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
-from models.training.split import digest_columns
+from models.training.split import digest_columns, salted_digests
 
 #: If this share of the rows without neighbours repeats, rows with neighbours were copied too.
 _WIDESPREAD_SHARE = 0.1
@@ -60,9 +61,7 @@ class _DistinctRows:
 
     def _make_digests(self) -> Iterator[Array]:
         for number, column in enumerate(self._columns, 1):
-            salt = np.full(len(self._places), number, np.uint64)
-            values = cell_values(self._table, column)[self._places]
-            yield digest_columns([values, salt, salt], len(salt))
+            yield salted_digests(cell_values(self._table, column)[self._places], number)
 
     def rows_with(self, digests: Array) -> Array:
         """How many of the table's rows share each digest."""
@@ -99,14 +98,14 @@ class _DistinctRows:
 
 def find_repeats(table: Table, columns: Sequence[Column], y: Array, fingerprints: Array) -> Repeats:
     # A copy gets a new row number, or a new time of loading.
-    kept = [x for x in columns if not _numbers_rows(table, x)]
+    kept = [x for x in columns if not _is_row_counter(table, x)]
     if 0 < len(kept) < len(columns):
         found = _find(table, kept, y, fingerprint_rows(table, kept, y), isolated_only=True)
         return replace(found, by_chance=0)
     return _find(table, columns, y, fingerprints, isolated_only=False)
 
 
-def _numbers_rows(table: Table, column: Column) -> bool:
+def _is_row_counter(table: Table, column: Column) -> bool:
     written = table.profile.column(column.name)
     if not (column.type == "datetime" or (column.type == "number" and written.whole)):
         return False
@@ -131,7 +130,7 @@ def _find(
         # Rows that are close in time agree often without being copies.
         or (not isolated_only and rows.twins_agree_too_often())
     ):
-        # In a large set of twins, one copy more flatters nothing.
+        # In a large set of twins, one more copy does not inflate the metrics.
         copied |= (counts > 1) & (rows.twins <= _MOST_TWINS)
     # A larger set would unbalance the split.
     copied &= rows.twins <= max(_MOST_TWINS, len(y) / 10)

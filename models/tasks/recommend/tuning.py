@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from models.errors import InputError, quote, quote_all
-from models.tasks.recommend.alike import AttributeIndex
+from models.tasks.recommend.attribute_index import AttributeIndex
 from models.tasks.recommend.blend import OWN_PREFIX
-from models.tasks.recommend.clock import pace
+from models.tasks.recommend.clock import half_life_factor
 from models.tasks.recommend.data import NumberedFeedback
 from models.tasks.recommend.engine import Engine
 from models.tasks.recommend.fit_blend import fit_blend, usual_weights
@@ -38,7 +38,10 @@ def choose_trend_days(signals: SignalFit, validation: HeldOutFeedback | None) ->
         scores = Scores.shared("popular", signals.shares(days))
         return validation.list_metrics(lambda _: scores, 50)["ndcg_at_50"] or 0.0
 
-    options = [float(f"{x * pace(signals.clock):.2g}") for x in (*_TREND_DAYS, _USUAL_TREND_DAYS)]
+    options = [
+        float(f"{x * half_life_factor(signals.clock):.2g}")
+        for x in (*_TREND_DAYS, _USUAL_TREND_DAYS)
+    ]
     return options[-1] if validation is None else max(options[:-1], key=quality)
 
 

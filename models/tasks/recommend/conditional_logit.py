@@ -40,14 +40,14 @@ class Choices:
         """By Newton's method. Returns the weights and their covariance."""
         masses = np.add.reduceat(self.chosen, self.starts)
 
-        def judged(weights: Array) -> tuple[float, Array]:
+        def loss_and_chances(weights: Array) -> tuple[float, Array]:
             logits, totals = self.log_totals(weights)
             logs = logits - totals[self.queries]
             penalty = _PRECISION / 2 * np.sum((weights - prior) ** 2)
             return float(penalty - np.sum(self.chosen * logs, dtype=float)), np.exp(logs)
 
         weights = prior if start is None else start
-        loss, chances = judged(weights)
+        loss, chances = loss_and_chances(weights)
         for _ in range(_MOST_STEPS):
             expected = chances * masses[self.queries]
             weighted = self.signals * expected[:, None]
@@ -58,7 +58,9 @@ class Choices:
             step = covariance @ gradient
             if step @ gradient < 0.05:
                 break
-            while (tried := judged(weights - step))[0] > loss and np.abs(step).max() > 1e-4:
+            while (tried := loss_and_chances(weights - step))[0] > loss and np.abs(
+                step
+            ).max() > 1e-4:
                 step /= 2
             weights, (loss, chances) = weights - step, tried
         return weights, covariance
@@ -72,8 +74,8 @@ class Choices:
         return weights
 
 
-def significant(weights: Array, covariance: Array, optional: Array) -> Array:
-    """Which signals stay, once those within 1.5 standard errors of 0 have gone one by one."""
+def backward_elimination(weights: Array, covariance: Array, optional: Array) -> Array:
+    """Which signals stay, after dropping one by one those within 1.5 standard errors of 0."""
     weights, covariance, kept = weights.copy(), covariance.copy(), np.ones(len(weights), bool)
     while len(open_ := np.flatnonzero(kept & optional)):
         squares = weights[open_] ** 2 / covariance[open_, open_]
