@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypedDict
+from typing import TypedDict
 
 import numpy as np
 
@@ -105,44 +105,3 @@ def _depths(nodes: Array, roots: Array) -> Array:
         depths[tree] += 1
         level, tree = np.concatenate([first, first + 1]), np.concatenate([tree, tree])
     return depths
-
-
-class Sweeps(NamedTuple):
-    """Subtrees of three levels: one at each tree's root, and up to eight below it."""
-
-    #: Where each tree's subtrees begin, and then their number.
-    starts: Array
-    tops: Array
-    #: Of a subtree's seven nodes, level by level.
-    slots: Array
-    thresholds: Array
-    #: The eight nodes that it leads to.
-    ends: Array
-    #: For each tree, the longest walk that remains.
-    steps_left: Array
-
-
-def plan_sweeps(nodes: Array, trees: Array) -> Sweeps:
-    """A tree that splits on a category in its first six levels is not swept."""
-    roots, depths, _ = trees.T
-
-    def subtrees(tops: Array) -> tuple[Array, Array]:
-        levels = [tops[..., None]]
-        for size in (2, 4, 8):
-            left = nodes[levels[-1], CHILD]
-            right = left + (left != levels[-1])
-            levels.append(np.stack([left, right], axis=-1).reshape(*tops.shape, size))
-        return np.concatenate(levels[:-1], axis=-1), levels[-1]
-
-    tops = np.column_stack([roots, subtrees(roots)[1]])
-    tested, ends = subtrees(tops)
-    swept = ~nodes[tested, TABLE].any(axis=(1, 2))
-    useful = (nodes[tops, CHILD] != tops) & swept[:, None]
-    return Sweeps(
-        starts=np.append(0, np.cumsum(useful.sum(axis=1))).astype(np.uint32),
-        tops=tops[useful],
-        slots=nodes[tested[useful], SLOT],
-        thresholds=nodes[tested[useful], THRESHOLD].view(np.float32),
-        ends=ends[useful],
-        steps_left=depths - swept * np.minimum(depths, 6),
-    )

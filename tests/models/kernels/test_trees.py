@@ -4,6 +4,7 @@ import math
 from itertools import permutations
 
 import numpy as np
+import pytest
 import xgboost
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,6 +12,7 @@ from pytest import approx  # noqa: PT013
 
 from models.families.xgboost.convert import convert
 from models.kernels.shapley import shapley_values
+from models.kernels.tree_sweeps import plan_sweeps
 from models.kernels.trees import TreeEnsemble
 
 seeds = st.integers(0, 2**31)
@@ -20,7 +22,7 @@ seeds = st.integers(0, 2**31)
     seeds,
     st.sampled_from([0, 2, 4]),
     st.integers(1, 14),
-    st.sampled_from([1, 3, 70, 300]),
+    st.sampled_from([1, 3, 20, 70, 330]),
     st.booleans(),
 )
 def test_the_tree_engine_agrees_with_xgboost(seed, classes, depth, asked, with_categories):
@@ -45,6 +47,24 @@ def test_the_tree_engine_agrees_with_xgboost(seed, classes, depth, asked, with_c
     served = engine(x[-asked:])
     np.testing.assert_allclose(served, expected.reshape(asked, -1), atol=1e-5)
     np.testing.assert_array_equal(served[-1:], engine(x[-1:]))
+
+
+@pytest.mark.parametrize("depth", [6, 9])
+def test_more_thresholds_than_a_byte_counts_give_the_answers_of_single_rows(depth):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(2_400, 2))
+    y = np.sin(20 * x[:, 0]) + x[:, 1] + random.normal(size=len(x))
+    x[random.random(x.shape) < 0.05] = np.nan
+    settings = {"max_depth": depth, "max_bin": 2_000, "nthread": 1}
+    booster = xgboost.train(settings, xgboost.DMatrix(x, y), 80)
+    layout = convert(booster, np.zeros(2, np.uint32))
+    slots = plan_sweeps(layout["nodes"], layout["trees"]).ranked_slots
+    assert np.bincount(slots).max() > 1
+    # These rows lie on the thresholds, as XGBoost takes those from the training values.
+    engine = TreeEnsemble(layout)
+    np.testing.assert_allclose(engine(x)[:, 0], booster.inplace_predict(x), atol=1e-4)
+    x[:4] = [[np.inf, 0], [-np.inf, 0], [1e100, -1e100], [-0.0, 0.0]]
+    np.testing.assert_array_equal(engine(x), np.vstack([engine(row[None]) for row in x]))
 
 
 @given(st.integers(0, 2**31))
