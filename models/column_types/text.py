@@ -4,8 +4,8 @@ import re
 import unicodedata
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, lru_cache
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from itertools import chain, count, pairwise, repeat
 from operator import add
 from sys import intern
@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import regex
 
-from models.arrays import Array, SparseCells, State
+from models.arrays import SparseCells, State
 from models.column_types.base import ColumnEncoder, ColumnType, Feature
 from models.features.params import FeatureParams
+from models.kernels.lazy import kernels
 from models.tables import cells
 from models.tables.columns import Input
 
@@ -25,8 +26,12 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanm
 _UNSPACED_RUN = regex.compile(rf"(?:(?=\p{{L}})[{_UNSPACED}]\p{{M}}*)+")
 _LETTER = regex.compile(r".\p{M}*")
 _WORD = regex.compile(r"[\p{L}\p{N}_][\w\p{N}]*|[\p{Sc}%!?\p{Extended_Pictographic}]")
-#: Tokenizer 1, which versions were trained with. For ASCII, 2 gives the same and this is faster.
+#: Tokenizer 1, which versions were trained with. For ASCII, 2 gives the same.
 _PLAIN_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+|[$€£¥%!?]")
+_ASCII = list(map(chr, range(128)))
+#: Signs that are a word each, and a table that lowers letters and blanks what is in no word.
+_SIGNS = [(x, f" {x} ") for x in _ASCII if _WORD.findall(2 * x) == [x, x]]
+_TO_WORDS = "".join(x.lower() if _WORD.match(x) else " " for x in _ASCII).encode().ljust(256)
 _DIGIT = re.compile(r"\d")
 _FEW_TEXTS, _MANY_TEXTS = 2_000, 5_000
 #: Of words, pairs and pieces.
@@ -35,7 +40,7 @@ _LENGTHS = np.array([0.5, 0.3, 0.81])
 _MOST_WORDS_FOR_NGRAMS = 3_000_000
 #: N-grams are counted in a sample of about so many words.
 _WORDS_COUNTED = 300_000
-_LONGEST_WORD, _WORDS_REMEMBERED = 30, 2**14
+_LONGEST_WORD, _WORDS_REMEMBERED = 30, 2**15
 
 
 def _words_in_any_script(text: str) -> list[str]:
@@ -52,13 +57,26 @@ def _words_in_any_script(text: str) -> list[str]:
     return words
 
 
+def _ascii_words(text: str) -> list[str]:
+    """What `_WORD` finds, in a third of its time."""
+    text = text.encode().translate(_TO_WORDS).decode()
+    for sign, spaced in _SIGNS:
+        if sign in text:
+            text = text.replace(sign, spaced)
+    return text.split()
+
+
 def terms_of(text: str | None, spec: Input) -> list[str]:
     if not text:
         return []
     if spec.separator:
         return [tag for part in text.casefold().split(spec.separator) if (tag := part.strip())]
-    plain = text.isascii() or spec.tokenizer == 1
-    words = _PLAIN_WORD.findall(text.casefold()) if plain else _words_in_any_script(text)
+    if text.isascii():
+        words = _ascii_words(text)
+    elif spec.tokenizer == 1:
+        words = _PLAIN_WORD.findall(text.casefold())
+    else:
+        words = _words_in_any_script(text)
     # A phone number or a price seldom repeats, but its shape does.
     return words + [_DIGIT.sub("#", word) for word in words if word[0].isdigit()]
 
@@ -83,17 +101,25 @@ class TfidfEncoder(ColumnEncoder):
         words, pairs, pieces = state["terms"], state.get("pairs", []), state.get("pieces", [])
         names = [*words, *map(" ".join, pairs), *(f"'{x}'" for x in pieces)]
         self.features = [Feature(f"{spec.name}:{name}", (spec.name,)) for name in names]
-        self._words = dict(zip(words, count(), strict=False))
-        self._pairs = dict(zip(map(tuple, pairs), count(len(words)), strict=False))
-        places = dict(zip(pieces, count(len(words) + len(pairs)), strict=False))
-        self._idf, sizes = np.array(state["idf"]), np.array([len(words), len(pairs), len(pieces)])
-        self._kinds, self._lengths = np.arange(3).repeat(sizes), state.get("lengths", np.ones(1))
+        self._idf = np.array(state["idf"], float)
+        self._lengths = np.array(state.get("lengths", [1]), float)
+        codes = dict(zip(dict.fromkeys(chain.from_iterable(pairs)), count(), strict=False))
+        coded = np.array([(codes[x], codes[y]) for x, y in pairs], int).reshape(-1, 2)
+        order = np.lexsort(coded.T[::-1])
+        starts = coded[order, 0].searchsorted(np.arange(len(codes) + 1))
+        table = starts, coded[order, 1], order + len(words)
+        self._pairs = tuple(x.astype(np.int32) for x in table)
+        word_features = dict(zip(words, count(), strict=False))
+        piece_features = dict(zip(pieces, count(len(words) + len(pairs)), strict=False))
 
-        @lru_cache(_WORDS_REMEMBERED)
-        def pieces_in(word: str) -> bytes:
-            return array("i", [places[x] for x in _pieces_of(word) if x in places]).tobytes()
+        def numbers_of(word: str) -> bytes:
+            """As `kernels.text` reads them."""
+            own = map(piece_features.get, _pieces_of(word) if pieces else ())
+            found = [x for x in own if x is not None]
+            header = word_features.get(word, -1), codes.get(word, -1), len(found)
+            return array("i", [*header, *found]).tobytes()
 
-        self._pieces_in = pieces_in if pieces else None
+        self._numbers = _Remembered(numbers_of)
 
     @staticmethod
     def prepare(spec: Input, texts: Sequence[str | None]) -> list[Sequence[str]]:
@@ -126,29 +152,26 @@ class TfidfEncoder(ColumnEncoder):
             "lengths": lengths / (np.linalg.norm(lengths) or 1),
         }
 
-    def _occurrences(self, documents: Sequence[Sequence[str]]) -> Iterator[tuple[Array, Array]]:
-        """For each kind of term: the row and the feature of each time that one occurs, or -1."""
-        words = list(chain.from_iterable(documents))
-        rows = np.arange(len(documents)).repeat(list(map(len, documents)))
-        yield rows, np.array(list(map(self._words.get, words, repeat(-1))), int)
-        if self._pairs:
-            found = np.array(list(map(self._pairs.get, pairwise(words), repeat(-1))), int)
-            yield rows[1:], np.where(rows[1:] == rows[:-1], found, -1)
-        if self._pieces_in:
-            packed = list(map(self._pieces_in, words))
-            sizes = np.array(list(map(len, packed)), int) // np.intc().nbytes
-            yield rows.repeat(sizes), np.frombuffer(b"".join(packed), np.intc)
-
     def transform(self, documents: Sequence[Sequence[str]]) -> SparseCells:
-        width = len(self.features)
-        rows, positions = map(np.concatenate, zip(*self._occurrences(documents), strict=True))
-        keys = (rows * width + positions)[positions >= 0]
-        distinct, counts = np.unique(keys, return_counts=True)
-        rows, positions = np.divmod(distinct, width)
-        weights, kinds = (1 + np.log(counts)) * self._idf[positions], self._kinds[positions]
-        parts = 3 * rows + kinds
-        weights /= np.sqrt(np.bincount(parts, weights * weights))[parts]
-        return rows, positions, weights * self._lengths[kinds]
+        numbers = b"".join(map(self._numbers.__getitem__, chain.from_iterable(documents)))
+        sizes = np.fromiter(map(len, documents), np.int32, len(documents))
+        found: SparseCells = kernels.text.tfidf(
+            np.frombuffer(numbers, np.int32), sizes, self._pairs, self._idf, self._lengths
+        )
+        return found
+
+
+class _Remembered(dict[str, bytes]):
+    """A bounded cache, whose hits take half as long as those of `lru_cache`."""
+
+    def __init__(self, work_out: Callable[[str], bytes]) -> None:
+        self._work_out = work_out
+
+    def __missing__(self, word: str) -> bytes:
+        if len(self) >= _WORDS_REMEMBERED:
+            self.clear()
+        found = self._work_out(word)
+        return self.setdefault(word, found) if len(word) <= _LONGEST_WORD else found
 
 
 class _Vocabulary(NamedTuple):

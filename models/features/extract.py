@@ -6,7 +6,7 @@ from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
-from models.arrays import Array, SparseCells, State
+from models.arrays import Array, SparseCells, State, join_cells
 from models.column_types.base import ColumnEncoder, Feature
 from models.column_types.novelty import NoveltyEncoder
 from models.column_types.vectors import VectorEncoder
@@ -138,10 +138,9 @@ class FeatureExtractor:
         parts, offset = [], 0
         encoded = zip(self._encoded(rows, self._sparse), self._sparse, strict=True)
         for (at, columns, values), (_, encoder) in encoded:
-            parts.append((at, columns + offset, values))
+            parts.append((at, columns + offset if offset else columns, values))
             offset += len(encoder.features)
-        at, columns, values = map(np.concatenate, zip(*parts, strict=True))
-        return at, columns, values
+        return join_cells(parts)
 
     def _encoded(self, rows: Rows, encoders: list[tuple[int, ColumnEncoder]]) -> list[Any]:
         specs = self._specs

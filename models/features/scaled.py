@@ -7,7 +7,7 @@ from typing import NotRequired, TypedDict
 
 import numpy as np
 
-from models.arrays import Array, Matrix, SparseCells
+from models.arrays import Array, Matrix, SparseCells, join_cells
 from models.column_types.base import Feature
 from models.features.extract import ExtractorState, FeatureExtractor
 from models.features.inputs import Inputs
@@ -135,15 +135,18 @@ class ScaledEncoder:
         # fmax turns a missing code into -1, the slot before a category's first level.
         return numbers, np.fmax(values[:, self._codes], -1).astype(int) + self._starts
 
-    def encode(self, rows: Rows, sparse: bool = False) -> Matrix:
+    def encode(self, rows: Rows, sparse: bool = False, dtype: type = float) -> Matrix:
         """Shaped (rows, features), and with `sparse` a CSR array unless every cell is set."""
         if not sparse or len(self.features) == len(self.center) + len(self._flagged):
-            return rows.apply(self._dense, len(self.features))
+            return rows.apply(
+                lambda x: self._dense(x).astype(dtype, copy=False), len(self.features)
+            )
         from scipy.sparse import csr_array  # Serving seldom needs SciPy.
 
         at, columns, weights = self.cells(rows)
-        places = (at.astype(np.int32), columns.astype(np.int32))
-        return csr_array((weights, places), shape=(len(rows), len(self.features)))
+        return csr_array(
+            (weights, (at, columns)), shape=(len(rows), len(self.features)), dtype=dtype
+        )
 
     def _dense(self, rows: Rows) -> Array:
         numbers, hot = self.numbers_and_codes(rows)
@@ -169,8 +172,7 @@ class ScaledEncoder:
         if self._extractor.sparse_features:
             at, terms, weights = self._extractor.sparse_cells(rows)
             parts.append((at, terms + self.dense_width, weights))
-        at, columns, values = map(np.concatenate, zip(*parts, strict=True))
-        return at, columns, values
+        return join_cells(parts)
 
     def is_sparse(self) -> bool:
         """Whether so many cells are zero that training is quicker without them."""

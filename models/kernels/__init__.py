@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-SERVING = ("trees", "lists", "events", "least_squares")
+SERVING = ("trees", "lists", "events", "least_squares", "text")
 #: These take many seconds to compile, and few requests or jobs need them.
 LATER = ("grow", "shapley", "neighbours", "network", "softmax")
 

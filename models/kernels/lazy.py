@@ -18,5 +18,9 @@ class _Kernels:
     def network(self) -> Any:
         return import_module("models.kernels.network")
 
+    @cached_property
+    def text(self) -> Any:
+        return import_module("models.kernels.text")
+
 
 kernels = _Kernels()

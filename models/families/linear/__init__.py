@@ -13,6 +13,7 @@ from models.features.params import ScaledParams
 from models.features.rows import Rows
 from models.features.scaled import ScaledEncoder, ScaledState
 from models.insight.explain import Explainer, sum_by_input
+from models.kernels.lazy import kernels
 from models.tasks.breakdown import Label
 from models.tasks.params import Situation, unless
 from models.tasks.tabular.goals import LossParams, MonotoneParams
@@ -109,15 +110,11 @@ def load(inputs: Inputs, weights: LinearWeights) -> Estimator:
     # Unlike a matrix product, both ways add up a row alike whatever batch it is in.
     if not (inputs.non_numeric and encoder.is_sparse()):
         return lambda rows: np.asarray(np.matvec(slopes, encoder.encode(rows)) + intercepts)
-    by_feature = np.ascontiguousarray(slopes.T)
+    by_feature = np.array(slopes.T, float, order="C")
 
     def estimate(rows: Rows) -> Array:
-        at, columns, values = encoder.cells(rows)
-        order, sums = at.argsort(kind="stable"), np.zeros((len(rows), len(intercepts)))
-        if len(order):
-            sizes, parts = np.bincount(at), by_feature[columns[order]] * values[order, None]
-            filled = np.flatnonzero(sizes)
-            sums[filled] = np.add.reduceat(parts, (sizes.cumsum() - sizes)[filled])
+        sums = np.zeros((len(rows), len(intercepts)))
+        kernels.text.add_products(sums, *encoder.cells(rows), by_feature)
         return np.asarray(sums + intercepts)
 
     return estimate
