@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from models.insight.importance import rows_per_shuffle
+from models.insight.importance import rows_scored
 from models.run import Run
 from models.tasks.tabular.examples import Examples
 
@@ -35,7 +35,7 @@ class Budget:
         rows = len(examples) + 2 * len(validation)
         self._threads, self._growth = run.threads, run.refits * rows / len(examples)
         self._report_rows = _REPORT_ROWS + min(rows, _MOST_TABLE_ROWS)
-        self._report_rows += (columns := len(examples.inputs.specs)) * rows_per_shuffle(columns)
+        self._report_rows += rows_scored(len(examples.inputs.specs))
         self._running: dict[object, float] = {}
 
     def reserve_seconds(self, seconds: float) -> None:
