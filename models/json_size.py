@@ -109,14 +109,17 @@ class JsonMeter:
 
 def check_table_size(text: bytes | memoryview, limits: JsonLimits) -> None:
     """For rows to predict, which may have any number of cells. Most need no exact measure."""
-    if len(text) > limits.fields:
-        characters = np.frombuffer(text, np.uint8)
-        commas = objects = lists = 0
-        for start in range(0, len(text), _PIECE_BYTES):
-            piece = characters[start : start + _PIECE_BYTES]
+    if len(text) <= limits.fields:
+        return
+    characters = np.frombuffer(text, np.uint8)
+    commas = containers = 0
+    for start in range(0, len(text), _PIECE_BYTES):
+        piece = characters[start : start + _PIECE_BYTES]
+        # `[` and `{` differ in this one bit.
+        containers += int(np.count_nonzero(piece | 0x20 == ord("{")))
+        most_commas = limits.fields * containers
+        if len(text) > most_commas:
             commas += int(np.count_nonzero(piece == ord(",")))
-            objects += int(np.count_nonzero(piece == ord("{")))
-            lists += int(np.count_nonzero(piece == ord("[")))
-            if objects + lists > limits.entries or commas > limits.fields * (objects + lists):
-                JsonMeter(limits, counts_values=False).feed(text)
-                return
+        if containers > limits.entries or commas > most_commas:
+            JsonMeter(limits, counts_values=False).feed(text)
+            return

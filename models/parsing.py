@@ -1,7 +1,7 @@
 """JSON in, with errors in the user's terms, and JSON out."""
 
 from codecs import BOM_UTF8
-from collections.abc import Buffer, Callable
+from collections.abc import Buffer
 from typing import Any
 
 import msgspec
@@ -49,7 +49,7 @@ def _check_nesting(text: bytes) -> None:
         JsonMeter().feed(text)
 
 
-def rows_decoder(fields: dict[str, Any], only: bool = False) -> Callable[[bytes], Any] | None:
+def rows_decoder(fields: dict[str, Any], only: bool = False) -> msgspec.json.Decoder[Any] | None:
     """For `{"rows": [...]}`, with a struct per row. Its fields `f0`, `f1`, ... have these types.
 
     With `only`, a row with another field is refused.
@@ -61,7 +61,7 @@ def rows_decoder(fields: dict[str, Any], only: bool = False) -> Callable[[bytes]
     except ValueError:  # msgspec takes no quote or backslash in a name.
         return None
     rows = list[row]  # type: ignore[valid-type]
-    return msgspec.json.Decoder(msgspec.defstruct("Body", [("rows", rows)])).decode
+    return msgspec.json.Decoder(msgspec.defstruct("Body", [("rows", rows)]))
 
 
 def to_json(value: Any) -> bytes:

@@ -39,14 +39,16 @@ class Connection(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._received = self._outside_body = 0
+        self._received = self._outside_body = self._requests = 0
         self._served: Any = None
+        self._is_between_requests = False
         self._progress: object = None
         self._progress_at = time.monotonic()
         if len(self.connections) > self.most_connections:
             self._make_room()
 
     def data_received(self, data: bytes | memoryview) -> None:
+        self._is_between_requests = False
         self._received += len(data)
         self._outside_body += len(data)
         super().data_received(data)
@@ -58,6 +60,7 @@ class Connection(HttpToolsProtocol):
 
     def _start_asgi_task(self, cycle: Any, app: Any) -> None:
         self._served = cycle
+        self._requests += 1
         super()._start_asgi_task(cycle, app)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -74,6 +77,14 @@ class Connection(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         self._outside_body = 0
         super().on_message_complete()
+
+    def on_response_complete(self) -> None:
+        if self.pipeline or self.transport.is_closing():
+            super().on_response_complete()
+        else:
+            # Without uvicorn's timer for each request, as `drop_if_stalled` ends idle connections.
+            self._is_between_requests = True
+            self.flow.resume_reading()
 
     def resume_writing(self) -> None:
         self._progress = None
@@ -115,11 +126,12 @@ class Connection(HttpToolsProtocol):
         """Called twice a second, which spares each request a timer of its own."""
         unsent = self.transport.get_write_buffer_size()
         in_kernel = unsent and self._unsent_in_kernel()
-        progress = self._received // _PROGRESS_BYTES, unsent, in_kernel, id(self.cycle)
-        # Between requests, uvicorn's own, longer timeout holds.
-        is_idle = self.timeout_keep_alive_task is not None and not unsent
-        if progress != self._progress or is_idle or not self._waits_for_client:
+        progress = self._received // _PROGRESS_BYTES, unsent, in_kernel, self._requests
+        if progress != self._progress or not self._waits_for_client:
             self._progress, self._progress_at = progress, now
+        elif self._is_between_requests and not unsent:
+            if now - self._progress_at > self.timeout_keep_alive:
+                self.transport.close()
         elif now - self._progress_at > seconds:
             self.transport.abort()
 

@@ -30,6 +30,8 @@ from models.tasks.recommend.recommender import RECOMMENDATION
 _FIXED_COST_BYTES, _ROW_COST_BYTES = 2_000, 200
 #: An odd body takes many times longer to read than the last one did, so only short ones are risked.
 _MOST_INLINE_BYTES = 2**18
+#: The JSON parser keeps the interpreter lock throughout, so a thread would only add its own cost.
+_MOST_PLAIN_INLINE_BYTES = 2**20
 
 
 class PredictQuery(Strict):
@@ -57,11 +59,13 @@ async def predict[Asked](
     read: Callable[[Inputs], tuple[Rows, Asked]],
     write: Callable[[dict[str, Any], Asked], bytes],
     family: str | None = None,
+    read_plain: Callable[[Inputs], tuple[Rows, Asked] | None] | None = None,
 ) -> bytes:
     """`kind` tells apart the formats that take different times per byte.
 
     `read` must pickle, as it may run in a parser process. Beside the rows it gives what else the
-    body asks for, which `write` takes.
+    body asks for, which `write` takes. `read_plain` gives the same as `read`, or None for a body
+    that may be slow to read.
     """
     service = request.service
     model, version = await service.directory.find(request.model, wanted)
@@ -74,7 +78,9 @@ async def predict[Asked](
     wait = partial(while_connected, request.receive)
     log = model.log
     inputs = loaded.logging_inputs(log.key) if log else loaded.predictor.inputs
-    rows, asked = await _read(request, loaded, inputs, kind, read, wait)
+    is_medium = _MOST_INLINE_BYTES < len(request.body) <= _MOST_PLAIN_INLINE_BYTES
+    plain = read_plain(inputs) if read_plain and is_medium and not log else None
+    rows, asked = plain or await _read(request, loaded, inputs, kind, read, wait)
     if model.task == RECOMMENDATION.name:
         activity = await service.recommenders.activity(model)
         await activity.view(loaded)

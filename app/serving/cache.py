@@ -71,15 +71,16 @@ class LoadedVersion:
         Work is judged by its size, and by how long the last of its kind took for its own.
         """
 
-        def timed() -> Result:
-            started = time.thread_time()
+        def timed(clock: Callable[[], float] = time.thread_time) -> Result:
+            started = clock()
             result = work()
             if size:
-                self._seconds_per_unit[kind] = (time.thread_time() - started) / size
+                self._seconds_per_unit[kind] = (clock() - started) / size
             return result
 
         if may_be_quick and self._seconds_per_unit.get(kind, 1.0) * size < _INLINE_SECONDS:
-            return timed()
+            # This clock takes no system call. If it counts a wait, the next run corrects that.
+            return timed(time.perf_counter)
         return await wait(asyncio.wrap_future(_THREADS.submit(copy_context().run, timed)))
 
 

@@ -26,6 +26,8 @@ _NUMBERS = {pa.float64(), pa.float32(), pa.int64(), pa.int32()}
 _PLAIN = _NUMBERS | {pa.string(), pa.large_string(), pa.string_view(), pa.bool_()}
 _ALLOWED = {"number": _NUMBERS, "datetime": set()}
 _ONE_THREAD = pyarrow.csv.ReadOptions(use_threads=False)
+#: Python reads so many cells in the time that Arrow takes to start.
+_FEW_CELLS = 1_000
 
 
 def used_columns(inputs: Inputs, names: list[str]) -> list[str]:
@@ -58,7 +60,7 @@ def header_with_inputs(inputs: Inputs, line: bytes) -> list[str] | None:
     """The names in a first line, if it lists the inputs between commas."""
     with suppress(csv.Error):
         header = next(csv.reader([line.decode(errors="replace")]))
-        if {spec.name for spec in inputs.specs}.issubset(header):
+        if inputs.names.issubset(header):
             return header
     return None
 
@@ -69,9 +71,11 @@ def read_csv(inputs: Inputs, body: bytes, settings: Settings) -> Rows | None:
     if odd_quotes or not 0 < lines <= settings.max_predict_rows or b"\0" in body:
         return None
     header = header_with_inputs(inputs, body[: body.index(b"\n")]) or []
-    has_conventions = any(x.decimal == "," or x.type == "datetime" for x in specs)
-    if has_conventions or len(header) < 2 or not _are_plain_names(header, settings):
+    if inputs.has_conventions or len(header) < 2 or not _are_plain_names(header, settings):
         return None
+    is_short = lines * len(header) <= _FEW_CELLS
+    if is_short and (rows := _read_few_rows(inputs, header, body, lines)) is not None:
+        return rows
     types = {x.name: pa.float64() if x.type == "number" else pa.string() for x in specs}
     others = inputs.others.beside(list(types), header) if inputs.others else []
     types |= dict.fromkeys(others, pa.string())
@@ -87,6 +91,14 @@ def read_csv(inputs: Inputs, body: bytes, settings: Settings) -> Rows | None:
         if rows is not None and inputs.others:
             rows.sent |= inputs.others.of_columns(table.select(others).to_pydict(), lines)
         return rows
+    return None
+
+
+def _read_few_rows(inputs: Inputs, header: list[str], body: bytes, lines: int) -> Rows | None:
+    with suppress(csv.Error, ValueError):
+        table = csv.reader(body.rstrip().decode().split("\n")[1:], strict=True)
+        records = [dict(zip(header, [x or None for x in row], strict=True)) for row in table]
+        return inputs.read_plain_texts(records) if len(records) == lines else None
     return None
 
 

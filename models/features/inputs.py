@@ -19,11 +19,16 @@ class Inputs:
         self.numeric = numbers + [x for x in specs if x.is_number_or_code and x.type != "number"]
         self.non_numeric = [spec for spec in specs if not spec.is_number_or_code]
         self.ordered = self.numeric + self.non_numeric
+        self.are_all_numbers = len(numbers) == len(specs)
+        self.names = frozenset(spec.name for spec in specs)
+        #: Whether a file may write some input's cells in a way of its own, as with dates.
+        self.has_conventions = any(x.decimal == "," or x.type == "datetime" for x in specs)
         self.has_files = any(spec.kind.cell is bytes for spec in specs)
         self.is_one_file = self.has_files and len(specs) == 1
         columns = ColumnReader(self)
         rows = RowReader(self, columns)
         self.read_columns, self.read_rows, self.read_json = columns.read, rows.read, rows.read_json
+        self.read_plain_json, self.read_plain_texts = rows.read_plain_json, rows.read_plain_texts
 
     @classmethod
     def load(cls, stored: list[dict[str, Any]]) -> Inputs:
@@ -36,9 +41,8 @@ class Inputs:
     def match(self, given: Iterable[str], place: str) -> list[str]:
         """The given name for each input, in the order of `ordered`."""
         exact = dict.fromkeys(given)
-        taken = {spec.name for spec in self.specs}
         # A key that is exactly one input's name never stands in for another.
-        loose = Names([name for name in exact if name not in taken])
+        loose = Names([name for name in exact if name not in self.names])
         found, absent = [], []
         for spec in self.ordered:
             candidates = filter(None, map(loose.find, (spec.name, *spec.aliases)))

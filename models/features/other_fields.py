@@ -1,6 +1,6 @@
 """The fields of a request's rows that are no input, as text, for the prediction log."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import Any
@@ -24,7 +24,7 @@ _decode = msgspec.json.Decoder(_Body[Any]).decode
 _decode_raw = msgspec.json.Decoder(_Body[msgspec.Raw]).decode
 
 
-def _usual_decoder(inputs: set[str], key: str | None) -> Callable[[bytes], Any] | None:
+def _usual_decoder(inputs: set[str], key: str | None) -> msgspec.json.Decoder[Any] | None:
     """For rows with the inputs and the key alone, quicker than dicts. The key comes first."""
     fields: dict[str, Any] = {key: Any} if key else {}
     return rows_decoder(fields | dict.fromkeys(inputs - {key}, msgspec.Raw), only=True)
@@ -56,7 +56,7 @@ class OtherFields:
         self.key, self._folded_key = key, key and fold(key)
         self._inputs = {spec.name for spec in specs}
         self._folded = {fold(x) for spec in specs for x in (spec.name, *spec.aliases)}
-        self._specs, self._decode_usual = specs, _usual_decoder(self._inputs, key)
+        self._specs, self._usual = specs, _usual_decoder(self._inputs, key)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return OtherFields, (self._specs, self.key)
@@ -79,13 +79,13 @@ class OtherFields:
 
     def of_json(self, body: bytes) -> dict[str, Texts]:
         """From `{"rows": [...]}`, whose inputs have been read."""
-        if self._decode_usual is not None:
+        if self._usual is not None:
             try:
-                rows = self._decode_usual(body).rows
+                rows = self._usual.decode(body).rows
                 return {self.key: [_text(row.f0) for row in rows]} if self.key else {}
             except ValueError:
                 # A caller that sends further fields once will do so again.
-                self._decode_usual = None
+                self._usual = None
         try:
             return self.of_records(_decode(body).rows)
         except ValueError:

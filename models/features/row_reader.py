@@ -1,8 +1,9 @@
 """Read JSON rows: plain ones through a decoder built for the version, and any other as columns."""
 
-from collections.abc import Callable, Sequence
+import struct
+from collections.abc import Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, starmap
 from operator import getitem
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,7 +11,8 @@ import msgspec
 import numpy as np
 from msgspec.structs import astuple
 
-from models.errors import LimitError
+from models.arrays import Array
+from models.errors import InputError, LimitError
 from models.features.column_reader import ColumnReader
 from models.features.rows import Rows
 from models.parsing import decode_json, rows_decoder
@@ -32,37 +34,63 @@ class RowReader:
         self._inputs, self._columns = inputs, columns
         self._numbers = sum(spec.type == "number" for spec in inputs.specs)
         self._times = [i for i, spec in enumerate(inputs.numeric) if spec.zones]
-        self._decode_plain = None if inputs.has_files else self._plain_decoder()
-
-    def _plain_decoder(self) -> Callable[[bytes], Any] | None:
-        """Parses bodies with exact names and JSON numbers straight into tuples."""
-        specs = enumerate(self._inputs.ordered)
-        return rows_decoder({x.name: _Number if i < self._numbers else _Scalar for i, x in specs})
+        self._pack = struct.Struct(f"{self._numbers}d").pack
+        #: Parses bodies with exact names and JSON numbers straight into structs.
+        specs = enumerate(inputs.ordered)
+        types = {x.name: _Number if i < self._numbers else _Scalar for i, x in specs}
+        self._plain = None if inputs.has_files else rows_decoder(types)
 
     def read_json(self, body: bytes, most_rows: int) -> Rows:
         """Read `{"rows": [...]}`. Anything unusual takes the longer way, which names the cause."""
-        if self._decode_plain is not None:
-            with suppress(ValueError, RecursionError):
-                plain = self._decode_plain(body).rows
-                check_row_count(len(plain), most_rows)
-                try:
-                    rows = self._columns.without_sentinels(self._from_structs(plain))
-                except KeyError:
-                    rows = self._columns.read_matched(list(zip(*map(astuple, plain), strict=True)))
-                if others := self._inputs.others:
-                    rows.sent |= others.of_json(body)
-                return rows
+        if (rows := self.read_plain_json(body, most_rows)) is not None:
+            return rows
         records = decode_json(body, _Body).rows
         check_row_count(len(records), most_rows)
         return self.read(records)
+
+    def read_plain_json(self, body: bytes, most_rows: int) -> Rows | None:
+        """None unless the names are exact, and each number is a JSON number."""
+        if self._plain is not None:
+            with suppress(ValueError, RecursionError):
+                plain = self._plain.decode(body).rows
+                check_row_count(len(plain), most_rows)
+                rows = self._from_plain(plain)
+                if others := self._inputs.others:
+                    rows.sent |= others.of_json(body)
+                return rows
+        return None
+
+    def read_plain_texts(self, records: list[dict[str, str | None]]) -> Rows | None:
+        """Cells of CSV. None unless the names are exact, and the numbers written as in JSON."""
+        if self._plain is not None:
+            with suppress(ValueError, InputError):
+                body = msgspec.convert({"rows": records}, self._plain.type, strict=False)
+                rows = self._from_plain(body.rows)
+                if others := self._inputs.others:
+                    rows.sent |= others.of_records(records)
+                return rows
+        return None
+
+    def _from_plain(self, rows: list[Any]) -> Rows:
+        try:
+            return self._columns.without_sentinels(self._from_structs(rows))
+        except KeyError:
+            return self._columns.read_matched(list(zip(*map(astuple, rows), strict=True)))
+
+    def _only_numbers(self, rows: list[Any]) -> Array:
+        try:
+            # A third of the time that NumPy takes, but a null stops it.
+            return np.frombuffer(bytearray().join(starmap(self._pack, map(astuple, rows))))
+        except struct.error:
+            flat = chain.from_iterable(map(astuple, rows))
+            return np.fromiter(flat, float, len(rows) * self._numbers)
 
     def _from_structs(self, rows: list[Any]) -> Rows:
         """Raises KeyError for an unseen category."""
         numbers, width = self._numbers, len(self._inputs.numeric)
         readers = self._columns.cell_readers
         if numbers == len(readers):
-            flat = chain.from_iterable(map(astuple, rows))
-            return Rows(np.fromiter(flat, float, len(rows) * width).reshape(len(rows), width))
+            return Rows(self._only_numbers(rows).reshape(len(rows), width))
         tuples, other_numeric = list(map(astuple, rows)), readers[numbers:width]
         read: list[float] = []
         for row in tuples:
