@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from math import nan
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 _DECIMAL = re.compile(r"-?\d+\.\d+")
 _ZERO_DECIMALS = re.compile(r"^(-?\d+)\.0+$")
+#: Is given the name and the values of each numeric input, as soon as that is read.
+type OnNumbers = Callable[[str, Array], None]
 
 
 class CellReader(dict[Any, Any]):
@@ -93,33 +95,45 @@ class CellReader(dict[Any, Any]):
 class ColumnReader:
     def __init__(self, inputs: Inputs) -> None:
         self._inputs, self.cell_readers = inputs, list(map(CellReader, inputs.ordered))
-        self._all_numbers = all(spec.type == "number" for spec in inputs.specs)
         sentinels = enumerate(map(cells.missing_values, inputs.numeric))
         self._sentinels = {position: values for position, values in sentinels if values}
 
     def read(
-        self, table: pl.DataFrame | Mapping[str, Any] | Array, profile: Profile | None = None
+        self,
+        table: pl.DataFrame | Mapping[str, Any] | Array,
+        profile: Profile | None = None,
+        on_numbers: OnNumbers | None = None,
     ) -> Rows:
         """A matrix has the columns of `Inputs.specs`. `profile` says how a file spells values."""
         if isinstance(table, np.ndarray):
-            plain = self._all_numbers and table.dtype != object
+            plain = self._inputs.are_all_numbers and table.dtype != object
             if plain and (numbers := _plain_numbers(table)) is not None:
                 return self.without_sentinels(Rows(numbers))
             table = dict(zip((spec.name for spec in self._inputs.specs), table.T, strict=True))
         given = table if isinstance(table, Mapping) else table.columns
         names = self._inputs.match(given, "The table")
-        rows = self.read_matched([table[name] for name in names], profile)
+        _check_lengths(table[name] for name in names)
+        # One at a time, so that nothing here holds a column which `on_numbers` has replaced.
+        columns = (table[name] for name in names)
+        rows = self._read_columns(columns, len(table[names[0]]), profile, on_numbers)
         if others := self._inputs.others:
-            columns = table if isinstance(table, Mapping) else table.to_dict()
-            rows.sent |= others.of_columns(columns, len(rows))
+            by_name = table if isinstance(table, Mapping) else table.to_dict()
+            rows.sent |= others.of_columns(by_name, len(rows))
         return rows
 
-    def read_matched(self, columns: Sequence[Any], profile: Profile | None = None) -> Rows:
+    def read_matched(self, columns: Sequence[Any]) -> Rows:
         """One column for each of `Inputs.ordered`."""
-        if len(lengths := set(map(len, columns))) > 1:
-            detail = f"The columns differ in length: {quote_all(lengths)}."
-            raise InputError("invalid_request", detail)
-        rows = Rows(np.empty((len(columns[0]), len(self._inputs.numeric)), order="F"))
+        _check_lengths(columns)
+        return self._read_columns(columns, len(columns[0]))
+
+    def _read_columns(
+        self,
+        columns: Iterable[Any],
+        length: int,
+        profile: Profile | None = None,
+        on_numbers: OnNumbers | None = None,
+    ) -> Rows:
+        rows = Rows(np.empty((length, len(self._inputs.numeric)), order="F"))
         written = {column.name: column for column in profile.columns} if profile else {}
         for position, (reader, values) in enumerate(zip(self.cell_readers, columns, strict=True)):
             unseen: list[object] = []
@@ -133,6 +147,8 @@ class ColumnReader:
                 column = reader.read_series(values, read, written.get(values.name))
             if position < len(self._inputs.numeric):
                 rows.values[:, position] = column
+                if on_numbers and position not in self._sentinels:
+                    on_numbers(reader.spec.name, rows.values[:, position])
             else:
                 rows.objects.append(column)
             self.check_zones(position, values, rows)
@@ -162,6 +178,11 @@ class ColumnReader:
         for position, sentinels in self._sentinels.items():
             rows.values[np.isin(rows.values[:, position], sentinels), position] = nan
         return rows
+
+
+def _check_lengths(columns: Iterable[Any]) -> None:
+    if len(lengths := set(map(len, columns))) > 1:
+        raise InputError("invalid_request", f"The columns differ in length: {quote_all(lengths)}.")
 
 
 def _unless_blank(read: Callable[[object], Any], value: object) -> Any:

@@ -39,14 +39,11 @@ class Table:
     def weighted_by(self, column: str | None) -> Table:
         return replace(self, weight=column)
 
-    def share_memory(self, names: list[str], values: Array) -> None:
-        """Let go of each stored column that equals its column of `values`, and point at that."""
-        places = {name: place for place, name in enumerate(names)}
-        for position, stored in enumerate(self.frame.get_columns()):
-            if stored.dtype == pl.Float64 and stored.name in places and len(self) > SHORT_ROWS:
-                column = values[:, places[stored.name]]
-                if np.array_equal(stored, column):
-                    self.frame.replace_column(position, pl.Series(stored.name, column))
+    def share_memory(self, name: str, values: Array) -> None:
+        """If a stored column equals these values, point at them and free its own memory."""
+        stored = self.frame.get_column(name, default=None) if len(self) > SHORT_ROWS else None
+        if stored is not None and stored.dtype == pl.Float64 and np.array_equal(stored, values):
+            self.frame.replace_column(self.frame.get_column_index(name), pl.Series(name, values))
 
     def numeric(self, name: str) -> Array:
         column = self.profile.column(name)

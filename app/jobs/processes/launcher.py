@@ -98,6 +98,9 @@ class Launcher:
             **deferred_polars.ENVIRONMENT,
             # Polars would keep freed memory that NumPy cannot use: a fifth of a large fit's peak.
             "_RJEM_MALLOC_CONF": "dirty_decay_ms:0,muzzy_decay_ms:0,background_thread:false",
+            # Likewise for glibc, which would keep freed arrays of up to 32 MB in its heaps.
+            "MALLOC_MMAP_THRESHOLD_": str(4 * 2**20),
+            "MALLOC_TRIM_THRESHOLD_": str(16 * 2**20),
             **dict.fromkeys(pools, str(self._settings.job_threads)),
         }
 

@@ -35,6 +35,7 @@ _LEAST_SHARE_OF_A_MODE = 0.04
 _MOST_ROWS_FOR_MODES, _EM_STEPS = 5_000, 4
 #: A mode's least deviation, as a share of that of all rows.
 _NARROWEST = 0.01
+_CELLS_AT_ONCE = 2**20
 
 
 @FAMILY.trainer
@@ -61,7 +62,7 @@ def fit(
         [params.gaussianize] if params.gaussianize is not None else [False, True][: 1 + labelled],
         [params.covariance] if params.covariance else ["independent", "full"][: 1 + labelled],
     )
-    columns = values[:, numbers]
+    columns = values if len(numbers) == values.shape[1] else values[:, numbers]
     sample = columns[sample_rows(np.arange(len(columns)), _MOST_ROWS_FOR_MODES, run.seed)]
     # Jitter within the step that they were rounded to, or each recorded value would be a peak.
     jittered = sample + resolutions(sample) * (
@@ -146,8 +147,12 @@ def _mixture(z: Array, start: Array, full: bool) -> tuple[Modes, Array]:
 
 
 def _moments(columns: Array) -> tuple[Array, Array]:
-    masked = np.ma.masked_invalid(columns)
-    mean, deviation = masked.mean(axis=0).filled(0), masked.std(axis=0).filled(0)
+    mean, deviation = np.zeros((2, columns.shape[1]))
+    # A few columns at a time, as each step copies them.
+    step = max(1, _CELLS_AT_ONCE // max(len(columns), 1))
+    for some in (slice(x, x + step) for x in range(0, columns.shape[1], step)):
+        masked = np.ma.masked_invalid(columns[:, some])
+        mean[some], deviation[some] = masked.mean(axis=0).filled(0), masked.std(axis=0).filled(0)
     # Any change in a feature that never varied is strange, but not infinitely.
     constant = deviation <= 1e-14 * np.abs(mean)
     return mean, np.where(constant, 1e-3 * np.maximum(np.abs(mean), 1), deviation)
@@ -156,19 +161,19 @@ def _moments(columns: Array) -> tuple[Array, Array]:
 def _gaussians(numbers: Array, gaussianize: bool, full: bool) -> DensityWeights:
     mean, deviation = _moments(numbers)
     state = DensityWeights(mean=mean, deviation=deviation, powers=None, precision=None)
-    z = standardize(numbers, state)
     log_volume = np.log(state["deviation"]).sum()
     if gaussianize:
+        z = standardize(numbers, state)
         state["powers"] = powers = np.array([_power(column) for column in z.T])
         state["bent_mean"], state["bent_deviation"] = _moments(yeo_johnson(z, powers))
-        z, log_volume = standardize(numbers, state), 0.0
-    if full and z.shape[1]:
-        z = np.nan_to_num(z)
+        log_volume = 0.0
+    if full and len(mean):
+        z = np.nan_to_num(standardize(numbers, state), copy=False)
         correlation = z.T @ z / len(z)
         np.fill_diagonal(correlation, 1 + 1e-6)
         state["precision"] = np.linalg.inv(correlation)
         log_volume += np.linalg.slogdet(correlation).logabsdet / 2
-    return state | {"usual_score": float(log_volume + z.shape[1] * (np.log(2 * np.pi) + 1) / 2)}
+    return state | {"usual_score": float(log_volume + len(mean) * (np.log(2 * np.pi) + 1) / 2)}
 
 
 def _power(column: Array) -> float:

@@ -75,7 +75,10 @@ def fit(
                 run.report(len(grown) / trees, len(grown), validation=errors.min())
 
         size = sizes[[errors.argmin()]]
-        grown = list(pool.map(lambda tree: tree.pruned(int(size[0])), grown))
+        if size[0] > sizes[-1]:
+            # In place, so that no two copies of the forest are in memory.
+            for number in range(trees):
+                grown[number] = grown[number].pruned(int(size[0]))
         if examples.classes and count >= FEWEST_ROWS_TO_SPLIT:
             _smooth_probabilities(grown)
         votes, voters = np.zeros((len(scored), outputs)), np.zeros(len(scored))
@@ -92,7 +95,9 @@ def fit(
         metrics = examples.metrics(scored[voted], mean_votes)
         details["out_of_bag"] = metrics
     levels = builder.encoder.levels
-    layout = lay_out(Trees.join([x.for_serving(levels) for x in grown]), levels, np.zeros(outputs))
+    joined = Trees.join([x.for_serving(levels) for x in grown])
+    grown.clear()
+    layout = lay_out(joined, levels, np.zeros(outputs))
     settled = {"min_samples_split": int(size[0]), "min_samples_leaf": min_leaf}
     params = params.model_copy(update=settled | {"max_features": max_features})
     return Fit({"encoder": builder.encoder.state, "trees": layout}, params, width, details)

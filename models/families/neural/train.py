@@ -127,10 +127,8 @@ class _DenseTrainer:
             self._start[-2:] = [0 * self._start[-2], self._start[-1] + 1]
 
     def _encode(self, part: Examples, params: NeuralParams, dtype: type) -> EncodedRows:
-        features = self.encoder.encode(part.rows, sparse=self.encoder.is_sparse())
         with np.errstate(over="ignore"):
-            dense = isinstance(features, np.ndarray)
-            features = np.ascontiguousarray(features, dtype) if dense else features.astype(dtype)
+            features = self.encoder.encode(part.rows, self.encoder.is_sparse(), dtype)
         weights = part.weights(params.class_weight)
         weights = np.ones(len(part)) if weights is None else weights / weights.mean()
         return EncodedRows(features, self.target.encode(part.y), weights)

@@ -73,12 +73,12 @@ class TreeBuilder:
     ) -> None:
         self.encoder, self.x = examples.tree_features(params, means_from, seed)
         self.classes, self._params = examples.classes, params
-        binned = list((pool.map if pool else map)(_bin, self.x.T, self.encoder.levels))
-        self._bins = np.array([bins for bins, _, _ in binned])
-        most_lows = max(len(lows) for _, lows, _ in binned)
+        self._bins = np.empty(self.x.shape[::-1], np.uint16)
+        binned = list((pool.map if pool else map)(_bin, self.x.T, self.encoder.levels, self._bins))
+        most_lows = max(len(lows) for lows, _ in binned)
         self._most_bins = max(most_lows, int(self.encoder.levels.max()) + 1)
         self._lows, self._highs = (
-            np.array([np.resize(column[i], self._most_bins) for column in binned]) for i in (1, 2)
+            np.array([np.resize(column[i], self._most_bins) for column in binned]) for i in (0, 1)
         )
         weights, y = examples.weights(params.class_weight), examples.y
         self._weights = np.ones(len(y)) if weights is None else weights
@@ -150,16 +150,17 @@ def node_sizes(smallest: int, rows: int) -> Array:
     return smallest * 2 ** np.arange(doublings, dtype=np.int64)[::-1]
 
 
-def _bin(column: Array, levels: int) -> tuple[Array, Array, Array]:
-    """Each row's bin, with 0 for missing, and the lowest and highest value in each bin."""
+def _bin(column: Array, levels: int, bins: Array) -> tuple[Array, Array]:
+    """Sets each row's bin, with 0 for missing. Returns each bin's lowest and highest value."""
     missing = np.isnan(column)
     if levels or missing.all():
-        nothing = np.zeros(1, np.float32)
-        return (np.fmax(column, -1) + 1).astype(np.uint16), nothing, nothing
+        bins[:] = np.fmax(column, -1) + 1
+        return np.zeros(1, np.float32), np.zeros(1, np.float32)
     ordered = np.sort(column[~missing])
     lows = ordered[np.diff(ordered, prepend=np.float32(-np.inf)) > 0]
     if len(lows) > _MOST_BINS:
         lows = np.unique(ordered[np.arange(_MOST_BINS) * len(ordered) // _MOST_BINS])
     highs = ordered[np.append(np.searchsorted(ordered, lows[1:]), len(ordered)) - 1]
-    bins = np.where(missing, 0, np.searchsorted(lows, column, "right")).astype(np.uint16)
-    return bins, np.append(lows[:1], lows), np.append(lows[:1], highs)
+    bins[:] = np.searchsorted(lows, column, "right")
+    bins[missing] = 0
+    return np.append(lows[:1], lows), np.append(lows[:1], highs)

@@ -112,8 +112,7 @@ class TableData(TrainingData[Examples, Examples]):
             self._rows = None  # Its memory is free for the next.
             # Files that were checked at upload are not checked again.
             written = self._table.profile if self.spec.base or inputs.has_files else None
-            rows = inputs.read_columns(self._table.frame, written)
-            self._table.share_memory([spec.name for spec in inputs.numeric], rows.values)
+            rows = inputs.read_columns(self._table.frame, written, self._table.share_memory)
             self._rows = inputs.specs, replace(rows, cache=self.spec.cache)
         return self._rows[1]
 
