@@ -5,10 +5,25 @@ from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 from keras import layers
 
 from models.arrays import State
 from models.networks.backbone import EPSILON, Backbone, conv_shape
+
+
+class _FusedNormalization(layers.BatchNormalization):  # type: ignore[misc]
+    """Trains with TensorFlow's one operation for it. Keras's many take a tenth of a step."""
+
+    def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
+        if not training:
+            return super().call(inputs, training=False)
+        outputs, mean, variance = tf.compat.v1.nn.fused_batch_norm(
+            inputs, self.gamma.value, self.beta.value, epsilon=self.epsilon
+        )
+        for moving, latest in ((self.moving_mean, mean), (self.moving_variance, variance)):
+            moving.assign(self.momentum * moving + (1 - self.momentum) * latest)
+        return outputs
 
 
 def build_body(backbone: Backbone) -> Any:
@@ -41,7 +56,7 @@ def _apply(layer: State, x: Any, other: Any = None) -> Any:
             shape = (layer["filters"], kernel, stride)
             return layers.Conv2D(*shape, padding=padding, use_bias=False, name=name)(padded)
         case "norm":
-            return layers.BatchNormalization(momentum=0.9, epsilon=EPSILON, name=name)(x)
+            return _FusedNormalization(momentum=0.9, epsilon=EPSILON, name=name)(x)
         case "relu":
             return layers.Activation("relu")(x)
         case "halve":
