@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
@@ -20,6 +21,7 @@ from models.errors import InputError
 #: Also the limit on one row.
 _BLOCK_BYTES = 4 * 2**20
 _TAIL_BYTES = 2**16
+_COLUMNS_PER_BLOCK = 500
 csv.field_size_limit(_BLOCK_BYTES)
 
 
@@ -213,8 +215,18 @@ class CsvText:
                 strings_can_be_null=True,
             ),
         )
-        while some := list(islice(batches, PART_BYTES // _BLOCK_BYTES)):
-            yield pa.Table.from_batches(some)
+        # Each column of a part costs a fixed time, so a wide table gets larger parts.
+        blocks = max(PART_BYTES // _BLOCK_BYTES, min(len(names), 10_000) // _COLUMNS_PER_BLOCK)
+
+        def next_part() -> list[Any]:
+            return list(islice(batches, blocks))
+
+        # One part is parsed while the last is checked.
+        with ThreadPoolExecutor(1) as parser:
+            coming = parser.submit(next_part)
+            while some := coming.result():
+                coming = parser.submit(next_part)
+                yield pa.Table.from_batches(some)
 
 
 def printable(text: str) -> str:

@@ -42,8 +42,12 @@ class Tally:
     def add(self, values: pl.Series) -> None:
         """`values` has none that is missing."""
         hashes = values.hash().to_numpy()
-        joined = np.sort(np.concatenate([self.hashes, hashes[hashes <= self.limit]]))
-        self.hashes = np.delete(joined, np.flatnonzero(joined[1:] == joined[:-1]))
+        hashes = hashes if self.is_exact else hashes[hashes <= self.limit]
+        joined = np.concatenate([self.hashes, hashes])
+        joined.sort()
+        is_first = np.ones(len(joined), bool)
+        is_first[1:] = joined[1:] != joined[:-1]
+        self.hashes = np.compress(is_first, joined)
         self.repeats |= len(self.hashes) < len(joined)
         if self.is_exact:
             self.at_least = len(self.hashes)
