@@ -33,7 +33,7 @@ async def _wait_for(service: Service, caller: Principal, job: Job, seconds: floa
         if (waited := (asked_at := time.monotonic()) - started) >= seconds:
             break
         # Short jobs are answered promptly, and long ones cost few queries.
-        await asyncio.sleep(min(0.01 + waited / 30, 0.25, seconds - waited))
+        await asyncio.sleep(min(0.004 + waited / 30, 0.25, seconds - waited))
         is_last = time.monotonic() - started >= seconds or service.draining
         if is_last or job.id not in await service.active_jobs.ids(asked_at):
             job = await asyncio.to_thread(records.get, service.database, job.id, caller)

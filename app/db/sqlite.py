@@ -94,7 +94,11 @@ class Sqlite:
     def _refuse_growth(self, connection: sa.Connection, statement: object, *_: object) -> None:
         if not isinstance(statement, sa.Insert) or statement.table.description not in _GROWING:
             return
-        if not statement.get_execution_options().get("deletes") and not self.has_room(connection):
+        if not statement.get_execution_options().get("deletes"):
+            self.require_room(connection)
+
+    def require_room(self, connection: sa.Connection) -> None:
+        if not self.has_room(connection):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self.path))
 
 

@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from pydantic import AwareDatetime
 
 from app.datasets.row_hashes import RowHashes
+from app.db.bulk import insert_columns
 from app.db.database import Database
 from app.db.schema import catalog, erasures, feedback, models, now
 from app.errors import NotFound
@@ -26,10 +27,7 @@ from models.tasks.recommend.ids import plain_id, spellings
 
 #: The fields of an `Event` but the last, which is `created_at`.
 _EVENT_COLUMNS = Event._fields[:-1]
-_PLAIN_COLUMNS = _EVENT_COLUMNS[:4]
-_NO_DETAILS = Event("rating")[len(_PLAIN_COLUMNS) :]
 # Building a statement takes longer than running it.
-_ADD_EVENTS = feedback.insert()
 _ADVANCE_COUNTER = (
     models.update()
     .where(models.c.id == sa.bindparam("model"))
@@ -71,26 +69,19 @@ def add_events(
             take_numbers(connection, model_id, -unused)
             numbers = numbers[: len(new)]
         if new:
-            connection.execute(_ADD_EVENTS, _event_rows(model_id, numbers, new))
+            shared = {"model_id": model_id, "created_at": now()}
+            insert_columns(database, connection, feedback, shared, _event_columns(numbers, new))
             add_credits(connection, model_id, new)
     return numbers, kept
 
 
-def _event_rows(model_id: str, numbers: range, events: Sequence[SentEvent]) -> list[dict[str, Any]]:
-    # Each column that is bound takes time, also a null one.
-    are_plain = all(
-        x.event[len(_PLAIN_COLUMNS) :] == _NO_DETAILS and not x.event_id for x in events
-    )
-    names = _PLAIN_COLUMNS if are_plain else _EVENT_COLUMNS
-    created_at, rows = now(), []
-    for number, sent in zip(numbers, events, strict=True):
-        row = {"model_id": model_id, "created_at": created_at, "number": number, "user": sent.user}
-        row.update(zip(names, sent.event, strict=False))
-        if not are_plain:
-            row["event_id"], row["id_digest"] = sent.event_id, sent.id_digest
-            row["content_digest"] = sent.content_digest
-        rows.append(row)
-    return rows
+def _event_columns(numbers: range, events: Sequence[SentEvent]) -> dict[str, Sequence[object]]:
+    sent = dict(zip(SentEvent._fields, zip(*events, strict=True), strict=True))
+    columns: dict[str, Sequence[object]] = {"number": numbers}
+    columns |= zip(_EVENT_COLUMNS, zip(*sent["event"], strict=True), strict=False)
+    columns |= {name: sent[name] for name in ("user", "event_id", "id_digest", "content_digest")}
+    # Each column that is bound takes time, also one of nulls.
+    return {name: x for name, x in columns.items() if x.count(None) < len(x)}
 
 
 def patch_items(database: Database, model_id: str, patches: Mapping[str, Attributes]) -> None:
