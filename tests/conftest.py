@@ -38,6 +38,7 @@ SLOW_FILES = [
     "models/features/test_features.py",
     "app/recommend/test_serving.py",
     "test_manual.py",
+    "test_tutorials.py",
     "models/families/test_neural.py",
     "models/families/test_conv.py",
     "test_project.py",

@@ -78,7 +78,7 @@ def test_churn(service):
     # The log is written behind the answers, and no reader types as fast as this test.
     pause = "for _ in {1..50}; do fitserve performance churn | grep -q 1,000 && break; done"
     output_of = follow(service, "churn.md", before={"fitserve performance": pause})
-    groups = re.findall(r"^(\d+), (\d+) +(\w+)", output_of("performance"), re.M)
+    groups = re.findall(r"^(\d+) to (\d+) +(\w+)", output_of("performance"), re.M)
     assert {state for low, _, state in groups if int(low) > 80} == {"worse"}
     assert {state for _, high, state in groups if int(high) <= 80} == {"ok"}
     assert len(rows_of((service.folder / "risk.csv").read_text())) == 1_000
@@ -108,11 +108,11 @@ def test_text(service):
     output_of = follow(service, "text.md", afterwards="fitserve rollback intents")
     words, both = map(float, re.search(r"accuracy +(\S+) +(\S+)", output_of("compare")).groups())
     assert both > words + 0.05
-    banking, weather = (
+    login, weather = (
         max(float(x) for name, x in row.items() if name.startswith("probability_"))
         for row in rows_of(output_of("fitserve predict"))
     )
-    assert weather < 0.5 < banking
+    assert weather < 0.5 < login
     assert "version 1" in output_of("rollback")
 
 

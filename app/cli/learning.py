@@ -113,7 +113,8 @@ def predict(
     fields: dict[str, Any] = {"version": wanted, "interval": interval, "threshold": threshold}
     fields |= {"keep": keep or [], "read": read_options(read)}
     with connected() as client:
-        if client.session().role in ("train", "admin"):
+        # A scoring job is quicker, but its rows would be missing from the prediction log.
+        if client.session().role in ("train", "admin") and not client.model(model).log:
             result = client.score(model, file, output or sys.stdout.buffer, **fields)
         else:
             from app.cli.local_scoring import score_here

@@ -1,4 +1,4 @@
-"""Score a file with a key that may not upload: read it here, as the service would, and predict."""
+"""Score a file without a job: read it here, as the service would, and send predict requests."""
 
 import sys
 from io import BytesIO

@@ -71,6 +71,14 @@ def performance(
         typer.echo(f"Nothing was served in the last {days} days.")
 
 
+def _group_name(group: dict[str, Any]) -> object:
+    if group.get("range"):
+        return "{} to {}".format(*group["range"])
+    if group["value"] is None:
+        return "(others)" if group.get("is_rest") else "(missing)"
+    return group["value"]
+
+
 def _print_performance(version: dict[str, Any]) -> None:
     if "lists" in version:
         state = f"{version['lists']:,} lists, {version['clicks']:,} with a click."
@@ -79,7 +87,7 @@ def _print_performance(version: dict[str, Any]) -> None:
     typer.secho(plain(f"Version {version['version']}: {state}"), bold=True)
     print_metrics({"live": version["metrics"], "expected": version.get("expected", {})})
     groups = [
-        {"group": x.get("range") or x["value"], "state": x.get("state")} | x["metrics"]
+        {"group": _group_name(x), "state": x.get("state")} | x["metrics"]
         for x in version["groups"] or ()
     ]
     if groups:
