@@ -20,7 +20,7 @@ STARTS = {
 }
 
 
-def fashion_zip(data, part, per_class=None):
+def fashion(data, part, per_class=None):
     folder = (data if (data / "fashion-mnist").exists() else INSTALLED) / "fashion-mnist"
 
     def read(name, offset):
@@ -29,7 +29,12 @@ def fashion_zip(data, part, per_class=None):
 
     images, labels = read("images-idx3", 16).reshape(-1, 28, 28), read("labels-idx1", 8)
     rows = [i for label in range(10) for i in np.flatnonzero(labels == label)[:per_class]]
-    return zip_of({f"{labels[i]}/{i}.png": file_of(Image.fromarray(images[i])) for i in rows})
+    return images[rows], labels[rows]
+
+
+def fashion_zip(data, part, per_class=None):
+    each = enumerate(zip(*fashion(data, part, per_class), strict=True))
+    return zip_of({f"{label}/{i}.png": file_of(Image.fromarray(x)) for i, (x, label) in each})
 
 
 def measure(server, train, test, params):

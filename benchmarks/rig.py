@@ -27,6 +27,8 @@ _ENVIRONMENTS = {
     "mlserver": ["mlserver==1.7.1", "mlserver-xgboost==1.7.1"],
     "bentoml": [*_XGBOOST, "bentoml==1.4.*"],
     "litserve": [*_XGBOOST, "litserve==0.2.*"],
+    # daal4py comes with scikit-learn-intelex.
+    "daal4py": [*_WEB, *_XGBOOST, "scikit-learn-intelex==2026.*", "mosec==0.9.*", "msgspec"],
     "mlflow": [*_WEB, *_XGBOOST, "mlflow==3.*"],
     "recommenders": [*_WEB, "scikit-surprise==1.1.5", "cmfrec==3.5.*", "implicit==0.7.3", "pandas"],
     "implicit": ["implicit==0.7.3", "pandas"],
@@ -86,10 +88,12 @@ def service(folder, **options):
     return Server(folder, worker_expiry_seconds=None, **options)
 
 
-def pin(server, cores=(SERVER_CORE,)):
-    """The process that serves, as with the peers."""
-    for process in server.api_processes():
-        with suppress(ProcessLookupError):
+def pin(server, cores=(SERVER_CORE,), with_children=False):
+    """The process that serves, as with the peers. Its children are those that parse images."""
+    serving = server.api_processes()
+    parsers = [x for process in serving for x in process.children(recursive=True)]
+    for process in serving + parsers * with_children:
+        with suppress(ProcessLookupError, psutil.NoSuchProcess):
             for thread in process.threads():
                 os.sched_setaffinity(thread.id, cores)
 

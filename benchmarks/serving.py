@@ -1,9 +1,19 @@
-"""Requests a second for XGBoost: 200 trees of depth 6 over 20 numbers."""
+"""Requests a second for XGBoost: 200 trees of depth 6 over 20 numbers.
+
+`PEERS` is a regular expression that picks among the peers.
+"""
 
 import json
 import os
+import re
 import shutil
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
 
+import httpx
 import numpy as np
 import polars as pl
 
@@ -12,14 +22,34 @@ from benchmarks.boosted import NAMES, TRAINING_ROWS, as_rows, generate, save_for
 from tests.support.harness import free_port, to_csv
 
 ARROW = "application/vnd.apache.arrow.stream"
+ROUNDS = 5
 
 
-def measure(url, scratch, body_of, x, **options):
-    """One row at 16 connections and at 1, and 1,000 rows at 4."""
-    one = rig.load(url, scratch, body_of(x[:1]), **options)
-    alone = rig.load(url, scratch, body_of(x[:1]), connections=1, seconds=2, **options)
-    many = rig.load(url, scratch, body_of(x[:1000]), connections=4, **options)
-    return [one.per_second, alone.p99_ms, many.per_second]
+@dataclass
+class Target:
+    url: str
+    body_of: Callable
+    options: dict = field(default_factory=dict)
+
+
+def measure(targets, scratch, x):
+    """One row at 16 connections and at 1, and 1,000 rows at 4.
+
+    The servers take turns, so that a slow minute of the machine falls on all of them.
+    """
+
+    def load(target, rows, connections):
+        options = {"connections": connections, "seconds": 1, "runs": 1} | target.options
+        # The server before may still be answering the last run's requests, on the same core.
+        time.sleep(0.3)
+        return rig.load(target.url, scratch, target.body_of(x[:rows]), **options)
+
+    runs = {name: [] for name in targets}
+    for _ in range(ROUNDS):
+        for name, target in targets.items():
+            runs[name].append((load(target, 1, 16).per_second, load(target, 1_000, 4).per_second))
+    best = {name: np.max(found, axis=0).tolist() for name, found in runs.items()}
+    return {x: [one, load(targets[x], 1, 1).p99_ms, many] for x, (one, many) in best.items()}
 
 
 def as_lists(x):
@@ -34,7 +64,7 @@ def as_tensor(x):
     }
 
 
-def binary_tensor(url, scratch, x):
+def binary_tensor(url):
     def head(x):
         tensor = {"name": "x", "shape": x.shape, "datatype": "FP32"}
         tensor["parameters"] = {"binary_data_size": 4 * x.size}
@@ -42,9 +72,10 @@ def binary_tensor(url, scratch, x):
         return text.encode().ljust(200)
 
     headers = {"Inference-Header-Content-Length": "200"}
-    return measure(url, scratch, lambda x: head(x) + x.astype("<f4").tobytes(), x, headers=headers)
+    return Target(url, lambda x: head(x) + x.astype("<f4").tobytes(), {"headers": headers})
 
 
+@contextmanager
 def fitserve(scratch, x, y):
     frame = pl.DataFrame(x, NAMES)
     with rig.service(scratch) as server:
@@ -53,31 +84,48 @@ def fitserve(scratch, x, y):
         rig.pin(server)
         url = f"{server.url}/v1/models/m/predict"
         arrow = {"content_type": ARROW, "headers": {"Accept": ARROW}}
-        return {
-            "fitserve, JSON rows": measure(url, scratch, as_rows, x),
-            "fitserve, /v2 JSON": measure(infer, scratch, as_tensor, x),
-            "fitserve, /v2 binary": binary_tensor(infer, scratch, x),
-            "fitserve, CSV": measure(
-                url, scratch, lambda x: to_csv(as_rows(x)["rows"]), x, content_type="text/csv"
+        yield {
+            "fitserve, JSON rows": Target(url, as_rows),
+            "fitserve, /v2 JSON": Target(infer, as_tensor),
+            "fitserve, /v2 binary": binary_tensor(infer),
+            "fitserve, CSV": Target(
+                url, lambda x: to_csv(as_rows(x)["rows"]), {"content_type": "text/csv"}
             ),
-            "fitserve, Arrow": measure(
-                url,
-                scratch,
-                lambda x: frame.head(len(x)).write_ipc_stream(None).getvalue(),
-                x,
-                **arrow,
+            "fitserve, Arrow": Target(
+                url, lambda x: frame.head(len(x)).write_ipc_stream(None).getvalue(), arrow
             ),
         }
 
 
-def fastapi(scratch, x):
+@contextmanager
+def fastapi(scratch):
     with rig.plain_fastapi("serve_xgboost", port := free_port(), scratch):
-        return measure(f"http://127.0.0.1:{port}/predict", scratch, as_rows, x)
+        yield Target(f"http://127.0.0.1:{port}/predict", as_rows)
 
 
-def mlserver(scratch, x):
+@contextmanager
+def bare(scratch):
+    with rig.plain_fastapi("serve_bare", port := free_port(), scratch, environment="daal4py"):
+        yield Target(f"http://127.0.0.1:{port}/", as_rows)
+
+
+@contextmanager
+def mosec(batch, scratch):
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    command = [rig.peer_python("daal4py"), rig.PEERS / "serve_mosec.py", "--address", "127.0.0.1"]
+    command += ["--port", port, "--log-level", "warning", "--timeout", 20_000]
+    with rig.peer_server(command, url, scratch, BATCH=str(batch)):
+        # It answers before its worker has started.
+        httpx.post(
+            f"{url}/inference", json=as_rows(np.zeros((1, 20))), timeout=20
+        ).raise_for_status()
+        yield Target(f"{url}/inference", as_rows)
+
+
+@contextmanager
+def mlserver(scratch):
     with rig.mlserver(scratch) as (_, url, _):
-        return measure(f"{url}/infer", scratch, as_tensor, x)
+        yield Target(f"{url}/infer", as_tensor)
 
 
 def mlserver_grpc(scratch, x):
@@ -86,45 +134,55 @@ def mlserver_grpc(scratch, x):
         return rig.run_peer("mlserver", "load_grpc.py", port, scratch / "rows.npy", rig.LOAD_CORE)
 
 
-def bentoml(scratch, x):
+@contextmanager
+def bentoml(scratch):
     url = f"http://127.0.0.1:{(port := free_port())}"
     shutil.copy(rig.PEERS / "serve_bentoml.py", scratch)
     command = [rig.peer_python("bentoml").with_name("bentoml"), "serve", "serve_bentoml:Model"]
     command += ["--host", "127.0.0.1", "--port", port]
     with rig.peer_server(command, f"{url}/readyz", scratch, BENTOML_HOME=str(scratch / "bento")):
-        return measure(f"{url}/predict", scratch, as_lists, x)
+        yield Target(f"{url}/predict", as_lists)
 
 
-def litserve(scratch, x):
+@contextmanager
+def litserve(scratch):
     url = f"http://127.0.0.1:{(port := free_port())}"
     command = [rig.peer_python("litserve"), rig.PEERS / "serve_litserve.py", port]
     with rig.peer_server(command, f"{url}/health", scratch):
-        return measure(f"{url}/predict", scratch, as_lists, x)
+        yield Target(f"{url}/predict", as_lists)
 
 
-def mlflow(scratch, x):
+@contextmanager
+def mlflow(scratch):
     url, python = f"http://127.0.0.1:{(port := free_port())}", rig.peer_python("mlflow")
     rig.run_peer("mlflow", "save_mlflow.py", scratch / "model.json", scratch / "saved")
     command = [python.with_name("mlflow"), "models", "serve", "-m", scratch / "saved"]
     command += ["--env-manager", "local", "--host", "127.0.0.1", "--port", port]
     path = f"{python.parent}:{os.environ['PATH']}"
     with rig.peer_server(command, f"{url}/ping", scratch, PATH=path, UVICORN_ACCESS_LOG="false"):
-        return measure(f"{url}/invocations", scratch, as_lists, x)
+        yield Target(f"{url}/invocations", as_lists)
 
 
 def run(data, scratch):
     x, y = generate(TRAINING_ROWS)
     save_for_peers(scratch)
-    figures = fitserve(scratch, x, y)
     peers = {
+        "Bare ASGI with daal4py": bare,
+        "mosec with daal4py": partial(mosec, 1),
+        "mosec with daal4py, batching": partial(mosec, 16),
         "Plain FastAPI": fastapi,
         "MLServer, JSON": mlserver,
-        "MLServer, gRPC": mlserver_grpc,
         "BentoML": bentoml,
         "LitServe": litserve,
         "MLflow": mlflow,
     }
-    figures |= {name: peer(scratch, x) for name, peer in peers.items()}
+    wanted = re.compile(os.environ.get("PEERS", "")).search
+    with ExitStack() as servers:
+        targets = servers.enter_context(fitserve(scratch, x, y))
+        targets |= {x: servers.enter_context(peers[x](scratch)) for x in filter(wanted, peers)}
+        figures = measure(targets, scratch, x)
+    if wanted(name := "MLServer, gRPC"):
+        figures[name] = mlserver_grpc(scratch, x)
     rig.show(
         ["Server", "1 row, req/s", "p99 on one connection, ms", "1,000 rows, req/s"],
         *([name, *own] for name, own in figures.items()),

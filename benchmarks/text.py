@@ -7,6 +7,7 @@ from statistics import median
 import orjson
 import polars as pl
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegressionCV
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
@@ -31,10 +32,25 @@ def one_at_a_time(predict, texts):
     return 1e3 * median(times)
 
 
-def with_scikit_learn(train, test):
-    words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
-    letters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
-    pipeline = make_pipeline(make_union(words, letters), LinearSVC())
+def scikit_learn_pipelines():
+    def words(longest):
+        return TfidfVectorizer(ngram_range=(1, longest), sublinear_tf=True)
+
+    def ngrams():
+        letters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
+        return make_union(words(2), letters)
+
+    def tuned():
+        return LogisticRegressionCV(alphas=[1, 0.1, 0.01], cv=3, scoring="neg_log_loss")
+
+    return {
+        "`LogisticRegressionCV`, words": make_pipeline(words(1), tuned()),
+        "`LogisticRegressionCV`, n-grams": make_pipeline(ngrams(), tuned()),
+        "One linear SVM, n-grams": make_pipeline(ngrams(), LinearSVC()),
+    }
+
+
+def with_scikit_learn(pipeline, train, test):
     seconds, _ = rig.timed(lambda: pipeline.fit(train["text"], train["category"]))
     accuracy = pipeline.score(test["text"], test["category"])
     return accuracy, seconds, one_at_a_time(lambda x: pipeline.predict([x]), test["text"][::10])
@@ -70,6 +86,7 @@ def run(data, scratch):
         first = {"target": "category", "params": {"text": "pretrained"}}
         server.client.train("logistic", fresh(), rows=few[:40].to_dicts(), **first)
         for rows in (few, train):
-            add(len(rows), "scikit-learn, SVM", *with_scikit_learn(rows, test))
+            for name, pipeline in scikit_learn_pipelines().items():
+                add(len(rows), name, *with_scikit_learn(pipeline, rows, test))
             for name, way in WAYS.items():
                 add(len(rows), name, *with_fitserve(server.client, *way, rows, test))

@@ -1,6 +1,10 @@
-"""A whole training job with fixed settings and no split, beside the bare library call."""
+"""A whole training job with fixed settings and no split, beside the bare library call.
+
+`FAMILIES` picks among the families, and `ROWS` sets the size.
+"""
 
 import json
+import os
 
 import numpy as np
 
@@ -9,41 +13,42 @@ from benchmarks.boosted import NAMES, generate, upload
 from tests.support.harness import fresh
 from tests.support.planted import line_rows
 
-#: Family, rows, params, and the metric of quality.
-CASES = [
-    ("xgboost", 1_000_000, {"n_estimators": 100, "max_depth": 6, "learning_rate": 0.3}, "log_loss"),
-    ("forest", 100_000, {}, "log_loss"),
-    ("kmeans", 500_000, {"k": 8, "max_k": 0}, "cost"),
-    ("pca", 500_000, {"components": 3}, "reconstruction_error"),
-]
+#: Each family's params, and its metric of quality.
+CASES = {
+    "linear": ({"l2": 0}, "rmse"),
+    "logistic": ({"l2": 1}, "log_loss"),
+    "tree": ({}, "log_loss"),
+    "forest": ({}, "log_loss"),
+    "xgboost": ({"n_estimators": 100, "max_depth": 6, "learning_rate": 0.3}, "log_loss"),
+    "neural": ({"layers": [100], "epochs": 3, "batch_size": 200}, "log_loss"),
+    "kmeans": ({"k": 8, "max_k": 0}, "cost"),
+    "pca": ({"components": 3}, "reconstruction_error"),
+    "anomaly": ({}, None),
+}
+ROWS = int(os.environ.get("ROWS", 1_000_000))
 
 
-def measure(server, scratch, family, rows, params, metric):
-    api, model, (x, y) = server.client, fresh(), generate(rows + 20_000)
-    np.savez(scratch / "arrays.npz", x=x[:rows], y=y[:rows], test_x=x[rows:], test_y=y[rows:])
-    request = {"target": "y"} if metric == "log_loss" else {"features": NAMES}
-    request |= {"dataset": upload(api, x[:rows], y[:rows]), "split": {"validation": 0, "test": 0}}
+def measure(server, family, training, test, arrays):
+    api, model, (params, metric) = server.client, fresh(), CASES[family]
+    request = {"target": "y"} if metric in ("log_loss", "rmse") else {"features": NAMES}
+    request |= {"dataset": training, "split": {"validation": 0, "test": 0}}
     with rig.peak_memory(server.fits) as peak:
-        seconds = rig.fastest(lambda: api.train(family, model, params=params, **request), runs=2)
-    loss = api.evaluate(model, dataset=upload(api, x[rows:], y[rows:]))["metrics"][metric]
-    arguments = family, scratch / "arrays.npz", json.dumps(params)
-    peer = min(rig.run_peer("libraries", "fit_bare.py", *arguments) for _ in range(2))
-    return [family, f"{rows:,}", seconds, peer[0], loss, peer[1], peak[0], peer[2]]
+        seconds, _ = rig.timed(lambda: api.train(family, model, params=params, **request))
+    loss = metric and api.evaluate(model, dataset=test)["metrics"][metric]
+    peer = rig.run_peer("libraries", "fit_bare.py", family, arrays, json.dumps(params))
+    return seconds, peer[0], loss, peer[1], peak[0], peer[2], f"{peak[0] / peer[2]:.2f}"
 
 
 def run(data, scratch):
-    with rig.service(scratch) as server:
-        server.client.train("forest", fresh(), rows=line_rows(), target="y")
-        rig.show(
-            [
-                "Family",
-                "Rows",
-                "Job, s",
-                "Library, s",
-                "Test loss",
-                "Library's",
-                "Peak MB",
-                "Library's",
-            ],
-            *(measure(server, scratch, *case) for case in CASES),
-        )
+    (x, y), arrays = generate(ROWS + 20_000), scratch / "arrays.npz"
+    np.savez(arrays, x=x[:ROWS], y=y[:ROWS], test_x=x[ROWS:], test_y=y[ROWS:])
+    header = "Job, s", "Library, s", "Test loss", "Library's", "Peak MB", "Library's", "Ratio"
+    with rig.service(scratch) as server, rig.table("Family", *header) as add:
+        api = server.client
+        datasets = upload(api, x[:ROWS], y[:ROWS]), upload(api, x[ROWS:], y[ROWS:])
+        for family in rig.chosen("FAMILIES", CASES):
+            # The first job of a group waits for its libraries.
+            api.train(
+                "neural" if family == "neural" else "forest", fresh(), rows=line_rows(), target="y"
+            )
+            add(f"`{family}`", *measure(server, family, *datasets, arrays))

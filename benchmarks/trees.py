@@ -1,12 +1,11 @@
-"""The model call alone, on one core: our tree engine beside XGBoost's `inplace_predict`."""
-
-import timeit
-from functools import partial
+"""The model call alone, on one core: our tree engine beside XGBoost and daal4py."""
 
 import numpy as np
 import xgboost
 
 from benchmarks import rig
+from benchmarks.peers.timing import best_seconds
+from models.families.links import probabilities
 from models.families.xgboost.convert import convert
 from models.kernels.trees import TreeEnsemble
 
@@ -22,11 +21,7 @@ SHAPES = {
 }
 
 
-def best_seconds(call, rows):
-    return min(timeit.repeat(call, number=max(1, 300 // rows), repeat=2 if rows > 1_000 else 9))
-
-
-def leads(columns, categories, missing, depth, classes):
+def leads(scratch, columns, categories, missing, depth, classes):
     random = np.random.default_rng(0)
     x = random.standard_normal((max(SIZES), columns), np.float32)
     x[:, :categories] = random.integers(0, 30, (len(x), categories))
@@ -41,18 +36,28 @@ def leads(columns, categories, missing, depth, classes):
     settings = loss | {"max_depth": depth, "eta": 0.1, "max_bin": 64}
     booster = xgboost.train(settings, data, 200 if classes == 2 else 20)
     booster.set_param("nthread", 1)
-    ours = TreeEnsemble(convert(booster, np.where(np.arange(columns) < categories, 30, 0)))
-    theirs = partial(booster.inplace_predict, predict_type="margin")
-    np.testing.assert_allclose(ours(x[:2_000]).ravel(), theirs(x[:2_000]).ravel(), atol=1e-4)
-    for rows in SIZES:
-        # Each gets its own type: the service reads double precision, and XGBoost wants single.
-        own = best_seconds(partial(ours, x[:rows].astype(float)), rows)
-        other = best_seconds(partial(theirs, x[:rows]), rows)
-        yield f"{other / own:.1f}x"
+    sums = TreeEnsemble(convert(booster, np.where(np.arange(columns) < categories, 30, 0)))
+
+    def ours(x):
+        return probabilities(sums(x))
+
+    expected = booster.inplace_predict(x[:2_000]).reshape(2_000, -1)
+    np.testing.assert_allclose(ours(x[:2_000])[:, classes == 2 :], expected, atol=1e-5)
+    # Each gets its own type: the service reads double precision, and the others want single.
+    own = np.array([best_seconds(ours, x[:rows].astype(float)) for rows in SIZES])
+    yield "XGBoost", [best_seconds(booster.inplace_predict, x[:rows]) for rows in SIZES] / own
+    # daal4py takes no categories.
+    if not categories:
+        files = [scratch / name for name in ("model.json", "rows.npy", "answers.npy")]
+        booster.save_model(files[0])
+        np.save(files[1], x)
+        seconds = rig.run_peer("daal4py", "call_daal4py.py", *files, *SIZES)
+        np.testing.assert_allclose(ours(x[:2_000]), np.load(files[2]), atol=1e-5)
+        yield "daal4py", seconds / own
 
 
 def run(data, scratch):
-    rig.show(
-        ["Our lead, by rows", *(f"{rows:,}" for rows in SIZES)],
-        *([name, *leads(*shape)] for name, shape in SHAPES.items()),
-    )
+    with rig.table("Our lead, by rows", "Over", *(f"{rows:,}" for rows in SIZES)) as add:
+        for name, shape in SHAPES.items():
+            for peer, ratios in leads(scratch, *shape):
+                add(name, peer, *(f"{x:.1f}x" for x in ratios))

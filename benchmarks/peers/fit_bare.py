@@ -15,10 +15,12 @@ from sklearn.preprocessing import StandardScaler
 family, path, params = sys.argv[1], sys.argv[2], json.loads(sys.argv[3])
 arrays = np.load(path)
 x, y, test_x, test_y = (arrays[name] for name in ("x", "y", "test_x", "test_y"))
-if family in ("kmeans", "pca"):
+if family not in ("tree", "forest", "xgboost"):
     scaler = StandardScaler().fit(x)
     x, test_x = scaler.transform(x), scaler.transform(test_x)
 model = xgboost.XGBClassifier(**params) if family == "xgboost" else estimator(family, False)
+if family == "neural":
+    model.set_params(early_stopping=False, max_iter=params["epochs"])
 started = time.perf_counter()
 model.fit(x, y)
 seconds = time.perf_counter() - started
@@ -27,6 +29,10 @@ if family == "kmeans":
     loss = -model.score(test_x) / len(test_x)
 elif family == "pca":
     loss = ((model.inverse_transform(model.transform(test_x)) - test_x) ** 2).sum(axis=1).mean()
+elif family == "linear":
+    loss = np.sqrt(((model.predict(test_x) - test_y) ** 2).mean())
+elif family == "anomaly":
+    loss = None
 else:
     loss = log_loss(test_y, model.predict_proba(test_x))
-print(json.dumps([seconds, float(loss), peak]))
+print(json.dumps([seconds, loss and float(loss), peak]))
