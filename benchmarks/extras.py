@@ -20,20 +20,14 @@ def run(data, scratch):
         server.client.predict("m", rows, explain=True)
         rig.pin(server)
         url = f"{server.url}/v1/models"
-        explained = rig.rates(f"{url}/m/predict?explain=true", scratch, rows, MANY)
-        stored = rig.rates(f"{url}/shop/feedback", scratch, ratings, MANY)
-    with rig.plain_fastapi("serve_xgboost", port := free_port(), scratch):
-        peer_explained = rig.rates(f"http://127.0.0.1:{port}/explain", scratch, rows, MANY)
-    with rig.plain_fastapi("serve_feedback", port := free_port(), scratch):
-        peer_stored = rig.rates(f"http://127.0.0.1:{port}/feedback", scratch, ratings, MANY)
-    rig.show(
-        ["Requests a second", "Rows", "fitserve", "Plain FastAPI", "Lead"],
-        *(
-            [name, count, ours, peer, rig.lead(ours, peer)]
-            for name, *sides in (
-                ("Explanations", explained, peer_explained),
-                ("Feedback", stored, peer_stored),
-            )
-            for count, ours, peer in zip((1, MANY), *sides, strict=True)
-        ),
-    )
+        ports = free_port(), free_port()
+        explaining, storing = (f"http://127.0.0.1:{port}" for port in ports)
+        with (
+            rig.plain_fastapi("serve_xgboost", ports[0], scratch),
+            rig.plain_fastapi("serve_feedback", ports[1], scratch),
+            rig.table("Work", "1 row, req/s", "Lead", f"{MANY} rows, req/s", "Lead") as add,
+        ):
+            urls = f"{url}/m/predict?explain=true", f"{explaining}/explain"
+            add("Explanations", *rig.compare(*urls, scratch, rows, MANY))
+            urls = f"{url}/shop/feedback", f"{storing}/feedback"
+            add("Feedback", *rig.compare(*urls, scratch, ratings, MANY))

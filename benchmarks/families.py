@@ -27,7 +27,7 @@ def tables():
 
 
 def run(data, scratch):
-    figures, bodies = {}, {}
+    bodies = {}
     with rig.service(scratch) as server:
         for table, frame in tables().items():
             frame.write_csv(scratch / f"{table}.csv")
@@ -41,12 +41,12 @@ def run(data, scratch):
                 )
                 bodies[f"{family}-{table}"] = frame.drop("y").head(1_000).to_dicts()
         rig.pin(server)
-        for name, rows in bodies.items():
-            figures[name] = rig.rates(f"{server.url}/v1/models/{name}/predict", scratch, rows)
-    port, lines = free_port(), []
-    with rig.plain_fastapi("serve_pipelines", port, scratch, MODELS=" ".join(bodies)):
-        for name, rows in bodies.items():
-            ours, peer = figures[name], rig.rates(f"http://127.0.0.1:{port}/{name}", scratch, rows)
-            leads = map(rig.lead, ours, peer, strict=True)
-            lines.append([*name.split("-"), ours[0], next(leads), ours[1], next(leads)])
-    rig.show(["Family", "Columns", "1 row, req/s", "Lead", "1,000 rows, req/s", "Lead"], *lines)
+        header = "Family", "Columns", "1 row, req/s", "Lead", "1,000 rows, req/s", "Lead"
+        port, models = free_port(), " ".join(bodies)
+        with (
+            rig.plain_fastapi("serve_pipelines", port, scratch, MODELS=models),
+            rig.table(*header) as add,
+        ):
+            for name, rows in bodies.items():
+                urls = f"{server.url}/v1/models/{name}/predict", f"http://127.0.0.1:{port}/{name}"
+                add(*name.split("-"), *rig.compare(*urls, scratch, rows))

@@ -64,29 +64,14 @@ def rl(api, data, scratch):
 def run(data, scratch):
     with rig.service(scratch) as server:
         bodies = {x.__name__: x(server.client, data, scratch) for x in (conv, auto, rl)}
-        sizes = {"conv": 100, "auto": 1_000, "rl": 1_000}
-
-        def rates(url):
-            for name, rows in bodies.items():
-                yield rig.rates(url.format(name), scratch, rows, sizes[name])
-
         # The first image waits for the parser processes.
         server.client.predict("conv", bodies["conv"][:1])
         rig.pin(server, with_children=True)
-        ours = list(rates(server.url + "/v1/models/{}/predict"))
-    with rig.plain_fastapi("serve_others", port := free_port(), scratch, environment="fitserve"):
-        peers = list(rates(f"http://127.0.0.1:{port}/{{}}"))
-    rig.show(
-        ["Family", "1 row, req/s", "Lead", "Rows", "Req/s", "Lead"],
-        *(
-            [
-                name,
-                own[0],
-                rig.lead(own[0], peer[0]),
-                sizes[name],
-                own[1],
-                rig.lead(own[1], peer[1]),
-            ]
-            for name, own, peer in zip(bodies, ours, peers, strict=True)
-        ),
-    )
+        with (
+            rig.plain_fastapi("serve_others", port := free_port(), scratch, environment="fitserve"),
+            rig.table("Family", "Many", "1 row, req/s", "Lead", "Many rows, req/s", "Lead") as add,
+        ):
+            for name, rows in bodies.items():
+                urls = f"{server.url}/v1/models/{name}/predict", f"http://127.0.0.1:{port}/{name}"
+                many = 100 if name == "conv" else 1_000
+                add(f"`{name}`", many, *rig.compare(*urls, scratch, rows, many))

@@ -10,6 +10,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from pkgutil import resolve_name
@@ -188,11 +189,27 @@ def load(url, folder, body=None, content_type="application/json", connections=16
     return max(runs, key=lambda run: run.per_second)
 
 
-def rates(url, folder, rows, many=1_000):
-    """Requests a second with one of the JSON rows, and with many."""
-    one = load(url, folder, {"rows": rows[:1]}, seconds=1)
-    several = load(url, folder, {"rows": rows[:many]}, connections=2, seconds=2, runs=1)
-    return one.per_second, several.per_second
+def in_turns(calls, rounds=3):
+    """The highest rate of each call. They take turns, so that a slow minute falls on them all."""
+
+    def after_pause(call):
+        # The server before may still be answering the last run's requests, on the same core.
+        time.sleep(0.3)
+        return call().per_second
+
+    found = [list(map(after_pause, calls)) for _ in range(rounds)]
+    return list(map(max, zip(*found, strict=True)))
+
+
+def compare(ours, peer, folder, rows, many=1_000):
+    """Our requests a second and our lead over the peer's URL: with one JSON row, and with many."""
+    figures = []
+    for count, connections in ((1, 16), (many, 2)):
+        options = {"connections": connections, "seconds": 1, "runs": 1}
+        calls = [partial(load, x, folder, {"rows": rows[:count]}, **options) for x in (ours, peer)]
+        own, other = in_turns(calls)
+        figures += [own, lead(own, other)]
+    return figures
 
 
 def timed(action):
@@ -207,7 +224,8 @@ def fastest(action, runs=3):
 
 def lead(ours, *peers):
     """From rates. For times, pass the peer's first."""
-    return f"{ours / max(peers):.1f}x"
+    ratio = ours / max(peers)
+    return f"{ratio:.2f}x" if ratio < 2 else f"{ratio:.1f}x"
 
 
 def memory_mb(*processes):

@@ -7,7 +7,6 @@ import json
 import os
 import re
 import shutil
-import time
 from collections.abc import Callable
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -22,7 +21,6 @@ from benchmarks.boosted import NAMES, TRAINING_ROWS, as_rows, generate, save_for
 from tests.support.harness import free_port, to_csv
 
 ARROW = "application/vnd.apache.arrow.stream"
-ROUNDS = 5
 
 
 @dataclass
@@ -33,23 +31,16 @@ class Target:
 
 
 def measure(targets, scratch, x):
-    """One row at 16 connections and at 1, and 1,000 rows at 4.
+    """One row at 16 connections and at 1, and 1,000 rows at 4."""
 
-    The servers take turns, so that a slow minute of the machine falls on all of them.
-    """
+    def loads(rows, connections):
+        for target in targets.values():
+            options = {"connections": connections, "seconds": 1, "runs": 1} | target.options
+            yield partial(rig.load, target.url, scratch, target.body_of(x[:rows]), **options)
 
-    def load(target, rows, connections):
-        options = {"connections": connections, "seconds": 1, "runs": 1} | target.options
-        # The server before may still be answering the last run's requests, on the same core.
-        time.sleep(0.3)
-        return rig.load(target.url, scratch, target.body_of(x[:rows]), **options)
-
-    runs = {name: [] for name in targets}
-    for _ in range(ROUNDS):
-        for name, target in targets.items():
-            runs[name].append((load(target, 1, 16).per_second, load(target, 1_000, 4).per_second))
-    best = {name: np.max(found, axis=0).tolist() for name, found in runs.items()}
-    return {x: [one, load(targets[x], 1, 1).p99_ms, many] for x, (one, many) in best.items()}
+    one, many = (rig.in_turns(list(loads(*size)), rounds=4) for size in ((1, 16), (1_000, 4)))
+    alone = [load().p99_ms for load in loads(1, 1)]
+    return dict(zip(targets, zip(one, alone, many, strict=True), strict=True))
 
 
 def as_lists(x):

@@ -1,4 +1,7 @@
-"""Each step on tables of unusual shapes, at one size and at ten times the rows."""
+"""Each step on tables of unusual shapes, at one size and at ten times the rows.
+
+`SHAPES` picks among the tables.
+"""
 
 import json
 import os
@@ -63,18 +66,19 @@ def serving_leads(server, model, scratch, rows):
     """Beside plain FastAPI around the pipeline that `fit_shape.py` has saved."""
     every_core = os.sched_getaffinity(0)
     rig.pin(server)
-    ours = rig.rates(f"{server.url}/v1/models/{model}/predict", scratch, rows)
-    rig.pin(server, every_core)
     with rig.plain_fastapi("serve_shape", port := free_port(), scratch):
-        peer = rig.rates(f"http://127.0.0.1:{port}/predict", scratch, rows)
-    return [ours[0], rig.lead(ours[0], peer[0]), ours[1], rig.lead(ours[1], peer[1])]
+        urls = f"{server.url}/v1/models/{model}/predict", f"http://127.0.0.1:{port}/predict"
+        figures = rig.compare(*urls, scratch, rows)
+    rig.pin(server, every_core)
+    return figures
 
 
 def run(data, scratch):
     lines, leads, path = [], [], scratch / "table.csv"
     with rig.service(scratch) as server:
         server.client.train("forest", fresh(), rows=line_rows(), target="y")
-        for name, (make, size, family, params) in SHAPES.items():
+        for name in rig.chosen("SHAPES", SHAPES):
+            make, size, family, params = SHAPES[name]
             for count in (size, 10 * size):
                 (table := make(np.random.default_rng(0), count)).write_csv(path)
                 model, rows = fresh(), table.drop("y").head(1_000).to_dicts()

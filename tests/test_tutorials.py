@@ -107,12 +107,12 @@ def test_text(service):
         pytest.skip(f"needs the Hugging Face Hub, for {ENCODER}: {type(error).__name__}")
     output_of = follow(service, "text.md", afterwards="fitserve rollback intents")
     words, both = map(float, re.search(r"accuracy +(\S+) +(\S+)", output_of("compare")).groups())
-    assert both > words + 0.05
+    assert both > words + 0.2
     login, weather = (
         max(float(x) for name, x in row.items() if name.startswith("probability_"))
         for row in rows_of(output_of("fitserve predict"))
     )
-    assert weather < 0.5 < login
+    assert weather < 0.8 < login
     assert "version 1" in output_of("rollback")
 
 

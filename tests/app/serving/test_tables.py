@@ -19,6 +19,8 @@ from models.errors import InputError
 from models.features.inputs import Inputs
 from models.tables.columns import Input
 from tests.support.files import arrow as arrow_stream
+from tests.support.harness import fresh, ok, refused
+from tests.support.planted import line_rows
 
 SETTINGS = Settings()
 
@@ -32,6 +34,7 @@ def outcome(read):
 
 
 ODD_NUMBERS = ["", "NA", "1", "-2.50", " 3", "1e3", "1e200", "nan", "inf", "0x10", "1_0", '"1,5"']
+ODD_NUMBERS += ["null", "007", "-0", "true", "1e-400"]
 
 
 ODD_WORDS = ["", "NA", "a", " A ", "1", "1.0", "new", "yes", '"a"', '"a\nb"', ' "b"', 'a"', '"a']
@@ -55,9 +58,22 @@ def test_plain_csv_and_arrow_agree_with_the_general_way(rows, kind, end):
     ):
         with patch.object(plain_tables, "from_table", return_value=None):
             general = outcome(read_any)
-        with suppress(NeedsParser):
-            shortcut = outcome(partial(read_body_rows, inputs, body, content_type, SETTINGS))
-            np.testing.assert_equal(shortcut, general)
+        # Python reads a few cells, and Arrow more.
+        for few in (0, 100):
+            with suppress(NeedsParser), patch.object(plain_tables, "_FEW_CELLS", few):
+                shortcut = outcome(partial(read_body_rows, inputs, body, content_type, SETTINGS))
+                np.testing.assert_equal(shortcut, general)
+
+
+@pytest.mark.parametrize("last", [0.5, None, "0.5", "half"])
+def test_a_long_body_of_numbers_is_read_as_a_short_one(client, last):
+    client.train("linear", model := fresh(), rows=line_rows(), target="y")
+    rows = [{"x": i / 7, "unused": "-" * 100} for i in range(3_000)] + [{"x": last}]
+    long, short = (client.try_predict(model, x) for x in (rows, rows[-2:]))
+    if last == "half":
+        refused(long, 422, short.json()["code"], "3001", "half")
+    else:
+        assert ok(long)["predictions"][-2:] == ok(short)["predictions"]
 
 
 @pytest.mark.parametrize("column", [["a", "b"], pa.array(["a", "b"]).dictionary_encode()])

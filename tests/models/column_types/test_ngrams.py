@@ -1,5 +1,7 @@
 """Pairs of words and pieces of words, and the solver that linear classifiers use on them."""
 
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 import pytest
@@ -9,7 +11,7 @@ from scipy.sparse import random_array
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
-from models.column_types.text import TfidfEncoder
+from models.column_types.text import TfidfEncoder, terms_of
 from models.families.logistic.dual import DualAscent
 from models.features.params import FeatureParams
 from models.tables.columns import Input, TypeOptions
@@ -49,6 +51,35 @@ def test_a_text_has_the_same_features_alone_as_among_others(texts):
             features[rows == row].tolist(),
             weights[rows == row].tolist(),
         )
+
+
+@given(st.text(st.characters(max_codepoint=127)) | st.text("aB1_ $%!?.\n\x1c"))
+def test_ascii_has_the_words_of_the_general_rule(text):
+    # The letter at the end takes the text to the rule for any script.
+    general = [x for x in terms_of(f"{text} é", SPEC) if x != "é"]
+    assert terms_of(text, SPEC) == general
+
+
+@given(st.lists(st.text("abc ", max_size=30), min_size=1, max_size=5), st.integers(1, 40))
+def test_the_weights_follow_their_definition(texts, most):
+    documents = TfidfEncoder.prepare(SPEC, [*texts, "ab " * 300 + "c"])
+    state = TfidfEncoder.fit(SPEC, documents[1:], FeatureParams(max_terms=most))
+    rows, features, weights = TfidfEncoder(SPEC, state).transform(documents)
+    found = np.zeros((len(documents), len(state["idf"])))
+    found[rows, features] = weights
+    vocabularies = state["terms"], state["pairs"], state["pieces"]
+    idfs = np.split(state["idf"], np.cumsum(list(map(len, vocabularies)))[:-1])
+    for words, row in zip(documents, found, strict=True):
+        padded = [f" {word} " for word in words]
+        pieces = [x[i : i + n] for x in padded for n in (2, 3, 4) for i in range(len(x) - n + 1)]
+        kinds, expected = (words, list(pairwise(words)), pieces), []
+        for terms, known, idf, length in zip(
+            kinds, vocabularies, idfs, state["lengths"], strict=True
+        ):
+            counts = np.array([terms.count(x) for x in known])
+            part = (counts > 0) * (1 + np.log(counts.clip(1))) * idf
+            expected += list(part * length / (np.linalg.norm(part) or 1))
+        assert row == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("classes", [2, 5])

@@ -206,3 +206,14 @@ def test_an_interval_is_finite_and_holds_its_figure(seed, count, classes, groupe
     metrics, units = head.metrics(y, outputs), random.integers(0, 3, count) if grouped else None
     for name, (low, high) in head.intervals(y, outputs, metrics, units).items():
         assert 0 <= low <= metrics[name] + 1e-12 <= high + 2e-12 < np.inf, name
+
+
+@pytest.mark.parametrize("family", ["linear", "tree"])
+def test_a_wide_table_lists_its_200_most_important_columns(family):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(700, 900 if family == "tree" else 300))
+    y = 3 * x[:, 17] + 2 * x[:, 150] + x[:, -1] ** 3 + 0.1 * random.normal(size=len(x))
+    wide = columns(**{f"x{i}": column for i, column in enumerate(x.T)}, y=y)
+    found = train(family, wide, target="y", refit=False, split={"folds": 0}).report.importances
+    assert len(found) == 200
+    assert {x.column for x in found[:3]} == {"x17", "x150", f"x{x.shape[1] - 1}"}
