@@ -70,7 +70,7 @@ class StartupError(Exception):
     """The service or a maintenance command cannot run. The message is for the operator."""
 
 
-def explain(error: BaseException) -> ServiceError:
+def to_service_error(error: BaseException) -> ServiceError:
     """Turn any exception into one for the caller. Logs database outages and unexpected errors."""
     if isinstance(error, ServiceError):
         return error

@@ -16,7 +16,7 @@ from typing import Any
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from app.errors import StartupError, explain, logger
+from app.errors import StartupError, logger, to_service_error
 
 #: A first process that ends sooner than this after its start would only fail again.
 _SHORTEST_LIFE_SECONDS = 5
@@ -42,7 +42,7 @@ def _start(target: Callable[[], None]) -> None:
     try:
         target()
     except SQLAlchemyError as error:
-        logger.warning("A process cannot start: %s", explain(error).detail)
+        logger.warning("A process cannot start: %s", to_service_error(error).detail)
         os._exit(1)
 
 

@@ -14,7 +14,7 @@ from app.alerts.drift import check_drift
 from app.db import blobs, space
 from app.db.database import Database
 from app.db.schema import ACTIVE, jobs
-from app.errors import explain
+from app.errors import to_service_error
 from app.jobs.processes.supervisor import Supervisor
 from app.jobs.queue.durable import Consumer, Producer
 from app.jobs.queue.heartbeat import Heartbeat
@@ -69,7 +69,7 @@ def run_worker(settings: Settings, wakeup_pipe: Connection | None = None) -> Non
             try:
                 task()
             except Exception as error:
-                explain(error)  # Logs an outage or an unexpected error.
+                to_service_error(error)  # Logs an outage or an unexpected error.
             stopping.wait(seconds)
 
     senders = []

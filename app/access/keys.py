@@ -11,7 +11,7 @@ from pydantic import Field
 
 from app.access.principal import Principal, Role
 from app.db import quota
-from app.db.database import Database, announce, new_id
+from app.db.database import Database, bump_revision, new_id
 from app.db.paging import Page, Paging, fetch_page
 from app.db.schema import ACTIVE, jobs, keys, now
 from app.errors import Conflict, NotFound, StartupError, Unauthorized
@@ -76,7 +76,7 @@ def _new_secret() -> str:
 
 def _insert(connection: sa.Connection, secret: str, **values: Any) -> sa.Row[Any]:
     insert = keys.insert().values(id=new_id(), digest=digest(secret.encode()), **values)
-    announce(connection)
+    bump_revision(connection)
     return connection.execute(insert.returning(keys)).one()
 
 
@@ -150,7 +150,7 @@ def revoke(database: Database, key_id: str) -> None:
         if connection.scalars(sa.select(keys.c.id).where(IS_FULL_ADMIN)).all() == [key_id]:
             raise Conflict("last_admin_key", "This is the last admin key. Create another first.")
         mark_revoked(connection, key_id, now())
-        announce(connection)
+        bump_revision(connection)
 
 
 def mark_revoked(

@@ -6,7 +6,7 @@ from datetime import timedelta
 from app.access import keys
 from app.access.keys import KeyRequest, NewKey, digest
 from app.access.principal import Role
-from app.db.database import Database, announce
+from app.db.database import Database, bump_revision
 from app.db.schema import now, sign_in_codes
 from app.errors import Conflict, Unauthorized
 from models.shapes import Record
@@ -52,4 +52,4 @@ def sign_out(database: Database, key_id: str) -> None:
         if not keys.is_session(keys.require_valid(connection, key_id)):
             raise Conflict("not_a_session", "This key is not from a link. Revoke it to end it.")
         keys.mark_revoked(connection, key_id, now(), cancel_jobs=False)
-        announce(connection)
+        bump_revision(connection)

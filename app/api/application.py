@@ -35,7 +35,7 @@ from app.api.predict import add_predict
 from app.api.submit import add_job_route
 from app.console import mount_console
 from app.db.database import Database
-from app.errors import explain
+from app.errors import to_service_error
 from app.http import problems
 from app.http.fast import FastPath, FastRoute
 from app.http.guard import new_router
@@ -227,5 +227,5 @@ async def _repeat(task: Callable[[], Awaitable[None]], seconds: float) -> None:
         try:
             await task()
         except Exception as error:
-            explain(error)  # Logs an outage or an unexpected error.
+            to_service_error(error)  # Logs an outage or an unexpected error.
             await asyncio.sleep(1)

@@ -8,7 +8,7 @@ from fastapi import BackgroundTasks, Query, Response
 from pydantic import Field, create_model
 
 from app.db import blobs
-from app.db.database import Database, announce
+from app.db.database import Database, bump_revision
 from app.db.paging import Page, Paging
 from app.db.schema import models
 from app.http.guard import Caller, CurrentService, needs, new_router
@@ -99,7 +99,7 @@ def _update(database: Database, name: str, change: ModelChange, key_id: str) -> 
             connection.execute(changed.values(public_fields=change.public_fields))
         if "log" in change.model_fields_set:
             set_log(connection, model, change.log, key_id)
-        announce(connection, model.id)
+        bump_revision(connection, model.id)
     return records.get_model(database, name)
 
 

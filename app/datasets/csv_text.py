@@ -25,7 +25,7 @@ _COLUMNS_PER_BLOCK = 500
 csv.field_size_limit(_BLOCK_BYTES)
 
 
-class Record(NamedTuple):
+class CsvRecord(NamedTuple):
     #: The number of its first line, and how many it takes.
     line: int
     height: int
@@ -76,7 +76,7 @@ class CsvText:
         counts = [(x.count(b"\n"), x.count(b"\r")) for x in blocks]
         return max(map(sum, zip(*counts, strict=True)), default=0)
 
-    def records(self) -> Iterator[Record]:
+    def records(self) -> Iterator[CsvRecord]:
         line, start = self.first_line, self.start
         # Parsing restarts after each fault. The budget keeps unclosed quotes from taking O(n²).
         budget = _BLOCK_BYTES + 2 * (self.end - start)
@@ -87,7 +87,7 @@ class CsvText:
                 yield record
                 line, start = record.line + record.height, record.end
 
-    def _records_to_a_fault(self, line: int, start: int) -> Iterator[Record]:
+    def _records_to_a_fault(self, line: int, start: int) -> Iterator[CsvRecord]:
         taken: list[str] = []
 
         def size(text: str) -> int:
@@ -104,18 +104,18 @@ class CsvText:
                     if len(taken) > 1 or (cells and cells[-1].endswith(("\r", "\n"))):
                         next(self._reader(taken, strict=True))
                     end = start + sum(map(size, taken))
-                    yield Record(line, len(taken), start, end, cells)
+                    yield CsvRecord(line, len(taken), start, end, cells)
                     if end >= self.end:
                         return
                     line, start = line + len(taken), end
                     taken.clear()
             except csv.Error as error:
-                yield Record(
+                yield CsvRecord(
                     line, 1, start, start + size(taken[0]), [], str(error), sum(map(len, taken))
                 )
 
-    def head(self, count: int) -> list[Record]:
-        found: list[Record] = []
+    def head(self, count: int) -> list[CsvRecord]:
+        found: list[CsvRecord] = []
         for record in islice(self.records(), count):
             found.append(record)
             if record.end > _BLOCK_BYTES and len(found) > 2:
@@ -147,16 +147,16 @@ class CsvText:
             self._check()
         return found
 
-    def ragged(self, record: Record, remedy: str) -> InputError:
+    def ragged(self, record: CsvRecord, remedy: str) -> InputError:
         counts = f"{len(record.cells)} cells, and the table has {self.width} columns"
         return InputError("ragged_row", f"Line {record.line} has {counts}. {remedy}".strip())
 
-    def _unclosed(self, record: Record, remedies: bool) -> InputError:
+    def _unclosed(self, record: CsvRecord, remedies: bool) -> InputError:
         cause = f"opens a quote that is not closed properly, or is too long ({record.fault})"
         remedy = " If quotes are plain text in this file, upload with `quotes=false`."
         return unreadable(f"Line {record.line} {cause}.{remedy * remedies}")
 
-    def faults(self, remedies: bool = True) -> Iterator[tuple[Record, InputError]]:
+    def faults(self, remedies: bool = True) -> Iterator[tuple[CsvRecord, InputError]]:
         skip = f" To leave such rows out, upload with {SKIP_BAD_ROWS}." * remedies
         for record in self.records():
             if record.fault:

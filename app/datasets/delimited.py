@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import IO
 
-from app.datasets.csv_text import CsvText, Record, is_blank, is_utf8, printable
+from app.datasets.csv_text import CsvRecord, CsvText, is_blank, is_utf8, printable
 from app.datasets.dialect import Dialect, detect_dialect
 from app.datasets.footer import count_footer, tail_rows
 from app.datasets.layout import (
@@ -76,7 +76,7 @@ def _cut_footer(text: CsvText, layout: TableLayout, options: ReadOptions, source
         source.record_skipped("note", len(notes), (first + i for i in notes))
 
 
-def _check_width(text: CsvText, rows: list[Record], layout: TableLayout) -> None:
+def _check_width(text: CsvText, rows: list[CsvRecord], layout: TableLayout) -> None:
     """Where most rows differ from the header, to skip them would be no remedy."""
     rows = [x for x in rows if x.start < text.end and not is_blank(x.cells)]
     misfits = [x for x in rows if len(x.cells) != text.width]

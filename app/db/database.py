@@ -117,7 +117,7 @@ def count(connection: sa.Connection, query: sa.Select[Any]) -> int:
     return connection.execute(sa.select(sa.func.count()).select_from(query.subquery())).scalar_one()
 
 
-def announce(connection: sa.Connection, model_id: str | None = None) -> None:
+def bump_revision(connection: sa.Connection, model_id: str | None = None) -> None:
     """Tell every API process that keys, or one model's versions or aliases, have changed."""
     service, models = schema.service, schema.models
     connection.execute(service.update().values(revision=service.c.revision + 1))

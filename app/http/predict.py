@@ -14,7 +14,7 @@ from app.http.fast import FastRequest, parse_query
 from app.isolation.parser import NeedsParser
 from app.names import LIVE
 from app.operations.metrics import row_counter
-from app.predictions.buffer import Source, take_keys
+from app.predictions.buffer import ServingVersion, take_keys
 from app.recommend.activity import Activity
 from app.registry.records import check_family
 from app.serving import isolated
@@ -95,7 +95,7 @@ async def predict[Asked](
         body = write({**names, **fields, **ids, "warnings": rows.warnings}, asked)
         if keys:
             shadow = model.shadow_of(wanted, version)
-            source = Source(model.id, model.name, version.number, shadow, loaded.predictor)
+            source = ServingVersion(model.id, model.name, version.number, shadow, loaded.predictor)
             service.log.add(source, keys, rows, fields, len(request.body))
         row_counter(request.model, version.number).inc(len(rows.values))
         if loaded.sampler is not None:

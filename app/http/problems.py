@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from app.errors import Invalid, explain
+from app.errors import Invalid, to_service_error
 from app.http.receiving import ENCODINGS
 from app.operations.metrics import count_refusal
 from models.catalog import FAMILIES
@@ -60,7 +60,7 @@ def _describe(error: Exception) -> tuple[Problem, Mapping[str, str] | None]:
         if status in (404, 405):
             detail = f"No route has this method and path. /docs lists them. {_FAMILIES}"
     else:
-        known = explain(error)
+        known = to_service_error(error)
         status = known.status
         code = known.code
         detail, cause = known.detail, known.cause

@@ -10,7 +10,7 @@ import socket
 import sys
 from importlib import import_module
 
-from app.errors import explain, logger
+from app.errors import logger, to_service_error
 from app.isolation import parser
 from app.isolation.deferred_polars import import_polars
 from app.logs import set_up_logging
@@ -38,7 +38,7 @@ def main(requests: socket.socket, modules: list[str]) -> None:
                 requests.close()
                 parser.serve(connection, start_polars)
             except BaseException as error:
-                explain(error)
+                to_service_error(error)
             finally:
                 os._exit(0)
 

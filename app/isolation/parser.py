@@ -18,7 +18,7 @@ from typing import Any
 
 from app import logs
 from app.db.database import Database
-from app.errors import explain
+from app.errors import to_service_error
 from app.isolation.oom import volunteer_for_oom_killer
 from app.settings import Settings
 from models.tables.files import LIMITS
@@ -84,7 +84,7 @@ def _call(stream: BufferedIOBase) -> tuple[object, Exception | None]:
     except MemoryError:
         return None, MemoryError()
     except Exception as error:
-        return None, explain(error)
+        return None, to_service_error(error)
 
 
 def serve(connection: socket.socket, start_polars: Callable[[], None]) -> None:

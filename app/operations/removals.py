@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from pydantic import ValidationError
 
 from app.access.keys import IS_FULL_ADMIN, mark_revoked, replaced_ids
-from app.db.database import Database, announce
+from app.db.database import Database, bump_revision
 from app.db.schema import erasures, keys, logs
 from app.errors import StartupError
 from app.predictions.blocks import open_log
@@ -69,7 +69,7 @@ class Removals(Strict):
                 )
                 for key_id, moment in self.revoked_keys.items()
             )
-            announce(connection)
+            bump_revision(connection)
             locked_out = connection.scalar(sa.select(keys.c.id).where(IS_FULL_ADMIN)) is None
         for model_id in logged:
             apply_new_deletions(database, model_id)

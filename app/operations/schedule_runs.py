@@ -24,7 +24,7 @@ from app.db.schema import (
     schedule_uploads,
     schedules,
 )
-from app.errors import Conflict, explain, logger
+from app.errors import Conflict, logger, to_service_error
 from app.jobs.kinds.checks import ScheduleCaller
 from app.jobs.kinds.scheduled import ScheduleRun
 from app.jobs.queue.durable import Producer
@@ -106,7 +106,7 @@ class _ScheduleCheck:
             skipped, failure = self._start(), None
         except Exception as error:
             # An outage is waited out. One model's own fault must not hold up the others.
-            if (problem := explain(error)).status == 503:
+            if (problem := to_service_error(error)).status == 503:
                 raise
             skipped = failure = problem.detail
         if skipped is not None and (self.is_due or skipped != self.row.last_skipped):

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from app.db import quota
 from app.db.database import Database
 from app.db.schema import log_blocks, logs
-from app.errors import Unavailable, explain
+from app.errors import Unavailable, to_service_error
 from app.predictions.keys import new_ids
 from app.predictions.state import describe_version
 from models.errors import quote
@@ -28,7 +28,7 @@ FLUSH_SECONDS = 0.5
 _REQUEST_BYTES, _CELL_BYTES = 1_000, 60
 
 
-class Source(NamedTuple):
+class ServingVersion(NamedTuple):
     """What answered some rows."""
 
     model_id: str
@@ -39,7 +39,7 @@ class Source(NamedTuple):
     predictor: Predictor
 
 
-class Request(NamedTuple):
+class LoggedRequest(NamedTuple):
     time: int
     keys: list[str]
     rows: Rows
@@ -48,8 +48,8 @@ class Request(NamedTuple):
 
 @dataclass
 class _Batch:
-    source: Source
-    requests: list[Request]
+    source: ServingVersion
+    requests: list[LoggedRequest]
     size: int = 0
     rows: int = 0
     #: In place of the requests, once they are encoded.
@@ -77,7 +77,7 @@ class LogBuffer:
         """`count` is told each model, reason and number of dropped rows."""
         self._database, self._most_bytes, self._count = database, most_bytes, count
         self._lock, self._flushing = threading.Lock(), threading.Lock()
-        self._open: dict[Source, _Batch] = {}
+        self._open: dict[ServingVersion, _Batch] = {}
         self._unwritten: list[_Batch] = []
         self._size = 0
         self._dropped = Counter[str]()
@@ -86,7 +86,12 @@ class LogBuffer:
         threading.Thread(target=self._run, name="prediction-log", daemon=True).start()
 
     def add(
-        self, source: Source, keys: list[str], rows: Rows, answer: dict[str, Any], body_bytes: int
+        self,
+        source: ServingVersion,
+        keys: list[str],
+        rows: Rows,
+        answer: dict[str, Any],
+        body_bytes: int,
     ) -> None:
         """Never waits. Where there is no room, the rows are dropped."""
         cells = len(keys) * (2 + len(rows.sent) + len(rows.objects))
@@ -94,7 +99,7 @@ class LogBuffer:
         size += body_bytes if rows.sent or rows.objects else 0
         for values in answer.values():
             size += getattr(values, "nbytes", 0)
-        request = Request(time.time_ns(), keys, rows, answer)
+        request = LoggedRequest(time.time_ns(), keys, rows, answer)
         with self._lock:
             if self._size and self._size + size > self._most_bytes:
                 self._drop(source, len(keys), "buffer_full")
@@ -108,7 +113,7 @@ class LogBuffer:
             if self._size > self._most_bytes // 8:
                 self._is_filling.set()
 
-    def _drop(self, source: Source, rows: int, reason: str) -> None:
+    def _drop(self, source: ServingVersion, rows: int, reason: str) -> None:
         self._dropped[source.model_id] += rows
         self._count(source.model, reason, rows)
         self._has_rows.set()
@@ -121,7 +126,7 @@ class LogBuffer:
             try:
                 self._flush()
             except Exception as error:
-                explain(error)
+                to_service_error(error)
                 time.sleep(1)
                 self._has_rows.set()
 
@@ -171,7 +176,7 @@ class LogBuffer:
             # The model is deleted, or an earlier try was committed though its answer was lost.
             return None
         except Exception as error:
-            if isinstance(problem := explain(error), Unavailable):
+            if isinstance(problem := to_service_error(error), Unavailable):
                 raise problem from None
             return problem.code
         return None

@@ -22,14 +22,14 @@ from models.tables.series import map_distinct, read_texts
 from models.tasks.base import SHARED_FIELDS
 
 if TYPE_CHECKING:
-    from app.predictions.buffer import Request
+    from app.predictions.buffer import LoggedRequest
 
 #: Before a name, so that users' names meet neither ours nor Polars' patterns.
 FIELD, ANSWER = "field:", "answer:"
 _STORED_AS = {"number": pl.Float64, "boolean": pl.Boolean, "datetime": pl.Datetime}
 
 
-def frame_of(inputs: Inputs, requests: Sequence[Request]) -> pl.DataFrame:
+def frame_of(inputs: Inputs, requests: Sequence[LoggedRequest]) -> pl.DataFrame:
     times, keys, rows, answers = zip(*requests, strict=True)
     counts, all_keys = np.fromiter(map(len, keys), np.int64), list(chain.from_iterable(keys))
     starts = counts.cumsum() - counts

@@ -23,8 +23,8 @@ from models.errors import InputError, quote
 from models.insight.decay import (
     FEWEST_ROWS,
     LATEST_ROWS,
-    Measured,
-    Promised,
+    LabelledPredictions,
+    ReportedMetrics,
     find_decay,
     judged_metrics,
 )
@@ -73,7 +73,7 @@ def _rows(blocks: Sequence[Block]) -> int:
     return sum(x.rows for x in blocks)
 
 
-def _figures(measured: Measured, rows: int) -> dict[str, object]:
+def _figures(measured: LabelledPredictions, rows: int) -> dict[str, object]:
     return {"rows": rows, "metrics": measured.metrics, "intervals": measured.intervals}
 
 
@@ -166,7 +166,7 @@ def _fair_share(sizes: list[int], total: int) -> float:
     return _MOST_ROWS
 
 
-def _groups(sample: Sample, field: str, promised: Promised) -> list[shapes.GroupFigures]:
+def _groups(sample: Sample, field: str, promised: ReportedMetrics) -> list[shapes.GroupFigures]:
     measured = sample.measured
     blank = pl.repeat(None, len(measured), dtype=pl.String, eager=True)
     values = sample.frame.get_column(FIELD + field, default=blank)

@@ -11,7 +11,7 @@ from app.db.schema import log_versions
 from app.predictions.blocks import TIER_STARTS, Block, Log, hash_fraction
 from app.predictions.frames import ANSWER, FIELD, concat_frames
 from models.catalog import load_head
-from models.insight.decay import LATEST_ROWS, Measured, Promised
+from models.insight.decay import LATEST_ROWS, LabelledPredictions, ReportedMetrics
 from models.insight.outcomes import outcome_targets
 from models.tasks.tabular.head import Head
 
@@ -22,7 +22,7 @@ _MOST_ROWS_FOR_LATEST = 200_000
 class Sample:
     #: With `hash`, `time` and any field that was asked for, in the order of `measured`.
     frame: pl.DataFrame
-    measured: Measured
+    measured: LabelledPredictions
 
     def where(self, marks: np.ndarray) -> Sample:
         return Sample(self.frame.filter(marks), self.measured.take(np.flatnonzero(marks)))
@@ -43,9 +43,9 @@ class Samples:
         head = self._heads.get(version)
         return head if head and head.signature().get("target") else None
 
-    def promised(self, version: int) -> Promised:
+    def promised(self, version: int) -> ReportedMetrics:
         row = self._versions.get(version)
-        return Promised(**row.promised) if row else Promised()
+        return ReportedMetrics(**row.promised) if row else ReportedMetrics()
 
     def _read(self, block: Block, head: Head) -> pl.DataFrame:
         if block.id not in self._frames:
@@ -76,6 +76,8 @@ class Samples:
 def _sample(head: Head, frame: pl.DataFrame) -> Sample:
     outputs = frame[f"{ANSWER}{head.outputs_field}"].to_numpy().astype(float)
     y = outcome_targets(head, frame["actual"])
-    whole = Sample(frame, Measured(head, y, outputs[:, None] if outputs.ndim == 1 else outputs))
+    whole = Sample(
+        frame, LabelledPredictions(head, y, outputs[:, None] if outputs.ndim == 1 else outputs)
+    )
     # An outcome may be no value of an older version's target.
     return whole.where(~np.isnan(y if y.ndim == 1 else y.sum(axis=1)))

@@ -6,10 +6,9 @@ import polars as pl
 import sqlalchemy as sa
 from sqlalchemy.exc import IntegrityError
 
-from app.db import blobs
 from app.db.database import Database
 from app.db.schema import logs, versions
-from app.errors import Unavailable, explain, logger
+from app.errors import Unavailable, logger, to_service_error
 from app.predictions.blocks import Block, Log, take_blocks, to_blocks
 from app.predictions.frames import (
     FIELD,
@@ -19,8 +18,7 @@ from app.predictions.frames import (
     convert_fields,
 )
 from app.predictions.state import describe_version
-from app.registry.records import STATE_PART
-from models import artifact
+from app.registry.records import read_state
 from models.catalog import load_predictor
 from models.tables.columns import ColumnProfile, Profile
 from models.tasks.base import PredictOptions, Predictor
@@ -30,7 +28,7 @@ _ROWS_AT_ONCE = 20_000
 
 @lru_cache(maxsize=4)
 def _predictor(database: Database, blob_id: str) -> Predictor:
-    return load_predictor(artifact.unpack(blobs.read_part(database, blob_id, STATE_PART)))
+    return load_predictor(read_state(database, blob_id))
 
 
 def score_shadow(log: Log) -> bool:
@@ -48,7 +46,7 @@ def score_shadow(log: Log) -> bool:
     except IntegrityError:
         pass  # The model was deleted meanwhile.
     except Exception as error:
-        if isinstance(problem := explain(error), Unavailable):
+        if isinstance(problem := to_service_error(error), Unavailable):
             raise problem from None
         logger.warning("The shadow version %d could not score rows: %s", shadow, problem.code)
         fault = {"version": shadow, "detail": problem.detail}

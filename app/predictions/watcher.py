@@ -5,7 +5,7 @@ import time
 from functools import partial
 
 from app.db.database import Database
-from app.errors import explain, logger
+from app.errors import logger, to_service_error
 from app.isolation.caps import STORED_BYTES
 from app.isolation.launcher import ParserLauncher
 from app.isolation.parser import call_with_database
@@ -37,6 +37,8 @@ class LogWatcher:
         try:
             seconds: float = asyncio.run(self._parsers.run(work, STORED_BYTES, "worker"))
         except Exception as error:
-            logger.warning("A prediction log was not brought up to date: %s", explain(error).detail)
+            logger.warning(
+                "A prediction log was not brought up to date: %s", to_service_error(error).detail
+            )
             return _LONGEST_PAUSE
         return min(_PAUSE_FACTOR * seconds, _LONGEST_PAUSE)

@@ -16,17 +16,17 @@ from models.features.row_reader import check_row_count
 from models.features.rows import Rows
 
 
-class Split(msgspec.Struct):
+class SplitFrame(msgspec.Struct):
     data: list[list[Any]]
     columns: list[Any] | None = None
 
 
-Frame = Split | list[Any] | dict[str, Any]
+Frame = SplitFrame | list[Any] | dict[str, Any]
 
 
 def read_frame(inputs: Inputs, frame: Frame, most_rows: int) -> Rows:
     names = [spec.name for spec in inputs.specs]
-    if isinstance(frame, Split):
+    if isinstance(frame, SplitFrame):
         labels = _named(list(map(str, frame.columns)), names) if frame.columns else names
         return _read_rows(inputs, frame.data, labels, most_rows)
     if isinstance(frame, list):

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import msgspec
 
 from app.isolation.parser import require_parser_if_large
-from app.protocols.frames import Split, read_frame, with_named_header
+from app.protocols.frames import SplitFrame, read_frame, with_named_header
 from app.serving.formats import check_json, read_body_rows
 from app.settings import Settings
 from models.errors import InputError
@@ -29,7 +29,7 @@ class _WithParams(msgspec.Struct):
 
 
 class _Tables(msgspec.Struct):
-    dataframe_split: Split | None = None
+    dataframe_split: SplitFrame | None = None
     dataframe_records: list[dict[str, Any]] | None = None
     instances: list[Any] | dict[str, Any] | None = None
     inputs: list[Any] | dict[str, Any] | None = None

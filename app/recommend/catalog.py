@@ -5,18 +5,16 @@ from contextlib import suppress
 import sqlalchemy as sa
 
 from app.datasets.tables import StoredTable
-from app.db import blobs
 from app.db.database import Database
 from app.db.schema import datasets
 from app.errors import NotFound
 from app.names import LIVE
-from app.registry.records import STATE_PART, find_launch, find_model, find_version
-from models import artifact
+from app.registry.records import find_launch, find_model, find_version, read_state
 from models.arrays import State
 from models.tables.table import Table
 from models.tasks.recommend.catalog import table_ids
+from models.tasks.recommend.delisted import ItemsTable, find_gone, offered_by
 from models.tasks.recommend.events import FeedbackUpdates
-from models.tasks.recommend.gone import ItemsTable, find_gone, offered_by
 from models.tasks.recommend.requests import RecommendRequest
 
 
@@ -37,7 +35,7 @@ def _offered(database: Database, name: str, updates: FeedbackUpdates) -> set[str
             model = find_model(connection, name)
             launch = find_launch(connection, model.id)
             served = launch or find_version(connection, model, LIVE)
-        state = artifact.unpack(blobs.read_part(database, served.blob_id, STATE_PART))
+        state = read_state(database, served.blob_id)
         if "catalog" in state:
             return offered_by(state, updates.items)
         if launch is None and (dataset := served.request["items"]):

@@ -13,7 +13,7 @@ from app.access.principal import Principal
 from app.datasets import store
 from app.datasets.tables import StoredTable
 from app.db import blobs
-from app.db.database import Database, announce, new_id
+from app.db.database import Database, bump_revision, new_id
 from app.db.schema import launches, models
 from app.errors import Conflict, Invalid
 from app.names import LIVE
@@ -60,7 +60,7 @@ def launch(database: Database, caller: Principal, name: str, new: NewModel) -> b
             if "public_fields" in new.model_fields_set:
                 changed = models.update().filter_by(id=model.id)
                 connection.execute(changed.values(public_fields=new.public_fields))
-            announce(connection, model.id)
+            bump_revision(connection, model.id)
     return is_new
 
 

@@ -13,7 +13,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from app.db.database import Database
 from app.db.schema import list_counts, models
-from app.errors import explain
+from app.errors import to_service_error
 from app.recommend.list_ids import DAY_SECONDS, ListIds, ServedPage
 from models.insight.rates import BUCKETS
 from models.tasks.recommend.kinds import KINDS, ListKind
@@ -98,7 +98,7 @@ class ServedLists:
                     self._write(model_id, taken[model_id])
                     del taken[model_id]
             except Exception as error:
-                explain(error)
+                to_service_error(error)
                 with self._counting:
                     for model_id, counts in taken.items():
                         self._unwritten[model_id].update(counts)

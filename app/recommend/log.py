@@ -21,8 +21,8 @@ from app.recommend.credits import add_credits, erase_credits
 from app.recommend.duplicates import Batch, SentEvent, keep_new
 from app.registry.records import erasure_ids
 from models.shapes import Strict
+from models.tasks.recommend.delisted import Patch
 from models.tasks.recommend.events import Attributes, Event, FeedbackUpdates, UserEvents
-from models.tasks.recommend.gone import Patch
 from models.tasks.recommend.ids import plain_id, spellings
 
 #: The fields of an `Event` but the last, which is `created_at`.

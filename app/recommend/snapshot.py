@@ -3,14 +3,12 @@
 import asyncio
 from typing import cast
 
-from app.db import blobs
 from app.db.database import Database
 from app.names import LIVE
 from app.recommend.log import read_updates
 from app.recommend.trends import LogPosition, Trends
 from app.recommend.window import Window
-from app.registry.records import STATE_PART, find_launch, find_model, find_version
-from models import artifact
+from app.registry.records import find_launch, find_model, find_version, read_state
 from models.catalog import load_predictor
 from models.tasks.recommend.empty import empty_recommender
 from models.tasks.recommend.events import FeedbackUpdates
@@ -25,7 +23,7 @@ def read_snapshot(
         model = find_model(connection, name)
         launch = find_launch(connection, model.id)
         blob_id = (launch or find_version(connection, model, version or LIVE)).blob_id
-    state = artifact.unpack(blobs.read_part(database, blob_id, STATE_PART))
+    state = read_state(database, blob_id)
     updates = read_updates(database, name)
     loaded = empty_recommender(state) if launch else cast(Recommender, load_predictor(state))
     recommender = loaded.with_catalog(updates.items)

@@ -11,7 +11,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from app.db.database import Database
-from app.errors import explain
+from app.errors import to_service_error
 from app.recommend.window import Window
 from models.arrays import Array
 from models.tasks.recommend.recommender import Recommender
@@ -192,4 +192,4 @@ class Trends:
 
 def log_failure(update: asyncio.Task[None]) -> None:
     if not update.cancelled() and (error := update.exception()):
-        explain(error)
+        to_service_error(error)

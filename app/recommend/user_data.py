@@ -13,7 +13,6 @@ from app.datasets import store
 from app.datasets.erased import USES, covers, holds_for
 from app.datasets.row_hashes import RowHashes, row_hash
 from app.datasets.tables import Items, StoredTable
-from app.db import blobs
 from app.db.database import Database
 from app.db.schema import (
     dataset_users,
@@ -25,8 +24,7 @@ from app.db.schema import (
     version_datasets,
     versions,
 )
-from app.registry.records import STATE_PART
-from models import artifact
+from app.registry.records import read_state
 from models.errors import CodedError
 from models.tables.columns import fold
 from models.tasks.recommend.ids import spellings
@@ -188,7 +186,7 @@ def _is_renamed(before: Sequence[str], after: Sequence[str], position: int) -> b
 def _version_holds(database: Database, blob_id: str, ids: list[str]) -> bool:
     """One damaged version must not stop every erasure, so it counts as holding the user."""
     try:
-        users = artifact.unpack(blobs.read_part(database, blob_id, STATE_PART))["users"]
+        users = read_state(database, blob_id)["users"]
     except CodedError:
         return True
     return not set(ids).isdisjoint(users)

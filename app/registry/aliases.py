@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
-from app.db.database import Database, announce
+from app.db.database import Database, bump_revision
 from app.db.paging import Page, Paging, fetch_page
 from app.db.schema import alias_moves, aliases, models, versions
 from app.errors import Conflict, Invalid
@@ -78,7 +78,7 @@ def point(
         connection.execute(aliases.insert().values(version_id=targets[0].id, **key, **split))
     if alias == LIVE and (task := records.task_of(model, targets[0])) != model.task:
         connection.execute(models.update().filter_by(id=model.id).values(task=task))
-    announce(connection, model.id)
+    bump_revision(connection, model.id)
     row = change._asdict() | {"previous": previous}
     row |= {"canary": canary and canary.model_dump(), "shadow": shadow and shadow.model_dump()}
     insert = alias_moves.insert().values(model_id=model.id, **row).returning(alias_moves)

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from app.access.principal import Principal
 from app.db import blobs
-from app.db.database import Database, announce
+from app.db.database import Database, bump_revision
 from app.db.schema import ACTIVE, aliases, erasures, jobs, models, versions
 from app.errors import Conflict
 from app.registry.publish import end_launch
@@ -27,7 +27,7 @@ def delete_model(database: Database, name: str, caller: Principal) -> None:
         # A new model of this name counts from 0, and its tokens must count as later.
         connection.execute(erasures.update().filter_by(model=name).values(number=0))
         connection.execute(models.delete().where(models.c.id == model.id))
-        announce(connection)
+        bump_revision(connection)
 
 
 def delete_version(
@@ -48,7 +48,7 @@ def delete_version(
         _refuse_if_base(connection, name, number, caller)
         blobs.release(connection, [version.blob_id])
         connection.execute(versions.delete().where(versions.c.id == version.id))
-        announce(connection, model.id)
+        bump_revision(connection, model.id)
 
 
 def _refuse_if_base(

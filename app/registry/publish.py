@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from app.db import blobs
-from app.db.database import announce, new_id
+from app.db.database import bump_revision, new_id
 from app.db.schema import launches, models, version_datasets, version_networks, versions
 from app.errors import Conflict
 from app.names import LIVE
@@ -125,7 +125,7 @@ def publish(
     for digest in new.networks:
         link = {"version_id": version_id, "network_id": digest}
         connection.execute(version_networks.insert().values(link))
-    announce(connection, model.id)
+    bump_revision(connection, model.id)
 
     live = alias_numbers(connection, model.id).get(LIVE)
     moved = not first and promotion.only_over not in (None, live)

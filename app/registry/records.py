@@ -15,6 +15,7 @@ from app.db.schema import aliases, erasures, launches, logs, models, versions
 from app.errors import Conflict, NotFound
 from app.names import Title, VersionNumber
 from models import artifact
+from models.arrays import State
 from models.artifact import Artifact
 from models.catalog import FAMILIES
 from models.shapes import Record, Strict
@@ -271,6 +272,11 @@ def check_family(route: str | None, actual: str, model: str, action: str) -> Non
             f"This version is of the family {actual}, not {route}. /v1/models/{model}/{action} "
             "takes any family.",
         )
+
+
+def read_state(database: Database, blob_id: str) -> State:
+    """The part of a version's weights that serving needs."""
+    return artifact.unpack(blobs.read_part(database, blob_id, STATE_PART))
 
 
 def read_version(database: Database, model: str, version: int | str) -> Artifact:

@@ -4,7 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from app.db.database import Database, announce, count, new_id
+from app.db.database import Database, bump_revision, count, new_id
 from app.db.schema import datasets, rules
 from app.errors import Conflict, Invalid, NotFound
 from app.registry.records import find_model
@@ -66,7 +66,7 @@ def put_rule(database: Database, model: str, name: str, rule: Rule) -> sa.Row[An
                 "too_many_rules", f"A model has at most {_MOST_RULES} rules. Delete one first."
             )
         row = {"id": new_id(), "model_id": model_id, "name": name, "definition": rule.model_dump()}
-        announce(connection, model_id)
+        bump_revision(connection, model_id)
         return connection.execute(rules.insert().values(row).returning(rules)).one()
 
 
@@ -74,4 +74,4 @@ def delete_rule(database: Database, model: str, name: str) -> None:
     with database.exclusive() as connection:
         model_id = find_model(connection, model).id
         connection.execute(rules.delete().filter_by(id=find_rule(connection, model_id, name).id))
-        announce(connection, model_id)
+        bump_revision(connection, model_id)

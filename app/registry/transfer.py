@@ -75,7 +75,7 @@ def _networks_of(found: State) -> dict[str, bytes]:
     """By digest. The version must load with just the networks that it brings."""
     brought = {digest_of(packed := x.tobytes()): packed for x in found.get("networks", ())}
     networks = {x: brought[x] for x in digests_in(found["state"])}
-    held = list(map(LIBRARY.take_in, networks.values()))
+    held = list(map(LIBRARY.load_packed, networks.values()))
     load_predictor(found["state"])
     held.clear()
     return networks

@@ -12,7 +12,7 @@ from app.access import keys
 from app.access.principal import Principal
 from app.db import schema
 from app.db.database import Database
-from app.errors import explain
+from app.errors import to_service_error
 from app.names import LIVE, NO_VERSION
 from app.registry.records import (
     LogSettings,
@@ -155,7 +155,7 @@ class ModelDirectory:
             await self.predictors.get(version)
         except Exception as error:
             # The requests for this version will get the error. Others must not.
-            explain(error)
+            to_service_error(error)
 
     def _read(self) -> _Snapshot | None:
         table = schema.models

@@ -30,7 +30,7 @@ Verdict = Literal["better", "worse", "same", "undecided"]
 
 
 @dataclass
-class Promised:
+class ReportedMetrics:
     """The held-out figures of a version's report."""
 
     metrics: Metrics = field(default_factory=dict)
@@ -38,7 +38,7 @@ class Promised:
 
 
 @dataclass
-class Measured:
+class LabelledPredictions:
     """Predictions with their outcomes, oldest first."""
 
     head: Head
@@ -50,11 +50,11 @@ class Measured:
     def __len__(self) -> int:
         return len(self.y)
 
-    def take(self, rows: Array) -> Measured:
+    def take(self, rows: Array) -> LabelledPredictions:
         is_all = len(rows) == len(self)
-        return self if is_all else Measured(self.head, self.y[rows], self.outputs[rows])
+        return self if is_all else LabelledPredictions(self.head, self.y[rows], self.outputs[rows])
 
-    def part(self, rows: Array) -> Measured:
+    def part(self, rows: Array) -> LabelledPredictions:
         """One of many, such as a day or a group, whose intervals must be quick."""
         return (
             self.take(rows)
@@ -91,14 +91,16 @@ def _error(name: str, metrics: Metrics) -> float:
     return _as_error(name, metrics[name] or 0.0)
 
 
-def judged_metrics(live: Measured, promised: Promised) -> list[str]:
+def judged_metrics(live: LabelledPredictions, promised: ReportedMetrics) -> list[str]:
     """The objective, and a metric that a few large errors cannot sway."""
     robust = next((x for x in ("mae", "weighted_accuracy", "accuracy") if x in live.metrics), None)
     names = filter(None, (live.head.objective, robust))
     return [x for x in names if x in live.intervals and x in promised.intervals]
 
 
-def _worse_metrics(live: Measured, reference: Promised, looks: float) -> list[str]:
+def _worse_metrics(
+    live: LabelledPredictions, reference: ReportedMetrics, looks: float
+) -> list[str]:
     """The two intervals are combined by the method of variance estimates recovery."""
     live_factor, their_factor = (ndtri(_SIGNIFICANCE / x) / ndtri(0.025) for x in (looks, 1))
     found = []
@@ -113,7 +115,10 @@ def _worse_metrics(live: Measured, reference: Promised, looks: float) -> list[st
 
 
 def find_decay(
-    live: Measured, promised: Promised, looks: float = 1, earlier: Measured | None = None
+    live: LabelledPredictions,
+    promised: ReportedMetrics,
+    looks: float = 1,
+    earlier: LabelledPredictions | None = None,
 ) -> str | None:
     """A sentence if the live error is significantly above the reported one, and otherwise None.
 
@@ -122,7 +127,7 @@ def find_decay(
     """
     names = _worse_metrics(live, promised, looks)
     if earlier is not None:
-        names += _worse_metrics(live, Promised(earlier.metrics, earlier.intervals), looks)
+        names += _worse_metrics(live, ReportedMetrics(earlier.metrics, earlier.intervals), looks)
     for name in (x for x in names if x in judged_metrics(live, promised)):
         if _error(name, live.metrics) > (1 + _TOLERANCE) * _error(name, promised.metrics) + 1e-9:
             found, expected = live.metrics[name], promised.metrics[name]
@@ -131,7 +136,7 @@ def find_decay(
 
 
 def find_verdict(
-    first: Measured, second: Measured, paired: bool
+    first: LabelledPredictions, second: LabelledPredictions, paired: bool
 ) -> tuple[Verdict, str | None, Difference | None]:
     """The verdict on `second`, and the metric that decides. `paired` sides have the same rows."""
     alike = shared_deciders(first.head.deciders(), second.head.deciders())
@@ -154,7 +159,9 @@ def decide(gain: float, margin: float, level: float) -> Verdict:
     return "same" if abs(gain) + noise <= _TOLERANCE * level else "undecided"
 
 
-def _margin(first: Measured, second: Measured, name: str, paired: bool) -> float:
+def _margin(
+    first: LabelledPredictions, second: LabelledPredictions, name: str, paired: bool
+) -> float:
     if min(len(first), len(second)) < FEWEST_ROWS_FOR_VERDICT:
         return inf
     if not paired:

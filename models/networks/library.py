@@ -108,7 +108,7 @@ class Library:
 
         packed = pack(convert(kind, name))
         try:
-            embedder = self.take_in(packed)
+            embedder = self.load_packed(packed)
             embedder.vectors(None, ["A first text."] if kind == "text" else [])
         except Exception as error:  # ONNX Runtime's errors share no narrower class.
             detail = f"The network of {quote(name)} does not run: {quote(error)}."
@@ -120,7 +120,7 @@ class Library:
         with self._locks[digest]:
             return self._loaded.get(digest) or self._build(digest, self.store.read(digest))
 
-    def take_in(self, packed: bytes) -> Embedder:
+    def load_packed(self, packed: bytes) -> Embedder:
         """`load` finds it for as long as the result is held."""
         digest = digest_of(packed)
         return self._loaded.get(digest) or self._build(digest, packed)

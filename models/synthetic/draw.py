@@ -23,7 +23,7 @@ _USUAL_HEIGHT, _REAL_IMAGES_READ = 32, 200
 _CANVAS_HEIGHT = 80
 
 
-def look_of(cells: Sequence[bytes]) -> dict[str, Any]:
+def infer_style(cells: Sequence[bytes]) -> dict[str, Any]:
     """The fields of a request that make its images resemble these."""
     images = [open_cell(x) for x in cells[:: len(cells) // _REAL_IMAGES_READ + 1]]
     if not images:

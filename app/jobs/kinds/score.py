@@ -73,7 +73,7 @@ def _score_piece(
 ) -> list[_Block]:
     """On a worker of the cluster."""
     (read, first_row), (weights, networks, request) = piece, shared
-    _held = list(map(LIBRARY.take_in, networks))
+    _held = list(map(LIBRARY.load_packed, networks))
     predictor = load_predictor(artifact.unpack(weights))
     return list(_score_part(predictor, read(), first_row, request, _options(request)))
 

@@ -23,14 +23,14 @@ _ROWS_IN_A_PART = 2_000
 
 def _with_defaults_from(request: SynthesizeRequest, table: Table) -> SynthesizeRequest:
     """Fill the request's unset fields from the table's labels and real images."""
-    from models.synthetic.draw import look_of
+    from models.synthetic.draw import infer_style
 
     real = table.take((~synthetic_rows(table)).nonzero()[0])
     labels = table.texts(request.target, verbatim=True).drop_nulls().unique().sort().to_list()
     if request.labels is None and len(longest := max(labels, key=len)) > LONGEST_LABEL:
         detail = f"The label {quote(longest)} has over {LONGEST_LABEL} characters to draw."
         raise InputError("invalid_target", detail)
-    found = look_of(real.files("image")) | {"labels": labels}
+    found = infer_style(real.files("image")) | {"labels": labels}
     if request.height or request.width:
         found |= {"height": None, "width": None}
     return request.model_copy(update=found | request.model_dump(exclude_none=True))

@@ -8,7 +8,7 @@ from threadpoolctl import ThreadpoolController
 from app import logs
 from app.db.database import Database
 from app.db.schema import jobs
-from app.errors import Unavailable, explain, logger
+from app.errors import Unavailable, logger, to_service_error
 from app.jobs.kinds import KINDS
 from app.jobs.kinds.context import JobContext
 from app.jobs.queue.attempt import Attempt, Superseded
@@ -36,7 +36,7 @@ def perform(
     except Superseded:
         pass
     except Exception as error:
-        problem = explain(error)
+        problem = to_service_error(error)
         if isinstance(problem, Unavailable):
             return False
         attempt.fail(database, problem.code, problem.detail)

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from app.db.database import Database
 from app.db.schema import jobs
-from app.errors import explain
+from app.errors import to_service_error
 from app.jobs.kinds import KINDS
 from app.jobs.processes.launcher import Child, Launcher
 from app.jobs.queue.attempt import Attempt, Superseded, claim
@@ -54,7 +54,7 @@ class Supervisor:
                 finally:
                     self._running.discard(attempt)
             except Exception as error:
-                explain(error)
+                to_service_error(error)
                 time.sleep(1)
 
     def _run_attempt(self, attempt: Attempt, job: sa.Row[Any]) -> None:

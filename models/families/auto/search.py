@@ -52,7 +52,7 @@ class _OutOfTime(Exception):
     pass
 
 
-class Search:
+class PortfolioSearch:
     def __init__(
         self, examples: Examples, validation: Examples, params: AutoParams, run: Run
     ) -> None:

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 from models.errors import InputError
 from models.families.auto import FAMILY, MEMBERS, AutoParams, AutoWeights, Member
 from models.families.auto.members import blend, fit_member, member_params
-from models.families.auto.search import Search
+from models.families.auto.search import PortfolioSearch
 from models.family import Fit
 from models.run import Run
 from models.tasks.params import Situation, refuse_unused
@@ -26,7 +26,7 @@ def fit(
     # Each member has a thread of its own.
     with threadpool_limits(1, "blas"):
         if params.members is None and validation is not None:
-            return Search(examples, validation, params, run).best()
+            return PortfolioSearch(examples, validation, params, run).best()
         return _fit_listed(examples, validation, params, run)
 
 

@@ -15,8 +15,8 @@ from models.families.content.attributes import AttributeEncoder
 from models.families.links import sigmoid
 from models.tasks.recommend.engine import UserProfile
 from models.tasks.recommend.events import Attributes
-from models.tasks.recommend.meanings import MEANING
 from models.tasks.recommend.scale import Scale
+from models.tasks.recommend.text_embeddings import MEANING
 
 RATING_DIMENSIONS = 8
 #: Pseudo-ratings that draw a user's bias toward 0.

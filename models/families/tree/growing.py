@@ -121,16 +121,16 @@ class TreeBuilder:
         )
         return Tree(nodes, thresholds, sides, gains * self._scale**2, values)
 
-    def held_out(self, validation: Examples) -> HeldOut:
+    def held_out(self, validation: Examples) -> ValidationRows:
         rows = np.arange(0, len(validation), len(validation) // _MOST_VALIDATION_ROWS + 1)
         y, weights = validation.y[rows], validation.weights(self._params.class_weight)
         truth = np.eye(self.classes)[y.astype(int)] if self.classes else y[:, None]
         x = self.encoder.encode_for_training(validation.rows.take(rows))
-        return HeldOut(x, truth, None if weights is None else weights[rows])
+        return ValidationRows(x, truth, None if weights is None else weights[rows])
 
 
 @dataclass
-class HeldOut:
+class ValidationRows:
     x: Array
     truth: Array
     weights: Array | None

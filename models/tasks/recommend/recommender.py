@@ -18,17 +18,17 @@ from models.tasks.recommend.attributes import AttributeTable
 from models.tasks.recommend.blend import BY_ATTRIBUTES, OWN_PREFIX, Blend
 from models.tasks.recommend.candidates import SMALL_CATALOG
 from models.tasks.recommend.clock import NO_CLOCK, Clock
+from models.tasks.recommend.delisted import Membership
 from models.tasks.recommend.engine import Engine, UserProfile
 from models.tasks.recommend.events import Attributes, LiveChoices, NetFeedback, UserEvents
-from models.tasks.recommend.gone import Membership
 from models.tasks.recommend.history import NO_EVENTS, stored_events, with_feedback
-from models.tasks.recommend.meanings import MEANING, TextEmbeddings, TextEmbeddingState
 from models.tasks.recommend.numbering import extended
 from models.tasks.recommend.popularity import PastChoices, Popularity
 from models.tasks.recommend.profiles import profile_of
 from models.tasks.recommend.scale import Scale
 from models.tasks.recommend.scores import NO_ITEMS, SharedScores
 from models.tasks.recommend.signals import Signals, SignalState
+from models.tasks.recommend.text_embeddings import MEANING, TextEmbeddings, TextEmbeddingState
 from models.tasks.recommend.visibility import Visibility
 
 if TYPE_CHECKING:

@@ -26,12 +26,12 @@ from models.tasks.recommend.fit_signals import SignalFit
 from models.tasks.recommend.history import EventLog, pair_keys
 from models.tasks.recommend.ids import erasures_among
 from models.tasks.recommend.interactions import Interactions
-from models.tasks.recommend.meanings import TextEmbeddingState, fit_text_embeddings
 from models.tasks.recommend.profiles import profile_of
 from models.tasks.recommend.recommender import Recommender, RecommenderState, id_inputs
 from models.tasks.recommend.scale import Role
 from models.tasks.recommend.scoring import HeldOutFeedback, best_baseline, item_means
 from models.tasks.recommend.tables import ROLES
+from models.tasks.recommend.text_embeddings import TextEmbeddingState, fit_text_embeddings
 from models.tasks.recommend.tuning import choose_blend, choose_prior, choose_trend_days
 from models.tasks.reports import Signature
 from models.training.data import ExtraOutputs, Measurement, ReportFields, TrainingData, TrainingSpec

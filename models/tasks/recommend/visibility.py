@@ -8,8 +8,8 @@ import numpy as np
 
 from models.arrays import Array
 from models.tasks.recommend.attributes import AttributeTable
+from models.tasks.recommend.delisted import LISTED, Membership, relisted
 from models.tasks.recommend.events import Attributes
-from models.tasks.recommend.gone import LISTED, Membership, relisted
 
 #: A catalog attribute with a meaning of its own.
 HIDDEN = "hidden"

@@ -8,7 +8,7 @@ from models.arrays import Array
 from models.errors import quote
 from models.features.ids import group_codes
 from models.features.rows import Rows
-from models.insight.mistakes import analyze
+from models.insight.error_analysis import analyze
 from models.metrics import Metrics, weights_of
 from models.tables.columns import Names
 from models.tables.table import Table

@@ -17,9 +17,9 @@ from models.features.pretrained import with_networks_named
 from models.features.rows import Rows
 from models.features.select import fit_inputs
 from models.insight.dependence import partial_dependence
+from models.insight.error_analysis import analyze
 from models.insight.importance import importances
 from models.insight.latency import milliseconds, row_reader
-from models.insight.mistakes import analyze
 from models.metrics import weights_of
 from models.tables.columns import Input
 from models.tables.table import Table

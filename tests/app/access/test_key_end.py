@@ -2,7 +2,7 @@
 
 from app.access import keys, sign_in
 from app.db import schema
-from app.db.database import Database, announce
+from app.db.database import Database, bump_revision
 from app.settings import Settings
 from app.startup import prepare
 from tests.support.drill import open_database
@@ -33,7 +33,7 @@ def test_expiry_ends_tokens_and_schedules_but_no_job(shared_server, connect):
     with database.exclusive() as connection:
         this = schema.keys.update().filter_by(id=key["id"])
         connection.execute(this.values(expires_at=schema.now()))
-        announce(connection)
+        bump_revision(connection)
     database.engine.dispose()
     assert "expired" in ok(shop.get("schedule"))["stopped_reason"]
     eventually(lambda: browser.get("popular").status_code == 401)

@@ -3,7 +3,7 @@
 import pytest
 import sqlalchemy as sa
 
-from app.errors import explain
+from app.errors import to_service_error
 from tests.support.harness import eventually
 
 
@@ -16,4 +16,4 @@ def test_a_transaction_that_was_idle_for_too_long(database):
         eventually(lambda: not database.query(session).scalar())
         with pytest.raises(sa.exc.DBAPIError) as ended:
             connection.execute(sa.select(1))
-    assert explain(ended.value).code == "database_unavailable"
+    assert to_service_error(ended.value).code == "database_unavailable"

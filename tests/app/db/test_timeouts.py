@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from app.db import schema
 from app.db.database import Database
 from app.db.migrate import migrate
-from app.errors import explain
+from app.errors import to_service_error
 from tests.support.harness import eventually
 
 on_postgres = pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
@@ -28,7 +28,7 @@ def takes_the_lock(database):
         with database.exclusive():
             return True
     except sa.exc.DBAPIError as error:
-        return explain(error).status != 503 and pytest.fail(str(error))
+        return to_service_error(error).status != 503 and pytest.fail(str(error))
 
 
 def test_a_wait_for_the_lock_ends(database, settings):

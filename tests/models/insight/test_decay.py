@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from models.insight.decay import Measured, Promised, find_decay, find_verdict
+from models.insight.decay import LabelledPredictions, ReportedMetrics, find_decay, find_verdict
 from models.tasks.tabular.classification import ClassificationHead
 from models.tasks.tabular.regression import RegressionHead
 
@@ -13,7 +13,7 @@ LABELS = {"column": {"name": "y", "type": "category"}, "classes": ["a", "b"], "c
 def amounts(random, count, factor=1.0):
     predicted = random.normal(size=count)
     y = predicted + factor * random.laplace(size=count)
-    return Measured(RegressionHead({"target": "y"}), y, predicted[:, None])
+    return LabelledPredictions(RegressionHead({"target": "y"}), y, predicted[:, None])
 
 
 def classes(random, count, factor=1.0):
@@ -21,11 +21,11 @@ def classes(random, count, factor=1.0):
     chance = random.random(count)
     y = (random.random(count) < chance) ^ (random.random(count) < (factor - 1) / 2)
     head = ClassificationHead({"labels": LABELS, "positive": 1, "threshold": 0.5, "rule": None})
-    return Measured(head, y * 1.0, np.column_stack([1 - chance, chance]))
+    return LabelledPredictions(head, y * 1.0, np.column_stack([1 - chance, chance]))
 
 
 def report_of(measured):
-    return Promised(measured.metrics, measured.intervals)
+    return ReportedMetrics(measured.metrics, measured.intervals)
 
 
 @pytest.mark.parametrize("draw", [amounts, classes])
@@ -38,11 +38,13 @@ def test_no_change_is_seldom_worse_and_a_quarter_more_error_is(draw):
 
 def test_earlier_outcomes_make_up_for_a_report_on_few_rows():
     random = np.random.default_rng(0)
-    vague = Promised({"mae": 1.0}, {"mae": (0.6, 1.6)})
+    vague = ReportedMetrics({"mae": 1.0}, {"mae": (0.6, 1.6)})
     latest, earlier = amounts(random, 1_000, 1.25), amounts(random, 5_000)
     assert find_decay(latest, vague) is None
     assert "mae" in find_decay(latest, vague, earlier=earlier)
-    assert find_decay(latest, Promised({"mae": 1.3}, vague.intervals), earlier=earlier) is None
+    assert (
+        find_decay(latest, ReportedMetrics({"mae": 1.3}, vague.intervals), earlier=earlier) is None
+    )
 
 
 def test_equal_versions_seldom_get_a_winner_however_often_one_looks():

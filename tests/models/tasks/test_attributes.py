@@ -10,9 +10,9 @@ from models import artifact
 from models.errors import InputError
 from models.tables.table import Table
 from models.tasks.recommend.catalog import read_attributes
+from models.tasks.recommend.delisted import LISTED, ItemsTable, find_gone
 from models.tasks.recommend.empty import empty_recommender
 from models.tasks.recommend.events import Event, FeedbackUpdates
-from models.tasks.recommend.gone import LISTED, ItemsTable, find_gone
 from models.tasks.recommend.requests import RecommendRequest
 
 COLUMNS = {
