@@ -7,11 +7,14 @@ around outliers makes them normal. A valley is only found between two peaks that
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.utils.extmath import randomized_svd
 
 from models.arrays import Array
 
 MOST_MODES = 8
 _FEWEST_ROWS = 8
+#: Its time grows by the cube of the columns.
+_MOST_COLUMNS_FOR_EXACT_AXIS = 200
 
 
 class _Valley(NamedTuple):
@@ -52,12 +55,18 @@ def _deepest(z: Array, size: int) -> _Valley:
     """Along any column, or along the first principal axis."""
     projections = list(z.T)
     if z.shape[1] > 1 and len(complete := z[~np.isnan(z).any(axis=1)]) > size:
-        projections.append(z @ np.linalg.eigh(np.cov(complete.T)).eigenvectors[:, -1])
+        projections.append(z @ _first_axis(complete))
     none = _Valley(0.0, np.zeros(0, bool))
     return max(
         [none, *(_valley(projection, size) or none for projection in projections)],
         key=lambda x: x.depth,
     )
+
+
+def _first_axis(z: Array) -> Array:
+    if z.shape[1] <= _MOST_COLUMNS_FOR_EXACT_AXIS:
+        return np.asarray(np.linalg.eigh(np.cov(z.T)).eigenvectors[:, -1])
+    return np.asarray(randomized_svd(z - z.mean(axis=0), 1, random_state=0)[2][0])
 
 
 def _valley(projection: Array, size: int) -> _Valley | None:

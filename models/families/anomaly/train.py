@@ -53,7 +53,7 @@ def fit(
     if not usable:
         raise InputError("no_features", "Anomaly detection needs a number or a category.")
     numbers = np.array([i for i, x in usable if x.levels is None and not x.binary], int)
-    codes = np.array([i for i, _ in usable if i not in numbers], int)
+    codes = np.setdiff1d([i for i, _ in usable], numbers)
     shared: DensityWeights = {"derived": extractor.state, "numbers": numbers, "codes": codes}
     shared |= _frequencies(values, codes, extractor)
 

@@ -113,17 +113,23 @@ def _ridge(
     if weights is not None:
         centered *= np.sqrt(weights)[:, None]
         centered_y *= np.sqrt(weights)
-    if precise or len(x) < x.shape[1]:
+    if precise:
         left, singular, right = np.linalg.svd(centered, full_matrices=False)
         eigenvalues, directions, projections = singular**2, right.T, singular * (centered_y @ left)
         kept = singular > 1e-13 * singular.max()
+    elif len(x) < x.shape[1]:
+        # XXᵀ is the smaller product, and has the same eigenvalues.
+        eigenvalues, left = np.linalg.eigh(centered @ centered.T)
+        directions, projections = centered.T @ left, centered_y @ left
+        kept = eigenvalues > 1e-13 * eigenvalues.max()
     else:
         eigenvalues, directions = np.linalg.eigh(centered.T @ centered)
         projections = (centered_y @ centered) @ directions
         kept = eigenvalues > 1e-13 * eigenvalues.max()
+    eigenvalues, directions, projections = eigenvalues[kept], directions[:, kept], projections[kept]
 
     def solve(l2: float) -> Solution:
-        slopes = directions[:, kept] @ (projections[kept] / (eigenvalues[kept] + l2))
+        slopes = directions @ (projections / (eigenvalues + l2))
         return Solution(slopes[None], np.array([mean_y - means @ slopes]), {}, [])
 
     return solve

@@ -8,6 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 from models.families.links import probabilities
+from tests.support.driver import columns, outputs, train
 from tests.support.harness import fresh, ok
 
 HOUSES = [{"size": 1, "price": 300}, {"size": 2, "price": 500}]
@@ -121,3 +122,14 @@ def test_skewed_classes(client):
     figures = [result["metrics"][name] for name in ("precision", "recall", "f1")]
     assert figures == approx([0.75, 0.6, 0.667], abs=1e-3)
     assert result["evaluation"]["confusion_matrix"]["counts"] == [[70, 5], [10, 15]]
+
+
+@pytest.mark.parametrize("l2", [0, 3])
+def test_more_columns_than_rows(l2):
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=(50, 60)), random.normal(size=40)
+    asked = {f"x{i}": column for i, column in enumerate(x.T)}
+    learned = columns(**{name: column[:40] for name, column in asked.items()}, y=y)
+    trained = train("linear", learned, target="y", params={"l2": l2}, split=WHOLE)
+    exact = make_pipeline(StandardScaler(), Ridge(l2 or 1e-9, solver="svd")).fit(x[:40], y)
+    assert outputs(trained, columns(**asked))[:, 0] == approx(exact.predict(x), abs=1e-6)
