@@ -41,6 +41,8 @@ SHAPES = {
     "500 columns": (lambda *a: numbers(*a, columns=500), 2_000, "xgboost", BOOSTING),
     "Mostly categories": (categories, 10_000, "xgboost", BOOSTING),
     "Text": (text, 5_000, "logistic", {}),
+    # The peer above has words alone. This one has pairs and pieces of words too, as we do.
+    "Text with n-grams": (lambda *a: text(*a).rename({"note": "ngrams"}), 2_000, "logistic", {}),
     "A third missing": (lambda *a: numbers(*a, missing=1 / 3), 20_000, "logistic", {}),
     "50 classes": (lambda *a: numbers(*a, classes=50), 2_000, "xgboost", BOOSTING),
     "Deep forest": (numbers, 5_000, "forest", {"min_samples_leaf": 1}),

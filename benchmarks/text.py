@@ -1,4 +1,7 @@
-"""`logistic` on banking77, with n-grams and with a pretrained encoder, beside scikit-learn."""
+"""`logistic` on banking77, with n-grams and with a pretrained encoder, beside scikit-learn.
+
+`WAYS` picks among ours.
+"""
 
 import time
 from http.client import HTTPConnection
@@ -15,10 +18,10 @@ from benchmarks import rig
 from tests.support.harness import fresh
 
 WAYS = {
-    "`logistic`": ("logistic", {}),
-    "`logistic`, `pretrained`": ("logistic", {"text": "pretrained"}),
-    "`logistic`, `both`": ("logistic", {"text": "both"}),
-    "`auto`": ("auto", {}),
+    "ngrams": ("logistic", {}),
+    "pretrained": ("logistic", {"text": "pretrained"}),
+    "both": ("logistic", {"text": "both"}),
+    "auto": ("auto", {}),
 }
 
 
@@ -88,5 +91,5 @@ def run(data, scratch):
         for rows in (few, train):
             for name, pipeline in scikit_learn_pipelines().items():
                 add(len(rows), name, *with_scikit_learn(pipeline, rows, test))
-            for name, way in WAYS.items():
-                add(len(rows), name, *with_fitserve(server.client, *way, rows, test))
+            for name in rig.chosen("WAYS", WAYS):
+                add(len(rows), name, *with_fitserve(server.client, *WAYS[name], rows, test))

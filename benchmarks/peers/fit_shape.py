@@ -20,6 +20,10 @@ y, _ = pd.factorize(x.pop("y"))
 if "note" in x:
     words = make_column_transformer((TfidfVectorizer(), "note"))
     model = make_pipeline(words, estimator(family, False))
+elif "ngrams" in x:
+    pieces = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4))
+    both = (TfidfVectorizer(ngram_range=(1, 2)), "ngrams"), (pieces, "ngrams")
+    model = make_pipeline(make_column_transformer(*both), estimator(family, False))
 elif family == "xgboost":
     x = x.astype(dict.fromkeys(x.select_dtypes(exclude="number"), "category"))
     model = XGBClassifier(**params, enable_categorical=True)

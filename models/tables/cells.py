@@ -84,8 +84,10 @@ def join_tags(value: object) -> object:
 
 
 def is_missing(text: str, column: Column) -> bool:
+    if len(text) > _LONGEST_MISSING:
+        return text in column.missing_words
     usual = MISSING if column.kind.is_numeric else MISSING_IN_CATEGORIES
-    return (len(text) <= _LONGEST_MISSING and fold(text) in usual) or text in column.missing_words
+    return fold(text) in usual or text in column.missing_words
 
 
 def read_text(value: object, column: Column) -> str | None:

@@ -91,10 +91,12 @@ class FittedQ:
         weights = self._weights
         distances = self._centers.squared_distances(encode(self._encoder, rows))
         far = "Some states are far from any in the log, so their values are guesses."
-        if distances.min(axis=1).max(initial=0) > weights["reach"] and far not in rows.warnings:
+        nearest = distances.argmin(axis=1)
+        farthest = distances[np.arange(len(nearest)), nearest].max(initial=0)
+        if farthest > weights["reach"] and far not in rows.warnings:
             rows.warnings.append(far)
-        basis = np.exp(distances * -weights["sharpness"])
-        values: Array = np.einsum("nm,am->na", basis, weights["heights"])
-        values += self._offsets.take(distances.argmin(axis=1), axis=0)
+        distances *= -weights["sharpness"]
+        values: Array = np.einsum("nm,am->na", np.exp(distances, distances), weights["heights"])
+        values += self._offsets.take(nearest, axis=0)
         # Not clipped to the possible returns, which would tie actions that differ.
         return values
