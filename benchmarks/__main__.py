@@ -25,7 +25,6 @@ SUITES = [
     "columns",
     "tables",
     "training",
-    "gpu",
     "uploads",
     "append",
     "latency",

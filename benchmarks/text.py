@@ -55,7 +55,7 @@ def scikit_learn_pipelines():
 
 def with_scikit_learn(pipeline, train, test):
     seconds, _ = rig.timed(lambda: pipeline.fit(train["text"], train["category"]))
-    accuracy = pipeline.score(test["text"], test["category"])
+    accuracy = (pl.Series(pipeline.predict(test["text"]).tolist()) == test["category"]).mean()
     return accuracy, seconds, one_at_a_time(lambda x: pipeline.predict([x]), test["text"][::10])
 
 
