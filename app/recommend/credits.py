@@ -3,6 +3,7 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from functools import cache, partial
 from itertools import batched
 from math import inf
 from typing import Any, NamedTuple
@@ -14,7 +15,6 @@ from app.db.schema import list_conversions as conversions
 from app.recommend.duplicates import SentEvent
 from app.recommend.list_counts import Cell, add_counts, cell_of
 from app.recommend.list_ids import Credit, ListIds, ServedPage, Uncredited
-from models.tasks.recommend.events import Event
 from models.tasks.recommend.ids import plain_id
 from models.tasks.recommend.scale import Role, Scale
 
@@ -47,8 +47,9 @@ def find_credits(
     """The events with their credits, and a warning for each fault among their ids."""
     found, now = list(events), time.time()
     faults: defaultdict[str, dict[int, None]] = defaultdict(dict)
+    amount_of = cache(partial(_amount, scale))
     for place, sent in enumerate(events):
-        if (amount := _amount(scale, sent.event)) < 0:
+        if (amount := amount_of(sent.event.type, sent.event.value, sent.event.quantity)) < 0:
             found[place] = sent._replace(returned=-amount)
         if sent.list_id is not None:
             try:
@@ -66,9 +67,9 @@ def find_credits(
     ]
 
 
-def _amount(scale: Scale, event: Event) -> float:
+def _amount(scale: Scale, name: str | None, value: float | None, quantity: float | None) -> float:
     """How many of the item an event is about. Below 0 for a return."""
-    role, _, amount = scale.meaning(event.type, event.value, event.quantity)
+    role, _, amount = scale.meaning(name, value, quantity)
     return -amount if role == Role.RETURN else amount if role == Role.CONVERSION else 1
 
 

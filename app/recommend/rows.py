@@ -84,7 +84,7 @@ def read_feedback(view: RecommenderView, rows: Sequence[Mapping[str, Any]]) -> l
         item = row.require_id("item")
         if view.principal.token:
             view.item(item)
-        event = Event("rating", item, row.take("rating", lambda x: read_number(x, _NUMBER)))
+        event = Event("rating", item, row.take("rating", _read_rating))
         dismissed = event_id = list_id = None
         if row.rest:
             dismissed, event = row.flag("dismissed"), _with_details(event, row, now)
@@ -122,6 +122,10 @@ def _with_details(event: Event, row: _Row, now: float) -> Event:
         basket=row.take("basket", _read_text),
         time=row.take("time", read_past_time),
     )
+
+
+def _read_rating(value: object) -> float:
+    return read_number(value, _NUMBER)
 
 
 def _read_text(value: object) -> str | None:

@@ -1,7 +1,6 @@
 """What an event means: its role, its weight, and the scale of its rating."""
 
 from enum import IntEnum
-from math import nan
 from typing import Literal
 
 from models.errors import InputError
@@ -88,15 +87,18 @@ class Scale(Record):
     def check(self, value: float | None, place: str) -> None:
         if self.kind == "implicit":
             lowest = -_LARGEST_COUNT if self.values in ("quantities", "weights") else 0
-            fits = value is None or lowest <= value <= _LARGEST_COUNT
+            if value is None or lowest <= value <= _LARGEST_COUNT:
+                return
             wanted = f"a count of {'at most 1e12' if lowest else '0 or more'}"
         elif self.kind == "binary":
-            fits, wanted = value in (0, 1), "0 or 1"
+            if value in (0, 1):
+                return
+            wanted = "0 or 1"
         else:
-            fits = self.low <= (nan if value is None else value) <= self.high
+            if value is not None and self.low <= value <= self.high:
+                return
             wanted = f"from {self.low:g} to {self.high:g}"
-        if not fits:
-            given = "missing" if value is None else f"{value:g}"
-            raise InputError(
-                "rating_off_scale", f"{place}: the rating is {given}, and must be {wanted}."
-            )
+        given = "missing" if value is None else f"{value:g}"
+        raise InputError(
+            "rating_off_scale", f"{place}: the rating is {given}, and must be {wanted}."
+        )
