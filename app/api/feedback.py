@@ -70,11 +70,11 @@ async def _add_feedback(request: FastRequest) -> tuple[bytes, bytes]:
         return find_credits(ids, view.model.id, scale, rows.read_feedback(view, given))
 
     try:
-        events, warnings = await view.loaded.run("feedback", len(given), read)
+        events, warnings = await view.loaded.scheduler.run("feedback", len(given), read)
     except NotFound:
         # A token's list may have had an item that only events have named.
         await view.add_trends()
-        events, warnings = await view.loaded.run("feedback", len(given), read)
+        events, warnings = await view.loaded.scheduler.run("feedback", len(given), read)
     header = request.headers.get(b"idempotency-key")
     key = RequestKey.of(header, request.principal, given) if header else None
     stored = await _store(request.service, view, events, key)

@@ -76,11 +76,11 @@ async def _rules(request: FastRequest, view: RecommenderView, named: str | None)
         return compiled(view.recommender, rules, token is not None)
 
     with suppress(Conflict):
-        return await view.loaded.run("rules", 0, work, may_be_quick=False)
+        return await view.loaded.scheduler.run("rules", 0, work, inline_seconds=0)
     # Another process may have added a filter's attribute a moment before the rule.
     await view.activity.catch_up_catalog()
     await view.add_trends(view.live_number)
-    return await view.loaded.run("rules", 0, work, may_be_quick=False)
+    return await view.loaded.scheduler.run("rules", 0, work, inline_seconds=0)
 
 
 async def _answer(
@@ -98,7 +98,7 @@ async def _answer(
         return orjson.dumps(answer | {"items": items, "next": text})
 
     cost = kind, spec.count.bit_length(), spec.explain, bool(spec.rules.diversity)
-    return JSON, await view.loaded.run(cost, 1, respond)
+    return JSON, await view.loaded.scheduler.run(cost, 1, respond)
 
 
 async def _open_personal(

@@ -10,7 +10,7 @@ from app.api.files import BINARY
 from app.http.fast import JSON, FastRequest, FastRoute
 from app.http.predict import PredictQuery, options_of, predict
 from app.names import Name
-from app.serving.formats import ARROW, read_plain_request, read_request, to_arrow
+from app.serving.formats import ARROW, read_request, to_arrow
 from models.parsing import to_json
 from models.shapes import Record
 from models.tasks.base import Task
@@ -30,14 +30,13 @@ class PredictRequest(Record):
 async def _predict(family: str | None, request: FastRequest) -> tuple[bytes, bytes]:
     content_type = request.content_type
     as_arrow = _ARROW_TYPE in request.headers.get(b"accept", b"")
-    given = request.body, content_type, request.service.settings
-    read, read_plain = partial(read_request, *given), partial(read_plain_request, *given)
+    read = partial(read_request, request.body, content_type, request.service.settings)
 
     def write(answer: dict[str, Any], _: None) -> bytes:
         return to_arrow(answer) if as_arrow else to_json(answer)
 
     kind = content_type.startswith("text/"), content_type.startswith("application/vnd"), as_arrow
-    body = await predict(request, *options_of(request.query), kind, read, write, family, read_plain)
+    body = await predict(request, *options_of(request.query), kind, read, write, family)
     return _ARROW_TYPE if as_arrow else JSON, body
 
 

@@ -8,11 +8,12 @@ import time
 from collections.abc import Collection
 from contextlib import suppress
 from http import HTTPStatus
-from typing import Any
+from typing import Any, cast
 
 from starlette.exceptions import HTTPException
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from app.http.coalescing import CoalescingTransport
 from app.http.problems import problem_response
 
 #: The parser takes no longer URL.
@@ -38,7 +39,7 @@ class Connection(HttpToolsProtocol):
     most_connections = _WANTED_FILES
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
+        super().connection_made(cast(asyncio.Transport, CoalescingTransport(transport)))
         self._received = self._outside_body = self._requests = 0
         self._served: Any = None
         self._is_between_requests = False

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -18,7 +18,10 @@ from app.predictions.buffer import ServingVersion, take_keys
 from app.recommend.activity import Activity
 from app.registry.records import check_family
 from app.serving import isolated
-from app.serving.cache import LoadedVersion
+from app.serving.batching import MOST_ROWS_TO_JOIN
+from app.serving.cache import LoadedVersion, VersionRef
+from app.serving.directory import ModelEntry
+from app.serving.scheduling import CALL_BYTES, ROW_BYTES
 from models.features.inputs import Inputs
 from models.features.rows import Rows
 from models.shapes import Strict
@@ -26,12 +29,10 @@ from models.tasks.base import PredictOptions
 from models.tasks.recommend.events import UserEvents
 from models.tasks.recommend.recommender import RECOMMENDATION
 
-#: What any request and each row cost, counted as bytes of body.
-_FIXED_COST_BYTES, _ROW_COST_BYTES = 2_000, 200
-#: An odd body takes many times longer to read than the last one did, so only short ones are risked.
-_MOST_INLINE_BYTES = 2**18
-#: The JSON parser keeps the interpreter lock throughout, so a thread would only add its own cost.
-_MOST_PLAIN_INLINE_BYTES = 2**20
+#: An odd body takes many times longer to read than the last one did, so no longer one is risked.
+_MOST_INLINE_BYTES = 2**20
+#: Reading keeps the interpreter lock, so a thread frees the event loop less than it does a model's.
+_INLINE_READ_SECONDS = 0.01
 
 
 class PredictQuery(Strict):
@@ -59,13 +60,11 @@ async def predict[Asked](
     read: Callable[[Inputs], tuple[Rows, Asked]],
     write: Callable[[dict[str, Any], Asked], bytes],
     family: str | None = None,
-    read_plain: Callable[[Inputs], tuple[Rows, Asked] | None] | None = None,
 ) -> bytes:
     """`kind` tells apart the formats that take different times per byte.
 
     `read` must pickle, as it may run in a parser process. Beside the rows it gives what else the
-    body asks for, which `write` takes. `read_plain` gives the same as `read`, or None for a body
-    that may be slow to read.
+    body asks for, which `write` takes.
     """
     service = request.service
     model, version = await service.directory.find(request.model, wanted)
@@ -78,34 +77,87 @@ async def predict[Asked](
     wait = partial(while_connected, request.receive)
     log = model.log
     inputs = loaded.logging_inputs(log.key) if log else loaded.predictor.inputs
-    is_medium = _MOST_INLINE_BYTES < len(request.body) <= _MOST_PLAIN_INLINE_BYTES
-    plain = read_plain(inputs) if read_plain and is_medium and not log else None
-    rows, asked = plain or await _read(request, loaded, inputs, kind, read, wait)
+    rows, asked = await _read(request, loaded, inputs, kind, read, wait)
+    count = len(rows.values)
+    may_join = 0 < count <= MOST_ROWS_TO_JOIN and not options.explain
     if model.task == RECOMMENDATION.name:
         activity = await service.recommenders.activity(model)
         await activity.view(loaded)
         events = await _events_of(activity, rows)
-        options = replace(options, events_by_user=lambda _: events)
+        options, may_join = replace(options, events_by_user=lambda _: events), False
+    call = _Call(
+        request, model, wanted, version, loaded, options, ("answer", kind, options.interval is None)
+    )
+    size = len(request.body) + ROW_BYTES * count
+    if may_join:
+        key = kind, options.threshold, options.interval
+        if fields := await loaded.batcher.predict(key, rows, size, call.predict_joined):
+            return call.respond(rows, fields, write, asked)
 
     def answer() -> bytes:
         fields = loaded.predictor.predict(rows, options)
-        names = {"model": request.model, "version": version.number}
-        keys, are_new = take_keys(rows, log.key) if log else ([], False)
-        ids = {"ids": keys} if are_new else {}
-        body = write({**names, **fields, **ids, "warnings": rows.warnings}, asked)
-        if keys:
-            shadow = model.shadow_of(wanted, version)
-            source = ServingVersion(model.id, model.name, version.number, shadow, loaded.predictor)
-            service.log.add(source, keys, rows, fields, len(request.body))
-        row_counter(request.model, version.number).inc(len(rows.values))
-        if loaded.sampler is not None:
-            loaded.sampler.add(rows, fields)
+        body = call.respond(rows, fields, write, asked)
+        call.count(rows, fields)
         return body
 
     if options.explain:
-        return await loaded.run("explain", len(rows), answer, wait)
-    size = _FIXED_COST_BYTES + len(request.body) + _ROW_COST_BYTES * len(rows)
-    return await loaded.run(("answer", kind, options.interval is None), size, answer, wait)
+        return await loaded.scheduler.run("explain", count, answer, wait)
+    return await loaded.scheduler.run(call.kind, size + CALL_BYTES, answer, wait)
+
+
+@dataclass(slots=True)
+class _Call:
+    """One request's call of a version."""
+
+    request: FastRequest
+    model: ModelEntry
+    wanted: str
+    version: VersionRef
+    loaded: LoadedVersion
+    options: PredictOptions
+    kind: object
+
+    def predict_joined(self, rows: Rows, size: int) -> dict[str, Any] | None:
+        """Declines on an error or a warning, which belongs to one request and shows again there."""
+        scheduler, cost = self.loaded.scheduler, (self.kind, size + CALL_BYTES)
+        if not scheduler.is_quick(*cost):
+            return None
+        try:
+            fields = scheduler.timed(
+                *cost, partial(self.loaded.predictor.predict, rows, self.options)
+            )
+        except Exception:
+            return None
+        if rows.warnings:
+            return None
+        self.count(rows, fields)
+        return fields
+
+    def count(self, rows: Rows, fields: dict[str, Any]) -> None:
+        row_counter(self.request.model, self.version.number).inc(len(rows.values))
+        if self.loaded.sampler is not None:
+            self.loaded.sampler.add(rows, fields)
+
+    def respond[Asked](
+        self,
+        rows: Rows,
+        fields: dict[str, Any],
+        write: Callable[[dict[str, Any], Asked], bytes],
+        asked: Asked,
+    ) -> bytes:
+        """Writes the answer, and logs it where the log is on."""
+        request, model, version = self.request, self.model, self.version
+        keys, are_new = take_keys(rows, model.log.key) if model.log else ([], False)
+        answer = {"model": request.model, "version": version.number, **fields}
+        if are_new:
+            answer["ids"] = keys
+        answer["warnings"] = rows.warnings
+        body = write(answer, asked)
+        if keys:
+            shadow, predictor = model.shadow_of(self.wanted, version), self.loaded.predictor
+            source = ServingVersion(model.id, model.name, version.number, shadow, predictor)
+            request.service.log.add(source, keys, rows, fields, len(request.body))
+        return body
 
 
 async def _read[Asked](
@@ -126,8 +178,9 @@ async def _read[Asked](
 
     # A small image file can hold any number of pixels.
     if not inputs.has_files:
-        cost, is_short = size + _FIXED_COST_BYTES, size <= _MOST_INLINE_BYTES
-        found: tuple[Rows, Asked] | None = await loaded.run(kind, cost, read_here, wait, is_short)
+        seconds = _INLINE_READ_SECONDS if size <= _MOST_INLINE_BYTES else 0
+        found: tuple[Rows, Asked] | None
+        found = await loaded.scheduler.run(kind, size + CALL_BYTES, read_here, wait, seconds)
         if found:
             return found
     work = partial(isolated.read_with, isolated.pickle_inputs(inputs), read)

@@ -1,11 +1,7 @@
 """An LRU cache of loaded versions, bounded in bytes. Only the event loop touches it."""
 
 import asyncio
-import os
-import time
-from collections.abc import Awaitable, Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from cachetools import Cache, LRUCache
@@ -14,7 +10,9 @@ from app.db import blobs
 from app.db.database import Database
 from app.names import NO_VERSION
 from app.registry.records import STATE_PART
+from app.serving.batching import Batcher
 from app.serving.drift import Sampler
+from app.serving.scheduling import Scheduler
 from models import artifact
 from models.catalog import load_predictor
 from models.features.inputs import Inputs
@@ -25,9 +23,6 @@ from models.tasks.recommend.empty import empty_recommender
 
 #: What a loaded version takes beyond its weights: parsers, lookups and the like.
 _OVERHEAD_BYTES = 64 * 1024
-_INLINE_SECONDS = 0.004
-#: For predictions and lists alone. The default pool's threads wait for the database and the disk.
-_THREADS = ThreadPoolExecutor((os.process_cpu_count() or 1) + 4, "predict")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,8 +43,9 @@ class LoadedVersion:
     catalog_number: int = 0
     #: For a recommender: its `Trends`, which end with it.
     trends: object = None
+    scheduler: Scheduler = field(default_factory=Scheduler)
+    batcher: Batcher = field(default_factory=Batcher)
     _logging_inputs: Inputs | None = None
-    _seconds_per_unit: dict[object, float] = field(default_factory=dict)
 
     def logging_inputs(self, key: str | None) -> Inputs:
         """Inputs whose readers keep what the prediction log needs."""
@@ -57,31 +53,6 @@ class LoadedVersion:
         if found is None or found.others is None or found.others.key != key:
             found = self._logging_inputs = Inputs(specs, OtherFields(specs, key))
         return found
-
-    async def run[Result](
-        self,
-        kind: object,
-        size: int,
-        work: Callable[[], Result],
-        wait: Callable[[Awaitable[Result]], Awaitable[Result]] = lambda future: future,
-        may_be_quick: bool = True,
-    ) -> Result:
-        """Quick work runs on the event loop, and the rest on a thread, for which `wait` waits.
-
-        Work is judged by its size, and by how long the last of its kind took for its own.
-        """
-
-        def timed(clock: Callable[[], float] = time.thread_time) -> Result:
-            started = clock()
-            result = work()
-            if size:
-                self._seconds_per_unit[kind] = (clock() - started) / size
-            return result
-
-        if may_be_quick and self._seconds_per_unit.get(kind, 1.0) * size < _INLINE_SECONDS:
-            # This clock takes no system call. If it counts a wait, the next run corrects that.
-            return timed(time.perf_counter)
-        return await wait(asyncio.wrap_future(_THREADS.submit(copy_context().run, timed)))
 
 
 class PredictorCache:

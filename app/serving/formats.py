@@ -35,17 +35,6 @@ def read_request(
     return read_body_rows(inputs, body, content_type, settings), None
 
 
-def read_plain_request(
-    body: bytes, content_type: str, settings: Settings, inputs: Inputs
-) -> tuple[Rows, None] | None:
-    """Only a body whose time follows its size: JSON rows of numbers, and nothing to convert."""
-    if content_type.startswith(_TABLE_TYPES) or not inputs.are_all_numbers:
-        return None
-    check_json(body, settings)
-    rows = inputs.read_plain_json(body, settings.max_predict_rows)
-    return None if rows is None else (rows, None)
-
-
 def read_body_rows(inputs: Inputs, body: bytes, content_type: str, settings: Settings) -> Rows:
     if not content_type.startswith(_TABLE_TYPES):
         check_json(body, settings)

@@ -28,7 +28,7 @@ class Inputs:
         columns = ColumnReader(self)
         rows = RowReader(self, columns)
         self.read_columns, self.read_rows, self.read_json = columns.read, rows.read, rows.read_json
-        self.read_plain_json, self.read_plain_texts = rows.read_plain_json, rows.read_plain_texts
+        self.read_plain_texts = rows.read_plain_texts
 
     @classmethod
     def load(cls, stored: list[dict[str, Any]]) -> Inputs:

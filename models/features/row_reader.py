@@ -42,14 +42,6 @@ class RowReader:
 
     def read_json(self, body: bytes, most_rows: int) -> Rows:
         """Read `{"rows": [...]}`. Anything unusual takes the longer way, which names the cause."""
-        if (rows := self.read_plain_json(body, most_rows)) is not None:
-            return rows
-        records = decode_json(body, _Body).rows
-        check_row_count(len(records), most_rows)
-        return self.read(records)
-
-    def read_plain_json(self, body: bytes, most_rows: int) -> Rows | None:
-        """None unless the names are exact, and each number is a JSON number."""
         if self._plain is not None:
             with suppress(ValueError, RecursionError):
                 plain = self._plain.decode(body).rows
@@ -58,7 +50,9 @@ class RowReader:
                 if others := self._inputs.others:
                     rows.sent |= others.of_json(body)
                 return rows
-        return None
+        records = decode_json(body, _Body).rows
+        check_row_count(len(records), most_rows)
+        return self.read(records)
 
     def read_plain_texts(self, records: list[dict[str, str | None]]) -> Rows | None:
         """Cells of CSV. None unless the names are exact, and the numbers written as in JSON."""

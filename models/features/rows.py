@@ -41,6 +41,12 @@ class Rows:
     def __len__(self) -> int:
         return len(self.values)
 
+    @classmethod
+    def joined(cls, parts: Sequence[Rows]) -> Rows:
+        """Their cells alone, one part after the other."""
+        columns = zip(*(part.objects for part in parts), strict=True)
+        return cls(np.concatenate([x.values for x in parts]), [[*chain(*x)] for x in columns])
+
     def prepared(self, position: int, spec: Input, prepare: Callable[[Input, Any], Any]) -> Any:
         """An encoder's `prepare` of the input at a position of `Inputs.ordered`."""
         if position < (width := self.values.shape[1]):
