@@ -128,6 +128,14 @@ def _volunteers(process):
         return Path(f"/proc/{process.pid}/oom_score_adj").read_text() == "1000\n"
 
 
+def _waits_for_job(process):
+    """A running job holds its scratch folder open."""
+    with suppress(OSError):
+        return not any(
+            "/job-" in str(x.readlink()) for x in Path(f"/proc/{process.pid}/fd").iterdir()
+        )
+
+
 class Process:
     """One `fitserve` command, in a process group of its own."""
 
@@ -183,7 +191,10 @@ class Process:
         return found
 
     def fits(self):
-        """The processes that run jobs."""
+        """The processes that run jobs, without one that waits for its next."""
+        return [x for x in self.job_processes() if not _waits_for_job(x)]
+
+    def job_processes(self):
         return self._forked_by("app.jobs.processes.forkserver")
 
     def parsers(self):

@@ -5,16 +5,16 @@ forked child would wait for them for ever. `Launcher` is the other end of the tw
 """
 
 import gc
-import json
 import multiprocessing
 import os
 import signal
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from multiprocessing.connection import Connection, wait
-from multiprocessing.process import BaseProcess
+from functools import partial
+from multiprocessing.connection import Connection
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
@@ -23,6 +23,7 @@ from app import scratch
 from app.db.database import Database
 from app.isolation.deferred_polars import import_polars
 from app.isolation.oom import volunteer_for_oom_killer
+from app.jobs.processes.children import Children
 from app.jobs.queue.attempt import Attempt
 from app.logs import set_up_logging
 from app.registry.networks import use_networks
@@ -36,6 +37,9 @@ from models.tables.files import LIMITS
 start_polars = import_polars()
 from app.jobs.processes.child import perform  # noqa: E402
 
+#: A longer job gains little from a used process, and may leave much memory in it.
+_QUICK_SECONDS = 1
+
 
 @contextmanager
 def _scratch_folder(settings: Settings, prefix: str) -> Iterator[None]:
@@ -48,15 +52,23 @@ def _scratch_folder(settings: Settings, prefix: str) -> Iterator[None]:
         yield
 
 
-def _child(settings: Settings, database: Database, pools: Any, command: dict[str, Any]) -> None:
+def _child(
+    settings: Settings, database: Database, pools: Any, command: dict[str, Any], pipe: Connection
+) -> None:
+    """A new process makes a small job three times slower, so after a quick one this stays."""
     # Requests go first. Large uploads, which give way to them too, must still get their share.
     os.nice(5)
     when_parent_dies(lambda: os._exit(1))
     volunteer_for_oom_killer()
     start_polars()
-    with _scratch_folder(settings, "job-"):
-        done = perform(settings, database, pools, Attempt(command["job_id"], command["number"]))
-    sys.exit(0 if done else os.EX_TEMPFAIL)
+    while True:
+        started, attempt = time.monotonic(), Attempt(command["job_id"], command["number"])
+        with _scratch_folder(settings, "job-"):
+            done = perform(settings, database, pools, attempt)
+        if not (done and command["may_stay"] and time.monotonic() - started < _QUICK_SECONDS):
+            sys.exit(0 if done else os.EX_TEMPFAIL)
+        pipe.send(None)
+        command = pipe.recv()
 
 
 def _compile() -> None:
@@ -84,22 +96,7 @@ def main(commands: Connection, reports: Connection, group: str) -> None:
     # Compiled beside the first jobs, which then need not wait. Later starts find the cache.
     multiprocessing.get_context("fork").Process(target=_compile).start()
 
-    children: dict[Any, BaseProcess] = {}
-    while True:
-        for ready in wait([commands, *children]):
-            if ready is commands:
-                command = json.loads(commands.recv_bytes())
-                child: BaseProcess = multiprocessing.get_context("fork").Process(
-                    target=_child, args=(settings, database, pools, command), name=command["name"]
-                )
-                child.start()
-                children[child.sentinel] = child
-            else:
-                child = children.pop(ready)
-                child.join()
-            report = {"name": child.name, "pid": child.pid}
-            report["exit_code"] = None if ready is commands else child.exitcode
-            reports.send_bytes(json.dumps(report).encode())
+    Children(partial(_child, settings, database, pools), reports).serve(commands)
 
 
 if __name__ == "__main__":

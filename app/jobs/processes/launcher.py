@@ -21,6 +21,11 @@ from app.settings import Settings
 _FORKSERVER = "app.jobs.processes.forkserver"
 
 
+def _kill(process: psutil.Process) -> None:
+    with suppress(psutil.Error):
+        process.kill()
+
+
 @dataclass
 class Child:
     process: psutil.Process | None = None
@@ -29,11 +34,22 @@ class Child:
     #: The fork server crashed before it forked, and would do so again.
     failed_to_start: bool = False
     ended: Event = field(default_factory=Event)
+    _killed: bool = False
+    _lock: Lock = field(default_factory=Lock)
 
     def kill(self) -> None:
-        if self.process is not None:
-            with suppress(psutil.Error):
-                self.process.kill()
+        # Once the job has ended, its process may be running the next one.
+        with self._lock:
+            if self.process is not None and not self.ended.is_set():
+                self._killed = True
+                _kill(self.process)
+
+    def end(self, exit_code: int) -> bool:
+        """Returns whether its process was left alone until then."""
+        with self._lock:
+            self.exit_code = exit_code
+            self.ended.set()
+            return not self._killed
 
     def memory(self) -> int:
         with suppress(psutil.Error):
@@ -49,20 +65,35 @@ class Launcher:
         self._forkserver: subprocess.Popen[bytes] | None = None
         self._children: dict[str, Child] = {}
         self._last_used = time.monotonic()
+        #: A child that has ended a quick job, and waits for another.
+        self._spare: psutil.Process | None = None
 
     def warm(self) -> None:
         with self._lock:
             self._ensure_forkserver()
 
-    def start(self, attempt: Attempt) -> Child:
+    def start(self, attempt: Attempt, shares_process: bool) -> Child:
         name = f"{attempt.job_id}/{attempt.number}"
+        command = asdict(attempt) | {"name": name, "may_stay": shares_process, "pid": None}
         with self._lock:
             commands = self._ensure_forkserver()
             child = self._children[name] = Child()
+            if shares_process and self._spare is not None:
+                command["pid"], self._spare = self._spare.pid, None
             # If the fork server has just died, its reader ends the child.
             with suppress(OSError):
-                commands.send_bytes(json.dumps(asdict(attempt) | {"name": name}).encode())
+                commands.send_bytes(json.dumps(command).encode())
         return child
+
+    def end_spare(self, if_idle_for: float) -> None:
+        with self._lock:
+            if time.monotonic() - self._last_used >= if_idle_for:
+                self._replace_spare(None)
+
+    def _replace_spare(self, process: psutil.Process | None) -> None:
+        if self._spare is not None:
+            _kill(self._spare)
+        self._spare = process
 
     def stop(self, if_idle_for: float | None = None) -> None:
         with self._lock:
@@ -109,20 +140,20 @@ class Launcher:
             while True:
                 report = json.loads(reports.recv_bytes())
                 with self._lock:
-                    self._apply(report["name"], report["pid"], report["exit_code"])
+                    self._apply(**report)
         crashed = forkserver.wait() not in (0, -signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT)
         with self._lock:
             for child in self._children.values():
                 child.failed_to_start = crashed and child.process is None
                 child.ended.set()
-            self._children, self._commands, self._forkserver = {}, None, None
+            self._children, self._commands, self._forkserver, self._spare = {}, None, None, None
 
-    def _apply(self, name: str, pid: int, exit_code: int | None) -> None:
+    def _apply(self, name: str, pid: int, exit_code: int | None, stays: bool) -> None:
         self._last_used = time.monotonic()
         if exit_code is None:
             with suppress(psutil.Error):
                 self._children[name].process = psutil.Process(pid)
         else:
             child = self._children.pop(name)
-            child.exit_code = exit_code
-            child.ended.set()
+            if child.end(exit_code) and stays:
+                self._replace_spare(child.process)

@@ -23,7 +23,7 @@ from models.family import DEFAULT_GROUP
 
 _EXPRESS_SECONDS = 5
 _WATCH_SECONDS = 0.2
-_IDLE_FORKSERVER_SECONDS = 300
+_IDLE_CHILD_SECONDS, _IDLE_FORKSERVER_SECONDS = 60, 300
 
 
 class Supervisor:
@@ -62,9 +62,9 @@ class Supervisor:
             detail = f"The job was interrupted {job.interruptions} times. See the worker's log."
             attempt.fail(self._database, "interrupted", detail)
             return
-        family = FAMILIES.get(job.family)
-        group = family.group if family and KINDS[job.kind].fits else DEFAULT_GROUP
-        child = self._launchers[group].start(attempt)
+        family, kind = FAMILIES.get(job.family), KINDS[job.kind]
+        group = family.group if family and kind.fits else DEFAULT_GROUP
+        child = self._launchers[group].start(attempt, kind.shares_process)
         failure = self._watch(attempt, child, job.request["timeout_seconds"], job.express)
         if failure is None and child.exit_code not in (0, None, os.EX_TEMPFAIL):
             # If the whole service is being killed, this worker is next and the job must survive.
@@ -113,6 +113,7 @@ class Supervisor:
 
     def retire_idle(self) -> None:
         for group, launcher in self._launchers.items():
+            launcher.end_spare(if_idle_for=_IDLE_CHILD_SECONDS)
             if group != DEFAULT_GROUP:
                 launcher.stop(if_idle_for=_IDLE_FORKSERVER_SECONDS)
 

@@ -96,6 +96,28 @@ def test_a_dead_fit_fails_its_job_and_nothing_else(server, number, code):
     eventually(lambda: not server.fits())
 
 
+def test_quick_evaluations_share_a_process_that_may_die_between_them(server):
+    api = server.client
+    api.train("linear", model := fresh(), **QUICK)
+
+    def process_after_evaluating(rows):
+        assert api.evaluate(model, rows=line_rows()[:rows])["rows"] == rows
+        eventually(lambda: not server.fits())
+        return server.job_processes()
+
+    # On a busy machine a job may take too long for its process to stay.
+    def shared():
+        first = process_after_evaluating(20)
+        return first == process_after_evaluating(30) and first
+
+    (spare,) = eventually(shared)
+    api.train("linear", model, **QUICK)
+    assert spare.is_running()
+    spare.kill()
+    eventually(lambda: not spare.is_running())
+    assert spare not in process_after_evaluating(25)
+
+
 def test_a_fit_over_the_memory_limit_fails(tmp_path):
     with Server(tmp_path, job_memory="10MB") as server:
         job = ok(server.client.submit("linear", fresh(), 60, **SLOW))
