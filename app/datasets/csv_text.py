@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, cast
 
 import polars as pl
 import pyarrow as pa
@@ -181,7 +181,7 @@ class CsvText:
         try:
             for table in self._tables(names):
                 multiline = multiline or _has_line_breaks(table)
-                yield pl.DataFrame(table)
+                yield cast(pl.DataFrame, pl.from_arrow(table, rechunk=False))
         except pa.ArrowInvalid as error:
             self._check()
             raise unreadable(f"The file cannot be read as a table: {error}") from None

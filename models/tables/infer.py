@@ -47,11 +47,11 @@ def infer_columns(
         column = Column(name=series.name, type="number", missing_words=options.missing)
         if earlier := options.earlier.get(column.name):
             column.missing_words = list(dict.fromkeys(earlier.missing_words + options.missing))
-        values = _distinct_values(series, column)
+        values, maybe_codes = _distinct_values(series, column)
         inferred = options.infer or series.dtype != pl.String
         undeclared = series.name not in declared and inferred
         column.type = (
-            _type_of(series, values, column)
+            _type_of(series, values, maybe_codes, column)
             if undeclared
             else declared.get(series.name, "category")
         )
@@ -95,10 +95,13 @@ def infer_columns(
     return columns
 
 
-def _distinct_values(series: pl.Series, column: Column) -> Counter[str]:
-    """Counts of the spellings that are not missing, the first in the table first."""
+def _distinct_values(series: pl.Series, column: Column) -> tuple[Counter[str], pl.Series]:
+    """Counts of the spellings that are not missing, the first in the table first.
+
+    Also the cells that may be codes, which a plain number with a fraction is not.
+    """
     if series.dtype != pl.String:
-        return Counter()
+        return Counter(), series
     # Plain numbers are alike, so a few stand for all, and every other spelling gets read.
     numbers = plain_numbers(series)
     if numbers.null_count() == series.null_count():
@@ -120,7 +123,8 @@ def _distinct_values(series: pl.Series, column: Column) -> Counter[str]:
         is_plain = text[-1:].isdigit() and not column.missing_words
         if is_plain or not cells.is_missing(text, column):
             counts[text] = counts.get(text, 0) + count
-    return counts
+    is_long = len(series) > SHORT_ROWS
+    return counts, series.filter(numbers.eq_missing(numbers.floor())) if is_long else series
 
 
 def _decisive_values(texts: pl.Series, found: list[_Count]) -> Iterator[_Count]:
@@ -137,7 +141,9 @@ def _counted(texts: pl.Series, most: int) -> list[_Count]:
     return list(zip(distinct.head(most).to_list(), counts.head(most).to_list(), strict=True))
 
 
-def _type_of(series: pl.Series, values: Counter[str], column: Column) -> TypeName:
+def _type_of(
+    series: pl.Series, values: Counter[str], maybe_codes: pl.Series, column: Column
+) -> TypeName:
     if _holds_compact_dates(series, values, column.missing_words):
         return "datetime"
     if series.dtype.is_numeric():
@@ -152,7 +158,7 @@ def _type_of(series: pl.Series, values: Counter[str], column: Column) -> TypeNam
     if name == "number" and has_code_name(series.name):
         # Among zip codes, 98115-4820 is no typing error.
         name = name if all(readings_of_shapes(values)) else "category"
-    return "category" if name == "number" and series.str.contains(CODE).any() else name
+    return "category" if name == "number" and maybe_codes.str.contains(CODE).any() else name
 
 
 def _holds_compact_dates(series: pl.Series, values: Counter[str], missing: list[str]) -> bool:
