@@ -35,8 +35,12 @@ def measure(server, family, training, test, arrays):
     with rig.peak_memory(server.fits) as peak:
         seconds, _ = rig.timed(lambda: api.train(family, model, params=params, **request))
     loss = metric and api.evaluate(model, dataset=test)["metrics"][metric]
-    peer = rig.run_peer("libraries", "fit_bare.py", family, arrays, json.dumps(params))
-    return seconds, peer[0], loss, peer[1], peak[0], peer[2], f"{peak[0] / peer[2]:.2f}"
+    peers = {f"`{family}`": ("libraries", family)}
+    if family == "neural":
+        peers["`neural`, beside Keras"] = "fitserve", "keras"
+    for name, (environment, model) in peers.items():
+        peer = rig.run_peer(environment, "fit_bare.py", model, arrays, json.dumps(params))
+        yield name, seconds, peer[0], loss, peer[1], peak[0], peer[2], f"{peak[0] / peer[2]:.2f}"
 
 
 def run(data, scratch):
@@ -51,4 +55,5 @@ def run(data, scratch):
             api.train(
                 "neural" if family == "neural" else "forest", fresh(), rows=line_rows(), target="y"
             )
-            add(f"`{family}`", *measure(server, family, *datasets, arrays))
+            for row in measure(server, family, *datasets, arrays):
+                add(*row)

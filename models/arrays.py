@@ -13,6 +13,19 @@ type SparseCells = tuple[Array, Array, Array]
 #: Nested dicts and lists whose leaves are JSON values or arrays.
 type State = dict[str, Any]
 
+#: What fits a core's own cache, and the cache that cores share.
+_CELLS_IN_A_PIECE, _CELLS_IN_CACHE = 2**15, 2**21
+
+
+def row_by_row(matrix: Array, rows: Array) -> Array:
+    """`rows @ matrix.T`, but adding up a row alike whatever batch it is in."""
+    rows = np.ascontiguousarray(rows)
+    if matrix.size <= _CELLS_IN_CACHE:
+        return np.asarray(np.matvec(matrix, rows))
+    # A piece that stays in the cache for all rows is read from memory only once.
+    step = max(4, _CELLS_IN_A_PIECE // matrix.shape[1] // 4 * 4)
+    return np.hstack([np.matvec(matrix[i : i + step], rows) for i in range(0, len(matrix), step)])
+
 
 def join_cells(parts: list[SparseCells]) -> SparseCells:
     """With positions of 32 bits, which SciPy and the kernels take."""

@@ -4,6 +4,7 @@ import json
 import re
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,30 @@ from pipelines import estimator
 from sklearn.metrics import log_loss
 from sklearn.preprocessing import StandardScaler
 
+
+class KerasNetwork:
+    def __init__(self, layers, **settings):
+        import keras
+
+        hidden = [keras.layers.Dense(units, "relu") for units in layers]
+        self.network = keras.Sequential([*hidden, keras.layers.Dense(1, "sigmoid")])
+        self.network.compile("adam", "binary_crossentropy", steps_per_execution=100)
+        self.fit = partial(self.network.fit, verbose=0, **settings)
+
+    def predict_proba(self, x):
+        return self.network(x).numpy()[:, 0]
+
+
 family, path, params = sys.argv[1], sys.argv[2], json.loads(sys.argv[3])
 arrays = np.load(path)
 x, y, test_x, test_y = (arrays[name] for name in ("x", "y", "test_x", "test_y"))
 if family not in ("tree", "forest", "xgboost"):
     scaler = StandardScaler().fit(x)
     x, test_x = scaler.transform(x), scaler.transform(test_x)
-model = xgboost.XGBClassifier(**params) if family == "xgboost" else estimator(family, False)
+if family == "keras":
+    model = KerasNetwork(**params)
+else:
+    model = xgboost.XGBClassifier(**params) if family == "xgboost" else estimator(family, False)
 if family == "neural":
     model.set_params(early_stopping=False, max_iter=params["epochs"])
 started = time.perf_counter()

@@ -1,4 +1,4 @@
-"""Logistic regression by scikit-learn's solvers, warm-started along the path of λ."""
+"""Logistic regression by the solver that suits the table, warm-started along the path of λ."""
 
 import warnings
 from collections.abc import Callable
@@ -20,6 +20,7 @@ from models.families.linear.quasi_newton import QuasiNewton
 from models.families.links import cross_entropies, probabilities
 from models.families.logistic import FAMILY, LogisticParams
 from models.families.logistic.dual import DualAscent
+from models.families.logistic.newton import Newton
 from models.family import Fit
 from models.run import Run
 from models.tasks.tabular.examples import Examples
@@ -30,6 +31,7 @@ _ABSENT_LOGIT = -30.0
 #: A few rows can be separable by luck, which rewards ever smaller penalties. So each factor of 10
 #: below λ = 1 must gain this much in the log likelihood of all held-out rows.
 _EVIDENCE_PER_DECADE = 4.0
+_MOST_WEIGHTS_FOR_NEWTON = 200
 _UNCHECKED = {"assume_finite": True, "skip_parameter_validation": True}
 
 
@@ -81,11 +83,13 @@ class _LogisticProblem:
         self.shares = (np.ones(len(y)) if self.data[2] is None else self.data[2]) / len(y)
         signs = examples.directions(params.monotone, self.encoder.features)
         self.solve = cache(QuasiNewton(x, signs, [self.loss]).solve if signs.any() else self._solve)
-        # Newton's method needs few steps, but each costs the square of the number of weights.
-        self._few_weights = x.shape[1] * (1 if present == 2 else present) <= 200
         steps = min(params.max_iterations, 1_000)
-        is_text = issparse(x) and len(self.encoder.features) > self.encoder.dense_width
-        self._dual = DualAscent(*self.data) if is_text else None
+        self._own: DualAscent | Newton | None = None
+        if issparse(x) and len(self.encoder.features) > self.encoder.dense_width:
+            self._own = DualAscent(*self.data)
+        # Newton's method needs few steps, but each costs the square of the number of weights.
+        elif x.shape[1] * (1 if present == 2 else present) <= _MOST_WEIGHTS_FOR_NEWTON:
+            self._own = Newton(x, y, self.shares)
         self._model = LogisticRegression(warm_start=True, tol=1e-6, max_iter=steps)
 
     def loss(self, logits: Array) -> tuple[float, Array]:
@@ -118,15 +122,14 @@ class _LogisticProblem:
         return Solution(slopes, intercepts, {}, [] if converged else [stalled])
 
     def _of_present_classes(self, l2: float) -> tuple[Array, Array, bool]:
-        solver = "newton-cholesky" if self._few_weights and l2 else "lbfgs"
-        model = self._model.set_params(alpha=l2, solver=solver)
-        if self._dual is not None and l2:
-            *found, converged = self._dual.solve(l2)
+        model = self._model.set_params(alpha=l2)
+        if self._own is not None and l2:
+            *found, converged = self._own.solve(l2)
             if converged:
                 return found[0], found[1], True
-            # It is slow where large numbers stand beside the text, or λ is tiny.
-            (model.coef_, model.intercept_), self._dual = found, None
-        # Its notices of switching solvers are no news to a user. Convergence is checked below.
+            # The dual is slow where large numbers stand beside the text, or λ is tiny.
+            (model.coef_, model.intercept_), self._own = found, None
+        # L-BFGS takes the rest. Its warnings are no news, as convergence is checked below.
         # Its checks of input that we built take a seventh of a small job.
         with warnings.catch_warnings(action="ignore"), config_context(**_UNCHECKED):
             model.fit(*self.data)

@@ -6,7 +6,7 @@ from typing import TypedDict
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from models.arrays import Array, State
+from models.arrays import Array, State, row_by_row
 from models.families.links import sigmoid
 
 _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
@@ -15,11 +15,6 @@ _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "tanh": np.tanh,
     "linear": lambda values: values,
 }
-
-
-def _row_by_row(matrix: Array, rows: Array) -> Array:
-    """Unlike a matrix product, this adds up a row alike whatever batch it is in."""
-    return np.asarray(np.matvec(matrix, np.ascontiguousarray(rows)))
 
 
 def _all_at_once(matrix: Array, rows: Array) -> Array:
@@ -37,7 +32,7 @@ class NetworkWeights(TypedDict):
 class Network:
     def __init__(self, state: NetworkWeights, batch_invariant: bool = True) -> None:
         self._ordered = state["ordered"]
-        self._multiply = _row_by_row if batch_invariant else _all_at_once
+        self._multiply = row_by_row if batch_invariant else _all_at_once
         kernels, biases = state["weights"][::2], state["weights"][1::2]
         layers = [
             (spec, np.ascontiguousarray(kernel.reshape(-1, len(bias)).T, float), bias.astype(float))

@@ -5,7 +5,7 @@ from typing import Annotated, TypedDict
 import numpy as np
 from pydantic import Field
 
-from models.arrays import Array
+from models.arrays import Array, row_by_row
 from models.family import Family, TableFamily
 from models.features.inputs import Inputs
 from models.features.params import Fraction, ScaledParams
@@ -40,7 +40,7 @@ def load(inputs: Inputs, weights: PcaWeights) -> Estimator:
     def estimate(rows: Rows) -> Array:
         centered = encoder.encode(rows) - mean
         outputs = np.empty((len(rows), len(axes) + 2))
-        outputs[:, :-2] = coordinates = np.matvec(axes, centered)
+        outputs[:, :-2] = coordinates = row_by_row(axes, centered)
         outputs[:, -1] = total = np.vecdot(centered, centered)
         outputs[:, -2] = np.maximum(total - np.vecdot(coordinates, coordinates), 0)
         return outputs

@@ -72,7 +72,7 @@ class TreeBuilder:
         seed: int = 0,
     ) -> None:
         self.encoder, self.x = examples.tree_features(params, means_from, seed)
-        self.classes, self._params = examples.classes, params
+        self.rows, self.classes, self._params = len(examples), examples.classes, params
         self._bins = np.empty(self.x.shape[::-1], np.uint16)
         binned = list((pool.map if pool else map)(_bin, self.x.T, self.encoder.levels, self._bins))
         most_lows = max(len(lows) for lows, _ in binned)

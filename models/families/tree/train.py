@@ -25,13 +25,14 @@ def fit(
 ) -> Fit[TreeParams, TreeWeights]:
     with ThreadPoolExecutor(run.threads_for(examples.rows.values.size)) as pool:
         builder = TreeBuilder(examples, params, pool)
+    del builder.x  # Only a forest needs more than the bins.
     features = builder.encoder.features
     min_leaf = params.min_samples_leaf or (5 if len(examples) >= 1_000 else 1)
     min_split = params.min_samples_split or 2 * min_leaf
 
     def grow(builder: TreeBuilder) -> Tree:
         width = len(builder.encoder.features)
-        return builder.grow(np.ones(len(builder.x)), min_split, min_leaf, width, run.seed)
+        return builder.grow(np.ones(builder.rows), min_split, min_leaf, width, run.seed)
 
     tree, choices = grow(builder), {}
     if params.min_samples_split is None and validation is not None:

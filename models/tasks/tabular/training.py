@@ -129,7 +129,7 @@ class TableData(TrainingData[Examples, Examples]):
             return Examples(
                 inputs=self._inputs,
                 rows=rows.take(at),
-                y=self._y[at],
+                y=self._y if len(at) == len(self._y) else self._y[at],
                 head=self.head,
                 only_transformed=self._selection.only_transformed,
                 base=self.spec.base,
