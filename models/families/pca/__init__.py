@@ -40,7 +40,9 @@ def load(inputs: Inputs, weights: PcaWeights) -> Estimator:
     def estimate(rows: Rows) -> Array:
         centered = encoder.encode(rows) - mean
         outputs = np.empty((len(rows), len(axes) + 2))
-        outputs[:, :-2] = coordinates = row_by_row(axes, centered)
+        # A training job's report scores many rows, and needs no equal last digits.
+        coordinates = row_by_row(axes, centered) if rows.cache is None else centered @ axes.T
+        outputs[:, :-2] = coordinates
         outputs[:, -1] = total = np.vecdot(centered, centered)
         outputs[:, -2] = np.maximum(total - np.vecdot(coordinates, coordinates), 0)
         return outputs

@@ -34,7 +34,7 @@ def _encode(
     factors = by_class[y.astype(int) if objective.classes else np.zeros(len(y), int)]
     return {
         "x": NativeEncoder.load(Inputs(partition.inputs), encoder).encode_for_training(rows),
-        "y": objective.labels(y if shift is None else np.log(y + shift)).astype(np.float32),
+        "y": objective.labels(y if shift is None else np.log(y + shift)),
         "weight": factors if weights is None else (factors * weights).astype(np.float32),
         "fingerprints": fingerprints,
     }

@@ -46,7 +46,7 @@ class Objective:
         self._floor = floor_link(float(y.min())) if is_bounded else None
 
     def labels(self, y: Array) -> Array:
-        return (y - self.center) / self.scale
+        return ((y - self.center) / self.scale).astype(np.float32)
 
     def outputs(self, predicted: Array) -> Array:
         """From XGBoost's own predictions."""
