@@ -1,7 +1,8 @@
 """Plan the first six levels of each tree as comparisons of bytes, which `trees` runs on vectors.
 
 A value is replaced by its rank among the thresholds that those levels compare it with. That gives
-the same decisions, and a vector holds four times as many ranks as numbers.
+the same decisions, and a vector holds four times as many ranks as numbers. A set of
+categories is a scale of its own, on which its members have rank 1 and the others 0.
 """
 
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from models.arrays import Array
-from models.kernels.tree_layout import CHILD, SLOT, TABLE, THRESHOLD
+from models.kernels.tree_layout import CHILD, SLOT, TABLE, THRESHOLD, FlatTrees
 
 #: Thresholds that are compared in one pass over the rows.
 CUTS_IN_A_PASS = 8
@@ -17,6 +18,8 @@ CUTS_IN_A_PASS = 8
 LOWEST_RANK = -128
 #: A slot with more thresholds than a byte can count gets several scales.
 _CUTS_IN_A_SCALE = 31 * CUTS_IN_A_PASS
+#: A set is the bits of one number: the first for a missing value, and then one per category.
+SET_BITS = 32
 
 
 class Sweeps(NamedTuple):
@@ -42,11 +45,15 @@ class Sweeps(NamedTuple):
     #: For each scale: the slot that it ranks, and where its passes begin, and then their number.
     ranked_slots: Array
     first_passes: Array
+    #: For each further scale: a category's slot, and the set that goes right.
+    sets: Array
 
 
-def plan_sweeps(nodes: Array, trees: Array) -> Sweeps:
-    """A tree that splits on a category in its first six levels is not swept."""
-    roots, depths, _ = trees.T
+def plan_sweeps(layout: FlatTrees) -> Sweeps:
+    """A tree is not swept if its first six levels split more categories than a set holds."""
+    nodes, (roots, depths, _) = layout["nodes"], layout["trees"].T
+    # A leaf reads a slot past the last feature.
+    levels_by_slot = np.append(layout["levels"].repeat(2), 0)
 
     def subtrees(tops: Array) -> tuple[Array, Array]:
         levels = [tops[..., None]]
@@ -58,10 +65,15 @@ def plan_sweeps(nodes: Array, trees: Array) -> Sweeps:
 
     tops = np.column_stack([roots, subtrees(roots)[1]])
     tested, ends = subtrees(tops)
-    swept = ~nodes[tested, TABLE].any(axis=(1, 2))
+    swept = (levels_by_slot[nodes[tested, SLOT]] < SET_BITS).all(axis=(1, 2))
     useful = (nodes[tops, CHILD] != tops) & swept[:, None]
     positions = np.vstack([8 * np.arange(8), np.arange(64).reshape(8, 8)]).astype(np.uint8)
-    scales, limits, *cuts = _rank_thresholds(nodes[tested[useful].ravel()])
+    chosen = nodes[tested[useful].ravel()]
+    coded = chosen[:, TABLE] > 0
+    scales, limits = np.empty(len(chosen), np.uint32), np.zeros(len(chosen), np.int8)
+    scales[~coded], limits[~coded], cuts, slots, passes = _rank_thresholds(chosen[~coded])
+    sets, places = _distinct_sets(chosen[coded], layout["tables"], levels_by_slot)
+    scales[coded] = len(slots) + places
     return Sweeps(
         np.append(0, np.cumsum(useful.sum(axis=1))).astype(np.uint32),
         scales.reshape(-1, 7),
@@ -69,12 +81,24 @@ def plan_sweeps(nodes: Array, trees: Array) -> Sweeps:
         positions[useful.nonzero()[1]],
         ends[useful],
         depths - swept * np.minimum(depths, 6),
-        *cuts,
+        cuts,
+        slots,
+        passes,
+        sets,
     )
 
 
+def _distinct_sets(nodes: Array, tables: Array, levels_by_slot: Array) -> tuple[Array, Array]:
+    """The `sets` of `Sweeps`, and each node's position among them."""
+    slots, codes = nodes[:, SLOT].astype(int), np.arange(SET_BITS)
+    sides = tables.take(nodes[:, TABLE, None] + codes, mode="clip")
+    bits = (sides * (codes <= levels_by_slot[slots, None])) @ (1 << codes)
+    keys, places = np.unique_inverse(slots << SET_BITS | bits)
+    return np.column_stack(divmod(keys, 2**SET_BITS)).astype(np.uint32), places
+
+
 def _rank_thresholds(nodes: Array) -> tuple[Array, Array, Array, Array, Array]:
-    """Each node's scale and limit, and then the last three fields of `Sweeps`."""
+    """Each node's scale and limit, and then `cuts`, `ranked_slots` and `first_passes`."""
     thresholds = nodes[:, THRESHOLD].view(np.float32)
     # By slot and then by threshold. The NaN of the leaves are all one, on a slot of their own.
     values, by_value = np.unique(thresholds, return_inverse=True)

@@ -13,7 +13,7 @@ from numba import int32, njit, uint32
 from models.arrays import Array
 from models.kernels import tree_layout
 from models.kernels.tree_layout import CHILD, SLOT, TABLE, THRESHOLD, FlatTrees, Trees
-from models.kernels.tree_sweeps import LOWEST_RANK, plan_sweeps
+from models.kernels.tree_sweeps import LOWEST_RANK, SET_BITS, plan_sweeps
 
 #: Bytes in the widest vector, and in a cache line.
 _VECTOR = 64
@@ -78,6 +78,15 @@ def _rank(
                 found[lane] += low + high
         for lane in range(count):
             ranks[scale, lane] = found[lane]
+
+
+@njit(nogil=True)
+def _rank_sets(codes: Array, ranks: Array, count: int, sets: Array) -> None:
+    for scale in range(len(sets)):
+        slot, members = sets[scale, 0], sets[scale, 1]
+        for lane in range(count):
+            # The lanes past the last row hold any number.
+            ranks[scale, lane] = uint32(members >> (codes[slot, lane] % SET_BITS)) & 1
 
 
 @njit(nogil=True)
@@ -158,14 +167,15 @@ def _predict_many(
     slots: Array,
     *plan: Array,
 ) -> Array:
-    starts, scales, limits, positions, ends, steps_left, cuts, ranked_slots, first_passes = plan
+    starts, scales, limits, positions, ends, steps_left, cuts, ranked_slots, passes, sets = plan
     links, thresholds = nodes.ravel(), nodes.ravel().view(np.float32)
     # Sweeps gain from long runs. A walk, or a wide table, needs its block to stay in the cache.
-    is_large = len(slots) <= _MOST_SLOTS_IN_A_LARGE_BLOCK and not steps_left.any()
+    is_large = len(slots) + len(sets) // 4 <= _MOST_SLOTS_IN_A_LARGE_BLOCK and not steps_left.any()
     most = _LARGE_BLOCK_ROWS if is_large else _SMALL_BLOCK_ROWS
     size = min(len(x) + -len(x) % _VECTOR, most)
     block = _new_block(len(levels), size)
-    ranks, position = _aligned(len(ranked_slots), size).view(np.int8), _aligned(1, size)[0]
+    ranks = _aligned(len(ranked_slots) + len(sets), size).view(np.int8)
+    position = _aligned(1, size)[0]
     at, sums = np.empty(size, np.uint32), np.empty((len(base), size))
     node_at, value_at = np.zeros(64, np.uint32), np.empty(64)
     outputs = np.empty((len(x), len(base)))
@@ -175,7 +185,8 @@ def _predict_many(
         whole = count + -count % _VECTOR
         _fill(x[start : start + count], slots, levels, *block)
         if sweeps:
-            _rank(block[0], ranks, whole, cuts, ranked_slots, first_passes)
+            _rank(block[0], ranks, whole, cuts, ranked_slots, passes)
+            _rank_sets(block[1], ranks[len(ranked_slots) :], whole, sets)
         for output in range(len(base)):
             sums[output] = base[output]
         for tree in range(len(trees)):
@@ -223,7 +234,7 @@ class TreeEnsemble:
             *itemgetter("nodes", "tables", "values", "trees", "levels", "base")(state),
             np.flatnonzero(read[:-1]).astype(np.uint32),
         )
-        self._plan = _writable(*plan_sweeps(state["nodes"], state["trees"]))
+        self._plan = _writable(*plan_sweeps(state))
         for rows in (1, _FEWEST_ROWS_IN_A_BLOCK):
             self(np.zeros((rows, len(state["levels"]))))
 

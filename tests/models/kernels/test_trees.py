@@ -23,13 +23,14 @@ seeds = st.integers(0, 2**31)
     st.sampled_from([0, 2, 4]),
     st.integers(1, 14),
     st.sampled_from([1, 3, 20, 70, 330]),
-    st.booleans(),
+    # 31 categories are the most that are swept.
+    st.sampled_from([0, 8, 31, 32, 40]),
 )
-def test_the_tree_engine_agrees_with_xgboost(seed, classes, depth, asked, with_categories):
+def test_the_tree_engine_agrees_with_xgboost(seed, classes, depth, asked, categories):
     random = np.random.default_rng(seed)
-    levels = np.array([0, 0, 3, 40], np.uint32) * with_categories
+    levels = np.array([0, 0, 3 * bool(categories), categories], np.uint32)
     x = np.column_stack(
-        [random.normal(size=(400, 2)).round(1), random.integers(0, [3, 40], (400, 2))]
+        [random.normal(size=(400, 2)).round(1), random.integers(0, [3, categories or 40], (400, 2))]
     )
     y = np.sin(x).sum(axis=1) + random.normal(size=400)
     x[random.random(x.shape) < 0.15] = np.nan
@@ -58,7 +59,7 @@ def test_more_thresholds_than_a_byte_counts_give_the_answers_of_single_rows(dept
     settings = {"max_depth": depth, "max_bin": 2_000, "nthread": 1}
     booster = xgboost.train(settings, xgboost.DMatrix(x, y), 80)
     layout = convert(booster, np.zeros(2, np.uint32))
-    slots = plan_sweeps(layout["nodes"], layout["trees"]).ranked_slots
+    slots = plan_sweeps(layout).ranked_slots
     assert np.bincount(slots).max() > 1
     # These rows lie on the thresholds, as XGBoost takes those from the training values.
     engine = TreeEnsemble(layout)
