@@ -4,15 +4,18 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { ApiError } from "../api/calls";
 
 export type Load<T> = { data?: T; error?: unknown; reload: () => void };
-type Timing<T> = {
+type LoadOptions<T> = {
   /** Seconds until the next load. 0 stops. */
   every?: number | ((data?: T) => number);
-  /** Seconds to wait first, for keys that follow typing. The last result shows meanwhile. */
-  delay?: number;
+  /** Seconds to wait before loading again, for keys that follow typing. */
+  debounce?: number;
+  /** Whether the last result shows while that of new keys loads. */
+  keepPrevious?: boolean;
 };
 
 /** What `load` gives. It runs again on `reload`, and when `keys` change. */
-export function useLoad<T>(load: () => Promise<T>, keys: unknown[] = [], timing: Timing<T> = {}) {
+export function useLoad<T>(load: () => Promise<T>, keys: unknown[] = [], options: LoadOptions<T> = {}) {
+  const { every, debounce = 0, keepPrevious } = options;
   const [state, setState] = useState<{ data?: T; error?: unknown; key?: string }>({});
   const [round, setRound] = useState(0);
   const reload = () => setRound((count) => count + 1);
@@ -20,7 +23,7 @@ export function useLoad<T>(load: () => Promise<T>, keys: unknown[] = [], timing:
   // biome-ignore lint/correctness/useExhaustiveDependencies: `keys` stand for what `load` uses.
   useEffect(() => {
     let isWanted = true;
-    let timer = setTimeout(attempt, 1000 * (state.key ? (timing.delay ?? 0) : 0));
+    let timer = setTimeout(attempt, state.key ? 1000 * debounce : 0);
     let data = state.key === key ? state.data : undefined;
     async function attempt() {
       let error: unknown;
@@ -33,7 +36,7 @@ export function useLoad<T>(load: () => Promise<T>, keys: unknown[] = [], timing:
       }
       if (!isWanted) return;
       setState({ data, error, key });
-      const seconds = typeof timing.every === "function" ? timing.every(data) : timing.every;
+      const seconds = typeof every === "function" ? every(data) : every;
       if (seconds) timer = setTimeout(attempt, 1000 * seconds);
     }
     return () => {
@@ -42,7 +45,7 @@ export function useLoad<T>(load: () => Promise<T>, keys: unknown[] = [], timing:
     };
   }, [key, round]);
   const isStale = state.key !== key;
-  const shown: typeof state = isStale && !timing.delay ? {} : state;
+  const shown: typeof state = isStale && !keepPrevious ? {} : state;
   return { data: shown.data, error: shown.error, isStale, reload };
 }
 

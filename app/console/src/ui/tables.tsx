@@ -70,7 +70,7 @@ type PagedProps<T> = {
 
 export function Paged<T>({ load, keys = [], every, children }: PagedProps<T>) {
   const [most, setMost] = useState(1);
-  const loaded = useLoad(() => pages(load, most), [keys, most], { every, delay: 0.1 });
+  const loaded = useLoad(() => pages(load, most), [keys, most], { every, debounce: 0.1, keepPrevious: true });
   return (
     <Loaded from={loaded}>
       {({ items, next }) => (

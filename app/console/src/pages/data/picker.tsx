@@ -41,7 +41,7 @@ export function DatasetPicker({
   const [uploaded, setUploaded] = useState<Dataset>();
   const uploading = useAction();
   const load = () => api.get("/v1/datasets", { search: search.trim() || undefined, limit: SHOWN });
-  const found = useLoad(load, [search, uploaded?.id], { delay: 0.2 });
+  const found = useLoad(load, [search, uploaded?.id], { debounce: 0.2, keepPrevious: true });
   const chosen = useDataset(value);
   const listed = new Map(
     [...(chosen ? [chosen] : []), ...(found.data?.items ?? [])].map((x) => [x.id, describeDataset(x)]),

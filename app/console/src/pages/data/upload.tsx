@@ -104,7 +104,7 @@ function Reader({ file, base, onCancel }: { file: File; base?: Dataset; onCancel
       ? { ...(await api.post("/v1/datasets/preview", query, sample)), isPart: sample !== file }
       : null;
   };
-  const { data: preview, error, isStale } = useLoad(load, [query], { delay: 0.3 });
+  const { data: preview, error, isStale } = useLoad(load, [query], { debounce: 0.3, keepPrevious: true });
   const onSetting = (option: string, value: unknown) => setReading(withSetting(reading, option, value));
   const use = (column: string, isUsed: boolean) =>
     setReading({ ...reading, skipped: toggled(reading.skipped, column, !isUsed) });

@@ -38,7 +38,7 @@ export function Drift({ version: { model, version } }: { version: Version }) {
   const [{ hours, column }, bind] = useFields({ hours: 24, column: "" });
   const loaded = useLoad(() => api.get("/v1/models/{model}/drift", { model, version, hours }), [hours], {
     every: 10,
-    delay: 0.01,
+    keepPrevious: true,
   });
   const period = <BareSelect aria-label="Period" options={PERIODS} {...bind("hours")} />;
   return (

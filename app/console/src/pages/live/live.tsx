@@ -106,7 +106,7 @@ function Performance({ version, revision, ...props }: OfModel & { version?: Vers
   const { model } = props;
   const [{ days, by }, bind] = useFields({ days: 30, by: isRecommender(model) ? "kind" : undefined });
   const load = () => api.get("/v1/models/{model}/performance", { model: model.name, days, by });
-  const loaded = useLoad(load, [days, by, model, revision], { every: 15, delay: 0.01 });
+  const loaded = useLoad(load, [days, by, model, revision], { every: 15, keepPrevious: true });
   const period = <BareSelect aria-label="Period" options={PERIODS} {...bind("days")} />;
   return (
     <Loaded from={loaded}>

@@ -117,7 +117,7 @@ export function ModelPage({ name, steps }: { name: string; steps: string[] }) {
   const load = async () =>
     number ? api.get("/v1/models/{model}/versions/{version}", { model: name, version: number }) : null;
   // The page stays while another version loads, so that the focus does too.
-  const version = useLoad(load, [number], { delay: 0.01 });
+  const version = useLoad(load, [number], { keepPrevious: true });
   return (
     <Loaded from={model}>
       {(found) => (

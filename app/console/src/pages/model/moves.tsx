@@ -54,7 +54,7 @@ export function Rollback({
 }: OfModel & { action: Action; alias?: string }) {
   const params = { model: model.name, alias };
   const target = useLoad(() => api.get("/v1/models/{model}/aliases/{alias}/rollback", params), [model], {
-    delay: 0.01,
+    keepPrevious: true,
   });
   const to = target.data?.version;
   if (!to) return null;

@@ -15,7 +15,7 @@ type Row = Schemas["WorstRow"];
 function Gallery({ id, input: { name, type }, rows }: { id: string; input: Input; rows: Row[] }) {
   const fileOf = async ({ row }: Row) =>
     (await api.get("/v1/datasets/{id}/rows", { id, limit: 1, cursor: String(row) })).items[0]?.[name];
-  const loaded = useLoad(() => Promise.all(rows.map(fileOf)), [rows.length], { delay: 0.01 });
+  const loaded = useLoad(() => Promise.all(rows.map(fileOf)), [rows.length], { keepPrevious: true });
   return (
     <Loaded from={loaded}>
       {(files) => (
