@@ -9,7 +9,7 @@ import { Card } from "../../ui/layout";
 import { Problem } from "../../ui/messages";
 import { DatasetPicker, useDataset } from "../data/picker";
 import { versionOptions } from "./moves";
-import { IntervalField, ThresholdField } from "./try-it";
+import { IntervalField, ThresholdField } from "./predict-options";
 
 type Choices = {
   purpose: "score" | "evaluate" | "compare";

@@ -1,17 +1,16 @@
 import { api } from "../../api/calls";
-import { useIsAdmin } from "../../api/session";
 import type { Model } from "../../api/types";
 import { go, modelLink } from "../../routes";
 import { count, words } from "../../text/format";
-import { FileButton, Form, NAME_RULE, Text } from "../../ui/controls";
-import { useAction, useFields, useLoad } from "../../ui/hooks";
+import { Form, NAME_RULE, Text } from "../../ui/controls";
+import { useFields, useLoad } from "../../ui/hooks";
 import { Card, Empty, Fold, Heading } from "../../ui/layout";
 import { Problem } from "../../ui/messages";
 import { Paged, Table } from "../../ui/tables";
 import { DatasetPicker } from "../data/picker";
 import { Upload } from "../data/upload";
 import { Health, openAlerts } from "../live/alerts";
-import { suggestName } from "../train/draft";
+import { Import } from "./import";
 
 function NewRecommender() {
   const [{ model, items, item }, bind] = useFields({
@@ -39,36 +38,6 @@ function NewRecommender() {
           <DatasetPicker label="Catalog" none="none" {...bind("items")} />
         </div>
       </Form>
-    </Card>
-  );
-}
-
-export function Import({ into }: { into?: string }) {
-  const [{ name }, bind] = useFields({ name: "" });
-  const action = useAction();
-  const send = async (file: File) => {
-    const model = into ?? (name || suggestName(file.name));
-    go(
-      modelLink(model, "overview", (await api.post("/v1/models/{model}/versions", { model }, file)).version),
-    );
-  };
-  if (!useIsAdmin()) return null;
-  return (
-    <Card
-      title="Import a version"
-      note="From a file that fitserve exported. Import only those that you trust."
-    >
-      {!into && (
-        <div class="fields">
-          <Text label="Into the model" placeholder="named as the file" {...bind("name")} />
-        </div>
-      )}
-      <p>
-        <FileButton action={action} onFile={send}>
-          Import a file
-        </FileButton>
-      </p>
-      <Problem error={action.error} />
     </Card>
   );
 }

@@ -9,7 +9,6 @@ import {
   Field,
   FileInput,
   Form,
-  NumberField,
   type Option,
   plainOptions,
   Select,
@@ -21,28 +20,8 @@ import { inBase64, Media } from "../../ui/media";
 import { Loaded } from "../../ui/messages";
 import { Copy } from "../../ui/secret";
 import { Answer, type Prediction } from "./answer";
+import { IntervalField, ThresholdField } from "./predict-options";
 import { type Call, SNIPPETS } from "./snippets";
-
-type OptionProps = Bound<number | undefined> & { version: Version };
-
-export function IntervalField({ version, ...bound }: OptionProps) {
-  const options = [0.5, 0.8, 0.9, 0.95].map((x): Option<number | undefined> => [x, `${100 * x}%`]);
-  if (!version.prediction_intervals) return null;
-  return <Select label="Prediction interval" options={[[undefined, "none"], ...options]} {...bound} />;
-}
-
-export function ThresholdField({ version: { task, threshold }, ...bound }: OptionProps) {
-  if (task !== "classification" || threshold === null) return null;
-  return (
-    <NumberField
-      label="Threshold"
-      placeholder={String(Number(threshold.toPrecision(3)))}
-      min={0}
-      max={1}
-      {...bound}
-    />
-  );
-}
 
 function InputField({ input, value, onValue }: Bound<string> & { input: Input }) {
   const { name, type, categories } = input;

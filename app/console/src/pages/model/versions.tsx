@@ -13,8 +13,8 @@ import { Problem } from "../../ui/messages";
 import { confirmDeletion } from "../../ui/overlays";
 import { Paged, Table, type TableColumn } from "../../ui/tables";
 import { measuredOn, PARTS } from "../report/figures";
+import { Import } from "./import";
 import type { OfModel } from "./model";
-import { Import } from "./models";
 import { Aliases, Promote, Rollback, Trial } from "./moves";
 
 const MOST_METRICS = 3;

@@ -22,6 +22,8 @@ export const NULLABLE = ["rating", "event", "quantity"];
 /** Stands for that null, as the form takes null for no choice. */
 export const NO_COLUMN = false;
 
+export const namesOf = (columns: Column[]) => columns.map(({ name }) => name);
+
 export function suggestName(file: string) {
   const plain = file.replace(/\..*/, "").normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
   return (
@@ -33,7 +35,7 @@ export function suggestName(file: string) {
 }
 
 /** The columns that a family's fields probably mean. A detector of anomalies needs no labels. */
-export function guesses({ name: chosen, fields }: Family, columns: Column[]): Request {
+function guesses({ name: chosen, fields }: Family, columns: Column[]): Request {
   const named = (pattern: RegExp) => columns.find(({ name }) => pattern.test(name))?.name;
   const all: Values = {
     target: chosen === "anomaly" ? undefined : (named(/^(target|label|class|y)$/i) ?? columns.at(-1)?.name),

@@ -27,12 +27,16 @@ import {
   draftOf,
   type Editing,
   firstDraft,
+  namesOf,
   type Request,
   rolesOf,
   withFamily,
 } from "./draft";
-import { Params, SearchFields } from "./params";
-import { AttributeTables, ColumnSelect, Roles, SplitFields, ThresholdFields } from "./settings";
+import { Params } from "./params";
+import { AttributeTables, ColumnSelect, Roles } from "./roles";
+import { SearchFields } from "./search";
+import { SplitFields } from "./split";
+import { ThresholdFields } from "./threshold";
 
 const PROMOTIONS: Option<unknown>[] = [
   [undefined, "no"],
@@ -47,7 +51,7 @@ function Features({ columns, chosen, request, change }: Editing & { columns: Col
     roles.get(name) ?? (!leftOut.includes(name) && (features?.includes(name) ?? true));
   const onUse = (name: string, isOn: boolean) =>
     change({ leave_out: toggled(leftOut, name, !isOn), features: features && toggled(features, name, isOn) });
-  const ticked = columns.map(({ name }) => name).filter((name) => isUsed(name) === true);
+  const ticked = namesOf(columns).filter((name) => isUsed(name) === true);
   const isChosen = "leave_out" in chosen.fields && chosen.name !== "conv";
   return (
     <>
@@ -165,9 +169,7 @@ function TrainForm({ draft, onDraft, columns, model, isAgain, onSent }: Props) {
         <div class="fields">
           <SchemaFields {...plain} names={["task", "positive", "events"].filter((x) => !fields[x]?.const)} />
           {"threshold" in fields && <ThresholdFields {...editing} />}
-          {"weight" in fields && (
-            <ColumnSelect {...editing} name="weight" chosen={chosen} columns={columns} />
-          )}
+          {"weight" in fields && <ColumnSelect {...editing} name="weight" columns={columns} />}
           <SchemaFields
             {...plain}
             names={["refit", "seed", "timeout_seconds", ...(model ? ["force"] : [])]}
