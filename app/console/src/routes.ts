@@ -16,6 +16,7 @@ export const modelLink = (model: string, tab = "overview", version?: number | nu
   `#/models/${model}/${version ? `${version}/` : ""}${tab}`;
 export const datasetLink = (id: string) => `#/datasets/${id}`;
 export const jobLink = (id: string) => `#/jobs/${id}`;
+export const openJob = ({ id }: { id: string }) => go(jobLink(id));
 
 /** The form with a version's own request, some changes to it, and the field to look at. */
 export function trainAgainLink(model: string, version: number, changes: Values = {}, focus = "") {

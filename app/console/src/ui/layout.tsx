@@ -116,7 +116,7 @@ export function Bars(props: {
   );
 }
 
-export type Stat = { label: string; value: string; meaning?: string; notes?: (string | false | undefined)[] };
+type Stat = { label: string; value: string; meaning?: string; notes?: (string | false | undefined)[] };
 
 export const Stats = ({ entries }: { entries: Stat[] }) => (
   <dl class="stats">

@@ -8,7 +8,7 @@ import { withMetricLabels } from "../text/metrics";
 import type { Load } from "./hooks";
 
 /** Where given, a setting that a message proposes is a button that applies it. */
-export type OnSetting = (name: string, value: unknown) => void;
+type OnSetting = (name: string, value: unknown) => void;
 
 function Setting({ text, onSetting }: { text: string; onSetting?: OnSetting }) {
   const { name, value } = parseSetting(text);
@@ -47,10 +47,12 @@ export function Notice(props: {
   );
 }
 
-export function Problem({ error, onSetting }: { error: unknown; onSetting?: OnSetting }) {
+type ProblemProps = { error: unknown; onSetting?: OnSetting; action?: ComponentChildren };
+
+export function Problem({ error, onSetting, action }: ProblemProps) {
   if (!error) return null;
   return (
-    <Notice tone="bad">
+    <Notice tone="bad" action={action}>
       <Message text={explain(error)} onSetting={onSetting} />
     </Notice>
   );
@@ -76,11 +78,7 @@ export function Loaded<T>({ from, children }: { from: Load<T>; children: (data: 
   );
   return (
     <>
-      {from.error ? (
-        <Notice tone="bad" action={retry}>
-          <Message text={explain(from.error)} />
-        </Notice>
-      ) : null}
+      <Problem error={from.error} action={retry} />
       {from.data !== undefined ? children(from.data) : !from.error && <p class="muted loading">Loading…</p>}
     </>
   );

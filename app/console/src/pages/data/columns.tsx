@@ -1,11 +1,19 @@
 // A table's columns, each with its type and whether it is used.
 
 import { fieldsOf } from "../../api/document";
-import { type Column, holdsFiles } from "../../api/types";
+import { type Column, holdsFiles, type Values } from "../../api/types";
 import { clipped, count, datum, percent } from "../../text/format";
 import { BareSelect, Check, plainOptions } from "../../ui/controls";
 import { Some } from "../../ui/layout";
-import { Table } from "../../ui/tables";
+import { dataColumns, Table } from "../../ui/tables";
+
+const MOST_SHOWN = 100;
+
+/** For a table of rows: the columns whose cells can be shown as text. */
+export function textColumns(columns: Column[]) {
+  const names = columns.filter((x) => !holdsFiles(x)).map((x) => x.name);
+  return dataColumns<Values>(names.slice(0, MOST_SHOWN), (row) => row);
+}
 
 function valuesOf(column: Column) {
   const { type, top, min, max, mean } = column;

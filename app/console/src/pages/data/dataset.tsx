@@ -2,8 +2,8 @@ import { useState } from "preact/hooks";
 import { api } from "../../api/calls";
 import { fieldsOf } from "../../api/document";
 import { useIsAdmin } from "../../api/session";
-import { type Dataset, holdsFiles, isMedia, type Values } from "../../api/types";
-import { datasetLink, go, jobLink } from "../../routes";
+import { type Dataset, isMedia, type Values } from "../../api/types";
+import { datasetLink, go, openJob } from "../../routes";
 import { counted, quoted, when } from "../../text/format";
 import { Button, Form, NAME_RULE, Text } from "../../ui/controls";
 import { useAction, useLoad } from "../../ui/hooks";
@@ -12,8 +12,9 @@ import { Media } from "../../ui/media";
 import { Loaded, Problem, Warnings } from "../../ui/messages";
 import { confirmDeletion } from "../../ui/overlays";
 import { SchemaFields } from "../../ui/schema-fields";
-import { dataColumns, Paged, Table, type TableColumn } from "../../ui/tables";
+import { Paged, Table, type TableColumn } from "../../ui/tables";
 import { TrainOnDataset } from "../train/form";
+import { textColumns } from "./columns";
 import { DatasetPicker } from "./picker";
 import { Upload } from "./upload";
 
@@ -26,18 +27,10 @@ function Rows({ dataset: { id, columns } }: { dataset: Dataset }) {
         (row) => <Media type={type} file={row[name]} label={name} />,
       ],
     );
-  const names = columns.filter((x) => !holdsFiles(x)).map((x) => x.name);
   return (
     <Card title="Rows" note="As they were understood.">
       <Paged load={(cursor) => api.get("/v1/datasets/{id}/rows", { id, cursor, limit: 10 })}>
-        {(rows) => (
-          <Table
-            dense
-            label="Rows"
-            rows={rows}
-            columns={[...media, ...dataColumns<Values>(names.slice(0, 100), (x) => x)]}
-          />
-        )}
+        {(rows) => <Table dense label="Rows" rows={rows} columns={[...media, ...textColumns(columns)]} />}
       </Paged>
     </Card>
   );
@@ -49,13 +42,8 @@ function Synthesize({ fonts }: { fonts: string }) {
   const [base, setBase] = useState<string>();
   const fields = fieldsOf("SynthesizeRequest");
   const names = Object.keys(fields).filter((name) => name !== "fonts" && name !== "append_to");
-  const draw = async () =>
-    go(
-      jobLink(
-        (await api.post("/v1/models/{model}/synthesize", { model }, { ...values, fonts, append_to: base }))
-          .id,
-      ),
-    );
+  const draw = () =>
+    api.post("/v1/models/{model}/synthesize", { model }, { ...values, fonts, append_to: base }).then(openJob);
   return (
     <Card title="Draw training images" note="Labelled images of text in these fonts, as a new dataset.">
       <Form verb="Draw" onSubmit={draw}>

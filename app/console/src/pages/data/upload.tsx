@@ -3,7 +3,7 @@
 import { useState } from "preact/hooks";
 import { api } from "../../api/calls";
 import { readOptions } from "../../api/document";
-import { type Column, type Dataset, holdsFiles, type Schemas, type Values } from "../../api/types";
+import type { Column, Dataset, Schemas, Values } from "../../api/types";
 import { datasetLink, go } from "../../routes";
 import { explain } from "../../text/errors";
 import { bytes, counted, quoted } from "../../text/format";
@@ -13,8 +13,8 @@ import { Card, Code, Fold } from "../../ui/layout";
 import { Message, Problem, Warnings } from "../../ui/messages";
 import { notify } from "../../ui/overlays";
 import { jsonOrText, SchemaFields } from "../../ui/schema-fields";
-import { dataColumns, Table } from "../../ui/tables";
-import { Columns } from "./columns";
+import { Table } from "../../ui/tables";
+import { Columns, textColumns } from "./columns";
 
 type Reading = { options: Values; types: Record<string, Column["type"]>; skipped: string[] };
 const USUAL = ["header", "columns", "delimiter", "encoding", "on_bad_row", "decimal", "day_first", "missing"];
@@ -70,18 +70,11 @@ function Preview({ preview, isPart }: { preview: Schemas["FilePreview"]; isPart:
     delimiter && `separated by ${quoted(delimiter)}`,
     header === false && "no header",
   ];
-  const names = columns.filter((x) => !holdsFiles(x)).map((x) => x.name);
+  const shown = textColumns(columns);
   return (
     <>
       <p>{facts.filter(Boolean).join(" · ")}</p>
-      {names.length > 0 && (
-        <Table
-          dense
-          label="First rows"
-          rows={first_rows}
-          columns={dataColumns<Values>(names.slice(0, 100), (x) => x)}
-        />
-      )}
+      {shown.length > 0 && <Table dense label="First rows" rows={first_rows} columns={shown} />}
     </>
   );
 }

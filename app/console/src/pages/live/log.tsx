@@ -4,7 +4,7 @@ import { useState } from "preact/hooks";
 import { api } from "../../api/calls";
 import { useIsAdmin } from "../../api/session";
 import type { Schemas } from "../../api/types";
-import { go, jobLink } from "../../routes";
+import { openJob } from "../../routes";
 import { counted, datum, figure, quoted, when } from "../../text/format";
 import { Button, Check, FileButton, Form, NumberField, Text } from "../../ui/controls";
 import { useAction, useFields } from "../../ui/hooks";
@@ -91,18 +91,10 @@ function LoggedRows({ model, revision, onChange }: Changing & { revision: number
       .delete("/v1/models/{model}/log", wanted ? { model, key: [wanted] } : { model, all: true })
       .then(onChange);
   };
-  const asDataset = async () =>
-    go(
-      jobLink(
-        (
-          await api.post(
-            "/v1/models/{model}/log/dataset",
-            { model },
-            { only_with_outcomes: labelled, with_answers: !labelled },
-          )
-        ).id,
-      ),
-    );
+  const asDataset = () => {
+    const body = { only_with_outcomes: labelled, with_answers: !labelled };
+    return api.post("/v1/models/{model}/log/dataset", { model }, body).then(openJob);
+  };
   const predicted = ({ answer: { predictions: prediction } }: Row) =>
     typeof prediction === "number" ? figure(prediction) : datum(prediction);
   return (

@@ -12,9 +12,9 @@ import { Card, Facts } from "../../ui/layout";
 import { Loaded, Message, Notice, Problem } from "../../ui/messages";
 import { confirm, confirmDeletion, notify } from "../../ui/overlays";
 import { useDataset } from "../data/picker";
+import type { OfModel } from "../model/model";
 
 type Schedule = Schemas["Schedule"];
-type Props = { model: Model; reload: () => void };
 
 const TIMES: Option<string>[] = [
   ["0 * * * *", "every hour"],
@@ -33,12 +33,15 @@ const OUTCOMES: Record<NonNullable<Schedule["last_run"]>["outcome"], string> = {
   cancelled: "It was cancelled.",
 };
 
+export const scheduleOf = (model: Model) =>
+  orNull(api.get("/v1/models/{model}/schedule", { model: model.name }), "no_schedule");
+
 function Settings({
   model,
   reload,
   schedule,
   usualName,
-}: Props & { schedule: Schedule | null; usualName: string }) {
+}: OfModel & { schedule: Schedule | null; usualName: string }) {
   const [values, bind] = useFields({
     cron: schedule ? (schedule.cron ?? "") : "0 3 * * *",
     isCustom: Boolean(schedule?.cron && !TIMES.some(([cron]) => cron === schedule.cron)),
@@ -95,7 +98,7 @@ function Settings({
   );
 }
 
-function Status({ model: { name: model }, reload, schedule }: Props & { schedule: Schedule }) {
+function Status({ model: { name: model }, reload, schedule }: OfModel & { schedule: Schedule }) {
   const {
     next_at: next,
     last_run: run,
@@ -195,11 +198,7 @@ function Status({ model: { name: model }, reload, schedule }: Props & { schedule
 }
 
 export function SchedulePage({ model, version }: { model: Model; version: Version }) {
-  const loaded = useLoad(
-    () => orNull(api.get("/v1/models/{model}/schedule", { model: model.name }), "no_schedule"),
-    [],
-    { every: 3 },
-  );
+  const loaded = useLoad(() => scheduleOf(model), [], { every: 3 });
   const dataset = useDataset(version.dataset);
   const props = { model, reload: loaded.reload };
   return (

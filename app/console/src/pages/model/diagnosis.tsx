@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { api, send } from "../../api/calls";
-import { isActive, type Job, type Schemas, type Version } from "../../api/types";
-import { go, jobLink } from "../../routes";
+import { isActive, type Schemas, type Version } from "../../api/types";
+import { openJob } from "../../routes";
 import { metric } from "../../text/metrics";
 import { Plot, type Series } from "../../ui/chart";
 import { Button, Form, NumberField } from "../../ui/controls";
@@ -42,10 +42,8 @@ function Curve({ x, points, result }: { x?: string; points: Schemas["CurvePoint"
 
 export function Verdict({ result }: { result: Result }) {
   const action = useAction();
-  const take = async (url: string, body: unknown) => {
-    const job: Job = await (await send("post", url, {}, { body })).json();
-    go(jobLink(job.id));
-  };
+  const take = async (url: string, body: unknown) =>
+    openJob(await (await send("post", url, {}, { body })).json());
   const curves = [result.validation_curve ?? [], result.other_curves].flat();
   return (
     <>

@@ -2,7 +2,7 @@
 
 import { api, download } from "../../api/calls";
 import { isRecommender, type Model, type Version } from "../../api/types";
-import { go, jobLink } from "../../routes";
+import { openJob } from "../../routes";
 import { Button, Checks, Form, FormatField, type Option, plainOptions, Select } from "../../ui/controls";
 import { useAction, useFields } from "../../ui/hooks";
 import { Card } from "../../ui/layout";
@@ -52,7 +52,7 @@ function OnFile({ model, version }: { model: Model; version: Version }) {
     <Card title={`Use version ${version.version} on a file`}>
       <Form
         verb={{ score: "Score", evaluate: "Evaluate", compare: "Compare" }[purpose]}
-        onSubmit={async () => go(jobLink((await submit()).id))}
+        onSubmit={() => submit().then(openJob)}
       >
         <div class="fields">
           <DatasetPicker notForTraining label="Data" value={dataset} onValue={bind("dataset").onValue} />

@@ -2,8 +2,7 @@
 
 import { api, hasCode } from "../../api/calls";
 import { useIsAdmin } from "../../api/session";
-import type { Schemas } from "../../api/types";
-import { isRecommender } from "../../api/types";
+import { isRecommender, type Schemas } from "../../api/types";
 import { explain } from "../../text/errors";
 import { percent, when } from "../../text/format";
 import { Button, Form, NumberField, type Option, Select, Text } from "../../ui/controls";

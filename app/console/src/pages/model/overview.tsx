@@ -1,6 +1,6 @@
 // What a model's page opens with: what it predicts, how well, how it does live, and what to do next.
 
-import { api, orNull } from "../../api/calls";
+import { api } from "../../api/calls";
 import { type Alert, isActive, isRecommender, type Model, type Version } from "../../api/types";
 import { datasetLink, modelLink } from "../../routes";
 import { counted, listed, quoted, when } from "../../text/format";
@@ -11,6 +11,7 @@ import { useDataset } from "../data/picker";
 import { JobTable } from "../jobs/jobs";
 import { AlertNotices, openAlerts } from "../live/alerts";
 import { hasOutcomes, LiveSummary } from "../live/live";
+import { scheduleOf } from "../live/schedule";
 import { VersionFigures } from "../report/figures";
 import { canDiagnose } from "./diagnosis";
 import type { OfModel } from "./model";
@@ -66,9 +67,7 @@ function About({ version, ...props }: OfModel & { version: Version }) {
 type Step = [applies: unknown, text: string, tab: string, version?: number];
 
 function NextSteps({ model, version, alerts }: { model: Model; version: Version; alerts: Alert[] }) {
-  const schedule = useLoad(() =>
-    orNull(api.get("/v1/models/{model}/schedule", { model: model.name }), "no_schedule"),
-  );
+  const schedule = useLoad(() => scheduleOf(model));
   const [live, newest] = [model.aliases.live, model.versions.at(-1)];
   const hasTrial = model.canaries.live || model.shadows.live;
   const steps: Step[] = [

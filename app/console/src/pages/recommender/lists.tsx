@@ -3,7 +3,7 @@
 import { useState } from "preact/hooks";
 import { api } from "../../api/calls";
 import type { Model, Schemas, Version } from "../../api/types";
-import { go, jobLink } from "../../routes";
+import { openJob } from "../../routes";
 import { figure } from "../../text/format";
 import {
   Checks,
@@ -147,8 +147,7 @@ function ForEveryone({ model, version, attributes, rules }: Context) {
     fields: string[];
     format: "csv" | "parquet";
   }>({ n: 10, fields: [], format: "csv" });
-  const write = async () =>
-    go(jobLink((await api.post("/v1/models/{model}/lists", { model }, { ...values, version })).id));
+  const write = () => api.post("/v1/models/{model}/lists", { model }, { ...values, version }).then(openJob);
   return (
     <Card title="Lists for everyone" note="A file with each user's list, such as for a newsletter.">
       <Form verb="Write the lists" onSubmit={write}>

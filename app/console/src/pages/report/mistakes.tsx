@@ -1,8 +1,7 @@
 // The validation rows on which a version is most wrong, to look at or to listen to.
 
 import { api } from "../../api/calls";
-import type { Input, Schemas, Version } from "../../api/types";
-import { isMedia } from "../../api/types";
+import { type Input, isMedia, type Schemas, type Version } from "../../api/types";
 import { datum, figure } from "../../text/format";
 import { useLoad } from "../../ui/hooks";
 import { Card, Some } from "../../ui/layout";
@@ -19,7 +18,7 @@ function Gallery({ id, input: { name, type }, rows }: { id: string; input: Input
   return (
     <Loaded from={loaded}>
       {(files) => (
-        <div class={`gallery ${type}`}>
+        <div class="gallery">
           {rows.map(({ actual, predicted }, i) => (
             <figure>
               <Media type={type} file={files[i]} label={`${datum(actual)}, taken for ${datum(predicted)}`} />

@@ -1,8 +1,7 @@
 // What the train form holds, where that starts from, and the request that it makes.
 
 import { type Family, type FamilyName, family, kindsOf } from "../../api/document";
-import type { Column, Dataset, Values, Version } from "../../api/types";
-import { isMedia } from "../../api/types";
+import { type Column, type Dataset, isMedia, type Values, type Version } from "../../api/types";
 
 /** The fields that the form treats specially. The others pass through as they are. */
 export type Request = Values & {

@@ -11,7 +11,7 @@ import {
   type Values,
   type Version,
 } from "../../api/types";
-import { currentRoute, go, jobLink, modelLink, trainAgainLink } from "../../routes";
+import { currentRoute, modelLink, openJob, trainAgainLink } from "../../routes";
 import { counted } from "../../text/format";
 import { labelOf } from "../../text/labels";
 import { Check, Form, NAME_RULE, type Option, plainOptions, Select, Text, toggled } from "../../ui/controls";
@@ -116,7 +116,7 @@ function TrainForm({ draft, onDraft, columns, model, isAgain, onSent }: Props) {
     const dataset = request.dataset ? await api.get("/v1/datasets/{id}", { id: request.dataset }) : undefined;
     const job = await api.post(route, { model: draft.model }, bodyOf(draft, dataset?.columns ?? []));
     onSent?.();
-    go(jobLink(job.id));
+    openJob(job);
   };
   return (
     <Form verb={model ? "Train a new version" : "Train"} onSubmit={train}>

@@ -2,8 +2,7 @@
 
 import { api } from "../../api/calls";
 import type { Family } from "../../api/document";
-import type { Column, Model } from "../../api/types";
-import { isMedia } from "../../api/types";
+import { type Column, isMedia, type Model } from "../../api/types";
 import { labelOf } from "../../text/labels";
 import { Check, Checks, type Option, plainOptions, Select } from "../../ui/controls";
 import { useLoad } from "../../ui/hooks";
