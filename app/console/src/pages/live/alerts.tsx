@@ -25,15 +25,15 @@ export const openAlerts = async (model?: string) =>
 
 /** Without a log nothing can tell that a model is wrong, so that is not called healthy. */
 export function Health({ model, alerts }: { model: Model; alerts: Alert[] }) {
-  const own = alerts.filter((x) => x.model === model.name);
+  const ofModel = alerts.filter((x) => x.model === model.name);
   const isWatched = model.log || isRecommender(model);
-  if (!own.length)
+  if (!ofModel.length)
     return (
       <Badge tone={isWatched ? "good" : "plain"}>{isWatched ? "No alerts" : "No alerts, log off"}</Badge>
     );
   return (
     <span class="row">
-      {own.map((x) => (
+      {ofModel.map((x) => (
         <a href={linkOf(x)}>
           <AlertBadge alert={x} />
         </a>

@@ -34,7 +34,7 @@ export function LiveSummary({ model, version }: { model: Model; version?: Versio
   return (
     <Loaded from={loaded}>
       {(answer) => {
-        const [own] = answer?.versions ?? [];
+        const [measured] = answer?.versions ?? [];
         if (version && !isMeasured(model, version)) {
           return (
             <p>
@@ -47,24 +47,24 @@ export function LiveSummary({ model, version }: { model: Model; version?: Versio
             </p>
           );
         }
-        if (!own || ("lists" in own && own.lists === 0))
+        if (!measured || ("lists" in measured && measured.lists === 0))
           return <p>It has answered nothing in the last 30 days.</p>;
-        if ("lists" in own) {
+        if ("lists" in measured) {
           return (
             <p>
-              Of {counted(own.lists, "list")} in 30 days, {percent(own.metrics.click_rate)} got a click, and{" "}
-              {percent(own.metrics.conversion_rate)} a conversion. {link}
+              Of {counted(measured.lists, "list")} in 30 days, {percent(measured.metrics.click_rate)} got a
+              click, and {percent(measured.metrics.conversion_rate)} a conversion. {link}
             </p>
           );
         }
-        const name = ["accuracy", "mae", "f1"].find((x) => x in own.metrics) ?? "";
+        const name = ["accuracy", "mae", "f1"].find((x) => x in measured.metrics) ?? "";
         const { label, show } = metric(name);
         const figures = name
-          ? `${label} is ${show(own.metrics[name])} on ${counted(own.rows, "outcome")}, where ${show(own.expected[name])} was promised.`
-          : `${counted(own.predictions, "prediction")}, and no outcome yet.`;
+          ? `${label} is ${show(measured.metrics[name])} on ${counted(measured.rows, "outcome")}, where ${show(measured.expected[name])} was promised.`
+          : `${counted(measured.predictions, "prediction")}, and no outcome yet.`;
         return (
           <p>
-            <State state={own.state} /> {figures} {link}
+            <State state={measured.state} /> {figures} {link}
           </p>
         );
       }}

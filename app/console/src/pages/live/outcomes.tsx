@@ -27,32 +27,32 @@ export const State = ({ state }: { state: Figures["state"] }) => (
 const groupName = ({ value, range, is_rest }: Schemas["GroupFigures"]) =>
   is_rest ? "all others" : (range?.map(datum).join(" to ") ?? datum(value ?? "missing"));
 
-function OfVersion({ own, name, by }: { own: Figures; name: string; by?: string }) {
-  const entries = shownMetrics(own.metrics).map((x) => {
+function OfVersion({ figures, name, by }: { figures: Figures; name: string; by?: string }) {
+  const entries = shownMetrics(figures.metrics).map((x) => {
     const { label, meaning, show, span } = metric(x);
     return {
       label,
       meaning,
-      value: show(own.metrics[x]),
-      notes: [span(own.intervals[x]), x in own.expected && `promised: ${show(own.expected[x])}`],
+      value: show(figures.metrics[x]),
+      notes: [span(figures.intervals[x]), x in figures.expected && `promised: ${show(figures.expected[x])}`],
     };
   });
   const { label, show } = metric(name);
   return (
     <>
       <h3>
-        Version {own.version} <State state={own.state} />
+        Version {figures.version} <State state={figures.state} />
       </h3>
       <p>
-        {counted(own.predictions, "prediction")}, {count(own.rows)} with an outcome.{" "}
-        <Message text={own.reason ?? ""} />
+        {counted(figures.predictions, "prediction")}, {count(figures.rows)} with an outcome.{" "}
+        <Message text={figures.reason ?? ""} />
       </p>
       {entries.length > 0 && <Stats entries={entries} />}
-      {own.groups && by && (
+      {figures.groups && by && (
         <Table
           dense
-          label={`Version ${own.version} by ${by}`}
-          rows={own.groups}
+          label={`Version ${figures.version} by ${by}`}
+          rows={figures.groups}
           columns={[
             [by, groupName],
             ["Outcomes", (x) => count(x.rows), "number"],
@@ -113,8 +113,8 @@ export function Outcomes({ answer: { model, versions, periods, log }, version, p
         name={name}
         promised={versions.find((x) => x.version === version.version)?.expected[name]}
       />
-      {shownFirst.map((own) => (
-        <OfVersion own={own} name={name} by={by.value} />
+      {shownFirst.map((figures) => (
+        <OfVersion figures={figures} name={name} by={by.value} />
       ))}
     </Card>
   );

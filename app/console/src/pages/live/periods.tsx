@@ -19,9 +19,9 @@ export function OverTime({
 }) {
   const starts = [...new Set(periods.map(({ start }) => start))].sort();
   const series = [...Map.groupBy(periods, (x) => x.version)].map(
-    ([version, own]): Series => ({
+    ([version, ofVersion]): Series => ({
       name: versionName(version),
-      points: starts.map((start) => [start, own.find((x) => x.start === start)?.metrics[name]]),
+      points: starts.map((start) => [start, ofVersion.find((x) => x.start === start)?.metrics[name]]),
     }),
   );
   if (starts.length < 2) return null;

@@ -46,17 +46,19 @@ function metricColumn(name: string, versions: Version[]): TableColumn<Version> {
   const { label, show, direction } = metric(name);
   const figureOf = (x: Version) => x.metrics[measuredOn(x)][name] ?? Number.NaN;
   const cell = (version: Version) => {
-    const own = figureOf(version);
+    const value = figureOf(version);
     const rivals = versions.filter((x) => x !== version && rowsOf(x) === rowsOf(version)).map(figureOf);
     const isBest =
-      measuredOn(version) !== "train" && rivals.length > 0 && rivals.every((x) => direction * (own - x) > 0);
-    if (Number.isNaN(own)) return "–";
+      measuredOn(version) !== "train" &&
+      rivals.length > 0 &&
+      rivals.every((x) => direction * (value - x) > 0);
+    if (Number.isNaN(value)) return "–";
     return isBest ? (
       <b class="good">
-        ★<span class="unseen"> best:</span> {show(own)}
+        ★<span class="unseen"> best:</span> {show(value)}
       </b>
     ) : (
-      show(own)
+      show(value)
     );
   };
   return [label, cell, "number"];

@@ -40,13 +40,13 @@ function Editor({
   const save = async () => {
     if (!rule.name && taken.includes(name))
       throw new Error(`A rule named ${quoted(name)} exists. Edit that one, or choose another name.`);
-    const own = boosts.map(({ filter, items, factor }) => ({
+    const cleaned = boosts.map(({ filter, items, factor }) => ({
       filter: filter || null,
       items: items?.length ? items : null,
       factor,
     }));
     await api
-      .put("/v1/models/{model}/rules/{name}", { model, name }, { filters, boosts: own, pins, diversity })
+      .put("/v1/models/{model}/rules/{name}", { model, name }, { filters, boosts: cleaned, pins, diversity })
       .then(onDone);
   };
   // An empty number field is refused by the form, so its stand-in is never sent.

@@ -85,21 +85,21 @@ function Threshold({
   const isAnomaly = task === "anomaly";
   const yes = isAnomaly ? 1 : matrix.classes.indexOf(positive ?? "");
   const at = (actual: number, predicted: number) => matrix.counts[actual]?.[predicted] ?? 0;
-  const own = {
+  const current = {
     threshold: threshold ?? 0.5,
     tp: at(yes, yes),
     fp: at(1 - yes, yes),
     fn: at(yes, 1 - yes),
     tn: at(1 - yes, 1 - yes),
   };
-  const points = [...curve.filter((x) => x.threshold !== own.threshold), own].sort(
+  const points = [...curve.filter((x) => x.threshold !== current.threshold), current].sort(
     (a, b) => a.threshold - b.threshold,
   );
-  const [place, setPlace] = useState(points.indexOf(own));
-  const point = points[place] ?? own;
+  const [place, setPlace] = useState(points.indexOf(current));
+  const point = points[place] ?? current;
   const { tp, fp, fn, tn } = point;
   const labels = isAnomaly ? ["usual", "unusual"] : [matrix.classes[1 - yes], positive];
-  const label = `${isAnomaly ? "Unusual from a score" : `${quoted(positive)} from a probability`} of ${figure(point.threshold)}${point === own ? ", as this version has it" : ""}`;
+  const label = `${isAnomaly ? "Unusual from a score" : `${quoted(positive)} from a probability`} of ${figure(point.threshold)}${point === current ? ", as this version has it" : ""}`;
   return (
     <Card title="Threshold" note="Slide to see what another would do. Each row counts once here.">
       <Field label={label}>

@@ -148,15 +148,15 @@ const Members = ({ entries }: { entries: Schemas["LeaderboardEntry"][] }) => (
 function Baselines({ version: { evaluation, objective, metrics } }: { version: Version }) {
   const name =
     Object.keys(evaluation.baselines?.popularity ?? {}).find((x) => x.startsWith("ndcg")) ?? objective;
-  const own = metrics[evaluation.rows ?? "test"][name];
+  const score = metrics[evaluation.rows ?? "test"][name];
   const others = Object.entries(evaluation.baselines ?? {}).map(([title, x]): [string, number] => [
     words(title),
     x[name] ?? 0,
   ]);
-  if (typeof own !== "number") return null;
+  if (typeof score !== "number") return null;
   return (
     <Card title="Its lists beside simple ones" note={`By ${metric(name).label}. Higher is better.`}>
-      <Bars entries={[["This version", own], ...others]} />
+      <Bars entries={[["This version", score], ...others]} />
     </Card>
   );
 }

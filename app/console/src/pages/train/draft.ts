@@ -110,15 +110,17 @@ export function rolesOf({ target, weight }: Request) {
 
 export function bodyOf({ family: name, request }: Draft, columns: Column[]) {
   const { fields } = family(name);
-  const own: Request = Object.fromEntries(Object.entries(request).filter(([field]) => field in fields));
+  const accepted: Request = Object.fromEntries(Object.entries(request).filter(([field]) => field in fields));
   const isThere = (column: string) => columns.some((x) => x.name === column);
-  const roles = rolesOf(own);
-  const leftOut = own.leave_out?.filter(isThere);
+  const roles = rolesOf(accepted);
+  const leftOut = accepted.leave_out?.filter(isThere);
   return {
-    ...own,
-    ...Object.fromEntries(NULLABLE.filter((field) => own[field] === NO_COLUMN).map((field) => [field, null])),
-    types: Object.fromEntries(Object.entries(own.types ?? {}).filter(([column]) => isThere(column))),
-    features: own.features?.filter((column) => !roles.has(column) && !leftOut?.includes(column)),
+    ...accepted,
+    ...Object.fromEntries(
+      NULLABLE.filter((field) => accepted[field] === NO_COLUMN).map((field) => [field, null]),
+    ),
+    types: Object.fromEntries(Object.entries(accepted.types ?? {}).filter(([column]) => isThere(column))),
+    features: accepted.features?.filter((column) => !roles.has(column) && !leftOut?.includes(column)),
     leave_out: leftOut,
   };
 }

@@ -24,7 +24,9 @@ function Augmentation({ request, change, hasSounds }: Editing & { hasSounds: boo
     const body = { augment, count: 4, column: request.features?.[0] };
     setPreview(await api.post("/v1/datasets/{id}/preview", { id: request.dataset ?? "" }, body));
   };
-  const own = hasSounds ? ["gain", "microphone", "speed"] : ["rotate", "zoom", "flip", "contrast", "grid"];
+  const ofMedium = hasSounds
+    ? ["gain", "microphone", "speed"]
+    : ["rotate", "zoom", "flip", "contrast", "grid"];
   const [row] = preview?.rows ?? [];
   return (
     <fieldset class="stack">
@@ -32,7 +34,7 @@ function Augmentation({ request, change, hasSounds }: Editing & { hasSounds: boo
       <div class="fields">
         <SchemaFields
           fields={fieldsOf("Augment")}
-          names={["shift", "noise", ...own]}
+          names={["shift", "noise", ...ofMedium]}
           prefix="params.augment."
           value={augment}
           onValue={set}

@@ -60,7 +60,7 @@ function Target(props: OfColumns) {
 
 export function Roles(props: OfColumns) {
   const { chosen, columns, request, change } = props;
-  const own = (names: string[]) => names.filter((name) => name in chosen.fields);
+  const offered = (names: string[]) => names.filter((name) => name in chosen.fields);
   const media = namesOf(columns.filter(isMedia));
   return (
     <>
@@ -73,10 +73,10 @@ export function Roles(props: OfColumns) {
           onValue={(x) => change({ features: [x] })}
         />
       )}
-      {own(ROLES).map((name) => (
+      {offered(ROLES).map((name) => (
         <ColumnSelect key={name} {...props} name={name} />
       ))}
-      {own(["state", "next_state"]).map((name) => (
+      {offered(["state", "next_state"]).map((name) => (
         <Checks
           label={`${labelOf(name)} (without a tick, by the columns' names)`}
           names={namesOf(columns)}
