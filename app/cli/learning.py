@@ -78,7 +78,7 @@ def train(
     if as_json:
         show.print_json(result)
     elif "diagnosis" in result:
-        show.print_diagnosis(result["diagnosis"])
+        show.print_diagnosis(result["diagnosis"], below_metrics=True)
     elif applies:
         typer.echo(f"For a verdict: fitserve diagnose {model} --version {version.version}")
 

@@ -69,6 +69,18 @@ def performance(
         typer.echo(plain(f"The {trial['kind']} is {trial['verdict']}. {trial['detail']}"))
     if not answer.versions:
         typer.echo(f"Nothing was served in the last {days} days.")
+    if log_counts := answer.get("log"):
+        _print_outcomes_left_out(log_counts)
+
+
+def _print_outcomes_left_out(counts: dict[str, int]) -> None:
+    if waiting := counts["waiting_outcomes"]:
+        typer.echo(
+            f"{waiting:,} outcome(s) match no prediction yet. Check that their ids are those of "
+            "the predicted rows, and that the log was on at the time."
+        )
+    if pending := counts["pending_outcomes"]:
+        typer.echo(f"{pending:,} outcome(s) are still being matched. Ask again in a moment.")
 
 
 def _group_name(group: dict[str, Any]) -> object:

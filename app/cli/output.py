@@ -61,8 +61,15 @@ def print_metrics(columns: dict[str, dict[str, Any]]) -> None:
     print_table(["", *filled], ([name, *(x.get(name) for x in filled.values())] for name in names))
 
 
-def print_diagnosis(result: dict[str, Any]) -> None:
+def print_diagnosis(result: dict[str, Any], below_metrics: bool = False) -> None:
+    """Its errors are not those of the version's report, so it says where they come from."""
     typer.secho(f"Verdict: {result['verdict'].replace('_', ' ')}", bold=True)
+    folds = result["folds"]
+    source = f"means of {folds} new fits, each on another split" if folds > 1 else "from a new fit"
+    contrast = ", so they can differ from the table's" if below_metrics else ""
+    typer.echo(f"The figures below are {source}{contrast}.")
     typer.echo(result["summary"])
+    if below_metrics:
+        typer.echo("Here the baseline is the best model tried. In the table it is a naive answer.")
     for number, step in enumerate(result["suggestions"], 1):
         typer.echo(f"{number}. {plain(step['text'])}")

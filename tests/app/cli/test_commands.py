@@ -11,7 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 from app.cli.main import cli
-from tests.support.harness import FITSERVE, PENGUINS, free_port, fresh, ok, to_csv
+from tests.support.harness import FITSERVE, PENGUINS, eventually, free_port, fresh, ok, to_csv
 from tests.support.planted import film_rows, line_rows, rating_rows
 
 
@@ -69,6 +69,33 @@ def test_from_a_file_to_predictions(fitserve, client, tmp_path):
     assert fitserve("evaluate", model, PENGUINS, "--json")["rows"] == 344
     assert ok(client.get("/v1/datasets")) == before
     assert fitserve("jobs", "--json")[0]["kind"] == "evaluate"
+
+
+def test_the_verdict_says_why_its_figures_are_not_the_tables(fitserve):
+    options = "--target", "species", "--family", "logistic", "--diagnose"
+    table, verdict = fitserve("train", model := fresh(), PENGUINS, *options).split("Verdict:")
+    _, source, figures, baselines, *_ = verdict.splitlines()
+    assert "log_loss" in table
+    assert figures.startswith("The log loss is")
+    assert "means of 4 new fits" in source
+    assert "differ from the table's" in source
+    assert "best model tried" in baselines
+    alone = fitserve("diagnose", model)
+    assert "means of 4 new fits" in alone
+    assert "table" not in alone
+
+
+def test_performance_counts_outcomes_that_match_no_prediction(fitserve, client, tmp_path):
+    rows = [x | {"id": f"o{i}"} for i, x in enumerate(line_rows(40))]
+    client.train("linear", model := fresh(), rows=rows, target="y", features=["x"])
+    fitserve("log", "on", model, "--key", "id")
+    (file := tmp_path / "outcomes.csv").write_bytes(to_csv(rows))
+    client.predict(model, rows[:10])
+    fitserve("outcomes", model, file)
+    eventually(lambda: "30 outcome(s) match no prediction" in fitserve("performance", model))
+    client.predict(model, rows[10:])
+    eventually(lambda: "on 40 outcomes" in fitserve("performance", model))
+    assert "outcome(s)" not in fitserve("performance", model)
 
 
 def test_exit_codes(fitserve):
