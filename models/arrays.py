@@ -1,4 +1,4 @@
-"""The array types that the learning code passes around."""
+"""The array types that the learning code passes around, and helpers for them."""
 
 from typing import Any
 
@@ -33,3 +33,10 @@ def join_cells(parts: list[SparseCells]) -> SparseCells:
         x[0] if len(x) == 1 else np.concatenate(x) for x in zip(*parts, strict=True)
     )
     return rows.astype(np.int32, copy=False), columns.astype(np.int32, copy=False), values
+
+
+def sample_rows(rows: Array, most: int, seed: int) -> Array:
+    """All of `rows`, or a sorted random sample where there are more than `most`."""
+    if len(rows) <= most:
+        return rows
+    return np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))

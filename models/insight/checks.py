@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from models.arrays import Array
+from models.arrays import Array, sample_rows
 from models.errors import quote, quote_all
 from models.features.inputs import Inputs
 from models.features.rows import Rows
 from models.metrics import as_loss
 from models.tasks.reports import BySplit, Check
 from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
-from models.training.split import sample_rows
 
 _MOST_ROWS = 4_000
 _REMEDY = "If that is not known when you predict, name it in `leave_out`."

@@ -4,12 +4,11 @@ from itertools import islice
 
 import numpy as np
 
-from models.arrays import Array
+from models.arrays import Array, sample_rows
 from models.features.rows import Rows
 from models.tables.columns import Input
 from models.tasks.reports import DependencePoint, PartialDependence
 from models.tasks.tabular.predictor import TabularPredictor
-from models.training.split import sample_rows
 
 _MOST_COLUMNS, _MOST_VALUES, _MOST_CLASSES = 20, 15, 10
 #: Rows predicted for all curves together, and the bounds on those behind one point.

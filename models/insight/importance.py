@@ -5,13 +5,12 @@ from math import ceil, log
 
 import numpy as np
 
-from models.arrays import Array
+from models.arrays import Array, sample_rows
 from models.features.rows import Rows
 from models.metrics import weights_of
 from models.tasks.reports import Importance
 from models.tasks.tabular.head import Head
 from models.tasks.tabular.predictor import TabularPredictor
-from models.training.split import sample_rows
 
 #: Rows scored over all shuffles together, and the bounds on one shuffle.
 _ROW_BUDGET, _FEWEST_ROWS, _MOST_ROWS = 15_000, 100, 1_000

@@ -7,9 +7,9 @@ import numpy as np
 from cachetools import LRUCache
 
 from models.arrays import Array
+from models.digests import digest_columns
 from models.features.inputs import Inputs
 from models.features.rows import Rows
-from models.training.split import digest_columns
 
 #: Up to this share, a row counts as one that does not repeat.
 _RARE = 0.002

@@ -13,13 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from models.arrays import Array
+from models.arrays import Array, sample_rows
 from models.errors import InputError, quote
 from models.retraining.columns import Roles, values_of
 from models.retraining.findings import FEWEST_ROWS, Fault, Finding
 from models.retraining.target_checks import LinearFit, Scorer
 from models.tables.table import Table
-from models.training.split import sample_rows
 
 _WINDOWS, _MOST_ROWS, _MOST_COLUMNS, _MOST_CLASSES = 12, 1_500, 200, 20
 #: A row is far off by this factor, or by so many standard deviations of the history's target.

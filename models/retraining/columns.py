@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from models.arrays import Array
+from models.digests import salted_digests
 from models.retraining.names import match_names
 from models.tables.columns import Column, ColumnProfile, Profile
 from models.tables.profile import Profiler
@@ -13,7 +14,6 @@ from models.tables.respell import respell
 from models.tables.series import unreadable_rows
 from models.tables.table import Table
 from models.tasks.fingerprints import cell_values, digest_text
-from models.training.split import salted_digests
 
 #: Filled only in rows that come from the prediction log.
 PREDICTED_AT = "predicted_at"

@@ -11,10 +11,10 @@ import numpy as np
 import polars as pl
 
 from models.arrays import Array
+from models.digests import digest_columns
 from models.retraining.columns import Roles, digests_of, is_labelled, is_logged, values_of
 from models.tables.columns import has_id_name
 from models.tables.table import Table
-from models.training.split import digest_columns
 
 #: Below this chance of a repeat, a row's values identify it.
 _RARE = 0.01

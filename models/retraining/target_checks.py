@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from models.arrays import Array
+from models.arrays import Array, sample_rows
 from models.artifact import Artifact
 from models.catalog import load_predictor
 from models.errors import InputError, quote
@@ -18,7 +18,6 @@ from models.retraining.findings import FEWEST_ROWS, Finding
 from models.tables.table import Table
 from models.tasks.reports import Report
 from models.tasks.tabular.predictor import TabularPredictor
-from models.training.split import sample_rows
 
 _MOST_ROWS, _MOST_FEEDBACK = 3_000, 500_000
 _PRIOR_RATINGS = 5

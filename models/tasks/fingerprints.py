@@ -6,11 +6,11 @@ from hashlib import blake2b
 import numpy as np
 
 from models.arrays import Array
+from models.digests import digest_columns
 from models.tables import cells
 from models.tables.columns import Column
 from models.tables.series import map_distinct, read_files, read_numeric
 from models.tables.table import Table
-from models.training.split import digest_columns
 
 #: A column that the pieces of a table on a cluster get, which tells equal rows apart.
 ROW_NUMBER = "\0row"

@@ -4,13 +4,14 @@ Each row gets a rank in [0, 1), by time, by a shuffle or by a hash. Training tak
 and test the highest.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 import numpy as np
 
 from models.arrays import Array
+from models.digests import salted_digests
 from models.errors import InputError
 from models.tasks.requests import FEWEST_ROWS_TO_SPLIT, Split
 
@@ -224,26 +225,6 @@ def _shuffled_ranks(count: int, seed: int, strata: Array | None, groups: Array |
     return ranks[member_of]
 
 
-def digest_columns(columns: Iterable[Array], count: int) -> Array:
-    """One 64-bit digest per row. Versions store these, so the method must never change."""
-    digests = np.zeros(count, np.uint64)
-    for column in columns:
-        if column.dtype != np.uint64:
-            # One bit pattern for every NaN, and for both zeros.
-            column = np.where(np.isnan(column), np.inf, column + 0.0).view(np.uint64)
-        digests ^= column
-        digests ^= digests >> np.uint64(31)
-        digests *= np.uint64(0x9E3779B97F4A7C15)
-        digests += np.uint64(1)
-    return digests
-
-
-def salted_digests(values: Array, salt: int) -> Array:
-    """One digest per value. Digests under different salts are unrelated, so they can be summed."""
-    salts = np.full(len(values), salt, np.uint64)
-    return digest_columns([values, salts, salts], len(values))
-
-
 def rolling_origins(times: Array, test: Array, count: int) -> list[Parts]:
     """Rolling-origin evaluation: each period of the test rows gets a fit on all earlier rows.
 
@@ -287,9 +268,3 @@ def with_rotations(keys: SplitKeys, parts: Parts, seed: int, mix_features: bool 
     held_out = (rows[fold_of == fold] for fold in np.unique(fold_of))
     rotations = (Parts(np.setdiff1d(parts.before_test, x, True), x) for x in held_out)
     return replace(parts, rotations=tuple(rotations))
-
-
-def sample_rows(rows: Array, most: int, seed: int) -> Array:
-    if len(rows) <= most:
-        return rows
-    return np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))

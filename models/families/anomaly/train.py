@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 from scipy.stats import yeojohnson_normmax
 
-from models.arrays import Array, State
+from models.arrays import Array, State, sample_rows
 from models.errors import InputError, quote_all
 from models.families.anomaly import FAMILY, AnomalyDetails, AnomalyParams
 from models.families.anomaly.density import (
@@ -24,7 +24,6 @@ from models.features.rows import with_missing_first
 from models.metrics.classification import auc
 from models.run import Run
 from models.tasks.tabular.examples import Examples
-from models.training.split import sample_rows
 
 #: A later, less plain form must beat the AUC by this much.
 _SMALLEST_GAIN = 0.005

@@ -6,6 +6,7 @@ from math import ceil
 
 import numpy as np
 
+from models.arrays import sample_rows
 from models.errors import InputError
 from models.families.conv.descent import LearningSchedule
 from models.families.conv.request import LARGEST_USUAL_SIZE, ConvParams
@@ -15,7 +16,6 @@ from models.networks.resnet import load_resnet
 from models.tables.deep_images import Windows, shared_windows
 from models.tables.images import depth_of, open_cell
 from models.tasks.tabular.examples import Examples
-from models.training.split import sample_rows
 
 _IMAGES_LOOKED_AT = 500
 #: Few images need more epochs to get about this many steps.

@@ -10,7 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from models.arrays import Array
+from models.arrays import Array, sample_rows
 from models.families.conv import FAMILY
 from models.families.conv.defaults import (
     choose_backbone,
@@ -30,7 +30,6 @@ from models.networks.backbone import Backbone
 from models.networks.export import to_onnx
 from models.run import Run
 from models.tasks.tabular.examples import Examples
-from models.training.split import sample_rows
 
 _BATCH_TO_SCORE = 64
 #: A sample of this size tells epochs apart as well as all validation rows do.

@@ -9,12 +9,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import pairwise_distances, silhouette_score
 from threadpoolctl import threadpool_limits
 
-from models.arrays import Array
+from models.arrays import Array, sample_rows
 from models.families.kmeans import FAMILY, Cluster, KmeansParams, KmeansWeights
 from models.family import Fit
 from models.run import Run
 from models.tasks.tabular.examples import Examples
-from models.training.split import sample_rows
 
 _SAMPLE_ROWS, _CURVE_ROWS, _SILHOUETTE_ROWS = 10_000, 3_000, 1_000
 _PLOTTED_ROWS = 400

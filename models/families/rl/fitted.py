@@ -8,7 +8,7 @@ from math import ceil, log
 
 import numpy as np
 
-from models.arrays import Array
+from models.arrays import Array, sample_rows
 from models.errors import LimitError
 from models.families.rl import RlParams
 from models.families.rl.values import Centers, RlWeights, encode
@@ -19,7 +19,6 @@ from models.features.rows import Rows
 from models.features.scaled import ScaledEncoder
 from models.run import Run
 from models.tasks.control.training import Experience
-from models.training.split import sample_rows
 
 _BLOCK_ROWS = 2_048
 #: Rows times centers or features, which bounds memory. A longer log is sampled.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from models.arrays import Array
+from models.arrays import Array, sample_rows
 from models.family import Fit
 from models.features.inputs import Inputs
 from models.features.rows import Rows
@@ -15,7 +15,7 @@ from models.tasks.control.transitions import Transitions, group_numbers, read_lo
 from models.tasks.reports import Signature
 from models.tasks.tabular.labels import Labels
 from models.training.data import ExtraOutputs, Measurement, TrainingData, TrainingSpec
-from models.training.split import ASKED, Parts, SplitKeys, sample_rows
+from models.training.split import ASKED, Parts, SplitKeys
 
 _ROWS_FOR_USUAL_ACTION = 5_000
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from models.arrays import Array, State
+from models.digests import digest_columns
 from models.errors import InputError
 from models.features.inputs import Inputs
 from models.features.rows import Rows
@@ -12,7 +13,6 @@ from models.tables.columns import Input, Names
 from models.tables.series import factorize
 from models.tables.table import Table
 from models.tasks.tabular.labels import Labels
-from models.training.split import digest_columns
 
 #: The action of a last row that has none: its reward comes whatever is done.
 ANY_ACTION = -1

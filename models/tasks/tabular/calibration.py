@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.arrays import Array
+from models.arrays import Array, sample_rows
 from models.family import Outputs
 from models.features.inputs import Inputs
 from models.insight.prediction_intervals import (
@@ -17,7 +17,6 @@ from models.insight.prediction_intervals import (
 from models.metrics import weights_of
 from models.tables.cells import LARGEST_NUMBER
 from models.tasks.reports import IntervalCheck
-from models.training.split import sample_rows
 
 _MOST_ROWS, _CHECKED_LEVEL = 10_000, 0.9
 

@@ -12,11 +12,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from models.arrays import Array
+from models.digests import digest_columns, salted_digests
 from models.tables.columns import Column
 from models.tables.table import Table
 from models.tasks.fingerprints import among, cell_values, fingerprint_rows
 from models.tasks.requests import FEWEST_ROWS_TO_SPLIT
-from models.training.split import digest_columns, salted_digests
 
 #: If this share of the rows without neighbours repeats, rows with neighbours were copied too.
 _WIDESPREAD_SHARE = 0.1

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.optimize import linear_sum_assignment
 
-from models.arrays import Array, State
+from models.arrays import Array, State, sample_rows
 from models.catalog import load_predictor
 from models.errors import CellError
 from models.features.inputs import Inputs
@@ -15,7 +15,6 @@ from models.tables.columns import Names
 from models.tables.table import Table
 from models.tasks.base import PredictOptions
 from models.tasks.tabular.unsupervised import Numbering
-from models.training.split import sample_rows
 
 _MATCHED_ROWS = 20_000
 

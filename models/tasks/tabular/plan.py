@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from models.arrays import Array
+from models.arrays import Array, sample_rows
 from models.errors import quote, quote_all
 from models.features.extract import FeatureExtractor
 from models.features.ids import RepeatedId, find_repeated_ids, group_codes
@@ -26,7 +26,7 @@ from models.tasks.tabular.duplicates import Repeats, find_repeats
 from models.tasks.tabular.head import Head
 from models.tasks.tabular.sides import find_sides, find_split_column
 from models.training.data import TrainingSpec
-from models.training.split import ASKED, Holdout, SplitKeys, sample_rows
+from models.training.split import ASKED, Holdout, SplitKeys
 
 #: Limits of the test for an effect of time. More rows would find effects too small to matter.
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CATEGORIES, _MOST_TARGETS = 5_000, 40, 10, 5

@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from models.arrays import Array, State
+from models.arrays import Array, State, sample_rows
 from models.family import Outputs
 from models.features.inputs import Inputs
 from models.features.rows import Rows
@@ -15,7 +15,6 @@ from models.insight.repeats import row_digests, row_shares, with_checksums
 from models.tasks.base import PredictOptions
 from models.tasks.tabular.plan import Plan
 from models.tasks.tabular.predictor import TabularPredictor
-from models.training.split import sample_rows
 
 MOST_SAMPLED_ROWS, _MOST_SAMPLED_FILES = 10_000, 500
 

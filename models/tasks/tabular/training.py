@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from models.arrays import Array, State
+from models.arrays import Array, State, sample_rows
 from models.artifact import Artifact
 from models.errors import quote
 from models.family import Fit, Outputs
@@ -45,7 +45,7 @@ from models.training.data import (
     TrainingData,
     TrainingSpec,
 )
-from models.training.split import Holdout, Parts, Side, sample_rows
+from models.training.split import Holdout, Parts, Side
 
 #: Training metrics only show overfitting, and a sample of this size shows it as well.
 _MOST_TRAINING_ROWS_SCORED = 50_000
