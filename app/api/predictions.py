@@ -76,7 +76,7 @@ async def add_outcomes(
     if not isinstance(predictor, TabularPredictor) or not predictor.head.signature().get("target"):
         raise Conflict("task_mismatch", f"The model '{model}' has no target, and so no outcomes.")
     settings, form_type = service.settings, form_type_of(request)
-    file = state.OutcomeFile(log.model_id, log.key, log.key_id, predictor.head, options, form_type)
+    file = shapes.OutcomeFile(log.model_id, log.key, log.key_id, predictor.head, options, form_type)
     with scratch.owned_folder(settings.scratch_dir, "outcomes-") as folder:
         size = await save_body(request, settings, path := folder / "body")
         work = partial(call_with_database, "app.predictions.outcomes:store", settings, file, path)

@@ -11,7 +11,7 @@ from app.db.database import Database
 from app.db.schema import drift, jobs, models, now, versions
 from app.errors import Conflict, NotFound
 from app.jobs import records as job_store
-from app.predictions.state import expire as expire_logs
+from app.predictions.expiry import expire as expire_logs
 from app.recommend.expiry import expire as expire_lists
 from app.registry.deletion import delete_version
 from app.settings import Settings

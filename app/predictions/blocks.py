@@ -9,7 +9,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -20,7 +20,7 @@ from app.db.schema import log_blocks, log_versions, logs, models
 from app.names import LIVE
 from app.predictions.frames import FIELD
 from app.predictions.keys import HASH
-from app.predictions.state import DAY, Kind, count_change
+from app.predictions.state import DAY, count_change
 from app.registry.records import find_version
 from models.arrays import Array
 from models.tables.columns import fold
@@ -34,6 +34,15 @@ _FEWEST_ROWS_FOR_TIERS = 4_096
 _FILTER_BITS = 24
 _DESCRIPTION = [x for x in log_blocks.c if x.name not in ("fields", "hashes", "data")]
 
+#: What a block holds:
+#: - prediction: logged rows with their answers.
+#: - labelled: copies of the predictions that have an outcome, with that outcome.
+#: - pending: outcomes that are yet to be matched.
+#: - recent: matched outcomes, kept for a minute for predictions that are written late. The
+#:   block's `last_at` is when it was written.
+#: - waiting: outcomes whose key has no prediction.
+#: - deletion: the hashes of deleted keys.
+Kind = Literal["prediction", "labelled", "pending", "recent", "waiting", "deletion"]
 #: A row of `log_blocks` to insert, and a stored one without its content.
 type NewBlock = dict[str, Any]
 type Block = sa.Row[Any]

@@ -18,8 +18,7 @@ from app.db.database import Database
 from app.db.schema import log_blocks
 from app.predictions.blocks import NewBlock, to_blocks
 from app.predictions.keys import hash_keys
-from app.predictions.shapes import OutcomesAccepted
-from app.predictions.state import OutcomeFile
+from app.predictions.shapes import OutcomeFile, OutcomesAccepted
 from app.settings import Settings
 from models.errors import CellError, InputError, quote, quote_all
 from models.insight.outcomes import read_outcomes

@@ -1,10 +1,12 @@
 """What the routes of the prediction log take and answer."""
 
+from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any, Literal
 
 from pydantic import Field
 
+from app.datasets.options import ReadOptions
 from app.db.paging import Paging
 from app.names import Title, VersionNumber
 from app.registry.records import MOST_LOG_DAYS
@@ -12,6 +14,7 @@ from models.metrics import Metrics
 from models.shapes import Record, Strict
 from models.tasks.breakdown import Label
 from models.tasks.reports import Difference
+from models.tasks.tabular.head import Head
 
 State = Literal["ok", "worse", "unknown"]
 
@@ -178,6 +181,20 @@ OUTCOMES_SCHEMA = {
         }
     },
 }
+
+
+@dataclass
+class OutcomeFile:
+    """What a parser process needs to read and store a file of outcomes."""
+
+    model_id: str
+    #: The log's key, and the API key whose quota the log counts against.
+    key: str | None
+    owner_id: str
+    #: That of the live version.
+    head: Head
+    options: ReadOptions
+    form_type: str | None
 
 
 class OutcomesAccepted(Record):

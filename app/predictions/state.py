@@ -1,12 +1,9 @@
-"""A model's log as the database has it: its settings, its counters and its expiry."""
+"""A model's log as the database has it: its settings, its versions and its revision counters."""
 
-import time
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import sqlalchemy as sa
 
-from app.datasets.options import ReadOptions
 from app.db.database import Database
 from app.db.schema import log_blocks, log_versions, logs, models, versions
 from app.errors import Conflict, Invalid
@@ -16,38 +13,13 @@ from models.errors import quote
 from models.tables.columns import fold
 from models.tasks.recommend.recommender import RECOMMENDATION
 from models.tasks.reports import Signature
-from models.tasks.tabular.head import Head
 from models.tasks.tabular.predictor import HEADS, TabularPredictor
 
-#: What a block holds:
-#: - prediction: logged rows with their answers.
-#: - labelled: copies of the predictions that have an outcome, with that outcome.
-#: - pending: outcomes that are yet to be matched.
-#: - recent: matched outcomes, kept for a minute for predictions that are written late. The
-#:   block's `last_at` is when it was written.
-#: - waiting: outcomes whose key has no prediction.
-#: - deletion: the hashes of deleted keys.
-Kind = Literal["prediction", "labelled", "pending", "recent", "waiting", "deletion"]
 SECOND, DAY = 10**9, 86_400 * 10**9
 LOG_IS_OFF = (
     "The model '{0}' logs no predictions. Turn that on with PATCH /v1/models/{0} and "
     '{{"log": {{"key": "order_id", "days": 90}}}}.'
 )
-_BLOCKS_PER_DELETE = 16
-
-
-@dataclass
-class OutcomeFile:
-    """What a parser process needs to read and store one."""
-
-    model_id: str
-    #: The log's key, and the API key whose quota the log counts against.
-    key: str | None
-    owner_id: str
-    #: That of the live version.
-    head: Head
-    options: ReadOptions
-    form_type: str | None
 
 
 def set_log(
@@ -128,20 +100,6 @@ def with_work() -> sa.CompoundSelect[str]:
     # Apart, so that each uses its index.
     conditions = blocks.is_new == sa.true(), blocks.shadow > 0
     return due_for_alerts().union(*(sa.select(blocks.model_id).where(x) for x in conditions))
-
-
-def expire(database: Database) -> None:
-    """A few blocks at a time, so that other writers pass."""
-    blocks, now = log_blocks.c, time.time_ns()
-    # Those of a log that has had no turn since.
-    is_left_over = (blocks.kind == "recent") & (blocks.last_at < now - DAY // 24)
-    for model_id, days in database.query(sa.select(logs.c.model_id, logs.c.days)).all():
-        query = sa.select(blocks.id, blocks.kind).filter_by(model_id=model_id)
-        query = query.where((blocks.last_at < now - days * DAY) | is_left_over)
-        while old := dict(database.query(query.limit(_BLOCKS_PER_DELETE)).all()):
-            with database.write() as connection:
-                connection.execute(count_change(model_id, "labelled" in old.values()))
-                connection.execute(log_blocks.delete().where(blocks.id.in_(old)))
 
 
 def count_change(model_id: str, is_labelled: bool) -> sa.Update:

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from app.db.database import Database, new_id
 from app.db.schema import keys, log_blocks, logs, models
 from app.operations.removals import Removals
-from app.predictions import blocks, matching, state, upkeep
+from app.predictions import blocks, expiry, matching, state, upkeep
 from app.predictions.blocks import HashSet, RevisionConflict, hash_fraction, open_log, to_blocks
 from app.predictions.keys import hash_keys
 from app.settings import Settings
@@ -142,7 +142,7 @@ def test_rows_expire_and_deleted_ones_do_not_return(database):
     plain.predict(["kept", "gone"], 1, now - state.DAY)
     plain.tell(["old", "kept", "gone"], 1)
     plain.keep_up()
-    state.expire(database)
+    expiry.expire(database)
     assert plain.stored("labelled") == plain.stored("prediction") == [("gone", 1), ("kept", 1)]
 
     of_model = log_blocks.select().filter_by(model_id=plain.id)
