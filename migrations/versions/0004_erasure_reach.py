@@ -36,6 +36,7 @@ def upgrade() -> None:
             # The same in every copy of the database, and before any id that is made from a time.
             "id": "00" + sha256(f"{model}/{user}/{number}".encode()).hexdigest()[:26],
             "model": model,
+            # Ids now match without zero decimals: 7.0 is 7.
             "user": re.sub(r"^(-?[0-9]+)\.0{1,18}$", r"\1", user),
             "number": number,
             "created_at": datetime.now(UTC).replace(tzinfo=None),

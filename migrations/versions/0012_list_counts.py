@@ -1,4 +1,4 @@
-"""How lists did."""
+"""Counts of the lists served, and the clicks and conversions that are credited to them."""
 
 from typing import Any
 
