@@ -39,6 +39,10 @@ class CoalescingTransport:
         self.flush()
         self._transport.close()
 
+    def abort(self) -> None:
+        self.flush()
+        self._transport.abort()
+
 
 def _flush_pending() -> None:
     transports = _pending.copy()

@@ -22,6 +22,8 @@ _MOST_HEAD_BYTES = 2**17
 #: Less than this within the timeout counts as nothing, or a byte at a time would hold a socket.
 _PROGRESS_BYTES = 1024
 _WANTED_FILES = 2**16
+#: A client that has stopped sending then counts as gone, so that long work for it is stopped.
+_HALF_CLOSED_SECONDS = 0.1
 
 
 def raise_file_limit() -> int:
@@ -70,6 +72,12 @@ class Connection(HttpToolsProtocol):
             self._served.disconnected = True
             self._served.message_event.set()
         super().connection_lost(exc)
+
+    def eof_received(self) -> bool:  # type: ignore[override]
+        """A client may shut its sending side after a request, and still get a quick answer."""
+        is_serving = self.cycle is not None and not self.cycle.response_complete
+        self.loop.call_later(_HALF_CLOSED_SECONDS * is_serving, self.transport.close)
+        return True
 
     def on_body(self, body: bytes) -> None:
         self._outside_body = 0

@@ -67,6 +67,7 @@ class Launcher:
         self._last_used = time.monotonic()
         #: A child that has ended a quick job, and waits for another.
         self._spare: psutil.Process | None = None
+        self._spare_since = 0.0
 
     def warm(self) -> None:
         with self._lock:
@@ -87,13 +88,13 @@ class Launcher:
 
     def end_spare(self, if_idle_for: float) -> None:
         with self._lock:
-            if time.monotonic() - self._last_used >= if_idle_for:
+            if time.monotonic() - self._spare_since >= if_idle_for:
                 self._replace_spare(None)
 
     def _replace_spare(self, process: psutil.Process | None) -> None:
         if self._spare is not None:
             _kill(self._spare)
-        self._spare = process
+        self._spare, self._spare_since = process, time.monotonic()
 
     def stop(self, if_idle_for: float | None = None) -> None:
         with self._lock:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import socket
 from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 
@@ -11,7 +12,9 @@ import pytest
 from app.serving.batching import Batcher
 from models.features.rows import Rows
 from tests.support.harness import ADMIN_KEY, fresh, ok
-from tests.support.planted import FEATURES, mixed_rows
+from tests.support.planted import FEATURES, line_rows, mixed_rows
+
+KEY = {"Authorization": f"Bearer {ADMIN_KEY}"}
 
 
 def at_once(server, model, requests):
@@ -27,7 +30,7 @@ def at_once(server, model, requests):
         try:
             for connection, (query, rows) in zip(connections, requests, strict=True):
                 path, body = f"/v1/models/{model}/predict?{query}", json.dumps({"rows": rows})
-                connection.request("POST", path, body, {"Authorization": f"Bearer {ADMIN_KEY}"})
+                connection.request("POST", path, body, KEY)
         finally:
             process.resume()
         return [json.load(x.getresponse()) for x in connections]
@@ -79,6 +82,22 @@ def test_answers_counts_and_faults_stay_with_their_request(client, shared_server
     )
     served = sum(len(x.get("predictions", ())) for x in expected)
     assert ok(client.get(f"/v1/models/{model}/drift"))["rows"] == 3 * served
+
+
+def test_a_client_that_stops_sending_gets_its_answer(client):
+    client.train("linear", model := fresh(), rows=line_rows(), target="y")
+    rows = line_rows()[:1]
+    for _ in range(20):
+        expected = client.predict(model, rows)
+    for path, body in [
+        ("/healthz", None),
+        (f"/v1/models/{model}/predict", json.dumps({"rows": rows})),
+    ]:
+        with closing(HTTPConnection(client.base_url.host, client.base_url.port)) as connection:
+            connection.request("POST" if body else "GET", path, body, KEY)
+            connection.sock.shutdown(socket.SHUT_WR)
+            answer = json.load(connection.getresponse())
+    assert answer == expected
 
 
 def test_a_warning_of_the_model_reaches_only_its_request(client, shared_server):
