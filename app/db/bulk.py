@@ -1,7 +1,7 @@
 """Insert many rows with one statement.
 
-SQLAlchemy would build a dict for each row, and Python's SQLite driver would wait for the
-interpreter lock after each. Together that takes longer than the write itself.
+With `executemany`, Python's SQLite driver waits for the interpreter lock after each row. While the
+process serves other requests, that makes the write several times slower.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -47,8 +47,6 @@ class Database:
             self.url,
             connect_args={"timeout": timeout} if self.is_sqlite else {},
             pool_timeout=timeout,
-            # SQLite drops a connection's cached pages whenever another connection has written.
-            pool_use_lifo=self.is_sqlite,
             pool_pre_ping=not self.is_sqlite,
             json_serializer=lambda value: to_json(value).decode(),
             json_deserializer=orjson.loads,
