@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from functools import partial
 
 from benchmarks import rig
 from benchmarks.boosted import SETTINGS, TRAINING_ROWS, as_csv, generate, save_for_peers, train
@@ -12,7 +13,8 @@ SIZES = (1_000, 500_000)
 STEPS = ("Upload", "Evaluate", "Score and download")
 
 
-def ours(api, path):
+def measure(api, peers, path):
+    """For each step: our seconds, and those of each peer."""
     content = path.read_bytes()
     dataset = api.upload(content)["id"]
     steps = [
@@ -20,7 +22,9 @@ def ours(api, path):
         lambda: api.evaluate("m", dataset=dataset),
         lambda: api.get(api.run("m", "score", dataset=dataset)["url"]).raise_for_status(),
     ]
-    return list(map(rig.fastest, steps))
+    for number, step in enumerate(steps):
+        calls = [partial(rig.fastest, step, 1), *(partial(x, number, path) for x in peers)]
+        yield rig.least_in_turns(calls, 3 if len(content) > 2**20 else 7)
 
 
 def command_seconds(*command, **variables):
@@ -53,18 +57,18 @@ def run(data, scratch):
         path.write_bytes(as_csv(x[:size], y[:size]))
     with rig.service(scratch) as server:
         train(server.client, *generate(TRAINING_ROWS))
-        own = [ours(server.client, path) for path in paths]
+        training = scratch / "train.csv", json.dumps(SETTINGS)
+        with (
+            rig.peer_process("h2o", "jobs_h2o.py", *training) as h2o,
+            rig.peer_process("libraries", "jobs_bare.py", scratch / "model.json") as bare,
+            rig.table("Seconds", "Rows", "fitserve", "H2O", "Libraries, no service") as add,
+        ):
+            for size, path in zip(SIZES, paths, strict=True):
+                for step, seconds in zip(
+                    STEPS, measure(server.client, [h2o, bare], path), strict=True
+                ):
+                    add(step, f"{size:,}", *seconds)
         typed = [commands(server, scratch, path) for path in paths]
-    h2o = rig.run_peer("h2o", "jobs_h2o.py", scratch / "train.csv", json.dumps(SETTINGS), *paths)
-    bare = rig.run_peer("libraries", "jobs_bare.py", scratch / "model.json", *paths)
-    rig.show(
-        ["Seconds", "Rows", "fitserve", "H2O", "Libraries, no service"],
-        *(
-            [step, f"{size:,}", own[i][j], h2o[i][j], bare[i][j]]
-            for j, step in enumerate(STEPS)
-            for i, size in enumerate(SIZES)
-        ),
-    )
     rig.show(
         ["Rows scored by command, seconds", "`fitserve predict`", "MLflow's", "A script"],
         *([f"{size:,}", *seconds] for size, seconds in zip(SIZES, typed, strict=True)),

@@ -14,6 +14,7 @@ from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from pkgutil import resolve_name
+from subprocess import PIPE
 
 import httpx
 import psutil
@@ -72,6 +73,31 @@ def run_peer(environment, script, *arguments):
     """Run a script of `peers/`, and return the JSON on its last line."""
     command = [peer_python(environment), PEERS / script, *map(str, arguments)]
     return json.loads(subprocess.check_output(command, text=True).splitlines()[-1])
+
+
+@contextmanager
+def peer_process(environment, script, *arguments):
+    """A script of `peers/` that stays, so that it can take turns with us. Yields a call to it."""
+    command = [peer_python(environment), PEERS / script, *map(str, arguments)]
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True) as process:
+
+        def answer():
+            return json.loads(next(x for x in process.stdout if x.startswith("[")))[0]
+
+        def call(*request):
+            print(json.dumps(request, default=str), file=process.stdin, flush=True)
+            return answer()
+
+        answer()
+        try:
+            yield call
+        finally:
+            process.communicate()
+
+
+def least_in_turns(calls, rounds):
+    """The fewest seconds that each call returns."""
+    return list(map(min, zip(*([call() for call in calls] for _ in range(rounds)), strict=True)))
 
 
 def _call(name, *arguments):

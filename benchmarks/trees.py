@@ -1,5 +1,7 @@
 """The model call alone, on one core: our tree engine beside XGBoost and daal4py."""
 
+from functools import partial
+
 import numpy as np
 import xgboost
 
@@ -43,17 +45,23 @@ def leads(scratch, columns, categories, missing, depth, classes):
 
     expected = booster.inplace_predict(x[:2_000]).reshape(2_000, -1)
     np.testing.assert_allclose(ours(x[:2_000])[:, classes == 2 :], expected, atol=1e-5)
-    # Each gets its own type: the service reads double precision, and the others want single.
-    own = np.array([best_seconds(ours, x[:rows].astype(float)) for rows in SIZES])
-    yield "XGBoost", [best_seconds(booster.inplace_predict, x[:rows]) for rows in SIZES] / own
+
+    def over(peer_seconds):
+        for rows in SIZES:
+            # Each gets its own type: the service reads double precision, and the others single.
+            own = partial(best_seconds, ours, x[:rows].astype(float))
+            mine, theirs = rig.least_in_turns([own, partial(peer_seconds, rows)], 3)
+            yield theirs / mine
+
+    yield "XGBoost", list(over(lambda rows: best_seconds(booster.inplace_predict, x[:rows])))
     # daal4py takes no categories.
     if not categories:
         files = [scratch / name for name in ("model.json", "rows.npy", "answers.npy")]
         booster.save_model(files[0])
         np.save(files[1], x)
-        seconds = rig.run_peer("daal4py", "call_daal4py.py", *files, *SIZES)
-        np.testing.assert_allclose(ours(x[:2_000]), np.load(files[2]), atol=1e-5)
-        yield "daal4py", seconds / own
+        with rig.peer_process("daal4py", "call_daal4py.py", *files) as daal4py:
+            np.testing.assert_allclose(ours(x[:2_000]), np.load(files[2]), atol=1e-5)
+            yield "daal4py", list(over(daal4py))
 
 
 def run(data, scratch):

@@ -1,6 +1,5 @@
 """Store, evaluate and score files with libraries alone, in one warm process."""
 
-import json
 import sys
 import timeit
 
@@ -8,6 +7,7 @@ import polars as pl
 import xgboost
 from score_file import score
 from sklearn import metrics
+from timing import answer_calls
 
 booster = xgboost.Booster(model_file=sys.argv[1])
 
@@ -19,14 +19,14 @@ def evaluate(frame):
     metrics.precision_recall_fscore_support(y, chances >= 0.5, average="binary")
 
 
-def seconds(path):
+def seconds(step, path):
     stored = f"{path}.parquet"
     steps = [
         lambda: pl.read_csv(path).write_parquet(stored, compression="lz4"),
         lambda: evaluate(pl.read_parquet(stored)),
         lambda: score(booster, pl.read_parquet(stored), f"{path}.scored"),
     ]
-    return [min(timeit.repeat(step, number=1, repeat=3)) for step in steps]
+    return timeit.timeit(steps[step], number=1)
 
 
-print(json.dumps(list(map(seconds, sys.argv[2:]))))
+answer_calls(seconds)

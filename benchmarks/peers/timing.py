@@ -1,5 +1,7 @@
-"""How both sides of the `trees` suite time a model call."""
+"""How a model call is timed, and the peer's end of `rig.peer_process`."""
 
+import json
+import sys
 import timeit
 
 
@@ -9,3 +11,10 @@ def best_seconds(call, x):
         min(timeit.repeat(lambda: call(x), number=number, repeat=3 if len(x) > 1_000 else 20))
         / number
     )
+
+
+def answer_calls(function):
+    """The first line says that the peer is ready."""
+    print("\n[null]", flush=True)
+    for line in sys.stdin:
+        print(f"\n{json.dumps([function(*json.loads(line))])}", flush=True)
