@@ -29,7 +29,7 @@ from models.tasks.base import PredictOptions
 from models.tasks.recommend.events import UserEvents
 from models.tasks.recommend.recommender import RECOMMENDATION
 
-#: An odd body takes many times longer to read than the last one did, so no longer one is risked.
+#: An odd body takes many times longer to read than the last did, so longer ones go to a thread.
 _MOST_INLINE_BYTES = 2**20
 #: Reading keeps the interpreter lock, so a thread frees the event loop less than it does a model's.
 _INLINE_READ_SECONDS = 0.01

@@ -84,12 +84,12 @@ class _LogisticProblem:
         signs = examples.directions(params.monotone, self.encoder.features)
         self.solve = cache(QuasiNewton(x, signs, [self.loss]).solve if signs.any() else self._solve)
         steps = min(params.max_iterations, 1_000)
-        self._own: DualAscent | Newton | None = None
+        self._solver: DualAscent | Newton | None = None
         if issparse(x) and len(self.encoder.features) > self.encoder.dense_width:
-            self._own = DualAscent(*self.data)
+            self._solver = DualAscent(*self.data)
         # Newton's method needs few steps, but each costs the square of the number of weights.
         elif x.shape[1] * (1 if present == 2 else present) <= _MOST_WEIGHTS_FOR_NEWTON:
-            self._own = Newton(x, y, self.shares)
+            self._solver = Newton(x, y, self.shares)
         self._model = LogisticRegression(warm_start=True, tol=1e-6, max_iter=steps)
 
     def loss(self, logits: Array) -> tuple[float, Array]:
@@ -123,12 +123,12 @@ class _LogisticProblem:
 
     def _of_present_classes(self, l2: float) -> tuple[Array, Array, bool]:
         model = self._model.set_params(alpha=l2)
-        if self._own is not None and l2:
-            *found, converged = self._own.solve(l2)
+        if self._solver is not None and l2:
+            *found, converged = self._solver.solve(l2)
             if converged:
                 return found[0], found[1], True
             # The dual is slow where large numbers stand beside the text, or λ is tiny.
-            (model.coef_, model.intercept_), self._own = found, None
+            (model.coef_, model.intercept_), self._solver = found, None
         # L-BFGS takes the rest. Its warnings are no news, as convergence is checked below.
         # Its checks of input that we built take a seventh of a small job.
         with warnings.catch_warnings(action="ignore"), config_context(**_UNCHECKED):
