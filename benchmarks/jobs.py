@@ -24,7 +24,7 @@ def measure(api, peers, path):
     ]
     for number, step in enumerate(steps):
         calls = [partial(rig.fastest, step, 1), *(partial(x, number, path) for x in peers)]
-        yield rig.least_in_turns(calls, 3 if len(content) > 2**20 else 7)
+        yield rig.best_in_turns(min, calls, 3 if len(content) > 2**20 else 7)
 
 
 def command_seconds(*command, **variables):

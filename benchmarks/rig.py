@@ -95,9 +95,10 @@ def peer_process(environment, script, *arguments):
             process.communicate()
 
 
-def least_in_turns(calls, rounds):
-    """The fewest seconds that each call returns."""
-    return list(map(min, zip(*([call() for call in calls] for _ in range(rounds)), strict=True)))
+def best_in_turns(best, calls, rounds=3):
+    """The `best` result of each call. They take turns, so that a slow minute falls on them all."""
+    found = [[call() for call in calls] for _ in range(rounds)]
+    return list(map(best, zip(*found, strict=True)))
 
 
 def _call(name, *arguments):
@@ -216,15 +217,14 @@ def load(url, folder, body=None, content_type="application/json", connections=16
 
 
 def in_turns(calls, rounds=3):
-    """The highest rate of each call. They take turns, so that a slow minute falls on them all."""
+    """The highest rate of each load."""
 
     def after_pause(call):
         # The server before may still be answering the last run's requests, on the same core.
         time.sleep(0.3)
         return call().per_second
 
-    found = [list(map(after_pause, calls)) for _ in range(rounds)]
-    return list(map(max, zip(*found, strict=True)))
+    return best_in_turns(max, [partial(after_pause, call) for call in calls], rounds)
 
 
 def compare(ours, peer, folder, rows, many=1_000):

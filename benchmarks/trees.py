@@ -50,7 +50,7 @@ def leads(scratch, columns, categories, missing, depth, classes):
         for rows in SIZES:
             # Each gets its own type: the service reads double precision, and the others single.
             own = partial(best_seconds, ours, x[:rows].astype(float))
-            mine, theirs = rig.least_in_turns([own, partial(peer_seconds, rows)], 3)
+            mine, theirs = rig.best_in_turns(min, [own, partial(peer_seconds, rows)], 3)
             yield theirs / mine
 
     yield "XGBoost", list(over(lambda rows: best_seconds(booster.inplace_predict, x[:rows])))
