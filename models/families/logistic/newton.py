@@ -3,6 +3,7 @@
 It sums the Hessian over blocks of rows, where scikit-learn's solver copies the whole matrix.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -35,8 +36,12 @@ class Newton:
         """`shares` weigh the rows in the mean loss."""
         self._x, self._y, self._shares = x, y, shares
         self._means, self._classes = x.mean(axis=0), np.unique(y)
+
+    @cached_property
+    def _latest(self) -> _Point:
+        """On first need, as a fit without a penalty or by another solver never asks."""
         outputs = 1 if len(self._classes) == 2 else len(self._classes)
-        self._latest = self._at(np.zeros((outputs, x.shape[1] + 1)))
+        return self._at(np.zeros((outputs, self._x.shape[1] + 1)))
 
     def solve(self, l2: float) -> tuple[Array, Array, bool]:
         """The slopes and intercepts of the classes that occur, and whether they have converged."""
