@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import ceil
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from models.arrays import Array, Matrix
+from models.families.neural.packing import Packing
 from models.families.neural.request import NeuralParams
-from models.families.neural.steps import StepConfig, compile_steps
+from models.families.neural.steps import StepConfig, VectorState, compile_steps
 
 #: Every call has room for the same number of batches, as XLA compiles anew for each shape.
 _CELLS_PER_CALL, _MOST_STEPS_PER_CALL = 2**18, 256
@@ -35,26 +37,30 @@ def run_epochs(
     take_steps, random, count = compile_steps(config), np.random.default_rng(seed), len(data.truth)
     batch = min(params.batch_size or 1, 1 << (count - 1).bit_length())
     steps = ceil(count / batch)
+    # A call copies the state, four numbers for each weight, so a large network needs longer calls.
+    cells = max(_CELLS_PER_CALL, 4 * config.architecture.weight_count())
     batches_per_call = min(
-        max(1, _CELLS_PER_CALL // (batch * config.architecture.width)), _MOST_STEPS_PER_CALL
+        max(1, cells // (batch * config.architecture.width)), _MOST_STEPS_PER_CALL
     )
     # A row counts the same in a short last batch as in a full one.
     shares = data.weights * (steps / count)
     tails = ((config.architecture.width,), data.truth.shape[1:], ())
     buffers = [np.zeros((batches_per_call * batch, *tail), np.float32) for tail in tails]
 
-    sizes = [array.size for array in start]
+    packing = Packing(config.architecture.shapes(), np)
+
+    def for_each_weight(per_array: Array) -> list[Any]:
+        filled = map(np.full_like, start, per_array, strict=True)
+        return [tf.constant(x) for x in packing.pack(list(filled))]
+
     array_rates = np.full(len(start), params.learning_rate)
     if params.base is not None and not params.fine_tune:
         array_rates[:-2] = 0
     is_kernel = np.array([array.ndim > 1 for array in start])
-    rates, penalties = (
-        tf.constant(np.repeat(per_array, sizes), tf.float32)
-        for per_array in (array_rates, is_kernel * (params.l2 or 0) / count)
-    )
-    flat = np.concatenate([array.ravel() for array in start])
-    # The step, the weights, their running mean, and Adam's two moments.
-    state = [tf.constant(0), *map(tf.constant, (flat, flat, 0 * flat, 0 * flat))]
+    rates, penalties = map(for_each_weight, (array_rates, is_kernel * (params.l2 or 0) / count))
+    vectors = [VectorState(*map(tf.constant, (x, x, 0 * x, 0 * x))) for x in packing.pack(start)]
+    # The number of steps taken comes first.
+    state = [tf.constant(0), vectors]
     while True:
         order, total = random.permutation(count), 0.0
         for first in range(0, count, batches_per_call * batch):
@@ -69,5 +75,5 @@ def run_epochs(
             count_used, step_seed = np.array(used, np.int32), np.array(seed, np.int32)
             loss, state = take_steps(state, batches, count_used, rates, penalties, step_seed)
             total += float(loss.numpy())
-        pieces = np.split(state[2 if params.averaging else 1].numpy(), np.cumsum(sizes)[:-1])
-        yield total / steps, [x.reshape(y.shape) for x, y in zip(pieces, start, strict=True)]
+        served = [(x.mean if params.averaging else x.weights).numpy() for x in state[1]]
+        yield total / steps, packing.unpack(served)

@@ -1,15 +1,15 @@
 """The Keras model, and a loop of training steps that XLA compiles as a whole."""
 
 from dataclasses import dataclass
-from functools import lru_cache
-from math import prod
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
 
 from models.families.neural.architecture import Architecture, Conv1d
 from models.families.neural.outputs import OutputKind
+from models.families.neural.packing import Packing
 
 _BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-7
 #: Step t moves the running mean by 9 / (t + 8), so it spans about the latest tenth of the steps.
@@ -58,25 +58,46 @@ def _losses(kind: OutputKind, truth: Any, outputs: Any) -> Any:
     return tf.reduce_sum(tf.math.softplus(outputs) - truth * outputs, axis=1)
 
 
+class VectorState(NamedTuple):
+    """A vector of weights, with its running mean and Adam's two moments."""
+
+    weights: Any
+    mean: Any
+    first: Any
+    second: Any
+
+
+def _updated(
+    optimizer: str, time: Any, state: VectorState, gradient: Any, rates: Any, penalties: Any
+) -> VectorState:
+    weights, mean, first, second = state
+    move = gradient = gradient + penalties * weights
+    if optimizer == "adam":
+        first += (gradient - first) * (1 - _BETA_1)
+        second += (gradient * gradient - second) * (1 - _BETA_2)
+        unbias = tf.sqrt(1 - _BETA_2**time) / (1 - _BETA_1**time)
+        move = unbias * first / (tf.sqrt(second) + _EPSILON)
+    weights -= rates * move
+    mean += (weights - mean) * (_RECENCY / (time + _RECENCY - 1))
+    return VectorState(weights, mean, first, second)
+
+
 @lru_cache(maxsize=4)
 def compile_steps(config: StepConfig) -> Any:
-    """The function keeps no state, so that every candidate and the refit share one compilation.
+    """The function keeps no state, so that every candidate and the refit share one compilation."""
+    model = keras_model(config.architecture, config.dropout)
+    packing = Packing(config.architecture.shapes(), tf.experimental.numpy)
 
-    All weights lie in one vector, which makes the optimizer a few operations for any depth.
-    """
-    model, shapes = keras_model(config.architecture, config.dropout), config.architecture.shapes()
-
-    def gradient_of(weights: Any, batch: list[Any], seed: Any, step: Any) -> tuple[Any, Any]:
+    def gradients_of(weights: list[Any], batch: list[Any], seed: Any, step: Any) -> tuple[Any, Any]:
         rows, truth, shares = batch
-        pieces = tf.split(weights, list(map(prod, shapes)))
-        arrays = [tf.reshape(piece, shape) for piece, shape in zip(pieces, shapes, strict=True)]
+        arrays = packing.unpack(weights)
         # The only other variables are the seeds of the dropout layers.
         seeds = [tf.stack([seed - i, step]) for i in range(len(model.non_trainable_variables))]
         with tf.GradientTape() as tape:
             tape.watch(arrays)
             outputs, _ = model.stateless_call(arrays, seeds, rows, training=True)
             loss = tf.reduce_sum(shares * _losses(config.kind, truth, outputs))
-        return loss, tf.concat([tf.reshape(x, [-1]) for x in tape.gradient(loss, arrays)], 0)
+        return loss, packing.pack(tape.gradient(loss, arrays))
 
     def take_steps(
         state: list[Any], batches: list[Any], count: Any, rates: Any, penalties: Any, seed: Any
@@ -84,18 +105,12 @@ def compile_steps(config: StepConfig) -> Any:
         """Learn from the first `count` batches. Returns the sum of their losses, and the state."""
 
         def take_one(i: Any, total: Any, state: list[Any]) -> Any:
-            step, weights, mean, first, second = state
-            loss, gradient = gradient_of(weights, [tf.gather(x, i) for x in batches], seed, step)
-            time = tf.cast(step + 1, tf.float32)
-            move = gradient = gradient + penalties * weights
-            if config.optimizer == "adam":
-                first += (gradient - first) * (1 - _BETA_1)
-                second += (gradient * gradient - second) * (1 - _BETA_2)
-                unbias = tf.sqrt(1 - _BETA_2**time) / (1 - _BETA_1**time)
-                move = unbias * first / (tf.sqrt(second) + _EPSILON)
-            weights -= rates * move
-            mean += (weights - mean) * (_RECENCY / (time + _RECENCY - 1))
-            return i + 1, total + loss, [step + 1, weights, mean, first, second]
+            step, vectors = state
+            batch = [tf.gather(x, i) for x in batches]
+            loss, gradients = gradients_of([x.weights for x in vectors], batch, seed, step)
+            update = partial(_updated, config.optimizer, tf.cast(step + 1, tf.float32))
+            vectors = list(map(update, vectors, gradients, rates, penalties, strict=True))
+            return i + 1, total + loss, [step + 1, vectors]
 
         return tf.while_loop(lambda i, *_: i < count, take_one, (0, 0.0, state))[1:]
 

@@ -86,14 +86,15 @@ def test_served_answers_match_keras(kind, params):
     assert estimate(examples.rows.block(0, 0)).shape == (0, served.shape[1])
 
 
-@pytest.mark.parametrize("optimizer", ["adam", "sgd"])
-def test_steps_are_those_of_keras(optimizer):
+# The middle kernel of the larger network is updated apart from the other arrays.
+@pytest.mark.parametrize(("optimizer", "layers"), [("adam", [8]), ("sgd", [130, 130])])
+def test_steps_are_those_of_keras(optimizer, layers):
     import keras
 
     from models.families.neural.steps import keras_model
 
     examples = examples_of("multiclass", 32)
-    params = {"layers": [8], "optimizer": optimizer, "l2": 2, "averaging": False}
+    params = {"layers": layers, "optimizer": optimizer, "l2": 2, "averaging": False}
     start = fit(examples, epochs=1, learning_rate=1e-30, **params).weights
     model = keras_model(NeuralParams(**params).architecture(17, 16, 3))
     model.set_weights(start["network"]["weights"])
