@@ -17,7 +17,7 @@ from models.kernels.tree_sweeps import LOWEST_RANK, SET_BITS, plan_sweeps
 
 #: Bytes in the widest vector, and in a cache line.
 _VECTOR = 64
-_TILE_ROWS = 16
+_TILE_ROWS = 8
 _FEWEST_ROWS_IN_A_BLOCK, _FEWEST_ROWS_TO_SWEEP = 5, 40
 #: An odd number of vectors, so that the slots do not compete for the same sets of the cache.
 _LARGE_BLOCK_ROWS, _SMALL_BLOCK_ROWS = 17 * _VECTOR, 5 * _VECTOR
@@ -41,17 +41,23 @@ def _new_block(features: int, lanes: int) -> tuple[Array, Array]:
     return numbers, codes
 
 
+@njit(nogil=True, inline="always")
+def _fill_tile(block: Array, first: int, rows: int, slots: Array, numbers: Array) -> None:
+    for slot in slots:
+        feature, gap = uint32(slot // 2), np.float32(np.inf if slot % 2 else -np.inf)
+        for i in range(rows):
+            value = np.float32(block[uint32(first + i), feature])
+            numbers[slot, uint32(first + i)] = gap if np.isnan(value) else value
+
+
 @njit(nogil=True)
 def _fill(block: Array, slots: Array, levels: Array, numbers: Array, codes: Array) -> None:
     """Turn a block of rows into one run of values for each slot that the trees read."""
-    for first in range(0, len(block), _TILE_ROWS):
-        # The copy reads wide rows in the order of memory, which halves the time.
-        tile = block[first : first + _TILE_ROWS].astype(np.float32)
-        for slot in slots:
-            feature, gap = uint32(slot // 2), np.float32(np.inf if slot % 2 else -np.inf)
-            for lane in range(len(tile)):
-                value = tile[lane, feature]
-                numbers[slot, uint32(first + lane)] = gap if np.isnan(value) else value
+    # With a constant number of rows, a tile's column compiles to one vector.
+    whole = len(block) - len(block) % _TILE_ROWS
+    for first in range(0, whole, _TILE_ROWS):
+        _fill_tile(block, first, _TILE_ROWS, slots, numbers)
+    _fill_tile(block, whole, len(block) - whole, slots, numbers)
     for slot in slots:
         for lane in range(len(block) if levels[slot // 2] else 0):
             code = numbers[slot, lane]
