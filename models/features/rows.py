@@ -31,7 +31,7 @@ class Rows:
     #: One sequence of cells per `Inputs.non_numeric`: strings, or the bytes of files.
     objects: list[Sequence[Any]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    #: In a job: what `prepared` has worked out, shared by all folds, trials and the refit.
+    #: In a training job: what `prepared` has worked out, for all folds, trials and the refit.
     cache: PreparedCells | None = None
     #: For the prediction log, as they were sent: other fields, and inputs with unseen categories.
     sent: dict[str, list[str | None]] = field(default_factory=dict)
@@ -40,6 +40,10 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @property
+    def in_training(self) -> bool:
+        return self.cache is not None
 
     @classmethod
     def joined(cls, parts: Sequence[Rows]) -> Rows:
@@ -87,7 +91,7 @@ class Rows:
         """A text's words take thirty times its size. A job keeps them all anyway."""
         return (
             bool(self.objects)
-            and self.cache is None
+            and not self.in_training
             and sum(map(len, filter(None, chain(*self.objects)))) > _LETTERS_IN_A_BLOCK
         )
 

@@ -41,7 +41,7 @@ def load(inputs: Inputs, weights: PcaWeights) -> Estimator:
         centered = encoder.encode(rows) - mean
         outputs = np.empty((len(rows), len(axes) + 2))
         # A training job's report scores many rows, and needs no equal last digits.
-        coordinates = row_by_row(axes, centered) if rows.cache is None else centered @ axes.T
+        coordinates = centered @ axes.T if rows.in_training else row_by_row(axes, centered)
         outputs[:, :-2] = coordinates
         outputs[:, -1] = total = np.vecdot(centered, centered)
         outputs[:, -2] = np.maximum(total - np.vecdot(coordinates, coordinates), 0)
