@@ -69,9 +69,11 @@ def tfidf(
                 weight = _LOG_COUNTS[count] if count < len(_LOG_COUNTS) else 1 + np.log(count)
                 weights[cell] = weight = weight * idf[term]
                 squares += weight * weight
-            if start < end:
-                weights[start:end] *= lengths[kind] / np.sqrt(squares)
-            rows[start:end], start = row, end
+            scale = lengths[kind] / np.sqrt(squares) if start < end else 0.0
+            for i in range(start, end):
+                weights[uint32(i)] *= scale
+                rows[uint32(i)] = row
+            start = end
     return rows[:end], features[:end], weights[:end]
 
 
