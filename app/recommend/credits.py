@@ -3,7 +3,6 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from functools import cache, partial
 from itertools import batched
 from math import inf
 from typing import Any, NamedTuple
@@ -47,9 +46,8 @@ def find_credits(
     """The events with their credits, and a warning for each fault among their ids."""
     found, now = list(events), time.time()
     faults: defaultdict[str, dict[int, None]] = defaultdict(dict)
-    amount_of = cache(partial(_amount, scale))
     for place, sent in enumerate(events):
-        if (amount := amount_of(sent.event.type, sent.event.value, sent.event.quantity)) < 0:
+        if (amount := _amount(scale, sent)) < 0:
             found[place] = sent._replace(returned=-amount)
         if sent.list_id is not None:
             try:
@@ -67,9 +65,9 @@ def find_credits(
     ]
 
 
-def _amount(scale: Scale, name: str | None, value: float | None, quantity: float | None) -> float:
+def _amount(scale: Scale, sent: SentEvent) -> float:
     """How many of the item an event is about. Below 0 for a return."""
-    role, _, amount = scale.meaning(name, value, quantity)
+    role, _, amount = scale.meaning(sent.event.type, sent.event.value, sent.event.quantity)
     return -amount if role == Role.RETURN else amount if role == Role.CONVERSION else 1
 
 
