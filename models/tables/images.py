@@ -133,15 +133,22 @@ def _compact_deep(image: Image, data: bytes) -> bytes:
         is_small = max(picture.size) <= LONGEST_SIDE and len(data) <= _LARGEST_KEPT_FILE
         return data if is_small else _rewritten(picture, _DepthNote(depth))
     # Shrunk beforehand, it is saved without loss, as a version may stretch its levels.
-    picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-    return _rewritten(picture, _DepthNote(depth, _open(_rewritten(plain)).tobytes()))
+    return _rewritten(_shrunk(picture), _DepthNote(depth, _open(_rewritten(plain)).tobytes()))
+
+
+def _shrunk(image: Image) -> Image:
+    # Pillow's thumbnail of a very thin image has no pixels.
+    if max(image.size) > LONGEST_SIDE * min(image.size):
+        return image.resize((LONGEST_SIDE, 1) if image.width > image.height else (1, LONGEST_SIDE))
+    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    return image
 
 
 def _rewritten(image: Image, note: _DepthNote | None = None) -> bytes:
     from PIL.PngImagePlugin import PngInfo
 
     shrinks = max(image.size) > LONGEST_SIDE
-    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    image = _shrunk(image)
     image.info.clear()
     # Past that size a JPEG would not read as itself.
     if shrinks and len(jpeg := _saved(image, "JPEG", quality=92)) <= _LARGEST_KEPT_FILE:

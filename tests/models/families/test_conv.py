@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -179,6 +179,8 @@ def test_training_images_are_recognized_in_any_format(api, version):
     st.sampled_from(["1", "L", "LA", "P", "RGB", "RGBA"]),
     st.integers(0, 3_000),
 )
+@example((1, 257), "1", 0)
+@example((1_300, 2), "RGB", 0)
 def test_a_cell_is_small_and_reads_as_itself(size, mode, place):
     noise = np.random.default_rng(place).integers(0, 256, (*size, 4), np.uint8)
     file = file_of(Image.fromarray(noise).convert(mode), compress_level=1)
