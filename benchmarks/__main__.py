@@ -25,6 +25,7 @@ SUITES = [
     "columns",
     "tables",
     "training",
+    "gpu",
     "uploads",
     "append",
     "latency",
