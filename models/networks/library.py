@@ -94,6 +94,10 @@ class Library:
         found = self._obtained[name]
         return found, Reference(pretrained=name, digest=found.digest)
 
+    def end_job(self) -> None:
+        """The next job in this process checks the stored copies again."""
+        self._obtained.clear()
+
     def _stored(self, name: str) -> Embedder | None:
         """None also for a damaged copy, which a new fetch replaces."""
         try:

@@ -19,8 +19,6 @@ class JobKind:
     check: Callable[[SubmitChecks, Any], dict[str, Any]]
     #: Whether it fits models, and so needs the libraries of its family.
     fits: bool = False
-    #: Whether it leaves nothing behind in its process, so that the next such job may reuse that.
-    shares_process: bool = False
     #: With a request, the kind gets the route POST /v1/models/{model}/KIND.
     request: type[JobRequest] | None = None
     summary: str = ""
@@ -43,7 +41,6 @@ KINDS = {
         shapes.EvaluateJob,
         "evaluate:evaluate",
         SubmitChecks.evaluate,
-        shares_process=True,
         request=shapes.EvaluateRequest,
         summary="Score a version on a table that has its inputs and its target.",
     ),
@@ -51,7 +48,6 @@ KINDS = {
         shapes.CompareJob,
         "evaluate:compare_versions",
         SubmitChecks.compare,
-        shares_process=True,
         request=shapes.CompareRequest,
         summary="Score two versions on the rows of a table that neither learned from.",
     ),
@@ -59,7 +55,6 @@ KINDS = {
         shapes.ScoreJob,
         "score:score",
         SubmitChecks.score,
-        shares_process=True,
         request=shapes.ScoreRequest,
         summary="Predict for a whole dataset. The file is then at `result.url`.",
     ),

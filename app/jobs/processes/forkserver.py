@@ -1,4 +1,4 @@
-"""A process with the training libraries imported, which forks one child per job.
+"""A process with the training libraries imported, which forks children to run jobs.
 
 Importing takes seconds and forking milliseconds. No library may start its threads here, as a
 forked child would wait for them for ever. `Launcher` is the other end of the two pipes.
@@ -31,6 +31,7 @@ from app.registry.publish import library_versions
 from app.respawn import when_parent_dies
 from app.settings import Settings
 from models import catalog
+from models.networks.library import LIBRARY
 from models.tables.files import LIMITS
 
 # Before anything else imports Polars.
@@ -55,7 +56,7 @@ def _scratch_folder(settings: Settings, prefix: str) -> Iterator[None]:
 def _child(
     settings: Settings, database: Database, pools: Any, command: dict[str, Any], pipe: Connection
 ) -> None:
-    """A new process makes a small job three times slower, so after a quick one this stays."""
+    """A new process makes a small job up to three times slower, so after a quick one this stays."""
     # Requests go first. Large uploads, which give way to them too, must still get their share.
     os.nice(5)
     when_parent_dies(lambda: os._exit(1))
@@ -65,8 +66,9 @@ def _child(
         started, attempt = time.monotonic(), Attempt(command["job_id"], command["number"])
         with _scratch_folder(settings, "job-"):
             done = perform(settings, database, pools, attempt)
-        if not (done and command["may_stay"] and time.monotonic() - started < _QUICK_SECONDS):
+        if not (done and time.monotonic() - started < _QUICK_SECONDS):
             sys.exit(0 if done else os.EX_TEMPFAIL)
+        LIBRARY.end_job()
         pipe.send(None)
         command = pipe.recv()
 

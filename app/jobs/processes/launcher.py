@@ -73,13 +73,13 @@ class Launcher:
         with self._lock:
             self._ensure_forkserver()
 
-    def start(self, attempt: Attempt, shares_process: bool) -> Child:
+    def start(self, attempt: Attempt) -> Child:
         name = f"{attempt.job_id}/{attempt.number}"
-        command = asdict(attempt) | {"name": name, "may_stay": shares_process, "pid": None}
+        command = asdict(attempt) | {"name": name, "pid": None}
         with self._lock:
             commands = self._ensure_forkserver()
             child = self._children[name] = Child()
-            if shares_process and self._spare is not None:
+            if self._spare is not None:
                 command["pid"], self._spare = self._spare.pid, None
             # If the fork server has just died, its reader ends the child.
             with suppress(OSError):

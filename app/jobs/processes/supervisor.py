@@ -64,7 +64,7 @@ class Supervisor:
             return
         family, kind = FAMILIES.get(job.family), KINDS[job.kind]
         group = family.group if family and kind.fits else DEFAULT_GROUP
-        child = self._launchers[group].start(attempt, kind.shares_process)
+        child = self._launchers[group].start(attempt)
         failure = self._watch(attempt, child, job.request["timeout_seconds"], job.express)
         if failure is None and child.exit_code not in (0, None, os.EX_TEMPFAIL):
             # If the whole service is being killed, this worker is next and the job must survive.

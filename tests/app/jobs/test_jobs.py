@@ -9,9 +9,10 @@ import pytest
 import sqlalchemy as sa
 
 from app.db import schema
+from tests.conftest import SECOND_DATABASE, on_second_database
 from tests.support.drill import open_database, shorten
 from tests.support.harness import Process, Server, eventually, fresh, ok, refused
-from tests.support.planted import ENDLESS, line_rows
+from tests.support.planted import ENDLESS, line_rows, mixed_rows
 
 QUICK = {"rows": line_rows(), "target": "y"}
 SLOW = QUICK | {"params": ENDLESS}
@@ -79,7 +80,9 @@ def test_a_timeout_ends_the_fit(server):
 
 
 @pytest.mark.parametrize(
-    ("number", "code"), [(signal.SIGSEGV, "crashed"), (signal.SIGKILL, "killed")]
+    ("server", "number", "code"),
+    [("sqlite", signal.SIGSEGV, "crashed"), (SECOND_DATABASE, signal.SIGKILL, "killed")],
+    indirect=["server"],
 )
 def test_a_dead_fit_fails_its_job_and_nothing_else(server, number, code):
     api = server.client
@@ -96,7 +99,7 @@ def test_a_dead_fit_fails_its_job_and_nothing_else(server, number, code):
     eventually(lambda: not server.fits())
 
 
-def test_quick_evaluations_share_a_process_that_may_die_between_them(server):
+def test_quick_jobs_share_a_process_that_may_die_between_them(server):
     api = server.client
     api.train("linear", model := fresh(), **QUICK)
 
@@ -111,11 +114,28 @@ def test_quick_evaluations_share_a_process_that_may_die_between_them(server):
         return first == process_after_evaluating(30) and first
 
     (spare,) = eventually(shared)
-    api.train("linear", model, **QUICK)
-    assert spare.is_running()
     spare.kill()
     eventually(lambda: not spare.is_running())
     assert spare not in process_after_evaluating(25)
+
+
+def test_a_fit_in_a_used_process_gives_the_version_of_a_new_one(shared_server):
+    server, request = shared_server("sqlite"), {"rows": mixed_rows(100), "target": "amount"}
+    request |= {"params": {"n_estimators": 5}, "split": {"folds": 0}}
+
+    def metrics_of_both():
+        for process in server.job_processes():
+            process.kill()
+        eventually(lambda: not server.job_processes())
+        new = server.client.train("forest", fresh(), **request)["metrics"]
+        spare = server.job_processes()
+        server.client.train("forest", fresh(), **request, seed=1)
+        used = server.client.train("forest", fresh(), **request)["metrics"]
+        eventually(lambda: not server.fits())
+        return spare and spare == server.job_processes() and (new, used)
+
+    new, used = eventually(metrics_of_both)
+    assert used == new
 
 
 def test_a_fit_over_the_memory_limit_fails(tmp_path):
@@ -124,8 +144,8 @@ def test_a_fit_over_the_memory_limit_fails(tmp_path):
         assert job["error"]["code"] == "out_of_memory"
 
 
-def test_jobs_survive_kill_9_of_everything(tmp_path, database_url):
-    with Server(tmp_path, database_url, worker_slots=1, max_queued_jobs=2) as server:
+def test_jobs_survive_kill_9_of_everything(tmp_path):
+    with Server(tmp_path, worker_slots=1, max_queued_jobs=2) as server:
         api = server.client
         # The second takes the lane for small jobs. A search never does, and so it waits.
         running = [start_fit(server, "kept") for _ in range(2)]
@@ -167,6 +187,7 @@ def test_a_job_that_kills_its_workers_is_given_up_and_no_process_outlives_the_fi
         eventually(lambda: not any(map(alive, others)), 10)
 
 
+@on_second_database
 def test_another_worker_takes_over(server, request):
     api, database = server.client, open_database(server)
     request.addfinalizer(database.engine.dispose)
