@@ -23,7 +23,7 @@ from tests.support.harness import ADMIN_KEY, ROOT, Server, eventually, free_port
 
 PEERS = Path(__file__).parent / "peers"
 _WEB = ["fastapi", "uvicorn[standard]"]
-_XGBOOST = ["xgboost-cpu==3.4.*", "scikit-learn==1.10.*", "pandas"]
+_XGBOOST = ["xgboost-cpu==3.5.*", "scikit-learn==1.10.*", "pandas"]
 _ENVIRONMENTS = {
     "libraries": [*_WEB, *_XGBOOST, "polars"],
     "mlserver": ["mlserver==1.7.1", "mlserver-xgboost==1.7.1"],

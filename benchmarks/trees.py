@@ -35,7 +35,7 @@ def leads(scratch, columns, categories, missing, depth, classes):
     loss = {"objective": "binary:logistic"}
     if classes > 2:
         loss = {"objective": "multi:softprob", "num_class": classes}
-    settings = loss | {"max_depth": depth, "eta": 0.1, "max_bin": 64}
+    settings = loss | {"max_depth": depth, "eta": 0.1, "max_bin": 64, "max_cat_to_onehot": 4}
     booster = xgboost.train(settings, data, 200 if classes == 2 else 20)
     booster.set_param("nthread", 1)
     sums = TreeEnsemble(convert(booster, np.where(np.arange(columns) < categories, 30, 0)))

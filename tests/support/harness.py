@@ -25,6 +25,8 @@ PENGUINS = ROOT / "examples" / "penguins.csv"
 #: For fits in a test's own process, whose idle threads would spin on the other tests' core.
 #: A service does not inherit these, as it must choose its own.
 THREAD_SETTINGS = {"OPENBLAS_NUM_THREADS": "1", "OMP_WAIT_POLICY": "passive"}
+# The Hugging Face client's HTTP library overflows on a timeout of over 24 days.
+os.environ["HF_HUB_ETAG_TIMEOUT"] = str(min(int(os.environ.get("HF_HUB_ETAG_TIMEOUT", 10)), 10**6))
 
 
 def free_port():

@@ -30,7 +30,8 @@ def outcome(read):
         rows = read()
     except InputError as error:
         return error.code
-    return [rows.values.tolist(), list(map(list, rows.objects)), rows.warnings]
+    # Adding 0 makes -0.0 the 0.0 that it equals.
+    return [(rows.values + 0).tolist(), list(map(list, rows.objects)), rows.warnings]
 
 
 ODD_NUMBERS = ["", "NA", "1", "-2.50", " 3", "1e3", "1e200", "nan", "inf", "0x10", "1_0", '"1,5"']

@@ -16,6 +16,8 @@ from models.kernels.tree_sweeps import plan_sweeps
 from models.kernels.trees import TreeEnsemble
 
 seeds = st.integers(0, 2**31)
+#: By default XGBoost splits off one category at a time, and our models split by sets too.
+SETTINGS = {"max_cat_to_onehot": 4, "nthread": 1}
 
 
 @given(
@@ -42,7 +44,7 @@ def test_the_tree_engine_agrees_with_xgboost(seed, classes, depth, asked, catego
     }[classes]
     label = np.digitize(y, [0.5, -1, -2][: classes - 1]) if classes else y
     data = xgboost.DMatrix(x[:200], label[:200], **kinds)
-    booster = xgboost.train(settings | {"max_depth": depth, "nthread": 1}, data, 9)
+    booster = xgboost.train(settings | SETTINGS | {"max_depth": depth}, data, 9)
     expected = booster.predict(xgboost.DMatrix(x[-asked:], **kinds), output_margin=True)
     engine = TreeEnsemble(convert(booster, levels))
     served = engine(x[-asked:])
@@ -75,7 +77,7 @@ def test_tree_explanations_are_exact_shapley_values(seed):
     y = np.digitize(x[:, 0] * x[:, 1] + x[:, 2] * (x[:, 3] % 2), [-0.3, 0.3])
     x[random.random(x.shape) < 0.1] = np.nan
     data = xgboost.DMatrix(x, y, feature_types=list("qqqc"), enable_categorical=True)
-    settings = {"objective": "multi:softprob", "num_class": 3, "min_child_weight": 0, "nthread": 1}
+    settings = {"objective": "multi:softprob", "num_class": 3, "min_child_weight": 0} | SETTINGS
     layout = convert(xgboost.train(settings, data, 3), np.array([0, 0, 0, 5], np.uint32))
     ensemble = TreeEnsemble(layout)
     row = x[0]
