@@ -25,6 +25,8 @@ POSTGRES_URL = os.environ.get("FITSERVE_TEST_POSTGRES_URL")
 DATABASES = ["sqlite", "postgres"]
 #: For a test that spreads its cases over both databases, and must run them all with one.
 SECOND_DATABASE = "postgres" if POSTGRES_URL else "sqlite"
+#: For a slow test of what processes do, whose queries other tests run on both databases.
+on_second_database = pytest.mark.parametrize("server", [SECOND_DATABASE], indirect=True)
 #: These go first, so that no process is left with one when the other has finished.
 SLOW_FILES = [
     "app/test_faults.py",

@@ -12,15 +12,20 @@ from app.db import schema
 from app.db.database import Database
 from app.jobs.queue.durable import Producer
 from app.settings import Settings
-from tests.conftest import POSTGRES_URL
+from tests.conftest import POSTGRES_URL, on_second_database
 from tests.support import drill
 from tests.support.harness import Server, eventually, fresh, ok, refused
 from tests.support.planted import line_rows
 from tests.support.postgres import PGBOUNCER, Postgres, binaries, pooled
 
 
-def test_random_kills_lose_nothing(tmp_path, database_url):
-    kinds = ["fit", "api", "worker", "fit"]
+# The jobs' tests kill a worker on SQLite, and the benchmarks kill every kind on both.
+@pytest.mark.parametrize(
+    ("database_url", "kinds"),
+    [("sqlite", ["fit", "api"]), ("postgres", ["worker", "fit"])],
+    indirect=["database_url"],
+)
+def test_random_kills_lose_nothing(tmp_path, database_url, kinds):
     acknowledged = drill.kill_at_random(tmp_path, database_url, kinds)
     assert min(acknowledged[x] for x in ("uploads", "feedback", "jobs succeeded")) > 0
 
@@ -81,6 +86,7 @@ def test_postgres_behind_a_pooler_freezes_and_thaws(tmp_path, postgres):
         assert not server.errors()
 
 
+@on_second_database
 def test_a_job_runs_though_the_answer_to_its_dequeue_was_lost(server, api):
     model = drill.train_slopes(api, fresh(), 1)
     job = ok(api.post(f"/v1/models/{model}/evaluate?wait=100", json={"rows": line_rows()}))

@@ -84,7 +84,7 @@ def test_a_frozen_database(tmp_path, path, database_url):
             ok(api.post(f"{schedule}/accept"))
             eventually(lambda: ok(api.get(schedule))["last_run"]["outcome"] == "live", 90)
         # Each quick family is trained again once.
-        done = {"auto", "conv", "neural"}
+        done = {"auto", "content", "conv", "neural"}
         for model in ok(api.get("/v1/models?limit=1000"))["items"]:
             version = ok(api.get(f"/v1/models/{model['name']}/versions/1"))
             rows = api.rows_of({"id": version["dataset"]})

@@ -16,11 +16,20 @@ from tests.support.harness import ADMIN_KEY, PENGUINS, Server, ok
 from tests.support.planted import film_rows, line_rows, rating_rows
 
 
-@pytest.fixture
-def server(tmp_path):
-    with Server(tmp_path / "service") as server:
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("service")) as server:
         yield server
     assert not server.errors()
+
+
+@pytest.fixture
+def server(service):
+    """Emptied, which takes a fraction of the time of a new start."""
+    for kind, field in (("models", "name"), ("jobs", "id"), ("datasets", "id")):
+        for item in listed(service, kind):
+            ok(service.client.delete(f"/v1/{kind}/{item[field]}"), 204)
+    return service
 
 
 def listed(server, path):

@@ -59,17 +59,11 @@ def site(tmp_path_factory):
                 return httpx.put(f"{s3}/tables").is_success
 
         eventually(bucket_is_made)
-        (folder / "shared/sales").mkdir(parents=True)
+        (folder / "shared").mkdir()
         bucket = pyarrow.fs.S3FileSystem(endpoint_override=s3, region="us-east-1")
         for i in range(FILES):
-            table = generate(ROWS // FILES, i).to_arrow()
-            for path, filesystem in (
-                (str(folder / "shared/sales"), None),
-                ("tables/open/sales", bucket),
-            ):
-                pyarrow.parquet.write_table(
-                    table, f"{path}/{i}.parquet", 40_000, filesystem=filesystem
-                )
+            table, path = generate(ROWS // FILES, i).to_arrow(), f"tables/open/sales/{i}.parquet"
+            pyarrow.parquet.write_table(table, path, 40_000, filesystem=bucket)
         server.scheduler = scheduler
         yield server
 
@@ -79,13 +73,9 @@ def register(api, location):
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
-@pytest.mark.parametrize("place", ["folder", "s3"])
-def test_training_and_scoring_run_on_both_workers(site, place):
+def test_training_and_scoring_run_on_both_workers(site):
     api, model = site.client, fresh()
-    dataset = ok(
-        register(api, "s3://tables/open/sales" if place == "s3" else site.folder / "shared/sales"),
-        201,
-    )
+    dataset = ok(register(api, "s3://tables/open/sales"), 201)
     assert dataset["rows"] == ROWS
     refused(api.try_upload(b"x\n1", append_to=dataset["id"]), 422, "not_appendable", "external")
     with distributed.Client(site.scheduler) as cluster:

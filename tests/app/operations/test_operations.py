@@ -4,6 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.conftest import SECOND_DATABASE, new_database
@@ -142,6 +143,7 @@ def test_backup_while_serving_and_restore(tmp_path, connect):
         back_up_and_restore(second, stack.push(Server(tmp_path / "third")), connect, "u3")
 
 
+@pytest.mark.parametrize("database_url", [SECOND_DATABASE], indirect=True)
 def test_retention(tmp_path, database_url):
     with Server(tmp_path, database_url, keep_versions=2, keep_jobs_days=1e-9) as server:
         api = server.client

@@ -15,6 +15,7 @@ from app.db.schema import log_blocks, models
 from app.predictions.blocks import to_blocks
 from app.predictions.state import DAY, count_change
 from app.settings import Settings
+from tests.conftest import on_second_database
 from tests.support.harness import eventually, fresh, ok, refused, to_csv
 from tests.support.orders import Orders, order_rows
 from tests.support.planted import blob_rows, tagged_rows
@@ -144,6 +145,7 @@ def test_decay_shows_in_the_latest_rows_and_in_a_group_and_raises_an_alert(api):
     assert orders.live()["expected"] == found["expected"]
 
 
+@on_second_database
 def test_a_shadow_and_a_canary_end_in_a_verdict(api):
     orders = Orders(api)
     orders.train(features=["x"])

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.conftest import on_second_database
 from tests.support.harness import eventually, ok, refused
 from tests.support.planted import line_rows, rating_rows
 from tests.support.shop import Shop, as_token, genre, without_id
@@ -175,6 +176,7 @@ def test_feedback_and_the_catalog_outlive_versions(api):
     assert shop.items("popular", filter="year:1961|1962") == ["f2"]
 
 
+@on_second_database
 def test_other_processes_follow_and_a_kill_loses_nothing(server, connect):
     mirror = Shop(server.client).train()
     # Other tests' models have users of these ids too.

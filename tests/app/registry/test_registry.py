@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from tests.conftest import on_second_database
 from tests.support import drill
 from tests.support.harness import ADMIN_KEY, eventually, fresh, ok, refused
 from tests.support.planted import ENDLESS, line_rows
@@ -99,6 +100,7 @@ def test_what_is_needed_cannot_be_deleted(api):
     assert api.predict(model, [{"x": 1}])["predictions"] == [pytest.approx(3.25)]
 
 
+@on_second_database
 def test_moving_live_drops_no_request(server, connect):
     model = drill.train_slopes(server.client, fresh(), 2)
     with server.second_api("--workers", "2") as both:

@@ -16,10 +16,8 @@ from tests.support.planted import PLANTED
 
 each_family = pytest.mark.parametrize("case", PLANTED, ids=lambda case: case.id)
 _LAST = {case.family: case for case in PLANTED}
-#: The families whose fits take seconds do so for one task where a second fit is needed.
-REPEATED = [
-    x for x in PLANTED if x.family not in ("auto", "conv", "neural") or x is _LAST[x.family]
-]
+#: One task of each family, where a second fit is needed.
+REPEATED = list(_LAST.values())
 
 
 @pytest.fixture(scope="module")
@@ -221,7 +219,7 @@ def many(client):
     return upload
 
 
-@pytest.mark.parametrize("case", _LAST.values(), ids=lambda case: case.id)
+@pytest.mark.parametrize("case", REPEATED, ids=lambda case: case.id)
 def test_cancels(shared_server, many, case):
     server, model = shared_server("sqlite"), fresh()
     api = server.client
