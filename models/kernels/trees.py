@@ -53,7 +53,7 @@ def _fill_tile(block: Array, first: int, rows: int, slots: Array, numbers: Array
 @njit(nogil=True)
 def _fill(block: Array, slots: Array, levels: Array, numbers: Array, codes: Array) -> None:
     """Turn a block of rows into one run of values for each slot that the trees read."""
-    # With a constant number of rows, a tile's column compiles to one vector.
+    # A constant number of rows lets the compiler unroll the loop over them.
     whole = len(block) - len(block) % _TILE_ROWS
     for first in range(0, whole, _TILE_ROWS):
         _fill_tile(block, first, _TILE_ROWS, slots, numbers)
