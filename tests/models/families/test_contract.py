@@ -15,9 +15,8 @@ from tests.support.harness import eventually, fresh, ok, refused, to_csv
 from tests.support.planted import PLANTED
 
 each_family = pytest.mark.parametrize("case", PLANTED, ids=lambda case: case.id)
-_LAST = {case.family: case for case in PLANTED}
 #: One task of each family, where a second fit is needed.
-REPEATED = list(_LAST.values())
+REPEATED = list({case.family: case for case in PLANTED}.values())
 
 
 @pytest.fixture(scope="module")
